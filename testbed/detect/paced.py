@@ -1,0 +1,42 @@
+"""The token on a wire and a timer. The timer paces the rounds; the protocol never sees the time.
+
+However late the timer fires, it yields one round. A machine that pauses therefore counts nothing,
+where a timeout would have run out.
+"""
+
+from random import Random
+
+from testbed.detect import token
+from testbed.detect.wire import Layout, Protocol
+
+_LAYOUT = Layout(Protocol.TOKEN, "BxIIII")
+
+
+class TokenMachine:
+    def __init__(self, port_id: int, stream: Random, *, interval_ns: int, limit: int) -> None:
+        self.due_ns: int | None = 0
+        self._interval_ns = interval_ns
+        self._end = token.End(port_id, limit, epoch=stream.randrange(token.NUMBERS))
+
+    @property
+    def up(self) -> bool:
+        return self._end.up
+
+    def on_timer(self, now_ns: int) -> bytes | None:
+        if self.due_ns is None or now_ns < self.due_ns:
+            return None
+        # Rounds fall on one grid, so that all ports share a wake-up.
+        self.due_ns = (now_ns // self._interval_ns + 1) * self._interval_ns
+        self._end, frame = token.on_round(self._end)
+        return _LAYOUT.pack(*frame) if frame else None
+
+    def on_frame(self, payload: bytes, now_ns: int) -> bytes | None:
+        if self.due_ns is None or (fields := _LAYOUT.unpack(payload)) is None:
+            return None
+        self._end, frame = token.on_frame(self._end, token.Frame(*fields))
+        return _LAYOUT.pack(*frame) if frame else None
+
+    def on_carrier(self, present: bool, now_ns: int) -> None:
+        self.due_ns = now_ns if present else None
+        if not present:
+            self._end = token.give_up(self._end)

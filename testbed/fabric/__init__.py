@@ -1,0 +1,1 @@
+"""The cabling as a graph: generators, addresses, and routes as a function of a view."""

@@ -1,0 +1,84 @@
+"""The address plan. A host's addresses belong to the host, so they outlive any of its NICs.
+
+    10.RAIL.x.y     a host's address on one rail, from a block that all hosts on that leaf share
+    10.255.x.y      a host's address over all its rails, from a block for hosts on the same leaves
+    172.16.0.0/12   a /31 for each link
+
+Blocks keep routing tables small: a healthy fabric needs one route for each.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+from typing import NamedTuple
+
+from testbed.errors import InputError
+from testbed.fabric.graph import Fabric, Port
+
+_HOSTS = int(IPv4Address("10.0.0.0"))
+_LINKS = int(IPv4Address("172.16.0.0"))
+_ALL_RAILS = 255
+
+
+class Prefix(NamedTuple):
+    address: int
+    length: int = 32
+
+    def __str__(self) -> str:
+        return f"{dotted(self.address)}/{self.length}"
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The addresses, for one rail or (None) for all, of hosts that hang off the same leaves."""
+
+    prefix: Prefix
+    rail: int | None
+    leaves: tuple[str, ...]
+    members: dict[str, int]
+
+
+class Addresses:
+    def __init__(self, fabric: Fabric) -> None:
+        groups: dict[int | None, dict[tuple[str, ...], list[str]]] = defaultdict(dict)
+        for host in fabric.hosts:
+            leaves = tuple(port.neighbour for port in fabric.ports[host])
+            groups[None].setdefault(leaves, []).append(host)
+            for rail, leaf in enumerate(leaves):
+                groups[rail].setdefault((leaf,), []).append(host)
+        self.blocks = [block for rail in groups for block in _allocate(rail, groups[rail])]
+        self._by_host = {
+            (host, block.rail): address
+            for block in self.blocks
+            for host, address in block.members.items()
+        }
+
+    def of(self, host: str, rail: int | None = None) -> int:
+        """The host's address on `rail`, or the one that spans its rails."""
+        return self._by_host[host, rail]
+
+
+def _allocate(rail: int | None, groups: dict[tuple[str, ...], list[str]]) -> list[Block]:
+    needed_bits = (max(map(len, groups.values())) + 1).bit_length()
+    spare_bits = 16 - (len(groups) - 1).bit_length()
+    if needed_bits > spare_bits:
+        raise InputError("the address plan has room for about 32,000 hosts on a rail")
+    bits = max(needed_bits, min(8, spare_bits))  # a /24 each, where there is room
+    blocks = []
+    for number, (leaves, hosts) in enumerate(groups.items()):
+        first = _HOSTS | (_ALL_RAILS if rail is None else rail) << 16 | number << bits
+        members = {host: first + slot for slot, host in enumerate(hosts, 1)}
+        blocks.append(Block(Prefix(first, 32 - bits), rail, leaves, members))
+    return blocks
+
+
+def link_address(port_id: int) -> int:
+    return _LINKS + port_id
+
+
+def mac_address(port: Port) -> str:
+    return (b"\x02\x00" + link_address(port.id).to_bytes(4)).hex(":")
+
+
+def dotted(address: int) -> str:
+    return str(IPv4Address(address))

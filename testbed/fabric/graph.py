@@ -1,0 +1,173 @@
+"""A fabric: hosts, switches and the cables between their ports. It exists without a network.
+
+Names are the user's, of any length. The lab maps them to whatever the kernel accepts.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from testbed.errors import InputError, did_you_mean, quote
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Role = Literal["host", "leaf", "spine"]
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    role: Role
+    pod: int | None = None
+    rail: int | None = None
+
+
+class End(NamedTuple):
+    node: str
+    port: str
+
+    def __str__(self) -> str:
+        return f"{self.node}:{self.port}"
+
+
+class Cabling(NamedTuple):
+    """One line of a cabling plan. A host's end comes first."""
+
+    a: End
+    b: End
+    rate_bps: int
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    index: int
+    name: str
+    ends: tuple[End, End]
+    rate_bps: int
+
+
+@dataclass(frozen=True, eq=False)
+class Port:
+    """One end of a link, as its node sees it."""
+
+    link: Link
+    side: int
+    number: int
+    """Its place among its node's ports. On a host, that is its rail."""
+
+    @property
+    def node(self) -> str:
+        return self.link.ends[self.side].node
+
+    @property
+    def name(self) -> str:
+        return self.link.ends[self.side].port
+
+    @property
+    def neighbour(self) -> str:
+        return self.link.ends[1 - self.side].node
+
+    @property
+    def id(self) -> int:
+        """Unique in the fabric. The other end's is `id ^ 1`."""
+        return 2 * self.link.index + self.side
+
+
+class Fabric:
+    def __init__(
+        self,
+        nodes: Iterable[Node],
+        cables: Iterable[Cabling],
+        *,
+        mtu: int = 9000,
+        round_trip_ns: int = 100_000,
+    ) -> None:
+        self.nodes = {node.name: node for node in nodes}
+        self.mtu = mtu
+        self.round_trip_ns = round_trip_ns
+        self.links: list[Link] = []
+        self.ports: dict[str, list[Port]] = {name: [] for name in self.nodes}
+        self._by_end: dict[End, Port] = {}
+        plan = list(cables)
+        parallel = Counter(frozenset((a.node, b.node)) for a, b, _ in plan)
+        for a, b, rate_bps in plan:
+            by_port = self.is_host(a.node) or parallel[frozenset((a.node, b.node))] > 1
+            name = str(a) if by_port else f"{a.node}--{b.node}"
+            self._plug(Link(len(self.links), name, (a, b), rate_bps))
+
+    def _plug(self, link: Link) -> None:
+        self.links.append(link)
+        for side, end in enumerate(link.ends):
+            if end in self._by_end:
+                raise InputError(f"port {quote(end)} is cabled twice")
+            self._by_end[end] = Port(link, side, len(self.ports[end.node]))
+            self.ports[end.node].append(self._by_end[end])
+
+    @cached_property
+    def graph(self) -> nx.MultiGraph[str]:
+        """The fabric for NetworkX. An edge's key is its pair of ports, so parallel cables count."""
+        import networkx as nx  # a lab's processes never need it, and start faster without
+
+        graph: nx.MultiGraph[str] = nx.MultiGraph()
+        for node in self.nodes.values():
+            labels = {"role": node.role, "pod": node.pod, "rail": node.rail}
+            graph.add_node(node.name, **{k: v for k, v in labels.items() if v is not None})
+        for link in self.links:
+            a, b = link.ends
+            graph.add_edge(a.node, b.node, key=link.ends, name=link.name, rate_bps=link.rate_bps)
+        return graph
+
+    @cached_property
+    def hosts(self) -> list[str]:
+        return [name for name in self.nodes if self.is_host(name)]
+
+    @cached_property
+    def rails(self) -> int:
+        """How many NICs every host has."""
+        return min(len(self.ports[host]) for host in self.hosts)
+
+    def is_host(self, node: str) -> bool:
+        return self.nodes[node].role == "host"
+
+    def is_access(self, link: Link) -> bool:
+        return any(self.is_host(end.node) for end in link.ends)
+
+    def ends(self, link: Link) -> tuple[Port, Port]:
+        return self._by_end[link.ends[0]], self._by_end[link.ends[1]]
+
+    def peer(self, port: Port) -> Port:
+        return self._by_end[port.link.ends[1 - port.side]]
+
+    def node(self, name: str) -> Node:
+        if name not in self.nodes:
+            raise InputError(f"there is no node {quote(name)}; {did_you_mean(name, self.nodes)}")
+        return self.nodes[name]
+
+    def port(self, name: str) -> Port:
+        """The first-named end of the link `node:port` or `node--node`."""
+        node, colon, port = (part.strip() for part in name.partition(":"))
+        if colon:
+            if found := self._by_end.get(End(node, port)):
+                return found
+            names = [port.name for port in self.ports[self.node(node).name]]
+            listed = ", ".join(names) if len(names) < 3 else f"{names[0]} to {names[-1]}"
+            hint = did_you_mean(port, names)
+            raise InputError(f"{quote(name)}: {node} has ports {listed}; {hint}")
+        node, dashes, other = (part.strip() for part in name.partition("--"))
+        if not dashes:
+            hint = did_you_mean(name, (link.name for link in self.links))
+            raise InputError(f"{quote(name)} is not NODE:PORT or NODE--NODE; {hint}")
+        ports = self.ports[self.node(node).name]
+        between = [port for port in ports if port.neighbour == self.node(other).name]
+        if not between:
+            hint = did_you_mean(other, (port.neighbour for port in ports))
+            raise InputError(f"{quote(name)}: no cable joins {node} to {other}; {hint}")
+        if len(between) > 1:
+            choices = ", ".join(f"{node}:{port.name}" for port in between)
+            raise InputError(f"{quote(name)} is ambiguous: name one of {choices}")
+        return between[0]

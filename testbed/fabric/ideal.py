@@ -1,0 +1,36 @@
+"""The wire's ideal: the time that a ring all-reduce would take if only link rates mattered."""
+
+from collections import defaultdict
+
+from testbed.errors import InputError
+from testbed.fabric.addresses import dotted
+from testbed.fabric.graph import Fabric, Port
+from testbed.fabric.routes import Router, lookup
+
+_ETHERNET_HEADER = 14
+_IP_AND_TCP_HEADERS = 52  # with timestamps
+
+
+def ideal_step_ns(fabric: Fabric, size_bytes: int) -> int:
+    """Each rail runs its own ring, with full frames and a perfect spread over equal paths."""
+    hosts, router = fabric.hosts, Router(fabric)
+    payload_bits = 8 * size_bytes / fabric.rails * 2 * (len(hosts) - 1) / len(hosts)
+    framing = (fabric.mtu + _ETHERNET_HEADER) / (fabric.mtu - _IP_AND_TCP_HEADERS)
+    flows: dict[Port, float] = defaultdict(float)
+    for rail in range(fabric.rails):
+        for sender, receiver in zip(hosts, [*hosts[1:], hosts[0]], strict=True):
+            _spread(router, sender, router.addresses.of(receiver, rail), 1, flows)
+    # One flow takes one path, so a link that it may take must have time for all of it.
+    seconds_per_bit = max(max(load, 1) / port.link.rate_bps for port, load in flows.items())
+    return round(1e9 * payload_bits * framing * seconds_per_bit)
+
+
+def _spread(router: Router, node: str, address: int, flow: float, flows: dict[Port, float]) -> None:
+    route = lookup(router.table(node), address)
+    if route is None:
+        raise InputError(f"no path leads from {node} to {dotted(address)}")
+    share = flow / len(route.hops)
+    for port in route.hops:
+        flows[port] += share
+        if not router.fabric.is_host(port.neighbour):
+            _spread(router, port.neighbour, address, share, flows)

@@ -1,0 +1,76 @@
+"""Expands fault sources into one trial's schedule. The same seed gives the same schedule."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random as Stream
+
+from testbed.errors import FieldError, at_field
+from testbed.fabric.graph import Fabric
+from testbed.faults.arrivals import arrivals
+from testbed.faults.fault import Fault
+from testbed.spec import limits
+from testbed.spec.faults import Fail, FaultSource, Flap, Random
+from testbed.spec.units import TIME
+
+Schedule = tuple[Fault, ...]
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    fabric: Fabric
+    duration_ns: int
+    stall_limit_ns: int
+
+    def schedule(self, sources: Sequence[FaultSource], seed: int) -> Schedule:
+        """The faults in order of onset, numbered from 0."""
+        faults: list[Fault] = []
+        twins: Counter[str] = Counter()
+        for index, source in enumerate(sources):
+            with at_field(index):
+                self._check_onset(source.at, "at")
+                if isinstance(source, Random):
+                    # A stream is named after what its source says and not where it stands, so
+                    # adding or moving a source leaves the others' faults as they were.
+                    name = _identity(source)
+                    twins[name] += 1
+                    found = self._random(source, Stream(f"{seed}/{twins[name]}/{name}"))
+                else:
+                    found = self._flap(source) if isinstance(source, Flap) else self._fail(source)
+                for fault in found:
+                    faults.append(fault)
+                    if len(faults) > limits.FAULTS:
+                        raise FieldError(f"past the limit of {limits.FAULTS:,} faults in a trial")
+        faults.sort(key=lambda fault: fault.at_ns)
+        return tuple(replace(fault, id=number) for number, fault in enumerate(faults))
+
+    def _flap(self, flap: Flap) -> Iterator[Fault]:
+        with at_field("link"):
+            self.fabric.port(flap.link)
+        for repeat in range(flap.repeat):
+            at_ns = flap.at + repeat * (flap.every or 2 * flap.duration)
+            self._check_onset(at_ns, "repeat")
+            yield Fault("flap", flap.link, flap.mode, at_ns, flap.duration)
+
+    def _fail(self, fail: Fail) -> Iterator[Fault]:
+        whole_node = fail.node is not None
+        fault = Fault("fail", fail.node or fail.link or "", fail.mode, fail.at, None, whole_node)
+        with at_field("node" if whole_node else "link"):
+            fault.ports(self.fabric)
+        yield fault
+
+    def _random(self, source: Random, stream: Stream) -> Iterator[Fault]:
+        until_ns = min(source.until or self.duration_ns, self.duration_ns)
+        return arrivals(source, self.fabric, stream, until_ns, self.stall_limit_ns)
+
+    def _check_onset(self, at_ns: int, key: str) -> None:
+        if at_ns >= self.duration_ns:
+            onset, end = TIME.show(at_ns), TIME.show(self.duration_ns)
+            message = f"a fault at {onset} is not before the end of the trial at {end}"
+            raise FieldError(f"{message}; move it or raise duration", key)
+
+
+def _identity(source: Random) -> str:
+    """Spelled out, so that a setting added in a later release moves nobody's faults."""
+    timing = (source.rate, source.at, source.until, sorted(source.durations.items()))
+    return repr((*timing, source.links, source.mode, sorted(source.mix.items())))

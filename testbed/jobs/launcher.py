@@ -1,0 +1,87 @@
+"""The program that runs one job: it starts the ranks, journals their steps, and ends a hung job."""
+
+import multiprocessing
+import os
+import select
+import sys
+import time
+from collections.abc import Callable
+from typing import Literal
+
+from testbed import journal
+from testbed.fabric.addresses import Addresses, dotted
+from testbed.jobs import engines
+from testbed.jobs.settings import JobSettings, World
+from testbed.jobs.watchdog import Watchdog
+from testbed.lab.kernel import processes
+from testbed.lab.kernel.priority import JOB_NICENESS
+from testbed.lab.program import Program
+from testbed.lab.site import SCRATCH
+
+_STEPS_TO_SETTLE = 3
+_GRACE_NS = 20_000_000  # for a step that ended in time, and whose report is still on its way
+
+
+class Launcher:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._job: JobSettings = program.settings
+        fabric, plan = program.site.fabric, Addresses(program.site.fabric)
+        addresses = [[dotted(plan.of(h, r)) for r in range(fabric.rails)] for h in fabric.hosts]
+        self._world = World(self._job, addresses, str(SCRATCH / f"{self._job.name}.steps"))
+        os.mkfifo(self._world.reports)
+        self._reports = os.open(self._world.reports, os.O_RDWR)
+        self._watchdog = Watchdog(self._world.ranks, self._job.stall_limit_ns)
+
+    def run(self) -> None:
+        ranks = engines.prepare(self._world, self._program.site)
+        self._record("start")
+        fork = multiprocessing.get_context("fork")
+        children = [fork.Process(target=self._as_rank, args=(main,)) for main in ranks.mains]
+        for child in children:
+            child.start()
+        try:
+            self._watch([os.pidfd_open(child.pid or 0) for child in children], ranks.version)
+        finally:
+            processes.kill_descendants()
+
+    def _as_rank(self, main: Callable[[], None]) -> None:
+        self._program.control.close()
+        os.nice(JOB_NICENESS)
+        main()
+
+    def _watch(self, exits: list[int], version: str) -> None:
+        watchdog, control, ready = self._watchdog, self._program.control.fileno(), False
+        while True:
+            due_ns = watchdog.deadline_ns
+            wait_s = due_ns and max(0, due_ns + _GRACE_NS - time.monotonic_ns()) / 1e9
+            readable = select.select([self._reports, control, *exits], [], [], wait_s)[0]
+            if control in readable:
+                return self._record("end")
+            if any(fd in readable for fd in exits):
+                sys.exit(1)  # no fault ends a rank, so it has crashed, and its words are the last
+            if not readable or not self._take_reports():
+                if not ready:
+                    sys.exit("a step took longer than stall_limit before any fault was injected")
+                return self._record("died", "a step hung for longer than stall_limit")
+            if not ready and (ready := watchdog.steps >= _STEPS_TO_SETTLE):
+                self._program.ready(engine=version)
+
+    def _take_reports(self) -> bool:
+        """False if a step ended after the deadline: the job was dead by then."""
+        # Writes are atomic and this is a pipe's whole capacity, so it holds whole lines.
+        for step in journal.parse(os.read(self._reports, 1 << 20).splitlines()):
+            if self._watchdog.expired(step.t_ns):
+                return False
+            if isinstance(step, journal.Step):
+                self._program.journal.write(step)
+                self._watchdog.on_step(step)
+        return True
+
+    def _record(self, state: Literal["start", "died", "end"], reason: str | None = None) -> None:
+        self._program.journal.write(journal.Job(time.monotonic_ns(), self._job.name, state, reason))
+
+
+if __name__ == "__main__":
+    processes.adopt_orphans()
+    Launcher(Program.join()).run()

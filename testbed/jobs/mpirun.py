@@ -1,0 +1,61 @@
+"""Starts the MPI engine's ranks with Open MPI's `mpirun`, one on each emulated host.
+
+Where `mpirun` would use ssh, it is given a script that enters the host's namespaces. Every
+transport but TCP is off: through shared memory, the ranks would never meet a fault.
+"""
+
+import os
+import pickle
+import subprocess
+from pathlib import Path
+
+from testbed.fabric.addresses import Addresses, dotted
+from testbed.jobs.settings import World
+from testbed.lab.program import python_command
+from testbed.lab.site import SCRATCH, Site, address_device
+
+_SHELL = """#!/bin/sh
+host=$1; shift
+case $host in
+{cases}
+esac
+"""
+
+
+def version() -> str:
+    output = subprocess.run(["mpirun", "--version"], capture_output=True, text=True, check=False)
+    return output.stdout.partition("\n")[0].replace("mpirun (Open MPI)", "Open MPI")
+
+
+def start(world: World, site: Site) -> None:
+    """Become `mpirun`, on the first host."""
+    addresses = Addresses(site.fabric)
+    hosts = {dotted(addresses.of(host)): site.namespaces[host] for host in site.fabric.hosts}
+    cases = [
+        f'{address}) exec nsenter --net={net} --uts={uts} /bin/sh -c "$*";;'
+        for address, (net, uts) in ((a, namespace.paths) for a, namespace in hosts.items())
+    ]
+    shell = SCRATCH / f"{world.job.name}.sh"
+    shell.write_text(_SHELL.format(cases="\n".join(cases)))
+    shell.chmod(0o700)
+    world_file = SCRATCH / f"{world.job.name}.world"
+    world_file.write_bytes(pickle.dumps(world))
+    command = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "--host", ",".join(hosts)]
+    for name, value in _parameters(world, shell).items():
+        command += ["--mca", name, str(value)]
+    next(iter(hosts.values())).enter()
+    os.execvp("mpirun", [*command, *python_command("testbed.jobs.mpi", world_file)])
+
+
+def _parameters(world: World, shell: Path) -> dict[str, object]:
+    return {
+        "plm": "rsh",
+        "plm_rsh_agent": shell,
+        "plm_rsh_no_tree_spawn": 1,
+        "routed": "direct",
+        "oob_tcp_if_include": address_device(None),
+        "pml": "ob1",
+        "btl": "tcp,self",
+        "btl_tcp_if_include": ",".join(address_device(rail) for rail in range(world.rails)),
+        "coll_libnbc_iallreduce_algorithm": 1,  # a ring, like the other engines
+    }

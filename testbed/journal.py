@@ -1,0 +1,203 @@
+"""The journal: everything that happened in a trial, and all that crosses from running to analysing.
+
+Each event is stamped where it happened, with the machine's one monotonic clock. In a stored
+journal, times count from time zero, the end of warm-up. docs/results.md describes the format.
+"""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from testbed.errors import InputError
+
+FORMAT = 1
+
+State = Literal["up", "down"]
+
+
+@dataclass(frozen=True)
+class Event:
+    type: ClassVar[str]
+    t_ns: int
+
+    def to_json(self) -> str:
+        return json.dumps({"t_ns": self.t_ns, "type": self.type, **vars(self)})
+
+    def since(self, zero_ns: int) -> "Event":
+        """The same event, with its times counted from `zero_ns`."""
+        times = {k: v - zero_ns for k, v in vars(self).items() if k in ("t_ns", "start_ns")}
+        return replace(self, **times)
+
+
+@dataclass(frozen=True)
+class Trial(Event):
+    """Opens a journal with what its metrics need to know besides the events."""
+
+    type = "trial"
+    trial: str
+    scenario: str
+    detector: str
+    response: str
+    seed: int
+    duration_ns: int
+    warmup_ns: int
+    detect_bound_ns: int
+    """The detector's stated worst-case detection time."""
+    links: dict[str, tuple[str, str, int]]
+    """Each link's two nodes, and its rate in bits a second."""
+    jobs: dict[str, dict[str, int]] = field(default_factory=dict)
+    """Each job's `ranks`, `size_bytes` and `ideal_step_ns`."""
+    format: int = FORMAT
+
+
+@dataclass(frozen=True)
+class Fault(Event):
+    """Stamped just before the kernel is asked, so that latencies err on the long side."""
+
+    type = "fault"
+    fault: int
+    phase: Literal["start", "end"]
+    links: list[str]
+    nodes: list[str]
+    effect: Literal["dead", "degraded"] = "dead"
+    kind: str | None = None
+    mode: str | None = None
+    target: str | None = None
+    fault_class: str | None = None
+    late_ns: int = 0
+
+
+@dataclass(frozen=True)
+class LinkNews(Event):
+    node: str
+    link: str
+    state: State
+
+
+class Verdict(LinkNews):
+    """What an end found out about its own link."""
+
+    type = "verdict"
+
+
+class View(LinkNews):
+    """What a node now believes about any link."""
+
+    type = "view"
+
+
+class Route(LinkNews):
+    """The kernel has acknowledged a change that a node made because it believes `state`."""
+
+    type = "route"
+
+
+@dataclass(frozen=True)
+class Job(Event):
+    type = "job"
+    job: str
+    state: Literal["start", "died", "restarted", "end"]
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Step(Event):
+    """One rank finished one step. `ok`: its sum was checked and right."""
+
+    type = "step"
+    job: str
+    rank: int
+    step: int
+    start_ns: int
+    ok: bool
+
+
+@dataclass(frozen=True)
+class Traffic(Event):
+    """The bytes of job traffic that each end of these links has sent so far."""
+
+    type = "traffic"
+    sent_bytes: dict[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Cost(Event):
+    """What the nodes' agents have used so far, all together."""
+
+    type = "cost"
+    cpu_ns: int
+    frames: int
+    sent_bytes: int
+
+
+@dataclass(frozen=True)
+class Gap(Event):
+    """The longest silence in the stream across a fault's target. `open`: it had not ended."""
+
+    type = "gap"
+    fault: int
+    start_ns: int
+    open: bool
+
+
+@dataclass(frozen=True)
+class End(Event):
+    """Closes a journal. Without `error`, the trial ran as asked."""
+
+    type = "end"
+    error: str | None = None
+
+
+_TYPES: dict[str, tuple[Any, frozenset[str]]] = {
+    cls.type: (cls, frozenset(f.name for f in fields(cls)))
+    for cls in (Trial, Fault, Verdict, View, Route, Job, Step, Traffic, Cost, Gap, End)
+}
+
+
+class Writer:
+    """Appends to a journal that many processes share. One write is one whole line."""
+
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+
+    def write(self, event: Event) -> None:
+        os.write(self._fd, event.to_json().encode() + b"\n")
+
+
+def parse(lines: Iterable[bytes], source: str = "journal") -> list[Event]:
+    """Events in order of time. Types and fields that this release does not know are passed over."""
+    events: list[Event] = []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+            if record["type"] in _TYPES:
+                cls, names = _TYPES[record["type"]]
+                if not isinstance(record["t_ns"], int):
+                    raise TypeError("t_ns is not a whole number")
+                events.append(cls(**{k: v for k, v in record.items() if k in names}))
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{source}:{number}: not a journal event ({error})") from None
+    return sorted(events, key=lambda event: event.t_ns)
+
+
+def load(path: Path) -> list[Event]:
+    try:
+        with path.open("rb") as file:
+            events = parse(file, str(path))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    header = next((event for event in events if isinstance(event, Trial)), None)
+    if header is None:
+        raise InputError(f'{path}: the journal has no "trial" event')
+    if header.format > FORMAT:
+        raise InputError(f"{path}: journal format {header.format} needs a newer flap-testbed")
+    return events
+
+
+def dump(events: Iterable[Event]) -> str:
+    return "".join(event.to_json() + "\n" for event in events)

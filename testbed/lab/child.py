@@ -1,0 +1,68 @@
+"""A program inside a lab, from the supervisor's side. If it fails, its last words are the error."""
+
+import socket
+import subprocess
+import tempfile
+from multiprocessing.connection import Connection
+from typing import IO, Any
+
+from testbed.errors import MachineError
+from testbed.lab.program import python_command
+from testbed.lab.site import Site
+
+_FINISH_WITHIN_S = 10
+
+
+class Child:
+    def __init__(
+        self, name: str, module: str, site: Site, settings: object, journal_fd: int
+    ) -> None:
+        self._name = name
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the lab
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                python_command(module, theirs.fileno(), journal_fd),
+                pass_fds=(theirs.fileno(), journal_fd),
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+            )
+        self._control: Connection[Any, Any] = Connection(ours.detach())
+        self.tell((site, settings))
+
+    def wait_ready(self, timeout_s: float) -> dict[str, str]:
+        if not self._control.poll(timeout_s):
+            raise self._failure(f"not ready after {timeout_s:g} s")
+        try:
+            mechanisms: dict[str, str] = self._control.recv()
+        except (EOFError, ConnectionError):
+            self.stop()
+            raise self._failure("ended before it was ready") from None
+        return mechanisms
+
+    def tell(self, message: object) -> None:
+        try:
+            self._control.send(message)
+        except OSError:
+            raise self._failure("ended early") from None
+
+    def stop(self) -> None:
+        self._control.close()
+        try:
+            status = self._process.wait(_FINISH_WITHIN_S)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            raise self._failure("did not stop when asked") from None
+        if status:
+            raise self._failure(f"ended with status {status}")
+
+    def _failure(self, what: str) -> MachineError:
+        return MachineError(f"{self._name}: {last_words(self._output) or what}")
+
+
+def last_words(output: IO[bytes]) -> str:
+    """The last line of a process's output that says anything."""
+    output.seek(max(0, output.seek(0, 2) - 4096))
+    lines = output.read().decode(errors="replace").splitlines()
+    return next((line.strip() for line in reversed(lines) if line.strip(" -\t")), "")

@@ -1,0 +1,148 @@
+"""A live lab, as its caller holds it. The caller stays in its own namespaces, and may have threads."""
+
+import os
+import secrets
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, Any, cast
+
+from testbed import journal
+from testbed.errors import MachineError
+from testbed.fabric.graph import Fabric
+from testbed.faults.fault import Fault, Timetable
+from testbed.lab import control
+from testbed.lab.child import last_words
+from testbed.lab.kernel.fib import Tcp
+from testbed.lab.program import python_command, python_environment
+
+Mechanisms = dict[str, str]
+
+_ANSWER_WITHIN_S = 60
+_BUILD_S_PER_LINK = 0.25
+
+
+class Remote:
+    """The controls of a running lab. Its owner can take them up from any process, by its name."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._channel = control.connect(name)
+
+    def exec(
+        self, node: str, command: Sequence[str], timeout_s: float = 30
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a command on a node, and wait for its output."""
+        result = self._call("exec", node, list(command), timeout_s, takes_s=timeout_s)
+        return cast("subprocess.CompletedProcess[str]", result)
+
+    def inject(self, fault: Fault) -> None:
+        """The fault is in force when this returns, and until `heal` is given its id."""
+        self._call("inject", fault)
+
+    def heal(self, fault_id: int) -> None:
+        self._call("heal", fault_id)
+
+    def play(self, timetable: Timetable) -> Mechanisms:
+        """Inject each fault at its time, and return at the timetable's end."""
+        takes_s = (timetable.warmup_ns + timetable.duration_ns) / 1e9
+        return cast(Mechanisms, self._call("play", timetable, takes_s=2 * takes_s))
+
+    def sent_bytes(self) -> dict[str, tuple[int, int]]:
+        """What each end of each link has sent, control frames aside."""
+        return cast(dict[str, tuple[int, int]], self._call("sent_bytes"))
+
+    def launch(
+        self, name: str, module: str, settings: object, *, acts_for_nodes: bool = False
+    ) -> None:
+        """Start a `testbed.lab.program.Program`. One that acts for nodes is told when one fails."""
+        self._call("launch", name, module, settings, acts_for_nodes)
+
+    def wait_ready(self, name: str, timeout_s: float = 60) -> Mechanisms:
+        return cast(Mechanisms, self._call("wait_ready", name, timeout_s, takes_s=timeout_s))
+
+    def tell(self, name: str, message: object) -> None:
+        self._call("tell", name, message)
+
+    def stop(self, name: str) -> None:
+        """Let a program finish. If it failed at any time, that is raised here."""
+        self._call("stop", name)
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def _call(self, call: str, *arguments: object, takes_s: float = 0) -> Any:
+        try:
+            self._channel.send((call, arguments))
+            if not self._channel.poll(takes_s + _ANSWER_WITHIN_S):
+                raise MachineError(f"the lab hung, and did not {call}")
+            reply = self._channel.recv()
+        except (EOFError, OSError):
+            raise MachineError(self._why_gone()) from None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def _why_gone(self) -> str:
+        return "the lab has ended"
+
+
+class Lab(Remote):
+    """A lab that this process started, with `open_lab`."""
+
+    def __init__(self, name: str, spool: IO[bytes], output: IO[bytes]) -> None:
+        super().__init__(name)
+        self.mechanisms: Mechanisms = {}
+        self._spool = spool
+        self._output = output
+
+    def events(self) -> list[journal.Event]:
+        """The journal so far, on the machine's monotonic clock."""
+        self._spool.seek(0)
+        return journal.parse(line for line in self._spool if line.endswith(b"\n"))
+
+    def _why_gone(self) -> str:
+        return last_words(self._output) or super()._why_gone()
+
+
+@contextmanager
+def open_lab(fabric: Fabric, tcp: Tcp | None = None, backend: str = "netns") -> Iterator[Lab]:
+    """Bring a fabric up. Nothing of it outlives the block, or this process."""
+    if sys.platform != "linux":
+        raise MachineError("a lab needs Linux; run it in a Linux virtual machine")
+    with ExitStack() as stack:
+        spool, output = stack.enter_context(_memory_file()), stack.enter_context(_memory_file())
+        name = secrets.token_hex(6)
+        with control.listen(name) as listener, _appender(spool) as appender:
+            lab = Lab(name, spool, output)
+            stack.callback(lab.close)
+            fds = (listener.fileno(), appender.fileno())
+            keeper = subprocess.Popen(
+                python_command("testbed.lab.sandbox", os.getpid(), *fds),
+                env=python_environment(),
+                pass_fds=fds,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C is for the caller, which then ends the lab
+            )
+            stack.callback(_end, keeper)
+        takes_s = _BUILD_S_PER_LINK * len(fabric.links)
+        lab.mechanisms = lab._call("build", fabric, tcp or Tcp(), backend, takes_s=takes_s)
+        yield lab
+
+
+def _memory_file() -> IO[bytes]:
+    return os.fdopen(os.memfd_create("testbed"), "r+b")
+
+
+def _appender(spool: IO[bytes]) -> IO[bytes]:
+    """The same file, opened so that it cannot be read, and so that writers cannot collide."""
+    return os.fdopen(os.open(f"/proc/self/fd/{spool.fileno()}", os.O_WRONLY | os.O_APPEND), "ab")
+
+
+def _end(keeper: subprocess.Popen[bytes]) -> None:
+    with suppress(subprocess.TimeoutExpired):
+        keeper.communicate(b"\n", timeout=_ANSWER_WITHIN_S)
+    keeper.kill()

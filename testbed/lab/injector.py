@@ -1,0 +1,141 @@
+"""Applies faults to cables and nodes, on time, and journals when each really happened.
+
+It is the only part of a lab that holds the schedule. It tells a failed node to stop, and tells
+no other node anything.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from testbed import journal
+from testbed.errors import InputError
+from testbed.fabric.graph import Link
+from testbed.faults.fault import Fault, Timetable
+from testbed.lab.cable import Cut
+from testbed.lab.kernel import priority
+from testbed.lab.network import Network
+
+Phase = Literal["start", "end"]
+
+_SECOND_NS = 10**9
+_SPIN_NS = 2_000_000  # a sleep can overshoot by about this much, so the rest is spent awake
+
+
+@dataclass(frozen=True)
+class _Cue:
+    """Something to do at a time: a phase of a fault or, without one, counting traffic."""
+
+    at_ns: int
+    links: Sequence[Link]
+    fault: Fault | None = None
+    phase: Phase = "start"
+
+
+class Injector:
+    def __init__(
+        self, network: Network, writer: journal.Writer, power: Callable[[str, bool], None]
+    ) -> None:
+        self._network = network
+        self._fabric = network.site.fabric
+        self._journal = writer
+        self._power = power
+        self._in_force: dict[int, Fault] = {}
+        self._lock = threading.RLock()
+
+    def inject(self, fault: Fault) -> None:
+        """The fault is in force when this returns, and stays until it is healed."""
+        with self._lock:
+            if fault.id in self._in_force:
+                raise InputError(f"fault {fault.id} is already in force")
+            self._perform([_Cue(time.monotonic_ns(), self._prepare(fault), fault)], None)
+
+    def heal(self, fault_id: int) -> None:
+        with self._lock:
+            if (fault := self._in_force.get(fault_id)) is None:
+                raise InputError(f"fault {fault_id} is not in force")
+            self._perform([_Cue(time.monotonic_ns(), self._prepare(fault), fault, "end")], None)
+
+    def play(self, timetable: Timetable) -> bool:
+        """Return at the end of the timetable, saying whether it had real-time priority."""
+        cues = sorted(self._cues(timetable), key=lambda cue: cue.at_ns)
+        end_ns = timetable.zero_ns + timetable.duration_ns
+        with priority.real_time(priority.INJECTOR) as granted:
+            for at_ns, together in groupby(cues, key=lambda cue: cue.at_ns):
+                if at_ns <= end_ns:
+                    due = list(together)
+                    _wait_until(at_ns, punctual=any(cue.fault for cue in due))
+                    with self._lock:
+                        self._perform(due, timetable.stall_limit_ns)
+        return granted
+
+    def sent_bytes(self, links: Iterable[Link]) -> dict[str, tuple[int, int]]:
+        with self._lock:
+            return {link.name: self._network.cables[link].sent_bytes() for link in links}
+
+    def _cues(self, timetable: Timetable) -> Iterable[_Cue]:
+        zero_ns, everything = timetable.zero_ns, self._fabric.links
+        # Counting every link takes a while, so the warm-up's last count is well before time zero.
+        yield _Cue(zero_ns - timetable.warmup_ns, everything)
+        yield _Cue(zero_ns - timetable.warmup_ns // 5, everything)
+        for fault in timetable.faults:
+            links, onset_ns = self._prepare(fault), zero_ns + fault.at_ns
+            yield _Cue(onset_ns - _SECOND_NS, links)
+            yield _Cue(onset_ns, links, fault)
+            yield _Cue(onset_ns, links)
+            if fault.duration_ns is not None:
+                yield _Cue(onset_ns + fault.duration_ns, links, fault, "end")
+        yield _Cue(zero_ns + timetable.duration_ns, everything)
+
+    def _prepare(self, fault: Fault) -> list[Link]:
+        links = [port.link for port in fault.ports(self._fabric)]
+        for link in links:
+            self._network.cables[link].prepare()
+        return links
+
+    def _perform(self, cues: list[_Cue], stall_limit_ns: int | None) -> None:
+        """Cues that fall due together: first all the changes, and only then the slower work."""
+        events = [self._change(cue.fault, cue, stall_limit_ns) for cue in cues if cue.fault]
+        for event in events:
+            self._journal.write(event)
+        for cue in cues:
+            if cue.fault:
+                for link in cue.links:
+                    self._network.cables[link].verify()
+            else:
+                self._journal.write(journal.Traffic(time.monotonic_ns(), self.sent_bytes(cue.links)))
+
+    def _change(self, fault: Fault, cue: _Cue, stall_limit_ns: int | None) -> journal.Fault:
+        cables = [(self._network.cables[p.link], p.side) for p in fault.ports(self._fabric)]
+        t_ns = time.monotonic_ns()
+        if cue.phase == "start":
+            self._in_force[fault.id] = fault
+            for cable, side in cables:
+                cable.cut(fault.id, Cut(fault.mode, side))
+        else:
+            del self._in_force[fault.id]
+            for cable, _ in cables:
+                cable.mend(fault.id)
+        for node in fault.nodes:
+            self._power(node, not any(node in other.nodes for other in self._in_force.values()))
+        return journal.Fault(
+            t_ns,
+            fault.id,
+            cue.phase,
+            [link.name for link in cue.links],
+            fault.nodes,
+            kind=fault.kind,
+            mode=fault.mode,
+            target=fault.target,
+            fault_class=fault.classify(stall_limit_ns) if stall_limit_ns else None,
+            late_ns=t_ns - cue.at_ns,
+        )
+
+
+def _wait_until(at_ns: int, *, punctual: bool) -> None:
+    time.sleep(max(0, at_ns - _SPIN_NS * punctual - time.monotonic_ns()) / 1e9)
+    while time.monotonic_ns() < at_ns:
+        pass

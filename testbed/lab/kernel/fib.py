@@ -1,0 +1,102 @@
+"""One node's routes in the kernel, kept equal to a table.
+
+Requests are packed here and not by pyroute2, because the time from a verdict to a new route is
+one of the things being measured, and pyroute2 would add a millisecond for every route.
+"""
+
+import socket
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from struct import Struct
+
+from testbed.fabric.addresses import Prefix, link_address
+from testbed.fabric.graph import Port
+from testbed.fabric.routes import Route, Table
+from testbed.lab.kernel.netlink import ACK, CREATE, REPLACE, Netlink, attribute, attributes, request
+
+_ROUTE = Struct("BBBBBBBBI")  # family, lengths of dst and src, tos, table, protocol, scope, type
+_HOP = Struct("HBBi")  # length, flags, weight less one, interface
+_NEW, _DELETE, _GET = 24, 25, 26
+_MAIN_TABLE, _STATIC, _UNICAST = 254, 4, 1
+_DST, _SRC, _IIF, _OIF, _PREFSRC, _GATEWAY, _METRICS, _MULTIPATH = 1, 2, 3, 4, 7, 5, 8, 9
+_IP_PROTO, _SPORT, _DPORT = 27, 28, 29
+_RTAX_LOCK, _RTAX_RTO_MIN, _RTAX_CC_ALGO = 1, 13, 16
+
+
+@dataclass(frozen=True)
+class Tcp:
+    """Settings that ride on a host's routes, where they reach an unmodified job."""
+
+    rto_min_ns: int = 200_000_000
+    congestion_control: str = "reno"
+
+
+@dataclass(frozen=True)
+class Flow:
+    source: int
+    destination: int
+    source_port: int
+    destination_port: int
+
+
+class Fib:
+    def __init__(
+        self, netlink: Netlink, ifindex: Mapping[int, int], tcp: Tcp, installed: Table
+    ) -> None:
+        """`ifindex` is by port id; `installed` is what the kernel holds now."""
+        self._netlink = netlink
+        self._ifindex = ifindex
+        self._installed = installed
+        self._metrics = attribute(
+            _METRICS,
+            attribute(_RTAX_LOCK, _u32(1 << _RTAX_RTO_MIN))
+            + attribute(_RTAX_RTO_MIN, _u32(round(tcp.rto_min_ns / 1e6)))
+            + attribute(_RTAX_CC_ALGO, tcp.congestion_control.encode() + b"\0"),
+        )
+
+    def install(self, table: Table) -> bool:
+        """Whether anything had to change. New routes go in before old ones come out."""
+        old, self._installed = self._installed, table
+        requests = [
+            request(_NEW, ACK | CREATE | REPLACE, _key(prefix) + self._forwarding(route))
+            for prefix, route in table.items()
+            if old.get(prefix) != route
+        ]
+        requests += [request(_DELETE, ACK, _key(prefix)) for prefix in old.keys() - table.keys()]
+        self._netlink.execute(requests)
+        return bool(requests)
+
+    def _forwarding(self, route: Route) -> bytes:
+        hops = attribute(_MULTIPATH, b"".join(map(self._hop, route.hops)))
+        if route.source is None:
+            return hops
+        return hops + attribute(_PREFSRC, route.source.to_bytes(4)) + self._metrics
+
+    def _hop(self, port: Port) -> bytes:
+        gateway = attribute(_GATEWAY, link_address(port.id ^ 1).to_bytes(4))
+        return _HOP.pack(_HOP.size + len(gateway), 0, 0, self._ifindex[port.id]) + gateway
+
+
+def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
+    """The interface by which the kernel would send this flow on, its ECMP hash included."""
+    body = (
+        _ROUTE.pack(socket.AF_INET, 32, 32, 0, 0, 0, 0, 0, 0)
+        + attribute(_DST, flow.destination.to_bytes(4))
+        + attribute(_SRC, flow.source.to_bytes(4))
+        + attribute(_IP_PROTO, bytes([socket.IPPROTO_UDP]))
+        + attribute(_SPORT, flow.source_port.to_bytes(2))
+        + attribute(_DPORT, flow.destination_port.to_bytes(2))
+        + (attribute(_IIF, _u32(arrived_on)) if arrived_on else b"")
+    )
+    (reply,) = netlink.execute([request(_GET, ACK, body)])
+    return int.from_bytes(attributes(reply.body, _ROUTE.size)[_OIF], sys.byteorder)
+
+
+def _key(prefix: Prefix) -> bytes:
+    header = _ROUTE.pack(socket.AF_INET, prefix.length, 0, 0, _MAIN_TABLE, _STATIC, 0, _UNICAST, 0)
+    return header + attribute(_DST, prefix.address.to_bytes(4))
+
+
+def _u32(value: int) -> bytes:
+    return value.to_bytes(4, sys.byteorder)

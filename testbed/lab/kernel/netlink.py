@@ -1,0 +1,84 @@
+"""A routing netlink socket that sends ready-made requests in batches, and checks every answer.
+
+Building a request costs far more than the kernel takes to carry it out, so the two are kept
+apart: whoever must be punctual builds beforehand.
+"""
+
+import os
+import socket
+from collections.abc import Iterator, Sequence
+from struct import Struct
+from typing import NamedTuple
+
+HEADER = Struct("IHHII")  # length, type, flags, sequence, port
+REQUEST, ACK, REPLACE, DUMP, CREATE = 0x1, 0x4, 0x100, 0x300, 0x400
+
+_ATTRIBUTE = Struct("HH")
+_CODE = Struct("i")
+_ERROR, _DONE = 2, 3
+_SOL_NETLINK, _CAP_ACK, _EXT_ACK = 270, 10, 11
+_BATCH = 32  # so that requests and answers both fit the default socket buffers
+
+
+class Message(NamedTuple):
+    type: int
+    body: bytes
+
+
+class Netlink:
+    """It speaks to the namespace in which it was opened, wherever it is used."""
+
+    def __init__(self, groups: int = 0) -> None:
+        self.socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+        self.socket.setsockopt(_SOL_NETLINK, _CAP_ACK, 1)
+        self.socket.setsockopt(_SOL_NETLINK, _EXT_ACK, 1)
+        self.socket.bind((0, groups))
+
+    def execute(self, requests: Sequence[bytes]) -> list[Message]:
+        """Send requests that each end in an acknowledgement or a dump, and return the replies."""
+        replies: list[Message] = []
+        for start in range(0, len(requests), _BATCH):
+            batch = requests[start : start + _BATCH]
+            self.socket.send(b"".join(batch))
+            endings: list[Message] = []
+            while len(endings) < len(batch):
+                for message in self.receive():
+                    (endings if message.type in (_ERROR, _DONE) else replies).append(message)
+            for ending in endings:
+                _raise_if_refused(ending)
+        return replies
+
+    def receive(self, flags: int = 0) -> Iterator[Message]:
+        data, offset = self.socket.recv(65536, flags), 0
+        while offset < len(data):
+            length, kind, *_ = HEADER.unpack_from(data, offset)
+            yield Message(kind, data[offset + HEADER.size : offset + length])
+            offset += _aligned(length)
+
+
+def _raise_if_refused(ending: Message) -> None:
+    if code := -_CODE.unpack_from(ending.body)[0]:
+        detail = attributes(ending.body, _CODE.size + HEADER.size).get(1, b"").rstrip(b"\0")
+        raise OSError(code, detail.decode(errors="replace") or os.strerror(code))
+
+
+def request(kind: int, flags: int, body: bytes) -> bytes:
+    return HEADER.pack(HEADER.size + len(body), kind, REQUEST | flags, 0, 0) + body
+
+
+def attribute(kind: int, value: bytes) -> bytes:
+    length = _ATTRIBUTE.size + len(value)
+    return (_ATTRIBUTE.pack(length, kind) + value).ljust(_aligned(length), b"\0")
+
+
+def attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:
+    found = {}
+    while offset + _ATTRIBUTE.size <= len(data):
+        length, kind = _ATTRIBUTE.unpack_from(data, offset)
+        found[kind & 0x3FFF] = data[offset + _ATTRIBUTE.size : offset + length]
+        offset += _aligned(max(length, _ATTRIBUTE.size))
+    return found
+
+
+def _aligned(length: int) -> int:
+    return (length + 3) & ~3

@@ -1,0 +1,24 @@
+"""Who gets the CPU first in a lab: the injector, then the nodes' agents, then the job."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+INJECTOR, AGENTS = 20, 10
+JOB_NICENESS = 10
+
+
+@contextmanager
+def real_time(priority: int) -> Iterator[bool]:
+    """Run the calling thread ahead of ordinary ones, where that is allowed; say whether it is."""
+    granted = len(os.sched_getaffinity(0)) > 1  # on one core, a busy thread would stop the machine
+    if granted:
+        try:
+            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
+        except PermissionError:
+            granted = False
+    try:
+        yield granted
+    finally:
+        if granted:
+            os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))

@@ -1,0 +1,50 @@
+"""Finding and signalling a lab's processes. Inside a lab, /proc shows no others."""
+
+import ctypes
+import os
+import signal
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from testbed.lab.kernel import libc
+from testbed.lab.kernel.namespaces import Namespace
+
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
+
+def die_with_parent() -> None:
+    libc.call("prctl", _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
+def adopt_orphans() -> None:
+    """Keep even descendants that detach themselves, as `mpirun`'s daemons do."""
+    libc.call("prctl", _PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+
+
+def kill_descendants() -> None:
+    children = defaultdict(list)
+    for process in _everyone():
+        with suppress(OSError):  # it has just ended
+            parent = (process / "stat").read_text().rpartition(")")[2].split()[1]
+            children[int(parent)].append(int(process.name))
+    family = list(children[os.getpid()])
+    for pid in family:
+        family += children[pid]
+    # All stop before any dies, or the last ones would report the first ones' closed sockets.
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in family:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+
+def signal_all_in(namespace: Namespace, number: int) -> None:
+    inode = Path(namespace.paths[0]).stat().st_ino
+    for process in _everyone():
+        with suppress(OSError):  # it has just ended
+            if (process / "ns/net").stat().st_ino == inode and int(process.name) != os.getpid():
+                os.kill(int(process.name), number)
+
+
+def _everyone() -> list[Path]:
+    return [entry for entry in Path("/proc").iterdir() if entry.name.isdigit()]

@@ -1,0 +1,96 @@
+"""The requests that build and change a lab, compiled by pyroute2 and ready to send.
+
+Every node numbers its interfaces alike, so most requests repeat and are compiled once.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from pyroute2 import IPBatch
+
+from testbed.lab.kernel.state import BYPASS_PRIORITY, NETWORK_CONTROL_TOS, SHAPED_CLASS
+
+_INGRESS = 0xFFFF0000
+_FIFO = 0x20000
+_ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
+_NUD_PERMANENT = 0x80
+_NO_PREFIX_ROUTE = 0x200
+# Two entries in one u32 table, tried in this order. Adding and removing the first is quick;
+# emptying the table would wait for an RCU grace period.
+DROP_HANDLE, _JOIN_HANDLE = 0x80000001, 0x80000800
+
+
+@cache
+def _compiler() -> Any:
+    return IPBatch()
+
+
+def _compile(build: Callable[[Any], object]) -> bytes:
+    compiler = _compiler()
+    compiler.reset()
+    build(compiler)
+    return bytes(compiler.asyncore.batch)
+
+
+def veth(peer: dict[str, Any], **near: Any) -> bytes:
+    return _compile(lambda ip: ip.link("add", kind="veth", peer=peer, **near))
+
+
+@cache
+def link_state(index: int, up: bool) -> bytes:
+    return _compile(lambda ip: ip.link("set", index=index, state="up" if up else "down"))
+
+
+def address(index: int, dotted: str, length: int, *, connected: bool) -> bytes:
+    flags = {} if connected else {"flags": _NO_PREFIX_ROUTE}
+    return _compile(lambda ip: ip.addr("add", index=index, address=dotted, prefixlen=length, **flags))
+
+
+def neighbour(index: int, dotted: str, mac: str) -> bytes:
+    """A permanent entry: it needs no ARP, holds no packets, and is exempt from the table's limit."""
+    entry = {"ifindex": index, "dst": dotted, "lladdr": mac, "state": _NUD_PERMANENT}
+    return _compile(lambda ip: ip.neigh("add", **entry))
+
+
+@cache
+def shaper(index: int, rate_bps: int, frame_bytes: int) -> list[bytes]:
+    """A FIFO drained at the link's rate. Frames that name the qdisc itself go round it."""
+    bytes_per_s = rate_bps // 8
+    burst = max(frame_bytes, bytes_per_s // 500)  # 2 ms, to make up for a late timer
+    queue = max(128, bytes_per_s // 20 // frame_bytes)  # 50 ms
+    shape = {"rate": bytes_per_s, "burst": burst, "cburst": burst, "quantum": frame_bytes}
+    control = {
+        "parent": BYPASS_PRIORITY,
+        "prio": 1,
+        "protocol": _ETH_P_IP,
+        "target": BYPASS_PRIORITY,
+        "keys": [f"{NETWORK_CONTROL_TOS << 16:#x}/0xfc0000+0"],
+    }
+    root, shaped = BYPASS_PRIORITY, SHAPED_CLASS
+    return [
+        _compile(lambda ip: ip.tc("add", "htb", index, root, default=shaped - root)),
+        _compile(lambda ip: ip.tc("add-class", "htb", index, shaped, parent=root, **shape)),
+        _compile(lambda ip: ip.tc("add", "pfifo", index, _FIFO, parent=shaped, limit=queue)),
+        _compile(lambda ip: ip.tc("add-filter", "u32", index, **control)),
+    ]
+
+
+def join(index: int, to_index: int) -> list[bytes]:
+    """Whatever arrives on `index` leaves by `to_index`."""
+    redirect = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": to_index}
+    return [
+        _compile(lambda ip: ip.tc("add", "ingress", index, _INGRESS)),
+        _match_all("add-filter", index, _JOIN_HANDLE, action=redirect),
+    ]
+
+
+@cache
+def drop(index: int, on: bool) -> bytes:
+    """Keep frames from the join. They go to a stack with no addresses, which discards them."""
+    return _match_all("add-filter" if on else "del-filter", index, DROP_HANDLE)
+
+
+def _match_all(command: str, index: int, handle: int, **more: Any) -> bytes:
+    match = {"parent": _INGRESS, "prio": 1, "protocol": _ETH_P_ALL, "keys": ["0x0/0x0+0"]}
+    return _compile(lambda ip: ip.tc(command, "u32", index, handle, target=1, **match, **more))

@@ -1,0 +1,47 @@
+"""Reads a port's state back from the kernel: its carrier, its filters and its byte count.
+
+These run beside the injector and in the agents, so they pick out the one field they need.
+"""
+
+import sys
+from struct import Struct
+
+from testbed.lab.kernel.netlink import ACK, DUMP, Message, Netlink, attributes, request
+
+BYPASS_PRIORITY = 0x10000
+"""The shaper's own handle. As a socket's priority, it sends frames round the queue."""
+NETWORK_CONTROL_TOS = 0xC0
+"""IP packets marked CS6 go round the queue too, at every hop."""
+SHAPED_CLASS = 0x10001
+LINK_EVENTS = 0x1
+RUNNING, CARRIER = 0x40, 0x10000
+
+_LINK = Struct("xxHiII")  # type, index, flags, change
+_TC = Struct("xxxxiIII")  # index, handle, parent, info
+_NEW_LINK, _GET_LINK, _GET_CLASS, _GET_FILTER = 16, 18, 42, 46
+_INGRESS = 0xFFFF0000
+_TCA_STATS = 3
+
+
+def link_flags(netlink: Netlink, index: int) -> int:
+    (reply,) = netlink.execute([request(_GET_LINK, ACK, _LINK.pack(0, index, 0, 0))])
+    return int(_LINK.unpack_from(reply.body)[2])
+
+
+def carrier_event(message: Message) -> tuple[int, bool] | None:
+    """The interface that a notification is about, and whether it has carrier."""
+    if message.type != _NEW_LINK:
+        return None
+    _, index, flags, _ = _LINK.unpack_from(message.body)
+    return index, bool(flags & CARRIER)
+
+
+def ingress_filters(netlink: Netlink, index: int) -> set[int]:
+    replies = netlink.execute([request(_GET_FILTER, DUMP, _TC.pack(index, 0, _INGRESS, 0))])
+    return {_TC.unpack_from(reply.body)[1] for reply in replies}
+
+
+def shaped_bytes(netlink: Netlink, index: int) -> int:
+    """What has left through the port's queue. Control frames go round it, so are not counted."""
+    reply, *_ = netlink.execute([request(_GET_CLASS, DUMP, _TC.pack(index, 0, 0, 0))])
+    return int.from_bytes(attributes(reply.body, _TC.size)[_TCA_STATS][:8], sys.byteorder)

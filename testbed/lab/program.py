@@ -1,0 +1,51 @@
+"""A program inside a lab, from its own side: the nodes' agents, a job's launcher, a probe.
+
+It is given the site, its own settings, and a journal that it can only write to. It says when it
+is ready, and finishes up when its control channel closes.
+"""
+
+import os
+import sys
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from testbed.journal import Writer
+from testbed.lab.site import Site
+
+
+class Power(NamedTuple):
+    """To a program that acts for nodes: this one has lost its power, or has it back."""
+
+    node: str
+    on: bool
+
+
+@dataclass(frozen=True)
+class Program:
+    site: Site
+    settings: Any
+    journal: Writer
+    control: "Connection[Any, Any]"
+
+    @classmethod
+    def join(cls) -> "Program":
+        """Take up the descriptors that the supervisor passed on the command line."""
+        control_fd, journal_fd = map(int, sys.argv[1:])
+        control: Connection[Any, Any] = Connection(control_fd)
+        site, settings = control.recv()
+        return cls(site, settings, Writer(journal_fd), control)
+
+    def ready(self, **mechanisms: str) -> None:
+        """`mechanisms` go in the manifest."""
+        self.control.send(mechanisms)
+
+
+def python_command(module: str, *arguments: object) -> list[str]:
+    """Runs `module` of this very installation, with no folder of the user's on its path."""
+    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+
+
+def python_environment() -> dict[str, str]:
+    path = os.pathsep.join(os.path.realpath(entry) for entry in sys.path)
+    return os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -1,0 +1,99 @@
+"""The walls round a lab: network, mount, UTS, IPC and PID namespaces with no names.
+
+    caller -> keeper -> init -> supervisor -> agents, jobs, commands
+              outside | inside the PID namespace
+
+When init dies, the kernel kills every process inside, and with them go the namespaces, links and
+mounts. So teardown is one signal and needs nothing on disk. The keeper sends it when the caller
+ends, in whatever way; and init dies with the keeper.
+"""
+
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from testbed.lab.kernel import namespaces as ns
+from testbed.lab.kernel import processes
+from testbed.lab.site import SCRATCH
+
+_WALLS = ns.NET | ns.MOUNT | ns.UTS | ns.IPC | ns.PID
+_NOT_ALLOWED = (
+    "a lab needs root or unprivileged user namespaces, and neither is allowed here ({error}). "
+    "Run it with sudo; or allow user namespaces (sysctl user.max_user_namespaces above 0, and on "
+    "Ubuntu kernel.apparmor_restrict_unprivileged_userns=0); in a container, use --privileged"
+)
+
+
+def main() -> NoReturn:
+    caller, listener_fd, journal_fd = map(int, sys.argv[1:])
+    caller_gone = os.pidfd_open(caller)
+    try:
+        privileges = _unshare()
+    except OSError as error:
+        sys.exit(_NOT_ALLOWED.format(error=error.strerror))
+
+    keeper_gone = os.pidfd_open(os.getpid())
+    if init := os.fork():
+        os.close(listener_fd)
+        _keep(init, caller_gone)
+
+    processes.die_with_parent()
+    if select.select([keeper_gone], [], [], 0)[0]:  # it died before that took effect
+        os._exit(1)
+    try:
+        _furnish()
+    except OSError as error:
+        sys.exit(_NOT_ALLOWED.format(error=error.strerror))
+    if supervisor := os.fork():
+        os.close(listener_fd)
+        _reap_until(supervisor)
+
+    from testbed.lab.supervisor import Supervisor  # only now: unshare needs a single thread
+
+    Supervisor(journal_fd, privileges).serve(socket.socket(fileno=listener_fd))
+
+
+def _unshare() -> str:
+    """Root gets no user namespace, since real daemons and BPF need real privileges."""
+    try:
+        ns.unshare(_WALLS)
+    except PermissionError:
+        uid, gid = os.geteuid(), os.getegid()
+        ns.unshare(ns.USER | _WALLS)
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"0 {uid} 1")
+        Path("/proc/self/gid_map").write_text(f"0 {gid} 1")
+        return "user namespace"
+    return "root"
+
+
+def _furnish() -> None:
+    ns.mount("none", "/", flags=ns.RECURSIVE | ns.PRIVATE)
+    ns.mount("proc", "/proc", "proc", ns.NO_SUID_DEV_EXEC)
+    ns.mount("tmpfs", str(SCRATCH), "tmpfs")
+    os.environ["TMPDIR"] = str(SCRATCH)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+
+def _keep(init: int, caller_gone: int) -> NoReturn:
+    """The caller asks for the end with a byte on standard input, or by closing it."""
+    select.select([sys.stdin, caller_gone, os.pidfd_open(init)], [], [])
+    os.kill(init, signal.SIGKILL)
+    os.waitpid(init, 0)  # returns once the namespace is empty
+    os._exit(0)
+
+
+def _reap_until(supervisor: int) -> NoReturn:
+    while os.wait()[0] != supervisor:
+        pass
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

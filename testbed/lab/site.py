@@ -1,0 +1,26 @@
+"""Where things are in a built lab: all that a program inside is told, besides its own settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from testbed.fabric.graph import Fabric
+from testbed.lab.kernel.fib import Tcp
+from testbed.lab.kernel.namespaces import Namespace
+
+SCRATCH = Path("/dev/shm")
+"""Inside a lab, a tmpfs of its own, which goes when the lab does."""
+
+
+@dataclass(frozen=True)
+class Site:
+    fabric: Fabric
+    tcp: Tcp
+    namespaces: dict[str, Namespace]
+    ifname: dict[int, str]
+    """The kernel's name for each port, by port id."""
+    ifindex: dict[int, int]
+
+
+def address_device(rail: int | None) -> str:
+    """The device that holds a host's address on `rail`, or over all rails. It never goes down."""
+    return "addr" if rail is None else f"addr{rail}"

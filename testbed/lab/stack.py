@@ -1,0 +1,82 @@
+"""A node's IP stack. A new namespace inherits the machine's settings, so each is set outright."""
+
+import socket
+from functools import cache
+from pathlib import Path
+
+from testbed.fabric.addresses import Addresses, dotted, link_address, mac_address
+from testbed.fabric.graph import Fabric, Port
+from testbed.lab.kernel import requests
+from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.site import address_device
+
+_SYSCTL = Path("/proc/sys/net")
+_FIVE_TUPLE = 0x37
+_LOOPBACK = 1
+
+
+def silence_ipv6() -> None:
+    """In the present namespace, so that no port speaks unasked."""
+    for scope in ("all", "default"):
+        _set_if_present(f"ipv6/conf/{scope}/disable_ipv6", 1)
+
+
+def tune(*, forwards: bool, seed: int) -> str:
+    """Set up the present namespace, before it has ports. Returns how its ECMP hashes."""
+    silence_ipv6()
+    _set("ipv4/ip_forward", int(forwards))
+    for scope in ("all", "default"):
+        _set(f"ipv4/conf/{scope}/rp_filter", 0)  # a rerouted flow arrives on another NIC
+        _set(f"ipv4/conf/{scope}/send_redirects", 0)
+        # Left on, the kernel would be a carrier detector of its own under every other.
+        _set(f"ipv4/conf/{scope}/ignore_routes_with_linkdown", 0)
+    _set("ipv4/tcp_congestion_control", "reno")
+    _set("ipv4/tcp_no_metrics_save", 1)
+    _set("ipv4/tcp_slow_start_after_idle", 0)
+    if not _set_if_present("ipv4/fib_multipath_hash_fields", _FIVE_TUPLE):
+        _set("ipv4/fib_multipath_hash_policy", 1)
+        return "socket hash"
+    _set("ipv4/fib_multipath_hash_policy", 3)
+    seeded = _set_if_present("ipv4/fib_multipath_hash_seed", seed)
+    return "five-tuple, seeded" if seeded else "five-tuple"
+
+
+def address_ports(netlink: Netlink, fabric: Fabric, ifindex: dict[Port, int]) -> None:
+    batch = [requests.link_state(_LOOPBACK, True)]
+    for port, index in ifindex.items():
+        peer = fabric.peer(port)
+        batch.append(requests.address(index, dotted(link_address(port.id)), 31, connected=True))
+        batch.append(requests.neighbour(index, dotted(link_address(peer.id)), mac_address(peer)))
+    netlink.execute(batch)
+
+
+def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int) -> None:
+    """Give each of the present namespace's addresses a device apart from the NICs.
+
+    Open MPI refuses addresses on `lo`, uses one address a device, and pairs them by subnet.
+    The devices are idle veth ends, since loading `dummy` or `ifb` can add links to the machine.
+    """
+    owners = [None, *range(rails)]
+    names = [address_device(rail) for rail in owners] + ["addr-spare"] * (len(owners) % 2)
+    netlink.execute([_idle_pair(a, b) for a, b in zip(names[::2], names[1::2], strict=True)])
+    indexes = [socket.if_nametoindex(name) for name in names]
+    batch = [
+        requests.address(index, dotted(addresses.of(host, rail)), 16, connected=False)
+        for index, rail in zip(indexes, owners, strict=False)
+    ]
+    netlink.execute(batch + [requests.link_state(index, True) for index in indexes])
+
+
+@cache
+def _idle_pair(name: str, peer: str) -> bytes:
+    return requests.veth({"ifname": peer}, ifname=name)
+
+
+def _set(name: str, value: int | str) -> None:
+    (_SYSCTL / name).write_text(str(value))
+
+
+def _set_if_present(name: str, value: int) -> bool:
+    if present := (_SYSCTL / name).exists():
+        _set(name, value)
+    return present

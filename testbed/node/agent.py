@@ -1,0 +1,88 @@
+"""One node's control plane: verdicts and flooded reports in; view, flooding and response out.
+
+Every detector feeds this same code through `on_verdict`, wherever the detector itself runs, so a
+difference in a result is due to the detector.
+"""
+
+from collections.abc import Callable
+
+from testbed import journal
+from testbed.fabric.graph import Fabric, Link, Port
+from testbed.node.flooding import RETRY_NS, Flooding
+from testbed.node.response import Response
+from testbed.node.view import Report, View
+
+
+class Agent:
+    def __init__(
+        self,
+        name: str,
+        fabric: Fabric,
+        response: Response,
+        send: Callable[[Port, bytes], object],
+        record: Callable[[journal.Event], None],
+        clock: Callable[[], int],
+    ) -> None:
+        self.name = name
+        self.view = View(fabric)
+        self.due_ns: int | None = None
+        """When to call `on_timer`."""
+        self._ports = fabric.ports[name]
+        self._flooding = Flooding(self._ports)
+        self._response = response
+        self._responded_to: frozenset[Link] = frozenset()
+        self._send, self._record, self._clock = send, record, clock
+
+    def on_verdict(self, port: Port, up: bool) -> None:
+        self._record(journal.Verdict(self._clock(), self.name, port.link.name, _state(up)))
+        last = self.view.report(port.id)
+        if up != last.up:
+            self._take_in(Report(port.id, last.number + 1, up), heard_on=None)
+            self._send_owed(port)
+
+    def on_frame(self, port: Port, payload: bytes) -> None:
+        if update := self._flooding.receive(port, payload):
+            report, acknowledgement = update
+            self._send(port, acknowledgement)
+            about_me = any(own.id == report.port_id for own in self._ports)
+            if self.view.is_news(report) and not about_me:
+                self._take_in(report, heard_on=port)
+
+    def on_timer(self, now_ns: int) -> None:
+        if self.due_ns is not None and now_ns >= self.due_ns:
+            self.due_ns = None
+            for port in self._ports:
+                self._send_owed(port)
+
+    @property
+    def must_respond(self) -> bool:
+        return self.view.dead != self._responded_to
+
+    def respond(self) -> None:
+        """Act on all that has changed since the last response, at once."""
+        dead, changed = self.view.dead, self.view.dead ^ self._responded_to
+        self._responded_to = dead
+        if self._response(dead):
+            t_ns = self._clock()
+            for link in sorted(changed, key=lambda link: link.index):
+                self._record(journal.Route(t_ns, self.name, link.name, _state(link not in dead)))
+
+    def _take_in(self, report: Report, heard_on: Port | None) -> None:
+        if link := self.view.learn(report):
+            state = _state(link not in self.view.dead)
+            self._record(journal.View(self._clock(), self.name, link.name, state))
+        for port, frame in self._flooding.announce(report, heard_on):
+            self._send_reliably(port, frame)
+
+    def _send_owed(self, port: Port) -> None:
+        for frame in self._flooding.owed(port):
+            self._send_reliably(port, frame)
+
+    def _send_reliably(self, port: Port, frame: bytes) -> None:
+        if self.view.report(port.id).up:
+            self._send(port, frame)
+            self.due_ns = self.due_ns or self._clock() + RETRY_NS
+
+
+def _state(up: bool) -> journal.State:
+    return "up" if up else "down"

@@ -1,0 +1,126 @@
+"""The program that runs every node's station, in one process and one thread.
+
+They share a process because a detector that counts rounds cannot tell a descheduled peer from a
+dead link; here all of them pause together. They share nothing else, and can be stopped singly.
+Waiting frames are always read before a timer fires, so no verdict is due to an unread frame.
+"""
+
+import gc
+
+import select
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from testbed import journal
+from testbed.detect.wire import FRAME_BYTES
+from testbed.fabric.routes import Router
+from testbed.lab.kernel import priority
+from testbed.lab.program import Power, Program
+from testbed.node.station import Station
+
+_COST_EVERY_NS = 250_000_000
+_MOST_PASSES = 64  # over the sockets, before timers get their turn whatever is waiting
+
+
+class Daemon:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._epoll = select.epoll()  # first, since `select` needs its descriptor to be low
+        self._handlers: dict[int, Callable[[], None]] = {}
+        self._watch(program.control.fileno(), self._on_control)
+        site, router = program.site, Router(program.site.fabric)
+        self._stations = {
+            name: Station(name, site, router, program.settings, program.journal)
+            for name in site.fabric.nodes
+        }
+        self._powered: dict[str, Station] = {}
+        for name in self._stations:
+            self._switch(Power(name, on=True))
+        self._stopping = False
+
+    def run(self, scheduling: str) -> None:
+        """Until the control channel closes."""
+        armed, cost_due_ns = False, 0
+        while not self._stopping:
+            self._read_sockets()
+            self._fire_timers()
+            for station in self._powered.values():
+                if station.agent.must_respond:
+                    station.agent.respond()
+            if not armed and (armed := all(s.runtime.armed for s in self._powered.values())):
+                self._program.ready(agents=scheduling)
+            if time.monotonic_ns() >= cost_due_ns:
+                cost_due_ns = self._record_cost() + _COST_EVERY_NS
+            dues = [due for s in self._powered.values() if (due := s.due_ns) is not None]
+            wait_ns = min([cost_due_ns, *dues]) - time.monotonic_ns()
+            # epoll itself would round the wait up to a millisecond.
+            select.select([self._epoll], [], [], max(0, wait_ns) / 1e9)
+        self._record_cost()
+
+    def _read_sockets(self) -> None:
+        for _ in range(_MOST_PASSES):
+            if not (ready := self._epoll.poll(0)):
+                return
+            # The control channel is the lowest, so a node that has failed does nothing more.
+            for fd, _ in sorted(ready):
+                if handle := self._handlers.get(fd):
+                    handle()
+
+    def _fire_timers(self) -> None:
+        now_ns = time.monotonic_ns()
+        for station in self._powered.values():
+            if (due_ns := station.due_ns) is not None and due_ns <= now_ns:
+                station.on_timer(now_ns)
+        self._read_sockets()
+
+    def _on_control(self) -> None:
+        try:
+            self._switch(self._program.control.recv())
+        except (EOFError, ConnectionError):
+            self._stopping = True
+            self._unwatch(self._program.control.fileno())
+
+    def _switch(self, power: Power) -> None:
+        station = self._stations[power.node]
+        frames, link_events = station.ports.frames, station.ports.link_events.socket
+        if power.on and power.node not in self._powered:
+            self._powered[power.node] = station
+            self._watch(frames.fileno(), station.on_frames)
+            self._watch(link_events.fileno(), station.on_link_events)
+        elif not power.on and self._powered.pop(power.node, None):
+            self._unwatch(frames.fileno())
+            self._unwatch(link_events.fileno())
+
+    def _watch(self, fd: int, handler: Callable[[], None]) -> None:
+        self._handlers[fd] = handler
+        self._epoll.register(fd, select.EPOLLIN)
+
+    def _unwatch(self, fd: int) -> None:
+        del self._handlers[fd]
+        self._epoll.unregister(fd)
+
+    def _record_cost(self) -> int:
+        now_ns = time.monotonic_ns()
+        frames = sum(station.runtime.frames_sent for station in self._stations.values())
+        cost = journal.Cost(now_ns, time.process_time_ns(), frames, frames * FRAME_BYTES)
+        self._program.journal.write(cost)
+        return now_ns
+
+    def close(self) -> None:
+        """Each packet socket waits for a grace period as it closes, so they wait together."""
+        with ThreadPoolExecutor(64) as pool:
+            for station in self._stations.values():
+                pool.submit(station.ports.frames.close)
+
+
+def main() -> None:
+    daemon = Daemon(Program.join())
+    gc.freeze()
+    with priority.real_time(priority.AGENTS) as granted:
+        daemon.run("real-time" if granted else "best effort")
+    daemon.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""A node's only senses: the control frames on its ports, and their carrier."""
+
+import errno
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+
+from testbed.detect import wire
+from testbed.fabric.graph import Port
+from testbed.lab.kernel import state
+from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.site import Site
+
+_RECEIVE_BUFFER = 4 << 20  # the kernel grants what its own limit allows
+
+
+class Ports:
+    def __init__(self, site: Site, node: str) -> None:
+        ports = site.fabric.ports[node]
+        self._by_name = {site.ifname[port.id]: port for port in ports}
+        self._by_index = {site.ifindex[port.id]: port for port in ports}
+        self._address = {
+            port: (name, wire.ETHERTYPE, 0, 0, wire.DESTINATION)
+            for name, port in self._by_name.items()
+        }
+        with site.namespaces[node].entered():
+            # One socket for all ports, since closing one waits for an RCU grace period.
+            kind = socket.SOCK_DGRAM | socket.SOCK_NONBLOCK
+            self.frames = socket.socket(socket.AF_PACKET, kind, socket.htons(wire.ETHERTYPE))
+            self.link_events = Netlink(state.LINK_EVENTS)
+            self.netlink = Netlink()
+        self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, state.BYPASS_PRIORITY)
+        self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
+
+    def send(self, port: Port, payload: bytes) -> None:
+        """A port without carrier refuses the frame, which is then lost, as it would be on a wire."""
+        with suppress(OSError):
+            self.frames.sendto(payload, self._address[port])
+
+    def receive(self) -> Iterator[tuple[Port, bytes]]:
+        """The frames that are waiting; a bounded number, so that no node starves the rest."""
+        for _ in range(4 * len(self._by_name)):
+            try:
+                payload, address = self.frames.recvfrom(wire.PAYLOAD_BYTES)
+            except BlockingIOError:
+                return
+            if port := self._by_name.get(address[0]):
+                yield port, payload
+
+    def carrier_events(self) -> list[tuple[Port, bool]]:
+        try:
+            events = map(state.carrier_event, list(self.link_events.receive(socket.MSG_DONTWAIT)))
+        except OSError as error:
+            if error.errno not in (errno.ENOBUFS, errno.EAGAIN):
+                raise
+            return self._start_afresh()
+        return [(self._by_index[e[0]], e[1]) for e in events if e and e[0] in self._by_index]
+
+    def carriers(self) -> list[tuple[Port, bool]]:
+        return [
+            (port, bool(state.link_flags(self.netlink, index) & state.CARRIER))
+            for index, port in self._by_index.items()
+        ]
+
+    def _start_afresh(self) -> list[tuple[Port, bool]]:
+        """Events were lost. Those still queued are older than the loss, so ask the kernel anew."""
+        with suppress(OSError):
+            while self.link_events.socket.recv(1, socket.MSG_DONTWAIT):
+                pass
+        return self.carriers()

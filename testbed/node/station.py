@@ -1,0 +1,61 @@
+"""One node, assembled: its ports, its detector runtime and its agent. Stations share no state."""
+
+import time
+from dataclasses import dataclass
+
+from testbed.detect.machine import Detector
+from testbed.detect.wire import Protocol
+from testbed.fabric.routes import Router
+from testbed.journal import Writer
+from testbed.lab.kernel.fib import Fib
+from testbed.lab.site import Site
+from testbed.node.agent import Agent
+from testbed.node.ports import Ports
+from testbed.node.response import RESPONSES
+from testbed.node.runtime import UserRuntime
+
+_LINK_STATE = bytes([Protocol.LINK_STATE])
+
+
+@dataclass(frozen=True)
+class NodeSettings:
+    detector: Detector
+    response: str
+    seed: int
+
+
+class Station:
+    def __init__(
+        self, name: str, site: Site, router: Router, settings: NodeSettings, journal: Writer
+    ) -> None:
+        self.ports = Ports(site, name)
+        fib = Fib(self.ports.netlink, site.ifindex, site.tcp, installed=router.table(name))
+        response = RESPONSES[settings.response](name, router, fib)
+        send = self.ports.send
+        self.agent = Agent(name, site.fabric, response, send, journal.write, time.monotonic_ns)
+        self.runtime = UserRuntime(
+            site.fabric.ports[name], settings.detector, settings.seed, send, self.agent.on_verdict
+        )
+        for port, present in self.ports.carriers():
+            self.runtime.on_carrier(port, present, time.monotonic_ns())
+
+    @property
+    def due_ns(self) -> int | None:
+        ours, theirs = self.runtime.due_ns, self.agent.due_ns
+        return ours if theirs is None else theirs if ours is None else min(ours, theirs)
+
+    def on_timer(self, now_ns: int) -> None:
+        self.runtime.on_timer(now_ns)
+        self.agent.on_timer(now_ns)
+
+    def on_frames(self) -> None:
+        now_ns = time.monotonic_ns()
+        for port, payload in self.ports.receive():
+            if payload.startswith(_LINK_STATE):
+                self.agent.on_frame(port, payload)
+            else:
+                self.runtime.on_frame(port, payload, now_ns)
+
+    def on_link_events(self) -> None:
+        for port, present in self.ports.carrier_events():
+            self.runtime.on_carrier(port, present, time.monotonic_ns())

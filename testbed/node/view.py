@@ -1,0 +1,40 @@
+"""A node's view: the newest report that it holds from each end of each link.
+
+Every link starts out believed up, and is believed down while either end's report says so.
+"""
+
+from typing import NamedTuple
+
+from testbed.fabric.graph import Fabric, Link
+
+
+class Report(NamedTuple):
+    """One end's verdict on its link. A higher number is newer."""
+
+    port_id: int
+    number: int
+    up: bool
+
+
+class View:
+    def __init__(self, fabric: Fabric) -> None:
+        self.dead: frozenset[Link] = frozenset()
+        self._links = fabric.links
+        self._reports: dict[int, Report] = {}
+
+    def report(self, port_id: int) -> Report:
+        return self._reports.get(port_id) or Report(port_id, 0, up=True)
+
+    def is_news(self, report: Report) -> bool:
+        known_port = report.port_id < 2 * len(self._links)
+        return known_port and report.number > self.report(report.port_id).number
+
+    def learn(self, report: Report) -> Link | None:
+        """Take news in. Returns the link, if the belief about it has changed."""
+        self._reports[report.port_id] = report
+        link = self._links[report.port_id // 2]
+        up = report.up and self.report(report.port_id ^ 1).up
+        if up != (link in self.dead):
+            return None
+        self.dead ^= {link}
+        return link

@@ -1,0 +1,83 @@
+"""The campaign file. One trial runs for each scenario × detector × response × seed."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from testbed.errors import FieldError, did_you_mean, quote
+from testbed.spec import limits
+from testbed.spec.detectors import Detector
+from testbed.spec.expect import Expectation
+from testbed.spec.faults import FaultSource
+from testbed.spec.model import Count, Model, Name
+from testbed.spec.topology import Topology
+from testbed.spec.units import MS, TIME, US, Duration, S
+from testbed.spec.workload import Workload
+
+Response = Literal["none", "reroute"]
+Faults = tuple[FaultSource, ...]
+
+DEFAULT_SCENARIO = "default"
+
+
+class Campaign(Model):
+    """An experiment: a fabric, a job, the faults to inject and the detectors to compare."""
+
+    name: Name = "campaign"
+    topology: Topology
+    workload: Workload = Field(default={"kind": "allreduce"})
+    faults: Faults | None = None
+    scenarios: Annotated[dict[Name, Faults], Field(min_length=1)] | None = None
+    """Named sets of faults, in place of `faults`. Each gets trials of its own."""
+    detectors: Annotated[tuple[Detector, ...], Field(min_length=1)]
+    responses: Annotated[tuple[Response, ...], Field(min_length=1)] = ("reroute",)
+    duration: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)]
+    """The measured time of each trial, from the end of its warm-up."""
+    seeds: Annotated[tuple[Annotated[Count, Field(ge=0, lt=2**63)], ...], Field(min_length=1)] = (1,)
+    stream: Annotated[Duration, TIME.between(200 * US, S // 10)] | None = None
+    """Send a UDP datagram this often across each fault's target, to measure `outage_ms`."""
+    expect: tuple[Expectation, ...] = ()
+
+    @property
+    def faults_by_scenario(self) -> dict[str, Faults]:
+        return self.scenarios or {DEFAULT_SCENARIO: self.faults or ()}
+
+    def path_to_faults(self, scenario: str) -> tuple[str, ...]:
+        """Where a scenario's faults stand in the file."""
+        return ("scenarios", scenario) if self.scenarios else ("faults",)
+
+    def as_written(self) -> dict[str, Any]:
+        """Every setting, defaults included, in a form that loads as the same campaign."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.faults is not None and self.scenarios is not None:
+            raise FieldError("give either faults or scenarios, not both", "scenarios")
+        names = {
+            "scenario": list(self.faults_by_scenario),
+            "detector": [detector.name for detector in self.detectors],
+            "response": self.responses,
+        }
+        _refuse_repeats("detectors", names["detector"], "give each a name of its own")
+        _refuse_repeats("responses", self.responses, "list each once")
+        _refuse_repeats("seeds", self.seeds, "list each once")
+        trials = len(self.seeds) * math.prod(map(len, names.values()))
+        if trials > limits.TRIALS:
+            raise FieldError(f"{trials:,} trials are past the limit of {limits.TRIALS:,}", "seeds")
+        for index, expectation in enumerate(self.expect):
+            for key, name in expectation.filters.items():
+                if key in names and name not in names[key]:
+                    message = f"no {key} is named {quote(name)}; {did_you_mean(name, names[key])}"
+                    raise FieldError(message, "expect", index, key)
+        return self
+
+
+def _refuse_repeats(key: str, values: Sequence[object], advice: str) -> None:
+    seen = set()
+    for index, value in enumerate(values):
+        if value in seen:
+            raise FieldError(f"{quote(value)} appears twice; {advice}", key, index)
+        seen.add(value)

@@ -1,0 +1,99 @@
+"""The `faults` of a campaign, as written. `testbed.faults` expands them into a schedule."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from testbed.errors import FieldError
+from testbed.spec import limits
+from testbed.spec.model import Count, Model
+from testbed.spec.units import MS, TIME, Duration, PerDay
+
+Mode = Literal["carrier", "silent", "one-way"]
+FaultClass = Literal["self-healing", "disruptive", "hard"]
+Outage = Annotated[Duration, TIME.between(MS, 4 * limits.DURATION_NS)]
+
+
+class Flap(Model):
+    """A link goes down, and comes back."""
+
+    kind: Literal["flap"] = "flap"
+    at: Duration
+    link: str
+    duration: Outage
+    mode: Mode = "carrier"
+    repeat: Annotated[Count, Field(ge=1, le=limits.FAULTS)] = 1
+    """How many times the link goes down."""
+    every: Duration | None = None
+    """From one onset to the next; twice `duration` by default."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.every is not None and self.repeat == 1:
+            raise FieldError("this spaces repeats out, so also give repeat", "every")
+        if self.every is not None and self.every <= self.duration:
+            message = f"must be longer than duration ({TIME.show(self.duration)})"
+            raise FieldError(f"{message}, as it counts from one onset to the next", "every")
+        return self
+
+
+class Fail(Model):
+    """A link, a switch or a host dies for good."""
+
+    kind: Literal["fail"] = "fail"
+    at: Duration
+    link: str | None = None
+    node: str | None = None
+    mode: Mode = "carrier"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.link is None) == (self.node is None):
+            raise FieldError("give either link or node")
+        return self
+
+
+def _percent(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip()[:-1]) / 100
+    return value
+
+
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_percent)]
+
+
+class Random(Model):
+    """Faults that arrive as a Poisson process, on links drawn evenly. The seed fixes them."""
+
+    kind: Literal["random"] = "random"
+    rate: PerDay
+    """Arrivals over all the chosen links together."""
+    links: str | Annotated[tuple[str, ...], Field(min_length=1)] = "access"
+    """`access` (host to leaf), `fabric` (switch to switch), `all`, or the links by name."""
+    mix: dict[FaultClass, Share] = Field(default={"self-healing": 0.85, "disruptive": 0.15})
+    mode: Mode = "carrier"
+    durations: dict[Literal["self-healing", "disruptive"], tuple[Outage, Outage]] = Field(
+        default={}
+    )
+    """The shortest and longest flap of a class. By default they follow from `stall_limit`."""
+    at: Duration = Field(default="0s")
+    """When arrivals begin."""
+    until: Duration | None = None
+    """When they stop; the end of the trial by default."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.rate:
+            raise FieldError("must be above zero", "rate")
+        if not math.isclose(total := sum(self.mix.values()), 1, abs_tol=0.011):
+            raise FieldError(f"the shares add up to {total:g}, not 1", "mix")
+        if self.until is not None and self.until <= self.at:
+            raise FieldError(f"must be later than at ({TIME.show(self.at)})", "until")
+        for name, (shortest, longest) in self.durations.items():
+            if shortest > longest:
+                raise FieldError("give the shortest first, then the longest", "durations", name)
+        return self
+
+
+FaultSource = Annotated[Flap | Fail | Random, Field(discriminator="kind")]

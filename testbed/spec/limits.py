@@ -1,0 +1,18 @@
+"""Every size past which input is refused. docs/campaigns.md lists them for users."""
+
+FILE_BYTES = 1 << 20
+NESTING = 20
+VALUES = 200_000  # in one file, with its aliases expanded
+
+RAILS = 32
+DESCRIBED_LINKS = 50_000
+EMULATED_LINKS = 2_048
+RATE_BPS = (100_000, 10_000_000_000)
+
+RANKS = 64
+STEP_BYTES = 256 << 20
+
+FAULTS = 10_000  # in one trial
+TRIALS = 10_000
+SCHEDULED_FAULTS = 200_000  # over all scenarios and seeds
+DURATION_NS = 6 * 3600 * 10**9

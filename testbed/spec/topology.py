@@ -1,0 +1,62 @@
+"""The `topology` of a campaign: which generator, and how large."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from testbed.errors import FieldError
+from testbed.spec import limits
+from testbed.spec.model import Count, Model
+from testbed.spec.units import RATE, TIME, Duration, Rate, S
+
+LinkRate = Annotated[Rate, RATE.between(*limits.RATE_BPS)]
+
+
+class TwoTier(Model):
+    """What `rail` and `leaf-spine` have in common."""
+
+    hosts: Annotated[Count, Field(ge=2)] = 4
+    spines: Annotated[Count, Field(ge=0)] = 2
+    rate: LinkRate = Field(default="20Mbit")
+    """The rate of a host's links."""
+    spine_rate: LinkRate | None = None
+    """The rate of a leaf's links to the spines; `rate` by default."""
+    mtu: Annotated[Count, Field(ge=576, le=9216)] = 9000
+    round_trip: Annotated[Duration, TIME.between(0, S)] = Field(default="100us")
+    """The longest round trip that a detector must allow for on one link. It adds no delay."""
+
+    def _check_size(self, groups: int, key: str, links: int) -> None:
+        if groups > self.hosts:
+            raise FieldError(f"{self.hosts} hosts cannot fill {groups} {key}", key)
+        if groups > 1 and not self.spines:
+            raise FieldError(f"nothing joins the {groups} {key}: add spines", "spines")
+        if links > limits.DESCRIBED_LINKS:
+            raise FieldError(f"{links:,} links are past the limit of {limits.DESCRIBED_LINKS:,}")
+
+
+class Rail(TwoTier):
+    """A rail-optimized fabric: in each pod, NIC n of every host is cabled to the same leaf."""
+
+    kind: Literal["rail"] = "rail"
+    rails: Annotated[Count, Field(ge=1, le=limits.RAILS)] = 4
+    pods: Annotated[Count, Field(ge=1, le=128)] = 1
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_size(self.pods, "pods", self.rails * (self.hosts + self.pods * self.spines))
+        return self
+
+
+class LeafSpine(TwoTier):
+    """A classic Clos: each host has one NIC, on the leaf of its rack."""
+
+    kind: Literal["leaf-spine"] = "leaf-spine"
+    leaves: Annotated[Count, Field(ge=1, le=1024)] = 2
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_size(self.leaves, "leaves", self.hosts + self.leaves * self.spines)
+        return self
+
+
+Topology = Annotated[Rail | LeafSpine, Field(discriminator="kind")]
