@@ -12,7 +12,7 @@ from testbed.spec.units import MS, TIME, US
 
 # Added to every stated worst case: a user-space runtime shares its CPU with the whole lab.
 _SCHEDULING_NS = 50 * MS
-# The default pause between rounds, for each link. It holds the token to about a fifth of a core.
+# The default pause between rounds, for each link. It holds the token to about a third of a core.
 _ROUND_NS_PER_LINK = 200 * US
 _SHORTEST_ROUND_MS = 2
 

@@ -86,7 +86,7 @@ class HeartbeatMachine:
         self.state, self._yours, self._expires_ns = State.DOWN, 0, None
 
     def _send(self, now_ns: int) -> bytes:
-        # Section 6.8.7: up to 25% early, and at least 10% when one late frame would end the session.
+        # Section 6.8.7: up to 25% early, and at least 10% when one late frame is fatal.
         jitter = self._stream.uniform(0.75, 0.9 if self._multiplier == 1 else 1)
         self._send_at_ns = now_ns + int(jitter * max(self._interval_ns, self._peer_needs_ns))
         interval_us = self._interval_ns // 1000

@@ -2,10 +2,8 @@
 
 from collections import defaultdict
 
-from testbed.errors import InputError
-from testbed.fabric.addresses import dotted
 from testbed.fabric.graph import Fabric, Port
-from testbed.fabric.routes import Router, lookup
+from testbed.fabric.routes import Router
 
 _ETHERNET_HEADER = 14
 _IP_AND_TCP_HEADERS = 52  # with timestamps
@@ -19,18 +17,8 @@ def ideal_step_ns(fabric: Fabric, size_bytes: int) -> int:
     flows: dict[Port, float] = defaultdict(float)
     for rail in range(fabric.rails):
         for sender, receiver in zip(hosts, [*hosts[1:], hosts[0]], strict=True):
-            _spread(router, sender, router.addresses.of(receiver, rail), 1, flows)
+            for port, share in router.spread(sender, router.addresses.of(receiver, rail)).items():
+                flows[port] += share
     # One flow takes one path, so a link that it may take must have time for all of it.
     seconds_per_bit = max(max(load, 1) / port.link.rate_bps for port, load in flows.items())
     return round(1e9 * payload_bits * framing * seconds_per_bit)
-
-
-def _spread(router: Router, node: str, address: int, flow: float, flows: dict[Port, float]) -> None:
-    route = lookup(router.table(node), address)
-    if route is None:
-        raise InputError(f"no path leads from {node} to {dotted(address)}")
-    share = flow / len(route.hops)
-    for port in route.hops:
-        flows[port] += share
-        if not router.fabric.is_host(port.neighbour):
-            _spread(router, port.neighbour, address, share, flows)

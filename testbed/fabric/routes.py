@@ -8,11 +8,13 @@ Where a view leaves no path, the healthy route stays: nothing better is known, a
 may be wrong.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from testbed.fabric.addresses import Addresses, Block, Prefix
+from testbed.errors import InputError
+from testbed.fabric.addresses import Addresses, Block, Prefix, dotted
 from testbed.fabric.graph import Fabric, Link, Port
 
 Dead = frozenset[Link]
@@ -43,7 +45,20 @@ class Router:
     def table(self, node: str, dead: Dead = frozenset()) -> Table:
         if node not in self._healthy:
             self._healthy[node] = dict(self._routes(node, frozenset()))
-        return self._healthy[node] | dict(self._routes(node, dead) if dead else ())
+        healthy = self._healthy[node]
+        return healthy | dict(self._routes(node, dead)) if dead else healthy
+
+    def spread(self, node: str, address: int) -> dict[Port, float]:
+        """The share of healthy traffic from `node` to `address` that leaves by each port."""
+        route = lookup(self.table(node), address)
+        if route is None:
+            raise InputError(f"no path leads from {node} to {dotted(address)}")
+        shares = defaultdict(float, dict.fromkeys(route.hops, 1 / len(route.hops)))
+        for port in route.hops:
+            if not self.fabric.is_host(port.neighbour):
+                for onward, share in self.spread(port.neighbour, address).items():
+                    shares[onward] += share / len(route.hops)
+        return shares
 
     def _routes(self, node: str, dead: Dead) -> Iterator[tuple[Prefix, Route]]:
         fabric = self.fabric
@@ -64,7 +79,9 @@ class Router:
 
         def to_host(host: str, rail: int | None) -> Hops:
             nics = [port for port in fabric.ports[host] if port.link not in dead]
-            choices = [nics] if rail is None else [[n] for n in self._by_preference(host, nics, rail)]
+            choices = (
+                [nics] if rail is None else [[n] for n in self._by_preference(host, nics, rail)]
+            )
             for choice in choices:
                 attached = tuple(fabric.peer(nic) for nic in choice if nic.neighbour == node)
                 if hops := attached or towards((nic.neighbour for nic in choice), rail):

@@ -22,7 +22,9 @@ def missing(engine: str) -> str | None:
     """How to get what `engine` lacks on this machine, or None if it can run."""
     module = {"gloo": "torch", "mpi": "mpi4py"}.get(engine)
     if module and importlib.util.find_spec(module) is None:
-        return f"{module} is not installed: `make extras`, or `pip install '.[{engine}]'` in a clone"
+        return (
+            f"{module} is not installed: `make extras`, or `pip install '.[{engine}]'` in a clone"
+        )
     if engine == "mpi" and not (shutil.which("mpirun") and "Open MPI" in mpirun.version()):
         return "Open MPI's mpirun is not on the PATH: `apt-get install openmpi-bin`"
     if engine == "mpi" and not shutil.which("nsenter"):

@@ -57,5 +57,8 @@ def _parameters(world: World, shell: Path) -> dict[str, object]:
         "pml": "ob1",
         "btl": "tcp,self",
         "btl_tcp_if_include": ",".join(address_device(rail) for rail in range(world.rails)),
+        # Only what is past the eager limit is striped over all the rails.
+        "btl_tcp_eager_limit": 1024,
+        "btl_tcp_rndv_eager_limit": 1024,
         "coll_libnbc_iallreduce_algorithm": 1,  # a ring, like the other engines
     }

@@ -1,4 +1,4 @@
-"""A live lab, as its caller holds it. The caller stays in its own namespaces, and may have threads."""
+"""A live lab, as its caller holds it. The caller never changes namespace, and may have threads."""
 
 import os
 import secrets

@@ -106,7 +106,9 @@ class Injector:
                 for link in cue.links:
                     self._network.cables[link].verify()
             else:
-                self._journal.write(journal.Traffic(time.monotonic_ns(), self.sent_bytes(cue.links)))
+                self._journal.write(
+                    journal.Traffic(time.monotonic_ns(), self.sent_bytes(cue.links))
+                )
 
     def _change(self, fault: Fault, cue: _Cue, stall_limit_ns: int | None) -> journal.Fault:
         cables = [(self._network.cables[p.link], p.side) for p in fault.ports(self._fabric)]

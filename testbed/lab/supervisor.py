@@ -119,4 +119,6 @@ class Supervisor:
         """A failed node's processes freeze. Were they killed, their launcher would know at once."""
         for child in self._acting_for_nodes:
             child.tell(Power(node, on))
-        processes.signal_all_in(self._site.namespaces[node], signal.SIGCONT if on else signal.SIGSTOP)
+        processes.signal_all_in(
+            self._site.namespaces[node], signal.SIGCONT if on else signal.SIGSTOP
+        )

@@ -6,7 +6,6 @@ Waiting frames are always read before a timer fires, so no verdict is due to an 
 """
 
 import gc
-
 import select
 import time
 from collections.abc import Callable
@@ -88,7 +87,8 @@ class Daemon:
             self._powered[power.node] = station
             self._watch(frames.fileno(), station.on_frames)
             self._watch(link_events.fileno(), station.on_link_events)
-        elif not power.on and self._powered.pop(power.node, None):
+        elif not power.on and power.node in self._powered:
+            del self._powered[power.node]
             self._unwatch(frames.fileno())
             self._unwatch(link_events.fileno())
 

@@ -33,7 +33,7 @@ class Ports:
         self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
 
     def send(self, port: Port, payload: bytes) -> None:
-        """A port without carrier refuses the frame, which is then lost, as it would be on a wire."""
+        """A port without carrier refuses the frame, which is then lost as on a wire."""
         with suppress(OSError):
             self.frames.sendto(payload, self._address[port])
 

@@ -11,7 +11,7 @@ from testbed.spec import limits
 from testbed.spec.detectors import Detector
 from testbed.spec.expect import Expectation
 from testbed.spec.faults import FaultSource
-from testbed.spec.model import Count, Model, Name
+from testbed.spec.model import Count, Model, Name, written
 from testbed.spec.topology import Topology
 from testbed.spec.units import MS, TIME, US, Duration, S
 from testbed.spec.workload import Workload
@@ -27,7 +27,7 @@ class Campaign(Model):
 
     name: Name = "campaign"
     topology: Topology
-    workload: Workload = Field(default={"kind": "allreduce"})
+    workload: Workload = written({"kind": "allreduce"})
     faults: Faults | None = None
     scenarios: Annotated[dict[Name, Faults], Field(min_length=1)] | None = None
     """Named sets of faults, in place of `faults`. Each gets trials of its own."""
@@ -35,7 +35,9 @@ class Campaign(Model):
     responses: Annotated[tuple[Response, ...], Field(min_length=1)] = ("reroute",)
     duration: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)]
     """The measured time of each trial, from the end of its warm-up."""
-    seeds: Annotated[tuple[Annotated[Count, Field(ge=0, lt=2**63)], ...], Field(min_length=1)] = (1,)
+    seeds: Annotated[tuple[Annotated[Count, Field(ge=0, lt=2**63)], ...], Field(min_length=1)] = (
+        1,
+    )
     stream: Annotated[Duration, TIME.between(200 * US, S // 10)] | None = None
     """Send a UDP datagram this often across each fault's target, to measure `outage_ms`."""
     expect: tuple[Expectation, ...] = ()

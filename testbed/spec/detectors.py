@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from testbed.spec.model import Count, Model, Name
+from testbed.spec.model import Count, Model, Name, written
 from testbed.spec.units import TIME, US, Duration, S
 
 Interval = Annotated[Duration, TIME.between(100 * US, 60 * S)]
@@ -47,7 +47,7 @@ class Heartbeat(Speaking):
     """A timeout on periodic frames, by BFD's rules (RFC 5880)."""
 
     kind: Literal["heartbeat"] = "heartbeat"
-    interval: Interval = Field(default="300ms")
+    interval: Interval = written("300ms")
     multiplier: Annotated[Count, Field(ge=1, le=255)] = 3
 
 

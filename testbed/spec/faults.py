@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec import limits
-from testbed.spec.model import Count, Model
+from testbed.spec.model import Count, Model, written
 from testbed.spec.units import MS, TIME, Duration, PerDay
 
 Mode = Literal["carrier", "silent", "one-way"]
@@ -77,7 +77,7 @@ class Random(Model):
         default={}
     )
     """The shortest and longest flap of a class. By default they follow from `stall_limit`."""
-    at: Duration = Field(default="0s")
+    at: Duration = written("0s")
     """When arrivals begin."""
     until: Duration | None = None
     """When they stop; the end of the trial by default."""

@@ -10,7 +10,7 @@ EMULATED_LINKS = 2_048
 RATE_BPS = (100_000, 10_000_000_000)
 
 RANKS = 64
-STEP_BYTES = 256 << 20
+STEP_BYTES = 1 << 30  # over all ranks
 
 FAULTS = 10_000  # in one trial
 TRIALS = 10_000

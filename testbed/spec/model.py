@@ -28,6 +28,11 @@ class Model(BaseModel):
         return data
 
 
+def written(default: object) -> Any:
+    """A default as a user would write it. It is parsed like any other value."""
+    return default
+
+
 def _check_name(name: str) -> str:
     if not (name.strip() and len(name) <= 80 and name.isprintable()):
         raise ValueError(f"{quote(name)} is not a name: use 1 to 80 printable characters")

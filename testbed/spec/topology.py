@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec import limits
-from testbed.spec.model import Count, Model
+from testbed.spec.model import Count, Model, written
 from testbed.spec.units import RATE, TIME, Duration, Rate, S
 
 LinkRate = Annotated[Rate, RATE.between(*limits.RATE_BPS)]
@@ -17,12 +17,12 @@ class TwoTier(Model):
 
     hosts: Annotated[Count, Field(ge=2)] = 4
     spines: Annotated[Count, Field(ge=0)] = 2
-    rate: LinkRate = Field(default="20Mbit")
+    rate: LinkRate = written("20Mbit")
     """The rate of a host's links."""
     spine_rate: LinkRate | None = None
     """The rate of a leaf's links to the spines; `rate` by default."""
     mtu: Annotated[Count, Field(ge=576, le=9216)] = 9000
-    round_trip: Annotated[Duration, TIME.between(0, S)] = Field(default="100us")
+    round_trip: Annotated[Duration, TIME.between(0, S)] = written("100us")
     """The longest round trip that a detector must allow for on one link. It adds no delay."""
 
     def _check_size(self, groups: int, key: str, links: int) -> None:

@@ -52,7 +52,7 @@ class Dimension:
 
     def show(self, amount: float) -> str:
         """`amount` in the largest unit that needs at most three decimals. It parses back."""
-        for name, scale in reversed(self.units.items()):
+        for name, scale in reversed(list(self.units.items())):
             if amount >= scale and (amount * 1000) % scale == 0:
                 return f"{amount / scale:.3f}".rstrip("0").rstrip(".") + name
         return f"{amount}{next(iter(self.units))}" if amount else "0" + self._example_unit
@@ -80,7 +80,9 @@ class Dimension:
 
 
 def _prefixed(prefix: str) -> str:
-    return " ".join(prefix + ending for ending in ("", "b", "bps", "b/s", "bit/s", "bits", "bits/s"))
+    return " ".join(
+        prefix + ending for ending in ("", "b", "bps", "b/s", "bit/s", "bits", "bits/s")
+    )
 
 
 TIME = Dimension(

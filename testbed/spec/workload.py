@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from testbed.spec import limits
-from testbed.spec.model import Model
+from testbed.spec.model import Model, written
 from testbed.spec.units import MS, SIZE, TIME, Duration, S, Size
 
 Engine = Literal["ring", "gloo", "mpi"]
@@ -14,7 +14,7 @@ Engine = Literal["ring", "gloo", "mpi"]
 class Transport(Model):
     """TCP's settings, the same on every host and for every detector."""
 
-    rto_min: Annotated[Duration, TIME.between(MS, 10 * S)] = Field(default="20ms")
+    rto_min: Annotated[Duration, TIME.between(MS, 10 * S)] = written("20ms")
     """The least that TCP waits before it retransmits. Linux's own default is 200ms."""
     congestion_control: Annotated[str, Field(pattern=r"^[a-z0-9_]{1,15}$")] = "reno"
 
@@ -24,11 +24,9 @@ class AllReduce(Transport):
 
     kind: Literal["allreduce"] = "allreduce"
     engine: Engine = "ring"
-    size: Annotated[Size, SIZE.between(4, limits.STEP_BYTES)] = Field(default="256KiB")
+    size: Annotated[Size, SIZE.between(4, limits.STEP_BYTES)] = written("256KiB")
     """The bytes that each host reduces in one step, split over its rails."""
-    stall_limit: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)] = Field(
-        default="5s"
-    )
+    stall_limit: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)] = written("5s")
     """How long a step may hang before the job dies."""
 
 

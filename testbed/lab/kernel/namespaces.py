@@ -19,7 +19,9 @@ def unshare(kinds: int) -> None:
 
 
 def mount(source: str, target: str, filesystem: str = "", flags: int = 0) -> None:
-    libc.call("mount", source.encode(), target.encode(), filesystem.encode(), ctypes.c_ulong(flags), None)
+    libc.call(
+        "mount", source.encode(), target.encode(), filesystem.encode(), ctypes.c_ulong(flags), None
+    )
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Namespace:
     def create(cls, hostname: str) -> "Namespace":
         with _coming_back():
             unshare(NET | UTS)
-            socket.sethostname(hostname.encode()[:64])
+            socket.sethostname(hostname.encode()[:64].decode(errors="ignore"))
             return cls(os.getpid(), *_open_current())
 
     @property

@@ -14,7 +14,9 @@ def real_time(priority: int) -> Iterator[bool]:
     granted = len(os.sched_getaffinity(0)) > 1  # on one core, a busy thread would stop the machine
     if granted:
         try:
-            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
+            os.sched_setscheduler(
+                0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority)
+            )
         except PermissionError:
             granted = False
     try:

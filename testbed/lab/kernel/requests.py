@@ -44,11 +44,13 @@ def link_state(index: int, up: bool) -> bytes:
 
 def address(index: int, dotted: str, length: int, *, connected: bool) -> bytes:
     flags = {} if connected else {"flags": _NO_PREFIX_ROUTE}
-    return _compile(lambda ip: ip.addr("add", index=index, address=dotted, prefixlen=length, **flags))
+    return _compile(
+        lambda ip: ip.addr("add", index=index, address=dotted, prefixlen=length, **flags)
+    )
 
 
 def neighbour(index: int, dotted: str, mac: str) -> bytes:
-    """A permanent entry: it needs no ARP, holds no packets, and is exempt from the table's limit."""
+    """A permanent entry: it needs no ARP, holds no packets, and counts towards no limit."""
     entry = {"ifindex": index, "dst": dotted, "lladdr": mac, "state": _NUD_PERMANENT}
     return _compile(lambda ip: ip.neigh("add", **entry))
 

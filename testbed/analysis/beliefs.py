@@ -1,0 +1,120 @@
+"""Replays a journal, setting each link's truth beside what every node believed about it.
+
+A link's truth is the union of its faults. A belief counts only while its holder has not failed,
+and is an end of the link or has a working path to a live end. A degraded link is neither dead
+nor healthy, so no belief about it is wrong.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import networkx as nx
+
+from testbed import journal
+from testbed.analysis.record import Record
+from testbed.analysis.spans import Spans
+
+
+@dataclass
+class LinkHistory:
+    dead: Spans = field(default_factory=Spans)
+    degraded: Spans = field(default_factory=Spans)
+    watched: Spans = field(default_factory=Spans)
+    """It had a live end."""
+    suspected: Spans = field(default_factory=Spans)
+    """Some live end said down."""
+    agreed: Spans = field(default_factory=Spans)
+    """Every live end said down."""
+    converged: Spans = field(default_factory=Spans)
+    """Every node whose belief counts believed it down."""
+    ghost_up: Spans = field(default_factory=Spans)
+    ghost_down: Spans = field(default_factory=Spans)
+    split: Spans = field(default_factory=Spans)
+    partitioned: Spans = field(default_factory=Spans)
+    """A live node was wrong about it, and had no way to know."""
+    down_verdicts_ns: list[int] = field(default_factory=list)
+    reroutes_ns: list[int] = field(default_factory=list)
+
+
+def replay(record: Record) -> dict[str, LinkHistory]:
+    """The history of each link that anything happened to."""
+    world = _World(record.trial)
+    for event in record.events:
+        if event.t_ns > record.end_ns:
+            break
+        if isinstance(event, journal.Fault):
+            world.on_fault(event)
+        elif isinstance(event, journal.LinkNews):
+            world.on_news(event)
+    return dict(world.histories)
+
+
+class _World:
+    def __init__(self, trial: journal.Trial) -> None:
+        self.histories: dict[str, LinkHistory] = defaultdict(LinkHistory)
+        self._ends = {name: (a, b) for name, (a, b, _) in trial.links.items()}
+        self._nodes = {node for ends in self._ends.values() for node in ends}
+        self._faults = {"dead": Counter[str](), "degraded": Counter[str]()}
+        self._failures: Counter[str] = Counter()
+        self._says_down: dict[str, set[str]] = defaultdict(set)
+        self._believes_down: dict[str, set[str]] = defaultdict(set)
+        self._unsettled: set[str] = set()
+        self._find_islands()
+
+    def on_fault(self, fault: journal.Fault) -> None:
+        change = 1 if fault.phase == "start" else -1
+        self._faults[fault.effect].update(dict.fromkeys(fault.links, change))
+        if fault.effect == "dead":
+            self._failures.update(dict.fromkeys(fault.nodes, change))
+            self._find_islands()
+        for link in self._unsettled | set(fault.links):
+            self._judge(link, fault.t_ns)
+
+    def on_news(self, news: journal.LinkNews) -> None:
+        down, history = news.state == "down", self.histories[news.link]
+        if isinstance(news, journal.Route):
+            if down and news.node in self._live:
+                history.reroutes_ns.append(news.t_ns)
+            return
+        is_verdict = isinstance(news, journal.Verdict)
+        nodes = (self._says_down if is_verdict else self._believes_down)[news.link]
+        (nodes.add if down else nodes.discard)(news.node)
+        if is_verdict and down and news.node in self._live:
+            history.down_verdicts_ns.append(news.t_ns)
+        self._judge(news.link, news.t_ns)
+
+    def _find_islands(self) -> None:
+        """Which live nodes can still reach each other. Hosts count: they relay link state."""
+        self._live = {node for node in self._nodes if not self._failures[node]}
+        graph: nx.Graph[str] = nx.Graph()
+        graph.add_nodes_from(self._live)
+        graph.add_edges_from(
+            ends
+            for link, ends in self._ends.items()
+            if not self._faults["dead"][link] and self._live.issuperset(ends)
+        )
+        islands = nx.connected_components(graph)
+        self._island = {node: island for island in islands for node in island}
+
+    def _judge(self, link: str, t_ns: int) -> None:
+        dead, degraded = bool(self._faults["dead"][link]), bool(self._faults["degraded"][link])
+        ends = self._live.intersection(self._ends[link])
+        says_down, believes_down = self._says_down[link] & ends, self._believes_down[link]
+        counted = set[str]().union(*(self._island[end] for end in ends))
+        wrong = self._live - believes_down if dead else self._live & believes_down
+        if degraded and not dead:
+            wrong = set()
+
+        history = self.histories[link]
+        history.dead.mark(t_ns, dead)
+        history.degraded.mark(t_ns, degraded)
+        history.watched.mark(t_ns, bool(ends))
+        history.suspected.mark(t_ns, bool(says_down))
+        history.agreed.mark(t_ns, bool(ends) and says_down == ends)
+        history.converged.mark(t_ns, bool(ends) and counted <= believes_down)
+        history.ghost_up.mark(t_ns, dead and not wrong.isdisjoint(counted))
+        history.ghost_down.mark(t_ns, not dead and not wrong.isdisjoint(counted))
+        history.split.mark(t_ns, len(ends) == 2 and len(says_down) == 1 and (dead or not degraded))
+        history.partitioned.mark(t_ns, not wrong <= counted)
+        troubled = dead or self._says_down[link] or believes_down
+        (self._unsettled.add if troubled else self._unsettled.discard)(link)

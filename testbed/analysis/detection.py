@@ -1,0 +1,107 @@
+"""What the network made of each fault: how soon it knew, and for how long it was wrong.
+
+A down verdict belongs to a link's latest outage if that is in force, or ended within the
+detector's stated worst case. Any other is a false alarm.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from testbed.analysis.beliefs import LinkHistory, replay
+from testbed.analysis.record import Injection, Record
+from testbed.analysis.row import Row
+from testbed.analysis.spans import Spans
+
+
+@dataclass(frozen=True)
+class _Window:
+    """One link of one fault, and the time in which news about the link is about that fault."""
+
+    history: LinkHistory
+    onset_ns: int
+    closes_ns: float
+    next_onset_ns: float
+
+    def first(self, spans: Spans) -> int | None:
+        return spans.first(self.onset_ns, self.closes_ns)
+
+    @property
+    def already_down(self) -> bool:
+        suspected = self.history.suspected.first(self.onset_ns - 1, self.onset_ns) is not None
+        return suspected or self.history.watched.first(self.onset_ns, self.onset_ns + 1) is None
+
+    @property
+    def last_reroute_ns(self) -> int | None:
+        times = self.history.reroutes_ns
+        index = bisect_left(times, self.closes_ns)
+        return times[index - 1] if index and times[index - 1] >= self.onset_ns else None
+
+
+class Detection:
+    def __init__(self, record: Record) -> None:
+        self._histories = replay(record)
+        self._bound_ns = record.trial.detect_bound_ns
+        self._end_ns = record.end_ns
+
+    def of_fault(self, fault: Injection) -> Row:
+        windows = [self._window(fault, link) for link in fault.start.links]
+        row = self._latencies(fault, [window for window in windows if not window.already_down])
+        row.seconds(
+            "ghost_up_s", *self._sum((w, w.history.ghost_up, fault.repair_ns) for w in windows)
+        )
+        row.seconds(
+            "ghost_down_s", *self._sum((w, w.history.ghost_down, w.next_onset_ns) for w in windows)
+        )
+        row.seconds("split_s", *self._sum((w, w.history.split, w.next_onset_ns) for w in windows))
+        return row
+
+    def of_trial(self) -> Row:
+        """From the timeline, so that faults which overlap on a link count once."""
+        row, histories = Row(), self._histories.values()
+        for name in ("ghost_up", "ghost_down", "split", "partitioned"):
+            total_ns = sum(getattr(h, name).total_ns(0, self._end_ns) for h in histories)
+            row.seconds(f"{name}_s", total_ns)
+        strays = [
+            history.degraded.latest_end(t_ns) + self._bound_ns >= t_ns
+            for history in histories
+            for t_ns in history.down_verdicts_ns
+            if t_ns >= 0 and history.dead.latest_end(t_ns) + self._bound_ns < t_ns
+        ]
+        row.values |= {"false_alarms": strays.count(False), "degraded_verdicts": strays.count(True)}
+        return row
+
+    def _window(self, fault: Injection, link: str) -> _Window:
+        history, onset_ns = self._histories[link], fault.onset_ns
+        truth = history.dead if fault.start.effect == "dead" else history.degraded
+        next_onset_ns = history.dead.next_start(onset_ns)
+        closes_ns = min(truth.latest_end(onset_ns) + self._bound_ns + 1, next_onset_ns)
+        return _Window(history, onset_ns, closes_ns, next_onset_ns)
+
+    @staticmethod
+    def _latencies(fault: Injection, windows: list[_Window]) -> Row:
+        if not windows:
+            return Row({"detected": "already-down"})
+        suspected = [t for w in windows if (t := w.first(w.history.suspected)) is not None]
+        if not suspected:
+            return Row({"detected": "missed"})
+        row = Row({"detected": "yes" if min(suspected) <= fault.repair_ns else "late"})
+        row.milliseconds("detect_ms", min(suspected) - fault.onset_ns)
+        for column, name in (("agree_ms", "agreed"), ("converge_ms", "converged")):
+            times = [t for w in windows if (t := w.first(getattr(w.history, name))) is not None]
+            if len(times) == len(windows):
+                row.milliseconds(column, max(times) - fault.onset_ns)
+        if rerouted := [t for w in windows if (t := w.last_reroute_ns) is not None]:
+            row.milliseconds("reroute_ms", max(rerouted) - fault.onset_ns)
+        return row
+
+    def _sum(self, parts: Iterable[tuple[_Window, Spans, float]]) -> tuple[float, bool]:
+        """Link-time in the spans that touch each window, up to a limit; and if the end cut it."""
+        total_ns, censored = 0.0, False
+        for window, spans, limit_ns in parts:
+            for start_ns, end_ns in spans.overlapping(
+                window.onset_ns, min(window.closes_ns, limit_ns)
+            ):
+                total_ns += min(end_ns, limit_ns, self._end_ns) - max(start_ns, window.onset_ns)
+                censored |= min(end_ns, limit_ns) > self._end_ns
+        return total_ns, censored

@@ -1,0 +1,69 @@
+"""Judges a campaign's `expect`. A verdict is pass, fail or unknown, and no data is never a pass.
+
+Nothing is dropped to flatter a statistic: a verdict that never came, and the recovery of a job
+that died, count as infinite, and a censored value as anything from itself upward.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from testbed.analysis.tables import Tables, is_censored
+from testbed.spec.expect import Expectation
+
+_DETECTION = ("detect_ms", "agree_ms", "converge_ms")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    expectation: str
+    verdict: Literal["pass", "fail", "unknown"]
+    detail: str
+
+
+def judge(expectation: Expectation, tables: Tables) -> Judgement:
+    rows = tables.faults if expectation.per_fault else tables.trials
+    for column, wanted in expectation.filters.items():
+        rows = rows[rows[column] == wanted]
+    trusted = rows["trial"].isin(tables.trials.loc[tables.trials["status"] == "ok", "trial"])
+    left_out = f"; {(~trusted).sum()} from doubtful trials left out" if not trusted.all() else ""
+    least, most = _bounds(rows[trusted], expectation)
+    if least.empty:
+        return Judgement(_describe(expectation), "unknown", f"no value matches{left_out}")
+
+    low, high = (float(values.agg(expectation.stat)) for values in (least, most))
+    below, above = expectation.below, expectation.above
+    verdict: Literal["pass", "fail", "unknown"] = "unknown"
+    if (below is None or high < below) and (above is None or low > above):
+        verdict = "pass"
+    elif (below is not None and low >= below) or (above is not None and high <= above):
+        verdict = "fail"
+    value = "never" if low == math.inf else f"{low:g}" if low == high else f"at least {low:g}"
+    return Judgement(
+        _describe(expectation), verdict, f"{value}, from {len(least)} values{left_out}"
+    )
+
+
+def _bounds(
+    rows: pd.DataFrame, expectation: Expectation
+) -> tuple["pd.Series[float]", "pd.Series[float]"]:
+    """The least and the most that each row's value can be."""
+    metric = expectation.metric
+    least = rows[metric].astype(float)
+    if metric in _DETECTION:
+        least = least.mask(least.isna() & (rows["detected"] != "already-down"), math.inf)
+    if metric in ("recovery_ms", "failback_ms"):
+        least = least.mask(rows["outcome"] == "died", math.inf)
+    most = least.mask(is_censored(rows, metric), math.inf) if expectation.per_fault else least
+    return least.dropna(), most.dropna()
+
+
+def _describe(expectation: Expectation) -> str:
+    bounds = {"above": expectation.above, "below": expectation.below}
+    limits = " and ".join(
+        f"{word} {bound:g}" for word, bound in bounds.items() if bound is not None
+    )
+    where = ", ".join(f"{column} {value}" for column, value in expectation.filters.items())
+    return f"{expectation.stat} {expectation.metric} {limits}" + (f" ({where})" if where else "")

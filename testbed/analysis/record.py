@@ -1,0 +1,53 @@
+"""One trial's journal, sorted by kind of event, with each fault's start and end put together."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar, cast
+
+from testbed import journal
+
+E = TypeVar("E", bound=journal.Event)
+
+
+@dataclass(frozen=True)
+class Injection:
+    """A fault as it really happened."""
+
+    start: journal.Fault
+    repair_ns: float
+    """Infinite for a fault that was still in force when the trial ended."""
+
+    @property
+    def onset_ns(self) -> int:
+        return self.start.t_ns
+
+
+class Record:
+    def __init__(self, events: Iterable[journal.Event]) -> None:
+        self.events = sorted(events, key=lambda event: event.t_ns)
+        self._by_type: dict[type, list[journal.Event]] = defaultdict(list)
+        for event in self.events:
+            self._by_type[type(event)].append(event)
+        self.trial = self.all(journal.Trial)[0]
+        self.end_ns = self.trial.duration_ns
+        faults = self.within(journal.Fault)
+        repairs = {fault.fault: fault.t_ns for fault in faults if fault.phase == "end"}
+        self.injections = [
+            Injection(fault, repairs.get(fault.fault, math.inf))
+            for fault in faults
+            if fault.phase == "start"
+        ]
+
+    def all(self, kind: type[E]) -> list[E]:
+        return cast(list[E], self._by_type[kind])
+
+    def within(self, kind: type[E]) -> list[E]:
+        """Up to the trial's end. A lab runs on for a moment while it is being stopped."""
+        return [event for event in self.all(kind) if event.t_ns <= self.end_ns]
+
+    @property
+    def error(self) -> str | None:
+        ends = self.all(journal.End)
+        return ends[-1].error if ends else "the journal is cut short"

@@ -1,0 +1,46 @@
+"""The stretches of time in which something held."""
+
+import math
+from bisect import bisect_left, bisect_right
+
+
+class Spans:
+    """Built in order of time. A span that is still open ends at infinity."""
+
+    def __init__(self) -> None:
+        self._starts: list[int] = []
+        self._ends: list[float] = []
+
+    @property
+    def holds(self) -> bool:
+        return bool(self._ends) and self._ends[-1] == math.inf
+
+    def mark(self, t_ns: int, holds: bool) -> None:
+        if holds and not self.holds:
+            self._starts.append(t_ns)
+            self._ends.append(math.inf)
+        elif self.holds and not holds:
+            self._ends[-1] = t_ns
+
+    def overlapping(self, from_ns: float, to_ns: float) -> list[tuple[int, float]]:
+        """The whole of each span that holds at some time in [from_ns, to_ns)."""
+        found = slice(bisect_right(self._ends, from_ns), bisect_left(self._starts, to_ns))
+        return list(zip(self._starts[found], self._ends[found], strict=True))
+
+    def total_ns(self, from_ns: float, to_ns: float) -> float:
+        spans = self.overlapping(from_ns, to_ns)
+        return sum(min(end, to_ns) - max(start, from_ns) for start, end in spans)
+
+    def first(self, from_ns: int, to_ns: float) -> int | None:
+        """The earliest time in [from_ns, to_ns) at which it holds."""
+        spans = self.overlapping(from_ns, to_ns)
+        return max(spans[0][0], from_ns) if spans else None
+
+    def latest_end(self, t_ns: int) -> float:
+        """The end of the last span that began by `t_ns`."""
+        index = bisect_right(self._starts, t_ns)
+        return self._ends[index - 1] if index else -math.inf
+
+    def next_start(self, t_ns: int) -> float:
+        index = bisect_right(self._starts, t_ns)
+        return self._starts[index] if index < len(self._starts) else math.inf

@@ -1,0 +1,78 @@
+"""A job's life as one sequence of steps. Each ends with its last rank, where the next starts."""
+
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from testbed import journal
+from testbed.analysis.record import Record
+
+
+@dataclass(frozen=True)
+class JobStep:
+    number: int
+    start_ns: int
+    end_ns: int
+    fate: Literal["finished", "died", "restarted", "cut"] = "finished"
+    """A step that the job died in, or that the trial's end cut, lasts until that moment."""
+    ok: bool = True
+
+    @property
+    def finished(self) -> bool:
+        return self.fate == "finished"
+
+    @property
+    def length_ns(self) -> int:
+        return self.end_ns - self.start_ns
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The steps of the warm-up."""
+
+    lengths_ns: list[int]
+    median_ns: float
+    noise_ns: float
+    """By how much a healthy step may exceed the median: 10%, or more if one in twenty did."""
+
+
+def job_steps(record: Record, job: str) -> list[JobStep]:
+    steps: list[JobStep] = []
+    reports: dict[int, list[journal.Step]] = defaultdict(list)
+    since_ns: int | None = None  # None while the job is not running
+    number = 0
+    for event in record.events:
+        if event.t_ns > record.end_ns:
+            break
+        if isinstance(event, journal.Step) and event.job == job and since_ns is not None:
+            reports[event.step].append(event)
+            if len(reports[event.step]) == record.trial.jobs[job]["ranks"]:
+                ranks = reports.pop(event.step)
+                start_ns = max(since_ns, min(rank.start_ns for rank in ranks))
+                ok = all(rank.ok for rank in ranks)
+                steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok))
+                since_ns, number = event.t_ns, event.step + 1
+        elif isinstance(event, journal.Job) and event.job == job:
+            if event.state == "died" and since_ns is not None:
+                steps.append(JobStep(number, since_ns, event.t_ns, "died"))
+            elif event.state == "restarted" and steps and steps[-1].fate == "died":
+                steps[-1] = replace(steps[-1], fate="restarted")
+            since_ns = event.t_ns if event.state in ("start", "restarted") else None
+            reports.clear()
+    if since_ns is not None:
+        steps.append(JobStep(number, since_ns, record.end_ns, "cut"))
+    return steps
+
+
+def baseline(steps: list[JobStep], warmup_ns: int) -> Baseline | None:
+    lengths = sorted(
+        step.length_ns
+        for step in steps
+        if step.finished and -warmup_ns <= step.start_ns and step.end_ns <= 0
+    )
+    if not lengths:
+        return None
+    median_ns = statistics.median(lengths)
+    slow_ns = lengths[int(0.95 * (len(lengths) - 1))]
+    return Baseline(lengths, median_ns, max(0.1 * median_ns, slow_ns - median_ns))

@@ -1,0 +1,132 @@
+"""The two tables of a campaign, `faults` and `trials`. docs/results.md defines every column."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from testbed import journal
+from testbed.analysis.detection import Detection
+from testbed.analysis.impact import OUTCOMES, Impact
+from testbed.analysis.meters import Meters
+from testbed.analysis.record import Injection, Record
+from testbed.analysis.row import Row
+from testbed.analysis.validity import doubts
+
+
+def _columns(names: str, dtype: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), dtype)
+
+
+_WHICH = _columns("trial scenario detector response", "object") | {"seed": "Int64", "job": "object"}
+FAULT_COLUMNS = (
+    _WHICH
+    | _columns("fault", "Int64")
+    | _columns("kind mode target", "object")
+    | _columns("onset_s duration_s", "float64")
+    | {"class": "object", "late_ms": "float64"}
+    | _columns("overlaps carried_bytes", "Int64")
+    | _columns("detected", "object")
+    | _columns("detect_ms agree_ms converge_ms reroute_ms", "float64")
+    | _columns("ghost_up_s ghost_down_s split_s", "float64")
+    | _columns("stall_ms recovery_ms degraded_ratio failback_ms outage_ms", "float64")
+    | _columns("outcome censored", "object")
+)
+TRIAL_COLUMNS = (
+    _WHICH
+    | _columns("status reason outcome", "object")
+    | _columns("steps wrong_steps", "Int64")
+    | _columns("baseline_step_ms ideal_step_ms busbw_mbit goodput", "float64")
+    | _columns("false_alarms degraded_verdicts missed_faults", "Int64")
+    | _columns("ghost_up_s ghost_down_s split_s partitioned_s", "float64")
+    | _columns("detector_cpu detector_fps detector_share", "float64")
+)
+
+
+@dataclass
+class Rows:
+    """The rows of the trials analysed so far."""
+
+    faults: list[dict[str, Any]] = field(default_factory=list)
+    trials: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, events: Iterable[journal.Event]) -> None:
+        record = Record(events)
+        trial = record.trial
+        keys = ("trial", "scenario", "detector", "response", "seed")
+        whiches = [{k: getattr(trial, k) for k in keys} | {"job": j} for j in trial.jobs or [None]]
+        if record.error:
+            self.trials += [
+                which | {"status": "error", "reason": record.error} for which in whiches
+            ]
+            return
+        detection, meters = Detection(record), Meters(record)
+        for which in whiches:
+            impact = Impact(record, which["job"]) if which["job"] else None
+            faults = [
+                _describe(fault, record)
+                | detection.of_fault(fault)
+                | meters.of_fault(fault)
+                | (impact.of_fault(fault) if impact else Row({"outcome": "no-job"}))
+                for fault in record.injections
+            ]
+            self.faults += [
+                which | row.values | {"censored": " ".join(row.censored) or None} for row in faults
+            ]
+            row = _judge(record, meters, impact, faults) | detection.of_trial() | meters.of_trial()
+            self.trials.append(which | (row | impact.of_trial() if impact else row).values)
+
+    def tables(self) -> "Tables":
+        return Tables(_frame(self.faults, FAULT_COLUMNS), _frame(self.trials, TRIAL_COLUMNS))
+
+
+@dataclass(frozen=True)
+class Tables:
+    faults: pd.DataFrame
+    """A row for each fault, job and trial."""
+    trials: pd.DataFrame
+    """A row for each job and trial."""
+
+
+def analyse(journals: Iterable[Iterable[journal.Event]]) -> Tables:
+    rows = Rows()
+    for events in journals:
+        rows.add(events)
+    return rows.tables()
+
+
+def is_censored(faults: pd.DataFrame, column: str) -> "pd.Series[bool]":
+    return faults["censored"].map(lambda names: column in str(names).split()).astype(bool)
+
+
+def _describe(fault: Injection, record: Record) -> Row:
+    start = fault.start
+    row = Row({"fault": start.fault, "kind": start.kind, "mode": start.mode})
+    row.values |= {"target": start.target, "class": start.fault_class}
+    row.seconds("onset_s", start.t_ns)
+    row.milliseconds("late_ms", start.late_ns)
+    if start.fault_class != "hard":
+        lasted_ns = min(fault.repair_ns, record.end_ns) - start.t_ns
+        row.seconds("duration_s", lasted_ns, censored=fault.repair_ns == math.inf)
+    return row
+
+
+def _judge(record: Record, meters: Meters, impact: Impact | None, faults: list[Row]) -> Row:
+    reason = "; ".join(doubts(record, meters, impact))
+    outcomes = [impact.fate if impact else "no-job", *(row.values["outcome"] for row in faults)]
+    return Row(
+        {
+            "status": "inconclusive" if reason else "ok",
+            "reason": reason or None,
+            "outcome": max(outcomes, key=OUTCOMES.index),
+            "missed_faults": sum(row.values["detected"] == "missed" for row in faults),
+        }
+    )
+
+
+def _frame(rows: list[dict[str, Any]], columns: dict[str, str]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: pd.Series([row.get(name) for row in rows], dtype=t) for name, t in columns.items()}
+    )

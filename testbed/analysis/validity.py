@@ -1,0 +1,41 @@
+"""The lab judges itself: the reasons, if any, not to trust a trial.
+
+Only the lab's own failings count. Nothing after time zero does but the injector's punctuality,
+and a warm-up that the detector's false alarms disturbed is that detector's bad showing.
+"""
+
+import statistics
+from collections.abc import Iterator
+
+from testbed import journal
+from testbed.analysis.impact import Impact
+from testbed.analysis.meters import Meters
+from testbed.analysis.record import Record
+
+MEDIAN_LATE_MS = 1
+WORST_LATE_MS = 25
+FEWEST_BASELINE_STEPS = 4
+WIDEST_BASELINE_SPREAD = 0.25
+LEAST_UTILISATION = 0.7
+
+
+def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[str]:
+    if late_ms := [fault.late_ns / 1e6 for fault in record.all(journal.Fault)]:
+        median, worst = statistics.median(late_ms), max(late_ms)
+        if median > MEDIAN_LATE_MS or worst > WORST_LATE_MS:
+            yield f"injections were late: {median:.1f} ms at the median, {worst:.1f} ms at worst"
+    false_start = any(v.t_ns < 0 and v.state == "down" for v in record.all(journal.Verdict))
+    if impact is None or false_start:
+        return
+    base = impact.baseline
+    if base is None or len(base.lengths_ns) < FEWEST_BASELINE_STEPS:
+        yield f"the warm-up held fewer than {FEWEST_BASELINE_STEPS} steps, so there is no baseline"
+        return
+    low, _, high = statistics.quantiles(base.lengths_ns, method="inclusive")
+    if (spread := (high - low) / base.median_ns) > WIDEST_BASELINE_SPREAD:
+        yield f"the baseline was unsteady: the middle half of its steps spans {spread:.0%} of one"
+    if (busiest := meters.busiest_in_warmup()) is not None and busiest < LEAST_UTILISATION:
+        yield (
+            f"the CPU and not the links set the pace: the busiest link was {busiest:.0%} full; "
+            "lower topology.rate or raise workload.size"
+        )

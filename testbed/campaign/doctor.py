@@ -1,0 +1,72 @@
+"""What this machine can do, found by trying, and how to get the rest."""
+
+import os
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from testbed.campaign.plan import Plan
+from testbed.errors import MachineError, did_you_mean, quote
+from testbed.fabric.generators import generate
+from testbed.faults.fault import Fault
+from testbed.jobs import engines
+from testbed.lab.client import Mechanisms, open_lab
+from testbed.lab.kernel import priority
+from testbed.spec.topology import Rail
+from testbed.spec.workload import Engine
+
+_CONGESTION_CONTROLS = Path("/proc/sys/net/ipv4/tcp_available_congestion_control")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+    required: bool = False
+
+
+def examine() -> list[Check]:
+    machine = f"{platform.system()} {platform.release()}, {os.cpu_count()} cores"
+    checks = [Check("machine", platform.system() == "Linux", machine, required=True)]
+    try:
+        used = _try_a_lab()
+    except MachineError as error:
+        checks.append(Check("lab", False, str(error), required=True))
+    else:
+        detail = f"{used['privileges']}; {used['cable']}; {used['shaping']}; ECMP by {used['ecmp']}"
+        checks += [Check("lab", True, detail, required=True), _real_time()]
+        checks.append(Check("congestion control", True, ", ".join(_congestion_controls())))
+    for engine in get_args(Engine):
+        lack = engines.missing(engine)
+        checks.append(Check(f"engine {engine}", lack is None, lack or "ready"))
+    return checks
+
+
+def require(plan: Plan, backend: str) -> None:
+    """Refuse a campaign whose every trial would fail on this machine."""
+    if plan.job and (lack := engines.missing(plan.job.engine)):
+        raise MachineError(f"the {plan.job.engine} engine cannot run: {lack}")
+    _try_a_lab(backend)
+    wanted, present = plan.campaign.workload.congestion_control, _congestion_controls()
+    if wanted not in present:
+        message = f"this kernel has no congestion control {quote(wanted)} loaded"
+        raise MachineError(f"{message} (modprobe tcp_{wanted}); {did_you_mean(wanted, present)}")
+
+
+def _try_a_lab(backend: str = "netns") -> Mechanisms:
+    with open_lab(generate(Rail(hosts=2, rails=1, spines=0)), backend=backend) as lab:
+        lab.inject(Fault("fail", "h0:rail0", "silent", id=0))
+        lab.inject(Fault("fail", "h0:rail0", "carrier", id=1))
+        return lab.mechanisms
+
+
+def _real_time() -> Check:
+    with priority.real_time(priority.INJECTOR) as granted:
+        advice = "none, so on a busy machine faults may be late; it needs two cores, and sudo"
+        return Check("real-time priority", granted, "granted" if granted else advice)
+
+
+def _congestion_controls() -> list[str]:
+    return _CONGESTION_CONTROLS.read_text().split()

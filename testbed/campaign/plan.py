@@ -1,0 +1,121 @@
+"""Everything about a campaign that can be worked out, or refused, before anything is built."""
+
+import re
+from dataclasses import dataclass
+from itertools import product
+
+from testbed.detect.configure import configure
+from testbed.detect.machine import Detector
+from testbed.errors import FieldError, at_field
+from testbed.fabric.generators import generate
+from testbed.fabric.graph import Fabric
+from testbed.fabric.ideal import ideal_step_ns
+from testbed.faults.schedule import Schedule, Scheduler
+from testbed.spec import limits
+from testbed.spec.campaign import Campaign
+from testbed.spec.load import CampaignFile
+from testbed.spec.units import MS, SIZE, TIME, S
+from testbed.spec.workload import AllReduce
+
+_WARMUP_STEPS = 10
+_SET_UP_S = {None: 0.6, "ring": 0.8, "gloo": 3.0, "mpi": 1.7}  # rough, for the estimate only
+_SET_UP_S_PER_LINK = 0.008
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    scenario: str
+    detector: str
+    response: str
+    seed: int
+    schedule: Schedule
+
+
+@dataclass(frozen=True)
+class Plan:
+    campaign: Campaign
+    fabric: Fabric
+    detectors: dict[str, Detector]
+    trials: tuple[Trial, ...]
+    ideal_step_ns: int
+    """0 with no job."""
+
+    @property
+    def job(self) -> AllReduce | None:
+        workload = self.campaign.workload
+        return workload if isinstance(workload, AllReduce) else None
+
+    @property
+    def warmup_ns(self) -> int:
+        """At least a second, which `carried_bytes` looks back over."""
+        return max(S, _WARMUP_STEPS * self.ideal_step_ns)
+
+    @property
+    def trial_s(self) -> float:
+        """An estimate of one trial's length, from start-up to teardown."""
+        engine = self.job.engine if self.job else None
+        set_up_s = _SET_UP_S[engine] + _SET_UP_S_PER_LINK * len(self.fabric.links)
+        return set_up_s + (3 * self.ideal_step_ns + self.warmup_ns + self.campaign.duration) / S
+
+
+def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
+    """`fabric` stands in for the campaign's topology, for cabling that no generator makes."""
+    campaign = file.campaign
+    with file.locating_errors():
+        with at_field("topology"):
+            fabric = fabric or generate(campaign.topology)
+            if (links := len(fabric.links)) > limits.EMULATED_LINKS:
+                limit = limits.EMULATED_LINKS
+                raise FieldError(f"{links:,} links are past the limit of {limit:,} in a lab")
+        with at_field("workload"):
+            job = campaign.workload
+            ideal_ns = _check_job(job, fabric) if isinstance(job, AllReduce) else 0
+        schedules = _schedules(campaign, fabric)
+    detectors = {
+        detector.name: configure(detector, links=links, round_trip_ns=fabric.round_trip_ns)
+        for detector in campaign.detectors
+    }
+    # Detectors take turns on each schedule, so that a machine that drifts favours none of them.
+    cells = list(product(schedules, campaign.responses, detectors))
+    trials = []
+    for number, ((seed, scenario), response, detector) in enumerate(cells, 1):
+        words = (f"{number:0{len(str(len(cells)))}}", scenario, detector, response, f"s{seed}")
+        name = "-".join(map(slug, words))
+        trials.append(Trial(name, scenario, detector, response, seed, schedules[seed, scenario]))
+    return Plan(campaign, fabric, detectors, tuple(trials), ideal_ns)
+
+
+def slug(name: str) -> str:
+    """A user's name, made safe as part of a file's."""
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name)[:40].strip("-") or "x"
+
+
+def _check_job(job: AllReduce, fabric: Fabric) -> int:
+    ranks = len(fabric.hosts)
+    if ranks > limits.RANKS:
+        message = f"a job on {ranks} hosts is past the limit of {limits.RANKS}"
+        raise FieldError(f"{message}; use fewer, or `workload: none`")
+    least, most = 4 * ranks * fabric.rails, limits.STEP_BYTES // ranks
+    if not least <= job.size <= most:
+        sizes = f"{SIZE.show(least)} to {SIZE.show(most)}"
+        raise FieldError(
+            f"{SIZE.show(job.size)} is outside this fabric's limits of {sizes}", "size"
+        )
+    ideal_ns = ideal_step_ns(fabric, job.size)
+    if job.stall_limit < 2 * ideal_ns:
+        message = f"a healthy step takes {TIME.show(ideal_ns // MS * MS)} at these link rates"
+        raise FieldError(f"{message}: allow at least twice that, or lower size", "stall_limit")
+    return ideal_ns
+
+
+def _schedules(campaign: Campaign, fabric: Fabric) -> dict[tuple[int, str], Schedule]:
+    scheduler = Scheduler(fabric, campaign.duration, campaign.workload.stall_limit)
+    schedules, total = {}, 0
+    for seed, (scenario, sources) in product(campaign.seeds, campaign.faults_by_scenario.items()):
+        with at_field(*campaign.path_to_faults(scenario)):
+            schedules[seed, scenario] = scheduler.schedule(sources, seed)
+            total += len(schedules[seed, scenario])
+            if total > limits.SCHEDULED_FAULTS:
+                raise FieldError(f"past the limit of {limits.SCHEDULED_FAULTS:,} faults in all")
+    return schedules

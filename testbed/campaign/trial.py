@@ -1,0 +1,95 @@
+"""One trial: a fresh lab, armed detectors, a running job, a warm-up, and then the schedule."""
+
+import time
+from dataclasses import dataclass
+
+from testbed import journal
+from testbed.campaign.plan import Plan, Trial
+from testbed.errors import MachineError
+from testbed.faults.fault import Timetable
+from testbed.jobs.settings import JobSettings
+from testbed.jobs.stream import StreamSettings
+from testbed.lab.client import Lab, Mechanisms, open_lab
+from testbed.lab.kernel.fib import Tcp
+from testbed.node.station import NodeSettings
+
+JOB = "job0"
+
+_READY_WITHIN_S = 120
+_LEAD_NS = 50_000_000  # for the injector to get ready in
+
+
+@dataclass(frozen=True)
+class Outcome:
+    events: list[journal.Event]
+    """The whole journal, from time zero. If the trial failed, its last event says why."""
+    mechanisms: Mechanisms
+
+
+def run_trial(plan: Plan, trial: Trial, backend: str = "netns") -> Outcome:
+    workload = plan.campaign.workload
+    try:
+        with open_lab(
+            plan.fabric, Tcp(workload.rto_min, workload.congestion_control), backend
+        ) as lab:
+            return run_in(lab, plan, trial)
+    except MachineError as error:
+        return Outcome([_header(plan, trial, 0), journal.End(0, str(error))], {})
+
+
+def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
+    """Run a trial in a lab that is up, and that nothing has run in yet."""
+    campaign, mechanisms = plan.campaign, dict(lab.mechanisms)
+    started_ns, zero_ns, error = time.monotonic_ns(), None, None
+    try:
+        programs = _launch(lab, plan, trial)
+        for name in programs:
+            mechanisms |= lab.wait_ready(name, _READY_WITHIN_S + plan.warmup_ns / 1e9)
+        zero_ns = time.monotonic_ns() + _LEAD_NS + plan.warmup_ns
+        if campaign.stream:
+            lab.tell("stream", zero_ns)
+        times = (zero_ns, campaign.duration, plan.warmup_ns, campaign.workload.stall_limit)
+        mechanisms |= lab.play(Timetable(trial.schedule, *times))
+        for name in reversed(programs):
+            lab.stop(name)
+    except MachineError as failure:
+        error = str(failure)
+    end = journal.End(time.monotonic_ns(), error)
+    events = [_header(plan, trial, started_ns), *lab.events(), end]
+    return Outcome([event.since(zero_ns or end.t_ns) for event in events], mechanisms)
+
+
+def _launch(lab: Lab, plan: Plan, trial: Trial) -> list[str]:
+    """Agents and the job are given their own settings. Neither is given the schedule."""
+    programs = ["agents"]
+    settings = NodeSettings(plan.detectors[trial.detector], trial.response, trial.seed)
+    lab.launch("agents", "testbed.node.daemon", settings, acts_for_nodes=True)
+    if job := plan.job:
+        programs.append(JOB)
+        lab.launch(
+            JOB, "testbed.jobs.launcher", JobSettings(JOB, job.engine, job.size, job.stall_limit)
+        )
+    if interval_ns := plan.campaign.stream:
+        programs.append("stream")
+        lab.launch("stream", "testbed.jobs.stream", StreamSettings(interval_ns, trial.schedule))
+    return programs
+
+
+def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
+    fabric, jobs = plan.fabric, {}
+    if job := plan.job:
+        ranks = len(fabric.hosts)
+        jobs[JOB] = {"ranks": ranks, "size_bytes": job.size, "ideal_step_ns": plan.ideal_step_ns}
+    return journal.Trial(
+        t_ns,
+        trial.name,
+        trial.scenario,
+        trial.detector,
+        trial.response,
+        trial.seed,
+        plan.campaign.duration,
+        plan.warmup_ns,
+        plan.detectors[trial.detector].bound_ns,
+        {link.name: (link.ends[0].node, link.ends[1].node, link.rate_bps) for link in fabric.links},
+        jobs,
+    )

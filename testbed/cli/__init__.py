@@ -1,0 +1,45 @@
+"""The `testbed` command. A verb only parses, calls and prints, and imports its work lazily."""
+
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from testbed import __version__
+from testbed.cli import doctor, init, listing, plan, report, run, schema, topo
+from testbed.cli.output import Status
+from testbed.errors import InputError, MachineError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="flap-testbed")
+def testbed() -> None:
+    """Flap links under a real all-reduce on an emulated GPU fabric, and compare detectors.
+
+    Start with `testbed run demo`.
+    """
+
+
+for verb in (doctor, init, listing, plan, report, run, schema, topo):
+    testbed.add_command(verb.command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        testbed.main(prog_name="testbed", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(Status.BAD_INPUT)
+    except click.Abort:
+        _fail("interrupted", Status.INTERRUPTED)
+    except InputError as error:
+        _fail(str(error), Status.BAD_INPUT)
+    except MachineError as error:
+        _fail(str(error), Status.MACHINE_FAILED)
+
+
+def _fail(message: str, status: Status) -> NoReturn:
+    click.echo(message, err=True)
+    sys.exit(status)

@@ -1,0 +1,49 @@
+"""What the verbs share: exit statuses, common options, and ways to print. Data goes to stdout."""
+
+import json
+from collections.abc import Sequence
+from enum import IntEnum
+
+import click
+
+
+class Status(IntEnum):
+    DONE = 0
+    EXPECTATION_FAILED = 1
+    BAD_INPUT = 2
+    MACHINE_FAILED = 3
+    NOT_JUDGED = 4
+    INTERRUPTED = 130
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+set_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change one value, as in workload.engine=gloo. May be repeated.",
+)
+
+
+def print_json(data: object) -> None:
+    click.echo(json.dumps(data, indent=2))
+
+
+def print_columns(rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    texts = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        click.echo(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    )
+
+
+def count(number: int, noun: str) -> str:
+    plural = "leaves" if noun == "leaf" else noun + "s"
+    return f"{number:,} {noun if number == 1 else plural}"

@@ -1,0 +1,50 @@
+"""Progress on stderr: one line that ticks on a terminal, and a line for each trial elsewhere."""
+
+import shutil
+import sys
+import threading
+import time
+from typing import Self
+
+import click
+
+from testbed.cli.output import clock
+
+
+class Progress:
+    def __init__(self, trials: int, trial_s: float) -> None:
+        """`trial_s` is a guess, used until trials have been timed."""
+        self._trials, self._trial_s = trials, trial_s
+        self._number, self._name = 0, ""
+        self._first_began = self._began = time.monotonic()
+        self._live = sys.stderr.isatty()
+        self._done = threading.Event()
+        self._ticker = threading.Thread(target=self._tick, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._ticker.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._ticker.join()
+        if self._live:
+            click.echo("\r\x1b[K", err=True, nl=False)
+
+    def begin(self, name: str) -> None:
+        self._began = time.monotonic()
+        if self._number:
+            self._trial_s = (self._began - self._first_began) / self._number
+        self._number, self._name = self._number + 1, name
+        if not self._live:
+            click.echo(self._line(), err=True)
+
+    def _tick(self) -> None:
+        while self._live and not self._done.wait(0.5):
+            line = self._line()[: shutil.get_terminal_size().columns - 1]
+            click.echo(f"\r{line}\x1b[K", err=True, nl=False)
+
+    def _line(self) -> str:
+        this_one_s = max(0, self._trial_s - (time.monotonic() - self._began))
+        left_s = this_one_s + (self._trials - self._number) * self._trial_s
+        return f"[{self._number}/{self._trials}] {clock(left_s)} left  {self._name}"
