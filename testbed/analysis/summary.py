@@ -16,7 +16,9 @@ from testbed.analysis.tables import Tables, is_censored
 WIDTH = 100
 
 _HEADER = ["scenario / detector", "faults", "detection", "ghost", "stall", "recovery", "outcome"]
-_LEGEND = "Medians. ghost: how long a dead link was believed up. >: cut short, so a lower bound."
+_LEGEND = (
+    "Medians. ghost: link-time for which a dead link was believed up. >: cut short, a lower bound."
+)
 _MOST_NOTES = 8
 
 

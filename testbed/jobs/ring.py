@@ -14,7 +14,8 @@ import numpy as np
 from testbed.jobs.rank import AllReduce, Buffer
 from testbed.jobs.settings import World
 
-_PORT = 29_500
+# Both are fixed, so that ECMP gives a flow the same path under every detector.
+_PORT, _SOURCE_PORT = 29_500, 29_501
 _CONNECT_WITHIN_S = 60
 
 
@@ -37,7 +38,9 @@ def _dial(source: str, address: str) -> socket.socket:
     deadline = time.monotonic() + _CONNECT_WITHIN_S
     while True:
         try:
-            connection = socket.create_connection((address, _PORT), source_address=(source, 0))
+            connection = socket.create_connection(
+                (address, _PORT), source_address=(source, _SOURCE_PORT)
+            )
         except ConnectionRefusedError:  # the next rank is not listening yet
             if time.monotonic() > deadline:
                 raise

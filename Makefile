@@ -1,0 +1,43 @@
+# Each target does all of its own set-up, in .venv. None enables a system service.
+BIN := .venv/bin
+ARGS ?=
+
+.PHONY: demo test quick lint extras bench clean
+
+demo: .venv/base
+	scripts/with-lab $(BIN)/testbed run demo $(ARGS)
+
+test: lint extras
+	scripts/system-packages ip ping git
+	scripts/with-lab $(BIN)/pytest $(ARGS)
+
+quick: lint
+	$(BIN)/pytest -m "not live" $(ARGS)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+extras: .venv/extras
+	scripts/system-packages mpirun
+
+bench: extras
+	scripts/with-lab $(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv dist .hypothesis .*_cache
+
+.venv/base: pyproject.toml
+	scripts/make-venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/dev: .venv/base
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/extras: .venv/base
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[gloo,mpi]'
+	touch $@

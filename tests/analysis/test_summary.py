@@ -1,0 +1,80 @@
+import pytest
+
+from testbed.analysis.expectations import judge
+from testbed.analysis.finding import finding
+from testbed.analysis.summary import summary
+from testbed.analysis.tables import analyse
+from testbed.spec.expect import Expectation
+from tests.analysis.story import Story
+
+
+def survives(detect_ms, late_ms=0, **which):
+    story = Story(**which).fault("h0-s0", at=1000, late_ms=late_ms)
+    story.all_learn("h0-s0", "down", 1000 + detect_ms)
+    return story.steps(*[100] * 10, 100 + detect_ms).steps_to_the_end().events
+
+
+def dies(**which):
+    return Story(**which).fault("h0-s0", at=1000).steps(*[100] * 10).job("died", 4000).events
+
+
+def test_the_summary_has_a_line_for_each_detector_and_ends_with_the_finding():
+    text = summary(analyse([dies(detector="none"), survives(800, detector="bfd"), survives(15)]))
+    assert [" ".join(line.split()) for line in text.splitlines()[:5]] == [
+        "scenario / detector faults detection ghost stall recovery outcome",
+        "flaps",
+        "none 1 missed >9.00 s >3.00 s - died",
+        "bfd 1 800 ms 800 ms 800 ms 900 ms absorbed",
+        "token 1 15 ms 15 ms 15 ms 115 ms absorbed",
+    ]
+    assert " ".join(text.split()).endswith(
+        "Ghosts were shortest under token: 0.015 link-seconds in all, against 0.8 under bfd and at "
+        "least 9.0 under none; the job died in every trial under none, never under bfd or token."
+    )
+
+
+def test_the_finding_names_a_baseline_that_wins_and_does_not_split_a_tie():
+    bfd_wins = analyse([survives(10, detector="bfd"), survives(40)])
+    assert finding(bfd_wins).startswith("Ghosts were shortest under bfd:")
+    tie = analyse([survives(41, detector="bfd"), survives(40)])
+    assert finding(tie).startswith("Ghosts lasted about 0.04 link-seconds under token and bfd")
+
+
+def test_the_finding_compares_only_what_every_detector_ran():
+    journals = [survives(90, detector="bfd"), survives(50), survives(900, seed=2)]
+    assert "shortest under token: 0.05 link-seconds" in finding(analyse(journals))
+
+
+def test_missed_faults_dead_jobs_and_doubts_stand_beside_the_medians_within_100_columns():
+    which = {"detector": "a-very-long-name-" * 4, "scenario": "s" * 80}
+    journals = [survives(20, **which), survives(40, 5, seed=2, **which), dies(seed=3, **which)]
+    text = summary(analyse([*journals, dies(response="none", **which)]))
+    assert "30 ms, 1 missed" in text
+    assert "died 1/3 *" in text
+    assert "injections were late" in " ".join(text.split())
+    assert max(map(len, text.splitlines())) <= 100
+
+
+def test_no_trials_give_no_finding():
+    assert summary(analyse([])) == "No trial finished, so there is no finding."
+
+
+@pytest.mark.parametrize(
+    ("expectation", "verdict"),
+    [
+        ({"metric": "agree_ms", "detector": "token", "below": 31}, "pass"),
+        ({"metric": "agree_ms", "detector": "token", "stat": "max", "below": 31}, "fail"),
+        ({"metric": "agree_ms", "detector": "token", "above": 10, "below": 29}, "fail"),
+        ({"metric": "agree_ms", "stat": "max", "below": 10**6}, "fail"),  # one was missed
+        ({"metric": "recovery_ms", "detector": "none", "below": 10**6}, "fail"),  # the job died
+        ({"metric": "ghost_up_s", "detector": "none", "above": 5}, "pass"),
+        ({"metric": "ghost_up_s", "detector": "none", "below": 99}, "unknown"),  # censored
+        ({"metric": "agree_ms", "mode": "one-way", "below": 99}, "unknown"),  # no such fault
+        ({"metric": "agree_ms", "detector": "late", "below": 99}, "unknown"),  # inconclusive
+        ({"metric": "missed_faults", "stat": "sum", "below": 1}, "fail"),
+    ],
+)
+def test_an_expectation_passes_only_on_data_that_bears_it_out(expectation, verdict):
+    journals = [survives(20), survives(40, seed=2), dies(detector="none")]
+    tables = analyse([*journals, survives(1, late_ms=9, detector="late")])
+    assert judge(Expectation(**expectation), tables).verdict == verdict

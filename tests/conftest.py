@@ -1,0 +1,63 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from testbed.analysis.tables import analyse
+from testbed.campaign.plan import make_plan
+from testbed.campaign.trial import run_trial
+from testbed.spec.load import load_campaign
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+os.environ["PATH"] += ":/usr/sbin:/sbin"  # where `ip` and `tc` are, even for a plain user
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="flaps.yaml"):
+        path = tmp_path / name
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def plan_of():
+    """The demo, with the given settings changed. `workload__size` sets `workload.size`."""
+
+    def plan_of(fabric=None, **changes):
+        pairs = [f"{key.replace('__', '.')}={value}" for key, value in changes.items()]
+        return make_plan(load_campaign("demo", pairs), fabric)
+
+    return plan_of
+
+
+@pytest.fixture
+def run(plan_of):
+    """Runs such a plan, and returns its tables. A trial that fails, fails the test."""
+
+    def run(**changes):
+        plan = plan_of(**changes)
+        tables = analyse(run_trial(plan, trial).events for trial in plan.trials)
+        assert list(tables.trials.query("status == 'error'").reason) == []
+        return tables
+
+    return run
+
+
+@pytest.fixture
+def testbed(tmp_path):
+    def testbed(*arguments, under=(), **options):
+        command = [*under, sys.executable, "-m", "testbed", *map(str, arguments)]
+        done = subprocess.run(
+            command, cwd=tmp_path, capture_output=True, text=True, timeout=300, **options
+        )
+        assert "Traceback" not in done.stderr
+        return done
+
+    return testbed

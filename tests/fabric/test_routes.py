@@ -1,0 +1,83 @@
+from itertools import permutations
+
+import networkx as nx
+from hypothesis import given
+from hypothesis import strategies as st
+
+from testbed.fabric.generators import generate
+from testbed.fabric.routes import Router, lookup
+from testbed.spec.topology import LeafSpine, Rail
+
+ROUTERS = [
+    Router(generate(spec))
+    for spec in (
+        Rail(hosts=3, rails=3),
+        Rail(hosts=3, spines=0),
+        Rail(rails=2, pods=2),
+        LeafSpine(),
+    )
+]
+
+
+def paths(tables, router, node, address, trail=()):
+    """Every list of ports that a packet may leave by, until it reaches a host."""
+    assert node not in [port.node for port in trail], "a routing loop"
+    if trail and router.fabric.is_host(node):
+        return [trail]
+    hops = lookup(tables[node], address).hops
+    return [p for hop in hops for p in paths(tables, router, hop.neighbour, address, (*trail, hop))]
+
+
+def ways(spec, source, destination, rail, dead=()):
+    router = Router(generate(spec))
+    view = frozenset(router.fabric.port(name).link for name in dead)
+    tables = {node: router.table(node, view) for node in router.fabric.nodes}
+    found = paths(tables, router, source, router.addresses.of(destination, rail))
+    return sorted(" ".join(port.neighbour for port in path[:-1]) for path in found)
+
+
+def test_healthy_traffic_stays_on_its_rail():
+    assert ways(Rail(), "h0", "h3", 2) == ["leaf2"]
+    assert ways(Rail(pods=2), "h0", "h3", 2) == ["leaf2 spine0 leaf6", "leaf2 spine1 leaf6"]
+
+
+def test_a_hosts_own_address_spans_its_rails():
+    assert ways(Rail(rails=3), "h0", "h1", None) == ["leaf0", "leaf1", "leaf2"]
+
+
+def test_a_dead_uplink_moves_traffic_to_another_spine():
+    assert ways(Rail(pods=2), "h0", "h3", 2, ["leaf6--spine0"]) == ["leaf2 spine1 leaf6"]
+
+
+def test_a_dead_nic_moves_traffic_to_the_hosts_next_one():
+    dead = ["h0:rail3"]
+    assert ways(Rail(), "h1", "h0", 3, dead) == ["leaf0"]
+    assert ways(Rail(), "h0", "h1", 3, dead) == ["leaf0 spine0 leaf3", "leaf0 spine1 leaf3"]
+    assert ways(Rail(spines=0), "h0", "h1", 3, dead) == ["leaf0"]
+    assert ways(Rail(), "h1", "h2", 3, dead) == ["leaf3"]
+
+
+def test_tables_hold_a_route_for_each_leaf_and_a_failure_adds_only_its_hosts():
+    router = Router(generate(Rail(hosts=64, pods=2)))
+    healthy = router.table("spine0")
+    assert len(healthy) == 8 + 2
+    added = (
+        router.table("spine0", frozenset([router.fabric.port("h5:rail1").link])).keys() - healthy
+    )
+    assert {prefix.address for prefix in added} == {router.addresses.of("h5", r) for r in (1, None)}
+
+
+@given(st.sampled_from(ROUTERS), st.data())
+def test_with_any_shared_view_every_address_that_can_be_reached_is_and_nothing_loops(router, data):
+    fabric = router.fabric
+    dead = data.draw(st.frozensets(st.sampled_from(fabric.links), max_size=8))
+    tables = {node: router.table(node, dead) for node in fabric.nodes}
+    alive = fabric.graph.copy()
+    alive.remove_edges_from((link.ends[0].node, link.ends[1].node) for link in dead)
+    switches = [node for node in fabric.nodes if not fabric.is_host(node)]
+    for source, destination in permutations(fabric.hosts, 2):
+        joined = nx.has_path(alive.subgraph([*switches, source, destination]), source, destination)
+        for rail in (None, *range(fabric.rails)):
+            for path in paths(tables, router, source, router.addresses.of(destination, rail)):
+                assert path[-1].neighbour == destination
+                assert joined == dead.isdisjoint(port.link for port in path)

@@ -1,0 +1,114 @@
+"""A whole fabric of agents, wired together in memory."""
+
+from random import Random
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from testbed import journal
+from testbed.fabric.generators import generate
+from testbed.node.agent import Agent
+from testbed.node.flooding import RETRY_NS
+from testbed.spec.topology import Rail
+
+
+class Network:
+    def __init__(self, spec=None, loss=0, seed=0):
+        self.fabric = generate(spec or Rail(hosts=3, rails=2))
+        self.events, self.flying, self.cut = [], [], set()
+        self.loss, self._random, self._now_ns = loss, Random(seed), 0
+        wiring = (lambda dead: True, self._send, self.events.append, lambda: self._now_ns)
+        self.agents = {name: Agent(name, self.fabric, *wiring) for name in self.fabric.nodes}
+
+    def _send(self, port, frame):
+        if port.link not in self.cut and self._random.random() >= self.loss:
+            self.flying.append((self.fabric.peer(port), frame))
+
+    def set(self, name, up):
+        link = self.fabric.port(name).link
+        (self.cut.discard if up else self.cut.add)(link)
+        for port in self.fabric.ends(link):
+            self.agents[port.node].on_verdict(port, up)
+
+    def settle(self, retries=60):
+        for _ in range(retries):
+            while self.flying:
+                port, frame = self.flying.pop(self._random.randrange(len(self.flying)))
+                self.agents[port.node].on_frame(port, frame)
+            self._now_ns += RETRY_NS
+            for agent in self.agents.values():
+                agent.on_timer(self._now_ns)
+
+    def believers(self, name):
+        link = self.fabric.port(name).link
+        return {node for node, agent in self.agents.items() if link in agent.view.dead}
+
+
+def test_news_reaches_every_node_even_where_only_hosts_join_the_rails():
+    network = Network(Rail(hosts=3, spines=0))
+    network.set("h0:rail1", up=False)
+    network.settle(retries=1)
+    assert network.believers("h0:rail1") == set(network.fabric.nodes)
+    assert all(agent.due_ns is None for agent in network.agents.values())
+
+
+def test_without_frames_only_the_ends_know():
+    network = Network(loss=1)
+    network.set("h0:rail1", up=False)
+    network.settle()
+    assert network.believers("h0:rail1") == {"h0", "leaf1"}
+
+
+def test_a_node_that_was_cut_off_catches_up():
+    network = Network()
+    for name in ("h0:rail0", "h0:rail1", "leaf0--spine1"):
+        network.set(name, up=False)
+    network.settle()
+    assert "h0" not in network.believers("leaf0--spine1")
+    network.set("h0:rail0", up=True)
+    network.settle()
+    assert "h0" in network.believers("leaf0--spine1")
+    assert network.believers("h0:rail0") == set()
+
+
+def test_one_ends_word_takes_a_link_down_and_both_are_needed_to_bring_it_back():
+    network = Network()
+    network.set("h0:rail0", up=False)
+    network.cut.clear()
+    network.agents["h0"].on_verdict(network.fabric.port("h0:rail0"), True)
+    network.settle()
+    assert network.believers("h0:rail0") == set(network.fabric.nodes)
+
+
+def test_a_response_is_journaled_once_for_each_link_that_changed():
+    network = Network()
+    network.set("h0:rail0", up=False)
+    network.settle()
+    agent = network.agents["spine0"]
+    assert agent.must_respond
+    agent.respond()
+    assert not agent.must_respond
+    routes = [(e.node, e.link, e.state) for e in network.events if isinstance(e, journal.Route)]
+    assert routes == [("spine0", "h0:rail0", "down")]
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.booleans(), st.booleans())), st.integers(0, 999))
+def test_through_loss_and_reordering_all_views_end_at_the_truth(changes, seed):
+    network = Network(loss=0.3, seed=seed)
+    links = network.fabric.links
+    for index, up, pause in changes:
+        network.set(links[index].name, up)
+        network.settle(retries=int(pause))
+    for link in list(network.cut - {links[0]}):
+        network.set(link.name, up=True)
+    network.settle()
+    assert all(agent.view.dead == network.cut for agent in network.agents.values())
+
+
+@given(st.binary(max_size=48), st.integers(0, 3))
+def test_a_malformed_report_changes_no_view(junk, kind):
+    network = Network()
+    about_no_port = bytes([3, 1, kind, 0, 255]) + junk
+    for payload in (junk, about_no_port, about_no_port.ljust(50, b"\0")):
+        network.agents["h0"].on_frame(network.fabric.port("h0:rail0"), payload)
+    assert network.events == []
