@@ -37,6 +37,10 @@ class Condition(NamedTuple):
     dropping: tuple[bool, ...] = (False, False)
     """By the side that the frames leave."""
 
+    def __str__(self) -> str:
+        ways = ("nothing", "one way", "both ways")[sum(self.dropping)]
+        return f"{'carrier' if self.carrier else 'no carrier'}, dropping {ways}"
+
 
 @dataclass(frozen=True)
 class Jack:
@@ -86,7 +90,7 @@ class Cable:
         dropping = tuple(requests.DROP_HANDLE in handles for handles in filters)
         if carriers != {self._condition.carrier} or dropping != self._condition.dropping:
             found = Condition(all(carriers), dropping)
-            raise MachineError(f"{self.link.name} should be {self._condition}, but is {found}")
+            raise MachineError(f"{self.link.name} should have {self._condition}, but has {found}")
 
     def running(self) -> bool:
         return all(self._has(state.RUNNING, jack) for jack in self._jacks)

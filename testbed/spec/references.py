@@ -38,8 +38,8 @@ def expand_campaign(root: Node) -> None:
         fields[key] = Node(_as_list(fields[key]), fields[key].origin)
     if node := fields.get("topology"):
         fields["topology"] = expand(node, "topologies")
-    if node := fields.get("workload"):
-        fields["workload"] = expand(node, "workloads")
+    # The default is spelled out too, so that `--set` can reach into it.
+    fields["workload"] = expand(fields.get("workload", Node("allreduce", root.origin)), "workloads")
     if node := fields.get("detectors"):
         node.value = [_bare_word(item) for item in _as_list(node)]
     includes = _FaultIncludes()

@@ -169,6 +169,11 @@ def test_set_reaches_into_library_files_and_lists():
     assert (campaign.seeds, campaign.detectors[3].interval) == ((4, 5), 7_000_000)
 
 
+def test_set_reaches_into_a_workload_that_the_file_leaves_out(write):
+    path = write("{topology: rail, detectors: token, duration: 2s}")
+    assert load_campaign(path, ["workload.engine=gloo"]).campaign.workload.engine == "gloo"
+
+
 @pytest.mark.parametrize(
     ("setting", "says"),
     [

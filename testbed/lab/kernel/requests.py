@@ -67,7 +67,7 @@ def shaper(index: int, rate_bps: int, frame_bytes: int) -> list[bytes]:
         "prio": 1,
         "protocol": _ETH_P_IP,
         "target": BYPASS_PRIORITY,
-        "keys": [f"{NETWORK_CONTROL_TOS << 16:#x}/0xfc0000+0"],
+        "keys": [f"{NETWORK_CONTROL_TOS:#x}/0xfc+1"],
     }
     root, shaped = BYPASS_PRIORITY, SHAPED_CLASS
     return [

@@ -1,0 +1,145 @@
+"""Detectors on a live fabric. These assert order and logic, never speed."""
+
+import sys
+
+import pytest
+
+from testbed.analysis.tables import analyse
+from testbed.campaign.trial import run_in, run_trial
+from testbed.faults.fault import Fault
+from testbed.lab.client import open_lab
+from testbed.node.station import NodeSettings
+from tests.lab.wires import ask, output, reaches
+from tests.machine import eventually
+
+pytestmark = pytest.mark.live
+
+
+def flap(link="h0:rail1", at="100ms", **settings):
+    fields = {"kind": "flap", "at": at, "link": f'"{link}"', **settings}
+    return "{" + ", ".join(f"{key}: {value}" for key, value in fields.items()) + "}"
+
+
+def by_detector(run, **changes):
+    return run(workload="none", **changes).faults.set_index("detector")
+
+
+@pytest.mark.parametrize("mode", ["silent", "one-way"])
+def test_on_a_silent_flap_only_detectors_that_speak_end_the_ghost_and_token_first(run, mode):
+    faults = by_detector(run, faults=flap(duration="1.3s", mode=mode), duration="1.9s")
+    assert list(faults.detected) == ["missed", "missed", "yes", "yes"]
+    ghost_s, length_s = faults.ghost_up_s, faults.duration_s
+    assert (ghost_s["none"], ghost_s["carrier"]) == (length_s["none"], length_s["carrier"])
+    assert ghost_s["token"] < ghost_s["heartbeat"] < length_s["heartbeat"]
+    speaking = faults.loc[["heartbeat", "token"]]
+    assert speaking[["agree_ms", "converge_ms", "reroute_ms"]].notna().all(axis=None)
+    assert speaking.censored.isna().all()  # both rejoined
+
+
+def test_on_a_carrier_flap_all_but_none_react_without_waiting_for_their_timers(run):
+    slow = "{kind: token, interval: 400ms}, {kind: token, name: deaf, interval: 1s, carrier: false}"
+    detectors = f"[none, carrier, heartbeat, {slow}]"
+    faults = by_detector(run, faults=flap(duration="400ms"), detectors=detectors, duration="600ms")
+    assert list(faults.detected) == ["missed", "yes", "yes", "yes", "missed"]
+
+
+def test_ten_20_ms_flaps_50_ms_apart_are_each_seen_at_their_true_times(plan_of):
+    plan = plan_of(faults="bouncing-link", detectors="carrier", workload="none", duration="1.5s")
+    events = sorted(run_trial(plan, plan.trials[0]).events, key=lambda event: event.t_ns)
+    injected = [event for event in events if event.type == "fault"]
+    due_ms = [500 + 70 * repeat + offset for repeat in range(10) for offset in (0, 20)]
+    assert [event.t_ns - event.late_ns for event in injected] == [ms * 10**6 for ms in due_ms]
+    assert min(event.late_ns for event in injected) >= 0
+    for end in ("h0", "leaf0"):
+        seen = [e for e in events if e.type == "verdict" and e.node == end and e.t_ns > 0]
+        assert [verdict.state for verdict in seen] == ["down", "up"] * 10
+        assert all(cause.t_ns < verdict.t_ns for cause, verdict in zip(injected, seen, strict=True))
+
+
+def test_with_flooded_frames_dropped_remote_views_stay_stale(plan_of):
+    fault = '{kind: fail, at: 100ms, link: "h0:rail1", mode: silent}'
+    plan = plan_of(faults=fault, detectors="token", workload="none", duration="1s")
+    link_state = "protocol 0x88b5 u32 match u8 3 0xff at 0 action mirred egress redirect dev lo"
+    with open_lab(plan.fabric) as lab:
+        for node, ports in plan.fabric.ports.items():
+            for port in ports:
+                output(lab, node, *f"tc qdisc add dev {port.name} clsact".split())
+                output(lab, node, *f"tc filter add dev {port.name} egress {link_state}".split())
+        events = run_in(lab, plan, plan.trials[0]).events
+    assert {event.node for event in events if event.type in ("view", "route")} == {"h0", "leaf1"}
+    (row,) = analyse([events]).faults.itertuples()
+    assert (row.detected, row.censored) == ("yes", "ghost_up_s")
+
+
+def test_with_no_fault_the_token_has_no_ghost_even_on_saturated_links(run):
+    """The job keeps every queue full, and the token goes round them."""
+    changes = {"topology": "{kind: rail, hosts: 3, rails: 1}", "workload__size": "512KiB"}
+    (trial,) = run(faults="none", detectors="token", duration="1s", **changes).trials.itertuples()
+    assert (trial.ghost_up_s, trial.ghost_down_s, trial.split_s, trial.false_alarms) == (0, 0, 0, 0)
+    assert trial.steps > 0
+
+
+def start_agents(lab, plan):
+    settings = NodeSettings(plan.detectors["token"], "reroute", seed=1)
+    lab.launch("agents", "testbed.node.daemon", settings, acts_for_nodes=True)
+    lab.wait_ready("agents")
+
+
+def test_detector_frames_get_past_a_queue_that_is_overflowing(plan_of):
+    plan = plan_of(topology="{kind: rail, hosts: 2, rails: 1, spines: 0, rate: 2Mbit}")
+    flood = """if True:
+        import socket, time
+        for _ in range(1000):
+            udp = socket.socket(type=socket.SOCK_DGRAM)
+            udp.sendto(bytes(8000), ("10.0.0.2", 9))
+            time.sleep(0.001)
+    """
+    with open_lab(plan.fabric) as lab:
+        start_agents(lab, plan)
+        output(lab, "h0", sys.executable, "-c", flood)
+        assert ask(lab, "h0", "tc qdisc show dev rail0")[0]["drops"] > 0
+        assert {event.state for event in lab.events() if event.type == "verdict"} == {"up"}
+
+
+def test_after_200_flaps_routes_next_hops_and_reachability_are_as_before(plan_of):
+    plan = plan_of(topology="{kind: rail, hosts: 2, rails: 2, pods: 2}")
+    names = [link.name for link in plan.fabric.links]
+
+    def tables():
+        shown = {n: output(lab, n, "sh", "-c", "ip route; ip neigh") for n in plan.fabric.nodes}
+        return {node: sorted(text.splitlines()) for node, text in shown.items()}
+
+    def reroutes():
+        return sum(event.type == "route" for event in lab.events())
+
+    with open_lab(plan.fabric) as lab:
+        before = tables()
+        start_agents(lab, plan)
+        for number in range(200):
+            lab.inject(Fault("flap", names[number * 5 % len(names)], id=number))
+            if number:
+                lab.heal(number - 1)
+        eventually(lambda: reroutes() > 200)
+        assert tables() != before
+        lab.heal(199)
+        eventually(lambda: tables() == before)
+        assert all(reaches(lab, "h0", address) for address in ("10.0.1.1", "10.1.1.1", "h1"))
+
+
+def test_a_failed_node_falls_silent_and_the_others_carry_on(plan_of):
+    faults = f"[{{kind: fail, at: 100ms, node: leaf0}}, {flap(at='400ms', duration='300ms')}]"
+    plan = plan_of(faults=faults, detectors="token", workload="none", duration="1s")
+    events = run_trial(plan, plan.trials[0]).events
+    heard_of_it = {e.node for e in events if e.type == "view" and e.link == "h0:rail1"}
+    assert heard_of_it == set(plan.fabric.nodes) - {"leaf0"}
+    assert not [e for e in events if e.type == "verdict" and e.node == "leaf0" and e.t_ns > 4e8]
+    assert analyse([events]).faults.converge_ms.notna().all()
+
+
+def test_the_stream_measures_an_outage_that_a_reroute_shortens(run):
+    fault = flap("leaf0--spine1", duration="700ms", mode="one-way")
+    changes = {"topology": "two-pods", "detectors": "[none, token]", "stream": "1ms"}
+    faults = by_detector(run, faults=fault, duration="1s", **changes)
+    assert faults.outage_ms["none"] > 0.99 * 1000 * faults.duration_s["none"]
+    assert faults.detect_ms["token"] < faults.outage_ms["token"] < faults.outage_ms["none"]
+    assert list(faults.carried_bytes) == [0, 0]  # the stream is no job

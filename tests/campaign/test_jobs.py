@@ -1,0 +1,140 @@
+"""The three engines, for real, under the same faults."""
+
+import re
+import signal
+import sys
+
+import pytest
+
+from testbed.campaign.trial import run_in
+from testbed.errors import MachineError
+from testbed.jobs.settings import JobSettings
+from testbed.lab.client import open_lab
+from testbed.lab.kernel.fib import Tcp
+from tests.lab.wires import ask, output
+from tests.machine import eventually
+
+pytestmark = pytest.mark.live
+on_every_engine = pytest.mark.parametrize("engine", ["ring", "gloo", "mpi"])
+
+NIC_DIES = '{kind: fail, at: 100ms, link: "h1:rail0", mode: silent}'
+
+
+@on_every_engine
+def test_a_job_fills_every_rail_evenly_and_leaves_the_spines_alone(plan_of, engine):
+    plan = plan_of(workload=engine, faults="none", detectors="none", duration="500ms")
+    with open_lab(plan.fabric) as lab:
+        events = run_in(lab, plan, plan.trials[0]).events
+        sent = lab.sent_bytes()
+    steps = [event for event in events if event.type == "step"]
+    assert all(step.ok for step in steps)
+    ring_bytes = len(steps) / 4 * 2 * 3 / 4 * 256 * 1024 / 4
+    for link in plan.fabric.links:
+        if plan.fabric.is_access(link):
+            assert sent[link.name] == pytest.approx((ring_bytes, ring_bytes), rel=0.2)
+        else:
+            assert sum(sent[link.name]) < ring_bytes / 100
+
+
+@on_every_engine
+def test_unaided_a_job_stalls_under_a_third_of_stall_limit_and_dies_over_it(run, engine):
+    flap = '{{kind: flap, at: 100ms, link: "h1:rail0", duration: {}, mode: {}}}'.format
+    scenarios = f"{{short: {flap('600ms', 'silent')}, long: {flap('2.3s', 'carrier')}}}"
+    changes = {"workload": engine, "workload__stall_limit": "2s", "responses": "none"}
+    tables = run(scenarios=scenarios, detectors="token", duration="2.6s", **changes)
+    short, long = tables.faults.itertuples()
+    assert (short.outcome, long.outcome) == ("absorbed", "died")
+    assert list(tables.faults["class"]) == ["self-healing", "disruptive"]
+    assert short.recovery_ms > 1000 * short.duration_s
+    assert short.carried_bytes > 0
+    assert list(tables.trials.wrong_steps) == [0, 0]
+
+
+@on_every_engine
+def test_a_silent_nic_failure_kills_the_job_under_none_and_not_under_token(run, engine):
+    changes = {"workload": engine, "workload__stall_limit": "1.5s", "duration": "2.2s"}
+    tables = run(faults=NIC_DIES, detectors="[none, token]", **changes)
+    none, token = tables.trials.itertuples()
+    assert (none.outcome, token.outcome) == ("died", "absorbed")
+    assert (token.wrong_steps, token.false_alarms) == (0, 0)
+    assert token.steps > none.steps + 3
+
+
+@on_every_engine
+def test_cutting_all_of_a_hosts_links_stalls_the_job(run, engine):
+    cuts = ", ".join(f'{{kind: fail, at: 100ms, link: "h2:rail{rail}"}}' for rail in range(4))
+    changes = {"workload": engine, "workload__stall_limit": "1s", "duration": "1.5s"}
+    assert (
+        list(run(faults=f"[{cuts}]", detectors="token", **changes).faults.outcome) == ["died"] * 4
+    )
+
+
+@pytest.mark.parametrize(
+    ("topology", "fault", "outcomes"),
+    [
+        ("two-pods", "node: spine0", {"died", "absorbed"}),
+        ("rail-4x8", "node: leaf7", {"died", "absorbed"}),
+        ("rail-only", 'link: "h0:rail3"', {"died", "absorbed"}),
+        ("leaf-spine-4", "node: h3", {"died"}),
+    ],
+)
+def test_rerouting_saves_the_job_wherever_a_path_is_left(run, topology, fault, outcomes):
+    fail = f"{{kind: fail, at: 100ms, mode: silent, {fault}}}"
+    changes = {"topology": topology, "workload__stall_limit": "1.5s", "duration": "2s"}
+    trials = run(faults=fail, detectors="token", responses="[none, reroute]", **changes).trials
+    assert (trials.outcome[0], set(trials.outcome)) == ("died", outcomes)
+    assert trials.wrong_steps.sum() == 0
+
+
+def test_after_repair_traffic_moves_back_to_its_rail(plan_of):
+    flap = '{kind: flap, at: 100ms, link: "h1:rail0", duration: 400ms}'
+    plan = plan_of(faults=flap, detectors="token", duration="1.5s")
+    with open_lab(plan.fabric) as lab:
+        events = run_in(lab, plan, plan.trials[0]).events
+        assert ask(lab, "h0", "ip route get 10.0.0.2")[0]["dev"] == "rail0"
+    counts = [event.sent_bytes for event in events if event.type == "traffic"]
+    at_onset, at_end = counts[-2:]
+    assert at_end["leaf1--spine0"][0] + at_end["leaf1--spine1"][0] > 0  # the detour
+    assert at_end["h1:rail0"][0] > at_onset["h1:rail0"][0] + 256 * 1024
+
+
+def start_job(lab, engine="ring"):
+    job = JobSettings("job", engine, size_bytes=256 * 1024, stall_limit_ns=10**9)
+    lab.launch("job", "testbed.jobs.launcher", job)
+    lab.wait_ready("job")
+
+
+SIGNAL_THIS_NODE = """if True:
+    import os, pathlib, sys
+    for process in pathlib.Path("/proc").glob("[0-9]*"):
+        if (process / "ns/net").samefile("/proc/self/ns/net") and int(process.name) != os.getpid():
+            os.kill(int(process.name), int(sys.argv[1]))
+"""
+
+
+@on_every_engine
+def test_a_watchdog_ends_a_job_whose_rank_hangs_and_records_it(plan_of, engine):
+    with open_lab(plan_of().fabric) as lab:
+        start_job(lab, engine)
+        output(lab, "h2", sys.executable, "-c", SIGNAL_THIS_NODE, str(int(signal.SIGSTOP)))
+        eventually(lambda: [e.state for e in lab.events() if e.type == "job"] == ["start", "died"])
+        lab.stop("job")
+        eventually(lambda: not output(lab, "h2", "ss", "-H", "--tcp", "state", "established"))
+
+
+def test_a_rank_that_crashes_is_an_error_and_not_a_result(plan_of):
+    with open_lab(plan_of().fabric) as lab:
+        start_job(lab)
+        output(lab, "h2", sys.executable, "-c", SIGNAL_THIS_NODE, str(int(signal.SIGKILL)))
+        eventually(lambda: not output(lab, "h0", "ss", "-H", "--tcp", "state", "established"))
+        with pytest.raises(MachineError, match=r"^job: "):
+            lab.stop("job")
+
+
+def test_the_jobs_sockets_get_the_campaigns_tcp_settings(plan_of):
+    with open_lab(plan_of().fabric, Tcp(rto_min_ns=700_000_000, congestion_control="cubic")) as lab:
+        start_job(lab)
+        sockets = output(lab, "h1", "ss", "-H", "--tcp", "--info", "state", "established")
+    timeouts_ms = [float(rto) for rto in re.findall(r"cubic .*?rto:([\d.]+)", sockets)]
+    assert len(timeouts_ms) == 8
+    assert min(timeouts_ms) >= 700

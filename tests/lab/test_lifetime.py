@@ -1,0 +1,105 @@
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from testbed.errors import MachineError
+from testbed.faults.fault import Fault
+from testbed.lab.client import Remote
+from tests.lab.wires import python, rail_lab, reaches
+from tests.machine import NOBODY, eventually, marked_processes, surroundings
+
+pytestmark = pytest.mark.live
+
+
+def test_two_labs_with_equal_names_run_at_once_and_end_apart():
+    with rail_lab(rails=1) as first:
+        with rail_lab(rails=1) as second:
+            second.inject(Fault("fail", "h0:rail0"))
+            assert (reaches(first, "h0", "h1"), reaches(second, "h0", "h1")) == (True, False)
+        assert reaches(first, "h0", "h1")
+
+
+def test_a_lab_changes_nothing_around_it_even_while_it_runs():
+    before = surroundings()
+    with rail_lab():
+        assert surroundings() == before | {"lab sockets": before["lab sockets"] + 2}
+    assert surroundings() == before
+
+
+def test_a_lab_outlives_the_thread_that_started_it():
+    opening = rail_lab(rails=1)
+    with ThreadPoolExecutor(1) as thread:
+        lab = thread.submit(opening.__enter__).result()
+    try:
+        assert reaches(lab, "h0", "h1")
+    finally:
+        opening.__exit__(None, None, None)
+
+
+def test_its_owner_can_drive_a_lab_by_name_and_an_emulated_node_cannot():
+    with rail_lab(rails=1) as lab:
+        Remote(lab.name).inject(Fault("fail", "h0:rail0"))
+        assert not reaches(lab, "h0", "h1")
+        knock = f"print(socket.socket(socket.AF_UNIX).connect_ex('\\0flap-testbed/{lab.name}'))"
+        assert python(lab, "h1", f"import socket; {knock}") != "0"
+    with pytest.raises(MachineError, match="no lab named"):
+        Remote(lab.name)
+
+
+def test_another_user_is_turned_away():
+    """As root this is tried for real. A plain user cannot become another, so is let in."""
+    with rail_lab(rails=1) as lab:
+        knock = f"""if True:
+            import os, socket
+            from multiprocessing.connection import Connection
+            if os.geteuid() == 0:
+                os.setuid({NOBODY})
+            client = socket.socket(socket.AF_UNIX)
+            client.connect("\\0flap-testbed/{lab.name}")
+            channel = Connection(client.detach())
+            try:
+                channel.send(("sent_bytes", ()))
+                print(len(channel.recv()))
+            except (EOFError, OSError):
+                print("turned away")
+        """
+        answer = subprocess.check_output([sys.executable, "-c", knock], text=True, timeout=60)
+    assert answer.strip() == ("turned away" if os.geteuid() == 0 else "6")
+
+
+@pytest.mark.parametrize(
+    ("victim", "processes", "delay_s", "engine"),
+    [
+        ("caller", 2, 0, "ring"),  # as the sandbox starts
+        ("caller", 4, 0.3, "ring"),  # as the lab is built
+        ("caller", 10, 0.5, "ring"),  # under a running job
+        ("caller", 13, 0.5, "mpi"),
+        ("keeper", 10, 0, "ring"),
+    ],
+)
+def test_sigkill_at_any_moment_leaves_nothing(tmp_path, write, victim, processes, delay_s, engine):
+    before, mark = surroundings(), secrets.token_hex(8)
+    campaign = write(f"{{topology: rail, workload: {engine}, detectors: token, duration: 60s}}")
+    command = [sys.executable, "-m", "testbed", "run", campaign, "--out", tmp_path / "out"]
+    with subprocess.Popen(command, env=os.environ | {"LAB_MARK": mark}) as caller:
+        eventually(lambda: len(marked_processes(mark)) >= processes)
+        campaign.unlink()  # teardown needs nothing on disk
+        time.sleep(delay_s)
+        os.kill(caller.pid if victim == "caller" else only_child(caller.pid), signal.SIGKILL)
+        assert caller.wait(60) == (-signal.SIGKILL if victim == "caller" else 3)
+    eventually(lambda: not marked_processes(mark))
+    eventually(lambda: surroundings() == before)
+    with rail_lab() as lab:
+        assert reaches(lab, "h0", "h1")
+
+
+def only_child(pid):
+    (child,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return int(child)

@@ -1,0 +1,43 @@
+"""Ways to look at a live lab that owe nothing to the code under test: ping, ip, tc and sockets."""
+
+import json
+import sys
+
+from testbed.fabric.generators import generate
+from testbed.lab.client import open_lab
+from testbed.spec.topology import Rail
+
+
+def rail_lab(**settings):
+    return open_lab(generate(Rail(**settings)))
+
+
+def output(lab, node, *command):
+    done = lab.exec(node, command)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def python(lab, node, code):
+    return output(lab, node, sys.executable, "-c", code).strip()
+
+
+def ask(lab, node, command):
+    tool, *words = command.split()
+    return json.loads(output(lab, node, tool, "-json", "-stats", *words))
+
+
+def reaches(lab, node, address):
+    return lab.exec(node, ["ping", "-c2", "-i0.2", "-W0.3", address]).returncode == 0
+
+
+def has_carrier(lab, node, port):
+    return "LOWER_UP" in ask(lab, node, f"ip link show {port}")[0]["flags"]
+
+
+def packets_in(lab, node):
+    """The IP packets that have reached this node."""
+    names, values = (
+        line.split() for line in output(lab, node, "cat", "/proc/net/snmp").split("\n")[:2]
+    )
+    return int(values[names.index("InReceives")])

@@ -1,0 +1,74 @@
+"""What the README and the docs tell a user to type."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from testbed.analysis.tables import FAULT_COLUMNS, TRIAL_COLUMNS
+from testbed.campaign.plan import make_plan
+from testbed.spec.load import load_campaign
+from tests.machine import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+
+
+def blocks(language, pages):
+    text = "\n".join(page.read_text() for page in pages)
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.live
+def test_make_demo_compares_four_detectors_on_four_faults(tmp_path):
+    stdout = run("make", "--silent", "demo", f"ARGS=--out {tmp_path}", cwd=CHECKOUT)
+    assert max(map(len, stdout.splitlines())) <= 100
+    assert stdout.split("\n\n")[-1].startswith("Ghosts were shortest under token")
+
+    faults = pd.read_csv(tmp_path / "faults.csv")
+    assert len(faults) == 16
+    assert list(faults["class"][::4]) == ["self-healing", "self-healing", "disruptive", "hard"]
+    died = faults[faults.outcome == "died"]
+    assert list(zip(died.scenario, died.detector, strict=True)) == [
+        ("disruptive-flap", "none"),
+        ("hard-failure", "none"),
+        ("hard-failure", "carrier"),
+    ]
+    assert pd.read_csv(tmp_path / "trials.csv").wrong_steps.sum() == 0
+
+
+@pytest.mark.live
+def test_the_readmes_commands_run(tmp_path):
+    (example,) = [block for block in blocks("sh", PAGES[:1]) if block.startswith("testbed")]
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    stdout = run("sh", "-ec", example, cwd=tmp_path, env=os.environ | {"PATH": path})
+    assert "scenario / detector" in stdout
+
+
+@pytest.mark.live
+def test_a_small_case_of_every_benchmark_runs():
+    stdout = run(sys.executable, "-m", "benchmarks", "--small", cwd=CHECKOUT)
+    documented = re.findall(
+        r"`make bench ARGS=(\w+)`", (CHECKOUT / "docs/measurements.md").read_text()
+    )
+    assert {line.partition(":")[0] for line in stdout.splitlines()} == set(documented)
+    assert "nan" not in stdout
+
+
+@pytest.mark.parametrize("campaign", blocks("yaml", PAGES), ids=lambda text: text.split()[1])
+def test_every_campaign_in_the_docs_plans(campaign, write):
+    assert make_plan(load_campaign(write(campaign))).trials
+
+
+def test_every_column_is_documented():
+    page = (CHECKOUT / "docs/results.md").read_text()
+    assert [name for name in FAULT_COLUMNS | TRIAL_COLUMNS if f"`{name}`" not in page] == []
