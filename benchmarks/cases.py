@@ -51,7 +51,7 @@ def detection(small: bool) -> Iterator[str]:
     tables = _run(detectors="token" if small else f"[heartbeat, {fast}, token]", **flaps)
     trials = tables.trials.set_index("detector")
     for name, faults in tables.faults.groupby("detector", sort=False):
-        columns = ("detect_ms", "agree_ms", "converge_ms", "reroute_ms", "stall_ms")
+        columns = ("detect_ms", "agree_ms", "converge_ms", "reroute_ms")
         medians = ", ".join(f"{column} {faults[column].median():.1f}" for column in columns)
         counts = ("missed_faults", "false_alarms", "detector_cpu")
         yield f"{name}: {medians}; " + ", ".join(f"{c} {trials[c][name]:g}" for c in counts)
