@@ -1,6 +1,8 @@
 # Each target does all of its own set-up, in .venv. None enables a system service.
 BIN := .venv/bin
 ARGS ?=
+# The kernel runtime needs root.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env PYTHONDONTWRITEBYTECODE=1)
 
 .PHONY: demo test quick lint extras bench clean
 
@@ -9,7 +11,7 @@ demo: .venv/base
 
 test: lint extras
 	scripts/system-packages ip ping git
-	scripts/with-lab $(BIN)/pytest $(ARGS)
+	$(AS_ROOT) $(BIN)/pytest $(ARGS)
 
 quick: lint
 	$(BIN)/pytest -m "not live" $(ARGS)
@@ -24,12 +26,12 @@ extras: .venv/extras
 	scripts/system-packages mpirun
 
 bench: extras
-	scripts/with-lab $(BIN)/python -m benchmarks $(ARGS)
+	$(AS_ROOT) $(BIN)/python -m benchmarks $(ARGS)
 
 clean:
 	rm -rf .venv dist .hypothesis .*_cache
 
-.venv/base: pyproject.toml
+.venv/base: pyproject.toml hatch_build.py $(wildcard testbed/node/kernel/*.[ch])
 	scripts/make-venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@

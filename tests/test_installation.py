@@ -22,7 +22,9 @@ def run(*command, cwd):
 def clone(tmp_path_factory):
     """A repository that holds the working tree as it is now."""
     clone = tmp_path_factory.mktemp("source") / "flap-testbed"
-    shutil.copytree(CHECKOUT, clone, ignore=shutil.ignore_patterns(".*", "runs", "__pycache__"))
+    shutil.copytree(
+        CHECKOUT, clone, ignore=shutil.ignore_patterns(".*", "runs", "__pycache__", "programs.json")
+    )
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "Test"]):
         run(*git, *step, cwd=clone)
@@ -50,4 +52,6 @@ def test_the_installed_command_runs_the_demo(source, clone, environment, tmp_pat
     results = json.loads(run(environment / "testbed", "run", "demo", *shortened, cwd=tmp_path))
     assert [fault["detected"] for fault in results["faults"]] == ["yes"] * 4
     assert (tmp_path / results["results"] / "faults.csv").is_file()
-    assert "torch is not installed" in run(environment / "testbed", "doctor", cwd=tmp_path)
+    doctor = run(environment / "testbed", "doctor", cwd=tmp_path)
+    assert "torch is not installed" in doctor
+    assert "tc-BPF" in doctor

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import get_args
 
 from testbed.campaign.plan import Plan
+from testbed.detect.machine import KernelToken
 from testbed.errors import MachineError, did_you_mean, quote
 from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
 from testbed.jobs import engines
 from testbed.lab.client import Mechanisms, open_lab
 from testbed.lab.kernel import priority
+from testbed.node.kernel import programs
 from testbed.spec.topology import Rail
 from testbed.spec.workload import Engine
 
@@ -37,6 +39,9 @@ def examine() -> list[Check]:
     else:
         detail = f"{used['privileges']}; {used['cable']}; {used['shaping']}; ECMP by {used['ecmp']}"
         checks += [Check("lab", True, detail, required=True), _real_time()]
+        no_kernel = programs.unavailable()
+        detail = f"{no_kernel}; the token runs in user space" if no_kernel else "tc-BPF"
+        checks.append(Check("kernel runtime", no_kernel is None, detail))
         checks.append(Check("congestion control", True, ", ".join(_congestion_controls())))
     for engine in get_args(Engine):
         lack = engines.missing(engine)
@@ -48,6 +53,9 @@ def require(plan: Plan, backend: str) -> None:
     """Refuse a campaign whose every trial would fail on this machine."""
     if plan.job and (lack := engines.missing(plan.job.engine)):
         raise MachineError(f"the {plan.job.engine} engine cannot run: {lack}")
+    in_kernel = any(isinstance(d.start, KernelToken) for d in plan.detectors.values())
+    if in_kernel and (lack := programs.unavailable()):
+        raise MachineError(f"the kernel runtime cannot run: {lack}; or set runtime: user")
     _try_a_lab(backend)
     wanted, present = plan.campaign.workload.congestion_control, _congestion_controls()
     if wanted not in present:

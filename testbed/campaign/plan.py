@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 from testbed.detect.configure import configure
@@ -11,6 +12,7 @@ from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.fabric.ideal import ideal_step_ns
 from testbed.faults.schedule import Schedule, Scheduler
+from testbed.node.kernel import programs
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
 from testbed.spec.load import CampaignFile
@@ -72,10 +74,10 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
             job = campaign.workload
             ideal_ns = _check_job(job, fabric) if isinstance(job, AllReduce) else 0
         schedules = _schedules(campaign, fabric)
-    detectors = {
-        detector.name: configure(detector, links=links, round_trip_ns=fabric.round_trip_ns)
-        for detector in campaign.detectors
-    }
+    on_this_fabric = partial(
+        configure, links=links, round_trip_ns=fabric.round_trip_ns, no_kernel=programs.unavailable()
+    )
+    detectors = {detector.name: on_this_fabric(detector) for detector in campaign.detectors}
     # Detectors take turns on each schedule, so that a machine that drifts favours none of them.
     cells = list(product(schedules, campaign.responses, detectors))
     trials = []

@@ -5,23 +5,27 @@ from functools import partial
 
 from testbed.detect.carrier import CarrierMachine
 from testbed.detect.heartbeat import HeartbeatMachine
-from testbed.detect.machine import Detector
+from testbed.detect.machine import Detector, KernelToken
 from testbed.detect.paced import TokenMachine
 from testbed.spec import detectors as spec
 from testbed.spec.units import MS, TIME, US
 
 # Added to every stated worst case: a user-space runtime shares its CPU with the whole lab.
 _SCHEDULING_NS = 50 * MS
-# The default pause between rounds, for each link. It holds the token to about a third of a core.
-_ROUND_NS_PER_LINK = 200 * US
-_SHORTEST_ROUND_MS = 2
+# By runtime, the default pause between rounds: so much for each link, rounded up to a step.
+# It holds the token to under half a core.
+_PACE_NS = {"user": (200 * US, MS), "kernel": (15 * US, 100 * US)}
+_SHORTEST_ROUND_NS = {"user": 2 * MS, "kernel": MS}
 
 
-def configure(detector: spec.Detector, *, links: int, round_trip_ns: int) -> Detector:
+def configure(
+    detector: spec.Detector, *, links: int, round_trip_ns: int, no_kernel: str | None = None
+) -> Detector:
+    """`no_kernel` is why the kernel runtime cannot be used, where it cannot."""
     if isinstance(detector, spec.Heartbeat):
         return _heartbeat(detector, round_trip_ns)
     if isinstance(detector, spec.Token):
-        return _token(detector, links, round_trip_ns)
+        return _token(detector, links, round_trip_ns, no_kernel)
     heeds = isinstance(detector, spec.Carrier)
     return Detector(CarrierMachine, heeds, _SCHEDULING_NS, {"runtime": "user"})
 
@@ -33,12 +37,22 @@ def _heartbeat(settings: spec.Heartbeat, round_trip_ns: int) -> Detector:
     return Detector(start, settings.carrier, bound_ns, {"runtime": settings.runtime})
 
 
-def _token(settings: spec.Token, links: int, round_trip_ns: int) -> Detector:
-    default_ms = max(_SHORTEST_ROUND_MS, math.ceil(links * _ROUND_NS_PER_LINK / MS))
-    interval_ns = settings.interval or default_ms * MS
+def _token(settings: spec.Token, links: int, round_trip_ns: int, no_kernel: str | None) -> Detector:
+    runtime = settings.runtime or ("user" if no_kernel else "kernel")
+    per_link_ns, step_ns = _PACE_NS[runtime]
+    scaled_ns = math.ceil(links * per_link_ns / step_ns) * step_ns
+    interval_ns = settings.interval or max(_SHORTEST_ROUND_NS[runtime], scaled_ns)
     limit = settings.misses + round_trip_ns // interval_ns
-    start = partial(TokenMachine, interval_ns=interval_ns, limit=limit)
     # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.
     bound_ns = 2 * (limit + 1) * interval_ns + _SCHEDULING_NS
-    chosen = {"runtime": settings.runtime, "interval": TIME.show(interval_ns)}
-    return Detector(start, settings.carrier, bound_ns, {**chosen, "limit_rounds": limit})
+    chosen: dict[str, str | int] = {"runtime": runtime, "interval": TIME.show(interval_ns)}
+    chosen["limit_rounds"] = limit
+    if no_kernel and not settings.runtime:
+        chosen["why_not_kernel"] = no_kernel
+    if runtime == "kernel":
+        retry_ns = round_trip_ns if settings.hurry and round_trip_ns < interval_ns else None
+        return Detector(
+            KernelToken(interval_ns, limit, retry_ns), settings.carrier, bound_ns, chosen
+        )
+    start = partial(TokenMachine, interval_ns=interval_ns, limit=limit)
+    return Detector(start, settings.carrier, bound_ns, chosen)

@@ -24,12 +24,25 @@ class Machine(Protocol):
     def on_carrier(self, present: bool, now_ns: int) -> None: ...
 
 
+Start = Callable[[int, Random], Machine]
+"""Makes the machine for the port with this id, which draws on this random stream."""
+
+
+@dataclass(frozen=True)
+class KernelToken:
+    """The token's settings, for the kernel runtime."""
+
+    interval_ns: int
+    limit: int
+    retry_ns: int | None
+    """The pause before the next round of an end that has missed one, if shorter than usual."""
+
+
 @dataclass(frozen=True)
 class Detector:
     """A detector with its settings worked out, ready to be started on any port."""
 
-    start: Callable[[int, Random], Machine]
-    """Makes the machine for the port with this id, which draws on this random stream."""
+    start: Start | KernelToken
     heeds_carrier: bool
     bound_ns: int
     """The stated worst case from a fault to the last end's verdict."""

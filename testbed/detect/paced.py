@@ -12,11 +12,15 @@ from testbed.detect.wire import Layout, Protocol
 _LAYOUT = Layout(Protocol.TOKEN, "BxIIII")
 
 
+def first_end(port_id: int, stream: Random, limit: int) -> token.End:
+    return token.End(port_id, limit, epoch=stream.randrange(token.NUMBERS))
+
+
 class TokenMachine:
     def __init__(self, port_id: int, stream: Random, *, interval_ns: int, limit: int) -> None:
         self.due_ns: int | None = 0
         self._interval_ns = interval_ns
-        self._end = token.End(port_id, limit, epoch=stream.randrange(token.NUMBERS))
+        self._end = first_end(port_id, stream, limit)
 
     @property
     def up(self) -> bool:

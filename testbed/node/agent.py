@@ -33,8 +33,9 @@ class Agent:
         self._responded_to: frozenset[Link] = frozenset()
         self._send, self._record, self._clock = send, record, clock
 
-    def on_verdict(self, port: Port, up: bool) -> None:
-        self._record(journal.Verdict(self._clock(), self.name, port.link.name, _state(up)))
+    def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None:
+        """`t_ns` is when it was reached, if that was somewhere else."""
+        self._record(journal.Verdict(t_ns or self._clock(), self.name, port.link.name, _state(up)))
         last = self.view.report(port.id)
         if up != last.up:
             self._take_in(Report(port.id, last.number + 1, up), heard_on=None)

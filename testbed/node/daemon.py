@@ -16,6 +16,8 @@ from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.routes import Router
 from testbed.lab.kernel import priority
 from testbed.lab.program import Power, Program
+from testbed.node.kernel.pacer import Pacer
+from testbed.node.kernel.runtime import KernelRuntime
 from testbed.node.station import Station
 
 _COST_EVERY_NS = 250_000_000
@@ -36,6 +38,11 @@ class Daemon:
         self._powered: dict[str, Station] = {}
         for name in self._stations:
             self._switch(Power(name, on=True))
+        start = program.settings.detector.start
+        in_kernel = [
+            s.runtime for s in self._stations.values() if isinstance(s.runtime, KernelRuntime)
+        ]
+        self._pacers = [Pacer(start, in_kernel)] if in_kernel else []
         self._stopping = False
 
     def run(self, scheduling: str) -> None:
@@ -51,7 +58,7 @@ class Daemon:
                 self._program.ready(agents=scheduling)
             if time.monotonic_ns() >= cost_due_ns:
                 cost_due_ns = self._record_cost() + _COST_EVERY_NS
-            dues = [due for s in self._powered.values() if (due := s.due_ns) is not None]
+            dues = [due for timed in self._timed() if (due := timed.due_ns) is not None]
             wait_ns = min([cost_due_ns, *dues]) - time.monotonic_ns()
             # epoll itself would round the wait up to a millisecond.
             select.select([self._epoll], [], [], max(0, wait_ns) / 1e9)
@@ -68,10 +75,13 @@ class Daemon:
 
     def _fire_timers(self) -> None:
         now_ns = time.monotonic_ns()
-        for station in self._powered.values():
-            if (due_ns := station.due_ns) is not None and due_ns <= now_ns:
-                station.on_timer(now_ns)
+        for timed in self._timed():
+            if (due_ns := timed.due_ns) is not None and due_ns <= now_ns:
+                timed.on_timer(now_ns)
         self._read_sockets()
+
+    def _timed(self) -> list[Station | Pacer]:
+        return [*self._pacers, *self._powered.values()]
 
     def _on_control(self) -> None:
         try:
@@ -82,15 +92,15 @@ class Daemon:
 
     def _switch(self, power: Power) -> None:
         station = self._stations[power.node]
-        frames, link_events = station.ports.frames, station.ports.link_events.socket
+        station.runtime.on_power(power.on)
         if power.on and power.node not in self._powered:
             self._powered[power.node] = station
-            self._watch(frames.fileno(), station.on_frames)
-            self._watch(link_events.fileno(), station.on_link_events)
+            for fd, handler in station.watched.items():
+                self._watch(fd, handler)
         elif not power.on and power.node in self._powered:
             del self._powered[power.node]
-            self._unwatch(frames.fileno())
-            self._unwatch(link_events.fileno())
+            for fd in station.watched:
+                self._unwatch(fd)
 
     def _watch(self, fd: int, handler: Callable[[], None]) -> None:
         self._handlers[fd] = handler
@@ -111,7 +121,8 @@ class Daemon:
         """Each packet socket waits for a grace period as it closes, so they wait together."""
         with ThreadPoolExecutor(64) as pool:
             for station in self._stations.values():
-                pool.submit(station.ports.frames.close)
+                for packet_socket in (station.ports.frames, *station.runtime.sockets):
+                    pool.submit(packet_socket.close)
 
 
 def main() -> None:

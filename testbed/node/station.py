@@ -3,16 +3,19 @@
 import time
 from dataclasses import dataclass
 
-from testbed.detect.machine import Detector
+from testbed.detect.machine import Detector, KernelToken
 from testbed.detect.wire import Protocol
+from testbed.fabric.graph import Port
 from testbed.fabric.routes import Router
 from testbed.journal import Writer
 from testbed.lab.kernel.fib import Fib
 from testbed.lab.site import Site
 from testbed.node.agent import Agent
+from testbed.node.kernel.runtime import KernelRuntime
 from testbed.node.ports import Ports
 from testbed.node.response import RESPONSES
-from testbed.node.runtime import UserRuntime
+from testbed.node.runtime import Runtime
+from testbed.node.user import UserRuntime
 
 _LINK_STATE = bytes([Protocol.LINK_STATE])
 
@@ -33,11 +36,18 @@ class Station:
         response = RESPONSES[settings.response](name, router, fib)
         send = self.ports.send
         self.agent = Agent(name, site.fabric, response, send, journal.write, time.monotonic_ns)
-        self.runtime = UserRuntime(
-            site.fabric.ports[name], settings.detector, settings.seed, send, self.agent.on_verdict
+        ports, start, seed = site.fabric.ports[name], settings.detector.start, settings.seed
+        self.runtime: Runtime = (
+            KernelRuntime(site, name, start, seed, self.agent.on_verdict)
+            if isinstance(start, KernelToken)
+            else UserRuntime(ports, start, seed, send, self.agent.on_verdict)
         )
-        for port, present in self.ports.carriers():
-            self.runtime.on_carrier(port, present, time.monotonic_ns())
+        self.watched = {self.ports.frames.fileno(): self._on_frames, **self.runtime.watched}
+        """The node's descriptors, and what to call when each is readable."""
+        self._carrier = dict.fromkeys(ports, True)
+        if settings.detector.heeds_carrier:
+            self.watched[self.ports.link_events.socket.fileno()] = self._on_link_events
+            self._on_carrier(self.ports.carriers())
 
     @property
     def due_ns(self) -> int | None:
@@ -48,7 +58,7 @@ class Station:
         self.runtime.on_timer(now_ns)
         self.agent.on_timer(now_ns)
 
-    def on_frames(self) -> None:
+    def _on_frames(self) -> None:
         now_ns = time.monotonic_ns()
         for port, payload in self.ports.receive():
             if payload.startswith(_LINK_STATE):
@@ -56,6 +66,11 @@ class Station:
             else:
                 self.runtime.on_frame(port, payload, now_ns)
 
-    def on_link_events(self) -> None:
-        for port, present in self.ports.carrier_events():
-            self.runtime.on_carrier(port, present, time.monotonic_ns())
+    def _on_link_events(self) -> None:
+        self._on_carrier(self.ports.carrier_events())
+
+    def _on_carrier(self, readings: list[tuple[Port, bool]]) -> None:
+        for port, present in readings:
+            if present != self._carrier[port]:
+                self._carrier[port] = present
+                self.runtime.on_carrier(port, present, time.monotonic_ns())

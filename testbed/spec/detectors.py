@@ -39,8 +39,6 @@ class Speaking(Named):
 
     carrier: bool = True
     """Whether it also heeds the port's carrier, as real detectors do."""
-    runtime: Literal["user"] = "user"
-    """Where the protocol runs."""
 
 
 class Heartbeat(Speaking):
@@ -49,6 +47,7 @@ class Heartbeat(Speaking):
     kind: Literal["heartbeat"] = "heartbeat"
     interval: Interval = written("300ms")
     multiplier: Annotated[Count, Field(ge=1, le=255)] = 3
+    runtime: Literal["user"] = "user"
 
 
 class Token(Speaking):
@@ -59,6 +58,10 @@ class Token(Speaking):
     """The pause between rounds. By default it grows with the fabric, to bound the CPU used."""
     misses: Annotated[Count, Field(ge=2, le=255)] = 3
     """The rounds without progress, beyond the link's round trip, that end a session."""
+    runtime: Literal["kernel", "user"] | None = None
+    """Where the protocol runs: by default in the kernel, wherever BPF is allowed."""
+    hurry: bool = True
+    """In the kernel, an end that misses a round has its next ones a round trip apart."""
 
 
 Detector = Annotated[NoDetector | Carrier | Heartbeat | Token, Field(discriminator="kind")]

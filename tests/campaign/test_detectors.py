@@ -15,6 +15,13 @@ from tests.machine import eventually
 pytestmark = pytest.mark.live
 
 
+on_both_runtimes = pytest.mark.parametrize(
+    "token",
+    ["{kind: token, runtime: kernel}", "{kind: token, runtime: user}"],
+    ids=["kernel", "user"],
+)
+
+
 def flap(link="h0:rail1", at="100ms", **settings):
     fields = {"kind": "flap", "at": at, "link": f'"{link}"', **settings}
     return "{" + ", ".join(f"{key}: {value}" for key, value in fields.items()) + "}"
@@ -26,21 +33,24 @@ def by_detector(run, **changes):
 
 @pytest.mark.parametrize("mode", ["silent", "one-way"])
 def test_on_a_silent_flap_only_detectors_that_speak_end_the_ghost_and_token_first(run, mode):
-    faults = by_detector(run, faults=flap(duration="1.3s", mode=mode), duration="1.9s")
-    assert list(faults.detected) == ["missed", "missed", "yes", "yes"]
+    detectors = "[none, carrier, heartbeat, token, {kind: token, name: user, runtime: user}]"
+    silence = flap(duration="1.3s", mode=mode)
+    faults = by_detector(run, faults=silence, detectors=detectors, duration="1.9s")
+    assert list(faults.detected) == ["missed", "missed", "yes", "yes", "yes"]
     ghost_s, length_s = faults.ghost_up_s, faults.duration_s
     assert (ghost_s["none"], ghost_s["carrier"]) == (length_s["none"], length_s["carrier"])
-    assert ghost_s["token"] < ghost_s["heartbeat"] < length_s["heartbeat"]
-    speaking = faults.loc[["heartbeat", "token"]]
+    assert max(ghost_s["token"], ghost_s["user"]) < ghost_s["heartbeat"] < length_s["heartbeat"]
+    speaking = faults.loc[["heartbeat", "token", "user"]]
     assert speaking[["agree_ms", "converge_ms", "reroute_ms"]].notna().all(axis=None)
     assert speaking.censored.isna().all()  # both rejoined
 
 
 def test_on_a_carrier_flap_all_but_none_react_without_waiting_for_their_timers(run):
-    slow = "{kind: token, interval: 400ms}, {kind: token, name: deaf, interval: 1s, carrier: false}"
-    detectors = f"[none, carrier, heartbeat, {slow}]"
+    slow = "{{kind: token, name: {}, runtime: {}, interval: 1s, hurry: false, carrier: {}}}".format
+    tokens = [slow("a", "kernel", "true"), slow("b", "user", "true"), slow("c", "kernel", "false")]
+    detectors = f"[none, carrier, heartbeat, {', '.join(tokens)}]"
     faults = by_detector(run, faults=flap(duration="400ms"), detectors=detectors, duration="600ms")
-    assert list(faults.detected) == ["missed", "yes", "yes", "yes", "missed"]
+    assert list(faults.detected) == ["missed", "yes", "yes", "yes", "yes", "missed"]
 
 
 def test_ten_20_ms_flaps_50_ms_apart_are_each_seen_at_their_true_times(plan_of):
@@ -71,10 +81,11 @@ def test_with_flooded_frames_dropped_remote_views_stay_stale(plan_of):
     assert (row.detected, row.censored) == ("yes", "ghost_up_s")
 
 
-def test_with_no_fault_the_token_has_no_ghost_even_on_saturated_links(run):
+@on_both_runtimes
+def test_with_no_fault_the_token_has_no_ghost_even_on_saturated_links(run, token):
     """The job keeps every queue full, and the token goes round them."""
     changes = {"topology": "{kind: rail, hosts: 3, rails: 1}", "workload__size": "512KiB"}
-    (trial,) = run(faults="none", detectors="token", duration="1s", **changes).trials.itertuples()
+    (trial,) = run(faults="none", detectors=token, duration="1s", **changes).trials.itertuples()
     assert (trial.ghost_up_s, trial.ghost_down_s, trial.split_s, trial.false_alarms) == (0, 0, 0, 0)
     assert trial.steps > 0
 
@@ -85,8 +96,11 @@ def start_agents(lab, plan):
     lab.wait_ready("agents")
 
 
-def test_detector_frames_get_past_a_queue_that_is_overflowing(plan_of):
-    plan = plan_of(topology="{kind: rail, hosts: 2, rails: 1, spines: 0, rate: 2Mbit}")
+@on_both_runtimes
+def test_detector_frames_get_past_a_queue_that_is_overflowing(plan_of, token):
+    plan = plan_of(
+        topology="{kind: rail, hosts: 2, rails: 1, spines: 0, rate: 2Mbit}", detectors=token
+    )
     flood = """if True:
         import socket, time
         for _ in range(1000):
@@ -126,9 +140,10 @@ def test_after_200_flaps_routes_next_hops_and_reachability_are_as_before(plan_of
         assert all(reaches(lab, "h0", address) for address in ("10.0.1.1", "10.1.1.1", "h1"))
 
 
-def test_a_failed_node_falls_silent_and_the_others_carry_on(plan_of):
+@on_both_runtimes
+def test_a_failed_node_falls_silent_and_the_others_carry_on(plan_of, token):
     faults = f"[{{kind: fail, at: 100ms, node: leaf0}}, {flap(at='400ms', duration='300ms')}]"
-    plan = plan_of(faults=faults, detectors="token", workload="none", duration="1s")
+    plan = plan_of(faults=faults, detectors=token, workload="none", duration="1s")
     events = run_trial(plan, plan.trials[0]).events
     heard_of_it = {e.node for e in events if e.type == "view" and e.link == "h0:rail1"}
     assert heard_of_it == set(plan.fabric.nodes) - {"leaf0"}
@@ -143,3 +158,17 @@ def test_the_stream_measures_an_outage_that_a_reroute_shortens(run):
     assert faults.outage_ms["none"] > 0.99 * 1000 * faults.duration_s["none"]
     assert faults.detect_ms["token"] < faults.outage_ms["token"] < faults.outage_ms["none"]
     assert list(faults.carried_bytes) == [0, 0]  # the stream is no job
+
+
+@on_both_runtimes
+@pytest.mark.parametrize("rails", [1, 3])
+def test_a_node_that_loses_every_port_it_has_still_reaches_its_verdicts(run, token, rails):
+    cuts = ", ".join(flap(f"h0:rail{n}", duration="300ms", mode="silent") for n in range(rails))
+    changes = {
+        "topology": f"{{kind: rail, hosts: {30 // rails}, rails: {rails}}}",
+        "duration": "800ms",
+    }
+    faults = by_detector(run, faults=f"[{cuts}]", detectors=token, **changes)
+    assert list(faults.detected) == ["yes"] * rails
+    assert faults.agree_ms.notna().all()
+    assert faults.censored.isna().all()

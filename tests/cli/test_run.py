@@ -37,7 +37,7 @@ def test_a_run_leaves_a_folder_that_report_recomputes_and_nothing_overwrites(tes
     assert (manifest["format"], manifest["trials"]) == (1, {"planned": 1, "finished": 1})
     workload = manifest["campaign"]["workload"]
     assert (workload["rto_min"], workload["congestion_control"]) == ("20ms", "reno")
-    assert manifest["mechanisms"]["detectors"]["token"]["runtime"] == "user"
+    assert manifest["mechanisms"]["detectors"]["token"]["runtime"] == "kernel"
     (fault,) = rows(out / "faults.csv")
     assert (fault["scenario"], fault["duration_s"]) == ("'=SUM(1)/../x", "")
     assert (out / "trials" / fault["trial"] / "events.jsonl").is_file()
@@ -96,9 +96,18 @@ def test_a_plain_user_can_run_a_campaign(testbed, write, tmp_path, engine):
     assert done.returncode == 0, done.stderr + done.stdout
     manifest = json.loads((tmp_path / "out/manifest.json").read_text())
     assert manifest["mechanisms"]["privileges"] == "user namespace"
+    token = manifest["mechanisms"]["detectors"]["token"]
+    assert (token["runtime"], token["why_not_kernel"]) == ("user", "BPF needs root")
     (trial,) = rows(tmp_path / "out/trials.csv")
     assert (trial["missed_faults"], trial["wrong_steps"]) == ("0", "0")
     assert trial["outcome"] != "died"
+
+
+def test_a_plain_user_who_insists_on_the_kernel_runtime_is_told_why_not(testbed, write, tmp_path):
+    arguments = ["run", write(SMALL), "--set", "detectors.token.runtime=kernel"]
+    done = testbed(*arguments, under=as_plain_user(tmp_path))
+    assert done.returncode == 3
+    assert "BPF needs root; or set runtime: user" in done.stderr
 
 
 def test_where_no_lab_is_allowed_doctor_and_run_say_what_to_do(testbed, tmp_path):
@@ -113,7 +122,7 @@ def test_where_no_lab_is_allowed_doctor_and_run_say_what_to_do(testbed, tmp_path
 def test_doctor_finds_a_lab_and_all_three_engines(testbed):
     report = json.loads(testbed("doctor", "--json").stdout)
     passed = {check["name"] for check in report["checks"] if check["ok"]}
-    assert passed >= {"lab", "engine ring", "engine gloo", "engine mpi"}
+    assert passed >= {"lab", "kernel runtime", "engine ring", "engine gloo", "engine mpi"}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ LINK_EVENTS = 0x1
 RUNNING, CARRIER = 0x40, 0x10000
 
 _LINK = Struct("xxHiII")  # type, index, flags, change
-_TC = Struct("xxxxiIII")  # index, handle, parent, info
+TC_MESSAGE = Struct("xxxxiIII")  # index, handle, parent, info
 _NEW_LINK, _GET_LINK, _GET_CLASS, _GET_FILTER = 16, 18, 42, 46
 _INGRESS = 0xFFFF0000
 _TCA_STATS = 3
@@ -37,11 +37,11 @@ def carrier_event(message: Message) -> tuple[int, bool] | None:
 
 
 def ingress_filters(netlink: Netlink, index: int) -> set[int]:
-    replies = netlink.execute([request(_GET_FILTER, DUMP, _TC.pack(index, 0, _INGRESS, 0))])
-    return {_TC.unpack_from(reply.body)[1] for reply in replies}
+    replies = netlink.execute([request(_GET_FILTER, DUMP, TC_MESSAGE.pack(index, 0, _INGRESS, 0))])
+    return {TC_MESSAGE.unpack_from(reply.body)[1] for reply in replies}
 
 
 def shaped_bytes(netlink: Netlink, index: int) -> int:
     """What has left through the port's queue. Control frames go round it, so are not counted."""
-    reply, *_ = netlink.execute([request(_GET_CLASS, DUMP, _TC.pack(index, 0, 0, 0))])
-    return int.from_bytes(attributes(reply.body, _TC.size)[_TCA_STATS][:8], sys.byteorder)
+    reply, *_ = netlink.execute([request(_GET_CLASS, DUMP, TC_MESSAGE.pack(index, 0, 0, 0))])
+    return int.from_bytes(attributes(reply.body, TC_MESSAGE.size)[_TCA_STATS][:8], sys.byteorder)

@@ -1,0 +1,41 @@
+"""The timer behind the kernel runtime's rounds. However late it fires, it yields one round.
+
+One pacer serves all nodes, so that they pause together. It decides nothing, and what it does for
+a node depends on that node's own state alone.
+"""
+
+import time
+
+from testbed.detect.machine import KernelToken
+from testbed.node.kernel.runtime import KernelRuntime
+
+# Followers count a round before their leaders send its token, so no healthy end is left waiting.
+_SIDES = (1, 0)
+
+
+class Pacer:
+    def __init__(self, token: KernelToken, runtimes: list[KernelRuntime]) -> None:
+        self.due_ns = 0
+        self._token, self._runtimes = token, runtimes
+        self._round = [(r, r.rounds[side]) for side in _SIDES for r in runtimes if r.rounds[side]]
+        self._round_due_ns = 0
+        self._waiting: list[KernelRuntime] = []
+
+    def on_timer(self, now_ns: int) -> None:
+        if now_ns < self.due_ns:
+            return
+        interval_ns, retry_ns = self._token.interval_ns, self._token.retry_ns
+        if now_ns >= self._round_due_ns:
+            self._round_due_ns = (now_ns // interval_ns + 1) * interval_ns
+            for runtime, frames in self._round:
+                runtime.send(frames)
+            self._waiting = self._runtimes
+        else:
+            for side in _SIDES:
+                for runtime in self._waiting:
+                    runtime.send(runtime.extra_round(side))
+        self.due_ns = self._round_due_ns
+        if retry_ns is not None:
+            self._waiting = [runtime for runtime in self._waiting if runtime.waiting]
+            if self._waiting:  # no round, extra or not, comes before the last could have ended
+                self.due_ns = time.monotonic_ns() + retry_ns

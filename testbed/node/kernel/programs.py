@@ -1,0 +1,101 @@
+"""The programs of port.c, which the package's build compiles, and the memory that they share."""
+
+import errno
+import json
+import os
+import platform
+import re
+import struct
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from testbed.detect import token, wire
+from testbed.lab.kernel import bpf
+
+_OLDEST_KERNEL = (5, 15)  # for redirect_peer, and a mark that survives a redirect to ingress
+_VERDICT = struct.Struct("QII")
+_MOST_PORTS = 24
+# `struct port`, in words.
+_WORDS, _QUIET, _STOPPED, _FRAMES_SENT, _ADDRESSES = 14, 6, 8, 9, 10
+
+
+class Command(IntEnum):
+    ROUND = 1
+    CARRIER_LOST = 2
+    CARRIER_BACK = 3
+
+
+def command_frames(command: Command, ifindexes: list[int]) -> list[bytes]:
+    """What to send to the loopback port, for each of these ports to obey `command`."""
+    batches = [ifindexes[n : n + _MOST_PORTS] for n in range(0, len(ifindexes), _MOST_PORTS)]
+    header = bytes(12) + wire.ETHERTYPE.to_bytes(2)
+    return [
+        (header + struct.pack(f"BB{len(batch)}H", command, len(batch), *batch)).ljust(
+            wire.FRAME_BYTES, b"\0"
+        )
+        for batch in batches
+    ]
+
+
+class PortProgram:
+    """One node's own copy of the `port` program, with its own state and ring buffer."""
+
+    def __init__(self, highest_ifindex: int) -> None:
+        ports = bpf.Array(highest_ifindex + 1, 4 * _WORDS)
+        # Room for 40 verdicts on each port. A round gives at most two, and is read before the next.
+        self.ring = bpf.RingBuffer(1024 << highest_ifindex.bit_length())
+        self.fd = _load("port", ports=ports.fd, verdicts=self.ring.fd)
+        self._words = ports.words
+        self.quiet = self._words[_QUIET::_WORDS]
+        """By ifindex, the rounds since each end last saw progress."""
+
+    def start(self, ifindex: int, end: token.End, mac: bytes) -> None:
+        first = ifindex * _WORDS
+        for offset, value in enumerate(end):
+            self._words[first + offset] = value
+        self._words[first + _ADDRESSES :][:3] = memoryview(wire.DESTINATION + mac).cast("I")
+
+    def stop(self, ifindex: int, stopped: bool) -> None:
+        self._words[ifindex * _WORDS + _STOPPED] = stopped
+
+    @property
+    def frames_sent(self) -> int:
+        return sum(self._words[_FRAMES_SENT::_WORDS])
+
+    def verdicts(self) -> Iterator[tuple[int, int, bool]]:
+        """Each one's time, ifindex, and whether the link is up."""
+        for t_ns, ifindex, up in map(_VERDICT.unpack, self.ring.records()):
+            yield t_ns, ifindex, bool(up)
+
+
+@cache
+def fan_out() -> int:
+    """It has no state, so all nodes share one."""
+    return _load("fan_out")
+
+
+@cache
+def unavailable() -> str | None:
+    """Why this process cannot use the kernel runtime, or None if it can."""
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < _OLDEST_KERNEL:
+        return "it needs Linux {}.{} or later".format(*_OLDEST_KERNEL)
+    try:
+        os.close(_load("fan_out"))
+    except FileNotFoundError:
+        return "it is compiled when the package is built, so install the package with pip"
+    except OSError as error:
+        return "BPF needs root" if error.errno == errno.EPERM else f"BPF: {error.strerror}"
+    return None
+
+
+def _load(name: str, **maps: int) -> int:
+    program = _compiled()[name]
+    return bpf.load(bytes.fromhex(program["code"]), {at: maps[key] for at, key in program["maps"]})
+
+
+@cache
+def _compiled() -> Any:
+    return json.loads(Path(__file__).with_name("programs.json").read_text())

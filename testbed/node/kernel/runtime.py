@@ -1,0 +1,92 @@
+"""One node's token in the kernel. This side only paces its rounds and passes its verdicts on.
+
+An end that misses a round does not wait a whole interval for the next: it gets one as soon as its
+token has had a round trip to come back. That is pace alone; the protocol counts the same rounds.
+"""
+
+import socket
+from collections.abc import Callable, Iterable
+
+from testbed.detect.machine import KernelToken
+from testbed.detect.paced import first_end
+from testbed.fabric.addresses import mac_address
+from testbed.fabric.graph import Port
+from testbed.lab.kernel import attach
+from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.site import Site
+from testbed.node.kernel import programs
+from testbed.node.kernel.programs import Command, PortProgram, command_frames
+from testbed.node.runtime import OnVerdict, port_stream
+
+_LOOPBACK = 1
+
+
+class KernelRuntime:
+    due_ns = None  # the pacer runs the rounds
+
+    def __init__(
+        self, site: Site, node: str, token: KernelToken, seed: int, on_verdict: OnVerdict
+    ) -> None:
+        self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
+        self._ifindex = {port: ifindex for ifindex, port in self._ports.items()}
+        self._on_verdict = on_verdict
+        self._powered = True
+        self._up = dict.fromkeys(self._ports, False)
+        self._program = PortProgram(max(self._ports))
+        for ifindex, port in self._ports.items():
+            end = first_end(port.id, port_stream(seed, port), token.limit)
+            self._program.start(ifindex, end, bytes.fromhex(mac_address(port).replace(":", "")))
+        with site.namespaces[node].entered():
+            self._loopback = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+            self._loopback.bind(("lo", 0))
+            netlink = Netlink()
+        attach.program(netlink, [_LOOPBACK], programs.fan_out(), attach.EGRESS)
+        attach.program(netlink, self._ports, self._program.fd, attach.INGRESS)
+        self.rounds = [self._round(self._ports, side) for side in (0, 1)]
+        """By the side of the link, the frames that run one round on this node's ends."""
+        self.sockets = [self._loopback]
+        self.watched: dict[int, Callable[[], None]] = {self._program.ring.fd: self._take_verdicts}
+
+    @property
+    def armed(self) -> bool:
+        return all(self._up.values())
+
+    @property
+    def frames_sent(self) -> int:
+        return self._program.frames_sent
+
+    @property
+    def waiting(self) -> bool:
+        """Whether an end has yet to see this round's progress."""
+        return self._powered and any(self._program.quiet)
+
+    def extra_round(self, side: int) -> list[bytes]:
+        return self._round((n for n in self._ports if self._program.quiet[n]), side)
+
+    def send(self, frames: list[bytes]) -> None:
+        for frame in frames:
+            self._loopback.send(frame)
+
+    def on_timer(self, now_ns: int) -> None:
+        pass
+
+    def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
+        pass  # the kernel has taken every token frame, so this is none
+
+    def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
+        command = Command.CARRIER_BACK if present else Command.CARRIER_LOST
+        self.send(command_frames(command, [self._ifindex[port]]))
+        self._take_verdicts()
+
+    def on_power(self, on: bool) -> None:
+        self._powered = on
+        for ifindex in self._ports:
+            self._program.stop(ifindex, not on)
+
+    def _round(self, ifindexes: Iterable[int], side: int) -> list[bytes]:
+        return command_frames(Command.ROUND, [n for n in ifindexes if self._ports[n].side == side])
+
+    def _take_verdicts(self) -> None:
+        for t_ns, ifindex, up in self._program.verdicts():
+            self._up[ifindex] = up
+            self._on_verdict(self._ports[ifindex], up, t_ns)

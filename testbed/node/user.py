@@ -1,0 +1,58 @@
+"""The user-space runtime: one node's detector machines, wired to its ports."""
+
+from collections.abc import Callable
+
+from testbed.detect.machine import Start
+from testbed.fabric.graph import Port
+from testbed.node.runtime import OnVerdict, port_stream
+
+
+class UserRuntime:
+    sockets = ()
+
+    def __init__(
+        self,
+        ports: list[Port],
+        start: Start,
+        seed: int,
+        send: Callable[[Port, bytes], None],
+        on_verdict: OnVerdict,
+    ) -> None:
+        self.frames_sent = 0
+        self.due_ns: int | None = 0
+        self.watched: dict[int, Callable[[], None]] = {}
+        self._machines = {port: start(port.id, port_stream(seed, port)) for port in ports}
+        self._send, self._on_verdict = send, on_verdict
+        # Before its first handshake a machine is down, but that is no verdict on the link.
+        self._up = dict.fromkeys(ports, False)
+
+    @property
+    def armed(self) -> bool:
+        return all(self._up.values())
+
+    def on_timer(self, now_ns: int) -> None:
+        self.due_ns = None
+        for port, machine in self._machines.items():
+            self._follow_up(port, machine.on_timer(now_ns))
+
+    def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
+        self._follow_up(port, self._machines[port].on_frame(payload, now_ns))
+
+    def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
+        self._machines[port].on_carrier(present, now_ns)
+        self._follow_up(port, None)
+
+    def on_power(self, on: bool) -> None:
+        pass  # its machines run only when they are called
+
+    def _follow_up(self, port: Port, frame: bytes | None) -> None:
+        machine = self._machines[port]
+        if frame:
+            self._send(port, frame)
+            self.frames_sent += 1
+        if (up := machine.up) != self._up[port]:
+            self._up[port] = up
+            self._on_verdict(port, up, None)
+        due_ns = machine.due_ns
+        if due_ns is not None and (self.due_ns is None or due_ns < self.due_ns):
+            self.due_ns = due_ns

@@ -1,0 +1,102 @@
+"""The token in BPF, held to the frames and verdicts of the token in Python. It needs root."""
+
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from testbed.detect import wire
+from testbed.detect.paced import TokenMachine, first_end
+from testbed.lab.kernel import bpf
+from testbed.node.kernel.programs import Command, PortProgram
+
+pytestmark = pytest.mark.live
+
+LOOPBACK, REDIRECTED, PASSED_ON = 1, 7, 2**32 - 1
+MAC = bytes.fromhex("020000000001")
+HEADER = wire.DESTINATION + MAC + wire.ETHERTYPE.to_bytes(2)
+
+
+class Twins:
+    """One end, in both runtimes at once. Every event goes to both, and they must answer alike."""
+
+    def __init__(self, program, identity, limit, seed):
+        self.python = TokenMachine(identity, Random(seed), interval_ns=1, limit=limit)
+        self._program, self._up, self._now_ns = program, False, 0
+        program.start(LOOPBACK, first_end(identity, Random(seed), limit), MAC)
+        list(program.verdicts())
+
+    def round(self):
+        self._now_ns += 1
+        return self._compare(self.python.on_timer(self._now_ns), bytes(50), Command.ROUND)
+
+    def receive(self, payload):
+        return self._compare(self.python.on_frame(payload, self._now_ns), payload, 0)
+
+    def lose_carrier_and_hear(self, payloads):
+        self.python.on_carrier(False, self._now_ns)
+        self._compare(None, bytes(50), Command.CARRIER_LOST)
+        for payload in payloads:
+            self.receive(payload)
+        self.round()
+        self.python.on_carrier(True, self._now_ns)
+        return self._compare(self.python.on_timer(self._now_ns), bytes(50), Command.CARRIER_BACK)
+
+    def _compare(self, expected, payload, mark):
+        action, frame = bpf.try_on(self._program.fd, HEADER + payload, mark)
+        assert (frame if action == REDIRECTED else None) == (expected and HEADER + expected)
+        verdicts = [up for _, _, up in self._program.verdicts()]
+        assert verdicts == ([] if self.python.up == self._up else [self.python.up])
+        self._up = self.python.up
+        return expected
+
+
+@pytest.fixture(scope="module")
+def programs():
+    return [PortProgram(LOOPBACK) for _ in range(2)]
+
+
+ACTIONS = [
+    "round",
+    "round",
+    "answer",
+    "answer",
+    "answer",
+    "replay",
+    "corrupt",
+    "carrier",
+    "restart",
+]
+HISTORY = st.lists(
+    st.tuples(st.sampled_from(ACTIONS), st.integers(0, 1), st.integers(0, 399)), max_size=200
+)
+
+
+@settings(max_examples=300)
+@given(HISTORY, st.integers(2, 4))
+def test_both_runtimes_send_the_same_frames_and_reach_the_same_verdicts(programs, history, limit):
+    ends = [Twins(programs[side], side, limit, seed=side) for side in (0, 1)]
+    sent = [[end.round()] for end in ends]
+    handshake = [("answer", side, 0) for side in (0, 1, 0)]
+    for count, (action, side, number) in enumerate(handshake + history):
+        end, heard = ends[side], sent[1 - side]
+        if count == len(handshake):
+            assert all(end.python.up for end in ends)
+        if action == "restart":
+            ends[side], frame = Twins(programs[side], side, limit, seed=count), None
+        elif action == "round":
+            frame = end.round()
+        elif action == "carrier":
+            frame = end.lose_carrier_and_hear(heard[-2:])
+        elif action == "corrupt":
+            flipped = int.from_bytes(heard[-1], "little") ^ 1 << number % 160
+            frame = end.receive(flipped.to_bytes(50, "little"))
+        else:
+            frame = end.receive(heard[-1 if action == "answer" else number % len(heard)])
+        sent[side] += [frame] if frame else []
+
+
+@pytest.mark.parametrize("payload", [b"\x01\x01\x01", b"\x03\x01".ljust(50), b"\x01\x02".ljust(50)])
+def test_a_short_frame_or_one_of_another_protocol_is_passed_on(programs, payload):
+    assert bpf.try_on(programs[0].fd, HEADER + payload)[0] == PASSED_ON
