@@ -1,8 +1,6 @@
 # Each target does all of its own set-up, in .venv. None enables a system service.
 BIN := .venv/bin
 ARGS ?=
-# The kernel runtime needs root.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env PYTHONDONTWRITEBYTECODE=1)
 
 .PHONY: demo test quick lint extras bench clean
 
@@ -11,7 +9,7 @@ demo: .venv/base
 
 test: lint extras
 	scripts/system-packages ip ping git
-	$(AS_ROOT) $(BIN)/pytest $(ARGS)
+	scripts/as-root $(BIN)/pytest $(ARGS)
 
 quick: lint
 	$(BIN)/pytest -m "not live" $(ARGS)
@@ -26,7 +24,7 @@ extras: .venv/extras
 	scripts/system-packages mpirun
 
 bench: extras
-	$(AS_ROOT) $(BIN)/python -m benchmarks $(ARGS)
+	scripts/as-root $(BIN)/python -m benchmarks $(ARGS)
 
 clean:
 	rm -rf .venv dist .hypothesis .*_cache

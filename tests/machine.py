@@ -69,6 +69,12 @@ def as_plain_user(workdir):
     return ["unshare", "--mount", "sh", "-ec", "\n".join(["umask 022", *script]), "sh"]
 
 
+def allows_user_namespaces(workdir):
+    """Some distributions forbid them. util-linux is asked, so the code under test has no say."""
+    probe = ["unshare", "--map-root-user", "--net", "--mount", "--pid", "--fork", "--mount-proc"]
+    return subprocess.run([*as_plain_user(workdir), *probe, "true"]).returncode == 0
+
+
 def without_namespaces():
     """A command prefix: no privileges, in a user namespace that allows no further one."""
     forbid = "echo 0 > /proc/sys/user/max_user_namespaces"

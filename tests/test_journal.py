@@ -5,6 +5,7 @@ import pytest
 from testbed import journal
 from testbed.analysis.tables import analyse
 from testbed.errors import InputError
+from testbed.journal import stored
 from tests.analysis.story import Story
 
 
@@ -14,9 +15,9 @@ def events():
 
 
 def test_a_stored_journal_gives_the_same_tables(events, write):
-    stored, live = analyse([journal.load(write(journal.dump(events)))]), analyse([events])
-    assert stored.faults.equals(live.faults)
-    assert stored.trials.equals(live.trials)
+    reread, live = analyse([stored.load(write(stored.dump(events)))]), analyse([events])
+    assert reread.faults.equals(live.faults)
+    assert reread.trials.equals(live.trials)
 
 
 def test_every_time_in_an_event_moves_with_time_zero():
@@ -24,18 +25,36 @@ def test_every_time_in_an_event_moves_with_time_zero():
     assert (moved["type"], moved["t_ns"], moved["start_ns"], moved["step"]) == ("step", 50, 20, 7)
 
 
-def test_events_and_fields_of_a_later_release_are_passed_over():
-    lines = [b'{"t_ns": 1, "type": "telemetry"}', b'{"t_ns": 2, "type": "end", "new": 1}']
-    assert journal.parse(lines) == [journal.End(2)]
+def test_events_and_fields_of_a_later_release_are_passed_over(events, write):
+    later = '{"t_ns": 1, "type": "telemetry"}\n{"t_ns": 2, "type": "end", "new": 1}\n'
+    assert stored.load(write(stored.dump(events[:1]) + later)) == [events[0], journal.End(2)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        ('"link": "h0-s0"', '"link": "h9"', 'no link "h9"'),
+        ('"links": ["h0-s0"]', '"links": ["h9"]', 'no link "h9"'),
+        ('"format": 1', '"format": "1"', "not a journal event"),
+        ('"duration_ns": 10000000000', '"duration_ns": 0', "must all have a size"),
+        ('"ranks"', '"rank"', "must all have a size"),
+        ('"down"', '"DOWN"', "state: input should be"),
+        ('"ok": true', '"ok": "false"', "ok: input should be"),
+        ('"type": "trial"', '"type": "other"', 'does not open with a "trial"'),
+    ],
+)
+def test_a_damaged_value_is_refused_and_never_misread(events, write, old, new, says):
+    with pytest.raises(InputError, match=rf"flaps.yaml:\d+: .*{says}"):
+        stored.load(write(stored.dump(events).replace(old, new, 1)))
 
 
 @pytest.mark.parametrize("line", ['{"t_ns": 5, "ty', '{"t_ns": 5, "type": "step"}', "[1]"])
 def test_a_damaged_line_is_named(events, write, line):
-    path = write(journal.dump(events[:2]) + line + "\n")
+    path = write(stored.dump(events[:2]) + line + "\n")
     with pytest.raises(InputError, match=f"{path}:3: not a journal event"):
-        journal.load(path)
+        stored.load(path)
 
 
 def test_a_newer_format_is_refused(events, write):
     with pytest.raises(InputError, match="format 2 needs a newer"):
-        journal.load(write(journal.dump(events).replace('"format": 1', '"format": 2')))
+        stored.load(write(stored.dump(events).replace('"format": 1', '"format": 2')))

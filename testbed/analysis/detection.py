@@ -42,7 +42,7 @@ class Detection:
     def __init__(self, record: Record) -> None:
         self._histories = replay(record)
         self._bound_ns = record.trial.detect_bound_ns
-        self._end_ns = record.end_ns
+        self._warmup_ns, self._end_ns = record.trial.warmup_ns, record.end_ns
 
     def of_fault(self, fault: Injection) -> Row:
         windows = [self._window(fault, link) for link in fault.start.links]
@@ -66,7 +66,7 @@ class Detection:
             history.degraded.latest_end(t_ns) + self._bound_ns >= t_ns
             for history in histories
             for t_ns in history.down_verdicts_ns
-            if t_ns >= 0 and history.dead.latest_end(t_ns) + self._bound_ns < t_ns
+            if t_ns >= -self._warmup_ns and history.dead.latest_end(t_ns) + self._bound_ns < t_ns
         ]
         row.values |= {"false_alarms": strays.count(False), "degraded_verdicts": strays.count(True)}
         return row
@@ -78,19 +78,27 @@ class Detection:
         closes_ns = min(truth.latest_end(onset_ns) + self._bound_ns + 1, next_onset_ns)
         return _Window(history, onset_ns, closes_ns, next_onset_ns)
 
-    @staticmethod
-    def _latencies(fault: Injection, windows: list[_Window]) -> Row:
+    def _latencies(self, fault: Injection, windows: list[_Window]) -> Row:
         if not windows:
             return Row({"detected": "already-down"})
-        suspected = [t for w in windows if (t := w.first(w.history.suspected)) is not None]
-        if not suspected:
-            return Row({"detected": "missed"})
-        row = Row({"detected": "yes" if min(suspected) <= fault.repair_ns else "late"})
-        row.milliseconds("detect_ms", min(suspected) - fault.onset_ns)
-        for column, name in (("agree_ms", "agreed"), ("converge_ms", "converged")):
+        # If the trial ended before the detector's worst case, what had not come may yet have.
+        watched_ns = self._end_ns - fault.onset_ns
+        cut_short = watched_ns < self._bound_ns and any(w.closes_ns > self._end_ns for w in windows)
+        row = Row()
+        for column, name, needed, pick in (
+            ("detect_ms", "suspected", 1, min),
+            ("agree_ms", "agreed", len(windows), max),
+            ("converge_ms", "converged", len(windows), max),
+        ):
             times = [t for w in windows if (t := w.first(getattr(w.history, name))) is not None]
-            if len(times) == len(windows):
-                row.milliseconds(column, max(times) - fault.onset_ns)
+            if len(times) >= needed:
+                row.milliseconds(column, pick(times) - fault.onset_ns)
+                row.values.setdefault(
+                    "detected", "yes" if min(times) <= fault.repair_ns else "late"
+                )
+            elif cut_short:
+                row.milliseconds(column, watched_ns, censored=True)
+        row.values.setdefault("detected", None if cut_short else "missed")
         if rerouted := [t for w in windows if (t := w.last_reroute_ns) is not None]:
             row.milliseconds("reroute_ms", max(rerouted) - fault.onset_ns)
         return row

@@ -1,7 +1,7 @@
 """Judges a campaign's `expect`. A verdict is pass, fail or unknown, and no data is never a pass.
 
-Nothing is dropped to flatter a statistic: a verdict that never came, and the recovery of a job
-that died, count as infinite, and a censored value as anything from itself upward.
+Nothing is dropped to flatter a statistic: a verdict or reroute that never came, and the recovery
+of a job that died, count as infinite, and a censored value as anything from itself upward.
 """
 
 import math
@@ -14,6 +14,7 @@ from testbed.analysis.tables import Tables, is_censored
 from testbed.spec.expect import Expectation
 
 _DETECTION = ("detect_ms", "agree_ms", "converge_ms")
+_FOR_A_DEAD_JOB = {"recovery_ms": math.inf, "failback_ms": math.inf, "degraded_ratio": 0}
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,16 @@ def judge(expectation: Expectation, tables: Tables) -> Judgement:
     rows = tables.faults if expectation.per_fault else tables.trials
     for column, wanted in expectation.filters.items():
         rows = rows[rows[column] == wanted]
-    trusted = rows["trial"].isin(tables.trials.loc[tables.trials["status"] == "ok", "trial"])
-    left_out = f"; {(~trusted).sum()} from doubtful trials left out" if not trusted.all() else ""
-    least, most = _bounds(rows[trusted], expectation)
+    # No doubt about a trial's timing excuses a wrong sum.
+    statuses = ["ok", "inconclusive"] if expectation.metric == "wrong_steps" else ["ok"]
+    trials = tables.trials.loc[tables.trials["status"].isin(statuses), "trial"]
+    trusted = rows[rows["trial"].isin(trials)]
+    least, most = _bounds(trusted, expectation)
+    omitted = {
+        "from doubtful trials": len(rows) - len(trusted),
+        "where it did not occur": len(trusted) - len(least),
+    }
+    left_out = "".join(f"; {count} left out {why}" for why, count in omitted.items() if count)
     if least.empty:
         return Judgement(_describe(expectation), "unknown", f"no value matches{left_out}")
 
@@ -54,8 +62,10 @@ def _bounds(
     least = rows[metric].astype(float)
     if metric in _DETECTION:
         least = least.mask(least.isna() & (rows["detected"] != "already-down"), math.inf)
-    if metric in ("recovery_ms", "failback_ms"):
-        least = least.mask(rows["outcome"] == "died", math.inf)
+    if metric == "reroute_ms":
+        least = least.mask(least.isna() & (rows["detected"] == "missed"), math.inf)
+    if metric in _FOR_A_DEAD_JOB:
+        least = least.mask(rows["outcome"] == "died", _FOR_A_DEAD_JOB[metric])
     most = least.mask(is_censored(rows, metric), math.inf) if expectation.per_fault else least
     return least.dropna(), most.dropna()
 

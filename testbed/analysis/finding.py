@@ -26,15 +26,13 @@ def finding(tables: Tables) -> str:
         return "No scenario was finished by every detector, so there is no finding."
     doubtful = (trials["status"] == "inconclusive").sum()
     caveat = f" ({doubtful} of {len(trials)} trials inconclusive)" if doubtful else ""
-    return (
-        "; ".join(filter(None, (_ghosts(trials, tables.faults), _survival(trials)))) + caveat + "."
-    )
+    clauses = (_ghosts(trials, tables.faults), _false_alarms(trials), _survival(trials))
+    return "; ".join(filter(None, clauses)) + caveat + "."
 
 
 def _ghosts(trials: pd.DataFrame, faults: pd.DataFrame) -> str:
-    wrong_s = trials["ghost_up_s"] + trials["ghost_down_s"]
-    totals = wrong_s.groupby(trials["detector"], sort=False).sum().sort_values(kind="stable")
-    cut_short = is_censored(faults, "ghost_up_s") | is_censored(faults, "ghost_down_s")
+    totals = trials.groupby("detector", sort=False)["ghost_up_s"].sum().sort_values(kind="stable")
+    cut_short = is_censored(faults, "ghost_up_s")
     bounded = set(faults.loc[cut_short & faults["trial"].isin(trials["trial"]), "detector"])
     amounts = {n: "at least " * (n in bounded) + _round(total) for n, total in totals.items()}
     least = totals.iloc[0]
@@ -48,23 +46,39 @@ def _ghosts(trials: pd.DataFrame, faults: pd.DataFrame) -> str:
     return f"Ghosts were shortest under {best}: {amount} in all, against {others}"
 
 
+def _false_alarms(trials: pd.DataFrame) -> str:
+    alarms = trials.groupby("detector", sort=False)["false_alarms"].sum()
+    counts = [f"{name} ({count})" for name, count in alarms.items() if count]
+    return f"false alarms came from {_list(counts)}" if counts else ""
+
+
 def _survival(trials: pd.DataFrame) -> str:
     jobs = trials[trials["outcome"] != "no-job"]
     if jobs.empty:
         return ""
-    died = (jobs["outcome"] == "died").groupby(jobs["contender"], sort=False)
-    deaths, ran = died.sum(), died.size().max()
-    if not deaths.any():
+    died = jobs["outcome"] == "died"
+    stalled = is_censored(jobs, "outcome") & ~died
+    if not (died | stalled).any():
         return "the job survived every trial"
-    tallies = []
-    for count in sorted(set(deaths), reverse=True):
-        names = list(deaths.index[deaths == count])
-        if not count:
-            tallies.append(f"never under {_list(names, 'or')}")
-        else:
-            share = "every trial" if count == ran else f"{count} of {ran} trials"
-            tallies.append(f"in {share} under {_list(names)}")
-    return "the job died " + ", ".join(tallies)
+    clauses = []
+    if died.any():
+        clauses.append(f"died {_tally(died, jobs)}")
+        unharmed = (~died & ~stalled).groupby(jobs["contender"], sort=False).all()
+        if unharmed.any():
+            clauses[0] += f", never under {_list(list(unharmed.index[unharmed]), 'or')}"
+    if stalled.any():
+        clauses.append(f"was still stalled at the end {_tally(stalled, jobs)}")
+    return "the job " + ", and ".join(clauses)
+
+
+def _tally(happened: "pd.Series[bool]", jobs: pd.DataFrame) -> str:
+    by_contender = happened.groupby(jobs["contender"], sort=False)
+    counts, ran = by_contender.sum(), by_contender.size().max()
+    return ", ".join(
+        f"in {'every trial' if count == ran else f'{count} of {ran} trials'} "
+        f"under {_list(list(counts.index[counts == count]))}"
+        for count in sorted(set(counts) - {0}, reverse=True)
+    )
 
 
 def _round(seconds: float) -> str:

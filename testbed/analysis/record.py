@@ -8,6 +8,8 @@ from typing import TypeVar, cast
 
 from testbed import journal
 
+CUT_SHORT = "the journal is cut short"
+
 E = TypeVar("E", bound=journal.Event)
 
 
@@ -50,4 +52,4 @@ class Record:
     @property
     def error(self) -> str | None:
         ends = self.all(journal.End)
-        return ends[-1].error if ends else "the journal is cut short"
+        return ends[-1].error if ends else CUT_SHORT

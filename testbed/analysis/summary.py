@@ -23,7 +23,7 @@ _MOST_NOTES = 8
 
 
 def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
-    notes = [*_wrong_sums(tables.trials), *_false_alarms(tables.trials), *_doubts(tables.trials)]
+    notes = [*_wrong_sums(tables.trials), *_doubts(tables.trials)]
     verdicts = [f"{j.verdict.upper()}: {j.expectation}: {j.detail}" for j in judgements]
     blocks = [_table(tables), *(list(map(_wrap, lines)) for lines in (notes, verdicts))]
     return "\n\n".join([*("\n".join(block) for block in blocks if block), _wrap(finding(tables))])
@@ -42,7 +42,7 @@ def _table(tables: Tables) -> list[str]:
             cell = by_cell.get((scenario, name), faults.iloc[:0])
             mark = "" if (ran["status"] == "ok").all() else " *"
             times = [_median(cell, column) for column in ("ghost_up_s", "stall_ms", "recovery_ms")]
-            outcome = _outcome(cell, ran) + mark
+            outcome = _outcome(ran) + mark
             rows.append([f"  {name}", str(len(cell)), _detection(cell), *times, outcome])
     return [*_lay_out(rows), "", _LEGEND]
 
@@ -81,26 +81,20 @@ def _detection(faults: pd.DataFrame) -> str:
     return f"{_median(faults, 'detect_ms')}, {missed} missed"
 
 
-def _outcome(faults: pd.DataFrame, trials: pd.DataFrame) -> str:
+def _outcome(trials: pd.DataFrame) -> str:
     """The worst, and in how many of the trials."""
     outcomes = trials["outcome"].dropna()
     if outcomes.empty:
         return "error"
     worst = str(max(outcomes, key=OUTCOMES.index))
-    hanging = is_censored(faults, "outcome") & (faults["outcome"] == worst)
+    stalled = is_censored(trials, "outcome") & (trials["outcome"] == worst)
     share = f" {(outcomes == worst).sum()}/{len(outcomes)}" if len(outcomes) > 1 else ""
-    return ">" * bool(hanging.any()) + worst + share
+    return ">" * bool(stalled.any()) + worst + share
 
 
 def _wrong_sums(trials: pd.DataFrame) -> Iterator[str]:
     if wrong := trials["wrong_steps"].sum():
         yield f"WRONG SUMS in {wrong} steps: see wrong_steps in trials.csv."
-
-
-def _false_alarms(trials: pd.DataFrame) -> Iterator[str]:
-    alarms = trials.groupby("detector", sort=False)["false_alarms"].sum()
-    if counts := [f"{count} from {name}" for name, count in alarms.items() if count]:
-        yield f"False alarms: {', '.join(counts)}."
 
 
 def _doubts(trials: pd.DataFrame) -> Iterator[str]:

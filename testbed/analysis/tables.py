@@ -42,6 +42,7 @@ TRIAL_COLUMNS = (
     | _columns("false_alarms degraded_verdicts missed_faults", "Int64")
     | _columns("ghost_up_s ghost_down_s split_s partitioned_s", "float64")
     | _columns("detector_cpu detector_fps detector_share", "float64")
+    | _columns("censored", "object")
 )
 
 
@@ -97,8 +98,8 @@ def analyse(journals: Iterable[Iterable[journal.Event]]) -> Tables:
     return rows.tables()
 
 
-def is_censored(faults: pd.DataFrame, column: str) -> "pd.Series[bool]":
-    return faults["censored"].map(lambda names: column in str(names).split()).astype(bool)
+def is_censored(rows: pd.DataFrame, column: str) -> "pd.Series[bool]":
+    return rows["censored"].map(lambda names: column in str(names).split()).astype(bool)
 
 
 def _describe(fault: Injection, record: Record) -> Row:
@@ -121,9 +122,14 @@ def _judge(record: Record, meters: Meters, impact: Impact | None, faults: list[R
             "status": "inconclusive" if reason else "ok",
             "reason": reason or None,
             "outcome": max(outcomes, key=OUTCOMES.index),
+            "censored": "outcome" if any(map(_still_stalled, faults)) else None,
             "missed_faults": sum(row.values["detected"] == "missed" for row in faults),
         }
     )
+
+
+def _still_stalled(fault: Row) -> bool:
+    return fault.values["outcome"] == "absorbed" and "outcome" in fault.censored
 
 
 def _frame(rows: list[dict[str, Any]], columns: dict[str, str]) -> pd.DataFrame:

@@ -24,7 +24,10 @@ def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[st
         median, worst = statistics.median(late_ms), max(late_ms)
         if median > MEDIAN_LATE_MS or worst > WORST_LATE_MS:
             yield f"injections were late: {median:.1f} ms at the median, {worst:.1f} ms at worst"
-    false_start = any(v.t_ns < 0 and v.state == "down" for v in record.all(journal.Verdict))
+    false_start = any(
+        verdict.state == "down" and -record.trial.warmup_ns <= verdict.t_ns < 0
+        for verdict in record.all(journal.Verdict)
+    )
     if impact is None or false_start:
         return
     base = impact.baseline

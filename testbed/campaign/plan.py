@@ -69,7 +69,9 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
             fabric = fabric or generate(campaign.topology)
             if (links := len(fabric.links)) > limits.EMULATED_LINKS:
                 limit = limits.EMULATED_LINKS
-                raise FieldError(f"{links:,} links are past the limit of {limit:,} in a lab")
+                raise FieldError(
+                    f"{links:,} links are past the limit of {limit:,} in a lab", "hosts"
+                )
         with at_field("workload"):
             job = campaign.workload
             ideal_ns = _check_job(job, fabric) if isinstance(job, AllReduce) else 0

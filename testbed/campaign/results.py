@@ -5,20 +5,29 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
-from pydantic import ValidationError
 
 from testbed import journal
 from testbed.analysis.tables import Tables
-from testbed.errors import InputError, MachineError
+from testbed.errors import InputError, MachineError, quote
+from testbed.journal import stored
 from testbed.spec.expect import Expectation
 
 FORMAT = 1
 
 _CONTENTS = ("manifest.json", "trials", "trials.csv", "faults.csv", "report.html")
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What reading a folder back needs from its manifest."""
+
+    expect: list[Expectation]
+    planned: int
+    finished: int
 
 
 @dataclass(frozen=True)
@@ -40,39 +49,46 @@ class Folder:
         self._write("manifest.json", json.dumps({"format": FORMAT, **manifest}, indent=2) + "\n")
 
     def write_journal(self, trial: str, events: list[journal.Event]) -> None:
-        self._write(f"trials/{trial}/events.jsonl", journal.dump(events))
+        self._write(f"trials/{trial}/events.jsonl", stored.dump(events))
 
     def write_tables(self, tables: Tables) -> None:
         self._write("trials.csv", _csv(tables.trials))
         self._write("faults.csv", _csv(tables.faults))
 
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> Manifest:
         path = self.path / "manifest.json"
         try:
-            manifest: dict[str, Any] = json.loads(path.read_bytes())
-            too_new = manifest["format"] > FORMAT
+            data = json.loads(path.read_bytes())
+            if (version := data["format"]) <= FORMAT:
+                counts = data["trials"]
+                expect = [Expectation.model_validate(item) for item in data["campaign"]["expect"]]
+                return Manifest(expect, int(counts["planned"]), int(counts["finished"]))
         except OSError as error:
             raise InputError(f"{self.path} holds no results: {path}: {error.strerror}") from None
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is not a flap-testbed manifest") from None
-        if too_new:
-            raise InputError(f"{path}: format {manifest['format']} needs a newer flap-testbed")
-        return manifest
+            raise InputError(f"{path} is damaged, or not a flap-testbed manifest") from None
+        raise InputError(f"{path}: format {version} needs a newer flap-testbed")
 
-    def expectations(self) -> list[Expectation]:
-        manifest = self.manifest()
-        try:
-            return [Expectation.model_validate(item) for item in manifest["campaign"]["expect"]]
-        except (ValidationError, KeyError, TypeError):
-            raise InputError(f"{self.path}/manifest.json: its campaign is damaged") from None
-
-    def journals(self) -> Iterator[list[journal.Event]]:
-        return map(journal.load, sorted(self.path.glob("trials/*/events.jsonl")))
+    def journals(self, manifest: Manifest) -> Iterator[list[journal.Event]]:
+        """Refuses a folder with fewer journals than the run finished, or with a copy of one."""
+        paths = sorted(self.path.glob("trials/*/events.jsonl"))
+        if len(paths) < manifest.finished:
+            message = (
+                f"the run finished {manifest.finished} trials, but {len(paths)} have a journal"
+            )
+            raise InputError(f"{self.path}: {message}")
+        for path in paths:
+            events = stored.load(path)
+            if (trial := cast(journal.Trial, events[0]).trial) != path.parent.name:
+                raise InputError(f"{path}: this is the journal of {quote(trial)}, out of its place")
+            yield events
 
     def _write(self, name: str, text: str) -> None:
         path = self.path / name
         draft = path.with_name(f".{path.name}.part")
         try:
+            if path.is_file() and path.read_bytes() == text.encode():
+                return
             path.parent.mkdir(exist_ok=True)
             draft.write_text(text, encoding="utf-8")
             draft.replace(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from testbed.cli.output import Status, json_option, print_json
+from testbed.errors import MachineError
 
 if TYPE_CHECKING:
     from testbed.analysis.tables import Tables
@@ -22,14 +24,23 @@ if TYPE_CHECKING:
 @json_option
 def command(results: Path, as_json: bool) -> None:
     """Recompute a run's tables and summary from its journals."""
+    from testbed.analysis.record import CUT_SHORT
     from testbed.analysis.tables import analyse
     from testbed.campaign.results import Folder
 
     folder = Folder(results)
-    expectations = folder.expectations()
-    tables = analyse(folder.journals())
-    present(results, tables, expectations, as_json)
-    folder.write_tables(tables)
+    manifest = folder.manifest()
+    tables = analyse(folder.journals(manifest))
+    if (found := tables.trials["trial"].nunique()) < manifest.planned:
+        click.echo(f"a partial run: {found} of {manifest.planned} trials finished", err=True)
+    if (tables.trials["reason"] == CUT_SHORT).any():
+        click.echo("a journal is cut short, so the stored tables are left as they are", err=True)
+    else:
+        try:
+            folder.write_tables(tables)
+        except MachineError as error:
+            click.echo(error, err=True)
+    sys.exit(present(results, tables, manifest.expect, as_json))
 
 
 def present(path: Path, tables: Tables, expect: Iterable[Expectation], as_json: bool) -> Status:

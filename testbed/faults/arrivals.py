@@ -6,6 +6,7 @@ Only `Random.random` is drawn from, which Python keeps the same from one version
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from random import Random as Stream
 from typing import get_args
 
@@ -51,6 +52,7 @@ def _draw_class(mix: dict[FaultClass, float], draw: float) -> FaultClass:
     return classes[-1]
 
 
+@lru_cache(maxsize=64)  # every seed asks again
 def _links(wanted: str | tuple[str, ...], fabric: Fabric) -> list[str]:
     if isinstance(wanted, tuple):
         for index, name in enumerate(wanted):

@@ -6,6 +6,7 @@ transport but TCP is off: through shared memory, the ranks would never meet a fa
 
 import os
 import pickle
+import re
 import subprocess
 from pathlib import Path
 
@@ -40,20 +41,41 @@ def start(world: World, site: Site) -> None:
     shell.chmod(0o700)
     world_file = SCRATCH / f"{world.job.name}.world"
     world_file.write_bytes(pickle.dumps(world))
-    command = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "--host", ",".join(hosts)]
-    for name, value in _parameters(world, shell).items():
-        command += ["--mca", name, str(value)]
+    command = [
+        "mpirun",
+        "--allow-run-as-root",
+        "--leave-session-attached",
+        "--bind-to",
+        "none",
+        "--host",
+        ",".join(hosts),
+    ]
+    command += _launcher_options(shell)
+    # In the environment, since Open MPI 5 would take some of these options for its launcher's.
+    os.environ.update({f"OMPI_MCA_{name}": str(value) for name, value in _transport(world).items()})
     next(iter(hosts.values())).enter()
     os.execvp("mpirun", [*command, *python_command("testbed.jobs.mpi", world_file)])
 
 
-def _parameters(world: World, shell: Path) -> dict[str, object]:
+def _launcher_options(shell: Path) -> list[str]:
+    """Open MPI 5 has a new launcher, in which the same settings have other names."""
+    old = re.match(r"Open MPI [1-4]\.", version())
+    flag, remote = ("--mca", "rsh") if old else ("--prtemca", "ssh")
+    settings = {
+        "plm": remote,
+        f"plm_{remote}_agent": str(shell),
+        f"plm_{remote}_no_tree_spawn": "1",
+        "oob_tcp_if_include" if old else "prte_if_include": address_device(None),
+    }
+    if not old:
+        settings["prtereachable"] = "weighted"
+    return [word for name, value in settings.items() for word in (flag, name, value)]
+
+
+def _transport(world: World) -> dict[str, object]:
     return {
-        "plm": "rsh",
-        "plm_rsh_agent": shell,
-        "plm_rsh_no_tree_spawn": 1,
-        "routed": "direct",
-        "oob_tcp_if_include": address_device(None),
+        # Its netlink check refuses an address that is not on the NIC by which its route leaves.
+        "reachable": "weighted",
         "pml": "ob1",
         "btl": "tcp,self",
         "btl_tcp_if_include": ",".join(address_device(rail) for rail in range(world.rails)),

@@ -1,16 +1,18 @@
 """A program inside a lab, from the supervisor's side. If it fails, its last words are the error."""
 
+import re
 import socket
 import subprocess
 import tempfile
 from multiprocessing.connection import Connection
 from typing import IO, Any
 
-from testbed.errors import MachineError
+from testbed.errors import MachineError, printable
 from testbed.lab.program import python_command
 from testbed.lab.site import Site
 
 _FINISH_WITHIN_S = 10
+_MOST_LINES = 12
 
 
 class Child:
@@ -62,7 +64,8 @@ class Child:
 
 
 def last_words(output: IO[bytes]) -> str:
-    """The last line of a process's output that says anything."""
+    """What a process last said: a traceback's final line, or else its last few lines."""
     output.seek(max(0, output.seek(0, 2) - 4096))
-    lines = output.read().decode(errors="replace").splitlines()
-    return next((line.strip() for line in reversed(lines) if line.strip(" -\t")), "")
+    text = output.read().decode(errors="replace")
+    lines = [printable(line.strip()) for line in text.splitlines() if re.search(r"\w", line)]
+    return " ".join(lines[-1 if "Traceback" in text else -_MOST_LINES :])

@@ -70,6 +70,10 @@ class Campaign(Model):
         if trials > limits.TRIALS:
             raise FieldError(f"{trials:,} trials are past the limit of {limits.TRIALS:,}", "seeds")
         for index, expectation in enumerate(self.expect):
+            if expectation.metric == "outage_ms" and self.stream is None:
+                raise FieldError(
+                    "this needs a stream, as in `stream: 1ms`", "expect", index, "metric"
+                )
             for key, name in expectation.filters.items():
                 if key in names and name not in names[key]:
                     message = f"no {key} is named {quote(name)}; {did_you_mean(name, names[key])}"

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec.faults import FaultClass, Mode
-from testbed.spec.model import Model
+from testbed.spec.model import Model, Number
 
 FaultMetric = Literal[
     "late_ms",
@@ -42,8 +42,8 @@ class Expectation(Model):
 
     metric: Literal[FaultMetric, TrialMetric]
     stat: Literal["median", "mean", "min", "max", "sum"] = "median"
-    below: float | None = None
-    above: float | None = None
+    below: Number | None = None
+    above: Number | None = None
     scenario: str | None = None
     detector: str | None = None
     response: str | None = None
@@ -54,6 +54,8 @@ class Expectation(Model):
     def _check(self) -> Self:
         if self.below is None and self.above is None:
             raise FieldError("give a bound: below, above or both")
+        if self.below is not None and self.above is not None and self.below <= self.above:
+            raise FieldError(f"nothing is both below this and above {self.above:g}", "below")
         for key in ("mode", "class"):
             if key in self.filters and not self.per_fault:
                 raise FieldError(f"{self.metric} is measured per trial, not per fault", key)

@@ -62,4 +62,6 @@ def _restate(item: ErrorDetails) -> tuple[tuple[str | int, ...], str]:
 
 def _unknown(name: str, quoted_choices: str) -> str:
     choices = re.findall(r"'([^']+)'", quoted_choices)
+    if "," in name and all(part.strip() in choices for part in name.split(",")):
+        return f"write a list in brackets: [{name}]"
     return f"{quote(name)} is not known here; {did_you_mean(name, choices)}"

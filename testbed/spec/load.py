@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from testbed.errors import FieldError
-from testbed.spec import document, overrides, references
+from testbed.spec import document, library, overrides, references
 from testbed.spec.campaign import Campaign
 from testbed.spec.document import Node, Origin
 from testbed.spec.explain import explain
@@ -46,7 +46,8 @@ def load_campaign(reference: str | Path, settings: Iterable[str] = ()) -> Campai
 
 def load_topology(reference: str | Path, settings: Iterable[str] = ()) -> Topology:
     """Load a topology by library name, bare word or path, or from `{kind: ...}` itself."""
-    tree = _open(reference, "topologies", "TOPOLOGY")
+    shelf: Shelf = "campaigns" if reference in library.entries("campaigns") else "topologies"
+    tree = _open(reference, shelf, "TOPOLOGY")
     if inner := tree.child("topology"):  # a campaign file stands for its topology
         tree = references.expand(inner, "topologies")
     for setting in settings:

@@ -46,4 +46,5 @@ def _refuse_truth_values(value: Any) -> Any:
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
+Number = Annotated[float, BeforeValidator(_refuse_truth_values)]
 Count = Annotated[int, BeforeValidator(_refuse_truth_values)]

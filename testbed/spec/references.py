@@ -75,6 +75,8 @@ class _FaultIncludes:
         self._items = 0
 
     def expand(self, node: Node, depth: int = 0) -> list[Node]:
+        if node.value is None:
+            raise node.origin.error("no faults are given; write `none` if that is meant")
         faults = []
         for item in _as_list(node):
             self._items += 1 + 100 * isinstance(item.value, str)  # reading a file costs more

@@ -14,7 +14,7 @@ def campaign_schema() -> Schema:
     schema = Campaign.model_json_schema()
     fields = schema["properties"]
     fault = _or_name(fields["faults"]["anyOf"][0]["items"], "faults")
-    faults = {"anyOf": [{"type": "array", "items": fault}, fault, {"type": "null"}]}
+    faults = {"anyOf": [{"type": "array", "items": fault}, fault]}
     fields["faults"] = faults
     fields["scenarios"]["anyOf"][0]["additionalProperties"] = faults
     fields["topology"] = _or_name(fields["topology"], "topologies")

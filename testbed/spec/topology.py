@@ -31,7 +31,8 @@ class TwoTier(Model):
         if groups > 1 and not self.spines:
             raise FieldError(f"nothing joins the {groups} {key}: add spines", "spines")
         if links > limits.DESCRIBED_LINKS:
-            raise FieldError(f"{links:,} links are past the limit of {limits.DESCRIBED_LINKS:,}")
+            message = f"{links:,} links are past the limit of {limits.DESCRIBED_LINKS:,}"
+            raise FieldError(message, "hosts" if self.hosts > self.spines else "spines")
 
 
 class Rail(TwoTier):

@@ -47,7 +47,8 @@ class Dimension:
         for name, scale in self.units.items():
             if unit.lower() in (name.lower(), *self.spellings.get(name, "").split()):
                 return scale
-        hint = did_you_mean(unit, self.units)
+        could_be = [name for name in self.units if name.lower().startswith(unit.lower())]
+        hint = f"write {' or '.join(could_be)}" if could_be[1:] else did_you_mean(unit, self.units)
         raise ValueError(f"{quote(unit)} is not a unit of {self.name}; {hint}")
 
     def show(self, amount: float) -> str:
@@ -94,7 +95,7 @@ TIME = Dimension(
         "us": "µs \u03bcs usec microsecond microseconds",
         "ms": "msec msecs millisecond milliseconds",
         "s": "sec secs second seconds",
-        "min": "m mins minute minutes",
+        "min": "mins minute minutes",
         "h": "hr hrs hour hours",
     },
 )

@@ -96,3 +96,12 @@ def test_no_belief_about_a_degraded_link_is_a_ghost_or_a_false_alarm():
     story = Story(job=False).fault("h0-s0", at=1000, until=2000, effect="degraded")
     story.all_learn("h0-s0", "down", 1200).all_learn("h0-s0", "up", 1300)
     check(story.trial, ghost_up_s=0, ghost_down_s=0, false_alarms=0, degraded_verdicts=2)
+
+
+def test_a_fault_that_the_trial_ends_too_soon_after_is_censored_and_not_missed():
+    story = Story(job=False).fault("h0-s0", at=9970).fault("h1-s1", at=9890)
+    unseen, cut_short = story.faults
+    check(unseen, detected="missed", detect_ms=None)
+    check(cut_short, detected=None, detect_ms=30, agree_ms=30)
+    assert cut_short["censored"].startswith("detect_ms agree_ms converge_ms")
+    check(story.trial, missed_faults=1)

@@ -89,7 +89,8 @@ def test_the_lab_calls_its_own_failings_inconclusive(story, reason):
 
 def test_full_links_or_a_detectors_bad_showing_never_make_a_trial_inconclusive():
     check(with_warmup_traffic(950_000).trial, status="ok", reason=None)
-    check(unsteady().all_learn("h0-s0", "down", -500).trial, status="ok")
+    check(unsteady().all_learn("h0-s0", "down", -500).trial, status="ok", false_alarms=2)
+    check(unsteady().all_learn("h0-s0", "down", -1900).trial, status="inconclusive")
 
 
 def test_a_trial_that_failed_or_whose_journal_is_cut_short_is_an_error_and_gives_no_figures():

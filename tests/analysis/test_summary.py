@@ -55,6 +55,25 @@ def test_missed_faults_dead_jobs_and_doubts_stand_beside_the_medians_within_100_
     assert max(map(len, text.splitlines())) <= 100
 
 
+def test_a_job_that_is_hung_when_the_trial_ends_is_not_said_to_have_survived():
+    hung = Story(detector="none").fault("h0-s0", at=9000).steps(*[100] * 90)
+    text = " ".join(summary(analyse([hung.events, survives(10)])).split())
+    assert ">absorbed" in text
+    assert text.endswith("the job was still stalled at the end in every trial under none.")
+    assert hung.trial["censored"] == "outcome"
+
+
+def test_the_finding_owns_up_to_false_alarms():
+    jumpy = Story(job=False).all_learn("h0-s0", "down", 100).all_learn("h0-s0", "up", 110)
+    assert finding(analyse([jumpy.events])).endswith("false alarms came from token (2).")
+
+
+def test_doubt_about_a_trials_timing_does_not_excuse_its_wrong_sum():
+    spoiled = Story(seed=2).fault("h0-s0", at=10, late_ms=30).steps(100, ok=False)
+    expectation = Expectation(metric="wrong_steps", stat="sum", below=1)
+    assert judge(expectation, analyse([survives(10), spoiled.events])).verdict == "fail"
+
+
 def test_no_trials_give_no_finding():
     assert summary(analyse([])) == "No trial finished, so there is no finding."
 
@@ -71,6 +90,8 @@ def test_no_trials_give_no_finding():
         ({"metric": "ghost_up_s", "detector": "none", "below": 99}, "unknown"),  # censored
         ({"metric": "agree_ms", "mode": "one-way", "below": 99}, "unknown"),  # no such fault
         ({"metric": "agree_ms", "detector": "late", "below": 99}, "unknown"),  # inconclusive
+        ({"metric": "reroute_ms", "stat": "max", "below": 10**6}, "fail"),
+        ({"metric": "degraded_ratio", "stat": "min", "above": 0.3}, "fail"),
         ({"metric": "missed_faults", "stat": "sum", "below": 1}, "fail"),
     ],
 )

@@ -8,7 +8,13 @@ import sys
 
 import pytest
 
-from tests.machine import as_plain_user, eventually, marked_processes, without_namespaces
+from tests.machine import (
+    allows_user_namespaces,
+    as_plain_user,
+    eventually,
+    marked_processes,
+    without_namespaces,
+)
 
 pytestmark = pytest.mark.live
 
@@ -93,6 +99,10 @@ def test_ctrl_c_keeps_the_finished_trials_and_leaves_nothing_running(write, tmp_
 def test_a_plain_user_can_run_a_campaign(testbed, write, tmp_path, engine):
     arguments = ["run", write(SMALL), "--set", f"workload.engine={engine}", "--out", "out"]
     done = testbed(*arguments, under=as_plain_user(tmp_path))
+    if not allows_user_namespaces(tmp_path):
+        assert done.returncode == 3
+        assert "Run it with sudo" in done.stderr
+        return
     assert done.returncode == 0, done.stderr + done.stdout
     manifest = json.loads((tmp_path / "out/manifest.json").read_text())
     assert manifest["mechanisms"]["privileges"] == "user namespace"

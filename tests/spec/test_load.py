@@ -156,7 +156,7 @@ def test_files_that_include_each_other_are_refused(write):
 
 def test_yaml_does_not_guess_at_names(write):
     path = write(
-        "{topology: rail, scenarios: {no: , 1:30: , 010: }, detectors: token, duration: 2s}"
+        "{topology: rail, scenarios: {no: [], 1:30: [], 010: []}, detectors: token, duration: 2s}"
     )
     assert list(load_campaign(path).campaign.scenarios) == ["no", "1:30", "010"]
 
@@ -184,6 +184,12 @@ def test_set_reaches_into_a_workload_that_the_file_leaves_out(write):
         ("detectors.9.interval=1s", "no item"),
         ("duration.x=1", "has no"),
         ("duration", "KEY=VALUE"),
+        ("topology.hosts=1000000000", "past the limit"),
+        ("detectors=token,carrier", "write a list in brackets"),
+        ("scenarios.silent-flap=", "write `none` if that is meant"),
+        ("expect={metric: goodput, below: 1, above: 5}", "nothing is both"),
+        ("expect={metric: goodput, below: true}", "expected a number"),
+        ("expect={metric: outage_ms, below: 1}", "this needs a stream"),
     ],
 )
 def test_a_bad_setting_is_blamed_on_the_command_line(setting, says):

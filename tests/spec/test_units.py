@@ -12,7 +12,7 @@ DIMENSIONS = st.sampled_from([TIME, RATE, SIZE, FREQUENCY])
     [
         (RATE, ["100 Mbps", "100mbit", "100Mbit/s", "100 Mb/s", "0.1G", "12.5MB/s"], 10**8),
         (TIME, ["0.5s", "500ms", ".5 sec", "500000 µs", "500 MS", "5e2ms"], 5 * 10**8),
-        (TIME, ["2min", "2m", "2 minutes", "120s"], 120 * 10**9),
+        (TIME, ["2min", "2 minutes", "120s"], 120 * 10**9),
         (SIZE, ["256KiB", "256 kib", "0.25MiB", "262144 bytes"], 262_144),
         (SIZE, ["1MB", "1000kB", "1000 KB"], 10**6),
         (FREQUENCY, ["6/min", "6 per minute", "360/h", "0.1/s", "6 / min"], 8640),
@@ -30,6 +30,7 @@ def test_ordinary_spellings_mean_the_same(dimension, spellings, amount):
         (TIME, "-1s", "negative"),
         (TIME, "1,5s", "is not a duration"),
         (TIME, True, "is not a duration"),
+        (TIME, "500m", "write ms or min"),
         (TIME, "5 mss", 'did you mean "ms"'),
         (RATE, "20Mbitt", 'did you mean "Mbit"'),
         (SIZE, "256K", "not a unit of size"),

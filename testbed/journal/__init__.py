@@ -7,11 +7,8 @@ journal, times count from time zero, the end of warm-up. docs/results.md describ
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
-
-from testbed.errors import InputError
 
 FORMAT = 1
 
@@ -151,8 +148,8 @@ class End(Event):
     error: str | None = None
 
 
-_TYPES: dict[str, tuple[Any, frozenset[str]]] = {
-    cls.type: (cls, frozenset(f.name for f in fields(cls)))
+TYPES: dict[str, Any] = {
+    cls.type: cls
     for cls in (Trial, Fault, Verdict, View, Route, Job, Step, Traffic, Cost, Gap, End)
 }
 
@@ -167,37 +164,7 @@ class Writer:
         os.write(self._fd, event.to_json().encode() + b"\n")
 
 
-def parse(lines: Iterable[bytes], source: str = "journal") -> list[Event]:
-    """Events in order of time. Types and fields that this release does not know are passed over."""
-    events: list[Event] = []
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            record = json.loads(line)
-            if record["type"] in _TYPES:
-                cls, names = _TYPES[record["type"]]
-                if not isinstance(record["t_ns"], int):
-                    raise TypeError("t_ns is not a whole number")
-                events.append(cls(**{k: v for k, v in record.items() if k in names}))
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{source}:{number}: not a journal event ({error})") from None
+def parse(lines: Iterable[bytes]) -> list[Event]:
+    """What a running lab has written, in order of time."""
+    events = (TYPES[record.pop("type")](**record) for record in map(json.loads, lines))
     return sorted(events, key=lambda event: event.t_ns)
-
-
-def load(path: Path) -> list[Event]:
-    try:
-        with path.open("rb") as file:
-            events = parse(file, str(path))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    header = next((event for event in events if isinstance(event, Trial)), None)
-    if header is None:
-        raise InputError(f'{path}: the journal has no "trial" event')
-    if header.format > FORMAT:
-        raise InputError(f"{path}: journal format {header.format} needs a newer flap-testbed")
-    return events
-
-
-def dump(events: Iterable[Event]) -> str:
-    return "".join(event.to_json() + "\n" for event in events)
