@@ -1,7 +1,7 @@
 """Each case is the demo campaign with some settings changed, and yields its figures as lines."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from testbed.analysis.tables import Tables, analyse
 from testbed.campaign.plan import make_plan
@@ -20,10 +20,10 @@ def _run(**settings: object) -> Tables:
     return tables
 
 
-def _flaps(mode: str, length_ms: int, every_ms: int, repeat: int) -> dict[str, object]:
+def _flaps(mode: str, length_ms: int, every_ms: float, repeat: int) -> dict[str, object]:
     flap = {"kind": "flap", "at": "100ms", "link": "h1:rail0", "mode": mode, "repeat": repeat}
     flap |= {"duration": f"{length_ms}ms", "every": f"{every_ms}ms"}
-    return {"faults": flap, "duration": f"{100 + every_ms * repeat}ms"}
+    return {"faults": flap, "duration": f"{100 + every_ms * repeat:.0f}ms"}
 
 
 def healthy(small: bool) -> Iterator[str]:
@@ -45,15 +45,29 @@ def injection(small: bool) -> Iterator[str]:
 
 
 def detection(small: bool) -> Iterator[str]:
-    """Silent flaps under a job. Their period shares no factor with any detector's."""
-    fast = "{kind: heartbeat, name: heartbeat-10x3, interval: 10ms}"
-    flaps = _flaps("silent", 1000, 1371, 2 if small else 30)
-    tables = _run(detectors="token" if small else f"[heartbeat, {fast}, token]", **flaps)
+    """Silent flaps under a job. Their periods are no multiple of any detector's."""
+    control = {"kind": "heartbeat", "runtime": "kernel"}
+    slow = [{"kind": "heartbeat", "name": "heartbeat-300x3"}, {"kind": "phi", "name": "phi-300"}]
+    fast = [
+        {"kind": "heartbeat", "name": "heartbeat-10x3", "interval": "10ms"},
+        {"kind": "token", "name": "token-user", "runtime": "user"},
+        {**control, "name": "control-echo", "interval": "2ms", "echo": True},
+        {**control, "name": "control", "interval": "1ms"},
+        {"kind": "token", "name": "token-unhurried", "hurry": False},
+        {"kind": "token"},
+    ]
+    if not small:
+        yield from _race(slow, _flaps("silent", 1000, 1371, 20))
+    yield from _race(fast[-1 if small else 0 :], _flaps("silent", 60, 137.13, 2 if small else 100))
+
+
+def _race(detectors: Sequence[object], flaps: dict[str, object]) -> Iterator[str]:
+    tables = _run(detectors=detectors, **flaps)
     trials = tables.trials.set_index("detector")
     for name, faults in tables.faults.groupby("detector", sort=False):
         columns = ("detect_ms", "agree_ms", "converge_ms", "reroute_ms")
-        medians = ", ".join(f"{column} {faults[column].median():.1f}" for column in columns)
-        counts = ("missed_faults", "false_alarms", "detector_cpu")
+        medians = ", ".join(f"{column} {faults[column].median():.2f}" for column in columns)
+        counts = ("missed_faults", "false_alarms", "detector_cpu", "detector_fps")
         yield f"{name}: {medians}; " + ", ".join(f"{c} {trials[c][name]:g}" for c in counts)
 
 
@@ -70,19 +84,20 @@ def backoff(small: bool) -> Iterator[str]:
 
 
 def scale(small: bool) -> Iterator[str]:
-    """A silent NIC failure under the token, on fabrics up to the limit of a lab."""
+    """Silent flaps under the token, on fabrics up to the limit of a lab."""
     for hosts, pods in [(8, 1)] if small else [(8, 1), (64, 4), (224, 8)]:
         topology = {"kind": "rail", "hosts": hosts, "rails": 8, "pods": pods, "spines": 4}
-        fault = {"kind": "fail", "at": "100ms", "link": "h1:rail0", "mode": "silent"}
-        duration_s, started = 1 + hosts // 16, time.monotonic()
-        settings = {"workload": "none", "detectors": "token", "duration": f"{duration_s}s"}
-        tables = _run(topology=topology, faults=fault, **settings)
-        overhead_s = time.monotonic() - started - duration_s - 1
+        repeat, length_ms = 1 if small else 9, 10 * hosts
+        started = time.monotonic()
+        flaps = _flaps("silent", length_ms, 2.13 * length_ms, repeat)
+        tables = _run(topology=topology, workload="none", detectors="token", **flaps)
+        overhead_s = time.monotonic() - started - 1.1 - 2.13 * length_ms * repeat / 1000
+        faults, trial = tables.faults, tables.trials.iloc[0]
         yield (
             f"{8 * (hosts + 4 * pods)} links: set-up and teardown {overhead_s:.1f} s, "
-            f"agree_ms {tables.faults['agree_ms'][0]:.0f}, "
-            f"reroute_ms {tables.faults['reroute_ms'][0]:.0f}, "
-            f"false_alarms {tables.trials['false_alarms'][0]}"
+            f"agree_ms {faults['agree_ms'].median():.1f}, "
+            f"reroute_ms {faults['reroute_ms'].median():.0f}, "
+            f"false_alarms {trial['false_alarms']}, missed_faults {trial['missed_faults']}"
         )
 
 

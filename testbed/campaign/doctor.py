@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import get_args
 
 from testbed.campaign.plan import Plan
-from testbed.detect.machine import KernelToken
 from testbed.errors import MachineError, did_you_mean, quote
 from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
@@ -53,7 +52,7 @@ def require(plan: Plan, backend: str) -> None:
     """Refuse a campaign whose every trial would fail on this machine."""
     if plan.job and (lack := engines.missing(plan.job.engine)):
         raise MachineError(f"the {plan.job.engine} engine cannot run: {lack}")
-    in_kernel = any(isinstance(d.start, KernelToken) for d in plan.detectors.values())
+    in_kernel = any(detector.in_kernel for detector in plan.detectors.values())
     if in_kernel and (lack := programs.unavailable()):
         raise MachineError(f"the kernel runtime cannot run: {lack}; or set runtime: user")
     _try_a_lab(backend)

@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 
-from testbed.detect.configure import configure
+from testbed.detect.configure import Setting, configure
 from testbed.detect.machine import Detector
 from testbed.errors import FieldError, at_field
 from testbed.fabric.generators import generate
@@ -76,10 +75,10 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
             job = campaign.workload
             ideal_ns = _check_job(job, fabric) if isinstance(job, AllReduce) else 0
         schedules = _schedules(campaign, fabric)
-    on_this_fabric = partial(
-        configure, links=links, round_trip_ns=fabric.round_trip_ns, no_kernel=programs.unavailable()
-    )
-    detectors = {detector.name: on_this_fabric(detector) for detector in campaign.detectors}
+        setting, detectors = Setting(links, fabric.round_trip_ns, programs.unavailable()), {}
+        for index, written in enumerate(campaign.detectors):
+            with at_field("detectors", index):
+                detectors[written.name] = configure(written, setting)
     # Detectors take turns on each schedule, so that a machine that drifts favours none of them.
     cells = list(product(schedules, campaign.responses, detectors))
     trials = []

@@ -1,58 +1,113 @@
 """From a detector as the campaign writes it to one that can be started on this fabric."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
+from testbed.detect import plugins, policy
 from testbed.detect.carrier import CarrierMachine
-from testbed.detect.heartbeat import HeartbeatMachine
-from testbed.detect.machine import Detector, KernelToken
-from testbed.detect.paced import TokenMachine
+from testbed.detect.heartbeat import HeartbeatMachine, first_session
+from testbed.detect.machine import Detector, InKernel, Start
+from testbed.detect.paced import TokenMachine, first_end
+from testbed.detect.phi import PhiMachine, deviations
 from testbed.spec import detectors as spec
+from testbed.spec import policies
 from testbed.spec.units import MS, TIME, US
 
-# Added to every stated worst case: a user-space runtime shares its CPU with the whole lab.
+# Added to every stated worst case: a runtime shares its CPU with the whole lab.
 _SCHEDULING_NS = 50 * MS
-# By runtime, the default pause between rounds: so much for each link, rounded up to a step.
-# It holds the token to under half a core.
+# By runtime, the token's default pause between rounds: so much for each link, rounded up to a
+# step. It bounds the CPU that the token takes.
 _PACE_NS = {"user": (200 * US, MS), "kernel": (15 * US, 100 * US)}
 _SHORTEST_ROUND_NS = {"user": 2 * MS, "kernel": MS}
 
 
-def configure(
-    detector: spec.Detector, *, links: int, round_trip_ns: int, no_kernel: str | None = None
-) -> Detector:
-    """`no_kernel` is why the kernel runtime cannot be used, where it cannot."""
-    if isinstance(detector, spec.Heartbeat):
-        return _heartbeat(detector, round_trip_ns)
-    if isinstance(detector, spec.Token):
-        return _token(detector, links, round_trip_ns, no_kernel)
-    heeds = isinstance(detector, spec.Carrier)
-    return Detector(CarrierMachine, heeds, _SCHEDULING_NS, {"runtime": "user"})
+@dataclass(frozen=True)
+class Setting:
+    """Where a detector is to run."""
+
+    links: int
+    round_trip_ns: int
+    no_kernel: str | None = None
+    """Why the kernel runtime cannot be used, where it cannot."""
 
 
-def _heartbeat(settings: spec.Heartbeat, round_trip_ns: int) -> Detector:
-    start = partial(HeartbeatMachine, interval_ns=settings.interval, multiplier=settings.multiplier)
+def configure(detector: spec.Detector, setting: Setting) -> Detector:
+    match detector:
+        case spec.Heartbeat():
+            made = _heartbeat(detector, setting)
+        case spec.Phi():
+            made = _phi(detector, setting)
+        case spec.Token():
+            made = _token(detector, setting)
+        case spec.Plugin():
+            made = plugins.load(detector.plugin, detector.options)
+        case _:
+            made = Detector(CarrierMachine, 0, heeds_carrier=isinstance(detector, spec.Carrier))
+    return replace(
+        made,
+        bound_ns=made.bound_ns + _SCHEDULING_NS,
+        heeds_carrier=made.heeds_carrier and getattr(detector, "carrier", True),
+        policy=_policy(detector.policy),
+        mechanisms={"runtime": "kernel" if made.in_kernel else "user", **made.mechanisms},
+    )
+
+
+def _heartbeat(heartbeat: spec.Heartbeat, setting: Setting) -> Detector:
+    interval_ns, multiplier = heartbeat.interval, heartbeat.multiplier
     # Between the first end's timeout and the other's, one more frame may cross.
-    bound_ns = (settings.multiplier + 1) * settings.interval + round_trip_ns + _SCHEDULING_NS
-    return Detector(start, settings.carrier, bound_ns, {"runtime": settings.runtime})
-
-
-def _token(settings: spec.Token, links: int, round_trip_ns: int, no_kernel: str | None) -> Detector:
-    runtime = settings.runtime or ("user" if no_kernel else "kernel")
-    per_link_ns, step_ns = _PACE_NS[runtime]
-    scaled_ns = math.ceil(links * per_link_ns / step_ns) * step_ns
-    interval_ns = settings.interval or max(_SHORTEST_ROUND_NS[runtime], scaled_ns)
-    limit = settings.misses + round_trip_ns // interval_ns
-    # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.
-    bound_ns = 2 * (limit + 1) * interval_ns + _SCHEDULING_NS
-    chosen: dict[str, str | int] = {"runtime": runtime, "interval": TIME.show(interval_ns)}
-    chosen["limit_rounds"] = limit
-    if no_kernel and not settings.runtime:
-        chosen["why_not_kernel"] = no_kernel
-    if runtime == "kernel":
-        retry_ns = round_trip_ns if settings.hurry and round_trip_ns < interval_ns else None
+    bound_ns = (multiplier + 1) * interval_ns + setting.round_trip_ns
+    if heartbeat.runtime == "user":
         return Detector(
-            KernelToken(interval_ns, limit, retry_ns), settings.carrier, bound_ns, chosen
+            partial(HeartbeatMachine, interval_ns=interval_ns, multiplier=multiplier), bound_ns
         )
-    start = partial(TokenMachine, interval_ns=interval_ns, limit=limit)
-    return Detector(start, settings.carrier, bound_ns, chosen)
+    state = partial(
+        first_session, interval_ns=interval_ns, multiplier=multiplier, echo=heartbeat.echo
+    )
+    return Detector(
+        InKernel("heartbeat", state, interval_ns, _retry(interval_ns, setting)), bound_ns
+    )
+
+
+def _phi(phi: spec.Phi, setting: Setting) -> Detector:
+    spread_ns = phi.interval // 10 if phi.least_spread is None else phi.least_spread
+    start = partial(
+        PhiMachine, interval_ns=phi.interval, threshold=phi.threshold, least_spread_ns=spread_ns
+    )
+    # It adapts, so has no true worst case. This allows for gaps that spread by half an interval.
+    patience_ns = deviations(phi.threshold) * max(spread_ns, phi.interval // 2)
+    return Detector(start, 2 * phi.interval + round(patience_ns) + setting.round_trip_ns)
+
+
+def _token(token: spec.Token, setting: Setting) -> Detector:
+    runtime = token.runtime or ("user" if setting.no_kernel else "kernel")
+    per_link_ns, step_ns = _PACE_NS[runtime]
+    scaled_ns = math.ceil(setting.links * per_link_ns / step_ns) * step_ns
+    interval_ns = token.interval or max(_SHORTEST_ROUND_NS[runtime], scaled_ns)
+    limit = token.misses + setting.round_trip_ns // interval_ns
+    chosen: dict[str, str | int] = {"interval": TIME.show(interval_ns), "limit_rounds": limit}
+    if setting.no_kernel and not token.runtime:
+        chosen["why_not_kernel"] = setting.no_kernel
+    start: Start | InKernel = partial(TokenMachine, interval_ns=interval_ns, limit=limit)
+    if runtime == "kernel":
+        retry_ns = _retry(interval_ns, setting) if token.hurry else None
+        start = InKernel("token", partial(first_end, limit=limit), interval_ns, retry_ns)
+    # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.
+    return Detector(start, 2 * (limit + 1) * interval_ns, mechanisms=chosen)
+
+
+def _retry(interval_ns: int, setting: Setting) -> int | None:
+    return setting.round_trip_ns if setting.round_trip_ns < interval_ns else None
+
+
+def _policy(written: policies.Policy | None) -> Callable[[], policy.Policy] | None:
+    match written:
+        case policies.HoldDown():
+            return partial(policy.HoldDown, written.time)
+        case policies.Dampening():
+            thresholds = (written.suppress, written.reuse)
+            return partial(policy.Dampening, written.half_life, *thresholds, written.longest)
+        case policies.Disable():
+            return partial(policy.Disable, written.flaps, written.within)
+    return None

@@ -34,6 +34,13 @@ _HANDSHAKE = {
 }
 
 
+def first_session(
+    port_id: int, stream: Random, *, interval_ns: int, multiplier: int, echo: bool
+) -> tuple[int, ...]:
+    """The same protocol's state in the kernel runtime, as its `struct session`."""
+    return State.DOWN, stream.randrange(1, 2**32), 0, interval_ns // 1000, multiplier | echo << 16
+
+
 class HeartbeatMachine:
     def __init__(self, port_id: int, stream: Random, *, interval_ns: int, multiplier: int) -> None:
         self.state = State.DOWN
@@ -72,7 +79,8 @@ class HeartbeatMachine:
         if version >> 5 != _BFD_VERSION or not (multiplier and sender and for_me):
             return None
         self._yours, self._peer_needs_ns = sender, needs_us * 1000
-        self._expires_ns = now_ns + multiplier * max(self._interval_ns, sends_us * 1000)
+        timeout_ns = multiplier * max(self._interval_ns, sends_us * 1000)
+        self._expires_ns = now_ns + self.patience_ns(now_ns, timeout_ns)
         before, self.state = self.state, _HANDSHAKE.get((self.state, peer), self.state)
         return self._send(now_ns) if self.state is not before else None
 
@@ -81,6 +89,10 @@ class HeartbeatMachine:
         self._send_at_ns = now_ns
         if not present:
             self._forget_peer()
+
+    def patience_ns(self, now_ns: int, timeout_ns: int) -> int:
+        """A frame has just come: how long to wait for the next."""
+        return timeout_ns
 
     def _forget_peer(self) -> None:
         self.state, self._yours, self._expires_ns = State.DOWN, 0, None

@@ -1,9 +1,11 @@
 """What a runtime needs from a detector: events go in, and frames and a verdict come out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from random import Random
 from typing import Protocol
+
+from testbed.detect.policy import Policy
 
 
 class Machine(Protocol):
@@ -29,22 +31,29 @@ Start = Callable[[int, Random], Machine]
 
 
 @dataclass(frozen=True)
-class KernelToken:
-    """The token's settings, for the kernel runtime."""
+class InKernel:
+    """One of the kernel runtime's programs, and its settings."""
 
+    program: str
+    first_state: Callable[[int, Random], Sequence[int]]
+    """For the port with this id, the words of the program's own struct."""
     interval_ns: int
-    limit: int
     retry_ns: int | None
-    """The pause before the next round of an end that has missed one, if shorter than usual."""
+    """The pause before an extra round for an end that is waiting, if it gets any."""
 
 
 @dataclass(frozen=True)
 class Detector:
     """A detector with its settings worked out, ready to be started on any port."""
 
-    start: Start | KernelToken
-    heeds_carrier: bool
+    start: Start | InKernel
     bound_ns: int
     """The stated worst case from a fault to the last end's verdict."""
-    mechanisms: dict[str, str | int]
+    heeds_carrier: bool = True
+    policy: Callable[[], Policy] | None = None
+    mechanisms: dict[str, str | int] = field(default_factory=dict)
     """What was chosen for the user, for the manifest."""
+
+    @property
+    def in_kernel(self) -> bool:
+        return isinstance(self.start, InKernel)

@@ -17,6 +17,7 @@ class Protocol(IntEnum):
     TOKEN = 1
     HEARTBEAT = 2
     LINK_STATE = 3
+    ECHO = 4
 
 
 class Layout:

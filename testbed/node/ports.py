@@ -35,7 +35,7 @@ class Ports:
     def send(self, port: Port, payload: bytes) -> None:
         """A port without carrier refuses the frame, which is then lost as on a wire."""
         with suppress(OSError):
-            self.frames.sendto(payload, self._address[port])
+            self.frames.sendto(payload.ljust(wire.PAYLOAD_BYTES, b"\0"), self._address[port])
 
     def receive(self) -> Iterator[tuple[Port, bytes]]:
         """The frames that are waiting; a bounded number, so that no node starves the rest."""

@@ -3,7 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from testbed.detect.machine import Detector, KernelToken
+from testbed.detect.machine import Detector, InKernel
+from testbed.detect.policy import Gate
 from testbed.detect.wire import Protocol
 from testbed.fabric.graph import Port
 from testbed.fabric.routes import Router
@@ -37,10 +38,12 @@ class Station:
         send = self.ports.send
         self.agent = Agent(name, site.fabric, response, send, journal.write, time.monotonic_ns)
         ports, start, seed = site.fabric.ports[name], settings.detector.start, settings.seed
+        self._by_id = {port.id: port for port in ports}
+        self._gate = Gate(settings.detector.policy) if settings.detector.policy else None
         self.runtime: Runtime = (
-            KernelRuntime(site, name, start, seed, self.agent.on_verdict)
-            if isinstance(start, KernelToken)
-            else UserRuntime(ports, start, seed, send, self.agent.on_verdict)
+            KernelRuntime(site, name, start, seed, self._on_verdict)
+            if isinstance(start, InKernel)
+            else UserRuntime(ports, start, seed, send, self._on_verdict)
         )
         self.watched = {self.ports.frames.fileno(): self._on_frames, **self.runtime.watched}
         """The node's descriptors, and what to call when each is readable."""
@@ -51,12 +54,18 @@ class Station:
 
     @property
     def due_ns(self) -> int | None:
-        ours, theirs = self.runtime.due_ns, self.agent.due_ns
-        return ours if theirs is None else theirs if ours is None else min(ours, theirs)
+        dues = (self.runtime.due_ns, self.agent.due_ns, self._gate.due_ns if self._gate else None)
+        return None if dues == (None, None, None) else min(due for due in dues if due is not None)
 
     def on_timer(self, now_ns: int) -> None:
         self.runtime.on_timer(now_ns)
         self.agent.on_timer(now_ns)
+        for port_id in self._gate.release(now_ns) if self._gate else ():
+            self.agent.on_verdict(self._by_id[port_id], True)
+
+    def _on_verdict(self, port: Port, up: bool, t_ns: int | None) -> None:
+        if not self._gate or self._gate.passes(port.id, up, t_ns or time.monotonic_ns()):
+            self.agent.on_verdict(port, up, t_ns)
 
     def _on_frames(self) -> None:
         now_ns = time.monotonic_ns()

@@ -1,10 +1,12 @@
 """The `detectors` of a campaign. `testbed.detect` has the protocols that they configure."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from testbed.spec.model import Count, Model, Name, written
+from testbed.errors import FieldError
+from testbed.spec.model import Count, Model, Name, Number, written
+from testbed.spec.policies import Policy
 from testbed.spec.units import TIME, US, Duration, S
 
 Interval = Annotated[Duration, TIME.between(100 * US, 60 * S)]
@@ -13,12 +15,16 @@ Interval = Annotated[Duration, TIME.between(100 * US, 60 * S)]
 class Named(Model):
     name: Name = Field(default="")
     """What results call this detector; its kind by default."""
+    policy: Policy | None = None
+    """What a node does about a link that keeps flapping."""
 
     @model_validator(mode="before")
     @classmethod
-    def _name_after_kind(cls, data: Any) -> Any:
+    def _spell_out(cls, data: Any) -> Any:
         if isinstance(data, dict) and "name" not in data:
-            return {**data, "name": cls.model_fields["kind"].default}
+            data = {**data, "name": data.get("plugin") or cls.model_fields["kind"].default}
+        if isinstance(data, dict) and isinstance(data.get("policy"), str):
+            data = {**data, "policy": {"kind": data["policy"]}}
         return data
 
 
@@ -47,7 +53,36 @@ class Heartbeat(Speaking):
     kind: Literal["heartbeat"] = "heartbeat"
     interval: Interval = written("300ms")
     multiplier: Annotated[Count, Field(ge=1, le=255)] = 3
-    runtime: Literal["user"] = "user"
+    runtime: Literal["kernel", "user"] = "user"
+    """In the kernel it sends without jitter, as a control for the token."""
+    echo: bool = False
+    """Time out on an end's own frames, which its peer loops back."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.echo and self.runtime != "kernel":
+            raise FieldError("this needs runtime: kernel", "echo")
+        if self.runtime == "kernel" and self.multiplier * self.interval > 1800 * S:
+            raise FieldError("in the kernel, the timeout's limit is 30min", "multiplier")
+        return self
+
+
+class Phi(Speaking):
+    """A timeout that adapts to the gaps between the frames that it has seen."""
+
+    kind: Literal["phi"] = "phi"
+    interval: Interval = written("300ms")
+    threshold: Annotated[Number, Field(ge=1, le=100)] = 8
+    least_spread: Duration | None = None
+    """The least standard deviation that it assumes; a tenth of `interval` by default."""
+
+
+class Plugin(Speaking):
+    """A detector that another package provides."""
+
+    kind: Literal["plugin"] = "plugin"
+    plugin: Name
+    options: dict[str, Any] = Field(default={})
 
 
 class Token(Speaking):
@@ -64,4 +99,6 @@ class Token(Speaking):
     """In the kernel, an end that misses a round has its next ones a round trip apart."""
 
 
-Detector = Annotated[NoDetector | Carrier | Heartbeat | Token, Field(discriminator="kind")]
+Detector = Annotated[
+    NoDetector | Carrier | Heartbeat | Phi | Token | Plugin, Field(discriminator="kind")
+]

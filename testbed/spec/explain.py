@@ -13,6 +13,7 @@ _CAUSES = {
     "union_tag_not_found": 'the key "kind" is missing',
     "too_short": "must not be empty",
     "greater_than_equal": "must be at least {ge}",
+    "greater_than": "must be above {gt}",
     "less_than_equal": "{input} is past the limit of {le}",
     "less_than": "{input} is past the limit of {lt}",
     "string_pattern_mismatch": "{input} is not a valid name",

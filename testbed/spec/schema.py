@@ -6,6 +6,7 @@ from testbed.spec import library, references
 from testbed.spec.campaign import Campaign
 from testbed.spec.detectors import Detector
 from testbed.spec.library import Shelf
+from testbed.spec.policies import Policy
 
 Schema = dict[str, Any]
 
@@ -24,6 +25,8 @@ def campaign_schema() -> Schema:
     for key in references.LISTS:
         fields[key] = {"anyOf": [fields[key], fields[key]["items"]]}
     for model in schema["$defs"].values():
+        if "policy" in model["properties"]:
+            model["properties"]["policy"]["anyOf"].append({"enum": references.kinds(Policy)})
         if "kind" in model["properties"]:
             model["required"] = ["kind", *model.get("required", ())]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -5,10 +5,12 @@ import sys
 import pytest
 
 from testbed.analysis.tables import analyse
+from testbed.campaign.plan import make_plan
 from testbed.campaign.trial import run_in, run_trial
 from testbed.faults.fault import Fault
 from testbed.lab.client import open_lab
 from testbed.node.station import NodeSettings
+from testbed.spec.load import load_campaign
 from tests.lab.wires import ask, output, reaches
 from tests.machine import eventually
 
@@ -172,3 +174,27 @@ def test_a_node_that_loses_every_port_it_has_still_reaches_its_verdicts(run, tok
     assert list(faults.detected) == ["yes"] * rails
     assert faults.agree_ms.notna().all()
     assert faults.censored.isna().all()
+
+
+@pytest.mark.parametrize("mode", ["silent", "one-way", "carrier"])
+def test_phi_and_the_kernels_heartbeat_agree_on_a_fault_and_rejoin(run, mode):
+    control = "{{kind: heartbeat, name: {}, runtime: kernel, interval: 50ms, echo: {}}}".format
+    detectors = f"[{{kind: phi, interval: 100ms}}, {control('a', False)}, {control('b', True)}]"
+    fault = flap(duration="700ms", mode=mode)
+    tables = run(workload="none", faults=fault, detectors=detectors, duration="1.3s")
+    faults = tables.faults
+    assert list(faults.detected) == ["yes"] * 3
+    assert faults.agree_ms.notna().all()
+    assert faults.censored.isna().all()
+    assert mode == "carrier" or faults.detect_ms[1:].min() > 50  # never before its timeout
+    _, plain_fps, echo_fps = tables.trials.detector_fps
+    assert echo_fps > 1.5 * plain_fps
+
+
+def test_the_price_of_a_flap_policy_shows_as_ghost_down():
+    plan = make_plan(load_campaign("flap-policies", ["workload=none", "duration=3.2s"]))
+    tables = analyse(run_trial(plan, trial).events for trial in plan.trials)
+    price_s = tables.trials.set_index("detector").ghost_down_s
+    assert price_s["no-policy"] < price_s["hold-down"] < price_s["dampening"] < price_s["disable"]
+    held = tables.faults.query("detector == 'hold-down'")
+    assert list(held.detected) == ["yes"] + ["already-down"] * 9

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testbed.detect import token
-from testbed.detect.configure import configure
+from testbed.detect.configure import Setting, configure
 from testbed.spec.detectors import Token
 from testbed.spec.units import MS, S
 
@@ -132,15 +132,13 @@ def test_the_token_number_wraps_round():
 
 @pytest.mark.parametrize("delay_rounds", [1, 4])
 def test_the_limit_follows_from_the_links_round_trip(delay_rounds):
-    detector = configure(
-        Token(interval="1ms", runtime="user"), links=1, round_trip_ns=2 * delay_rounds * MS
-    )
+    detector = configure(Token(interval="1ms", runtime="user"), Setting(1, 2 * delay_rounds * MS))
     link = Link(detector.mechanisms["limit_rounds"], delay_rounds).rounds(4 * delay_rounds + 1)
     assert all(link.rounds(1).up == [True, True] for _ in range(100))
 
 
 def paced_pair():
-    detector = configure(Token(interval="1ms", runtime="user"), links=1, round_trip_ns=0)
+    detector = configure(Token(interval="1ms", runtime="user"), Setting(1, 0))
     a, b = (detector.start(side, Random(side)) for side in (0, 1))
     a.on_frame(b.on_frame(a.on_frame(b.on_timer(0), 0), 0), 0)
     assert [a.up, b.up] == [True, True]

@@ -54,7 +54,7 @@ class Twins:
 
 @pytest.fixture(scope="module")
 def programs():
-    return [PortProgram(LOOPBACK) for _ in range(2)]
+    return [PortProgram("token", LOOPBACK) for _ in range(2)]
 
 
 ACTIONS = [

@@ -1,6 +1,6 @@
 """The kernel runtime's pacing, on stand-ins that only note which rounds they are sent."""
 
-from testbed.detect.machine import KernelToken
+from testbed.detect.machine import InKernel
 from testbed.node.kernel.pacer import Pacer
 
 
@@ -16,7 +16,7 @@ class Node:
 def paced(retry_ns):
     log = []
     nodes = [Node(name, log) for name in "ab"]
-    return Pacer(KernelToken(10**18, 3, retry_ns), nodes), nodes, log
+    return Pacer(InKernel("token", None, 10**18, retry_ns), nodes), nodes, log
 
 
 def test_a_late_timer_yields_one_round_with_followers_first():

@@ -6,7 +6,7 @@ a node depends on that node's own state alone.
 
 import time
 
-from testbed.detect.machine import KernelToken
+from testbed.detect.machine import InKernel
 from testbed.node.kernel.runtime import KernelRuntime
 
 # Followers count a round before their leaders send its token, so no healthy end is left waiting.
@@ -14,9 +14,9 @@ _SIDES = (1, 0)
 
 
 class Pacer:
-    def __init__(self, token: KernelToken, runtimes: list[KernelRuntime]) -> None:
+    def __init__(self, detector: InKernel, runtimes: list[KernelRuntime]) -> None:
         self.due_ns = 0
-        self._token, self._runtimes = token, runtimes
+        self._detector, self._runtimes = detector, runtimes
         self._round = [(r, r.rounds[side]) for side in _SIDES for r in runtimes if r.rounds[side]]
         self._round_due_ns = 0
         self._waiting: list[KernelRuntime] = []
@@ -24,7 +24,7 @@ class Pacer:
     def on_timer(self, now_ns: int) -> None:
         if now_ns < self.due_ns:
             return
-        interval_ns, retry_ns = self._token.interval_ns, self._token.retry_ns
+        interval_ns, retry_ns = self._detector.interval_ns, self._detector.retry_ns
         if now_ns >= self._round_due_ns:
             self._round_due_ns = (now_ns // interval_ns + 1) * interval_ns
             for runtime, frames in self._round:

@@ -1,17 +1,19 @@
-/* The token on a node's ports.
+/* The token, or the heartbeat, on a node's ports.
  *
  * The node sends a command frame to its loopback port, which cannot fail, so even a node that has
  * lost every other port has rounds to count. `fan_out` copies it to the ingress of each port that
- * it lists. There `port` runs the round, and turns the copy into the frame to send. Frames leave
+ * it lists. There the detector runs the round, and turns the copy into the frame to send. Frames leave
  * by redirect_peer, straight into the cable, so they wait in no queue and need no process.
  */
 
 #include "bpf.h"
+#include "heartbeat.h"
 #include "token.h"
 
-enum { ETHERTYPE = 0x88b5, PROTOCOL_TOKEN = 1, VERSION = 1, FRAME_BYTES = 64, MOST_PORTS = 24 };
+enum { ETHERTYPE = 0x88b5, VERSION = 1, FRAME_BYTES = 64, MOST_PORTS = 24 };
+enum protocol { PROTOCOL_TOKEN = 1, PROTOCOL_HEARTBEAT = 2, PROTOCOL_ECHO = 4 };
 /* A command rides in the buffer's mark, which no frame from a cable can carry. */
-enum command { FROM_THE_WIRE, ROUND, CARRIER_LOST, CARRIER_BACK };
+enum command { FROM_THE_WIRE, ROUND, CARRIER_LOST, CARRIER_BACK, EXTRA_ROUND };
 
 struct command_frame {
 	u8 ethernet[14], command, count;
@@ -21,13 +23,25 @@ struct command_frame {
 struct frame {
 	u8 destination[6], source[6];
 	u16 ethertype;
-	u8 protocol, version, kind, pad;
-	u32 sender, epoch, peer_epoch, number;
-	u8 zeros[FRAME_BYTES - 34];
+	u8 protocol, version;
+	union {
+		struct {
+			u8 kind, pad;
+			u32 sender, epoch, peer_epoch, number;
+		} __attribute__((packed)) token;
+		struct {
+			u8 version, flags, multiplier, length;
+			u32 mine, yours, sends_us, needs_us, echo_us;
+		} __attribute__((packed)) bfd;
+		u8 bytes[FRAME_BYTES - 16];
+	};
 } __attribute__((packed, aligned(8)));
 
 struct port {
-	struct end end;
+	union {
+		struct end end;
+		struct session session;
+	};
 	u32 no_carrier, stopped, frames_sent;
 	u8 addresses[12]; /* destination and source */
 	u32 pad;
@@ -55,64 +69,114 @@ PROGRAM("fan_out") int fan_out(struct __sk_buff *skb)
 	return CONSUMED;
 }
 
-INLINE enum kind on_event(struct port *port, enum command command, const struct frame *frame)
+/* Whether this is a command, or a frame of either protocol. */
+INLINE int receive(struct __sk_buff *skb, struct frame *frame, u8 protocol, u8 other)
 {
-	if (command == CARRIER_LOST)
-		give_up(&port->end);
-	if (command == CARRIER_LOST || command == CARRIER_BACK)
-		port->no_carrier = command == CARRIER_LOST;
-	if (port->no_carrier)
-		return NOTHING;
-	if (command != FROM_THE_WIRE)
-		return on_round(&port->end);
-
-	struct token token = {
-		frame->kind, wire32(frame->sender), wire32(frame->epoch),
-		wire32(frame->peer_epoch), wire32(frame->number),
-	};
-	return on_frame(&port->end, &token);
+	if (skb->protocol != wire16(ETHERTYPE) || load_bytes(skb, 0, frame, sizeof *frame))
+		return 0;
+	return skb->mark != FROM_THE_WIRE ||
+	       (frame->version == VERSION && (frame->protocol == protocol || frame->protocol == other));
 }
 
-INLINE int send(struct __sk_buff *skb, struct port *port, enum kind kind)
+INLINE struct port *powered_port(struct __sk_buff *skb)
 {
-	struct frame frame = {
-		.ethertype = wire16(ETHERTYPE),
-		.protocol = PROTOCOL_TOKEN,
-		.version = VERSION,
-		.kind = kind,
-		.sender = wire32(port->end.identity),
-		.epoch = wire32(port->end.epoch),
-		.peer_epoch = wire32(port->end.peer_epoch),
-		.number = wire32(port->end.number),
-	};
+	u32 ifindex = skb->ifindex, command = skb->mark;
+	struct port *port = map_lookup(&ports, &ifindex);
 
-	__builtin_memcpy(&frame, port->addresses, sizeof port->addresses);
-	if (store_bytes(skb, 0, &frame, sizeof frame, 0))
+	if (!port || port->stopped)
+		return 0;
+	if (command == CARRIER_LOST || command == CARRIER_BACK)
+		port->no_carrier = command == CARRIER_LOST;
+	return port;
+}
+
+INLINE void report(struct __sk_buff *skb, int was_up, int up)
+{
+	if (up != was_up) {
+		/* For the token, this stamp for the journal is the only use of a clock. */
+		struct verdict verdict = { ktime_get_ns(), skb->ifindex, up };
+		ringbuf_output(&verdicts, &verdict, sizeof verdict, 0);
+	}
+}
+
+INLINE int send(struct __sk_buff *skb, struct port *port, struct frame *frame)
+{
+	__builtin_memcpy(frame, port->addresses, sizeof port->addresses);
+	frame->ethertype = wire16(ETHERTYPE);
+	frame->version = VERSION;
+	if (store_bytes(skb, 0, frame, sizeof *frame, 0))
 		return CONSUMED;
 	skb->mark = 0;
 	port->frames_sent++;
 	return redirect_peer(skb->ifindex, 0);
 }
 
-PROGRAM("port") int on_port(struct __sk_buff *skb)
+PROGRAM("token") int run_token(struct __sk_buff *skb)
 {
-	u32 ifindex = skb->ifindex, command = skb->mark;
-	struct frame frame;
+	struct frame in, out = { .protocol = PROTOCOL_TOKEN, .bytes = {} };
 
-	if (skb->protocol != wire16(ETHERTYPE) || load_bytes(skb, 0, &frame, sizeof frame))
+	if (!receive(skb, &in, PROTOCOL_TOKEN, PROTOCOL_TOKEN))
 		return PASS;
-	if (command == FROM_THE_WIRE && (frame.protocol != PROTOCOL_TOKEN || frame.version != VERSION))
-		return PASS;
-	struct port *port = map_lookup(&ports, &ifindex);
-	if (!port || port->stopped)
+	struct port *port = powered_port(skb);
+	if (!port)
 		return CONSUMED;
 
-	int was_up = is_up(&port->end);
-	enum kind kind = on_event(port, command, &frame);
-	if (is_up(&port->end) != was_up) {
-		/* The clock only stamps the verdict, for the journal. */
-		struct verdict verdict = { ktime_get_ns(), ifindex, !was_up };
-		ringbuf_output(&verdicts, &verdict, sizeof verdict, 0);
-	}
-	return kind == NOTHING ? CONSUMED : send(skb, port, kind);
+	struct end *end = &port->end;
+	struct token heard = {
+		in.token.kind, wire32(in.token.sender), wire32(in.token.epoch),
+		wire32(in.token.peer_epoch), wire32(in.token.number),
+	};
+	int was_up = is_up(end);
+	if (skb->mark == CARRIER_LOST)
+		give_up(end);
+	if (!port->no_carrier)
+		out.token.kind = skb->mark == FROM_THE_WIRE ? on_frame(end, &heard) : on_round(end);
+	report(skb, was_up, is_up(end));
+	if (out.token.kind == NOTHING)
+		return CONSUMED;
+
+	out.token.sender = wire32(end->identity);
+	out.token.epoch = wire32(end->epoch);
+	out.token.peer_epoch = wire32(end->peer_epoch);
+	out.token.number = wire32(end->number);
+	return send(skb, port, &out);
+}
+
+PROGRAM("heartbeat") int run_heartbeat(struct __sk_buff *skb)
+{
+	struct frame in, out = { .bytes = {} };
+
+	if (!receive(skb, &in, PROTOCOL_HEARTBEAT, PROTOCOL_ECHO))
+		return PASS;
+	struct port *port = powered_port(skb);
+	if (!port)
+		return CONSUMED;
+
+	struct session *session = &port->session;
+	u32 now_us = ktime_get_ns() / 1000, sender = wire32(in.bfd.mine);
+	int was_up = session->state == UP;
+	enum beat beat = SILENCE;
+	if (port->no_carrier)
+		forget_peer(session);
+	else if (skb->mark != FROM_THE_WIRE)
+		beat = on_beat(session, skb->mark == EXTRA_ROUND, now_us);
+	else if (in.protocol == PROTOCOL_HEARTBEAT)
+		beat = on_control(session, in.bfd.flags >> 6, sender, wire32(in.bfd.yours), now_us);
+	else if (sender == session->mine)
+		refresh(session, now_us);
+	else if (sender == session->yours)
+		return send(skb, port, &in);
+	report(skb, was_up, session->state == UP);
+	if (beat == SILENCE)
+		return CONSUMED;
+
+	out.protocol = beat == ECHO ? PROTOCOL_ECHO : PROTOCOL_HEARTBEAT;
+	out.bfd.version = 1 << 5;
+	out.bfd.flags = session->state << 6;
+	out.bfd.multiplier = session->multiplier;
+	out.bfd.length = sizeof out.bfd;
+	out.bfd.mine = wire32(session->mine);
+	out.bfd.yours = wire32(session->yours);
+	out.bfd.sends_us = out.bfd.needs_us = wire32(session->interval_us);
+	return send(skb, port, &out);
 }

@@ -6,13 +6,13 @@ import os
 import platform
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from testbed.detect import token, wire
+from testbed.detect import wire
 from testbed.lab.kernel import bpf
 
 _OLDEST_KERNEL = (5, 15)  # for redirect_peer, and a mark that survives a redirect to ingress
@@ -26,6 +26,7 @@ class Command(IntEnum):
     ROUND = 1
     CARRIER_LOST = 2
     CARRIER_BACK = 3
+    EXTRA_ROUND = 4
 
 
 def command_frames(command: Command, ifindexes: list[int]) -> list[bytes]:
@@ -41,20 +42,20 @@ def command_frames(command: Command, ifindexes: list[int]) -> list[bytes]:
 
 
 class PortProgram:
-    """One node's own copy of the `port` program, with its own state and ring buffer."""
+    """One node's own copy of a detector's program, with its own state and ring buffer."""
 
-    def __init__(self, highest_ifindex: int) -> None:
+    def __init__(self, name: str, highest_ifindex: int) -> None:
         ports = bpf.Array(highest_ifindex + 1, 4 * _WORDS)
         # Room for 40 verdicts on each port. A round gives at most two, and is read before the next.
         self.ring = bpf.RingBuffer(1024 << highest_ifindex.bit_length())
-        self.fd = _load("port", ports=ports.fd, verdicts=self.ring.fd)
+        self.fd = _load(name, ports=ports.fd, verdicts=self.ring.fd)
         self._words = ports.words
         self.quiet = self._words[_QUIET::_WORDS]
-        """By ifindex, the rounds since each end last saw progress."""
+        """By ifindex, nonzero for an end that is waiting to hear from its peer."""
 
-    def start(self, ifindex: int, end: token.End, mac: bytes) -> None:
+    def start(self, ifindex: int, state: Sequence[int], mac: bytes) -> None:
         first = ifindex * _WORDS
-        for offset, value in enumerate(end):
+        for offset, value in enumerate(state):
             self._words[first + offset] = value
         self._words[first + _ADDRESSES :][:3] = memoryview(wire.DESTINATION + mac).cast("I")
 

@@ -1,4 +1,4 @@
-"""One node's token in the kernel. This side only paces its rounds and passes its verdicts on.
+"""One node's detector in the kernel. This side only paces its rounds and passes its verdicts on.
 
 An end that misses a round does not wait a whole interval for the next: it gets one as soon as its
 token has had a round trip to come back. That is pace alone; the protocol counts the same rounds.
@@ -7,8 +7,7 @@ token has had a round trip to come back. That is pace alone; the protocol counts
 import socket
 from collections.abc import Callable, Iterable
 
-from testbed.detect.machine import KernelToken
-from testbed.detect.paced import first_end
+from testbed.detect.machine import InKernel
 from testbed.fabric.addresses import mac_address
 from testbed.fabric.graph import Port
 from testbed.lab.kernel import attach
@@ -25,24 +24,24 @@ class KernelRuntime:
     due_ns = None  # the pacer runs the rounds
 
     def __init__(
-        self, site: Site, node: str, token: KernelToken, seed: int, on_verdict: OnVerdict
+        self, site: Site, node: str, detector: InKernel, seed: int, on_verdict: OnVerdict
     ) -> None:
         self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
         self._ifindex = {port: ifindex for ifindex, port in self._ports.items()}
         self._on_verdict = on_verdict
         self._powered = True
         self._up = dict.fromkeys(self._ports, False)
-        self._program = PortProgram(max(self._ports))
+        self._program = PortProgram(detector.program, max(self._ports))
         for ifindex, port in self._ports.items():
-            end = first_end(port.id, port_stream(seed, port), token.limit)
-            self._program.start(ifindex, end, bytes.fromhex(mac_address(port).replace(":", "")))
+            state = detector.first_state(port.id, port_stream(seed, port))
+            self._program.start(ifindex, state, bytes.fromhex(mac_address(port).replace(":", "")))
         with site.namespaces[node].entered():
             self._loopback = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
             self._loopback.bind(("lo", 0))
             netlink = Netlink()
         attach.program(netlink, [_LOOPBACK], programs.fan_out(), attach.EGRESS)
         attach.program(netlink, self._ports, self._program.fd, attach.INGRESS)
-        self.rounds = [self._round(self._ports, side) for side in (0, 1)]
+        self.rounds = [self._round(Command.ROUND, self._ports, side) for side in (0, 1)]
         """By the side of the link, the frames that run one round on this node's ends."""
         self.sockets = [self._loopback]
         self.watched: dict[int, Callable[[], None]] = {self._program.ring.fd: self._take_verdicts}
@@ -61,7 +60,8 @@ class KernelRuntime:
         return self._powered and any(self._program.quiet)
 
     def extra_round(self, side: int) -> list[bytes]:
-        return self._round((n for n in self._ports if self._program.quiet[n]), side)
+        waiting = (n for n in self._ports if self._program.quiet[n])
+        return self._round(Command.EXTRA_ROUND, waiting, side)
 
     def send(self, frames: list[bytes]) -> None:
         for frame in frames:
@@ -71,7 +71,7 @@ class KernelRuntime:
         pass
 
     def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
-        pass  # the kernel has taken every token frame, so this is none
+        pass  # the kernel has taken all of the detector's own frames
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
         command = Command.CARRIER_BACK if present else Command.CARRIER_LOST
@@ -83,8 +83,8 @@ class KernelRuntime:
         for ifindex in self._ports:
             self._program.stop(ifindex, not on)
 
-    def _round(self, ifindexes: Iterable[int], side: int) -> list[bytes]:
-        return command_frames(Command.ROUND, [n for n in ifindexes if self._ports[n].side == side])
+    def _round(self, command: Command, ifindexes: Iterable[int], side: int) -> list[bytes]:
+        return command_frames(command, [n for n in ifindexes if self._ports[n].side == side])
 
     def _take_verdicts(self) -> None:
         for t_ns, ifindex, up in self._program.verdicts():
