@@ -16,7 +16,7 @@ from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.routes import Router
 from testbed.lab.kernel import priority
 from testbed.lab.program import Power, Program
-from testbed.node.kernel.pacer import Pacer
+from testbed.node.kernel.pacing import Pacing
 from testbed.node.kernel.runtime import KernelRuntime
 from testbed.node.station import Station
 
@@ -28,6 +28,7 @@ class Daemon:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._epoll = select.epoll()  # first, since `select` needs its descriptor to be low
+        self._pacing = Pacing()
         self._handlers: dict[int, Callable[[], None]] = {}
         self._watch(program.control.fileno(), self._on_control)
         site, router = program.site, Router(program.site.fabric)
@@ -38,11 +39,9 @@ class Daemon:
         self._powered: dict[str, Station] = {}
         for name in self._stations:
             self._switch(Power(name, on=True))
-        start = program.settings.detector.start
-        in_kernel = [
-            s.runtime for s in self._stations.values() if isinstance(s.runtime, KernelRuntime)
-        ]
-        self._pacers = [Pacer(start, in_kernel)] if in_kernel else []
+        runtimes = [station.runtime for station in self._stations.values()]
+        if in_kernel := [runtime for runtime in runtimes if isinstance(runtime, KernelRuntime)]:
+            self._pacing.start(program.settings.detector.start, in_kernel)
         self._stopping = False
 
     def run(self, scheduling: str) -> None:
@@ -58,7 +57,7 @@ class Daemon:
                 self._program.ready(agents=scheduling)
             if time.monotonic_ns() >= cost_due_ns:
                 cost_due_ns = self._record_cost() + _COST_EVERY_NS
-            dues = [due for timed in self._timed() if (due := timed.due_ns) is not None]
+            dues = [due for s in self._powered.values() if (due := s.due_ns) is not None]
             wait_ns = min([cost_due_ns, *dues]) - time.monotonic_ns()
             # epoll itself would round the wait up to a millisecond.
             select.select([self._epoll], [], [], max(0, wait_ns) / 1e9)
@@ -75,13 +74,10 @@ class Daemon:
 
     def _fire_timers(self) -> None:
         now_ns = time.monotonic_ns()
-        for timed in self._timed():
-            if (due_ns := timed.due_ns) is not None and due_ns <= now_ns:
-                timed.on_timer(now_ns)
+        for station in self._powered.values():
+            if (due_ns := station.due_ns) is not None and due_ns <= now_ns:
+                station.on_timer(now_ns)
         self._read_sockets()
-
-    def _timed(self) -> list[Station | Pacer]:
-        return [*self._pacers, *self._powered.values()]
 
     def _on_control(self) -> None:
         try:
@@ -113,12 +109,14 @@ class Daemon:
     def _record_cost(self) -> int:
         now_ns = time.monotonic_ns()
         frames = sum(station.runtime.frames_sent for station in self._stations.values())
-        cost = journal.Cost(now_ns, time.process_time_ns(), frames, frames * FRAME_BYTES)
+        cpu_ns = time.process_time_ns() + self._pacing.cpu_ns
+        cost = journal.Cost(now_ns, cpu_ns, frames, frames * FRAME_BYTES)
         self._program.journal.write(cost)
         return now_ns
 
     def close(self) -> None:
         """Each packet socket waits for a grace period as it closes, so they wait together."""
+        self._pacing.stop()
         with ThreadPoolExecutor(64) as pool:
             for station in self._stations.values():
                 for packet_socket in (station.ports.frames, *station.runtime.sockets):

@@ -1,10 +1,10 @@
-"""Who gets the CPU first in a lab: the injector, then the nodes' agents, then the job."""
+"""Who gets the CPU first in a lab: the injector, kernel detectors, the nodes' agents, the job."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-INJECTOR, AGENTS = 20, 10
+INJECTOR, PACER, AGENTS = 20, 15, 10
 JOB_NICENESS = 10
 
 

@@ -46,8 +46,8 @@ class PortProgram:
 
     def __init__(self, name: str, highest_ifindex: int) -> None:
         ports = bpf.Array(highest_ifindex + 1, 4 * _WORDS)
-        # Room for 40 verdicts on each port. A round gives at most two, and is read before the next.
-        self.ring = bpf.RingBuffer(1024 << highest_ifindex.bit_length())
+        # Room for 170 unread verdicts on each port.
+        self.ring = bpf.RingBuffer(4096 << highest_ifindex.bit_length())
         self.fd = _load(name, ports=ports.fd, verdicts=self.ring.fd)
         self._words = ports.words
         self.quiet = self._words[_QUIET::_WORDS]
@@ -59,8 +59,14 @@ class PortProgram:
             self._words[first + offset] = value
         self._words[first + _ADDRESSES :][:3] = memoryview(wire.DESTINATION + mac).cast("I")
 
-    def stop(self, ifindex: int, stopped: bool) -> None:
-        self._words[ifindex * _WORDS + _STOPPED] = stopped
+    @property
+    def stopped(self) -> bool:
+        return bool(self._words[_STOPPED])
+
+    @stopped.setter
+    def stopped(self, stopped: bool) -> None:
+        for word in range(_STOPPED, len(self._words), _WORDS):
+            self._words[word] = stopped
 
     @property
     def frames_sent(self) -> int:

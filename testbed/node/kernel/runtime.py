@@ -1,4 +1,4 @@
-"""One node's detector in the kernel. This side only paces its rounds and passes its verdicts on.
+"""One node's detector in the kernel. This side only starts its rounds and passes its verdicts on.
 
 An end that misses a round does not wait a whole interval for the next: it gets one as soon as its
 token has had a round trip to come back. That is pace alone; the protocol counts the same rounds.
@@ -29,7 +29,6 @@ class KernelRuntime:
         self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
         self._ifindex = {port: ifindex for ifindex, port in self._ports.items()}
         self._on_verdict = on_verdict
-        self._powered = True
         self._up = dict.fromkeys(self._ports, False)
         self._program = PortProgram(detector.program, max(self._ports))
         for ifindex, port in self._ports.items():
@@ -43,6 +42,8 @@ class KernelRuntime:
         attach.program(netlink, self._ports, self._program.fd, attach.INGRESS)
         self.rounds = [self._round(Command.ROUND, self._ports, side) for side in (0, 1)]
         """By the side of the link, the frames that run one round on this node's ends."""
+        self.command: Callable[[list[bytes]], None] = self.send
+        """How other commands reach the ports. Once a pacer runs, they go through it."""
         self.sockets = [self._loopback]
         self.watched: dict[int, Callable[[], None]] = {self._program.ring.fd: self._take_verdicts}
 
@@ -57,7 +58,7 @@ class KernelRuntime:
     @property
     def waiting(self) -> bool:
         """Whether an end has yet to see this round's progress."""
-        return self._powered and any(self._program.quiet)
+        return any(self._program.quiet) and not self._program.stopped
 
     def extra_round(self, side: int) -> list[bytes]:
         waiting = (n for n in self._ports if self._program.quiet[n])
@@ -75,13 +76,10 @@ class KernelRuntime:
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
         command = Command.CARRIER_BACK if present else Command.CARRIER_LOST
-        self.send(command_frames(command, [self._ifindex[port]]))
-        self._take_verdicts()
+        self.command(command_frames(command, [self._ifindex[port]]))
 
     def on_power(self, on: bool) -> None:
-        self._powered = on
-        for ifindex in self._ports:
-            self._program.stop(ifindex, not on)
+        self._program.stopped = not on
 
     def _round(self, command: Command, ifindexes: Iterable[int], side: int) -> list[bytes]:
         return command_frames(command, [n for n in ifindexes if self._ports[n].side == side])

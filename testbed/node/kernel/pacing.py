@@ -1,0 +1,64 @@
+"""The process that runs the pacer, apart from the agents.
+
+A kernel detector must not wait for its node's software: a timeout would then expire whenever the
+agents were busy rerouting. Carrier commands come this way too, so that they cannot race a round.
+"""
+
+import os
+import select
+import socket
+import time
+from functools import partial
+
+from testbed.detect.machine import InKernel
+from testbed.errors import MachineError
+from testbed.lab.kernel import priority
+from testbed.node.kernel.pacer import Pacer
+from testbed.node.kernel.runtime import KernelRuntime
+
+
+class Pacing:
+    def __init__(self) -> None:
+        """Make it early, since `select` needs its descriptors to be low."""
+        self._ours, self._theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._pid: int | None = None
+
+    def start(self, detector: InKernel, runtimes: list[KernelRuntime]) -> None:
+        if pid := os.fork():
+            self._pid = pid
+            self._theirs.close()
+            for index, runtime in enumerate(runtimes):
+                runtime.command = partial(self._forward, index)
+            return
+        status = 1
+        try:
+            self._ours.close()
+            with priority.real_time(priority.PACER):
+                self._run(Pacer(detector, runtimes), runtimes)
+            status = 0
+        finally:
+            os._exit(status)
+
+    @property
+    def cpu_ns(self) -> int:
+        """Read from the process's CPU clock, whose id the kernel derives from its pid."""
+        return time.clock_gettime_ns(~self._pid << 3 | 2) if self._pid else 0
+
+    def stop(self) -> None:
+        self._ours.close()
+        if self._pid and os.waitpid(self._pid, 0)[1]:
+            raise MachineError("the kernel runtime's pacer failed")
+
+    def _forward(self, index: int, frames: list[bytes]) -> None:
+        for frame in frames:
+            self._ours.send(index.to_bytes(4) + frame)
+
+    def _run(self, pacer: Pacer, runtimes: list[KernelRuntime]) -> None:
+        """Until the agents' end closes."""
+        while True:
+            pacer.on_timer(time.monotonic_ns())
+            wait_s = max(0, pacer.due_ns - time.monotonic_ns()) / 1e9
+            if select.select([self._theirs], [], [], wait_s)[0]:
+                if not (message := self._theirs.recv(256)):
+                    return
+                runtimes[int.from_bytes(message[:4])].send([message[4:]])
