@@ -41,16 +41,9 @@ def start(world: World, site: Site) -> None:
     shell.chmod(0o700)
     world_file = SCRATCH / f"{world.job.name}.world"
     world_file.write_bytes(pickle.dumps(world))
-    command = [
-        "mpirun",
-        "--allow-run-as-root",
-        "--leave-session-attached",
-        "--bind-to",
-        "none",
-        "--host",
-        ",".join(hosts),
-    ]
-    command += _launcher_options(shell)
+    command = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "--host", ",".join(hosts)]
+    # Attached, so that a daemon that cannot start says why.
+    command += ["--leave-session-attached", *_launcher_options(shell)]
     # In the environment, since Open MPI 5 would take some of these options for its launcher's.
     os.environ.update({f"OMPI_MCA_{name}": str(value) for name, value in _transport(world).items()})
     next(iter(hosts.values())).enter()

@@ -30,7 +30,7 @@ class Flap(Model):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.every is not None and self.repeat == 1:
+        if self.every is not None and "repeat" not in self.model_fields_set:
             raise FieldError("this spaces repeats out, so also give repeat", "every")
         if self.every is not None and self.every <= self.duration:
             message = f"must be longer than duration ({TIME.show(self.duration)})"

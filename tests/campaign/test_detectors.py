@@ -52,7 +52,9 @@ def test_on_a_carrier_flap_all_but_none_react_without_waiting_for_their_timers(r
     tokens = [slow("a", "kernel", "true"), slow("b", "user", "true"), slow("c", "kernel", "false")]
     detectors = f"[none, carrier, heartbeat, {', '.join(tokens)}]"
     faults = by_detector(run, faults=flap(duration="400ms"), detectors=detectors, duration="600ms")
-    assert list(faults.detected) == ["missed", "yes", "yes", "yes", "yes", "missed"]
+    # The last ignores carrier, and the trial ends long before its rounds could have run out.
+    assert list(faults.detected) == ["missed", "yes", "yes", "yes", "yes", None]
+    assert faults.ghost_up_s["c"] == faults.duration_s["c"]
 
 
 def test_ten_20_ms_flaps_50_ms_apart_are_each_seen_at_their_true_times(plan_of):

@@ -18,7 +18,7 @@ def die_with_parent() -> None:
 
 
 def adopt_orphans() -> None:
-    """Keep even descendants that detach themselves, as `mpirun`'s daemons do."""
+    """Keep descendants whose parents have gone, so that none escapes `kill_descendants`."""
     libc.call("prctl", _PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
 
 
