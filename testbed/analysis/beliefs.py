@@ -62,6 +62,8 @@ class _World:
         self._find_islands()
 
     def on_fault(self, fault: journal.Fault) -> None:
+        if fault.effect == "stress":
+            return
         change = 1 if fault.phase == "start" else -1
         self._faults[fault.effect].update(dict.fromkeys(fault.links, change))
         if fault.effect == "dead":

@@ -45,6 +45,8 @@ class Detection:
         self._warmup_ns, self._end_ns = record.trial.warmup_ns, record.end_ns
 
     def of_fault(self, fault: Injection) -> Row:
+        if fault.start.effect == "stress":
+            return Row({"detected": None})  # there is nothing to detect
         windows = [self._window(fault, link) for link in fault.start.links]
         row = self._latencies(fault, [window for window in windows if not window.already_down])
         row.seconds(

@@ -61,7 +61,8 @@ def _bounds(
     metric = expectation.metric
     least = rows[metric].astype(float)
     if metric in _DETECTION:
-        least = least.mask(least.isna() & (rows["detected"] != "already-down"), math.inf)
+        was_due = (rows["detected"] != "already-down") & (rows["class"] != "stress")
+        least = least.mask(least.isna() & was_due, math.inf)
     if metric == "reroute_ms":
         least = least.mask(least.isna() & (rows["detected"] == "missed"), math.inf)
     if metric in _FOR_A_DEAD_JOB:

@@ -21,7 +21,7 @@ class Meters:
 
     def of_fault(self, fault: Injection) -> Row:
         row, links, onset_ns = Row(), fault.start.links, fault.onset_ns
-        if all(self._counts[link] for link in links):
+        if links and all(self._counts[link] for link in links):
             now, before = (
                 sum(sum(self._nearest(link, t_ns)) for link in links)
                 for t_ns in (onset_ns, onset_ns - _SECOND_NS)

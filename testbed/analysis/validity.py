@@ -20,7 +20,7 @@ LEAST_UTILISATION = 0.7
 
 
 def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[str]:
-    if late_ms := [fault.late_ns / 1e6 for fault in record.all(journal.Fault)]:
+    if late_ms := [fault.late_ns / 1e6 for fault in _without_load(record)]:
         median, worst = statistics.median(late_ms), max(late_ms)
         if median > MEDIAN_LATE_MS or worst > WORST_LATE_MS:
             yield f"injections were late: {median:.1f} ms at the median, {worst:.1f} ms at worst"
@@ -42,3 +42,13 @@ def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[st
             f"the CPU and not the links set the pace: the busiest link was {busiest:.0%} full; "
             "lower topology.rate or raise workload.size"
         )
+
+
+def _without_load(record: Record) -> Iterator[journal.Fault]:
+    """The changes that no load of the campaign's own can have delayed."""
+    loads = 0
+    for fault in record.all(journal.Fault):
+        if not loads:
+            yield fault
+        if fault.kind in ("cpu", "saturate"):
+            loads += 1 if fault.phase == "start" else -1

@@ -43,6 +43,7 @@ def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
     started_ns, zero_ns, error = time.monotonic_ns(), None, None
     try:
         programs = _launch(lab, plan, trial)
+        lab.prepare(trial.schedule)
         for name in programs:
             mechanisms |= lab.wait_ready(name, _READY_WITHIN_S + plan.warmup_ns / 1e9)
         zero_ns = time.monotonic_ns() + _LEAD_NS + plan.warmup_ns

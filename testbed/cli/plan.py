@@ -70,7 +70,7 @@ def _overview(plan: Plan) -> list[tuple[str, str]]:
 
 def _fault_row(fault: dict[str, Any]) -> tuple[str, ...]:
     length = "for good" if fault["duration_s"] is None else f"for {fault['duration_s']:.3f}s"
-    what = (fault[key] for key in ("kind", "target", "mode"))
+    what = (fault[key] or "" for key in ("kind", "target", "mode"))
     return (f"{fault['onset_s']:7.3f}s", *what, length, fault["class"])
 
 

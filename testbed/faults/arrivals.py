@@ -6,13 +6,13 @@ Only `Random.random` is drawn from, which Python keeps the same from one version
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
 from random import Random as Stream
 from typing import get_args
 
-from testbed.errors import FieldError, at_field, did_you_mean, quote
+from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Fault
+from testbed.faults.targets import link_names
 from testbed.spec.faults import FaultClass, Random
 from testbed.spec.units import MS, TIME, US, S
 
@@ -26,7 +26,7 @@ def arrivals(
     source: Random, fabric: Fabric, stream: Stream, until_ns: int, stall_limit_ns: int
 ) -> Iterator[Fault]:
     with at_field("links"):
-        links = _links(source.links, fabric)
+        links = link_names(source.links, fabric)
     lengths = _lengths(source, stall_limit_ns)
     now_ns = float(source.at)
     while (now_ns := now_ns - math.log(1 - stream.random()) * _DAY_NS / source.rate) < until_ns:
@@ -50,23 +50,6 @@ def _draw_class(mix: dict[FaultClass, float], draw: float) -> FaultClass:
         if draw < 0:
             return name
     return classes[-1]
-
-
-@lru_cache(maxsize=64)  # every seed asks again
-def _links(wanted: str | tuple[str, ...], fabric: Fabric) -> list[str]:
-    if isinstance(wanted, tuple):
-        for index, name in enumerate(wanted):
-            with at_field(index):
-                fabric.port(name)
-        return list(wanted)
-    if ":" in wanted or "--" in wanted:
-        return _links((wanted,), fabric)
-    tiers = {"access": {True}, "fabric": {False}, "all": {True, False}}
-    if wanted not in tiers:
-        raise FieldError(f"{quote(wanted)} is no set of links; {did_you_mean(wanted, tiers)}")
-    if names := [link.name for link in fabric.links if fabric.is_access(link) in tiers[wanted]]:
-        return names
-    raise FieldError(f"this topology has no {wanted} links")
 
 
 def _lengths(source: Random, stall_limit_ns: int) -> dict[str, tuple[int, int]]:

@@ -1,39 +1,60 @@
-"""One outage in a schedule. Only the injector acts on it; no node ever sees it."""
+"""One fault in a schedule. Only the injector acts on it; no node ever sees it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar
 
 from testbed.fabric.graph import Fabric, Port
+from testbed.journal import Effect
 
 if TYPE_CHECKING:
-    from testbed.spec.faults import FaultClass, Mode
+    from testbed.spec.faults import FaultClass
+
+
+class Action:
+    """What a fault does. The injector has a hand for each kind."""
+
+    effect: ClassVar[Effect]
+
+
+@dataclass(frozen=True)
+class Sever(Action):
+    """Take the links down, in the fault's mode."""
+
+    effect = "dead"
 
 
 @dataclass(frozen=True)
 class Fault:
-    kind: Literal["flap", "fail"]
+    kind: str
     target: str
-    """A link or, with `whole_node`, a node, as the user named it."""
-    mode: Mode = "carrier"
+    """What it hits, as the user named it: a link, unless `whole_node` or `group` says otherwise."""
+    mode: str | None = "carrier"
     at_ns: int = 0
     duration_ns: int | None = None
     """None for a fault that is never repaired."""
     whole_node: bool = False
     id: int = 0
+    action: Action = Sever()
+    group: tuple[str, ...] | None = None
+    """The links that it acts on, if any, where `target` only describes them."""
 
     @property
     def nodes(self) -> list[str]:
         return [self.target] if self.whole_node else []
 
     def ports(self, fabric: Fabric) -> list[Port]:
-        """The first-named end of each link that it takes down."""
+        """The first-named end of each link that it acts on."""
+        if self.group is not None:
+            return [fabric.port(name) for name in self.group]
         if self.whole_node:
             return fabric.ports[fabric.node(self.target).name]
         return [fabric.port(self.target)]
 
-    def classify(self, stall_limit_ns: int) -> FaultClass:
+    def classify(self, stall_limit_ns: int) -> FaultClass | Effect:
+        if self.action.effect != "dead":
+            return self.action.effect
         if self.duration_ns is None:
             return "hard"
         return "self-healing" if self.duration_ns < stall_limit_ns else "disruptive"

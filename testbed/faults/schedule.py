@@ -9,8 +9,9 @@ from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.faults.arrivals import arrivals
 from testbed.faults.fault import Fault
+from testbed.faults.stress import stress
 from testbed.spec import limits
-from testbed.spec.faults import Fail, FaultSource, Flap, Random
+from testbed.spec.faults import Cpu, Fail, FaultSource, Flap, Pause, Random, Saturate
 from testbed.spec.units import TIME
 
 Schedule = tuple[Fault, ...]
@@ -35,8 +36,10 @@ class Scheduler:
                     name = _identity(source)
                     twins[name] += 1
                     found = self._random(source, Stream(f"{seed}/{twins[name]}/{name}"))
+                elif isinstance(source, Fail):
+                    found = self._fail(source)
                 else:
-                    found = self._flap(source) if isinstance(source, Flap) else self._fail(source)
+                    found = self._repeats(source)
                 for fault in found:
                     faults.append(fault)
                     if len(faults) > limits.FAULTS:
@@ -44,13 +47,17 @@ class Scheduler:
         faults.sort(key=lambda fault: fault.at_ns)
         return tuple(replace(fault, id=number) for number, fault in enumerate(faults))
 
-    def _flap(self, flap: Flap) -> Iterator[Fault]:
-        with at_field("link"):
-            self.fabric.port(flap.link)
-        for repeat in range(flap.repeat):
-            at_ns = flap.at + repeat * (flap.every or 2 * flap.duration)
+    def _repeats(self, source: Flap | Pause | Cpu | Saturate) -> Iterator[Fault]:
+        if isinstance(source, Flap):
+            fault = Fault("flap", source.link, source.mode)
+            with at_field("link"):
+                fault.ports(self.fabric)
+        else:
+            fault = stress(source, self.fabric)
+        for repeat in range(source.repeat):
+            at_ns = source.at + repeat * (source.every or 2 * source.duration)
             self._check_onset(at_ns, "repeat")
-            yield Fault("flap", flap.link, flap.mode, at_ns, flap.duration)
+            yield replace(fault, at_ns=at_ns, duration_ns=source.duration)
 
     def _fail(self, fail: Fail) -> Iterator[Fault]:
         whole_node = fail.node is not None

@@ -13,6 +13,8 @@ from typing import Any, ClassVar, Literal
 FORMAT = 1
 
 State = Literal["up", "down"]
+Effect = Literal["dead", "degraded", "stress"]
+"""What a fault makes of its links. Under stress they stay healthy."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Fault(Event):
     phase: Literal["start", "end"]
     links: list[str]
     nodes: list[str]
-    effect: Literal["dead", "degraded"] = "dead"
+    effect: Effect = "dead"
     kind: str | None = None
     mode: str | None = None
     target: str | None = None

@@ -37,6 +37,10 @@ class Remote:
         result = self._call("exec", node, list(command), timeout_s, takes_s=timeout_s)
         return cast("subprocess.CompletedProcess[str]", result)
 
+    def prepare(self, faults: Sequence[Fault]) -> None:
+        """Do beforehand whatever would make these faults late."""
+        self._call("prepare", faults)
+
     def inject(self, fault: Fault) -> None:
         """The fault is in force when this returns, and until `heal` is given its id."""
         self._call("inject", fault)

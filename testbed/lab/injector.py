@@ -6,7 +6,7 @@ no other node anything.
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
@@ -14,8 +14,8 @@ from typing import Literal
 from testbed import journal
 from testbed.errors import InputError
 from testbed.fabric.graph import Link
-from testbed.faults.fault import Fault, Timetable
-from testbed.lab.cable import Cut
+from testbed.faults.fault import Action, Fault, Timetable
+from testbed.lab.hands import Hand
 from testbed.lab.kernel import priority
 from testbed.lab.network import Network
 
@@ -37,27 +37,33 @@ class _Cue:
 
 class Injector:
     def __init__(
-        self, network: Network, writer: journal.Writer, power: Callable[[str, bool], None]
+        self, network: Network, writer: journal.Writer, hands: Mapping[type[Action], Hand]
     ) -> None:
         self._network = network
         self._fabric = network.site.fabric
         self._journal = writer
-        self._power = power
+        self._hands = hands
         self._in_force: dict[int, Fault] = {}
         self._lock = threading.RLock()
+
+    def prepare(self, fault: Fault) -> list[Link]:
+        """Do beforehand whatever would make the fault late. Returns its links."""
+        with self._lock:
+            self._hand(fault).prepare(fault)
+        return [port.link for port in fault.ports(self._fabric)]
 
     def inject(self, fault: Fault) -> None:
         """The fault is in force when this returns, and stays until it is healed."""
         with self._lock:
             if fault.id in self._in_force:
                 raise InputError(f"fault {fault.id} is already in force")
-            self._perform([_Cue(time.monotonic_ns(), self._prepare(fault), fault)], None)
+            self._perform([_Cue(time.monotonic_ns(), self.prepare(fault), fault)], None)
 
     def heal(self, fault_id: int) -> None:
         with self._lock:
             if (fault := self._in_force.get(fault_id)) is None:
                 raise InputError(f"fault {fault_id} is not in force")
-            self._perform([_Cue(time.monotonic_ns(), self._prepare(fault), fault, "end")], None)
+            self._perform([_Cue(time.monotonic_ns(), self.prepare(fault), fault, "end")], None)
 
     def play(self, timetable: Timetable) -> bool:
         """Return at the end of the timetable, saying whether it had real-time priority."""
@@ -82,7 +88,7 @@ class Injector:
         yield _Cue(zero_ns - timetable.warmup_ns, everything)
         yield _Cue(zero_ns - timetable.warmup_ns // 5, everything)
         for fault in timetable.faults:
-            links, onset_ns = self._prepare(fault), zero_ns + fault.at_ns
+            links, onset_ns = self.prepare(fault), zero_ns + fault.at_ns
             yield _Cue(onset_ns - _SECOND_NS, links)
             yield _Cue(onset_ns, links, fault)
             yield _Cue(onset_ns, links)
@@ -90,11 +96,8 @@ class Injector:
                 yield _Cue(onset_ns + fault.duration_ns, links, fault, "end")
         yield _Cue(zero_ns + timetable.duration_ns, everything)
 
-    def _prepare(self, fault: Fault) -> list[Link]:
-        links = [port.link for port in fault.ports(self._fabric)]
-        for link in links:
-            self._network.cables[link].prepare()
-        return links
+    def _hand(self, fault: Fault) -> Hand:
+        return self._hands[type(fault.action)]
 
     def _perform(self, cues: list[_Cue], stall_limit_ns: int | None) -> None:
         """Cues that fall due together: first all the changes, and only then the slower work."""
@@ -103,32 +106,27 @@ class Injector:
             self._journal.write(event)
         for cue in cues:
             if cue.fault:
-                for link in cue.links:
-                    self._network.cables[link].verify()
-            else:
+                self._hand(cue.fault).verify(cue.fault)
+            elif cue.links:
                 self._journal.write(
                     journal.Traffic(time.monotonic_ns(), self.sent_bytes(cue.links))
                 )
 
     def _change(self, fault: Fault, cue: _Cue, stall_limit_ns: int | None) -> journal.Fault:
-        cables = [(self._network.cables[p.link], p.side) for p in fault.ports(self._fabric)]
         t_ns = time.monotonic_ns()
         if cue.phase == "start":
             self._in_force[fault.id] = fault
-            for cable, side in cables:
-                cable.cut(fault.id, Cut(fault.mode, side))
+            self._hand(fault).start(fault)
         else:
             del self._in_force[fault.id]
-            for cable, _ in cables:
-                cable.mend(fault.id)
-        for node in fault.nodes:
-            self._power(node, not any(node in other.nodes for other in self._in_force.values()))
+            self._hand(fault).end(fault)
         return journal.Fault(
             t_ns,
             fault.id,
             cue.phase,
             [link.name for link in cue.links],
             fault.nodes,
+            fault.action.effect,
             kind=fault.kind,
             mode=fault.mode,
             target=fault.target,

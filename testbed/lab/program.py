@@ -15,10 +15,11 @@ from testbed.lab.site import Site
 
 
 class Power(NamedTuple):
-    """To a program that acts for nodes: this one has lost its power, or has it back."""
+    """To a program that acts for nodes: which parts of this one are to run from now on."""
 
     node: str
-    on: bool
+    software: bool = True
+    kernel: bool = True
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,17 @@ from typing import NoReturn
 
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
-from testbed.faults.fault import Fault, Timetable
+from testbed.faults.fault import Action, Fault, Sever, Timetable
+from testbed.faults.stress import Burn, Pause, Saturate
 from testbed.journal import Writer
 from testbed.lab import control, network
 from testbed.lab.backend import BACKENDS
 from testbed.lab.child import Child
+from testbed.lab.hands import Hand
+from testbed.lab.hands.cuts import Cuts
+from testbed.lab.hands.load import Load
+from testbed.lab.hands.power import Switchboard
 from testbed.lab.injector import Injector
-from testbed.lab.kernel import processes
 from testbed.lab.kernel.fib import Tcp
 from testbed.lab.program import Power
 
@@ -64,7 +68,7 @@ class Supervisor:
             advice = f"; {_ADVICE[error.errno]}" if error.errno in _ADVICE else ""
             raise MachineError(f"the kernel refused to build the lab: {error}{advice}") from None
         self._site = self._network.site
-        self._injector = Injector(self._network, Writer(self._journal_fd), self._power)
+        self._injector = Injector(self._network, Writer(self._journal_fd), self._hands())
         return {"backend": backend, "privileges": self._privileges, **self._network.mechanisms}
 
     def exec(
@@ -103,6 +107,10 @@ class Supervisor:
         self._acting_for_nodes = [other for other in self._acting_for_nodes if other is not child]
         child.stop()
 
+    def prepare(self, faults: Sequence[Fault]) -> None:
+        for fault in faults:
+            self._injector.prepare(fault)
+
     def inject(self, fault: Fault) -> None:
         self._injector.inject(fault)
 
@@ -115,10 +123,15 @@ class Supervisor:
     def sent_bytes(self) -> dict[str, tuple[int, int]]:
         return self._injector.sent_bytes(self._site.fabric.links)
 
-    def _power(self, node: str, on: bool) -> None:
-        """A failed node's processes freeze. Were they killed, their launcher would know at once."""
+    def _hands(self) -> dict[type[Action], Hand]:
+        switchboard = Switchboard(self._site, self._announce)
+        load = Load(self._site.fabric, self._start_own)
+        cuts = Cuts(self._network, switchboard)
+        return {Sever: cuts, Pause: switchboard, Burn: load, Saturate: load}
+
+    def _start_own(self, name: str, module: str) -> Child:
+        return Child(name, module, self._site, None, self._journal_fd)
+
+    def _announce(self, power: Power) -> None:
         for child in self._acting_for_nodes:
-            child.tell(Power(node, on))
-        processes.signal_all_in(
-            self._site.namespaces[node], signal.SIGCONT if on else signal.SIGSTOP
-        )
+            child.tell(power)

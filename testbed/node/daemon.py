@@ -38,7 +38,7 @@ class Daemon:
         }
         self._powered: dict[str, Station] = {}
         for name in self._stations:
-            self._switch(Power(name, on=True))
+            self._switch(Power(name))
         runtimes = [station.runtime for station in self._stations.values()]
         if in_kernel := [runtime for runtime in runtimes if isinstance(runtime, KernelRuntime)]:
             self._pacing.start(program.settings.detector.start, in_kernel)
@@ -88,12 +88,12 @@ class Daemon:
 
     def _switch(self, power: Power) -> None:
         station = self._stations[power.node]
-        station.runtime.on_power(power.on)
-        if power.on and power.node not in self._powered:
+        station.runtime.on_power(power.kernel)
+        if power.software and power.node not in self._powered:
             self._powered[power.node] = station
             for fd, handler in station.watched.items():
                 self._watch(fd, handler)
-        elif not power.on and power.node in self._powered:
+        elif not power.software and power.node in self._powered:
             del self._powered[power.node]
             for fd in station.watched:
                 self._unwatch(fd)

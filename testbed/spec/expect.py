@@ -48,7 +48,7 @@ class Expectation(Model):
     detector: str | None = None
     response: str | None = None
     mode: Mode | None = None
-    fault_class: FaultClass | None = Field(default=None, alias="class")
+    fault_class: Literal[FaultClass, "stress"] | None = Field(default=None, alias="class")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -13,18 +13,16 @@ from testbed.spec.units import MS, TIME, Duration, PerDay
 Mode = Literal["carrier", "silent", "one-way"]
 FaultClass = Literal["self-healing", "disruptive", "hard"]
 Outage = Annotated[Duration, TIME.between(MS, 4 * limits.DURATION_NS)]
+Links = str | Annotated[tuple[str, ...], Field(min_length=1)]
 
 
-class Flap(Model):
-    """A link goes down, and comes back."""
+class Spell(Model):
+    """A fault that lasts a while, once or again and again."""
 
-    kind: Literal["flap"] = "flap"
     at: Duration
-    link: str
     duration: Outage
-    mode: Mode = "carrier"
     repeat: Annotated[Count, Field(ge=1, le=limits.FAULTS)] = 1
-    """How many times the link goes down."""
+    """How many times it happens."""
     every: Duration | None = None
     """From one onset to the next; twice `duration` by default."""
 
@@ -36,6 +34,39 @@ class Flap(Model):
             message = f"must be longer than duration ({TIME.show(self.duration)})"
             raise FieldError(f"{message}, as it counts from one onset to the next", "every")
         return self
+
+
+class Flap(Spell):
+    """A link goes down, and comes back."""
+
+    kind: Literal["flap"] = "flap"
+    link: str
+    mode: Mode = "carrier"
+
+
+class Pause(Spell):
+    """A node stops for a while. Its links stay healthy, and it goes on forwarding."""
+
+    kind: Literal["pause"] = "pause"
+    node: str
+    scope: Literal["software", "node"] = "software"
+    """`software`: its processes stop. `node`: its kernel detector and reflector stop too."""
+
+
+class Cpu(Spell):
+    """Busy loops compete with the lab for the machine's cores."""
+
+    kind: Literal["cpu"] = "cpu"
+    cores: Annotated[Count, Field(ge=1, le=limits.BUSY_CORES)] | None = None
+    """How many loops; one for each core by default."""
+
+
+class Saturate(Spell):
+    """Other traffic fills links to their rate, both ways."""
+
+    kind: Literal["saturate"] = "saturate"
+    links: Links = "all"
+    """`access` (host to leaf), `fabric` (switch to switch), `all`, or the links by name."""
 
 
 class Fail(Model):
@@ -69,7 +100,7 @@ class Random(Model):
     kind: Literal["random"] = "random"
     rate: PerDay
     """Arrivals over all the chosen links together."""
-    links: str | Annotated[tuple[str, ...], Field(min_length=1)] = "access"
+    links: Links = "access"
     """`access` (host to leaf), `fabric` (switch to switch), `all`, or the links by name."""
     mix: dict[FaultClass, Share] = Field(default={"self-healing": 0.85, "disruptive": 0.15})
     mode: Mode = "carrier"
@@ -96,4 +127,4 @@ class Random(Model):
         return self
 
 
-FaultSource = Annotated[Flap | Fail | Random, Field(discriminator="kind")]
+FaultSource = Annotated[Flap | Fail | Random | Pause | Cpu | Saturate, Field(discriminator="kind")]

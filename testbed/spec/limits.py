@@ -13,6 +13,8 @@ RANKS = 64
 STEP_BYTES = 1 << 30  # over all ranks
 
 FAULTS = 10_000  # in one trial
+SATURATING_FRAMES = 60_000  # a second, which takes about half a core
+BUSY_CORES = 256
 TRIALS = 10_000
 SCHEDULED_FAULTS = 200_000  # over all scenarios and seeds
 DURATION_NS = 6 * 3600 * 10**9

@@ -1,10 +1,10 @@
-"""Who gets the CPU first in a lab: the injector, kernel detectors, the nodes' agents, the job."""
+"""Who gets the CPU first in a lab: from the injector, through detectors, down to the job."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-INJECTOR, PACER, AGENTS = 20, 15, 10
+INJECTOR, PACER, AGENTS, DAEMONS, LOAD = 20, 15, 10, 5, 1
 JOB_NICENESS = 10
 
 

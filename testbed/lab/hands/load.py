@@ -1,0 +1,49 @@
+"""Busies cores and fills links, through a program that is started when a fault first needs it."""
+
+import os
+from collections.abc import Callable
+
+from testbed.fabric.graph import Fabric
+from testbed.faults.fault import Fault
+from testbed.faults.stress import Burn
+from testbed.lab.child import Child
+from testbed.lab.loader import Demand
+
+_ANSWER_WITHIN_S = 30
+
+
+class Load:
+    def __init__(self, fabric: Fabric, launch: Callable[[str, str], Child]) -> None:
+        self._fabric, self._launch = fabric, launch
+        self._in_force: dict[int, Fault] = {}
+        self._started: Child | None = None
+        self._unanswered = 0
+
+    def prepare(self, fault: Fault) -> None:
+        self._loader()
+
+    def start(self, fault: Fault) -> None:
+        self._in_force[fault.id] = fault
+        self._demand()
+
+    def end(self, fault: Fault) -> None:
+        del self._in_force[fault.id]
+        self._demand()
+
+    def verify(self, fault: Fault) -> None:
+        while self._unanswered:
+            self._loader().wait_ready(_ANSWER_WITHIN_S)
+            self._unanswered -= 1
+
+    def _demand(self) -> None:
+        faults, all_cores = self._in_force.values(), len(os.sched_getaffinity(0))
+        cores = sum(f.action.cores or all_cores for f in faults if isinstance(f.action, Burn))
+        links = frozenset(port.link.index for f in faults for port in f.ports(self._fabric))
+        self._loader().tell(Demand(cores, links))
+        self._unanswered += 1
+
+    def _loader(self) -> Child:
+        if self._started is None:
+            self._started = self._launch("load", "testbed.lab.loader")
+            self._started.wait_ready(_ANSWER_WITHIN_S)
+        return self._started

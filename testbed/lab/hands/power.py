@@ -1,0 +1,44 @@
+"""Stops and resumes nodes. A node runs again when the last fault that holds it has ended."""
+
+import signal
+from collections import defaultdict
+from collections.abc import Callable
+
+from testbed.faults.fault import Fault
+from testbed.faults.stress import Pause
+from testbed.lab.kernel import processes
+from testbed.lab.program import Power
+from testbed.lab.site import Site
+
+
+class Switchboard:
+    def __init__(self, site: Site, announce: Callable[[Power], None]) -> None:
+        """`announce` tells the programs that act for nodes."""
+        self._site, self._announce = site, announce
+        self._holds: dict[str, dict[int, bool]] = defaultdict(dict)
+        """By node and fault, whether that fault stops the node's kernel detector too."""
+
+    def prepare(self, fault: Fault) -> None:
+        for node in fault.nodes:
+            self._site.fabric.node(node)
+
+    def start(self, fault: Fault) -> None:
+        kernel_too = not isinstance(fault.action, Pause) or fault.action.kernel_too
+        for node in fault.nodes:
+            self._holds[node][fault.id] = kernel_too
+            self._apply(node)
+
+    def end(self, fault: Fault) -> None:
+        for node in fault.nodes:
+            del self._holds[node][fault.id]
+            self._apply(node)
+
+    def verify(self, fault: Fault) -> None:
+        pass  # SIGSTOP cannot be refused
+
+    def _apply(self, node: str) -> None:
+        """Processes freeze. Were they killed, their launcher would know at once."""
+        holds = self._holds[node]
+        self._announce(Power(node, software=not holds, kernel=not any(holds.values())))
+        number = signal.SIGSTOP if holds else signal.SIGCONT
+        processes.signal_all_in(self._site.namespaces[node], number)
