@@ -2,7 +2,7 @@
 BIN := .venv/bin
 ARGS ?=
 
-.PHONY: demo test quick lint extras bench clean
+.PHONY: demo test quick lint extras daemons bench clean
 
 demo: .venv/base
 	scripts/with-lab $(BIN)/testbed run demo $(ARGS)
@@ -20,8 +20,10 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-extras: .venv/extras
+extras: .venv/extras daemons
 	scripts/system-packages mpirun
+
+daemons: .venv/daemons
 
 bench: extras
 	scripts/as-root $(BIN)/python -m benchmarks $(ARGS)
@@ -41,3 +43,6 @@ clean:
 .venv/extras: .venv/base
 	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[gloo,mpi]'
 	touch $@
+
+.venv/daemons: | .venv/base
+	scripts/fetch-daemons

@@ -14,6 +14,7 @@ from testbed.jobs import engines
 from testbed.lab.client import Mechanisms, open_lab
 from testbed.lab.kernel import priority
 from testbed.node.kernel import programs
+from testbed.node.peers import installed
 from testbed.spec.topology import Rail
 from testbed.spec.workload import Engine
 
@@ -45,6 +46,9 @@ def examine() -> list[Check]:
     for engine in get_args(Engine):
         lack = engines.missing(engine)
         checks.append(Check(f"engine {engine}", lack is None, lack or "ready"))
+    for suite in ("frr", "bird"):
+        lack = installed.missing(suite)
+        checks.append(Check(f"daemons {suite}", lack is None, lack or installed.version(suite)))
     return checks
 
 
@@ -55,6 +59,9 @@ def require(plan: Plan, backend: str) -> None:
     in_kernel = any(detector.in_kernel for detector in plan.detectors.values())
     if in_kernel and (lack := programs.unavailable()):
         raise MachineError(f"the kernel runtime cannot run: {lack}; or set runtime: user")
+    for name, detector in plan.detectors.items():
+        if detector.peer and (lack := installed.missing(detector.peer.suite)):
+            raise MachineError(f"{quote(name)} needs {detector.peer.suite.upper()}, but {lack}")
     _try_a_lab(backend)
     wanted, present = plan.campaign.workload.congestion_control, _congestion_controls()
     if wanted not in present:

@@ -79,6 +79,7 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
         for index, written in enumerate(campaign.detectors):
             with at_field("detectors", index):
                 detectors[written.name] = configure(written, setting)
+                _check_peer(detectors[written.name], campaign, fabric)
     # Detectors take turns on each schedule, so that a machine that drifts favours none of them.
     cells = list(product(schedules, campaign.responses, detectors))
     trials = []
@@ -110,6 +111,16 @@ def _check_job(job: AllReduce, fabric: Fabric) -> int:
         message = f"a healthy step takes {TIME.show(ideal_ns // MS * MS)} at these link rates"
         raise FieldError(f"{message}: allow at least twice that, or lower size", "stall_limit")
     return ideal_ns
+
+
+def _check_peer(detector: Detector, campaign: Campaign, fabric: Fabric) -> None:
+    if detector.peer and (nodes := len(fabric.nodes)) > limits.DAEMON_NODES:
+        raise FieldError(f"daemons on {nodes} nodes are past the limit of {limits.DAEMON_NODES}")
+    if detector.owns_routes and campaign.responses != ("reroute",):
+        raise FieldError("BGP then does the rerouting, so set responses: reroute", "owns_routes")
+    hosts_relay = any(all(fabric.is_host(end.node) for end in link.ends) for link in fabric.links)
+    if detector.owns_routes and hosts_relay:
+        raise FieldError("this needs a fabric of switches, and not a mesh", "owns_routes")
 
 
 def _schedules(campaign: Campaign, fabric: Fabric) -> dict[tuple[int, str], Schedule]:

@@ -13,6 +13,7 @@ from testbed.campaign import doctor
 from testbed.campaign.plan import Plan, Trial
 from testbed.campaign.results import Folder
 from testbed.campaign.trial import run_trial
+from testbed.node.peers import installed
 
 _LIBRARIES = ("networkx", "numpy", "pandas", "pydantic", "pyroute2")
 
@@ -52,6 +53,7 @@ class Run:
 def _manifest(plan: Plan) -> dict[str, Any]:
     detectors = {
         name: {**detector.mechanisms, "bound_ms": detector.bound_ns / 1e6}
+        | ({"version": installed.version(detector.peer.suite)} if detector.peer else {})
         for name, detector in plan.detectors.items()
     }
     return {

@@ -42,10 +42,14 @@ def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
     campaign, mechanisms = plan.campaign, dict(lab.mechanisms)
     started_ns, zero_ns, error = time.monotonic_ns(), None, None
     try:
-        programs = _launch(lab, plan, trial)
-        lab.prepare(trial.schedule)
-        for name in programs:
-            mechanisms |= lab.wait_ready(name, _READY_WITHIN_S + plan.warmup_ns / 1e9)
+        programs, within_s = [], _READY_WITHIN_S + plan.warmup_ns / 1e9
+        for stage in _stages(plan, trial):
+            for name, (module, settings) in stage.items():
+                lab.launch(name, module, settings, acts_for_nodes=name == "agents")
+            lab.prepare(trial.schedule)
+            for name in stage:
+                programs.append(name)
+                mechanisms |= lab.wait_ready(name, within_s)
         zero_ns = time.monotonic_ns() + _LEAD_NS + plan.warmup_ns
         if campaign.stream:
             lab.tell("stream", zero_ns)
@@ -60,20 +64,22 @@ def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
     return Outcome([event.since(zero_ns or end.t_ns) for event in events], mechanisms)
 
 
-def _launch(lab: Lab, plan: Plan, trial: Trial) -> list[str]:
-    """Agents and the job are given their own settings. Neither is given the schedule."""
-    programs = ["agents"]
-    settings = NodeSettings(plan.detectors[trial.detector], trial.response, trial.seed)
-    lab.launch("agents", "testbed.node.daemon", settings, acts_for_nodes=True)
+def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
+    """By name, each program's module and settings. A stage starts when the last one is ready.
+
+    Agents and the job are given their own settings. Neither is given the schedule.
+    """
+    detector = plan.detectors[trial.detector]
+    agents: dict[str, tuple[str, object]] = {
+        "agents": ("testbed.node.daemon", NodeSettings(detector, trial.response, trial.seed))
+    }
+    traffic: dict[str, tuple[str, object]] = {}
     if job := plan.job:
-        programs.append(JOB)
-        lab.launch(
-            JOB, "testbed.jobs.launcher", JobSettings(JOB, job.engine, job.size, job.stall_limit)
-        )
+        settings = JobSettings(JOB, job.engine, job.size, job.stall_limit)
+        traffic[JOB] = ("testbed.jobs.launcher", settings)
     if interval_ns := plan.campaign.stream:
-        programs.append("stream")
-        lab.launch("stream", "testbed.jobs.stream", StreamSettings(interval_ns, trial.schedule))
-    return programs
+        traffic["stream"] = ("testbed.jobs.stream", StreamSettings(interval_ns, trial.schedule))
+    return [agents, traffic] if detector.peer else [agents | traffic]
 
 
 def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:

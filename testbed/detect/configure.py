@@ -8,12 +8,13 @@ from functools import partial
 from testbed.detect import plugins, policy
 from testbed.detect.carrier import CarrierMachine
 from testbed.detect.heartbeat import HeartbeatMachine, first_session
-from testbed.detect.machine import Detector, InKernel, Start
+from testbed.detect.machine import Bfd, Detector, InKernel, RealPeer, Start
 from testbed.detect.paced import TokenMachine, first_end
 from testbed.detect.phi import PhiMachine, deviations
+from testbed.errors import FieldError
 from testbed.spec import detectors as spec
-from testbed.spec import policies
-from testbed.spec.units import MS, TIME, US
+from testbed.spec import limits, policies
+from testbed.spec.units import MS, TIME, US, S
 
 # Added to every stated worst case: a runtime shares its CPU with the whole lab.
 _SCHEDULING_NS = 50 * MS
@@ -41,6 +42,12 @@ def configure(detector: spec.Detector, setting: Setting) -> Detector:
             made = _phi(detector, setting)
         case spec.Token():
             made = _token(detector, setting)
+        case spec.FrrBfd() | spec.BirdBfd():
+            bfd = Bfd(detector.interval, detector.multiplier)
+            made = _peer(RealPeer("frr" if detector.kind == "frr-bfd" else "bird", bfd), setting)
+        case spec.FrrBgp():
+            guard = Bfd(detector.bfd.interval, detector.bfd.multiplier) if detector.bfd else None
+            made = _peer(RealPeer("frr", guard, detector.hold // S, detector.owns_routes), setting)
         case spec.Plugin():
             made = plugins.load(detector.plugin, detector.options)
         case _:
@@ -50,7 +57,7 @@ def configure(detector: spec.Detector, setting: Setting) -> Detector:
         bound_ns=made.bound_ns + _SCHEDULING_NS,
         heeds_carrier=made.heeds_carrier and getattr(detector, "carrier", True),
         policy=_policy(detector.policy),
-        mechanisms={"runtime": "kernel" if made.in_kernel else "user", **made.mechanisms},
+        mechanisms={"runtime": made.runtime, **made.mechanisms},
     )
 
 
@@ -95,6 +102,22 @@ def _token(token: spec.Token, setting: Setting) -> Detector:
         start = InKernel("token", partial(first_end, limit=limit), interval_ns, retry_ns)
     # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.
     return Detector(start, 2 * (limit + 1) * interval_ns, mechanisms=chosen)
+
+
+def _peer(peer: RealPeer, setting: Setting) -> Detector:
+    timeout_ns = 0
+    if bfd := peer.bfd:
+        timeout_ns = bfd.multiplier * bfd.interval_ns
+        if (frames := 2 * setting.links * S // bfd.interval_ns) > limits.DAEMON_FRAMES:
+            raise FieldError(
+                f"on this fabric that is {frames:,} frames a second, past the daemons' limit of "
+                f"{limits.DAEMON_FRAMES:,}; lengthen it, or use a smaller fabric",
+                *(("bfd", "interval") if peer.bgp_hold_s else ("interval",)),
+            )
+    if peer.bgp_hold_s:  # a session that has just come up is not yet guarded by BFD
+        timeout_ns = peer.bgp_hold_s * S
+    # An end that has given up may fall silent, and leave its peer a whole timeout of its own.
+    return Detector(peer, 2 * timeout_ns + setting.round_trip_ns)
 
 
 def _retry(interval_ns: int, setting: Setting) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from testbed.detect.policy import Policy
 
@@ -42,11 +42,26 @@ class InKernel:
     """The pause before an extra round for an end that is waiting, if it gets any."""
 
 
+class Bfd(NamedTuple):
+    interval_ns: int
+    multiplier: int
+
+
+@dataclass(frozen=True)
+class RealPeer:
+    """A routing suite's own daemons, and which sessions they run on every link."""
+
+    suite: Literal["frr", "bird"]
+    bfd: Bfd | None
+    bgp_hold_s: int | None = None
+    owns_routes: bool = False
+
+
 @dataclass(frozen=True)
 class Detector:
     """A detector with its settings worked out, ready to be started on any port."""
 
-    start: Start | InKernel
+    start: Start | InKernel | RealPeer
     bound_ns: int
     """The stated worst case from a fault to the last end's verdict."""
     heeds_carrier: bool = True
@@ -57,3 +72,15 @@ class Detector:
     @property
     def in_kernel(self) -> bool:
         return isinstance(self.start, InKernel)
+
+    @property
+    def runtime(self) -> str:
+        return "daemon" if self.peer else "kernel" if self.in_kernel else "user"
+
+    @property
+    def peer(self) -> RealPeer | None:
+        return self.start if isinstance(self.start, RealPeer) else None
+
+    @property
+    def owns_routes(self) -> bool:
+        return self.peer is not None and self.peer.owns_routes

@@ -31,6 +31,7 @@ class Agent:
         self._flooding = Flooding(self._ports)
         self._response = response
         self._responded_to: frozenset[Link] = frozenset()
+        self._latest: list[Link] = []
         self._send, self._record, self._clock = send, record, clock
 
     def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None:
@@ -68,8 +69,16 @@ class Agent:
             for link in sorted(changed, key=lambda link: link.index):
                 self._record(journal.Route(t_ns, self.name, link.name, _state(link not in dead)))
 
+    def on_foreign_route(self) -> None:
+        """A routing daemon has changed this node's routes. It is put down to the latest news."""
+        t_ns = self._clock()
+        for link in self._latest:
+            state = _state(link not in self.view.dead)
+            self._record(journal.Route(t_ns, self.name, link.name, state))
+
     def _take_in(self, report: Report, heard_on: Port | None) -> None:
         if link := self.view.learn(report):
+            self._latest = [link]
             state = _state(link not in self.view.dead)
             self._record(journal.View(self._clock(), self.name, link.name, state))
         for port, frame in self._flooding.announce(report, heard_on):

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from testbed import journal
-from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.routes import Router
 from testbed.lab.kernel import priority
 from testbed.lab.program import Power, Program
@@ -53,7 +52,7 @@ class Daemon:
             for station in self._powered.values():
                 if station.agent.must_respond:
                     station.agent.respond()
-            if not armed and (armed := all(s.runtime.armed for s in self._powered.values())):
+            if not armed and (armed := all(s.armed for s in self._powered.values())):
                 self._program.ready(agents=scheduling)
             if time.monotonic_ns() >= cost_due_ns:
                 cost_due_ns = self._record_cost() + _COST_EVERY_NS
@@ -108,10 +107,10 @@ class Daemon:
 
     def _record_cost(self) -> int:
         now_ns = time.monotonic_ns()
-        frames = sum(station.runtime.frames_sent for station in self._stations.values())
-        cpu_ns = time.process_time_ns() + self._pacing.cpu_ns
-        cost = journal.Cost(now_ns, cpu_ns, frames, frames * FRAME_BYTES)
-        self._program.journal.write(cost)
+        usages = (station.runtime.usage() for station in self._stations.values())
+        frames, sent_bytes, cpu_ns = map(sum, zip(*usages, strict=True))
+        cpu_ns += time.process_time_ns() + self._pacing.cpu_ns
+        self._program.journal.write(journal.Cost(now_ns, cpu_ns, frames, sent_bytes))
         return now_ns
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from random import Random
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from testbed.fabric.graph import Port
 
@@ -11,13 +11,19 @@ OnVerdict = Callable[[Port, bool, int | None], None]
 """The port, whether its link is up, and when that was found if not just now."""
 
 
+class Usage(NamedTuple):
+    """What a node's detector has used so far."""
+
+    frames: int
+    sent_bytes: int
+    cpu_ns: int = 0
+    """In processes of its own."""
+
+
 class Runtime(Protocol):
     @property
     def armed(self) -> bool:
         """Every end says up."""
-
-    @property
-    def frames_sent(self) -> int: ...
 
     @property
     def due_ns(self) -> int | None:
@@ -30,6 +36,8 @@ class Runtime(Protocol):
     @property
     def sockets(self) -> Sequence[socket.socket]:
         """Packet sockets of its own, to be closed at the end."""
+
+    def usage(self) -> Usage: ...
 
     def on_timer(self, now_ns: int) -> None: ...
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from testbed.detect.machine import Detector, InKernel
+from testbed.detect.machine import Detector, InKernel, RealPeer
 from testbed.detect.policy import Gate
 from testbed.detect.wire import Protocol
 from testbed.fabric.graph import Port
@@ -13,6 +13,8 @@ from testbed.lab.kernel.fib import Fib
 from testbed.lab.site import Site
 from testbed.node.agent import Agent
 from testbed.node.kernel.runtime import KernelRuntime
+from testbed.node.peers.routes import ForeignRoutes
+from testbed.node.peers.runtime import PeerRuntime
 from testbed.node.ports import Ports
 from testbed.node.response import RESPONSES
 from testbed.node.runtime import Runtime
@@ -34,23 +36,33 @@ class Station:
     ) -> None:
         self.ports = Ports(site, name)
         fib = Fib(self.ports.netlink, site.ifindex, site.tcp, installed=router.table(name))
-        response = RESPONSES[settings.response](name, router, fib)
+        owned = settings.detector.owns_routes
+        self._foreign = ForeignRoutes(site, router, name, fib) if owned else None
+        response = RESPONSES["none" if owned else settings.response](name, router, fib)
         send = self.ports.send
         self.agent = Agent(name, site.fabric, response, send, journal.write, time.monotonic_ns)
         ports, start, seed = site.fabric.ports[name], settings.detector.start, settings.seed
         self._by_id = {port.id: port for port in ports}
         self._gate = Gate(settings.detector.policy) if settings.detector.policy else None
-        self.runtime: Runtime = (
-            KernelRuntime(site, name, start, seed, self._on_verdict)
-            if isinstance(start, InKernel)
-            else UserRuntime(ports, start, seed, send, self._on_verdict)
-        )
+        self.runtime: Runtime
+        if isinstance(start, InKernel):
+            self.runtime = KernelRuntime(site, name, start, seed, self._on_verdict)
+        elif isinstance(start, RealPeer):
+            self.runtime = PeerRuntime(site, router, name, start, self._on_verdict)
+        else:
+            self.runtime = UserRuntime(ports, start, seed, send, self._on_verdict)
         self.watched = {self.ports.frames.fileno(): self._on_frames, **self.runtime.watched}
         """The node's descriptors, and what to call when each is readable."""
+        if self._foreign:
+            self.watched[self._foreign.events.socket.fileno()] = self._on_route_events
         self._carrier = dict.fromkeys(ports, True)
         if settings.detector.heeds_carrier:
             self.watched[self.ports.link_events.socket.fileno()] = self._on_link_events
             self._on_carrier(self.ports.carriers())
+
+    @property
+    def armed(self) -> bool:
+        return self.runtime.armed and (self._foreign is None or self._foreign.complete)
 
     @property
     def due_ns(self) -> int | None:
@@ -74,6 +86,11 @@ class Station:
                 self.agent.on_frame(port, payload)
             else:
                 self.runtime.on_frame(port, payload, now_ns)
+
+    def _on_route_events(self) -> None:
+        if self._foreign:
+            self._foreign.drain()
+            self.agent.on_foreign_route()
 
     def _on_link_events(self) -> None:
         self._on_carrier(self.ports.carrier_events())

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from testbed.detect.machine import Start
+from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.graph import Port
-from testbed.node.runtime import OnVerdict, port_stream
+from testbed.node.runtime import OnVerdict, Usage, port_stream
 
 
 class UserRuntime:
@@ -18,7 +19,7 @@ class UserRuntime:
         send: Callable[[Port, bytes], None],
         on_verdict: OnVerdict,
     ) -> None:
-        self.frames_sent = 0
+        self._frames_sent = 0
         self.due_ns: int | None = 0
         self.watched: dict[int, Callable[[], None]] = {}
         self._machines = {port: start(port.id, port_stream(seed, port)) for port in ports}
@@ -29,6 +30,9 @@ class UserRuntime:
     @property
     def armed(self) -> bool:
         return all(self._up.values())
+
+    def usage(self) -> Usage:
+        return Usage(self._frames_sent, self._frames_sent * FRAME_BYTES)
 
     def on_timer(self, now_ns: int) -> None:
         self.due_ns = None
@@ -49,7 +53,7 @@ class UserRuntime:
         machine = self._machines[port]
         if frame:
             self._send(port, frame)
-            self.frames_sent += 1
+            self._frames_sent += 1
         if (up := machine.up) != self._up[port]:
             self._up[port] = up
             self._on_verdict(port, up, None)

@@ -2,14 +2,29 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec.model import Count, Model, Name, Number, written
 from testbed.spec.policies import Policy
-from testbed.spec.units import TIME, US, Duration, S
+from testbed.spec.units import MS, TIME, US, Duration, S
 
 Interval = Annotated[Duration, TIME.between(100 * US, 60 * S)]
+
+
+def _in_whole(unit_ns: int) -> AfterValidator:
+    """A daemon would round any other value, and so run with timers that were not asked for."""
+
+    def check(duration_ns: int) -> int:
+        if duration_ns % unit_ns:
+            raise ValueError(f"this daemon takes only multiples of {TIME.show(unit_ns)}")
+        return duration_ns
+
+    return AfterValidator(check)
+
+
+FrrInterval = Annotated[Duration, TIME.between(10 * MS, 60 * S), _in_whole(MS)]
+FrrMultiplier = Annotated[Count, Field(ge=2, le=255)]
 
 
 class Named(Model):
@@ -77,6 +92,48 @@ class Phi(Speaking):
     """The least standard deviation that it assumes; a tenth of `interval` by default."""
 
 
+class FrrBfd(Speaking):
+    """FRR's bfdd, a process on every node."""
+
+    kind: Literal["frr-bfd"] = "frr-bfd"
+    interval: FrrInterval = written("300ms")
+    multiplier: FrrMultiplier = 3
+
+
+class BirdBfd(Speaking):
+    """BIRD's BFD, a process on every node."""
+
+    kind: Literal["bird-bfd"] = "bird-bfd"
+    interval: Annotated[Duration, TIME.between(MS, 60 * S), _in_whole(US)] = written("300ms")
+    multiplier: Annotated[Count, Field(ge=1, le=255)] = 3
+
+
+class BgpBfd(Model):
+    """The BFD sessions that guard BGP's."""
+
+    interval: FrrInterval = written("300ms")
+    multiplier: FrrMultiplier = 3
+
+
+class FrrBgp(Speaking):
+    """FRR's bgpd, a process on every node, with an eBGP session on every link."""
+
+    kind: Literal["frr-bgp"] = "frr-bgp"
+    hold: Annotated[Duration, TIME.between(3 * S, 3600 * S), _in_whole(S)] = written("9s")
+    """The hold time. Keepalives go every third of it."""
+    bfd: BgpBfd | None = None
+    owns_routes: bool = False
+    """BGP, and not the lab's `reroute`, computes and installs every route."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.owns_routes and not self.carrier:
+            raise FieldError("FRR always heeds carrier when it owns the routes", "carrier")
+        if self.owns_routes and self.policy:
+            raise FieldError("a policy cannot hold back the routes that BGP owns", "policy")
+        return self
+
+
 class Plugin(Speaking):
     """A detector that another package provides."""
 
@@ -100,5 +157,6 @@ class Token(Speaking):
 
 
 Detector = Annotated[
-    NoDetector | Carrier | Heartbeat | Phi | Token | Plugin, Field(discriminator="kind")
+    NoDetector | Carrier | Heartbeat | Phi | Token | FrrBfd | BirdBfd | FrrBgp | Plugin,
+    Field(discriminator="kind"),
 ]

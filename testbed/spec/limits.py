@@ -9,6 +9,9 @@ DESCRIBED_LINKS = 50_000
 EMULATED_LINKS = 2_048
 RATE_BPS = (100_000, 10_000_000_000)
 
+DAEMON_NODES = 64
+DAEMON_FRAMES = 60_000  # a second, over the whole fabric
+
 RANKS = 64
 STEP_BYTES = 1 << 30  # over all ranks
 

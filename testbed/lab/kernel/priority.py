@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 INJECTOR, PACER, AGENTS, DAEMONS, LOAD = 20, 15, 10, 5, 1
 JOB_NICENESS = 10
@@ -24,3 +24,10 @@ def real_time(priority: int) -> Iterator[bool]:
     finally:
         if granted:
             os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
+
+
+def take_turns(priority: int) -> None:
+    """Run this process and its threads ahead of ordinary ones for good, where that is allowed."""
+    if len(os.sched_getaffinity(0)) > 1:
+        with suppress(PermissionError):
+            os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import time
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,11 @@ def die_with_parent() -> None:
 def adopt_orphans() -> None:
     """Keep descendants whose parents have gone, so that none escapes `kill_descendants`."""
     libc.call("prctl", _PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+
+
+def cpu_ns(pid: int) -> int:
+    """Read from the process's CPU clock, whose id the kernel derives from its pid."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
 
 
 def kill_descendants() -> None:

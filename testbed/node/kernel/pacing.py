@@ -12,7 +12,7 @@ from functools import partial
 
 from testbed.detect.machine import InKernel
 from testbed.errors import MachineError
-from testbed.lab.kernel import priority
+from testbed.lab.kernel import priority, processes
 from testbed.node.kernel.pacer import Pacer
 from testbed.node.kernel.runtime import KernelRuntime
 
@@ -41,8 +41,7 @@ class Pacing:
 
     @property
     def cpu_ns(self) -> int:
-        """Read from the process's CPU clock, whose id the kernel derives from its pid."""
-        return time.clock_gettime_ns(~self._pid << 3 | 2) if self._pid else 0
+        return processes.cpu_ns(self._pid) if self._pid else 0
 
     def stop(self) -> None:
         self._ours.close()

@@ -8,6 +8,7 @@ import socket
 from collections.abc import Callable, Iterable
 
 from testbed.detect.machine import InKernel
+from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.addresses import mac_address
 from testbed.fabric.graph import Port
 from testbed.lab.kernel import attach
@@ -15,7 +16,7 @@ from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import Site
 from testbed.node.kernel import programs
 from testbed.node.kernel.programs import Command, PortProgram, command_frames
-from testbed.node.runtime import OnVerdict, port_stream
+from testbed.node.runtime import OnVerdict, Usage, port_stream
 
 _LOOPBACK = 1
 
@@ -51,9 +52,9 @@ class KernelRuntime:
     def armed(self) -> bool:
         return all(self._up.values())
 
-    @property
-    def frames_sent(self) -> int:
-        return self._program.frames_sent
+    def usage(self) -> Usage:
+        frames = self._program.frames_sent
+        return Usage(frames, frames * FRAME_BYTES)
 
     @property
     def waiting(self) -> bool:

@@ -1,0 +1,30 @@
+"""BIRD 2's configuration for one node: a BFD session on each port, and nothing else."""
+
+import re
+
+from testbed.detect.machine import Bfd
+from testbed.fabric.addresses import dotted, link_address
+from testbed.lab.site import Site
+from testbed.node.peers.process import RUN, Invocation
+
+_CHANGE = re.compile(r"Session to (?P<peer>[\d.]+) changed state from \w+ to (?P<up>Up)?")
+
+
+def invocation(bfd: Bfd, site: Site, node: str) -> Invocation:
+    ports, every = site.fabric.ports[node], f"{bfd.interval_ns // 1000} us"
+    # It keeps its pace while a session is down, so that its peer hears of that soonest.
+    timers = f"interval {every}; idle tx interval {every}; multiplier {bfd.multiplier};"
+    lines = [
+        "log stderr all;",
+        f"router id {dotted(link_address(ports[0].id))};",
+        "protocol device {}",
+        "protocol bfd {",
+        "  debug { events };",
+        f'  interface "*" {{ {timers} }};',
+        *(
+            f'  neighbor {dotted(link_address(port.id ^ 1))} dev "{site.ifname[port.id]}";'
+            for port in ports
+        ),
+        "}",
+    ]
+    return Invocation("bird", "\n".join(lines) + "\n", ("-c", "-f", "-s", f"{RUN}/bird"), _CHANGE)

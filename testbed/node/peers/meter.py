@@ -1,0 +1,42 @@
+"""Counts the BFD and BGP frames that reach a node, in the kernel, without reading any."""
+
+import ctypes
+import socket
+import struct
+
+from testbed.lab.kernel.namespaces import Namespace
+
+_ETH_P_IP = 0x0800
+_SO_ATTACH_FILTER, _SOL_PACKET, _PACKET_STATISTICS = 26, 263, 6
+_LOAD_HALF, _JUMP_IF_EQUAL, _RETURN = 0x28, 0x15, 0x06
+_BFD_PORT, _BGP_PORT = 3784, 179
+# Classic BPF: code, how far to jump if true and if false, operand. Neither sets IP options.
+_FILTER = [
+    (_LOAD_HALF, 0, 0, 22),  # the destination port
+    (_JUMP_IF_EQUAL, 3, 0, _BFD_PORT),
+    (_JUMP_IF_EQUAL, 2, 0, _BGP_PORT),
+    (_LOAD_HALF, 0, 0, 20),  # the source port
+    (_JUMP_IF_EQUAL, 0, 1, _BGP_PORT),
+    (_RETURN, 0, 0, 1),
+    (_RETURN, 0, 0, 0),
+]
+
+
+class Meter:
+    def __init__(self, namespace: Namespace) -> None:
+        self._frames = 0
+        with namespace.entered():
+            self.socket = socket.socket(
+                socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(_ETH_P_IP)
+            )
+        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *op) for op in _FILTER))
+        program = struct.pack("HP", len(_FILTER), ctypes.addressof(code))
+        self.socket.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 0)
+
+    @property
+    def frames(self) -> int:
+        """Each reading clears the kernel's count, which includes the frames that it dropped."""
+        statistics = self.socket.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
+        self._frames += int(struct.unpack("II", statistics)[0])
+        return self._frames

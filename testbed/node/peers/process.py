@@ -1,0 +1,121 @@
+"""One daemon on one node, and what its log says about its sessions.
+
+It logs to a socket, on which the kernel stamps each line as it is written. So a verdict has the
+time at which the daemon gave it, however long the agents take to read it.
+"""
+
+import grp
+import os
+import re
+import socket
+import struct
+import subprocess
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import NamedTuple
+
+from testbed.errors import MachineError, printable
+from testbed.lab.kernel import namespaces as ns
+from testbed.lab.kernel import priority, processes
+from testbed.node.peers import installed
+
+RUN = Path("/run")
+"""To a daemon, this is its node's own folder."""
+
+_SO_TIMESTAMPNS = 35
+_TIMESPEC = struct.Struct("ll")
+_MOST_LINES = 256  # at one reading, so that no node starves the rest
+_OPEN_WITHIN_S = 30
+_REMOUNT_READ_ONLY = 0x21
+
+
+@dataclass(frozen=True)
+class Invocation:
+    program: str
+    config: str
+    arguments: tuple[str, ...]
+    """Those after the one that names the file with `config`, which is the first."""
+    change: re.Pattern[str] | None = None
+    """Matches a line on a session's new state, with the groups `peer` and, if it is up, `up`."""
+    opens: str | None = None
+    """A socket in `RUN` that the node's next daemon needs."""
+
+
+class Change(NamedTuple):
+    peer: int
+    up: bool
+    t_ns: int
+
+
+class Process:
+    def __init__(self, invocation: Invocation, namespace: ns.Namespace, folder: Path) -> None:
+        self._invocation, self._folder = invocation, folder
+        self._partial, self._last_lines = "", deque[str](maxlen=3)
+        program, (config_flag, *more) = invocation.program, invocation.arguments
+        (folder / f"{program}.conf").write_text(invocation.config)
+        self.log, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self.log.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+        self.log.setblocking(False)
+        with theirs, namespace.entered():
+            self._process = subprocess.Popen(
+                [str(installed.find(program)), config_flag, f"{RUN}/{program}.conf", *more],
+                env=installed.environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=theirs.fileno(),
+                stderr=theirs.fileno(),
+                preexec_fn=self._confine,
+            )
+        if invocation.opens:
+            self._wait_for(folder / invocation.opens)
+
+    @property
+    def cpu_ns(self) -> int:
+        return processes.cpu_ns(self._process.pid)
+
+    def changes(self) -> Iterator[Change]:
+        for line, t_ns in self._lines():
+            self._last_lines.append(line)
+            if (change := self._invocation.change) and (found := change.search(line)):
+                yield Change(int(IPv4Address(found["peer"])), bool(found["up"]), t_ns)
+
+    def _lines(self) -> Iterator[tuple[str, int]]:
+        with suppress(BlockingIOError):
+            for _ in range(_MOST_LINES):
+                data, stamps, *_ = self.log.recvmsg(65536, socket.CMSG_SPACE(_TIMESPEC.size))
+                if not data:
+                    raise self._failure("ended")
+                seconds, nanoseconds = _TIMESPEC.unpack(stamps[0][2])
+                age_ns = time.time_ns() - seconds * 10**9 - nanoseconds
+                t_ns = time.monotonic_ns() - age_ns
+                *whole, self._partial = (self._partial + data.decode(errors="replace")).split("\n")
+                yield from ((line, t_ns) for line in whole)
+
+    def _wait_for(self, path: Path) -> None:
+        deadline = time.monotonic() + _OPEN_WITHIN_S
+        while not path.exists():
+            self._last_lines.extend(line for line, _ in self._lines())
+            if time.monotonic() > deadline:
+                raise self._failure(f"was not ready after {_OPEN_WITHIN_S} s")
+            time.sleep(0.005)
+
+    def _failure(self, what: str) -> MachineError:
+        words = printable(" ".join(self._last_lines))
+        return MachineError(f"{self._invocation.program} {what}: {words}")
+
+    def _confine(self) -> None:
+        """FRR writes to fixed places, and wants its user in a group that only its package makes."""
+        processes.die_with_parent()
+        ns.unshare(ns.MOUNT)
+        groups = self._folder / f"group.{os.getpid()}"
+        groups.write_text(f"{grp.getgrgid(0).gr_name}:x:0:\nfrrvty:x:0:root\n")
+        ns.mount(str(groups), "/etc/group", flags=ns.BIND)
+        ns.mount(str(self._folder), str(RUN), flags=ns.BIND)
+        with suppress(OSError):  # not allowed to a plain user, who can run only BIRD
+            ns.mount("/var/tmp", "/var/tmp", flags=ns.BIND)
+            ns.mount("none", "/var/tmp", flags=ns.BIND | _REMOUNT_READ_ONLY)
+        priority.take_turns(priority.DAEMONS)

@@ -1,0 +1,69 @@
+"""The policy, in FRR's language, under which BGP keeps healthy traffic on its rail.
+
+A host offers each rail address on every NIC, but with a longer path on those of other rails, and
+prefers its own NIC on a rail for that rail's addresses. It offers nothing else, so it is never
+transit. Switches need no policy.
+"""
+
+from collections.abc import Iterator
+
+from testbed.fabric.addresses import dotted, link_address
+from testbed.fabric.routes import Router
+
+_PREPENDS = 6  # more than any detour through the switches adds
+
+
+def advertisements(router: Router, node: str, asn: int) -> Iterator[str]:
+    """For bgpd, to follow its `router bgp` block."""
+    if not router.fabric.is_host(node):
+        return
+    ports, own = router.fabric.ports[node], _addresses(router, node)
+    yield " address-family ipv4 unicast"
+    yield from (f"  network {address}/32" for address in own.values())
+    for port in ports:
+        for way in ("in", "out"):
+            peer = dotted(link_address(port.id ^ 1))
+            yield f"  neighbor {peer} route-map {way}{port.number} {way}"
+    yield " exit-address-family"
+    yield from _prefix_lists(own)
+    yield from (f"ip prefix-list own permit {address}/32" for address in own.values())
+    for rail in range(len(ports)):
+        yield from _rule(f"in{rail}", 1, f"rail{rail}", "local-preference 200")
+        yield from _rule(f"in{rail}", 2)
+        for address in (own[rail], own[None]):
+            yield f"ip prefix-list home{rail} permit {address}/32"
+        yield from _rule(f"out{rail}", 1, f"home{rail}")
+        yield from _rule(f"out{rail}", 2, "own", "as-path prepend" + f" {asn}" * _PREPENDS)
+
+
+def sources(router: Router, node: str) -> Iterator[str]:
+    """For zebra: a socket that binds no address gets the host's own, and not a link's."""
+    if not router.fabric.is_host(node):
+        return
+    own = _addresses(router, node)
+    yield from _prefix_lists(own)
+    for order, (rail, address) in enumerate(own.items(), 1):
+        yield from _rule("source", order, None if rail is None else f"rail{rail}", f"src {address}")
+    yield "ip protocol bgp route-map source"
+
+
+def _addresses(router: Router, host: str) -> dict[int | None, str]:
+    rails = [*range(len(router.fabric.ports[host])), None]
+    return {rail: dotted(router.addresses.of(host, rail)) for rail in rails}
+
+
+def _prefix_lists(own: dict[int | None, str]) -> Iterator[str]:
+    for rail, address in own.items():
+        if rail is not None:
+            yield f"ip prefix-list rail{rail} permit {address.rsplit('.', 2)[0]}.0.0/16 le 32"
+
+
+def _rule(
+    name: str, order: int, prefixes: str | None = None, setting: str | None = None
+) -> Iterator[str]:
+    yield f"route-map {name} permit {order}"
+    if prefixes:
+        yield f" match ip address prefix-list {prefixes}"
+    if setting:
+        yield f" set {setting}"
+    yield "exit"
