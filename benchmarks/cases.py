@@ -1,7 +1,7 @@
 """Each case is the demo campaign with some settings changed, and yields its figures as lines."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from testbed.analysis.tables import Tables, analyse
 from testbed.campaign.plan import make_plan
@@ -44,33 +44,6 @@ def injection(small: bool) -> Iterator[str]:
     yield f"median {late_ms.median():.3f} ms (target 1 ms), worst {late_ms.max():.3f} ms"
 
 
-def detection(small: bool) -> Iterator[str]:
-    """Silent flaps under a job. Their periods are no multiple of any detector's."""
-    control = {"kind": "heartbeat", "runtime": "kernel"}
-    slow = [{"kind": "heartbeat", "name": "heartbeat-300x3"}, {"kind": "phi", "name": "phi-300"}]
-    fast = [
-        {"kind": "heartbeat", "name": "heartbeat-10x3", "interval": "10ms"},
-        {"kind": "token", "name": "token-user", "runtime": "user"},
-        {**control, "name": "control-echo", "interval": "2ms", "echo": True},
-        {**control, "name": "control", "interval": "1ms"},
-        {"kind": "token", "name": "token-unhurried", "hurry": False},
-        {"kind": "token"},
-    ]
-    if not small:
-        yield from _race(slow, _flaps("silent", 1000, 1371, 20))
-    yield from _race(fast[-1 if small else 0 :], _flaps("silent", 60, 137.13, 2 if small else 100))
-
-
-def _race(detectors: Sequence[object], flaps: dict[str, object]) -> Iterator[str]:
-    tables = _run(detectors=detectors, **flaps)
-    trials = tables.trials.set_index("detector")
-    for name, faults in tables.faults.groupby("detector", sort=False):
-        columns = ("detect_ms", "agree_ms", "converge_ms", "reroute_ms")
-        medians = ", ".join(f"{column} {faults[column].median():.2f}" for column in columns)
-        counts = ("missed_faults", "false_alarms", "detector_cpu", "detector_fps")
-        yield f"{name}: {medians}; " + ", ".join(f"{c} {trials[c][name]:g}" for c in counts)
-
-
 def backoff(small: bool) -> Iterator[str]:
     """What TCP makes of an outage just under a third of stall_limit, with no response."""
     for engine in ENGINES[: 1 if small else None]:
@@ -102,5 +75,5 @@ def scale(small: bool) -> Iterator[str]:
 
 
 CASES: dict[str, Callable[[bool], Iterator[str]]] = {
-    case.__name__: case for case in (healthy, injection, detection, backoff, scale)
+    case.__name__: case for case in (healthy, injection, backoff, scale)
 }

@@ -25,7 +25,11 @@ _MOST_NOTES = 8
 def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
     notes = [*_wrong_sums(tables.trials), *_doubts(tables.trials)]
     verdicts = [f"{j.verdict.upper()}: {j.expectation}: {j.detail}" for j in judgements]
-    blocks = [_table(tables), *(list(map(_wrap, lines)) for lines in (notes, verdicts))]
+    blocks = [
+        _table(tables),
+        _trade_off(tables),
+        *(list(map(_wrap, lines)) for lines in (notes, verdicts)),
+    ]
     return "\n\n".join([*("\n".join(block) for block in blocks if block), _wrap(finding(tables))])
 
 
@@ -36,7 +40,10 @@ def _table(tables: Tables) -> list[str]:
     faults = tables.faults.assign(contender=contenders(tables.faults, tables.trials))
     by_cell = dict(list(faults.groupby(["scenario", "contender"])))
     rows = [_HEADER]
+    only_stress = (faults["class"] == "stress").groupby(faults["scenario"]).all()
     for scenario, its_trials in trials.groupby("scenario", sort=False):
+        if only_stress.get(scenario) and (its_trials["outcome"] == "no-job").all():
+            continue  # it has only false alarms to show
         rows.append([str(scenario)])
         for name, ran in its_trials.groupby("contender", sort=False):
             cell = by_cell.get((scenario, name), faults.iloc[:0])
@@ -44,11 +51,27 @@ def _table(tables: Tables) -> list[str]:
             times = [_median(cell, column) for column in ("ghost_up_s", "stall_ms", "recovery_ms")]
             outcome = _outcome(ran) + mark
             rows.append([f"  {name}", str(len(cell)), _detection(cell), *times, outcome])
-    return [*_lay_out(rows), "", _LEGEND]
+    return [*_lay_out(rows), "", _LEGEND] if rows[1:] else []
+
+
+def _trade_off(tables: Tables) -> list[str]:
+    """Where a campaign has stress: what each detector's speed costs in false alarms and frames."""
+    stress = tables.faults["class"] == "stress"
+    if not stress.any():
+        return []
+    trials, real = tables.trials, tables.faults[~stress]
+    rows = [["detector", "detection", "frames/s", "cores", "false alarms"]]
+    for name, ran in trials.groupby("detector", sort=False):
+        alarms = ran.groupby("scenario", sort=False)["false_alarms"].sum()
+        where = ", ".join(f"{count} in {scenario}" for scenario, count in alarms.items() if count)
+        costs = f"{ran['detector_fps'].median():.0f}", f"{ran['detector_cpu'].median():.2f}"
+        where = textwrap.shorten(where, WIDTH // 2, placeholder=" ...") or "0"
+        rows.append([str(name), _detection(real[real["detector"] == name]), *costs, where])
+    return list(_lay_out(rows))
 
 
 def _lay_out(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(len(row[n]) for row in rows if row[1:]) for n in range(len(_HEADER))]
+    widths = [max(len(row[n]) for row in rows if row[1:]) for n in range(len(rows[0]))]
     widths[0] = min(widths[0], WIDTH - sum(width + 2 for width in widths[1:]))
     for name, *cells in rows:
         if not cells:

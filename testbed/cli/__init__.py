@@ -7,7 +7,7 @@ from typing import NoReturn
 import click
 
 from testbed import __version__
-from testbed.cli import doctor, init, listing, plan, report, run, schema, topo
+from testbed.cli import bench, doctor, init, listing, plan, report, run, schema, topo
 from testbed.cli.output import Status
 from testbed.errors import InputError, MachineError
 
@@ -21,7 +21,7 @@ def testbed() -> None:
     """
 
 
-for verb in (doctor, init, listing, plan, report, run, schema, topo):
+for verb in (bench, doctor, init, listing, plan, report, run, schema, topo):
     testbed.add_command(verb.command)
 
 

@@ -4,6 +4,7 @@ import shutil
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from typing import Self
 
 import click
@@ -12,9 +13,9 @@ from testbed.cli.output import clock
 
 
 class Progress:
-    def __init__(self, trials: int, trial_s: float) -> None:
-        """`trial_s` is a guess, used until trials have been timed."""
-        self._trials, self._trial_s = trials, trial_s
+    def __init__(self, estimates_s: Sequence[float]) -> None:
+        """A guess at each trial's length. They are scaled by how the earlier ones turned out."""
+        self._estimates_s, self._scale = estimates_s, 1.0
         self._number, self._name = 0, ""
         self._first_began = self._began = time.monotonic()
         self._live = sys.stderr.isatty()
@@ -34,7 +35,8 @@ class Progress:
     def begin(self, name: str) -> None:
         self._began = time.monotonic()
         if self._number:
-            self._trial_s = (self._began - self._first_began) / self._number
+            guessed_s = sum(self._estimates_s[: self._number])
+            self._scale = (self._began - self._first_began) / guessed_s
         self._number, self._name = self._number + 1, name
         if not self._live:
             click.echo(self._line(), err=True)
@@ -45,6 +47,8 @@ class Progress:
             click.echo(f"\r{line}\x1b[K", err=True, nl=False)
 
     def _line(self) -> str:
-        this_one_s = max(0, self._trial_s - (time.monotonic() - self._began))
-        left_s = this_one_s + (self._trials - self._number) * self._trial_s
-        return f"[{self._number}/{self._trials}] {clock(left_s)} left  {self._name}"
+        this_one_s, *later_s = (
+            self._scale * s for s in self._estimates_s[max(0, self._number - 1) :]
+        )
+        left_s = max(0, this_one_s - (time.monotonic() - self._began)) + sum(later_s)
+        return f"[{self._number}/{len(self._estimates_s)}] {clock(left_s)} left  {self._name}"

@@ -41,7 +41,7 @@ def command(
     run = Run(plan, folder, backend)
     click.echo(f"{headline(plan)}; results go to {folder.path}", err=True)
     try:
-        with Progress(len(plan.trials), plan.trial_s) as progress:
+        with Progress([plan.trial_s] * len(plan.trials)) as progress:
             run.execute(lambda trial: progress.begin(trial.name))
     except KeyboardInterrupt:
         tables = run.tables()

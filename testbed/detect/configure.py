@@ -17,7 +17,7 @@ from testbed.spec import limits, policies
 from testbed.spec.units import MS, TIME, US, S
 
 # Added to every stated worst case: a runtime shares its CPU with the whole lab.
-_SCHEDULING_NS = 50 * MS
+SCHEDULING_NS = 50 * MS
 # By runtime, the token's default pause between rounds: so much for each link, rounded up to a
 # step. It bounds the CPU that the token takes.
 _PACE_NS = {"user": (200 * US, MS), "kernel": (15 * US, 100 * US)}
@@ -54,7 +54,7 @@ def configure(detector: spec.Detector, setting: Setting) -> Detector:
             made = Detector(CarrierMachine, 0, heeds_carrier=isinstance(detector, spec.Carrier))
     return replace(
         made,
-        bound_ns=made.bound_ns + _SCHEDULING_NS,
+        bound_ns=made.bound_ns + SCHEDULING_NS,
         heeds_carrier=made.heeds_carrier and getattr(detector, "carrier", True),
         policy=_policy(detector.policy),
         mechanisms={"runtime": made.runtime, **made.mechanisms},

@@ -21,6 +21,10 @@ class Pacer:
         self._round_due_ns = 0
         self._waiting: list[KernelRuntime] = []
 
+    @property
+    def hurrying(self) -> bool:
+        return self._detector.retry_ns is not None and bool(self._waiting)
+
     def on_timer(self, now_ns: int) -> None:
         if now_ns < self.due_ns:
             return

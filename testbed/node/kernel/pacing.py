@@ -16,6 +16,8 @@ from testbed.lab.kernel import priority, processes
 from testbed.node.kernel.pacer import Pacer
 from testbed.node.kernel.runtime import KernelRuntime
 
+_SPIN_NS = 200_000  # an extra round this near is awaited awake, since waking takes half as long
+
 
 class Pacing:
     def __init__(self) -> None:
@@ -56,7 +58,8 @@ class Pacing:
         """Until the agents' end closes."""
         while True:
             pacer.on_timer(time.monotonic_ns())
-            wait_s = max(0, pacer.due_ns - time.monotonic_ns()) / 1e9
+            wait_ns = pacer.due_ns - time.monotonic_ns()
+            wait_s = 0 if pacer.hurrying and wait_ns < _SPIN_NS else max(0, wait_ns) / 1e9
             if select.select([self._theirs], [], [], wait_s)[0]:
                 if not (message := self._theirs.recv(256)):
                     return

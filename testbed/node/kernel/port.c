@@ -55,7 +55,18 @@ struct verdict {
 MAP(ports); /* by ifindex */
 MAP(verdicts);
 
-PROGRAM("fan_out") int fan_out(struct __sk_buff *skb)
+/* A follower whose patience is not yet spent only counts, and needs no frame for that. */
+INLINE int counted_in_place(u32 ifindex, enum command command)
+{
+	struct port *port = map_lookup(&ports, &ifindex);
+
+	if (!port || port->stopped || (command != ROUND && command != EXTRA_ROUND))
+		return 0;
+	return port->end.phase == FOLLOWING && port->end.quiet < port->end.limit &&
+	       on_round(&port->end) == NOTHING;
+}
+
+INLINE int fan_out(struct __sk_buff *skb, int is_token)
 {
 	struct command_frame frame;
 
@@ -64,9 +75,19 @@ PROGRAM("fan_out") int fan_out(struct __sk_buff *skb)
 	skb->mark = frame.command;
 #pragma unroll
 	for (int n = 0; n < MOST_PORTS; n++)
-		if (n < frame.count)
+		if (n < frame.count && !(is_token && counted_in_place(frame.ifindex[n], frame.command)))
 			clone_redirect(skb, frame.ifindex[n], TO_INGRESS);
 	return CONSUMED;
+}
+
+PROGRAM("token_fan_out") int fan_out_token(struct __sk_buff *skb)
+{
+	return fan_out(skb, 1);
+}
+
+PROGRAM("heartbeat_fan_out") int fan_out_heartbeat(struct __sk_buff *skb)
+{
+	return fan_out(skb, 0);
 }
 
 /* Whether this is a command, or a frame of either protocol. */

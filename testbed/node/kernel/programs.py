@@ -49,6 +49,7 @@ class PortProgram:
         # Room for 170 unread verdicts on each port.
         self.ring = bpf.RingBuffer(4096 << highest_ifindex.bit_length())
         self.fd = _load(name, ports=ports.fd, verdicts=self.ring.fd)
+        self.fan_out_fd = _load(f"{name}_fan_out", ports=ports.fd)
         self._words = ports.words
         self.quiet = self._words[_QUIET::_WORDS]
         """By ifindex, nonzero for an end that is waiting to hear from its peer."""
@@ -79,18 +80,12 @@ class PortProgram:
 
 
 @cache
-def fan_out() -> int:
-    """It has no state, so all nodes share one."""
-    return _load("fan_out")
-
-
-@cache
 def unavailable() -> str | None:
     """Why this process cannot use the kernel runtime, or None if it can."""
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < _OLDEST_KERNEL:
         return "it needs Linux {}.{} or later".format(*_OLDEST_KERNEL)
     try:
-        os.close(_load("fan_out"))
+        os.close(_load("heartbeat_fan_out"))
     except FileNotFoundError:
         return "it is compiled when the package is built, so install the package with pip"
     except OSError as error:

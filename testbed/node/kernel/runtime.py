@@ -14,7 +14,6 @@ from testbed.fabric.graph import Port
 from testbed.lab.kernel import attach
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import Site
-from testbed.node.kernel import programs
 from testbed.node.kernel.programs import Command, PortProgram, command_frames
 from testbed.node.runtime import OnVerdict, Usage, port_stream
 
@@ -39,7 +38,7 @@ class KernelRuntime:
             self._loopback = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
             self._loopback.bind(("lo", 0))
             netlink = Netlink()
-        attach.program(netlink, [_LOOPBACK], programs.fan_out(), attach.EGRESS)
+        attach.program(netlink, [_LOOPBACK], self._program.fan_out_fd, attach.EGRESS)
         attach.program(netlink, self._ports, self._program.fd, attach.INGRESS)
         self.rounds = [self._round(Command.ROUND, self._ports, side) for side in (0, 1)]
         """By the side of the link, the frames that run one round on this node's ends."""

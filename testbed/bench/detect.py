@@ -1,0 +1,123 @@
+"""`testbed bench detect`: every detector in one run, and the token's ratios to the others."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+from testbed.bench import entrants, heats
+from testbed.bench.entrants import BIRD, BIRDS, FRR, TOKEN, TOKEN_4X4, TOKEN_640, Entrant
+from testbed.bench.heats import MODES, Soak, Standing, Stress
+from testbed.campaign import doctor
+from testbed.campaign.plan import Plan
+from testbed.detect.machine import InKernel
+from testbed.errors import MachineError
+from testbed.node.kernel import programs
+from testbed.spec.units import S
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    value: float | None
+    """None where a standing that it needs is in doubt."""
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def met(self) -> bool | None:
+        if self.value is None:
+            return None
+        if self.at_least is not None:
+            return self.value >= self.at_least
+        return None if self.at_most is None else self.value <= self.at_most
+
+
+@dataclass
+class Results:
+    standings: list[Standing] = field(default_factory=list)
+    soaks: list[Soak] = field(default_factory=list)
+
+    def figures(self) -> Iterator[Figure]:
+        """A ratio is the other's median `agree_ms` over the token's, so above 1 the token leads."""
+        for token, targets in ((TOKEN, {BIRD.name: 10, FRR.name: 20}), (TOKEN_4X4, {FRR.name: 40})):
+            if (ours := self._standing(token.name, token.links)) is None:
+                continue
+            for label, theirs in self._rivals(token).items():
+                for mode in MODES:
+                    sound = theirs and not theirs.doubt and not ours.doubt
+                    ratio = (
+                        theirs.agree_ms[mode] / ours.agree_ms[mode] if theirs and sound else None
+                    )
+                    what = f"{label} over {token.name} on {token.links} links, {mode}"
+                    yield Figure(what, ratio, at_least=targets.get(label))
+        small, large = (self._standing(token.name, token.links) for token in (TOKEN, TOKEN_640))
+        if small:
+            yield Figure("cores for the token on 96 links", small.cores, at_most=0.5)
+        if small and large:
+            ratio = _cost_of_a_frame(large) / _cost_of_a_frame(small)
+            yield Figure("CPU for a link's round, 640 links over 96", ratio, at_most=2)
+        for soak in self.soaks:
+            if (soak.name, soak.stress) == (TOKEN.name, "load and software pauses"):
+                what = f"the token's false alarms in {soak.seconds:g} s of {soak.stress}"
+                yield Figure(what, soak.false_alarms, at_most=0)
+
+    def _rivals(self, token: Entrant) -> dict[str, Standing | None]:
+        rivals = {e.name: self._standing(e.name, e.links) for e in (BIRD, FRR)}
+        control = entrants.controls(token, 1)[0]
+        rivals[control.name] = self._standing(control.name, control.links)
+        calm = {soak.name for soak in self.soaks if not soak.false_alarms}
+        birds = (self._standing(bird.name, bird.links) for bird in BIRDS if bird.name in calm)
+        best = next(
+            (bird for bird in birds if bird and not (bird.false_alarms or bird.doubt)), None
+        )
+        return rivals | {f"BIRD's best ({best.name.partition(' ')[2] if best else 'none'})": best}
+
+    def _standing(self, name: str, links: int) -> Standing | None:
+        return next((s for s in self.standings if (s.name, s.links) == (name, links)), None)
+
+
+def _cost_of_a_frame(standing: Standing) -> float:
+    return standing.cores / standing.links / standing.frames_per_s
+
+
+class Bench:
+    def __init__(self, soak_ns: int, *, small: bool = False) -> None:
+        """Refuses a machine that cannot run it. `small` only shows that it runs."""
+        if lack := programs.unavailable():
+            raise MachineError(f"the kernel runtime cannot run: {lack}")
+        control, echo = _controls(TOKEN)
+        racing = [TOKEN, control, BIRD, FRR]
+        brief_ns = max(S, soak_ns // 20)
+        soaking: list[tuple[Entrant, Stress, int]] = [(TOKEN, "load and software pauses", soak_ns)]
+        if small:
+            racing = [replace(entrant, faults=1) for entrant in racing]
+            soaking.append((BIRD, "load", brief_ns))
+        else:
+            racing[2:] = [echo, TOKEN_4X4, *_controls(TOKEN_4X4), TOKEN_640, *BIRDS, FRR]
+            racing += entrants.OTHERS
+            soaking.append((control, "load and software pauses", 2 * brief_ns))
+            soaking += [(entrant, "whole-node pauses", brief_ns) for entrant in (TOKEN, control)]
+            soaking += [(bird, "load", brief_ns) for bird in BIRDS]
+        self.heats: list[tuple[Plan, Stress | None]] = [
+            *((heats.race_plan(entrant), None) for entrant in racing),
+            *((heats.soak_plan(*soak), soak[1]) for soak in soaking),
+        ]
+        for entrant in (BIRD, FRR):
+            doctor.require(heats.plan_for(entrant), "netns")
+        self.results = Results()
+
+    def run(self, on_heat: Callable[[str], None] = lambda name: None) -> None:
+        """However this ends, `results` has the heats that finished."""
+        for plan, stress in self.heats:
+            on_heat(
+                f"{plan.trials[0].detector}, {len(plan.fabric.links)} links, {stress or 'race'}"
+            )
+            if stress:
+                self.results.soaks.append(heats.soak(plan, stress))
+            else:
+                self.results.standings.append(heats.race(plan))
+
+
+def _controls(token: Entrant) -> list[Entrant]:
+    start = heats.plan_for(token).detectors[token.name].start
+    return entrants.controls(token, cast(InKernel, start).interval_ns)
