@@ -27,6 +27,7 @@ daemons: .venv/daemons
 
 bench: extras
 	scripts/as-root $(BIN)/python -m benchmarks $(ARGS)
+	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench detect)
 
 clean:
 	rm -rf .venv dist .hypothesis .*_cache
