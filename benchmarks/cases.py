@@ -3,27 +3,10 @@
 import time
 from collections.abc import Callable, Iterator
 
-from testbed.analysis.tables import Tables, analyse
-from testbed.campaign.plan import make_plan
-from testbed.campaign.trial import run_trial
-from testbed.errors import MachineError
-from testbed.spec.load import load_campaign
+from benchmarks.demo import flapping, run
+from benchmarks.failover import failover, ledger
 
 ENGINES = ("ring", "gloo", "mpi")
-
-
-def _run(**settings: object) -> Tables:
-    plan = make_plan(load_campaign("demo", [f"{key}={value}" for key, value in settings.items()]))
-    tables = analyse(run_trial(plan, trial).events for trial in plan.trials)
-    for reason in tables.trials.query("status == 'error'")["reason"]:
-        raise MachineError(reason)
-    return tables
-
-
-def _flaps(mode: str, length_ms: int, every_ms: float, repeat: int) -> dict[str, object]:
-    flap = {"kind": "flap", "at": "100ms", "link": "h1:rail0", "mode": mode, "repeat": repeat}
-    flap |= {"duration": f"{length_ms}ms", "every": f"{every_ms}ms"}
-    return {"faults": flap, "duration": f"{100 + every_ms * repeat:.0f}ms"}
 
 
 def healthy(small: bool) -> Iterator[str]:
@@ -31,7 +14,7 @@ def healthy(small: bool) -> Iterator[str]:
     for engine in ENGINES[: 1 if small else None]:
         seeds = list(range(1 if small else 9))
         settings = {"faults": "none", "detectors": "token", "duration": "100ms", "seeds": seeds}
-        trials = _run(workload=engine, **settings).trials
+        trials = run(workload=engine, **settings).trials
         ratios = trials["baseline_step_ms"] / trials["ideal_step_ms"]
         target = "no target" if engine == "mpi" else "target 1.10"
         yield f"{engine}: median {ratios.median():.3f}, worst {ratios.max():.3f} ({target})"
@@ -39,16 +22,16 @@ def healthy(small: bool) -> Iterator[str]:
 
 def injection(small: bool) -> Iterator[str]:
     """How late faults are injected, under a job and the token."""
-    flaps = _flaps("carrier", 20, 70, 3 if small else 200)
-    late_ms = _run(detectors="token", **flaps).faults["late_ms"]
+    flaps = flapping("carrier", 20, 70, 3 if small else 200)
+    late_ms = run(detectors="token", **flaps).faults["late_ms"]
     yield f"median {late_ms.median():.3f} ms (target 1 ms), worst {late_ms.max():.3f} ms"
 
 
 def backoff(small: bool) -> Iterator[str]:
     """What TCP makes of an outage just under a third of stall_limit, with no response."""
     for engine in ENGINES[: 1 if small else None]:
-        flaps = _flaps("silent", 100, 400, 2) if small else _flaps("silent", 990, 3313, 12)
-        tables = _run(workload=engine, detectors="none", **flaps)
+        flaps = flapping("silent", 100, 400, 2) if small else flapping("silent", 990, 3313, 12)
+        tables = run(workload=engine, detectors="none", **flaps)
         ratios = tables.faults["stall_ms"] / tables.faults["duration_s"] / 1000
         yield (
             f"{engine}: stall over outage: median {ratios.median():.2f}, worst {ratios.max():.2f} "
@@ -62,8 +45,8 @@ def scale(small: bool) -> Iterator[str]:
         topology = {"kind": "rail", "hosts": hosts, "rails": 8, "pods": pods, "spines": 4}
         repeat, length_ms = 1 if small else 9, 10 * hosts
         started = time.monotonic()
-        flaps = _flaps("silent", length_ms, 2.13 * length_ms, repeat)
-        tables = _run(topology=topology, workload="none", detectors="token", **flaps)
+        flaps = flapping("silent", length_ms, 2.13 * length_ms, repeat)
+        tables = run(topology=topology, workload="none", detectors="token", **flaps)
         overhead_s = time.monotonic() - started - 1.1 - 2.13 * length_ms * repeat / 1000
         faults, trial = tables.faults, tables.trials.iloc[0]
         yield (
@@ -75,5 +58,5 @@ def scale(small: bool) -> Iterator[str]:
 
 
 CASES: dict[str, Callable[[bool], Iterator[str]]] = {
-    case.__name__: case for case in (healthy, injection, backoff, scale)
+    case.__name__: case for case in (healthy, injection, backoff, scale, failover, ledger)
 }

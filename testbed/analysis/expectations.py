@@ -6,12 +6,12 @@ of a job that died, count as infinite, and a censored value as anything from its
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import pandas as pd
 
 from testbed.analysis.tables import Tables, is_censored
-from testbed.spec.expect import Expectation
+from testbed.spec.expect import Expectation, IntegrityMetric
 
 _DETECTION = ("detect_ms", "agree_ms", "converge_ms")
 _FOR_A_DEAD_JOB = {"recovery_ms": math.inf, "failback_ms": math.inf, "degraded_ratio": 0}
@@ -28,8 +28,8 @@ def judge(expectation: Expectation, tables: Tables) -> Judgement:
     rows = tables.faults if expectation.per_fault else tables.trials
     for column, wanted in expectation.filters.items():
         rows = rows[rows[column] == wanted]
-    # No doubt about a trial's timing excuses a wrong sum.
-    statuses = ["ok", "inconclusive"] if expectation.metric == "wrong_steps" else ["ok"]
+    # No doubt about a trial's timing excuses a wrong sum or a lost item.
+    statuses = ["ok", "inconclusive"] if expectation.metric in get_args(IntegrityMetric) else ["ok"]
     trials = tables.trials.loc[tables.trials["status"].isin(statuses), "trial"]
     trusted = rows[rows["trial"].isin(trials)]
     least, most = _bounds(trusted, expectation)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from testbed.analysis import audit
 from testbed.analysis.expectations import Judgement
 from testbed.analysis.finding import contenders, finding
 from testbed.analysis.impact import OUTCOMES
@@ -28,6 +29,7 @@ def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
     blocks = [
         _table(tables),
         _trade_off(tables),
+        audit.table(tables.trials.assign(contender=contenders(tables.trials, tables.trials))),
         *(list(map(_wrap, lines)) for lines in (notes, verdicts)),
     ]
     return "\n\n".join([*("\n".join(block) for block in blocks if block), _wrap(finding(tables))])

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from testbed import journal
+from testbed.analysis import audit
 from testbed.analysis.detection import Detection
 from testbed.analysis.impact import OUTCOMES, Impact
 from testbed.analysis.meters import Meters
@@ -42,6 +43,7 @@ TRIAL_COLUMNS = (
     | _columns("false_alarms degraded_verdicts missed_faults", "Int64")
     | _columns("ghost_up_s ghost_down_s split_s partitioned_s", "float64")
     | _columns("detector_cpu detector_fps detector_share", "float64")
+    | dict.fromkeys(audit.COLUMNS, "Int64")
     | _columns("censored", "object")
 )
 
@@ -77,6 +79,7 @@ class Rows:
                 which | row.values | {"censored": " ".join(row.censored) or None} for row in faults
             ]
             row = _judge(record, meters, impact, faults) | detection.of_trial() | meters.of_trial()
+            row |= audit.of_trial(record)
             self.trials.append(which | (row | impact.of_trial() if impact else row).values)
 
     def tables(self) -> "Tables":

@@ -11,12 +11,13 @@ from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.fabric.ideal import ideal_step_ns
 from testbed.faults.schedule import Schedule, Scheduler
+from testbed.jobs.ledger.courier import FRAME_BYTES
 from testbed.node.kernel import programs
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
 from testbed.spec.load import CampaignFile
 from testbed.spec.units import MS, SIZE, TIME, S
-from testbed.spec.workload import AllReduce
+from testbed.spec.workload import AllReduce, Ledger
 
 _WARMUP_STEPS = 10
 _SET_UP_S = {None: 0.6, "ring": 0.8, "gloo": 3.0, "mpi": 1.7}  # rough, for the estimate only
@@ -74,6 +75,11 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
         with at_field("workload"):
             job = campaign.workload
             ideal_ns = _check_job(job, fabric) if isinstance(job, AllReduce) else 0
+            if isinstance(job, Ledger):
+                _check_ledger(job, fabric)
+        if "detour" in campaign.responses and links > limits.DETOUR_LINKS:
+            message = f"{links:,} links are past the limit of {limits.DETOUR_LINKS} for detour"
+            raise FieldError(message, "responses", campaign.responses.index("detour"))
         schedules = _schedules(campaign, fabric)
         setting, detectors = Setting(links, fabric.round_trip_ns, programs.unavailable()), {}
         for index, written in enumerate(campaign.detectors):
@@ -113,13 +119,21 @@ def _check_job(job: AllReduce, fabric: Fabric) -> int:
     return ideal_ns
 
 
+def _check_ledger(ledger: Ledger, fabric: Fabric) -> None:
+    if not fabric.is_mesh:
+        raise FieldError("a ledger passes items between neighbouring hosts: use `topology: mesh`")
+    # In half a round, a link must carry both protocols' messages, and a detour's beside them.
+    least_ns = 2 * 4 * 8 * FRAME_BYTES * S // min(link.rate_bps for link in fabric.links)
+    if ledger.round < least_ns:
+        raise FieldError(f"these link rates need at least {TIME.show(least_ns)}", "round")
+
+
 def _check_peer(detector: Detector, campaign: Campaign, fabric: Fabric) -> None:
     if detector.peer and (nodes := len(fabric.nodes)) > limits.DAEMON_NODES:
         raise FieldError(f"daemons on {nodes} nodes are past the limit of {limits.DAEMON_NODES}")
     if detector.owns_routes and campaign.responses != ("reroute",):
         raise FieldError("BGP then does the rerouting, so set responses: reroute", "owns_routes")
-    hosts_relay = any(all(fabric.is_host(end.node) for end in link.ends) for link in fabric.links)
-    if detector.owns_routes and hosts_relay:
+    if detector.owns_routes and fabric.is_mesh:
         raise FieldError("this needs a fabric of switches, and not a mesh", "owns_routes")
 
 

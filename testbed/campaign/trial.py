@@ -7,11 +7,13 @@ from testbed import journal
 from testbed.campaign.plan import Plan, Trial
 from testbed.errors import MachineError
 from testbed.faults.fault import Timetable
+from testbed.jobs.ledger.courier import LedgerSettings
 from testbed.jobs.settings import JobSettings
 from testbed.jobs.stream import StreamSettings
 from testbed.lab.client import Lab, Mechanisms, open_lab
 from testbed.lab.kernel.fib import Tcp
 from testbed.node.station import NodeSettings
+from testbed.spec.workload import Ledger
 
 JOB = "job0"
 
@@ -45,7 +47,7 @@ def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
         programs, within_s = [], _READY_WITHIN_S + plan.warmup_ns / 1e9
         for stage in _stages(plan, trial):
             for name, (module, settings) in stage.items():
-                lab.launch(name, module, settings, acts_for_nodes=name == "agents")
+                lab.launch(name, module, settings, acts_for_nodes=name in ("agents", "ledger"))
             lab.prepare(trial.schedule)
             for name in stage:
                 programs.append(name)
@@ -77,6 +79,9 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
     if job := plan.job:
         settings = JobSettings(JOB, job.engine, job.size, job.stall_limit)
         traffic[JOB] = ("testbed.jobs.launcher", settings)
+    if isinstance(ledger := plan.campaign.workload, Ledger):
+        pace = LedgerSettings(ledger.round, tries=ledger.patience // ledger.round)
+        traffic["ledger"] = ("testbed.jobs.ledger.courier", pace)
     if interval_ns := plan.campaign.stream:
         traffic["stream"] = ("testbed.jobs.stream", StreamSettings(interval_ns, trial.schedule))
     return [agents, traffic] if detector.peer else [agents | traffic]

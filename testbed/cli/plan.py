@@ -55,6 +55,8 @@ def _overview(plan: Plan) -> list[tuple[str, str]]:
     if job := plan.job:
         step = f"{SIZE.show(job.size)} a step, ideally in {plan.ideal_step_ns / 1e6:.1f}ms"
         workload = f"{job.engine} all-reduce, {step}; dies after {TIME.show(job.stall_limit)}"
+    elif campaign.workload.kind == "ledger":
+        workload = f"a ledger on every link, in rounds of {TIME.show(campaign.workload.round)}"
     sizes = {"host": len(fabric.hosts), "rail": fabric.rails, "link": len(fabric.links)}
     return [
         ("fabric", ", ".join(count(number, noun) for noun, number in sizes.items())),

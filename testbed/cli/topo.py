@@ -41,13 +41,12 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
     tiers = Counter((fabric.is_access(link), link.rate_bps) for link in fabric.links)
     click.echo(", ".join(count(number, role) for role, number in roles.items()))
     for (access, rate_bps), number in tiers.items():
-        click.echo(
-            f"{count(number, 'access link' if access else 'fabric link')} at {RATE.show(rate_bps)}"
-        )
+        tier = "link" if fabric.is_mesh else "access link" if access else "fabric link"
+        click.echo(f"{count(number, tier)} at {RATE.show(rate_bps)}")
     rows: list[tuple[object, ...]] = [("node", "pod", "rail", "ports")]
     for node in list(fabric.nodes.values())[:_MOST_NODES_SHOWN]:
         leads = [f"{port.name}>{port.neighbour}" for port in fabric.ports[node.name]]
-        if len(leads) > 6:
+        if len(leads) > 6 and not fabric.is_mesh:
             leads[3:-2] = ["..."]
         labels = ("-" if label is None else label for label in (node.pod, node.rail))
         rows.append((node.name, *labels, " ".join(leads)))

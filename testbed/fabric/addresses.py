@@ -4,7 +4,8 @@
     10.255.x.y      a host's address over all its rails, from a block for hosts on the same leaves
     172.16.0.0/12   a /31 for each link
 
-Blocks keep routing tables small: a healthy fabric needs one route for each.
+Blocks keep routing tables small: a healthy fabric needs one route for each. A mesh has no
+leaves, so there each address needs a route of its own.
 """
 
 from collections import defaultdict
@@ -42,16 +43,20 @@ class Addresses:
     def __init__(self, fabric: Fabric) -> None:
         groups: dict[int | None, dict[tuple[str, ...], list[str]]] = defaultdict(dict)
         for host in fabric.hosts:
-            leaves = tuple(port.neighbour for port in fabric.ports[host])
+            leaves = () if fabric.is_mesh else tuple(port.neighbour for port in fabric.ports[host])
             groups[None].setdefault(leaves, []).append(host)
-            for rail, leaf in enumerate(leaves):
-                groups[rail].setdefault((leaf,), []).append(host)
+            for rail in range(fabric.rails_of(host)):
+                groups[rail].setdefault(leaves[rail : rail + 1], []).append(host)
         self.blocks = [block for rail in groups for block in _allocate(rail, groups[rail])]
         self._by_host = {
             (host, block.rail): address
             for block in self.blocks
             for host, address in block.members.items()
         }
+        self._owners = {address: host for (host, _), address in self._by_host.items()}
+
+    def owner(self, address: int) -> str:
+        return self._owners[address]
 
     def of(self, host: str, rail: int | None = None) -> int:
         """The host's address on `rail`, or the one that spans its rails."""

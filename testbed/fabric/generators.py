@@ -1,13 +1,23 @@
 """Fabrics made from a few numbers. A generator is a short function that returns the cabling."""
 
 from collections import Counter
+from itertools import product
 
 from testbed.fabric.graph import Cabling, End, Fabric, Node
-from testbed.spec.topology import LeafSpine, Rail, Topology, TwoTier
+from testbed.spec.topology import LeafSpine, Mesh, Rail, Topology, TwoTier
+
+# A port, the port that it faces, and the rows and columns from the one to the other.
+_COMPASS = (("e", "w", 0, 1), ("se", "nw", 1, 1), ("s", "n", 1, 0), ("sw", "ne", 1, -1))
 
 
 def generate(topology: Topology) -> Fabric:
-    return rail(topology) if isinstance(topology, Rail) else leaf_spine(topology)
+    match topology:
+        case Rail():
+            return rail(topology)
+        case LeafSpine():
+            return leaf_spine(topology)
+        case Mesh():
+            return mesh(topology)
 
 
 def rail(spec: Rail) -> Fabric:
@@ -26,6 +36,20 @@ def leaf_spine(spec: LeafSpine) -> Fabric:
         Node(f"h{n}", "host"): [leaves[n * spec.leaves // spec.hosts]] for n in range(spec.hosts)
     }
     return _two_tiers(spec, uplinks, leaves)
+
+
+def mesh(spec: Mesh) -> Fabric:
+    """A king's graph, in which every link is a side of two triangles or more."""
+    places = product(range(spec.rows), range(spec.columns))
+    grid = {place: f"h{n}" for n, place in enumerate(places)}
+    cables = [
+        Cabling(End(host, port), End(neighbour, facing), spec.rate)
+        for (row, column), host in grid.items()
+        for port, facing, down, right in _COMPASS
+        if (neighbour := grid.get((row + down, column + right)))
+    ]
+    nodes = [Node(host, "host") for host in grid.values()]
+    return Fabric(nodes, cables, mtu=spec.mtu, round_trip_ns=spec.round_trip)
 
 
 def _two_tiers(spec: TwoTier, uplinks: dict[Node, list[Node]], leaves: list[Node]) -> Fabric:

@@ -58,7 +58,7 @@ class Port:
     link: Link
     side: int
     number: int
-    """Its place among its node's ports. On a host, that is its rail."""
+    """Its place among its node's ports. On a host under leaves, that is its rail."""
 
     @property
     def node(self) -> str:
@@ -96,7 +96,7 @@ class Fabric:
         plan = list(cables)
         parallel = Counter(frozenset((a.node, b.node)) for a, b, _ in plan)
         for a, b, rate_bps in plan:
-            by_port = self.is_host(a.node) or parallel[frozenset((a.node, b.node))] > 1
+            by_port = not self.forwards(a.node) or parallel[frozenset((a.node, b.node))] > 1
             name = str(a) if by_port else f"{a.node}--{b.node}"
             self._plug(Link(len(self.links), name, (a, b), rate_bps))
 
@@ -128,8 +128,20 @@ class Fabric:
 
     @cached_property
     def rails(self) -> int:
-        """How many NICs every host has."""
-        return min(len(self.ports[host]) for host in self.hosts)
+        """How many rails every host has."""
+        return min(map(self.rails_of, self.hosts))
+
+    @cached_property
+    def is_mesh(self) -> bool:
+        """There are no switches, so the hosts forward."""
+        return len(self.hosts) == len(self.nodes)
+
+    def rails_of(self, host: str) -> int:
+        """One for each NIC. A whole mesh is one rail."""
+        return 1 if self.is_mesh else len(self.ports[host])
+
+    def forwards(self, node: str) -> bool:
+        return self.is_mesh or not self.is_host(node)
 
     def is_host(self, node: str) -> bool:
         return self.nodes[node].role == "host"
@@ -155,7 +167,8 @@ class Fabric:
             if found := self._by_end.get(End(node, port)):
                 return found
             names = [port.name for port in self.ports[self.node(node).name]]
-            listed = ", ".join(names) if len(names) < 3 else f"{names[0]} to {names[-1]}"
+            in_full = len(names) < 3 or self.is_mesh
+            listed = ", ".join(names) if in_full else f"{names[0]} to {names[-1]}"
             hint = did_you_mean(port, names)
             raise InputError(f"{quote(name)}: {node} has ports {listed}; {hint}")
         node, dashes, other = (part.strip() for part in name.partition("--"))

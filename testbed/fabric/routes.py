@@ -1,6 +1,6 @@
 """A node's routing table as a pure function of its view: the links that it believes dead.
 
-Traffic takes the shortest paths through switches; hosts forward nothing. A rail address is
+Traffic takes the shortest paths through switches; hosts forward only in a mesh. A rail address is
 reached over its own NIC while that works, and otherwise over the host's next NIC that does.
 Nodes that hold the same view agree on that NIC, so their tables have no loop.
 
@@ -35,8 +35,11 @@ class Router:
     def __init__(self, fabric: Fabric) -> None:
         self.fabric = fabric
         self.addresses = Addresses(fabric)
+        self._trunk_links = frozenset(
+            link for link in fabric.links if all(fabric.forwards(end.node) for end in link.ends)
+        )
         self._trunks = {
-            node: [port for port in ports if not fabric.is_access(port.link)]
+            node: [port for port in ports if port.link in self._trunk_links]
             for node, ports in fabric.ports.items()
         }
         self._distances = lru_cache(maxsize=4096)(self._search)
@@ -48,56 +51,60 @@ class Router:
         healthy = self._healthy[node]
         return healthy | dict(self._routes(node, dead)) if dead else healthy
 
+    def hops(self, node: str, host: str, rail: int | None, dead: Dead) -> Hops:
+        """The next hops from `node` to one address of `host`. Empty if `dead` leaves no path."""
+        if self.fabric.is_mesh:
+            return self._towards(node, [host], rail, dead)
+        nics = [port for port in self.fabric.ports[host] if port.link not in dead]
+        choices = [nics] if rail is None else [[n] for n in self._by_preference(host, nics, rail)]
+        for choice in choices:
+            attached = tuple(self.fabric.peer(nic) for nic in choice if nic.neighbour == node)
+            if hops := attached or self._towards(node, (n.neighbour for n in choice), rail, dead):
+                return hops
+        return ()
+
     def spread(self, node: str, address: int) -> dict[Port, float]:
         """The share of healthy traffic from `node` to `address` that leaves by each port."""
-        route = lookup(self.table(node), address)
-        if route is None:
-            raise InputError(f"no path leads from {node} to {dotted(address)}")
-        shares = defaultdict(float, dict.fromkeys(route.hops, 1 / len(route.hops)))
-        for port in route.hops:
-            if not self.fabric.is_host(port.neighbour):
-                for onward, share in self.spread(port.neighbour, address).items():
-                    shares[onward] += share / len(route.hops)
+        shares: dict[Port, float] = defaultdict(float)
+        holders = {node: 1.0}
+        for _ in self.fabric.nodes:  # a hop at a time, since a mesh has too many paths to list
+            onward: dict[str, float] = defaultdict(float)
+            for holder, share in holders.items():
+                if (route := lookup(self.table(holder), address)) is None:
+                    raise InputError(f"no path leads from {holder} to {dotted(address)}")
+                for port in route.hops:
+                    shares[port] += share / len(route.hops)
+                    onward[port.neighbour] += share / len(route.hops)
+            onward.pop(self.addresses.owner(address), None)
+            if not (holders := onward):
+                break
         return shares
 
     def _routes(self, node: str, dead: Dead) -> Iterator[tuple[Prefix, Route]]:
-        fabric = self.fabric
-        dead_trunks = frozenset(link for link in dead if not fabric.is_access(link))
-        maimed = {end.node for link in dead - dead_trunks for end in link.ends}
-        is_host = fabric.is_host(node)
-        exits = fabric.ports[node] if is_host else self._trunks[node]
-        exits = [port for port in exits if port.link not in dead]
-
-        def towards(leaves: Iterable[str], rail: int | None) -> Hops:
-            distance = self._distances(frozenset(leaves), dead_trunks)
-            usable = [port for port in exits if port.neighbour in distance]
-            least = min((distance[port.neighbour] for port in usable), default=0)
-            hops = tuple(port for port in usable if distance[port.neighbour] == least)
-            if is_host and rail is not None:
-                return tuple(self._by_preference(node, hops, rail)[:1])
-            return hops
-
-        def to_host(host: str, rail: int | None) -> Hops:
-            nics = [port for port in fabric.ports[host] if port.link not in dead]
-            choices = (
-                [nics] if rail is None else [[n] for n in self._by_preference(host, nics, rail)]
-            )
-            for choice in choices:
-                attached = tuple(fabric.peer(nic) for nic in choice if nic.neighbour == node)
-                if hops := attached or towards((nic.neighbour for nic in choice), rail):
-                    return hops
-            return ()
-
+        maimed = {end.node for link in dead - self._trunk_links for end in link.ends}
         for block in self.addresses.blocks:
-            source = self._source(node, block)
-            shared = () if node in block.leaves else towards(block.leaves, block.rail)
+            source, shared = self._source(node, block), Hops()
+            if block.leaves and node not in block.leaves:
+                shared = self._towards(node, block.leaves, block.rail, dead)
             if shared:
                 yield block.prefix, Route(shared, source)
             for host, address in block.members.items():
                 if host != node and (host in maimed or not shared):
-                    hops = to_host(host, block.rail)
+                    hops = self.hops(node, host, block.rail, dead)
                     if hops and hops != shared:
                         yield Prefix(address), Route(hops, source)
+
+    def _towards(self, node: str, targets: Iterable[str], rail: int | None, dead: Dead) -> Hops:
+        """The first hops of the shortest paths to the nearest of some nodes that forward."""
+        distance = self._distances(frozenset(targets), dead & self._trunk_links)
+        forwards = self.fabric.forwards(node)
+        exits = self._trunks[node] if forwards else self.fabric.ports[node]
+        usable = [port for port in exits if port.link not in dead and port.neighbour in distance]
+        least = min((distance[port.neighbour] for port in usable), default=0)
+        hops = tuple(port for port in usable if distance[port.neighbour] == least)
+        if not forwards and rail is not None:
+            return tuple(self._by_preference(node, hops, rail)[:1])
+        return hops
 
     def _by_preference(self, host: str, nics: Iterable[Port], rail: int) -> list[Port]:
         """`rail`'s own NIC first, then the ones after it, wrapping round."""
@@ -106,17 +113,17 @@ class Router:
     def _source(self, node: str, block: Block) -> int | None:
         if not self.fabric.is_host(node):
             return None
-        on_rail = block.rail is not None and block.rail < len(self.fabric.ports[node])
+        on_rail = block.rail is not None and block.rail < self.fabric.rails_of(node)
         return self.addresses.of(node, block.rail if on_rail else None)
 
-    def _search(self, leaves: frozenset[str], dead: Dead) -> dict[str, int]:
-        """Hops from each switch to the nearest of `leaves`, breadth first."""
-        distance = dict.fromkeys(leaves, 0)
-        frontier = list(leaves)
-        for switch in frontier:
-            for port in self._trunks[switch]:
+    def _search(self, targets: frozenset[str], dead: Dead) -> dict[str, int]:
+        """Hops from each node that forwards to the nearest of `targets`, breadth first."""
+        distance = dict.fromkeys(targets, 0)
+        frontier = list(targets)
+        for node in frontier:
+            for port in self._trunks[node]:
                 if port.link not in dead and port.neighbour not in distance:
-                    distance[port.neighbour] = distance[switch] + 1
+                    distance[port.neighbour] = distance[node] + 1
                     frontier.append(port.neighbour)
         return distance
 

@@ -7,16 +7,17 @@ are marked as network control, so they neither wait in the job's queues nor coun
 import select
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, islice, permutations
 
 from testbed import journal
 from testbed.fabric.addresses import dotted
-from testbed.fabric.graph import Port
+from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.routes import Router
 from testbed.faults.fault import Fault
+from testbed.lab.kernel import priority
 from testbed.lab.kernel.fib import Flow, udp_exit
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.kernel.state import NETWORK_CONTROL_TOS
@@ -60,6 +61,13 @@ def _udp(site: Site, host: str, address: tuple[str, int]) -> socket.socket:
     return udp
 
 
+def _talkers(fabric: Fabric) -> Iterable[tuple[str, str]]:
+    """Enough pairs of hosts to cross every link that any pair's traffic does."""
+    if fabric.is_mesh:
+        return [(port.node, port.neighbour) for ports in fabric.ports.values() for port in ports]
+    return permutations(fabric.hosts, 2)
+
+
 class Surveyor:
     """Finds a stream whose healthy path leaves by a given port, asking the kernel hop by hop."""
 
@@ -69,7 +77,7 @@ class Surveyor:
         self._streams: dict[Port, Stream | None] = {}
         self._pairs: dict[Port, tuple[str, str, int]] = {}
         for rail in range(site.fabric.rails):
-            for source, destination in permutations(site.fabric.hosts, 2):
+            for source, destination in _talkers(site.fabric):
                 address = self._router.addresses.of(destination, rail)
                 for port in self._router.spread(source, address):
                     self._pairs.setdefault(port, (source, destination, rail))
@@ -150,8 +158,14 @@ def main() -> None:
         Watch(f.id, zero_ns + f.at_ns, zero_ns + f.at_ns + (f.duration_ns or float("inf")), streams)
         for f, streams in reversed(crossings)
     ]
+    # Ahead of the agents, or their work on a fault would itself be a gap in the stream.
+    with priority.real_time(priority.STREAM):
+        _measure(program, waiting, settings.interval_ns)
+
+
+def _measure(program: Program, waiting: list[Watch], interval_ns: int) -> None:
+    """Until the control channel closes. `waiting` ends with the first fault."""
     watches: list[Watch] = []
-    interval_ns = settings.interval_ns
     while not select.select([program.control], [], [], -time.monotonic_ns() % interval_ns / 1e9)[0]:
         now_ns = time.monotonic_ns()
         while waiting and waiting[-1].onset_ns - _LEAD_NS <= now_ns:

@@ -15,6 +15,7 @@ FORMAT = 1
 State = Literal["up", "down"]
 Effect = Literal["dead", "degraded", "stress"]
 """What a fault makes of its links. Under stress they stay healthy."""
+Transfer = Literal["ledger", "retry"]
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,22 @@ class Gap(Event):
 
 
 @dataclass(frozen=True)
+class Audit(Event):
+    """What became of the items that the ledger passed by one protocol."""
+
+    type = "audit"
+    protocol: Transfer
+    items: int = 0
+    lost: int = 0
+    duplicated: int = 0
+    altered: int = 0
+    doubted: int = 0
+    settled_detour: int = 0
+    settled_rejoin: int = 0
+    in_doubt: int = 0
+
+
+@dataclass(frozen=True)
 class End(Event):
     """Closes a journal. Without `error`, the trial ran as asked."""
 
@@ -152,7 +169,7 @@ class End(Event):
 
 TYPES: dict[str, Any] = {
     cls.type: cls
-    for cls in (Trial, Fault, Verdict, View, Route, Job, Step, Traffic, Cost, Gap, End)
+    for cls in (Trial, Fault, Verdict, View, Route, Job, Step, Traffic, Cost, Gap, Audit, End)
 }
 
 

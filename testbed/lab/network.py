@@ -41,7 +41,7 @@ def build(fabric: Fabric, tcp: Tcp, backend: Backend) -> Network:
     for seed, (name, namespace) in enumerate(spaces.items(), 1):
         with namespace.entered():
             # A seed each, or every tier would split the same flows the same way.
-            ecmp = stack.tune(forwards=not fabric.is_host(name), seed=seed)
+            ecmp = stack.tune(forwards=fabric.forwards(name), seed=seed)
 
     ifname = {port: name for ports in fabric.ports.values() for port, name in _ifnames(ports)}
     backend.connect(
@@ -58,7 +58,7 @@ def build(fabric: Fabric, tcp: Tcp, backend: Backend) -> Network:
             netlink[name] = Netlink()
             ifindex |= {port.id: socket.if_nametoindex(ifname[port]) for port in ports}
             if fabric.is_host(name):
-                stack.address_host(netlink[name], router.addresses, name, len(ports))
+                stack.address_host(netlink[name], router.addresses, name, fabric.rails_of(name))
 
     middle, cables = Netlink(), {}
     for link in fabric.links:

@@ -32,6 +32,7 @@ class Agent:
         self._response = response
         self._responded_to: frozenset[Link] = frozenset()
         self._latest: list[Link] = []
+        self._aided: frozenset[Link] = frozenset()
         self._send, self._record, self._clock = send, record, clock
 
     def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None:
@@ -58,13 +59,13 @@ class Agent:
 
     @property
     def must_respond(self) -> bool:
-        return self.view.dead != self._responded_to
+        return bool(self._aided) or self.view.dead != self._responded_to
 
     def respond(self) -> None:
         """Act on all that has changed since the last response, at once."""
-        dead, changed = self.view.dead, self.view.dead ^ self._responded_to
-        self._responded_to = dead
-        if self._response(dead):
+        dead, changed = self.view.dead, (self.view.dead ^ self._responded_to) | self._aided
+        self._responded_to, self._aided = dead, frozenset()
+        if self._response.act(dead):
             t_ns = self._clock()
             for link in sorted(changed, key=lambda link: link.index):
                 self._record(journal.Route(t_ns, self.name, link.name, _state(link not in dead)))
@@ -81,8 +82,16 @@ class Agent:
             self._latest = [link]
             state = _state(link not in self.view.dead)
             self._record(journal.View(self._clock(), self.name, link.name, state))
+            if not report.up and any(port.link is link for port in self._ports):
+                self._give_first_aid(link)
         for port, frame in self._flooding.announce(report, heard_on):
             self._send_reliably(port, frame)
+
+    def _give_first_aid(self, link: Link) -> None:
+        """A full response must follow, even if the link is back by then."""
+        if self._response.first_aid(self.view.dead):
+            self._record(journal.Route(self._clock(), self.name, link.name, "down"))
+            self._aided |= {link}
 
     def _send_owed(self, port: Port) -> None:
         for frame in self._flooding.owed(port):

@@ -41,6 +41,9 @@ class Daemon:
         runtimes = [station.runtime for station in self._stations.values()]
         if in_kernel := [runtime for runtime in runtimes if isinstance(runtime, KernelRuntime)]:
             self._pacing.start(program.settings.detector.start, in_kernel)
+        self._urgent = select.epoll()
+        for fd in (program.control.fileno(), *(fd for r in in_kernel for fd in r.watched)):
+            self._urgent.register(fd, select.EPOLLIN)
         self._stopping = False
 
     def run(self, scheduling: str) -> None:
@@ -51,6 +54,7 @@ class Daemon:
             self._fire_timers()
             for station in self._powered.values():
                 if station.agent.must_respond:
+                    self._take_verdicts()
                     station.agent.respond()
             if not armed and (armed := all(s.armed for s in self._powered.values())):
                 self._program.ready(agents=scheduling)
@@ -68,6 +72,15 @@ class Daemon:
                 return
             # The control channel is the lowest, so a node that has failed does nothing more.
             for fd, _ in sorted(ready):
+                self._take_verdicts()
+                if handle := self._handlers.get(fd):
+                    handle()
+
+    def _take_verdicts(self) -> None:
+        """The kernel's verdicts wait for no other node's work, but only for the control channel."""
+        ready = [fd for fd, _ in self._urgent.poll(0)]
+        if self._program.control.fileno() not in ready:
+            for fd in ready:
                 if handle := self._handlers.get(fd):
                     handle()
 

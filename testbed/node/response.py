@@ -1,27 +1,52 @@
 """What a node does about the links that it believes dead. It sees its view and nothing else."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple
 
 from testbed.fabric.routes import Dead, Router
+from testbed.fabric.uturns import UTurns
 from testbed.lab.kernel.fib import Fib
 
 
-class Response(Protocol):
-    def __call__(self, dead: Dead, /) -> bool:
-        """Act on a new view. True once the kernel has acknowledged a change; False if none."""
+class Response(NamedTuple):
+    act: Callable[[Dead], bool]
+    """Act on a new view. True once the kernel has acknowledged a change; False if none."""
+    first_aid: Callable[[Dead], bool] = lambda dead: False
+    """The same, for what cannot wait: as one of the node's own links dies, before it floods."""
 
 
 def do_nothing(node: str, router: Router, fib: Fib) -> Response:
-    return lambda dead: False
+    return Response(lambda dead: False)
 
 
 def reroute(node: str, router: Router, fib: Fib) -> Response:
     """Move traffic to another spine or another NIC, and back again, under a running job."""
-    return lambda dead: fib.install(router.table(node, dead))
+    return Response(lambda dead: fib.install(router.table(node, dead)))
+
+
+def detour(node: str, router: Router, fib: Fib) -> Response:
+    """Like `reroute`, but a link's two ends repair it alone, with routes made beforehand."""
+    cuts = [frozenset([port.link]) for port in router.fabric.ports[node]]
+    prepared = {dead: fib.prepare(router.table(node, dead)) for dead in cuts}
+    turns = UTurns(router, node)
+    arrivals = {port: fib.for_arrivals(port) for port in turns.ports}
+
+    def repair(dead: Dead) -> bool:
+        return fib.apply(prepared.get(dead) or fib.prepare(router.table(node, dead)))
+
+    def converge(dead: Dead) -> bool:
+        table = prepared[dead].new if dead in prepared else router.table(node, dead)
+        changed = fib.install(table)
+        for port, routes in turns.under(dead, table).items():
+            changed |= arrivals[port].install(routes)
+        return changed
+
+    converge(frozenset())
+    return Response(converge, repair)
 
 
 RESPONSES: dict[str, Callable[[str, Router, Fib], Response]] = {
     "none": do_nothing,
     "reroute": reroute,
+    "detour": detour,
 }

@@ -23,8 +23,12 @@ FaultMetric = Literal[
     "failback_ms",
     "outage_ms",
 ]
+IntegrityMetric = Literal["wrong_steps", "ledger_lost", "ledger_duplicated", "ledger_altered"]
 TrialMetric = Literal[
-    "wrong_steps",
+    IntegrityMetric,
+    "ledger_items",
+    "ledger_in_doubt",
+    "retry_in_doubt",
     "baseline_step_ms",
     "busbw_mbit",
     "goodput",

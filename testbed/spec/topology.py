@@ -12,18 +12,23 @@ from testbed.spec.units import RATE, TIME, Duration, Rate, S
 LinkRate = Annotated[Rate, RATE.between(*limits.RATE_BPS)]
 
 
-class TwoTier(Model):
+class Cabled(Model):
+    """What the links of every topology have in common."""
+
+    rate: LinkRate = written("20Mbit")
+    """The rate of a host's links."""
+    mtu: Annotated[Count, Field(ge=576, le=9216)] = 9000
+    round_trip: Annotated[Duration, TIME.between(0, S)] = written("100us")
+    """The longest round trip that a detector must allow for on one link. It adds no delay."""
+
+
+class TwoTier(Cabled):
     """What `rail` and `leaf-spine` have in common."""
 
     hosts: Annotated[Count, Field(ge=2)] = 4
     spines: Annotated[Count, Field(ge=0)] = 2
-    rate: LinkRate = written("20Mbit")
-    """The rate of a host's links."""
     spine_rate: LinkRate | None = None
     """The rate of a leaf's links to the spines; `rate` by default."""
-    mtu: Annotated[Count, Field(ge=576, le=9216)] = 9000
-    round_trip: Annotated[Duration, TIME.between(0, S)] = written("100us")
-    """The longest round trip that a detector must allow for on one link. It adds no delay."""
 
     def _check_size(self, groups: int, key: str, links: int) -> None:
         if groups > self.hosts:
@@ -60,4 +65,12 @@ class LeafSpine(TwoTier):
         return self
 
 
-Topology = Annotated[Rail | LeafSpine, Field(discriminator="kind")]
+class Mesh(Cabled):
+    """No switches: a grid of hosts that forward, each cabled to the up to eight around it."""
+
+    kind: Literal["mesh"] = "mesh"
+    rows: Annotated[Count, Field(ge=2, le=limits.MESH_SIDE)] = 3
+    columns: Annotated[Count, Field(ge=2, le=limits.MESH_SIDE)] = 3
+
+
+Topology = Annotated[Rail | LeafSpine | Mesh, Field(discriminator="kind")]

@@ -1,9 +1,10 @@
 """The `workload` of a campaign: the job that the faults hit, and the TCP settings under it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from testbed.errors import FieldError
 from testbed.spec import limits
 from testbed.spec.model import Model, written
 from testbed.spec.units import MS, SIZE, TIME, Duration, S, Size
@@ -30,10 +31,8 @@ class AllReduce(Transport):
     """How long a step may hang before the job dies."""
 
 
-class NoWorkload(Transport):
-    """An idle fabric: only detection and ghosts are measured."""
-
-    kind: Literal["none"] = "none"
+class Jobless(Transport):
+    """A workload with no steps, which no stall can kill."""
 
     @property
     def stall_limit(self) -> int:
@@ -41,4 +40,26 @@ class NoWorkload(Transport):
         return 5 * S
 
 
-Workload = Annotated[AllReduce | NoWorkload, Field(discriminator="kind")]
+class NoWorkload(Jobless):
+    """An idle fabric: only detection and ghosts are measured."""
+
+    kind: Literal["none"] = "none"
+
+
+class Ledger(Jobless):
+    """Neighbours in a mesh pass numbered items, atomically and by timeout-and-retry."""
+
+    kind: Literal["ledger"] = "ledger"
+    round: Annotated[Duration, TIME.between(MS, S)] = written("4ms")
+    """The time for one message and its answer. An unanswered message is repeated each round."""
+    patience: Annotated[Duration, TIME.between(MS, limits.DURATION_NS)] = written("5s")
+    """How long timeout-and-retry tries before it gives an item up."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.patience < self.round:
+            raise FieldError(f"must be at least one round ({TIME.show(self.round)})", "patience")
+        return self
+
+
+Workload = Annotated[AllReduce | Ledger | NoWorkload, Field(discriminator="kind")]

@@ -9,15 +9,17 @@ from testbed import journal
 from testbed.fabric.generators import generate
 from testbed.node.agent import Agent
 from testbed.node.flooding import RETRY_NS
+from testbed.node.response import Response
 from testbed.spec.topology import Rail
 
 
 class Network:
-    def __init__(self, spec=None, loss=0, seed=0):
+    def __init__(self, spec=None, loss=0, seed=0, aids=False):
         self.fabric = generate(spec or Rail(hosts=3, rails=2))
         self.events, self.flying, self.cut = [], [], set()
         self.loss, self._random, self._now_ns = loss, Random(seed), 0
-        wiring = (lambda dead: True, self._send, self.events.append, lambda: self._now_ns)
+        response = Response(lambda dead: True, lambda dead: aids)
+        wiring = (response, self._send, self.events.append, lambda: self._now_ns)
         self.agents = {name: Agent(name, self.fabric, *wiring) for name in self.fabric.nodes}
 
     def _send(self, port, frame):

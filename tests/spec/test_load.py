@@ -236,7 +236,8 @@ def test_every_library_file_plans_and_meets_the_schema(entry):
     key = {"topologies": "topology", "workloads": "workload", "faults": "faults"}.get(entry.shelf)
     content = yaml.safe_load(entry.path.read_text())
     if key:
-        plan = make_plan(load_campaign("production", [f"{key}={entry.name}"]))
+        base = "atomic-transfer" if entry.name == "ledger" else "production"
+        plan = make_plan(load_campaign(base, [f"{key}={entry.name}"]))
         content = yaml.safe_load(CAMPAIGN) | {key: content}
     else:
         plan = make_plan(load_campaign(entry.name))

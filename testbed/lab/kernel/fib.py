@@ -10,17 +10,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from struct import Struct
 
+from testbed.errors import MachineError
 from testbed.fabric.addresses import Prefix, link_address
 from testbed.fabric.graph import Port
 from testbed.fabric.routes import Route, Table
+from testbed.lab.kernel import state
 from testbed.lab.kernel.netlink import ACK, CREATE, REPLACE, Netlink, attribute, attributes, request
 
 _ROUTE = Struct("BBBBBBBBI")  # family, lengths of dst and src, tos, table, protocol, scope, type
 _HOP = Struct("HBBi")  # length, flags, weight less one, interface
-_NEW, _DELETE, _GET = 24, 25, 26
+_NEW, _DELETE, _GET, _NEW_RULE = 24, 25, 26, 32
 _MAIN_TABLE, _STATIC, _UNICAST = 254, 4, 1
 _DST, _SRC, _IIF, _OIF, _PREFSRC, _GATEWAY, _METRICS, _MULTIPATH = 1, 2, 3, 4, 7, 5, 8, 9
-_IP_PROTO, _SPORT, _DPORT = 27, 28, 29
+_TABLE, _IP_PROTO, _SPORT, _DPORT = 15, 27, 28, 29
+_RULE_IIFNAME, _RULE_PRIORITY, _TO_TABLE = 3, 6, 1
+_FIRST_PORT_TABLE, _BEFORE_MAIN = 1000, 1000
 _RTAX_LOCK, _RTAX_RTO_MIN, _RTAX_CC_ALGO = 1, 13, 16
 
 
@@ -40,14 +44,30 @@ class Flow:
     destination_port: int
 
 
+@dataclass(frozen=True)
+class Change:
+    """The requests that turn one table into another, ready to send."""
+
+    old: Table
+    new: Table
+    requests: list[bytes]
+
+
 class Fib:
     def __init__(
-        self, netlink: Netlink, ifindex: Mapping[int, int], tcp: Tcp, installed: Table
+        self,
+        netlink: Netlink,
+        ifindex: Mapping[int, int],
+        tcp: Tcp,
+        installed: Table,
+        number: int = _MAIN_TABLE,
     ) -> None:
         """`ifindex` is by port id; `installed` is what the kernel holds now."""
         self._netlink = netlink
         self._ifindex = ifindex
+        self._tcp = tcp
         self._installed = installed
+        self._table = attribute(_TABLE, _u32(number))
         self._metrics = attribute(
             _METRICS,
             attribute(_RTAX_LOCK, _u32(1 << _RTAX_RTO_MIN))
@@ -56,16 +76,48 @@ class Fib:
         )
 
     def install(self, table: Table) -> bool:
-        """Whether anything had to change. New routes go in before old ones come out."""
-        old, self._installed = self._installed, table
+        """Whether anything had to change."""
+        return self.apply(self.prepare(table))
+
+    def prepare(self, table: Table) -> Change:
+        """New routes go in before old ones come out."""
+        old = self._installed
         requests = [
-            request(_NEW, ACK | CREATE | REPLACE, _key(prefix) + self._forwarding(route))
+            request(_NEW, ACK | CREATE | REPLACE, self._key(prefix) + self._forwarding(route))
             for prefix, route in table.items()
             if old.get(prefix) != route
         ]
-        requests += [request(_DELETE, ACK, _key(prefix)) for prefix in old.keys() - table.keys()]
-        self._netlink.execute(requests)
-        return bool(requests)
+        requests += [request(_DELETE, ACK, self._key(gone)) for gone in old.keys() - table.keys()]
+        return Change(old, table, requests)
+
+    def apply(self, change: Change) -> bool:
+        """A change that was prepared against another table is prepared afresh."""
+        if change.old is not self._installed:
+            change = self.prepare(change.new)
+        self._installed = change.new
+        self._netlink.execute(change.requests)
+        return bool(change.requests)
+
+    def for_arrivals(self, port: Port) -> "Fib":
+        """A new, empty table, which is tried before this one for what comes in by `port`."""
+        number = _FIRST_PORT_TABLE + port.number
+        name = state.link_name(self._netlink, self._ifindex[port.id])
+        rule = (
+            _ROUTE.pack(socket.AF_INET, 0, 0, 0, 0, 0, 0, _TO_TABLE, 0)  # a rule's has this shape
+            + attribute(_RULE_IIFNAME, name)
+            + attribute(_RULE_PRIORITY, _u32(_BEFORE_MAIN))
+            + attribute(_TABLE, _u32(number))
+        )
+        try:
+            self._netlink.execute([request(_NEW_RULE, ACK | CREATE, rule)])
+        except OSError as error:
+            need = "policy routing (CONFIG_IP_MULTIPLE_TABLES)"
+            raise MachineError(f"a table for each port needs {need}: {error}") from None
+        return Fib(self._netlink, self._ifindex, self._tcp, {}, number)
+
+    def _key(self, prefix: Prefix) -> bytes:
+        header = _ROUTE.pack(socket.AF_INET, prefix.length, 0, 0, 0, _STATIC, 0, _UNICAST, 0)
+        return header + self._table + attribute(_DST, prefix.address.to_bytes(4))
 
     def _forwarding(self, route: Route) -> bytes:
         hops = attribute(_MULTIPATH, b"".join(map(self._hop, route.hops)))
@@ -91,11 +143,6 @@ def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
     )
     (reply,) = netlink.execute([request(_GET, ACK, body)])
     return int.from_bytes(attributes(reply.body, _ROUTE.size)[_OIF], sys.byteorder)
-
-
-def _key(prefix: Prefix) -> bytes:
-    header = _ROUTE.pack(socket.AF_INET, prefix.length, 0, 0, _MAIN_TABLE, _STATIC, 0, _UNICAST, 0)
-    return header + attribute(_DST, prefix.address.to_bytes(4))
 
 
 def _u32(value: int) -> bytes:

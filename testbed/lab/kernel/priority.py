@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 INJECTOR, PACER, AGENTS, DAEMONS, LOAD = 20, 15, 10, 5, 1
+STREAM = AGENTS + 1
 JOB_NICENESS = 10
 
 

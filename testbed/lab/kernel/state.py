@@ -20,12 +20,21 @@ _LINK = Struct("xxHiII")  # type, index, flags, change
 TC_MESSAGE = Struct("xxxxiIII")  # index, handle, parent, info
 _NEW_LINK, _GET_LINK, _GET_CLASS, _GET_FILTER = 16, 18, 42, 46
 _INGRESS = 0xFFFF0000
-_TCA_STATS = 3
+_TCA_STATS = _IFLA_IFNAME = 3
 
 
 def link_flags(netlink: Netlink, index: int) -> int:
+    return int(_LINK.unpack_from(_link(netlink, index))[2])
+
+
+def link_name(netlink: Netlink, index: int) -> bytes:
+    """As the kernel takes it, with a closing zero."""
+    return attributes(_link(netlink, index), _LINK.size)[_IFLA_IFNAME]
+
+
+def _link(netlink: Netlink, index: int) -> bytes:
     (reply,) = netlink.execute([request(_GET_LINK, ACK, _LINK.pack(0, index, 0, 0))])
-    return int(_LINK.unpack_from(reply.body)[2])
+    return reply.body
 
 
 def carrier_event(message: Message) -> tuple[int, bool] | None:

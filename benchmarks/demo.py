@@ -1,0 +1,23 @@
+"""The demo campaign with some settings changed, which is what every case runs."""
+
+from testbed.analysis.tables import Tables, analyse
+from testbed.campaign.plan import make_plan
+from testbed.campaign.trial import run_trial
+from testbed.errors import MachineError
+from testbed.spec.load import load_campaign
+
+
+def run(**settings: object) -> Tables:
+    plan = make_plan(load_campaign("demo", [f"{key}={value}" for key, value in settings.items()]))
+    tables = analyse(run_trial(plan, trial).events for trial in plan.trials)
+    for reason in tables.trials.query("status == 'error'")["reason"]:
+        raise MachineError(reason)
+    return tables
+
+
+def flapping(
+    mode: str, length_ms: int, every_ms: float, repeat: int, link: str = "h1:rail0"
+) -> dict[str, object]:
+    flap = {"kind": "flap", "at": "100ms", "link": link, "mode": mode, "repeat": repeat}
+    flap |= {"duration": f"{length_ms}ms", "every": f"{every_ms}ms"}
+    return {"faults": flap, "duration": f"{100 + every_ms * repeat:.0f}ms"}

@@ -1,0 +1,53 @@
+"""Local repair, and the atomic transfers that rest on it."""
+
+from collections.abc import Iterator
+
+from benchmarks.demo import flapping, run
+
+# One pod's rails never cross a spine, so the uplink is cut on a fabric of two.
+_CUTS = (("rail-4x4", "h1:rail0"), ("two-pods", "leaf0--spine0"), ("mesh-3x3", "h4--h5"))
+_AUDIT = "items lost duplicated altered doubted settled_detour settled_rejoin in_doubt"
+
+
+def failover(small: bool) -> Iterator[str]:
+    """From the later end's verdict until a stream's datagrams arrive again, both ways."""
+    for topology, link in _CUTS[: 1 if small else None]:
+        for workload in ("none",) if small else ("none", "ring"):
+            faults = run(
+                topology=topology,
+                workload=workload,
+                detectors="token",
+                responses=["detour"] if small else ["reroute", "detour"],
+                stream="200us",
+                **flapping("silent", 60, 137.13, 2 if small else 100, link),
+            ).faults
+            lags_ms = faults["outage_ms"] - faults["agree_ms"]
+            for response, lag_ms in lags_ms.groupby(faults["response"], sort=False):
+                yield (
+                    f"{topology} {link}, workload {workload}, {response}: "
+                    f"median {lag_ms.median():.2f} ms (target 2), p95 {lag_ms.quantile(0.95):.2f}, "
+                    f"worst {lag_ms.max():.2f}, over {lag_ms.count()} of {len(lag_ms)} flaps"
+                )
+
+
+def ledger(small: bool) -> Iterator[str]:
+    """Random cuts of all three modes, which overlap, and which all end before the trial does."""
+    seconds = 1 if small else 85
+    lengths = {"mix": {"self-healing": 1}, "durations": {"self-healing": ["20ms", "200ms"]}}
+    cuts = [
+        {"kind": "random", "rate": "4.4/s", "mode": mode, "until": f"{seconds}s", **lengths}
+        for mode in ("silent", "one-way", "carrier")
+    ]
+    for response in ("detour",) if small else ("detour", "none"):
+        tables = run(
+            topology="mesh-3x3",
+            workload="ledger",
+            faults=cuts,
+            detectors="token",
+            responses=response,
+            duration=f"{seconds + 0.5}s",
+        )
+        trial = tables.trials.iloc[0]
+        for protocol in ("ledger", "retry"):
+            counts = (f"{count} {trial[f'{protocol}_{count}']}" for count in _AUDIT.split())
+            yield f"{response}, {len(tables.faults)} cuts, {protocol}: {', '.join(counts)}"

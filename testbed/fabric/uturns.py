@@ -1,0 +1,61 @@
+"""How a switch passes on a packet that a neighbour has sent back, before it has heard why.
+
+A Clos has no triangles, so the detour round a dead link starts with a step backwards. A packet
+that comes in by one of its own next hops has made such a U-turn: the way on from there is broken.
+The switch cannot tell where, so it avoids both that port and the destination's own NIC.
+
+Nodes that share a view never send a packet back, so these routes change nothing once views agree.
+A mesh needs none: a common neighbour is no further from any destination than the end that turns to
+it, so its shortest paths do not lead back.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from testbed.fabric.addresses import Prefix
+from testbed.fabric.graph import Port
+from testbed.fabric.routes import Dead, Route, Router, Table
+
+_HEALTHY: Dead = frozenset()
+
+
+class _Turn(NamedTuple):
+    port: Port
+    """The one that the packet comes in by."""
+    address: Prefix
+    block: Prefix
+    route: Route
+
+
+class UTurns:
+    def __init__(self, router: Router, node: str) -> None:
+        self._turns = [] if router.fabric.is_host(node) else list(_ways_round(router, node))
+        self._ends = router.fabric.ends
+        self.ports = list(dict.fromkeys(turn.port for turn in self._turns))
+
+    def under(self, dead: Dead, table: Table) -> dict[Port, Table]:
+        """By port, the routes that outrank `table`: those that are still U-turns, and alive."""
+        tables: dict[Port, Table] = {port: {} for port in self.ports}
+        cut = {port for link in dead for port in self._ends(link)}
+        for port, address, block, route in self._turns:
+            if port not in (table.get(address) or table[block]).hops:
+                continue
+            if cut.isdisjoint(route.hops):
+                tables[port][address] = route
+            elif hops := tuple(hop for hop in route.hops if hop not in cut):
+                tables[port][address] = Route(hops, source=None)
+        return tables
+
+
+def _ways_round(router: Router, switch: str) -> Iterator[_Turn]:
+    fabric = router.fabric
+    for block in router.addresses.blocks:
+        for host, address in block.members.items():
+            own_nic = [] if block.rail is None else [fabric.ports[host][block.rail].link]
+            for port in router.hops(switch, host, block.rail, _HEALTHY):
+                if not fabric.forwards(port.neighbour):
+                    continue
+                for suspects in ([port.link, *own_nic], [port.link]):
+                    if hops := router.hops(switch, host, block.rail, frozenset(suspects)):
+                        yield _Turn(port, Prefix(address), block.prefix, Route(hops, source=None))
+                        break

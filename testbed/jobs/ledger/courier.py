@@ -1,0 +1,138 @@
+"""The program that runs the ledger on a mesh: over each link, one channel for each protocol.
+
+Senders speak at the start of a round and receivers answer halfway through, so every channel is
+in mid-exchange whenever a link is cut. Messages are UDP datagrams to the neighbour's address, and
+take whatever route its node has. It is told nothing of faults, but that a node has stopped.
+"""
+
+import os
+import socket
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import cycle
+from select import select
+from struct import Struct
+from typing import NamedTuple
+
+from testbed import journal
+from testbed.fabric.addresses import Addresses, dotted
+from testbed.jobs.ledger import exchange, retry
+from testbed.jobs.ledger.books import ITEM_BYTES
+from testbed.jobs.ledger.channel import Channel
+from testbed.jobs.ledger.exchange import Message
+from testbed.lab.kernel.priority import JOB_NICENESS
+from testbed.lab.program import Power, Program
+from testbed.lab.site import Site
+
+_DATAGRAM = Struct(f"!H?BQ{ITEM_BYTES}s")  # channel, detoured, then the message
+FRAME_BYTES = 14 + 20 + 8 + _DATAGRAM.size
+_SENDERS, _RECEIVERS = 7001, 7002  # UDP ports
+_TTL = 64
+_IP_RECVTTL = 12
+_MOST_WAITING = 512
+
+
+@dataclass(frozen=True)
+class LedgerSettings:
+    round_ns: int
+    tries: int
+    """For timeout-and-retry."""
+
+
+class Mailbox:
+    """The socket that one host's senders, or its receivers, share."""
+
+    def __init__(self, site: Site, host: str, address: tuple[str, int]) -> None:
+        self.address = address
+        with site.namespaces[host].entered():
+            self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+        self._socket.setsockopt(socket.IPPROTO_IP, socket.IP_TTL, _TTL)
+        self._socket.setsockopt(socket.IPPROTO_IP, _IP_RECVTTL, 1)
+        self._socket.bind(address)
+
+    def send(self, to: "Mailbox", channel: int, message: Message, detoured: bool = False) -> None:
+        with suppress(OSError):  # lost, as on a wire
+            self._socket.sendto(_DATAGRAM.pack(channel, detoured, *message), to.address)
+
+    def receive(self) -> Iterator[tuple[int, Message, bool]]:
+        """Each waiting message's channel, itself, and whether a node forwarded it or its cause."""
+        for _ in range(_MOST_WAITING):
+            try:
+                data, ((_, _, ttl),), *_ = self._socket.recvmsg(_DATAGRAM.size, socket.CMSG_LEN(4))
+            except BlockingIOError:
+                return
+            channel, detoured, *fields = _DATAGRAM.unpack(data)
+            yield channel, Message(*fields), detoured or int.from_bytes(ttl, sys.byteorder) < _TTL
+
+
+class Lane(NamedTuple):
+    protocol: journal.Transfer
+    channel: Channel
+    source: str
+    destination: str
+
+
+class Courier:
+    def __init__(self, site: Site, settings: LedgerSettings) -> None:
+        hosts, addresses = site.fabric.hosts, Addresses(site.fabric)
+        self._senders, self._receivers = (
+            {host: Mailbox(site, host, (dotted(addresses.of(host)), port)) for host in hosts}
+            for port in (_SENDERS, _RECEIVERS)
+        )
+        self._running = dict.fromkeys(hosts, True)
+        self._lanes: list[Lane] = []
+        for link in site.fabric.links:
+            a, b = (end.node for end in link.ends)
+            atomic = Channel(link.name, exchange.Sender(), exchange.Receiver())
+            baseline = Channel(link.name, retry.Sender(), retry.Receiver(), settings.tries)
+            self._lanes += [Lane("ledger", atomic, a, b), Lane("retry", baseline, a, b)]
+
+    def on_power(self, power: Power) -> None:
+        self._running[power.node] = power.software
+
+    def senders_turn(self) -> None:
+        for number, answer, detoured in self._mail(self._senders):
+            self._lanes[number].channel.at_sender(answer, detoured)
+        for number, (_, channel, source, destination) in enumerate(self._lanes):
+            if self._running[source]:
+                self._senders[source].send(self._receivers[destination], number, channel.on_round())
+
+    def receivers_turn(self) -> None:
+        for number, message, detoured in self._mail(self._receivers):
+            _, channel, source, destination = self._lanes[number]
+            if answer := channel.at_receiver(message):
+                self._receivers[destination].send(self._senders[source], number, answer, detoured)
+
+    def audits(self) -> Iterator[journal.Audit]:
+        totals: dict[journal.Transfer, Counter[str]] = {}
+        for lane in self._lanes:
+            totals.setdefault(lane.protocol, Counter()).update(lane.channel.audit())
+        for protocol, counts in totals.items():
+            yield journal.Audit(time.monotonic_ns(), protocol, **counts)
+
+    def _mail(self, mailboxes: dict[str, Mailbox]) -> Iterator[tuple[int, Message, bool]]:
+        for host, mailbox in mailboxes.items():
+            if self._running[host]:
+                yield from mailbox.receive()
+
+
+def main() -> None:
+    program = Program.join()
+    os.nice(JOB_NICENESS)
+    courier, turn_ns = Courier(program.site, program.settings), program.settings.round_ns // 2
+    program.ready()
+    with suppress(EOFError, ConnectionError):
+        for turn in cycle((courier.senders_turn, courier.receivers_turn)):
+            while select([program.control], [], [], -time.monotonic_ns() % turn_ns / 1e9)[0]:
+                courier.on_power(program.control.recv())
+            turn()
+    for audit in courier.audits():
+        program.journal.write(audit)
+
+
+if __name__ == "__main__":
+    main()
