@@ -11,7 +11,7 @@ from testbed.faults.fault import Fault
 from testbed.lab.client import open_lab
 from testbed.node.station import NodeSettings
 from testbed.spec.load import load_campaign
-from tests.lab.wires import ask, output, reaches
+from tests.lab.wires import ask, drop_flooded_frames, output, reaches
 from tests.machine import eventually
 
 pytestmark = pytest.mark.live
@@ -73,12 +73,8 @@ def test_ten_20_ms_flaps_50_ms_apart_are_each_seen_at_their_true_times(plan_of):
 def test_with_flooded_frames_dropped_remote_views_stay_stale(plan_of):
     fault = '{kind: fail, at: 100ms, link: "h0:rail1", mode: silent}'
     plan = plan_of(faults=fault, detectors="token", workload="none", duration="1s")
-    link_state = "protocol 0x88b5 u32 match u8 3 0xff at 0 action mirred egress redirect dev lo"
     with open_lab(plan.fabric) as lab:
-        for node, ports in plan.fabric.ports.items():
-            for port in ports:
-                output(lab, node, *f"tc qdisc add dev {port.name} clsact".split())
-                output(lab, node, *f"tc filter add dev {port.name} egress {link_state}".split())
+        drop_flooded_frames(lab, plan.fabric)
         events = run_in(lab, plan, plan.trials[0]).events
     assert {event.node for event in events if event.type in ("view", "route")} == {"h0", "leaf1"}
     (row,) = analyse([events]).faults.itertuples()

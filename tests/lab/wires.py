@@ -41,3 +41,11 @@ def packets_in(lab, node):
         line.split() for line in output(lab, node, "cat", "/proc/net/snmp").split("\n")[:2]
     )
     return int(values[names.index("InReceives")])
+
+
+def drop_flooded_frames(lab, fabric):
+    link_state = "protocol 0x88b5 u32 match u8 3 0xff at 0 action mirred egress redirect dev lo"
+    for node, ports in fabric.ports.items():
+        for port in ports:
+            output(lab, node, *f"tc qdisc add dev {port.name} clsact".split())
+            output(lab, node, *f"tc filter add dev {port.name} egress {link_state}".split())

@@ -114,3 +114,25 @@ def test_a_malformed_report_changes_no_view(junk, kind):
     for payload in (junk, about_no_port, about_no_port.ljust(50, b"\0")):
         network.agents["h0"].on_frame(network.fabric.port("h0:rail0"), payload)
     assert network.events == []
+
+
+def test_first_aid_is_given_by_the_ends_alone_and_before_they_flood():
+    network = Network(aids=True)
+    network.flying = network.events  # one list, to show the order
+    network.set("h0:rail0", up=False)
+    kinds = [getattr(entry, "type", "frame") for entry in network.events]
+    assert kinds[:4] == ["verdict", "view", "route", "frame"]
+    network.flying = [entry for entry in network.events if isinstance(entry, tuple)]
+    network.settle()
+    assert [e.node for e in network.events if isinstance(e, journal.Route)] == ["h0", "leaf0"]
+
+
+def test_first_aid_is_undone_even_if_the_link_is_back_before_the_response():
+    network = Network(loss=1, aids=True)
+    for up in (False, True):
+        network.set("h0:rail0", up)
+    agent = network.agents["h0"]
+    assert agent.must_respond
+    agent.respond()
+    routes = [e.state for e in network.events if isinstance(e, journal.Route) and e.node == "h0"]
+    assert (routes, agent.must_respond) == (["down", "up"], False)

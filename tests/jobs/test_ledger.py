@@ -1,0 +1,148 @@
+"""The ledger's protocols in memory, over a wire that does its worst."""
+
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from testbed.jobs.ledger import exchange, retry
+from testbed.jobs.ledger.channel import Channel
+from testbed.jobs.ledger.exchange import Kind, Message, Receipt
+
+HARM = ("lost", "duplicated", "altered")
+
+
+class Wire:
+    """It loses, repeats, reorders and alters messages, and is cut one way or both."""
+
+    def __init__(self, channel, seed, mishaps=0.1):
+        self.channel, self.cuts, self._mishaps = channel, 0, mishaps
+        self._random, self._flying, self._blocked = Random(seed), [], ()
+
+    def run(self, rounds):
+        for _ in range(rounds):
+            if self._blocked and self._happens(0.1):
+                self._blocked = ()
+            elif not self._blocked and self._happens(self._mishaps / 10):
+                self._blocked = self._random.choice([("out",), ("back",), ("out", "back")])
+                self.cuts += 1
+            self._send("out", self.channel.on_round())
+            self._deliver("out")
+            self._deliver("back")
+        return self
+
+    def mend(self):
+        self._mishaps, self._blocked = 0, ()
+        return self.run(2).channel.audit()
+
+    def _happens(self, chance=None):
+        return self._random.random() < (self._mishaps if chance is None else chance)
+
+    def _send(self, way, message):
+        for _ in range(1 + self._happens()):
+            if way not in self._blocked and not self._happens():
+                altered = message.item and self._happens()
+                item = message.item[:-8] + self._random.randbytes(8) if altered else message.item
+                self._flying.append((way, message._replace(item=item)))
+
+    def _deliver(self, way):
+        flying, self._flying = self._flying, []
+        self._random.shuffle(flying)
+        for its_way, message in flying:
+            if its_way != way or self._happens(min(0.9, 3 * self._mishaps)):
+                self._flying.append((its_way, message))
+            elif way == "back":
+                self.channel.at_sender(message, detoured=False)
+            elif answer := self.channel.at_receiver(message):
+                self._send("back", answer)
+
+
+def atomic(sender=exchange.Sender, receiver=exchange.Receiver):
+    return Channel("link", sender(), receiver())
+
+
+def baseline(tries):
+    return Channel("link", retry.Sender(), retry.Receiver(), tries)
+
+
+def test_across_100_000_items_and_1_000_cuts_none_is_lost_duplicated_or_altered():
+    wire = Wire(atomic(), seed=1, mishaps=0.05).run(350_000)
+    audit = wire.mend()
+    assert audit["items"] > 100_000
+    assert wire.cuts > 1_000
+    assert [audit[count] for count in (*HARM, "in_doubt")] == [0, 0, 0, 0]
+    assert audit["settled_rejoin"] == audit["doubted"] > 1_000
+
+
+@given(st.integers(0, 2**32), st.floats(0, 0.6))
+def test_no_wire_does_harm_and_a_mended_one_settles_every_doubt(seed, mishaps):
+    wire = Wire(atomic(), seed, mishaps).run(300)
+    assert [wire.channel.audit()[count] for count in HARM] == [0, 0, 0]
+    assert wire.mend()["in_doubt"] == 0
+
+
+class ForgetsEarly(exchange.Sender):
+    def hear(self, answer):
+        super().hear(answer)
+        return self.message.kind == Kind.COMMIT
+
+
+class IgnoresSerials(exchange.Sender):
+    def hear(self, answer):
+        return super().hear(answer._replace(serial=self.message.serial))
+
+
+class TrustsTheReflection(exchange.Sender):
+    def hear(self, answer):
+        return super().hear(answer._replace(item=self.message.item))
+
+
+class KeepsHolding(exchange.Receiver):
+    def hear(self, message):
+        receipt = super().hear(message)
+        self._held = self._held or receipt.item
+        return receipt
+
+
+@pytest.mark.parametrize(
+    ("broken", "harm"),
+    [
+        ({"sender": ForgetsEarly}, "lost"),
+        ({"sender": IgnoresSerials}, "lost"),
+        ({"sender": TrustsTheReflection}, "altered"),
+        ({"receiver": KeepsHolding}, "duplicated"),
+    ],
+)
+def test_the_audit_catches_a_broken_protocol(broken, harm):
+    assert Wire(atomic(**broken), seed=1).run(3_000).mend()[harm] > 0
+
+
+def test_a_receiver_passes_an_item_on_only_after_the_third_message():
+    sender, receiver = exchange.Sender(), exchange.Receiver()
+    sender.begin(b"item")
+    reflection, passed_on = receiver.hear(sender.message)
+    assert (passed_on, sender.hear(reflection)) == (None, False)
+    done = Message(Kind.DONE, 1)
+    assert receiver.hear(sender.message) == Receipt(done, b"item")
+    assert sender.hear(done)
+
+
+@pytest.mark.parametrize(("detoured", "how"), [(True, "settled_detour"), (False, "settled_rejoin")])
+def test_only_an_unanswered_commit_is_in_doubt_until_an_answer_settles_it(detoured, how):
+    channel = atomic()
+    *_, offer = (channel.on_round() for _ in range(5))
+    assert channel.audit()["doubted"] == 0
+    channel.at_sender(channel.at_receiver(offer), detoured=False)
+    *_, commit = (channel.on_round() for _ in range(5))
+    assert channel.audit()["in_doubt"] == 1
+    channel.at_sender(channel.at_receiver(commit), detoured)
+    assert +channel.audit() == {"items": 1, "doubted": 1, how: 1}
+
+
+def test_timeout_and_retry_leaves_items_in_doubt_only_if_it_gives_up():
+    hasty, patient = (Wire(baseline(tries), seed=1).run(5_000).mend() for tries in (3, 5_000))
+    assert 0 < hasty["lost"] < hasty["in_doubt"]  # the others had arrived
+    assert (hasty["duplicated"], patient["duplicated"]) == (0, 0)
+    assert (patient["lost"], patient["in_doubt"]) == (0, 0)
+    assert patient["altered"] > 0  # it has only the checksum beneath it to rely on
