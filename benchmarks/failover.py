@@ -19,7 +19,7 @@ def failover(small: bool) -> Iterator[str]:
                 detectors="token",
                 responses=["detour"] if small else ["reroute", "detour"],
                 stream="200us",
-                **flapping("silent", 60, 137.13, 2 if small else 100, link),
+                **flapping("silent", 60, 137.13, 2 if small else 50, link),
             ).faults
             lags_ms = faults["outage_ms"] - faults["agree_ms"]
             for response, lag_ms in lags_ms.groupby(faults["response"], sort=False):
