@@ -41,6 +41,7 @@ class Router:
         self._trunks = {
             node: [port for port in ports if port.link in self._trunk_links]
             for node, ports in fabric.ports.items()
+            if fabric.forwards(node)
         }
         self._distances = lru_cache(maxsize=4096)(self._search)
         self._healthy: dict[str, Table] = {}
@@ -97,12 +98,11 @@ class Router:
     def _towards(self, node: str, targets: Iterable[str], rail: int | None, dead: Dead) -> Hops:
         """The first hops of the shortest paths to the nearest of some nodes that forward."""
         distance = self._distances(frozenset(targets), dead & self._trunk_links)
-        forwards = self.fabric.forwards(node)
-        exits = self._trunks[node] if forwards else self.fabric.ports[node]
+        exits = self._trunks.get(node, self.fabric.ports[node])
         usable = [port for port in exits if port.link not in dead and port.neighbour in distance]
         least = min((distance[port.neighbour] for port in usable), default=0)
         hops = tuple(port for port in usable if distance[port.neighbour] == least)
-        if not forwards and rail is not None:
+        if len(hops) > 1 and rail is not None and node not in self._trunks:
             return tuple(self._by_preference(node, hops, rail)[:1])
         return hops
 
