@@ -32,16 +32,16 @@ def failover(small: bool) -> Iterator[str]:
 
 def ledger(small: bool) -> Iterator[str]:
     """Random cuts of all three modes, which overlap, and which all end before the trial does."""
-    seconds = 1 if small else 85
+    seconds = 1 if small else 95
     lengths = {"mix": {"self-healing": 1}, "durations": {"self-healing": ["20ms", "200ms"]}}
     cuts = [
-        {"kind": "random", "rate": "4.4/s", "mode": mode, "until": f"{seconds}s", **lengths}
+        {"kind": "random", "rate": "3.9/s", "mode": mode, "until": f"{seconds}s", **lengths}
         for mode in ("silent", "one-way", "carrier")
     ]
     for response in ("detour",) if small else ("detour", "none"):
         tables = run(
             topology="mesh-3x3",
-            workload="ledger",
+            workload={"kind": "ledger", "round": "2ms"},
             faults=cuts,
             detectors="token",
             responses=response,

@@ -5,7 +5,7 @@ NESTING = 20
 VALUES = 200_000  # in one file, with its aliases expanded
 
 RAILS = 32
-MESH_SIDE = 16  # a mesh's addresses do not aggregate, so its routes grow as its hosts squared
+MESH_HOSTS = 64  # a mesh's addresses do not aggregate, so its routes grow as its hosts squared
 DESCRIBED_LINKS = 50_000
 EMULATED_LINKS = 2_048
 DETOUR_LINKS = 640

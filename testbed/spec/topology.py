@@ -69,8 +69,15 @@ class Mesh(Cabled):
     """No switches: a grid of hosts that forward, each cabled to the up to eight around it."""
 
     kind: Literal["mesh"] = "mesh"
-    rows: Annotated[Count, Field(ge=2, le=limits.MESH_SIDE)] = 3
-    columns: Annotated[Count, Field(ge=2, le=limits.MESH_SIDE)] = 3
+    rows: Annotated[Count, Field(ge=2)] = 3
+    columns: Annotated[Count, Field(ge=2)] = 3
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (hosts := self.rows * self.columns) > limits.MESH_HOSTS:
+            message = f"{hosts:,} hosts are past the limit of {limits.MESH_HOSTS} in a mesh"
+            raise FieldError(message, "rows" if self.rows > self.columns else "columns")
+        return self
 
 
 Topology = Annotated[Rail | LeafSpine | Mesh, Field(discriminator="kind")]

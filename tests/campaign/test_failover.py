@@ -117,7 +117,7 @@ def test_a_failed_host_leaves_items_in_doubt_and_none_lost_or_duplicated(run):
         ({"workload": "ledger"}, "neighbouring hosts: use `topology: mesh`"),
         ({"topology": "{kind: mesh, rate: 100kbit}", "workload": "ledger"}, "need at least 55"),
         ({"workload": "{kind: ledger, patience: 1ms}"}, "at least one round"),
-        ({"topology": "{kind: mesh, rows: 1}"}, "rows"),
+        ({"topology": "{kind: mesh, rows: 22}"}, "66 hosts are past the limit of 64"),
         ({"topology": "mesh", "faults": "{kind: random, rate: 1/s, links: fabric}"}, "no fabric"),
         (
             {"topology": "{kind: rail, hosts: 200}", "workload": "none", "responses": "detour"},

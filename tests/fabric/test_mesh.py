@@ -24,8 +24,8 @@ def test_the_ends_of_every_link_have_two_neighbours_in_common():
 
 
 def test_traffic_is_spread_over_more_paths_than_could_be_listed():
-    router = Router(generate(Mesh(rows=7, columns=16)))  # a million, from side to side
-    shares = router.spread("h48", router.addresses.of("h63"))
+    router = Router(generate(Mesh(rows=4, columns=16)))  # a million, from side to side
+    shares = router.spread("h16", router.addresses.of("h31"))
     assert sum(shares.values()) == pytest.approx(15)  # hops
-    arriving = [share for port, share in shares.items() if port.neighbour == "h63"]
+    arriving = [share for port, share in shares.items() if port.neighbour == "h31"]
     assert (len(arriving), sum(arriving)) == (3, pytest.approx(1))
