@@ -12,6 +12,7 @@ from testbed.analysis import audit
 from testbed.analysis.detection import Detection
 from testbed.analysis.impact import OUTCOMES, Impact
 from testbed.analysis.meters import Meters
+from testbed.analysis.paths import Paths
 from testbed.analysis.record import Injection, Record
 from testbed.analysis.row import Row
 from testbed.analysis.validity import doubts
@@ -31,7 +32,8 @@ FAULT_COLUMNS = (
     | _columns("overlaps carried_bytes", "Int64")
     | _columns("detected", "object")
     | _columns("detect_ms agree_ms converge_ms reroute_ms", "float64")
-    | _columns("ghost_up_s ghost_down_s split_s", "float64")
+    | _columns("ghost_up_s ghost_down_s split_s path_ghost_s", "float64")
+    | _columns("miswired", "object")
     | _columns("stall_ms recovery_ms degraded_ratio failback_ms outage_ms", "float64")
     | _columns("outcome censored", "object")
 )
@@ -41,7 +43,7 @@ TRIAL_COLUMNS = (
     | _columns("steps wrong_steps", "Int64")
     | _columns("baseline_step_ms ideal_step_ms busbw_mbit goodput", "float64")
     | _columns("false_alarms degraded_verdicts missed_faults", "Int64")
-    | _columns("ghost_up_s ghost_down_s split_s partitioned_s", "float64")
+    | _columns("ghost_up_s ghost_down_s split_s partitioned_s path_ghost_s", "float64")
     | _columns("detector_cpu detector_fps detector_share", "float64")
     | dict.fromkeys(audit.COLUMNS, "Int64")
     | _columns("censored", "object")
@@ -65,12 +67,13 @@ class Rows:
                 which | {"status": "error", "reason": record.error} for which in whiches
             ]
             return
-        detection, meters = Detection(record), Meters(record)
+        detection, meters, paths = Detection(record), Meters(record), Paths(record)
         for which in whiches:
             impact = Impact(record, which["job"]) if which["job"] else None
             faults = [
                 _describe(fault, record)
                 | detection.of_fault(fault)
+                | paths.of_fault(fault)
                 | meters.of_fault(fault)
                 | (impact.of_fault(fault) if impact else Row({"outcome": "no-job"}))
                 for fault in record.injections
@@ -79,6 +82,7 @@ class Rows:
                 which | row.values | {"censored": " ".join(row.censored) or None} for row in faults
             ]
             row = _judge(record, meters, impact, faults) | detection.of_trial() | meters.of_trial()
+            row |= paths.of_trial()
             row |= audit.of_trial(record)
             self.trials.append(which | (row | impact.of_trial() if impact else row).values)
 
@@ -111,6 +115,12 @@ def _describe(fault: Injection, record: Record) -> Row:
     row.values |= {"target": start.target, "class": start.fault_class}
     row.seconds("onset_s", start.t_ns)
     row.milliseconds("late_ms", start.late_ns)
+    reports = (
+        f"{report.port} hears {report.hears}"
+        for report in record.within(journal.Miswired)
+        if report.link in start.links and start.t_ns <= report.t_ns <= fault.repair_ns
+    )
+    row.set("miswired", "; ".join(sorted(set(reports))) or None)
     if start.fault_class != "hard":
         lasted_ns = min(fault.repair_ns, record.end_ns) - start.t_ns
         row.seconds("duration_s", lasted_ns, censored=fault.repair_ns == math.inf)

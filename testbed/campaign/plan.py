@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from testbed.detect.configure import Setting, configure
-from testbed.detect.machine import Detector
+from testbed.detect.gossip import MOST_PATHS
+from testbed.detect.machine import Detector, ProbeMesh
 from testbed.errors import FieldError, at_field
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
@@ -13,6 +14,7 @@ from testbed.fabric.ideal import ideal_step_ns
 from testbed.faults.schedule import Schedule, Scheduler
 from testbed.jobs.ledger.courier import FRAME_BYTES
 from testbed.node.kernel import programs
+from testbed.node.probe.chart import chart
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
 from testbed.spec.load import CampaignFile
@@ -85,7 +87,7 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
         for index, written in enumerate(campaign.detectors):
             with at_field("detectors", index):
                 detectors[written.name] = configure(written, setting)
-                _check_peer(detectors[written.name], campaign, fabric)
+                _check_detector(detectors[written.name], campaign, fabric)
     # Detectors take turns on each schedule, so that a machine that drifts favours none of them.
     cells = list(product(schedules, campaign.responses, detectors))
     trials = []
@@ -128,7 +130,10 @@ def _check_ledger(ledger: Ledger, fabric: Fabric) -> None:
         raise FieldError(f"these link rates need at least {TIME.show(least_ns)}", "round")
 
 
-def _check_peer(detector: Detector, campaign: Campaign, fabric: Fabric) -> None:
+def _check_detector(detector: Detector, campaign: Campaign, fabric: Fabric) -> None:
+    if isinstance(detector.start, ProbeMesh):
+        if (paths := max(map(len, chart(fabric).arriving.values()))) > MOST_PATHS:
+            raise FieldError(f"{paths} paths to one host are past probe's limit of {MOST_PATHS}")
     if detector.peer and (nodes := len(fabric.nodes)) > limits.DAEMON_NODES:
         raise FieldError(f"daemons on {nodes} nodes are past the limit of {limits.DAEMON_NODES}")
     if detector.owns_routes and campaign.responses != ("reroute",):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from testbed import journal
 from testbed.campaign.plan import Plan, Trial
 from testbed.errors import MachineError
+from testbed.fabric.addresses import Addresses, dotted
 from testbed.faults.fault import Timetable
 from testbed.jobs.ledger.courier import LedgerSettings
 from testbed.jobs.settings import JobSettings
@@ -88,7 +89,7 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
 
 
 def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
-    fabric, jobs = plan.fabric, {}
+    fabric, addresses, jobs = plan.fabric, Addresses(plan.fabric), {}
     if job := plan.job:
         ranks = len(fabric.hosts)
         jobs[JOB] = {"ranks": ranks, "size_bytes": job.size, "ideal_step_ns": plan.ideal_step_ns}
@@ -104,4 +105,8 @@ def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
         plan.detectors[trial.detector].bound_ns,
         {link.name: (link.ends[0].node, link.ends[1].node, link.rate_bps) for link in fabric.links},
         jobs,
+        hosts={
+            host: [dotted(addresses.of(host, r)) for r in (*range(fabric.rails_of(host)), None)]
+            for host in fabric.hosts
+        },
     )

@@ -8,7 +8,7 @@ from functools import partial
 from testbed.detect import plugins, policy
 from testbed.detect.carrier import CarrierMachine
 from testbed.detect.heartbeat import HeartbeatMachine, first_session
-from testbed.detect.machine import Bfd, Detector, InKernel, RealPeer, Start
+from testbed.detect.machine import Bfd, Detector, InKernel, ProbeMesh, RealPeer, Start
 from testbed.detect.paced import TokenMachine, first_end
 from testbed.detect.phi import PhiMachine, deviations
 from testbed.errors import FieldError
@@ -48,10 +48,13 @@ def configure(detector: spec.Detector, setting: Setting) -> Detector:
         case spec.FrrBgp():
             guard = Bfd(detector.bfd.interval, detector.bfd.multiplier) if detector.bfd else None
             made = _peer(RealPeer("frr", guard, detector.hold // S, detector.owns_routes), setting)
+        case spec.Probe():
+            made = _probe(detector, setting)
         case spec.Plugin():
             made = plugins.load(detector.plugin, detector.options)
         case _:
-            made = Detector(CarrierMachine, 0, heeds_carrier=isinstance(detector, spec.Carrier))
+            heeds = isinstance(detector, spec.Carrier)
+            made = Detector(CarrierMachine, 0, heeds_carrier=heeds, starts_up=True)
     return replace(
         made,
         bound_ns=made.bound_ns + SCHEDULING_NS,
@@ -118,6 +121,21 @@ def _peer(peer: RealPeer, setting: Setting) -> Detector:
         timeout_ns = peer.bgp_hold_s * S
     # An end that has given up may fall silent, and leave its peer a whole timeout of its own.
     return Detector(peer, 2 * timeout_ns + setting.round_trip_ns)
+
+
+def _probe(probe: spec.Probe, setting: Setting) -> Detector:
+    if setting.links > limits.PROBED_LINKS:
+        message = f"{setting.links:,} links are past the limit of {limits.PROBED_LINKS} for probe"
+        raise FieldError(message)
+    # A mesh has about a path for each link, and each is probed both ways.
+    if (probes := 2 * setting.links * probe.flows * S // probe.interval) > limits.PROBES:
+        raise FieldError(
+            f"on this fabric that is about {probes:,} probes a second, past the limit of "
+            f"{limits.PROBES:,}; lengthen it, or use fewer flows",
+            "interval",
+        )
+    mesh = ProbeMesh(probe.interval, probe.misses, probe.flows)
+    return Detector(mesh, (probe.misses + 2) * probe.interval + setting.round_trip_ns)
 
 
 def _retry(interval_ns: int, setting: Setting) -> int | None:

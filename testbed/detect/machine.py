@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 from testbed.detect.policy import Policy
 
@@ -24,6 +24,14 @@ class Machine(Protocol):
         """`payload` is anything at all that arrived. What is not understood is ignored."""
 
     def on_carrier(self, present: bool, now_ns: int) -> None: ...
+
+
+@runtime_checkable
+class Identifying(Protocol):
+    """A machine whose frames name their sender."""
+
+    stranger: int | None
+    """The id of a port that it hears in place of its peer."""
 
 
 Start = Callable[[int, Random], Machine]
@@ -58,16 +66,27 @@ class RealPeer:
 
 
 @dataclass(frozen=True)
+class ProbeMesh:
+    """Probes from host to host, and not a machine on each port."""
+
+    interval_ns: int
+    misses: int
+    flows: int
+
+
+@dataclass(frozen=True)
 class Detector:
     """A detector with its settings worked out, ready to be started on any port."""
 
-    start: Start | InKernel | RealPeer
+    start: Start | InKernel | RealPeer | ProbeMesh
     bound_ns: int
     """The stated worst case from a fault to the last end's verdict."""
     heeds_carrier: bool = True
     policy: Callable[[], Policy] | None = None
     mechanisms: dict[str, str | int] = field(default_factory=dict)
     """What was chosen for the user, for the manifest."""
+    starts_up: bool = False
+    """It takes a link to be up without hearing from the other end."""
 
     @property
     def in_kernel(self) -> bool:

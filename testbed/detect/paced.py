@@ -2,6 +2,8 @@
 
 However late the timer fires, it yields one round. A machine that pauses therefore counts nothing,
 where a timeout would have run out.
+
+Every frame names its sender. Only the port that the cabling plan puts opposite is listened to.
 """
 
 from random import Random
@@ -19,6 +21,7 @@ def first_end(port_id: int, stream: Random, limit: int) -> token.End:
 class TokenMachine:
     def __init__(self, port_id: int, stream: Random, *, interval_ns: int, limit: int) -> None:
         self.due_ns: int | None = 0
+        self.stranger: int | None = None
         self._interval_ns = interval_ns
         self._end = first_end(port_id, stream, limit)
 
@@ -37,7 +40,13 @@ class TokenMachine:
     def on_frame(self, payload: bytes, now_ns: int) -> bytes | None:
         if self.due_ns is None or (fields := _LAYOUT.unpack(payload)) is None:
             return None
-        self._end, frame = token.on_frame(self._end, token.Frame(*fields))
+        heard = token.Frame(*fields)
+        if heard.sender != self._end.identity ^ 1:
+            if heard.kind == token.Kind.HELLO and not self.up:
+                self.stranger = heard.sender
+            return None
+        self.stranger = None
+        self._end, frame = token.on_frame(self._end, heard)
         return _LAYOUT.pack(*frame) if frame else None
 
     def on_carrier(self, present: bool, now_ns: int) -> None:

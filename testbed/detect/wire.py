@@ -18,6 +18,7 @@ class Protocol(IntEnum):
     HEARTBEAT = 2
     LINK_STATE = 3
     ECHO = 4
+    FAILED_PATHS = 5
 
 
 class Layout:

@@ -2,6 +2,7 @@
 
     10.RAIL.x.y     a host's address on one rail, from a block that all hosts on that leaf share
     10.255.x.y      a host's address over all its rails, from a block for hosts on the same leaves
+    10.254.x.y      the far end of each of the probe mesh's paths
     172.16.0.0/12   a /31 for each link
 
 Blocks keep routing tables small: a healthy fabric needs one route for each. A mesh has no
@@ -18,7 +19,7 @@ from testbed.fabric.graph import Fabric, Port
 
 _HOSTS = int(IPv4Address("10.0.0.0"))
 _LINKS = int(IPv4Address("172.16.0.0"))
-_ALL_RAILS = 255
+_ALL_RAILS, _PROBES = 255, 254
 
 
 class Prefix(NamedTuple):
@@ -75,6 +76,10 @@ def _allocate(rail: int | None, groups: dict[tuple[str, ...], list[str]]) -> lis
         members = {host: first + slot for slot, host in enumerate(hosts, 1)}
         blocks.append(Block(Prefix(first, 32 - bits), rail, leaves, members))
     return blocks
+
+
+def probe_address(number: int) -> int:
+    return _HOSTS | _PROBES << 16 | number + 1
 
 
 def link_address(port_id: int) -> int:

@@ -51,6 +51,8 @@ class Trial(Event):
     jobs: dict[str, dict[str, int]] = field(default_factory=dict)
     """Each job's `ranks`, `size_bytes` and `ideal_step_ns`."""
     format: int = FORMAT
+    hosts: dict[str, list[str]] = field(default_factory=dict)
+    """Each host's addresses."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Fault(Event):
     target: str | None = None
     fault_class: str | None = None
     late_ns: int = 0
+    black_hole: bool = False
+    """Its links are not dead, but some packets never get across them."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,27 @@ class Route(LinkNews):
     """The kernel has acknowledged a change that a node made because it believes `state`."""
 
     type = "route"
+
+
+@dataclass(frozen=True)
+class Forwarding(Event):
+    """Routes that a node's kernel now has: each prefix's links, or none if it was withdrawn."""
+
+    type = "forwarding"
+    node: str
+    routes: dict[str, list[str]]
+    arrived_on: str | None = None
+    """They are only for what comes in by this link, and outrank the others."""
+
+
+@dataclass(frozen=True)
+class Miswired(Event):
+    """A port hears another than the one that the cabling plan puts opposite."""
+
+    type = "miswired"
+    link: str
+    port: str
+    hears: str
 
 
 @dataclass(frozen=True)
@@ -169,7 +194,22 @@ class End(Event):
 
 TYPES: dict[str, Any] = {
     cls.type: cls
-    for cls in (Trial, Fault, Verdict, View, Route, Job, Step, Traffic, Cost, Gap, Audit, End)
+    for cls in (
+        Trial,
+        Fault,
+        Verdict,
+        View,
+        Route,
+        Forwarding,
+        Miswired,
+        Job,
+        Step,
+        Traffic,
+        Cost,
+        Gap,
+        Audit,
+        End,
+    )
 }
 
 

@@ -1,15 +1,16 @@
 """A journal as a file. It may have been anywhere since it was written, so every line is checked."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from testbed.errors import InputError, quote
-from testbed.journal import FORMAT, TYPES, Event, Fault, LinkNews, Trial
+from testbed.journal import FORMAT, TYPES, Event, Fault, Forwarding, LinkNews, Trial
 
 _JOB_KEYS = ("ranks", "size_bytes", "ideal_step_ns")
 
@@ -67,7 +68,19 @@ def _check_against(header: Event, event: Event) -> None:
         rates = [rate_bps for _, _, rate_bps in header.links.values()] or [0]
         if min(header.duration_ns, *sizes, *rates) <= 0:
             raise InputError("the trial's duration, links and jobs must all have a size")
+        _check_addresses((a for addresses in header.hosts.values() for a in addresses), IPv4Address)
     links = event.links if isinstance(event, Fault) else []
+    if isinstance(event, Forwarding):
+        links = [link for its_links in event.routes.values() for link in its_links]
+        _check_addresses(event.routes, IPv4Network)
     for link in [event.link] if isinstance(event, LinkNews) else links:
         if link not in header.links:
             raise InputError(f"the trial has no link {quote(link)}")
+
+
+def _check_addresses(texts: Iterable[str], parse: Callable[[str], object]) -> None:
+    for text in texts:
+        try:
+            parse(text)
+        except ValueError:
+            raise InputError(f"{quote(text)} is not an address") from None

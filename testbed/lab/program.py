@@ -20,6 +20,8 @@ class Power(NamedTuple):
     node: str
     software: bool = True
     kernel: bool = True
+    afresh: bool = False
+    """It has rebooted."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from testbed.node.flooding import RETRY_NS, Flooding
 from testbed.node.response import Response
 from testbed.node.view import Report, View
 
+_REPORTS_A_BOOT = 1 << 18
+
 
 class Agent:
     def __init__(
@@ -35,6 +37,25 @@ class Agent:
         self._aided: frozenset[Link] = frozenset()
         self._send, self._record, self._clock = send, record, clock
 
+    def restart(self, up: bool) -> None:
+        """After a reboot its own links are all `up`, or all not, and it knows of no other.
+
+        Only the count of its reboots survives, which keeps its new reports the newest.
+        """
+        numbers = [self.view.report(port.id).number for port in self._ports]
+        first = (max(numbers) // _REPORTS_A_BOOT + 1) * _REPORTS_A_BOOT
+        for link in self.view.dead:
+            self._record(journal.View(self._clock(), self.name, link.name, "up"))
+        self.view.forget()
+        self._flooding = Flooding(self._ports)
+        for port in self._ports:
+            self._record(journal.Verdict(self._clock(), self.name, port.link.name, _state(up)))
+            if self.view.learn(report := Report(port.id, first, up)):
+                self._record(journal.View(self._clock(), self.name, port.link.name, "down"))
+            self._flooding.announce(report, heard_on=None)
+        for port in self._ports:
+            self._send_owed(port)
+
     def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None:
         """`t_ns` is when it was reached, if that was somewhere else."""
         self._record(journal.Verdict(t_ns or self._clock(), self.name, port.link.name, _state(up)))
@@ -49,6 +70,7 @@ class Agent:
             self._send(port, acknowledgement)
             about_me = any(own.id == report.port_id for own in self._ports)
             if self.view.is_news(report) and not about_me:
+                self._brief_if_rebooted(report)
                 self._take_in(report, heard_on=port)
 
     def on_timer(self, now_ns: int) -> None:
@@ -86,6 +108,15 @@ class Agent:
                 self._give_first_aid(link)
         for port, frame in self._flooding.announce(report, heard_on):
             self._send_reliably(port, frame)
+
+    def _brief_if_rebooted(self, report: Report) -> None:
+        """A neighbour that has rebooted is owed all that this node knows."""
+        known = self.view.report(report.port_id)
+        if report.number // _REPORTS_A_BOOT > known.number // _REPORTS_A_BOOT:
+            for port in self._ports:
+                if port.id ^ 1 == report.port_id:
+                    self._flooding.owe(port, self.view.reports)
+                    self._send_owed(port)
 
     def _give_first_aid(self, link: Link) -> None:
         """A full response must follow, even if the link is back by then."""

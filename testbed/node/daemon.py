@@ -100,6 +100,8 @@ class Daemon:
 
     def _switch(self, power: Power) -> None:
         station = self._stations[power.node]
+        if power.afresh:
+            station.restart()
         station.runtime.on_power(power.kernel)
         if power.software and power.node not in self._powered:
             self._powered[power.node] = station
@@ -120,6 +122,8 @@ class Daemon:
 
     def _record_cost(self) -> int:
         now_ns = time.monotonic_ns()
+        for station in self._stations.values():
+            station.logbook.flush()
         usages = (station.runtime.usage() for station in self._stations.values())
         frames, sent_bytes, cpu_ns = map(sum, zip(*usages, strict=True))
         cpu_ns += time.process_time_ns() + self._pacing.cpu_ns

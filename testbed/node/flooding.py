@@ -28,6 +28,9 @@ class Flooding:
         frame = _pack(_UPDATE, report)
         return [(port, frame) for port in ports]
 
+    def owe(self, port: Port, reports: Iterable[Report]) -> None:
+        self._owed[port] |= {report.port_id: report for report in reports}
+
     def receive(self, port: Port, payload: bytes) -> tuple[Report, bytes] | None:
         """For an update, its report and the acknowledgement to send back."""
         if (fields := _LAYOUT.unpack(payload)) is None:

@@ -62,9 +62,20 @@ class Ports:
             for index, port in self._by_index.items()
         ]
 
+    def discard_waiting(self) -> None:
+        for source in (self.frames, self.link_events.socket):
+            _drain(source)
+
     def _start_afresh(self) -> list[tuple[Port, bool]]:
         """Events were lost. Those still queued are older than the loss, so ask the kernel anew."""
-        with suppress(OSError):
-            while self.link_events.socket.recv(1, socket.MSG_DONTWAIT):
-                pass
+        _drain(self.link_events.socket)
         return self.carriers()
+
+
+def _drain(source: socket.socket) -> None:
+    for _ in range(_RECEIVE_BUFFER // wire.FRAME_BYTES):
+        try:
+            source.recv(1, socket.MSG_DONTWAIT)
+        except OSError as error:
+            if error.errno != errno.ENOBUFS:
+                return

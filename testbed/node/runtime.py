@@ -7,8 +7,14 @@ from typing import NamedTuple, Protocol
 
 from testbed.fabric.graph import Port
 
-OnVerdict = Callable[[Port, bool, int | None], None]
-"""The port, whether its link is up, and when that was found if not just now."""
+
+class Listener(Protocol):
+    """Whom a runtime tells. `t_ns` is when a thing was found, if not just now."""
+
+    def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None: ...
+
+    def on_stranger(self, port: Port, port_id: int, t_ns: int | None = None) -> None:
+        """The far end of this port's cable is not the one in the plan."""
 
 
 class Usage(NamedTuple):
@@ -46,6 +52,9 @@ class Runtime(Protocol):
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None: ...
 
     def on_power(self, on: bool) -> None: ...
+
+    def restart(self) -> None:
+        """Forget everything, as after a reboot. It is called while the power is off."""
 
 
 def port_stream(seed: int, port: Port) -> Random:

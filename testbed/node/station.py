@@ -1,21 +1,24 @@
 """One node, assembled: its ports, its detector runtime and its agent. Stations share no state."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from testbed.detect.machine import Detector, InKernel, RealPeer
+from testbed import journal
+from testbed.detect.machine import Detector, InKernel, ProbeMesh, RealPeer
 from testbed.detect.policy import Gate
 from testbed.detect.wire import Protocol
 from testbed.fabric.graph import Port
 from testbed.fabric.routes import Router
-from testbed.journal import Writer
-from testbed.lab.kernel.fib import Fib
+from testbed.lab.kernel.fib import Change, Fib
 from testbed.lab.site import Site
 from testbed.node.agent import Agent
 from testbed.node.kernel.runtime import KernelRuntime
+from testbed.node.logbook import Logbook
 from testbed.node.peers.routes import ForeignRoutes
 from testbed.node.peers.runtime import PeerRuntime
 from testbed.node.ports import Ports
+from testbed.node.probe.runtime import ProbeRuntime
 from testbed.node.response import RESPONSES
 from testbed.node.runtime import Runtime
 from testbed.node.user import UserRuntime
@@ -32,33 +35,37 @@ class NodeSettings:
 
 class Station:
     def __init__(
-        self, name: str, site: Site, router: Router, settings: NodeSettings, journal: Writer
+        self, name: str, site: Site, router: Router, settings: NodeSettings, writer: journal.Writer
     ) -> None:
-        self.ports = Ports(site, name)
-        fib = Fib(self.ports.netlink, site.ifindex, site.tcp, installed=router.table(name))
+        self._name, self._fabric, self._detector = name, site.fabric, settings.detector
+        self._journal, self.ports, self.logbook = writer, Ports(site, name), Logbook(name, writer)
+        healthy = router.table(name)
+        self.logbook.note(None, healthy, healthy)
+        fib = Fib(self.ports.netlink, site.ifindex, site.tcp, healthy, self._on_routes)
         owned = settings.detector.owns_routes
-        self._foreign = ForeignRoutes(site, router, name, fib) if owned else None
+        self._foreign = ForeignRoutes(site, router, name, fib, self.logbook) if owned else None
         response = RESPONSES["none" if owned else settings.response](name, router, fib)
         send = self.ports.send
-        self.agent = Agent(name, site.fabric, response, send, journal.write, time.monotonic_ns)
-        ports, start, seed = site.fabric.ports[name], settings.detector.start, settings.seed
-        self._by_id = {port.id: port for port in ports}
-        self._gate = Gate(settings.detector.policy) if settings.detector.policy else None
-        self.runtime: Runtime
-        if isinstance(start, InKernel):
-            self.runtime = KernelRuntime(site, name, start, seed, self._on_verdict)
-        elif isinstance(start, RealPeer):
-            self.runtime = PeerRuntime(site, router, name, start, self._on_verdict)
-        else:
-            self.runtime = UserRuntime(ports, start, seed, send, self._on_verdict)
-        self.watched = {self.ports.frames.fileno(): self._on_frames, **self.runtime.watched}
+        self.agent = Agent(name, site.fabric, response, send, writer.write, time.monotonic_ns)
+        self._by_id = {port.id: port for port in site.fabric.ports[name]}
+        self.runtime = self._runtime(site, router, settings.seed)
+        self._start()
+
+    def restart(self) -> None:
+        self.ports.discard_waiting()
+        self.runtime.restart()
+        self.agent.restart(up=self._detector.starts_up)
+        self._start()
+
+    @property
+    def watched(self) -> dict[int, Callable[[], None]]:
         """The node's descriptors, and what to call when each is readable."""
+        watched = {self.ports.frames.fileno(): self._on_frames, **self.runtime.watched}
         if self._foreign:
-            self.watched[self._foreign.events.socket.fileno()] = self._on_route_events
-        self._carrier = dict.fromkeys(ports, True)
-        if settings.detector.heeds_carrier:
-            self.watched[self.ports.link_events.socket.fileno()] = self._on_link_events
-            self._on_carrier(self.ports.carriers())
+            watched[self._foreign.events.socket.fileno()] = self._on_route_events
+        if self._detector.heeds_carrier:
+            watched[self.ports.link_events.socket.fileno()] = self._on_link_events
+        return watched
 
     @property
     def armed(self) -> bool:
@@ -75,9 +82,34 @@ class Station:
         for port_id in self._gate.release(now_ns) if self._gate else ():
             self.agent.on_verdict(self._by_id[port_id], True)
 
-    def _on_verdict(self, port: Port, up: bool, t_ns: int | None) -> None:
+    def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None:
         if not self._gate or self._gate.passes(port.id, up, t_ns or time.monotonic_ns()):
             self.agent.on_verdict(port, up, t_ns)
+
+    def on_stranger(self, port: Port, port_id: int, t_ns: int | None = None) -> None:
+        links = self._fabric.links
+        hears = links[port_id // 2].ends[port_id % 2] if port_id < 2 * len(links) else "a stranger"
+        found = (port.link.name, f"{port.node}:{port.name}", str(hears))
+        self._journal.write(journal.Miswired(t_ns or time.monotonic_ns(), *found))
+
+    def _runtime(self, site: Site, router: Router, seed: int) -> Runtime:
+        name, start = self._name, self._detector.start
+        if isinstance(start, InKernel):
+            return KernelRuntime(site, name, start, seed, self)
+        if isinstance(start, RealPeer):
+            return PeerRuntime(site, router, name, start, self)
+        if isinstance(start, ProbeMesh):
+            return ProbeRuntime(site, name, start, self.ports, self)
+        return UserRuntime(site.fabric.ports[name], start, seed, self.ports.send, self)
+
+    def _start(self) -> None:
+        self._gate = Gate(self._detector.policy) if self._detector.policy else None
+        self._carrier = dict.fromkeys(self._by_id.values(), True)
+        if self._detector.heeds_carrier:
+            self._on_carrier(self.ports.carriers())
+
+    def _on_routes(self, arrivals: Port | None, change: Change) -> None:
+        self.logbook.note(arrivals, change.new, change.prefixes)
 
     def _on_frames(self) -> None:
         now_ns = time.monotonic_ns()
@@ -88,8 +120,7 @@ class Station:
                 self.runtime.on_frame(port, payload, now_ns)
 
     def _on_route_events(self) -> None:
-        if self._foreign:
-            self._foreign.drain()
+        if self._foreign and self._foreign.catch_up():
             self.agent.on_foreign_route()
 
     def _on_link_events(self) -> None:

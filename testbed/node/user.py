@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from testbed.detect.machine import Start
+from testbed.detect.machine import Identifying, Start
 from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.graph import Port
-from testbed.node.runtime import OnVerdict, Usage, port_stream
+from testbed.node.runtime import Listener, Usage, port_stream
 
 
 class UserRuntime:
@@ -17,15 +17,20 @@ class UserRuntime:
         start: Start,
         seed: int,
         send: Callable[[Port, bytes], None],
-        on_verdict: OnVerdict,
+        listener: Listener,
     ) -> None:
         self._frames_sent = 0
-        self.due_ns: int | None = 0
         self.watched: dict[int, Callable[[], None]] = {}
-        self._machines = {port: start(port.id, port_stream(seed, port)) for port in ports}
-        self._send, self._on_verdict = send, on_verdict
+        self._streams = {port: port_stream(seed, port) for port in ports}
+        self._start, self._send, self._listener = start, send, listener
+        self.restart()
+
+    def restart(self) -> None:
+        self.due_ns: int | None = 0
+        self._machines = {p: self._start(p.id, stream) for p, stream in self._streams.items()}
+        self._identifying = {p: m for p, m in self._machines.items() if isinstance(m, Identifying)}
         # Before its first handshake a machine is down, but that is no verdict on the link.
-        self._up = dict.fromkeys(ports, False)
+        self._up = dict.fromkeys(self._machines, False)
 
     @property
     def armed(self) -> bool:
@@ -40,7 +45,11 @@ class UserRuntime:
             self._follow_up(port, machine.on_timer(now_ns))
 
     def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
+        machine = self._identifying.get(port)
+        known = machine and machine.stranger
         self._follow_up(port, self._machines[port].on_frame(payload, now_ns))
+        if machine and machine.stranger is not None and machine.stranger != known:
+            self._listener.on_stranger(port, machine.stranger)
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
         self._machines[port].on_carrier(present, now_ns)
@@ -56,7 +65,7 @@ class UserRuntime:
             self._frames_sent += 1
         if (up := machine.up) != self._up[port]:
             self._up[port] = up
-            self._on_verdict(port, up, None)
+            self._listener.on_verdict(port, up)
         due_ns = machine.due_ns
         if due_ns is not None and (self.due_ns is None or due_ns < self.due_ns):
             self.due_ns = due_ns

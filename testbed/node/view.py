@@ -22,6 +22,13 @@ class View:
         self._links = fabric.links
         self._reports: dict[int, Report] = {}
 
+    @property
+    def reports(self) -> list[Report]:
+        return list(self._reports.values())
+
+    def forget(self) -> None:
+        self.dead, self._reports = frozenset(), {}
+
     def report(self, port_id: int) -> Report:
         return self._reports.get(port_id) or Report(port_id, 0, up=True)
 

@@ -134,6 +134,17 @@ class FrrBgp(Speaking):
         return self
 
 
+class Probe(Speaking):
+    """Probes from host to host over fixed paths. It blames the links that failed paths share."""
+
+    kind: Literal["probe"] = "probe"
+    interval: Annotated[Duration, TIME.between(10 * MS, 60 * S)] = written("100ms")
+    misses: Annotated[Count, Field(ge=1, le=255)] = 3
+    """The probes in a row that one flow must lose for its path to fail."""
+    flows: Annotated[Count, Field(ge=1, le=64)] = 8
+    """The source ports tried on each path. The first one's probes are of full size."""
+
+
 class Plugin(Speaking):
     """A detector that another package provides."""
 
@@ -157,6 +168,6 @@ class Token(Speaking):
 
 
 Detector = Annotated[
-    NoDetector | Carrier | Heartbeat | Phi | Token | FrrBfd | BirdBfd | FrrBgp | Plugin,
+    NoDetector | Carrier | Heartbeat | Phi | Token | FrrBfd | BirdBfd | FrrBgp | Probe | Plugin,
     Field(discriminator="kind"),
 ]

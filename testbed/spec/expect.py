@@ -17,6 +17,7 @@ FaultMetric = Literal[
     "ghost_up_s",
     "ghost_down_s",
     "split_s",
+    "path_ghost_s",
     "stall_ms",
     "recovery_ms",
     "degraded_ratio",

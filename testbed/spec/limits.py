@@ -11,6 +11,8 @@ EMULATED_LINKS = 2_048
 DETOUR_LINKS = 640
 RATE_BPS = (100_000, 10_000_000_000)
 
+PROBED_LINKS = 256
+PROBES = 20_000  # a second, over the whole fabric
 DAEMON_NODES = 64
 DAEMON_FRAMES = 60_000  # a second, over the whole fabric
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from testbed.detect import wire
 from testbed.detect.paced import TokenMachine, first_end
 from testbed.lab.kernel import bpf
-from testbed.node.kernel.programs import Command, PortProgram
+from testbed.node.kernel.programs import Command, Finding, PortProgram
 
 pytestmark = pytest.mark.live
 
@@ -24,6 +24,7 @@ class Twins:
     def __init__(self, program, identity, limit, seed):
         self.python = TokenMachine(identity, Random(seed), interval_ns=1, limit=limit)
         self._program, self._up, self._now_ns = program, False, 0
+        self._stranger = None
         program.start(LOOPBACK, first_end(identity, Random(seed), limit), MAC)
         list(program.verdicts())
 
@@ -46,9 +47,12 @@ class Twins:
     def _compare(self, expected, payload, mark):
         action, frame = bpf.try_on(self._program.fd, HEADER + payload, mark)
         assert (frame if action == REDIRECTED else None) == (expected and HEADER + expected)
-        verdicts = [up for _, _, up in self._program.verdicts()]
-        assert verdicts == ([] if self.python.up == self._up else [self.python.up])
-        self._up = self.python.up
+        found = [(verdict.finding, verdict.stranger) for verdict in self._program.verdicts()]
+        wanted = [] if self.python.up == self._up else [(self.python.up, 0)]
+        if self.python.stranger not in (None, self._stranger):
+            wanted.append((Finding.STRANGER, self.python.stranger))
+        assert found == wanted
+        self._up, self._stranger = self.python.up, self.python.stranger
         return expected
 
 
@@ -100,3 +104,9 @@ def test_both_runtimes_send_the_same_frames_and_reach_the_same_verdicts(programs
 @pytest.mark.parametrize("payload", [b"\x01\x01\x01", b"\x03\x01".ljust(50), b"\x01\x02".ljust(50)])
 def test_a_short_frame_or_one_of_another_protocol_is_passed_on(programs, payload):
     assert bpf.try_on(programs[0].fd, HEADER + payload)[0] == PASSED_ON
+
+
+def test_both_runtimes_name_a_stranger_and_never_greet_it(programs):
+    end, stranger = Twins(programs[0], 0, 3, seed=0), Twins(programs[1], 7, 3, seed=1)
+    assert end.receive(stranger.round()) is None
+    assert (end.python.stranger, end.python.up) == (7, False)

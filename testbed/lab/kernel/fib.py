@@ -6,7 +6,7 @@ one of the things being measured, and pyroute2 would add a millisecond for every
 
 import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from struct import Struct
 
@@ -15,12 +15,22 @@ from testbed.fabric.addresses import Prefix, link_address
 from testbed.fabric.graph import Port
 from testbed.fabric.routes import Route, Table
 from testbed.lab.kernel import state
-from testbed.lab.kernel.netlink import ACK, CREATE, REPLACE, Netlink, attribute, attributes, request
+from testbed.lab.kernel.netlink import (
+    ACK,
+    CREATE,
+    DUMP,
+    REPLACE,
+    Netlink,
+    attribute,
+    attributes,
+    request,
+)
 
 _ROUTE = Struct("BBBBBBBBI")  # family, lengths of dst and src, tos, table, protocol, scope, type
 _HOP = Struct("HBBi")  # length, flags, weight less one, interface
 _NEW, _DELETE, _GET, _NEW_RULE = 24, 25, 26, 32
 _MAIN_TABLE, _STATIC, _UNICAST = 254, 4, 1
+_LOCAL_TABLE, _HOST_SCOPE, _LOCAL, _LOOPBACK = 255, 254, 2, 1
 _DST, _SRC, _IIF, _OIF, _PREFSRC, _GATEWAY, _METRICS, _MULTIPATH = 1, 2, 3, 4, 7, 5, 8, 9
 _TABLE, _IP_PROTO, _SPORT, _DPORT = 15, 27, 28, 29
 _RULE_IIFNAME, _RULE_PRIORITY, _TO_TABLE = 3, 6, 1
@@ -50,7 +60,13 @@ class Change:
 
     old: Table
     new: Table
+    prefixes: list[Prefix]
+    """The ones whose routes differ."""
     requests: list[bytes]
+
+
+OnChange = Callable[[Port | None, Change], None]
+"""Told of each change that the kernel has taken, and of the port whose table it is in, if any."""
 
 
 class Fib:
@@ -60,14 +76,16 @@ class Fib:
         ifindex: Mapping[int, int],
         tcp: Tcp,
         installed: Table,
-        number: int = _MAIN_TABLE,
+        on_change: OnChange = lambda port, change: None,
+        arrivals: Port | None = None,
     ) -> None:
         """`ifindex` is by port id; `installed` is what the kernel holds now."""
         self._netlink = netlink
         self._ifindex = ifindex
         self._tcp = tcp
         self._installed = installed
-        self._table = attribute(_TABLE, _u32(number))
+        self._on_change, self._arrivals = on_change, arrivals
+        self._table = attribute(_TABLE, _u32(_table_number(arrivals)))
         self._metrics = attribute(
             _METRICS,
             attribute(_RTAX_LOCK, _u32(1 << _RTAX_RTO_MIN))
@@ -82,13 +100,14 @@ class Fib:
     def prepare(self, table: Table) -> Change:
         """New routes go in before old ones come out."""
         old = self._installed
+        altered = [prefix for prefix, route in table.items() if old.get(prefix) != route]
+        gone = old.keys() - table.keys()
         requests = [
-            request(_NEW, ACK | CREATE | REPLACE, self._key(prefix) + self._forwarding(route))
-            for prefix, route in table.items()
-            if old.get(prefix) != route
+            request(_NEW, ACK | CREATE | REPLACE, self._key(new) + self._forwarding(table[new]))
+            for new in altered
         ]
-        requests += [request(_DELETE, ACK, self._key(gone)) for gone in old.keys() - table.keys()]
-        return Change(old, table, requests)
+        requests += [request(_DELETE, ACK, self._key(prefix)) for prefix in gone]
+        return Change(old, table, [*altered, *gone], requests)
 
     def apply(self, change: Change) -> bool:
         """A change that was prepared against another table is prepared afresh."""
@@ -96,24 +115,25 @@ class Fib:
             change = self.prepare(change.new)
         self._installed = change.new
         self._netlink.execute(change.requests)
+        if change.requests:
+            self._on_change(self._arrivals, change)
         return bool(change.requests)
 
     def for_arrivals(self, port: Port) -> "Fib":
         """A new, empty table, which is tried before this one for what comes in by `port`."""
-        number = _FIRST_PORT_TABLE + port.number
         name = state.link_name(self._netlink, self._ifindex[port.id])
         rule = (
             _ROUTE.pack(socket.AF_INET, 0, 0, 0, 0, 0, 0, _TO_TABLE, 0)  # a rule's has this shape
             + attribute(_RULE_IIFNAME, name)
             + attribute(_RULE_PRIORITY, _u32(_BEFORE_MAIN))
-            + attribute(_TABLE, _u32(number))
+            + attribute(_TABLE, _u32(_table_number(port)))
         )
         try:
             self._netlink.execute([request(_NEW_RULE, ACK | CREATE, rule)])
         except OSError as error:
             need = "policy routing (CONFIG_IP_MULTIPLE_TABLES)"
             raise MachineError(f"a table for each port needs {need}: {error}") from None
-        return Fib(self._netlink, self._ifindex, self._tcp, {}, number)
+        return Fib(self._netlink, self._ifindex, self._tcp, {}, self._on_change, port)
 
     def _key(self, prefix: Prefix) -> bytes:
         header = _ROUTE.pack(socket.AF_INET, prefix.length, 0, 0, 0, _STATIC, 0, _UNICAST, 0)
@@ -130,6 +150,31 @@ class Fib:
         return _HOP.pack(_HOP.size + len(gateway), 0, 0, self._ifindex[port.id]) + gateway
 
 
+def take_delivery(netlink: Netlink, addresses: Iterable[int]) -> None:
+    """Have a node accept packets for these addresses, without giving them to any device."""
+    header = _ROUTE.pack(socket.AF_INET, 32, 0, 0, _LOCAL_TABLE, _STATIC, _HOST_SCOPE, _LOCAL, 0)
+    routes = (attribute(_DST, a.to_bytes(4)) + attribute(_OIF, _u32(_LOOPBACK)) for a in addresses)
+    netlink.execute([request(_NEW, ACK | CREATE, header + route) for route in routes])
+
+
+def read_routes(netlink: Netlink) -> dict[Prefix, list[int]]:
+    """The main table as the kernel has it, whoever wrote it: the interfaces for each prefix."""
+    routes = {}
+    query = _ROUTE.pack(socket.AF_INET, 0, 0, 0, 0, 0, 0, 0, 0)
+    for reply in netlink.execute([request(_GET, DUMP, query)]):
+        _, length, _, _, table, *_ = _ROUTE.unpack_from(reply.body)
+        found = attributes(reply.body, _ROUTE.size)
+        indexes = [int.from_bytes(found[_OIF], sys.byteorder)] if _OIF in found else []
+        hops = found.get(_MULTIPATH, b"")
+        while hops:
+            size, _, _, index = _HOP.unpack_from(hops)
+            indexes.append(index)
+            hops = hops[size:]
+        if table == _MAIN_TABLE and found.keys() & {_GATEWAY, _MULTIPATH}:
+            routes[Prefix(int.from_bytes(found.get(_DST, b"")), length)] = indexes
+    return routes
+
+
 def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
     """The interface by which the kernel would send this flow on, its ECMP hash included."""
     body = (
@@ -143,6 +188,10 @@ def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
     )
     (reply,) = netlink.execute([request(_GET, ACK, body)])
     return int.from_bytes(attributes(reply.body, _ROUTE.size)[_OIF], sys.byteorder)
+
+
+def _table_number(arrivals: Port | None) -> int:
+    return _FIRST_PORT_TABLE + arrivals.number if arrivals else _MAIN_TABLE
 
 
 def _u32(value: int) -> bytes:

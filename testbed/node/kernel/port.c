@@ -44,12 +44,15 @@ struct port {
 	};
 	u32 no_carrier, stopped, frames_sent;
 	u8 addresses[12]; /* destination and source */
-	u32 pad;
+	u32 stranger; /* one more than the id of a port that it hears in place of its peer, or 0 */
 };
+
+enum finding { LINK_DOWN, LINK_UP, STRANGER };
 
 struct verdict {
 	u64 t_ns;
-	u32 ifindex, up;
+	u16 ifindex, finding;
+	u32 stranger;
 };
 
 MAP(ports); /* by ifindex */
@@ -114,10 +117,24 @@ INLINE struct port *powered_port(struct __sk_buff *skb)
 INLINE void report(struct __sk_buff *skb, int was_up, int up)
 {
 	if (up != was_up) {
-		/* For the token, this stamp for the journal is the only use of a clock. */
-		struct verdict verdict = { ktime_get_ns(), skb->ifindex, up };
+		/* For the token, such stamps for the journal are the only use of a clock. */
+		struct verdict verdict = { ktime_get_ns(), skb->ifindex, up, 0 };
 		ringbuf_output(&verdicts, &verdict, sizeof verdict, 0);
 	}
+}
+
+INLINE int is_from_peer(struct __sk_buff *skb, struct port *port, const struct token *heard)
+{
+	if (heard->sender == (port->end.identity ^ 1)) {
+		port->stranger = 0;
+		return 1;
+	}
+	if (heard->kind == HELLO && !is_up(&port->end) && port->stranger != heard->sender + 1) {
+		struct verdict verdict = { ktime_get_ns(), skb->ifindex, STRANGER, heard->sender };
+		port->stranger = heard->sender + 1;
+		ringbuf_output(&verdicts, &verdict, sizeof verdict, 0);
+	}
+	return 0;
 }
 
 INLINE int send(struct __sk_buff *skb, struct port *port, struct frame *frame)
@@ -150,8 +167,12 @@ PROGRAM("token") int run_token(struct __sk_buff *skb)
 	int was_up = is_up(end);
 	if (skb->mark == CARRIER_LOST)
 		give_up(end);
-	if (!port->no_carrier)
-		out.token.kind = skb->mark == FROM_THE_WIRE ? on_frame(end, &heard) : on_round(end);
+	if (port->no_carrier)
+		out.token.kind = NOTHING;
+	else if (skb->mark != FROM_THE_WIRE)
+		out.token.kind = on_round(end);
+	else if (is_from_peer(skb, port, &heard))
+		out.token.kind = on_frame(end, &heard);
 	report(skb, was_up, is_up(end));
 	if (out.token.kind == NOTHING)
 		return CONSUMED;

@@ -10,16 +10,16 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from testbed.detect import wire
 from testbed.lab.kernel import bpf
 
 _OLDEST_KERNEL = (5, 15)  # for redirect_peer, and a mark that survives a redirect to ingress
-_VERDICT = struct.Struct("QII")
+_VERDICT = struct.Struct("QHHI")
 _MOST_PORTS = 24
 # `struct port`, in words.
-_WORDS, _QUIET, _STOPPED, _FRAMES_SENT, _ADDRESSES = 14, 6, 8, 9, 10
+_WORDS, _QUIET, _NO_CARRIER, _STOPPED, _FRAMES_SENT, _ADDRESSES, _STRANGER = 14, 6, 7, 8, 9, 10, 13
 
 
 class Command(IntEnum):
@@ -27,6 +27,19 @@ class Command(IntEnum):
     CARRIER_LOST = 2
     CARRIER_BACK = 3
     EXTRA_ROUND = 4
+
+
+class Finding(IntEnum):
+    LINK_DOWN = 0
+    LINK_UP = 1
+    STRANGER = 2
+
+
+class Verdict(NamedTuple):
+    t_ns: int
+    ifindex: int
+    finding: int
+    stranger: int
 
 
 def command_frames(command: Command, ifindexes: list[int]) -> list[bytes]:
@@ -56,7 +69,7 @@ class PortProgram:
 
     def start(self, ifindex: int, state: Sequence[int], mac: bytes) -> None:
         first = ifindex * _WORDS
-        for offset, value in enumerate(state):
+        for offset, value in (*enumerate(state), (_NO_CARRIER, 0), (_STRANGER, 0)):
             self._words[first + offset] = value
         self._words[first + _ADDRESSES :][:3] = memoryview(wire.DESTINATION + mac).cast("I")
 
@@ -73,10 +86,8 @@ class PortProgram:
     def frames_sent(self) -> int:
         return sum(self._words[_FRAMES_SENT::_WORDS])
 
-    def verdicts(self) -> Iterator[tuple[int, int, bool]]:
-        """Each one's time, ifindex, and whether the link is up."""
-        for t_ns, ifindex, up in map(_VERDICT.unpack, self.ring.records()):
-            yield t_ns, ifindex, bool(up)
+    def verdicts(self) -> Iterator[Verdict]:
+        return (Verdict(*_VERDICT.unpack(record)) for record in self.ring.records())
 
 
 @cache

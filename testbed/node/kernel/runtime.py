@@ -14,8 +14,8 @@ from testbed.fabric.graph import Port
 from testbed.lab.kernel import attach
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import Site
-from testbed.node.kernel.programs import Command, PortProgram, command_frames
-from testbed.node.runtime import OnVerdict, Usage, port_stream
+from testbed.node.kernel.programs import Command, Finding, PortProgram, command_frames
+from testbed.node.runtime import Listener, Usage, port_stream
 
 _LOOPBACK = 1
 
@@ -24,16 +24,14 @@ class KernelRuntime:
     due_ns = None  # the pacer runs the rounds
 
     def __init__(
-        self, site: Site, node: str, detector: InKernel, seed: int, on_verdict: OnVerdict
+        self, site: Site, node: str, detector: InKernel, seed: int, listener: Listener
     ) -> None:
         self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
         self._ifindex = {port: ifindex for ifindex, port in self._ports.items()}
-        self._on_verdict = on_verdict
-        self._up = dict.fromkeys(self._ports, False)
+        self._detector, self._listener = detector, listener
+        self._streams = {port: port_stream(seed, port) for port in self._ifindex}
         self._program = PortProgram(detector.program, max(self._ports))
-        for ifindex, port in self._ports.items():
-            state = detector.first_state(port.id, port_stream(seed, port))
-            self._program.start(ifindex, state, bytes.fromhex(mac_address(port).replace(":", "")))
+        self.restart()
         with site.namespaces[node].entered():
             self._loopback = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
             self._loopback.bind(("lo", 0))
@@ -81,10 +79,20 @@ class KernelRuntime:
     def on_power(self, on: bool) -> None:
         self._program.stopped = not on
 
+    def restart(self) -> None:
+        list(self._program.verdicts())
+        self._up = dict.fromkeys(self._ports, False)
+        for ifindex, port in self._ports.items():
+            state = self._detector.first_state(port.id, self._streams[port])
+            self._program.start(ifindex, state, bytes.fromhex(mac_address(port).replace(":", "")))
+
     def _round(self, command: Command, ifindexes: Iterable[int], side: int) -> list[bytes]:
         return command_frames(command, [n for n in ifindexes if self._ports[n].side == side])
 
     def _take_verdicts(self) -> None:
-        for t_ns, ifindex, up in self._program.verdicts():
-            self._up[ifindex] = up
-            self._on_verdict(self._ports[ifindex], up, t_ns)
+        for t_ns, ifindex, finding, stranger in self._program.verdicts():
+            if finding == Finding.STRANGER:
+                self._listener.on_stranger(self._ports[ifindex], stranger, t_ns)
+            else:
+                self._up[ifindex] = finding == Finding.LINK_UP
+                self._listener.on_verdict(self._ports[ifindex], self._up[ifindex], t_ns)

@@ -55,6 +55,7 @@ class Change(NamedTuple):
 class Process:
     def __init__(self, invocation: Invocation, namespace: ns.Namespace, folder: Path) -> None:
         self._invocation, self._folder = invocation, folder
+        self.has_sessions = invocation.change is not None
         self._partial, self._last_lines = "", deque[str](maxlen=3)
         program, (config_flag, *more) = invocation.program, invocation.arguments
         (folder / f"{program}.conf").write_text(invocation.config)
@@ -82,6 +83,11 @@ class Process:
             self._last_lines.append(line)
             if (change := self._invocation.change) and (found := change.search(line)):
                 yield Change(int(IPv4Address(found["peer"])), bool(found["up"]), t_ns)
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self.log.close()
 
     def _lines(self) -> Iterator[tuple[str, int]]:
         with suppress(BlockingIOError):

@@ -5,19 +5,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from testbed.errors import MachineError
-from testbed.fabric.routes import Router, lookup
-from testbed.lab.kernel.fib import Fib, Tcp
-from testbed.lab.kernel.netlink import DUMP, Netlink, attributes, request
+from testbed.fabric.addresses import Prefix
+from testbed.fabric.routes import Route, Router, Table, lookup
+from testbed.lab.kernel.fib import Fib, Tcp, read_routes
+from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import Site
+from testbed.node.logbook import Logbook
 
 _ROUTE_EVENTS = 0x40
 _MOST_EVENTS = 1024  # at one reading
-_GET_ROUTE, _ROUTE_HEADER, _DESTINATION = 26, 12, 1
 
 
 class ForeignRoutes:
-    def __init__(self, site: Site, router: Router, node: str, fib: Fib) -> None:
+    def __init__(self, site: Site, router: Router, node: str, fib: Fib, logbook: Logbook) -> None:
         fib.install({})
+        self._logbook = logbook
+        self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
+        self._table: Table = {}
         with site.namespaces[node].entered():
             _set_tcp(site.tcp)
             self.events, self._netlink = Netlink(_ROUTE_EVENTS), Netlink()
@@ -31,15 +35,21 @@ class ForeignRoutes:
     @property
     def complete(self) -> bool:
         """Whether it has a route to every address that the lab's own routes reached."""
-        query = request(_GET_ROUTE, DUMP, bytes([socket.AF_INET]).ljust(_ROUTE_HEADER, b"\0"))
-        routes = (attributes(reply.body, _ROUTE_HEADER) for reply in self._netlink.execute([query]))
-        return self._wanted <= {int.from_bytes(route.get(_DESTINATION, b"")) for route in routes}
+        return all(Prefix(address) in self._table for address in self._wanted)
 
-    def drain(self) -> None:
-        """Only that the routes changed matters, so it does no harm if events were lost."""
+    def catch_up(self) -> bool:
+        """Whether the routes have changed. They are read afresh, so lost events do no harm."""
         with suppress(OSError):
             for _ in range(_MOST_EVENTS):
                 self.events.socket.recv(1, socket.MSG_DONTWAIT)
+        old = self._table
+        self._table = new = {
+            prefix: Route(tuple(self._ports[index] for index in indexes), source=None)
+            for prefix, indexes in read_routes(self._netlink).items()
+        }
+        if changed := [prefix for prefix in old | new if old.get(prefix) != new.get(prefix)]:
+            self._logbook.note(None, new, changed)
+        return bool(changed)
 
 
 def _set_tcp(tcp: Tcp) -> None:

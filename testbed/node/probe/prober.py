@@ -1,0 +1,90 @@
+"""A host's part in the probe mesh: it sends on the ways that start there, and counts arrivals."""
+
+import socket
+from contextlib import suppress
+from struct import Struct
+
+from testbed.detect.machine import ProbeMesh
+from testbed.fabric.addresses import dotted, probe_address
+from testbed.lab.kernel import fib
+from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.kernel.state import NETWORK_CONTROL_TOS
+from testbed.lab.site import Site
+from testbed.node.probe.chart import chart
+from testbed.node.runtime import Usage
+
+_PROBE = Struct("!HB")  # way, flow
+_PORT, _FIRST_SOURCE_PORT = 862, 640
+_IP_AND_UDP_HEADERS, _ETHERNET_HEADER = 28, 14
+_RECEIVE_BUFFER = 4 << 20  # the kernel grants what its own limit allows
+
+
+class Prober:
+    def __init__(self, site: Site, host: str, mesh: ProbeMesh) -> None:
+        ways = list(enumerate(chart(site.fabric).ways))
+        arriving = [number for number, way in ways if way[-1].neighbour == host]
+        with site.namespaces[host].entered():
+            fib.take_delivery(Netlink(), map(probe_address, arriving))
+            self.socket = _udp(_PORT)
+            # They are even, as are the ports that Linux gives to connections.
+            senders = [_udp(_FIRST_SOURCE_PORT + 2 * flow) for flow in range(mesh.flows)]
+        full_size = site.fabric.mtu - _IP_AND_UDP_HEADERS
+        self._probes = [
+            (
+                sender,
+                _PROBE.pack(number, flow).ljust(0 if flow else full_size, b"\0"),
+                (dotted(probe_address(number)), _PORT),
+                len(way),
+            )
+            for number, way in ways
+            if way[0].node == host
+            for flow, sender in enumerate(senders)
+        ]
+        self._misses, self._rounds = mesh.misses, 0
+        self._flows = [(number, flow) for number in arriving for flow in range(mesh.flows)]
+        self.restart()
+
+    def restart(self) -> None:
+        self._unheard = set(self._flows)
+        self._quiet = dict.fromkeys(self._flows, 0)
+        """Rounds since each flow's last probe came."""
+
+    @property
+    def armed(self) -> bool:
+        return not self._unheard
+
+    def usage(self) -> Usage:
+        """A probe counts once on each link that it crosses."""
+        headers = _IP_AND_UDP_HEADERS + _ETHERNET_HEADER
+        frames = sum(hops for *_, hops in self._probes)
+        sent_bytes = sum(hops * (len(payload) + headers) for _, payload, _, hops in self._probes)
+        return Usage(self._rounds * frames, self._rounds * sent_bytes)
+
+    def judge(self) -> set[int]:
+        """Ends a round. Returns the ways on which some flow has lost too many probes in a row."""
+        self.receive()
+        failed = {number for (number, _), quiet in self._quiet.items() if quiet >= self._misses}
+        self._quiet = {flow: quiet + 1 for flow, quiet in self._quiet.items()}
+        return failed
+
+    def send(self) -> None:
+        self._rounds += 1
+        for sender, payload, to, _ in self._probes:
+            with suppress(OSError):  # it is lost, as on a wire
+                sender.sendto(payload, to)
+
+    def receive(self) -> None:
+        with suppress(BlockingIOError):
+            for _ in range(4 * len(self._flows)):
+                payload = self.socket.recv(_PROBE.size).ljust(_PROBE.size, b"\xff")
+                if (flow := _PROBE.unpack(payload)) in self._quiet:
+                    self._quiet[flow] = 0
+                    self._unheard.discard(flow)
+
+
+def _udp(port: int) -> socket.socket:
+    udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+    udp.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, NETWORK_CONTROL_TOS)
+    udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
+    udp.bind(("0.0.0.0", port))
+    return udp

@@ -1,0 +1,85 @@
+"""One node in the probe mesh. All nodes hear which paths fail, and each judges its own links.
+
+A round has two halves. Hosts count their arrivals, flood their lists and probe again; half an
+interval later, when the lists have spread, every node localises.
+"""
+
+from collections.abc import Callable
+
+from testbed.detect.gossip import Gossip
+from testbed.detect.machine import ProbeMesh
+from testbed.fabric.graph import Port
+from testbed.lab.kernel.fib import Fib
+from testbed.lab.site import Site
+from testbed.node.ports import Ports
+from testbed.node.probe.chart import chart
+from testbed.node.probe.prober import Prober
+from testbed.node.runtime import Listener, Usage
+from testbed.node.witnesses import Witnesses
+
+
+class ProbeRuntime:
+    sockets = ()
+
+    def __init__(
+        self, site: Site, node: str, mesh: ProbeMesh, ports: Ports, listener: Listener
+    ) -> None:
+        fabric = site.fabric
+        self._chart, self._ports = chart(fabric), fabric.ports[node]
+        self._half_ns, self._send, self._listener = mesh.interval_ns // 2, ports.send, listener
+        Fib(ports.netlink, site.ifindex, site.tcp, {}).install(self._chart.routes(node))
+        self.watched: dict[int, Callable[[], None]] = {}
+        self._prober = Prober(site, node, mesh) if fabric.is_host(node) else None
+        if self._prober:
+            self._host = fabric.hosts.index(node)
+            self.watched[self._prober.socket.fileno()] = self._prober.receive
+        self.restart()
+
+    def restart(self) -> None:
+        self.due_ns, self._round = 0, 0
+        self._gossip = Gossip(self._chart.arriving)
+        self._witnesses = Witnesses(self._ports, self._listener)
+        if self._prober:
+            self._prober.restart()
+
+    @property
+    def armed(self) -> bool:
+        return self._prober is None or self._prober.armed
+
+    def usage(self) -> Usage:
+        return self._prober.usage() if self._prober else Usage(0, 0)
+
+    def on_timer(self, now_ns: int) -> None:
+        if now_ns < self.due_ns:
+            return
+        self.due_ns = (now_ns // self._half_ns + 1) * self._half_ns
+        # A timer that is late skips no probing, or other hosts would miss this one's probes.
+        if (this_round := now_ns // (2 * self._half_ns)) > self._round:
+            self._round = this_round
+            self._probe()
+        else:
+            ways = self._gossip.failed(self._round)
+            blamed = self._chart.localiser.blame({way // 2 for way in ways})
+            for port in self._ports:
+                self._witnesses.on_detector(port, port.link not in blamed, now_ns)
+
+    def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
+        if self._gossip.hear(payload, self._round):
+            self._flood(payload, heard_on=port)
+
+    def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
+        self._witnesses.on_carrier(port, present, now_ns)
+
+    def on_power(self, on: bool) -> None:
+        pass  # it runs only when it is called
+
+    def _probe(self) -> None:
+        if self._prober:
+            if frame := self._gossip.tell(self._host, self._prober.judge(), self._round):
+                self._flood(frame, heard_on=None)
+            self._prober.send()
+
+    def _flood(self, frame: bytes, heard_on: Port | None) -> None:
+        for port in self._ports:
+            if port is not heard_on:
+                self._send(port, frame)
