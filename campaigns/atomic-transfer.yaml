@@ -1,4 +1,4 @@
-# Cuts under a ledger on a mesh, settled on rejoin or over a detour.
+# Cuts under a ledger on a mesh, with and without a detour.
 name: atomic-transfer
 topology: mesh-3x3
 workload: ledger
