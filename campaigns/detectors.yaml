@@ -1,4 +1,4 @@
-# Latency against false alarms against frames a second, for each kind of detector.
+# Each kind of detector: latency against false alarms and frames a second.
 # It needs root and `make daemons`. The fabric is small so that no daemon is short of CPU.
 name: detectors
 topology: {kind: rail, hosts: 2, rails: 2, spines: 1}

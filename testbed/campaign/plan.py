@@ -131,9 +131,9 @@ def _check_ledger(ledger: Ledger, fabric: Fabric) -> None:
 
 
 def _check_detector(detector: Detector, campaign: Campaign, fabric: Fabric) -> None:
-    if isinstance(detector.start, ProbeMesh):
-        if (paths := max(map(len, chart(fabric).arriving.values()))) > MOST_PATHS:
-            raise FieldError(f"{paths} paths to one host are past probe's limit of {MOST_PATHS}")
+    arriving = chart(fabric).arriving.values() if isinstance(detector.start, ProbeMesh) else ()
+    if (paths := max(map(len, arriving), default=0)) > MOST_PATHS:
+        raise FieldError(f"{paths} paths to one host are past probe's limit of {MOST_PATHS}")
     if detector.peer and (nodes := len(fabric.nodes)) > limits.DAEMON_NODES:
         raise FieldError(f"daemons on {nodes} nodes are past the limit of {limits.DAEMON_NODES}")
     if detector.owns_routes and campaign.responses != ("reroute",):
