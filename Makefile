@@ -8,7 +8,7 @@ demo: .venv/base
 	scripts/with-lab $(BIN)/testbed run demo $(ARGS)
 
 test: lint extras
-	scripts/system-packages ip ping git
+	scripts/system-packages ip ping git modprobe linux.uml
 	scripts/as-root $(BIN)/pytest $(ARGS)
 
 quick: lint
@@ -32,7 +32,7 @@ bench: extras
 clean:
 	rm -rf .venv dist .hypothesis .*_cache
 
-.venv/base: pyproject.toml hatch_build.py $(wildcard testbed/node/kernel/*.[ch])
+.venv/base: pyproject.toml hatch_build.py $(wildcard testbed/*/*/*.[ch])
 	scripts/make-venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@

@@ -1,4 +1,4 @@
-"""Compiles the kernel runtime when the package is built, so that a wheel needs no compiler.
+"""Compiles the BPF programs when the package is built, so that a wheel needs no compiler.
 
 It uses clang where there is one that targets BPF, and otherwise fetches Zig's from PyPI.
 """
@@ -13,7 +13,8 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-FOLDER = Path("testbed/node/kernel")
+SOURCES = (Path("testbed/node/kernel/port.c"), Path("testbed/lab/impair/dice.c"))
+HEADERS = Path("testbed/lab/kernel")
 
 
 class CompileBpf(BuildHookInterface):
@@ -23,15 +24,24 @@ class CompileBpf(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         zig = [sys.executable, "-m", "ziglang", "cc", "-target", "bpfel-freestanding"]
         compiler = ["clang", "-target", "bpfel"] if _has_clang() else zig
-        with tempfile.NamedTemporaryFile(suffix=".o") as output:
-            flags = ["-O2", "-g0", "-Wall", "-Werror", "-fno-stack-protector", "-c"]
-            subprocess.run(
-                [*compiler, *flags, self.root / FOLDER / "port.c", "-o", output.name], check=True
-            )
-            with Path(output.name).open("rb") as compiled:
-                programs = _programs(ELFFile(compiled))
-        (self.root / FOLDER / "programs.json").write_text(json.dumps(programs))
-        build_data["artifacts"].append(f"{FOLDER}/programs.json")
+        flags = [
+            "-O2",
+            "-g0",
+            "-Wall",
+            "-Werror",
+            "-fno-stack-protector",
+            "-I",
+            self.root / HEADERS,
+        ]
+        for source in SOURCES:
+            with tempfile.NamedTemporaryFile(suffix=".o") as output:
+                command = [*compiler, *flags, "-c", self.root / source, "-o", output.name]
+                subprocess.run(command, check=True)
+                with Path(output.name).open("rb") as compiled:
+                    programs = _programs(ELFFile(compiled))
+            artifact = source.with_name("programs.json")
+            (self.root / artifact).write_text(json.dumps(programs))
+            build_data["artifacts"].append(str(artifact))
 
 
 def _has_clang() -> bool:

@@ -19,6 +19,7 @@ _STEADY_STEPS = 3
 class Impact:
     def __init__(self, record: Record, job: str) -> None:
         self._record, self._job = record, job
+        self.ideal_step_ns = record.trial.jobs[job]["ideal_step_ns"]
         self.steps = job_steps(record, job)
         self.baseline = baseline(self.steps, record.trial.warmup_ns)
         self._ends_ns = [step.end_ns for step in self.steps]

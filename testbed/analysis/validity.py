@@ -37,7 +37,11 @@ def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[st
     low, _, high = statistics.quantiles(base.lengths_ns, method="inclusive")
     if (spread := (high - low) / base.median_ns) > WIDEST_BASELINE_SPREAD:
         yield f"the baseline was unsteady: the middle half of its steps spans {spread:.0%} of one"
-    if (busiest := meters.busiest_in_warmup()) is not None and busiest < LEAST_UTILISATION:
+    # Links with a standing delay can set the pace without being full.
+    near_ideal = impact.ideal_step_ns >= LEAST_UTILISATION * base.median_ns
+    paced_by_delay = record.trial.longest_delay_ns and near_ideal
+    busiest = meters.busiest_in_warmup()
+    if busiest is not None and busiest < LEAST_UTILISATION and not paced_by_delay:
         yield (
             f"the CPU and not the links set the pace: the busiest link was {busiest:.0%} full; "
             "lower topology.rate or raise workload.size"

@@ -3,6 +3,7 @@
 import os
 import platform
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import get_args
 
@@ -12,6 +13,7 @@ from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
 from testbed.jobs import engines
 from testbed.lab.client import Mechanisms, open_lab
+from testbed.lab.impair import means
 from testbed.lab.kernel import priority
 from testbed.node.kernel import programs
 from testbed.node.peers import installed
@@ -33,7 +35,7 @@ def examine() -> list[Check]:
     machine = f"{platform.system()} {platform.release()}, {os.cpu_count()} cores"
     checks = [Check("machine", platform.system() == "Linux", machine, required=True)]
     try:
-        used = _try_a_lab()
+        used, lacks = _try_a_lab()
     except MachineError as error:
         checks.append(Check("lab", False, str(error), required=True))
     else:
@@ -42,6 +44,7 @@ def examine() -> list[Check]:
         no_kernel = programs.unavailable()
         detail = f"{no_kernel}; the token runs in user space" if no_kernel else "tc-BPF"
         checks.append(Check("kernel runtime", no_kernel is None, detail))
+        checks += _impairments(lacks)
         checks.append(Check("congestion control", True, ", ".join(_congestion_controls())))
     for engine in get_args(Engine):
         lack = engines.missing(engine)
@@ -62,18 +65,31 @@ def require(plan: Plan, backend: str) -> None:
     for name, detector in plan.detectors.items():
         if detector.peer and (lack := installed.missing(detector.peer.suite)):
             raise MachineError(f"{quote(name)} needs {detector.peer.suite.upper()}, but {lack}")
-    _try_a_lab(backend)
+    _, lacks = _try_a_lab(backend)
+    schedules = {(trial.scenario, trial.seed): trial.schedule for trial in plan.trials}
+    means.require(plan.fabric, chain.from_iterable(schedules.values()), lacks)
     wanted, present = plan.campaign.workload.congestion_control, _congestion_controls()
     if wanted not in present:
         message = f"this kernel has no congestion control {quote(wanted)} loaded"
         raise MachineError(f"{message} (modprobe tcp_{wanted}); {did_you_mean(wanted, present)}")
 
 
-def _try_a_lab(backend: str = "netns") -> Mechanisms:
+def _try_a_lab(backend: str = "netns") -> tuple[Mechanisms, means.Lacks]:
     with open_lab(generate(Rail(hosts=2, rails=1, spines=0)), backend=backend) as lab:
         lab.inject(Fault("fail", "h0:rail0", "silent", id=0))
         lab.inject(Fault("fail", "h0:rail0", "carrier", id=1))
-        return lab.mechanisms
+        return lab.mechanisms, lab.lacks()
+
+
+def _impairments(lacks: means.Lacks) -> list[Check]:
+    kinds_by_means: dict[str, list[str]] = {}
+    for kind, chosen in means.choose(lacks).items():
+        kinds_by_means.setdefault(chosen, []).append(kind)
+    uses = [f"{', '.join(kinds)} by {chosen}" for chosen, kinds in kinds_by_means.items()]
+    no_delay = lacks["netem"] and lacks["relay"]
+    detail = "; ".join(filter(None, [*uses, "slow by htb", no_delay]))
+    netem = Check("netem", not lacks["netem"], lacks["netem"] or "ready")
+    return [netem, Check("impairments", not no_delay, detail)]
 
 
 def _real_time() -> Check:

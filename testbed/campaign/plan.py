@@ -83,7 +83,9 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
             message = f"{links:,} links are past the limit of {limits.DETOUR_LINKS} for detour"
             raise FieldError(message, "responses", campaign.responses.index("detour"))
         schedules = _schedules(campaign, fabric)
-        setting, detectors = Setting(links, fabric.round_trip_ns, programs.unavailable()), {}
+        delayed = len(fabric.physical.delay_ns)
+        setting = Setting(links, fabric.round_trip_ns, programs.unavailable(), delayed)
+        detectors = {}
         for index, written in enumerate(campaign.detectors):
             with at_field("detectors", index):
                 detectors[written.name] = configure(written, setting)

@@ -109,4 +109,5 @@ def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
             host: [dotted(addresses.of(host, r)) for r in (*range(fabric.rails_of(host)), None)]
             for host in fabric.hosts
         },
+        longest_delay_ns=max(fabric.physical.delay_ns.values(), default=0),
     )

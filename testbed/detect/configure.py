@@ -21,6 +21,7 @@ SCHEDULING_NS = 50 * MS
 # By runtime, the token's default pause between rounds: so much for each link, rounded up to a
 # step. It bounds the CPU that the token takes.
 _PACE_NS = {"user": (200 * US, MS), "kernel": (15 * US, 100 * US)}
+_DELAY_PACE_NS = 150 * US  # more for a link with a standing delay, whose frames a relay may hold
 _SHORTEST_ROUND_NS = {"user": 2 * MS, "kernel": MS}
 
 
@@ -32,6 +33,7 @@ class Setting:
     round_trip_ns: int
     no_kernel: str | None = None
     """Why the kernel runtime cannot be used, where it cannot."""
+    delayed_links: int = 0
 
 
 def configure(detector: spec.Detector, setting: Setting) -> Detector:
@@ -93,7 +95,8 @@ def _phi(phi: spec.Phi, setting: Setting) -> Detector:
 def _token(token: spec.Token, setting: Setting) -> Detector:
     runtime = token.runtime or ("user" if setting.no_kernel else "kernel")
     per_link_ns, step_ns = _PACE_NS[runtime]
-    scaled_ns = math.ceil(setting.links * per_link_ns / step_ns) * step_ns
+    round_ns = setting.links * per_link_ns + setting.delayed_links * _DELAY_PACE_NS
+    scaled_ns = math.ceil(round_ns / step_ns) * step_ns
     interval_ns = token.interval or max(_SHORTEST_ROUND_NS[runtime], scaled_ns)
     limit = token.misses + setting.round_trip_ns // interval_ns
     chosen: dict[str, str | int] = {"interval": TIME.show(interval_ns), "limit_rounds": limit}
@@ -139,7 +142,9 @@ def _probe(probe: spec.Probe, setting: Setting) -> Detector:
 
 
 def _retry(interval_ns: int, setting: Setting) -> int | None:
-    return setting.round_trip_ns if setting.round_trip_ns < interval_ns else None
+    """Over a delay every end waits in every round, so extra rounds would never stop."""
+    hurries = setting.round_trip_ns < interval_ns and not setting.delayed_links
+    return setting.round_trip_ns if hurries else None
 
 
 def _policy(written: policies.Policy | None) -> Callable[[], policy.Policy] | None:

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import product
 
 from testbed.fabric.graph import Cabling, End, Fabric, Node
+from testbed.fabric.physical import equip
 from testbed.spec.topology import LeafSpine, Mesh, Rail, Topology, TwoTier
 
 # A port, the port that it faces, and the rows and columns from the one to the other.
@@ -11,6 +12,10 @@ _COMPASS = (("e", "w", 0, 1), ("se", "nw", 1, 1), ("s", "n", 1, 0), ("sw", "ne",
 
 
 def generate(topology: Topology) -> Fabric:
+    return equip(_cable(topology), topology)
+
+
+def _cable(topology: Topology) -> Fabric:
     match topology:
         case Rail():
             return rail(topology)

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from testbed.errors import InputError, did_you_mean, quote
+from testbed.fabric.physical import Physical
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -90,6 +91,7 @@ class Fabric:
         self.nodes = {node.name: node for node in nodes}
         self.mtu = mtu
         self.round_trip_ns = round_trip_ns
+        self.physical = Physical()
         self.links: list[Link] = []
         self.ports: dict[str, list[Port]] = {name: [] for name in self.nodes}
         self._by_end: dict[End, Port] = {}

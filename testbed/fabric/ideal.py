@@ -1,4 +1,4 @@
-"""The wire's ideal: the time that a ring all-reduce would take if only link rates mattered."""
+"""The wire's ideal: the time that a ring all-reduce would take if only the links mattered."""
 
 from collections import defaultdict
 
@@ -21,4 +21,7 @@ def ideal_step_ns(fabric: Fabric, size_bytes: int) -> int:
                 flows[port] += share
     # One flow takes one path, so a link that it may take must have time for all of it.
     seconds_per_bit = max(max(load, 1) / port.link.rate_bps for port, load in flows.items())
-    return round(1e9 * payload_bits * framing * seconds_per_bit)
+    # A sum goes twice round its ring, less two hops, however fast the links are.
+    delays_ns = (load * fabric.physical.delay_ns.get(port.link, 0) for port, load in flows.items())
+    flight_ns = sum(delays_ns) / fabric.rails * 2 * (len(hosts) - 1) / len(hosts)
+    return round(max(1e9 * payload_bits * framing * seconds_per_bit, flight_ns))

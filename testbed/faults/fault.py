@@ -33,7 +33,7 @@ class Fault:
     mode: str | None = "carrier"
     at_ns: int = 0
     duration_ns: int | None = None
-    """None for a fault that is never repaired."""
+    """Until its links work again, so with their training. None if they never do."""
     whole_node: bool = False
     id: int = 0
     action: Action = Sever()
@@ -51,6 +51,18 @@ class Fault:
         if self.whole_node:
             return fabric.ports[fabric.node(self.target).name]
         return [fabric.port(self.target)]
+
+    def darkened(self, fabric: Fabric) -> list[Port]:
+        """The ports that it leaves without a signal."""
+        if not isinstance(self.action, Sever) or self.mode in ("silent", "one-way"):
+            return []
+        named = self.ports(fabric)
+        return named if self.mode == "one-end" else [*named, *map(fabric.peer, named)]
+
+    def training_ns(self, fabric: Fabric) -> int:
+        """For how long after the repair its links are still dead."""
+        times_ns = (fabric.physical.training_ns.get(port.link, 0) for port in self.darkened(fabric))
+        return max(times_ns, default=0)
 
     def classify(self, stall_limit_ns: int) -> FaultClass | Effect:
         if self.action.effect != "dead":

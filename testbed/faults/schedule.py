@@ -9,9 +9,13 @@ from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.faults.arrivals import arrivals
 from testbed.faults.fault import Fault
+from testbed.faults.impairments import impairment
+from testbed.faults.optics import Module
 from testbed.faults.stress import stress
 from testbed.spec import limits
 from testbed.spec.faults import Cpu, Fail, FaultSource, Flap, Pause, Random, Saturate
+from testbed.spec.impairments import Ber, Steady
+from testbed.spec.spell import OpenSpell
 from testbed.spec.units import TIME
 
 Schedule = tuple[Fault, ...]
@@ -30,18 +34,22 @@ class Scheduler:
         for index, source in enumerate(sources):
             with at_field(index):
                 self._check_onset(source.at, "at")
-                if isinstance(source, Random):
+                if isinstance(source, Fail):
+                    found = self._fail(source)
+                elif isinstance(source, Flap | Pause | Cpu | Saturate):
+                    found = self._repeats(source)
+                else:
                     # A stream is named after what its source says and not where it stands, so
                     # adding or moving a source leaves the others' faults as they were.
                     name = _identity(source)
                     twins[name] += 1
-                    found = self._random(source, Stream(f"{seed}/{twins[name]}/{name}"))
-                elif isinstance(source, Fail):
-                    found = self._fail(source)
-                else:
-                    found = self._repeats(source)
+                    stream = Stream(f"{seed}/{twins[name]}/{name}")
+                    if isinstance(source, Random):
+                        found = self._random(source, stream)
+                    else:
+                        found = self._impairments(source, stream)
                 for fault in found:
-                    faults.append(fault)
+                    faults.append(self._trained(fault))
                     if len(faults) > limits.FAULTS:
                         raise FieldError(f"past the limit of {limits.FAULTS:,} faults in a trial")
         faults.sort(key=lambda fault: fault.at_ns)
@@ -54,10 +62,28 @@ class Scheduler:
                 fault.ports(self.fabric)
         else:
             fault = stress(source, self.fabric)
-        for repeat in range(source.repeat):
-            at_ns = source.at + repeat * (source.every or 2 * source.duration)
-            self._check_onset(at_ns, "repeat")
+        for at_ns in self._onsets(source):
             yield replace(fault, at_ns=at_ns, duration_ns=source.duration)
+
+    def _impairments(self, source: Steady | Ber, stream: Stream) -> Iterator[Fault]:
+        with at_field("link"):
+            link = self.fabric.port(source.link).link
+        for at_ns in self._onsets(source):
+            if isinstance(source, Ber):
+                yield from Module(source, self.fabric, stream).faults(at_ns, self.duration_ns)
+            else:
+                fault = impairment(source, link, stream.getrandbits(64))
+                yield replace(fault, at_ns=at_ns, duration_ns=source.duration)
+
+    def _onsets(self, source: OpenSpell) -> Iterator[int]:
+        for at_ns in source.onsets:
+            self._check_onset(at_ns, "repeat")
+            yield at_ns
+
+    def _trained(self, fault: Fault) -> Fault:
+        if fault.duration_ns is None:
+            return fault
+        return replace(fault, duration_ns=fault.duration_ns + fault.training_ns(self.fabric))
 
     def _fail(self, fail: Fail) -> Iterator[Fault]:
         whole_node = fail.node is not None
@@ -77,7 +103,9 @@ class Scheduler:
             raise FieldError(f"{message}; move it or raise duration", key)
 
 
-def _identity(source: Random) -> str:
+def _identity(source: Random | Steady | Ber) -> str:
     """Spelled out, so that a setting added in a later release moves nobody's faults."""
+    if not isinstance(source, Random):
+        return repr((source.kind, source.link, source.direction, source.at))
     timing = (source.rate, source.at, source.until, sorted(source.durations.items()))
     return repr((*timing, source.links, source.mode, sorted(source.mix.items())))

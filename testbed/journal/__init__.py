@@ -53,6 +53,8 @@ class Trial(Event):
     format: int = FORMAT
     hosts: dict[str, list[str]] = field(default_factory=dict)
     """Each host's addresses."""
+    longest_delay_ns: int = 0
+    """Of the links' standing delays."""
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,11 @@ Faults act only on the middle. Taking its ends down drops carrier at both ports 
 routes alone, which taking a port down would not. Dropping frames there tells the sender nothing,
 as on a real wire.
 
-Faults compose: the cable is in the state of all the cuts that it holds.
+Faults compose: the cable is in the state of all the cuts that it holds. The frames that no cut
+drops can be diverted, each way apart, through the stages of `testbed.lab.impair`.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,17 +31,23 @@ def middle_index(port_id: int) -> int:
 class Cut(NamedTuple):
     mode: str
     side: int
-    """The first-named end. A one-way cut drops the frames that leave it."""
+    """The first-named end. A one-way cut drops the frames that leave it, and a one-end cut
+    takes its carrier."""
 
 
 class Condition(NamedTuple):
-    carrier: bool = True
+    """Each by side. For frames, that is the side that they leave."""
+
+    carrier: tuple[bool, ...] = (True, True)
     dropping: tuple[bool, ...] = (False, False)
-    """By the side that the frames leave."""
+    diverted: tuple[bool, ...] = (False, False)
 
     def __str__(self) -> str:
-        ways = ("nothing", "one way", "both ways")[sum(self.dropping)]
-        return f"{'carrier' if self.carrier else 'no carrier'}, dropping {ways}"
+        carrier = ("no carrier", "carrier at one end", "carrier")[sum(self.carrier)]
+        ways = ("nothing", "one way", "both ways")
+        return (
+            f"{carrier}, dropping {ways[sum(self.dropping)]}, impairing {ways[sum(self.diverted)]}"
+        )
 
 
 @dataclass(frozen=True)
@@ -56,11 +64,14 @@ class Cable:
         self._middle = middle
         self._jacks = jacks
         self._ends = [middle_index(2 * link.index + side) for side in (0, 1)]
-        self._cuts: dict[int, Cut] = {}
+        self._cuts: dict[Hashable, Cut] = {}
+        self._diversions: list[int | None] = [None, None]
+        self._rates_bps = [link.rate_bps, link.rate_bps]
         self._condition = Condition()
 
     def lay(self, frame_bytes: int) -> None:
         """Shape both ports to the link's rate, join them, and bring the link up."""
+        self._frame_bytes = frame_bytes
         for jack in self._jacks:
             shaper = requests.shaper(jack.ifindex, self.link.rate_bps, frame_bytes)
             jack.netlink.execute([*shaper, requests.link_state(jack.ifindex, True)])
@@ -75,21 +86,52 @@ class Cable:
                 requests.drop(end, on)
                 requests.link_state(end, on)
 
-    def cut(self, key: int, cut: Cut) -> None:
+    def cut(self, key: Hashable, cut: Cut) -> None:
         self._cuts[key] = cut
         self._apply()
 
-    def mend(self, key: int) -> None:
-        del self._cuts[key]
+    def mend(self, *keys: Hashable) -> None:
+        self._cuts = {key: cut for key, cut in self._cuts.items() if key not in keys}
         self._apply()
+
+    def destination(self, side: int) -> int:
+        """The middle end by which the frames from this side leave."""
+        return self._ends[1 - side]
+
+    def prepare_diversion(self, side: int, entrance: int) -> None:
+        for to_index in (entrance, None):
+            requests.divert(self._ends[side], to_index)
+
+    def divert(self, side: int, entrance: int | None) -> None:
+        """Send the frames from this side to a device in the middle, or else straight across."""
+        if entrance != self._diversions[side]:
+            self._middle.execute([requests.divert(self._ends[side], entrance)])
+            self._diversions[side] = entrance
+            diverted = tuple(index is not None for index in self._diversions)
+            self._condition = self._condition._replace(diverted=diverted)
+
+    def prepare_rate(self, side: int, rate_bps: int | None) -> None:
+        for wanted_bps in (rate_bps or self.link.rate_bps, self.link.rate_bps):
+            requests.shape(self._jacks[side].ifindex, wanted_bps, self._frame_bytes)
+
+    def set_rate(self, side: int, rate_bps: int | None) -> None:
+        """Have this side's port send at a rate, or else at the link's own."""
+        jack, rate_bps = self._jacks[side], rate_bps or self.link.rate_bps
+        if rate_bps != self._rates_bps[side]:
+            jack.netlink.execute([requests.shape(jack.ifindex, rate_bps, self._frame_bytes)])
+            self._rates_bps[side] = rate_bps
+            if state.shaped_rate_bps(jack.netlink, jack.ifindex) != rate_bps // 8 * 8:
+                raise MachineError(f"{self.link.name} did not take its new rate")
 
     def verify(self) -> None:
         """Read the state back from the kernel. One that did not take effect is an error."""
-        carriers = {self._has(state.CARRIER, jack) for jack in self._jacks}
-        filters = [state.ingress_filters(self._middle, end) for end in self._ends]
-        dropping = tuple(requests.DROP_HANDLE in handles for handles in filters)
-        if carriers != {self._condition.carrier} or dropping != self._condition.dropping:
-            found = Condition(all(carriers), dropping)
+        filters = [state.filters(self._middle, end) for end in self._ends]
+        found = Condition(
+            tuple(self._has(state.CARRIER, jack) for jack in self._jacks),
+            tuple(requests.DROP_HANDLE in handles for handles in filters),
+            tuple(requests.DIVERT_HANDLE in handles for handles in filters),
+        )
+        if found != self._condition:
             raise MachineError(f"{self.link.name} should have {self._condition}, but has {found}")
 
     def running(self) -> bool:
@@ -106,14 +148,20 @@ class Cable:
     def _apply(self) -> None:
         cuts = set(self._cuts.values())
         modes = {cut.mode for cut in cuts}
-        dropping = tuple("silent" in modes or Cut("one-way", side) in cuts for side in (0, 1))
-        old, new = self._condition, Condition("carrier" not in modes, dropping)
+        lost = "silent" in modes or "one-end" in modes
+        old = self._condition
+        new = old._replace(
+            carrier=tuple("carrier" not in modes and Cut("one-end", s) not in cuts for s in (0, 1)),
+            dropping=tuple(lost or Cut("one-way", side) in cuts for side in (0, 1)),
+        )
         changes = [
-            requests.drop(end, wanted)
-            for end, held, wanted in zip(self._ends, old.dropping, new.dropping, strict=True)
+            change(end, wanted)
+            for change, before, after in (
+                (requests.drop, old.dropping, new.dropping),
+                (requests.link_state, old.carrier, new.carrier),
+            )
+            for end, held, wanted in zip(self._ends, before, after, strict=True)
             if wanted != held
         ]
-        if new.carrier != old.carrier:
-            changes += [requests.link_state(end, new.carrier) for end in self._ends]
         self._middle.execute(changes)
         self._condition = new

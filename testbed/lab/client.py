@@ -14,12 +14,14 @@ from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Fault, Timetable
 from testbed.lab import control
 from testbed.lab.child import last_words
+from testbed.lab.impair.means import Lacks
 from testbed.lab.kernel.fib import Tcp
 from testbed.lab.program import python_command, python_environment
 
 Mechanisms = dict[str, str]
 
 _ANSWER_WITHIN_S = 60
+_LONGEST_TRAINING_S = 60
 _BUILD_S_PER_LINK = 0.25
 
 
@@ -46,7 +48,7 @@ class Remote:
         self._call("inject", fault)
 
     def heal(self, fault_id: int) -> None:
-        self._call("heal", fault_id)
+        self._call("heal", fault_id, takes_s=_LONGEST_TRAINING_S)
 
     def play(self, timetable: Timetable) -> Mechanisms:
         """Inject each fault at its time, and return at the timetable's end."""
@@ -56,6 +58,10 @@ class Remote:
     def sent_bytes(self) -> dict[str, tuple[int, int]]:
         """What each end of each link has sent, control frames aside."""
         return cast(dict[str, tuple[int, int]], self._call("sent_bytes"))
+
+    def lacks(self) -> Lacks:
+        """Which ways to impair a link this lab cannot use, and why."""
+        return cast(Lacks, self._call("lacks"))
 
     def launch(
         self, name: str, module: str, settings: object, *, acts_for_nodes: bool = False

@@ -4,7 +4,6 @@ It is the only part of a lab that holds the schedule. It tells a failed node to 
 no other node anything.
 """
 
-import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from testbed.faults.fault import Action, Fault, Timetable
 from testbed.lab.hands import Hand
 from testbed.lab.kernel import priority
 from testbed.lab.network import Network
+from testbed.lab.timers import Timers
 
 Phase = Literal["start", "end"]
 
@@ -37,14 +37,18 @@ class _Cue:
 
 class Injector:
     def __init__(
-        self, network: Network, writer: journal.Writer, hands: Mapping[type[Action], Hand]
+        self,
+        network: Network,
+        writer: journal.Writer,
+        hands: Mapping[type[Action], Hand],
+        timers: Timers,
     ) -> None:
         self._network = network
         self._fabric = network.site.fabric
         self._journal = writer
         self._hands = hands
         self._in_force: dict[int, Fault] = {}
-        self._lock = threading.RLock()
+        self._timers, self._lock = timers, timers.lock
 
     def prepare(self, fault: Fault) -> list[Link]:
         """Do beforehand whatever would make the fault late. Returns its links."""
@@ -60,9 +64,10 @@ class Injector:
             self._perform([_Cue(time.monotonic_ns(), self.prepare(fault), fault)], None)
 
     def heal(self, fault_id: int) -> None:
+        """Repair a fault, and return when its links have trained and work again."""
+        time.sleep(self._find(fault_id).training_ns(self._fabric) / 1e9)
         with self._lock:
-            if (fault := self._in_force.get(fault_id)) is None:
-                raise InputError(f"fault {fault_id} is not in force")
+            fault = self._find(fault_id)
             self._perform([_Cue(time.monotonic_ns(), self.prepare(fault), fault, "end")], None)
 
     def play(self, timetable: Timetable) -> bool:
@@ -96,6 +101,11 @@ class Injector:
                 yield _Cue(onset_ns + fault.duration_ns, links, fault, "end")
         yield _Cue(zero_ns + timetable.duration_ns, everything)
 
+    def _find(self, fault_id: int) -> Fault:
+        if (fault := self._in_force.get(fault_id)) is None:
+            raise InputError(f"fault {fault_id} is not in force")
+        return fault
+
     def _hand(self, fault: Fault) -> Hand:
         return self._hands[type(fault.action)]
 
@@ -104,6 +114,7 @@ class Injector:
         events = [self._change(cue.fault, cue, stall_limit_ns) for cue in cues if cue.fault]
         for event in events:
             self._journal.write(event)
+        self._timers.verify()
         for cue in cues:
             if cue.fault:
                 self._hand(cue.fault).verify(cue.fault)

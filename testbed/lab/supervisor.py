@@ -13,6 +13,7 @@ from typing import NoReturn
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Action, Fault, Sever, Timetable
+from testbed.faults.impairments import Fatal, Harmless, Impair
 from testbed.faults.stress import Burn, Pause, Saturate
 from testbed.journal import Writer
 from testbed.lab import control, network
@@ -20,11 +21,15 @@ from testbed.lab.backend import BACKENDS
 from testbed.lab.child import Child
 from testbed.lab.hands import Hand
 from testbed.lab.hands.cuts import Cuts
+from testbed.lab.hands.impairments import Impairments
 from testbed.lab.hands.load import Load
 from testbed.lab.hands.power import Switchboard
+from testbed.lab.impair.means import Lacks
+from testbed.lab.impair.stages import Stages
 from testbed.lab.injector import Injector
 from testbed.lab.kernel.fib import Tcp
 from testbed.lab.program import Power
+from testbed.lab.timers import Timers
 
 _MODULES = "a lab needs the kernel modules veth, sch_htb, sch_ingress, cls_u32 and act_mirred"
 _ADVICE = {
@@ -68,7 +73,11 @@ class Supervisor:
             advice = f"; {_ADVICE[error.errno]}" if error.errno in _ADVICE else ""
             raise MachineError(f"the kernel refused to build the lab: {error}{advice}") from None
         self._site = self._network.site
-        self._injector = Injector(self._network, Writer(self._journal_fd), self._hands())
+        self._timers, self._stages = Timers(), Stages(fabric.mtu, self._start_own)
+        self._impairments = Impairments(self._network, self._stages, self._timers)
+        self._impairments.lay_standing_delays()
+        writer = Writer(self._journal_fd)
+        self._injector = Injector(self._network, writer, self._hands(), self._timers)
         return {"backend": backend, "privileges": self._privileges, **self._network.mechanisms}
 
     def exec(
@@ -118,7 +127,14 @@ class Supervisor:
         self._injector.heal(fault_id)
 
     def play(self, timetable: Timetable) -> dict[str, str]:
-        return {"injector": "real-time" if self._injector.play(timetable) else "best effort"}
+        scheduling = "real-time" if self._injector.play(timetable) else "best effort"
+        with self._timers.lock:
+            self._impairments.verify_all()
+        return {"injector": scheduling, **self._impairments.mechanisms}
+
+    def lacks(self) -> Lacks:
+        with self._timers.lock:
+            return self._stages.lacks
 
     def sent_bytes(self) -> dict[str, tuple[int, int]]:
         return self._injector.sent_bytes(self._site.fabric.links)
@@ -126,8 +142,10 @@ class Supervisor:
     def _hands(self) -> dict[type[Action], Hand]:
         switchboard = Switchboard(self._site, self._announce)
         load = Load(self._site.fabric, self._start_own)
-        cuts = Cuts(self._network, switchboard)
-        return {Sever: cuts, Pause: switchboard, Burn: load, Saturate: load}
+        cuts = Cuts(self._network, switchboard, self._timers)
+        impairing: list[type[Action]] = [Impair, Harmless, Fatal]
+        hands: dict[type[Action], Hand] = dict.fromkeys(impairing, self._impairments)
+        return hands | {Sever: cuts, Pause: switchboard, Burn: load, Saturate: load}
 
     def _start_own(self, name: str, module: str) -> Child:
         return Child(name, module, self._site, None, self._journal_fd)

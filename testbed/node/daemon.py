@@ -27,7 +27,8 @@ class Daemon:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._epoll = select.epoll()  # first, since `select` needs its descriptor to be low
-        self._pacing = Pacing()
+        self._over_delays = bool(program.site.fabric.physical.delay_ns)
+        self._pacing = Pacing(self._over_delays)
         self._handlers: dict[int, Callable[[], None]] = {}
         self._watch(program.control.fileno(), self._on_control)
         site, router = program.site, Router(program.site.fabric)
@@ -48,6 +49,8 @@ class Daemon:
 
     def run(self, scheduling: str) -> None:
         """Until the control channel closes."""
+        if self._over_delays and self._program.settings.detector.runtime == "user":
+            priority.keep_to_shared_core()
         armed, cost_due_ns = False, 0
         while not self._stopping:
             self._read_sockets()

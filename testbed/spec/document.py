@@ -60,9 +60,11 @@ class Node:
 
     def error(self, path: Iterable[str | int], message: str) -> InputError:
         """An error at the line of `path`, or of as much of it as was written."""
-        node, trail = self, []
-        for key in path:
-            if child := node.child(key):
+        node, trail, keys = self, [], list(path)
+        for step, key in enumerate(keys, 1):
+            # pydantic's paths pass through a mapping's kind, which may also be one of its keys.
+            is_kind = step < len(keys) and (kind := node.child("kind")) and kind.value == key
+            if not is_kind and (child := node.child(key)):
                 node = child
                 trail.append(printable(str(key)[:80]))
         return node.origin.error(f"{'.'.join(trail)}: {message}" if trail else message)

@@ -53,7 +53,9 @@ class Expectation(Model):
     detector: str | None = None
     response: str | None = None
     mode: Mode | None = None
-    fault_class: Literal[FaultClass, "stress"] | None = Field(default=None, alias="class")
+    fault_class: Literal[FaultClass, "degraded", "stress"] | None = Field(
+        default=None, alias="class"
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,39 +1,20 @@
 """The `faults` of a campaign, as written. `testbed.faults` expands them into a schedule."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec import limits
+from testbed.spec.impairments import Ber, Steady
 from testbed.spec.model import Count, Model, written
-from testbed.spec.units import MS, TIME, Duration, PerDay
+from testbed.spec.spell import Outage, Spell
+from testbed.spec.units import TIME, Duration, PerDay, Ratio
 
-Mode = Literal["carrier", "silent", "one-way"]
+Mode = Literal["carrier", "silent", "one-way", "one-end"]
 FaultClass = Literal["self-healing", "disruptive", "hard"]
-Outage = Annotated[Duration, TIME.between(MS, 4 * limits.DURATION_NS)]
 Links = str | Annotated[tuple[str, ...], Field(min_length=1)]
-
-
-class Spell(Model):
-    """A fault that lasts a while, once or again and again."""
-
-    at: Duration
-    duration: Outage
-    repeat: Annotated[Count, Field(ge=1, le=limits.FAULTS)] = 1
-    """How many times it happens."""
-    every: Duration | None = None
-    """From one onset to the next; twice `duration` by default."""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.every is not None and "repeat" not in self.model_fields_set:
-            raise FieldError("this spaces repeats out, so also give repeat", "every")
-        if self.every is not None and self.every <= self.duration:
-            message = f"must be longer than duration ({TIME.show(self.duration)})"
-            raise FieldError(f"{message}, as it counts from one onset to the next", "every")
-        return self
 
 
 class Flap(Spell):
@@ -85,15 +66,6 @@ class Fail(Model):
         return self
 
 
-def _percent(value: Any) -> Any:
-    if isinstance(value, str) and value.strip().endswith("%"):
-        return float(value.strip()[:-1]) / 100
-    return value
-
-
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_percent)]
-
-
 class Random(Model):
     """Faults that arrive as a Poisson process, on links drawn evenly. The seed fixes them."""
 
@@ -102,7 +74,7 @@ class Random(Model):
     """Arrivals over all the chosen links together."""
     links: Links = "access"
     """`access` (host to leaf), `fabric` (switch to switch), `all`, or the links by name."""
-    mix: dict[FaultClass, Share] = Field(default={"self-healing": 0.85, "disruptive": 0.15})
+    mix: dict[FaultClass, Ratio] = Field(default={"self-healing": 0.85, "disruptive": 0.15})
     mode: Mode = "carrier"
     durations: dict[Literal["self-healing", "disruptive"], tuple[Outage, Outage]] = Field(
         default={}
@@ -127,4 +99,6 @@ class Random(Model):
         return self
 
 
-FaultSource = Annotated[Flap | Fail | Random | Pause | Cpu | Saturate, Field(discriminator="kind")]
+FaultSource = Annotated[
+    Flap | Fail | Random | Pause | Cpu | Saturate | Steady | Ber, Field(discriminator="kind")
+]

@@ -10,6 +10,9 @@ DESCRIBED_LINKS = 50_000
 EMULATED_LINKS = 2_048
 DETOUR_LINKS = 640
 RATE_BPS = (100_000, 10_000_000_000)
+DELAY_NS = 10**9
+LEAST_REORDERED = 0.001  # netem draws a frame's delay from a table of 16,384
+RELAYED_FRAMES = 20_000  # full ones, a second; with their acknowledgements they fill a core
 
 PROBED_LINKS = 256
 PROBES = 20_000  # a second, over the whole fabric

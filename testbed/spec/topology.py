@@ -6,13 +6,14 @@ from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec import limits
-from testbed.spec.model import Count, Model, written
+from testbed.spec.model import Count, written
+from testbed.spec.physical import PhysicalLayer
 from testbed.spec.units import RATE, TIME, Duration, Rate, S
 
 LinkRate = Annotated[Rate, RATE.between(*limits.RATE_BPS)]
 
 
-class Cabled(Model):
+class Cabled(PhysicalLayer):
     """What the links of every topology have in common."""
 
     rate: LinkRate = written("20Mbit")

@@ -1,7 +1,7 @@
-"""Quantities as people write them: `500ms`, `100 Mbps`, `256KiB`, `6/min`.
+"""Quantities as people write them: `500ms`, `100 Mbps`, `256KiB`, `6/min`, `1%`.
 
-A bare number is never a quantity. In a model each is a plain number in its base unit
-(nanoseconds, bits a second, bytes, events a day), and it is written back with a unit.
+A bare number is never a quantity, unless it is a ratio. In a model each is a plain number in its
+base unit (nanoseconds, bits a second, bytes, events a day), and it is written back with a unit.
 """
 
 import re
@@ -19,6 +19,10 @@ US, MS, S = 10**3, 10**6, 10**9
 _QUANTITY = re.compile(r"([-+]?(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(?:[eE][-+]?\d\d?)?)\s*(.*)")
 
 
+def _number_and_unit(value: object) -> re.Match[str] | None:
+    return _QUANTITY.fullmatch(str(value).strip()) if isinstance(value, str | int | float) else None
+
+
 @dataclass(frozen=True)
 class Dimension:
     """One kind of quantity. `units` are printed, largest last; `spellings` are also read."""
@@ -30,8 +34,7 @@ class Dimension:
     case_sensitive: Mapping[str, int] = field(default_factory=dict)
 
     def parse(self, value: object) -> Fraction:
-        scalar = isinstance(value, str | int | float)
-        match = _QUANTITY.fullmatch(str(value).strip()) if scalar else None
+        match = _number_and_unit(value)
         if match is None or match[2][:1] in (",", "."):
             raise ValueError(f"{quote(value)} is not a {self.name}; write it like {self.example}")
         number, unit = Fraction(match[1]), "".join(match[2].split())
@@ -128,6 +131,27 @@ FREQUENCY = Dimension(
     },
 )
 
+
+def percent(ratio: float) -> str:
+    return f"{100 * ratio:.4g}%"
+
+
+def _parse_ratio(value: object) -> float:
+    match = _number_and_unit(value)
+    if match is None or match[2] not in ("", "%"):
+        raise ValueError(f"{quote(value)} is not a ratio; write it like 1% or 0.01")
+    ratio = Fraction(match[1]) / (100 if match[2] else 1)
+    if not 0 <= ratio <= 1:
+        hint = f"; did you mean {match[1]}%?" if not match[2] and 1 < ratio <= 100 else ""
+        raise ValueError(f"{quote(value)} is outside 0% to 100%{hint}")
+    return float(ratio)
+
+
+Ratio = Annotated[
+    float,
+    BeforeValidator(_parse_ratio),
+    WithJsonSchema({"type": ["number", "string"], "minimum": 0, "maximum": 1, "examples": ["1%"]}),
+]
 Duration = Annotated[
     int, BeforeValidator(lambda v: round(TIME.parse(v))), PlainSerializer(TIME.show), TIME.schema()
 ]

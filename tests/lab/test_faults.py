@@ -36,6 +36,8 @@ HEALTHY = (True, True, True, True)
         ("h0:rail0", "silent", (True, True, False, False)),
         ("h0:rail0", "one-way", (True, True, False, True)),
         ("leaf0--h0", "one-way", (True, True, True, False)),
+        ("h0:rail0", "one-end", (False, True, False, False)),
+        ("leaf0--h0", "one-end", (True, False, False, False)),
     ],
 )
 def test_each_mode_does_what_it_says_and_heals(lab, target, mode, expected):

@@ -1,33 +1,69 @@
-"""Takes links down. A node that fails loses its power too."""
+"""Takes links down. A node that fails loses its power too.
 
+Frames stop at once. A port with a debounce time keeps its carrier until it has been without a
+signal for that long, whether through one fault or several that overlap.
+"""
+
+import time
+from collections import Counter
+from functools import partial
+
+from testbed.fabric.graph import Port
 from testbed.faults.fault import Fault
 from testbed.lab.cable import Cable, Cut
 from testbed.lab.hands.power import Switchboard
 from testbed.lab.network import Network
+from testbed.lab.timers import Timers
 
 
 class Cuts:
-    def __init__(self, network: Network, switchboard: Switchboard) -> None:
-        self._network, self._switchboard = network, switchboard
+    def __init__(self, network: Network, switchboard: Switchboard, timers: Timers) -> None:
+        self._fabric, self._cables = network.site.fabric, network.cables
+        self._switchboard, self._timers = switchboard, timers
+        self._debounce_ns = self._fabric.physical.debounce_ns
+        self._debounced = {port.link for port in self._debounce_ns}
+        self._dark: Counter[Port] = Counter()
+        """On links that debounce, how many faults leave each port without a signal."""
 
     def prepare(self, fault: Fault) -> None:
-        for cable, _ in self._cables(fault):
+        for cable, _ in self._cables_of(fault):
             cable.prepare()
 
     def start(self, fault: Fault) -> None:
-        for cable, side in self._cables(fault):
-            cable.cut(fault.id, Cut(fault.mode or "carrier", side))
+        onset_ns, darkened = time.monotonic_ns(), self._darkened(fault)
+        waiting = {port.link for port in darkened}
+        for cable, side in self._cables_of(fault):
+            mode = "silent" if cable.link in waiting else fault.mode or "carrier"
+            cable.cut(fault.id, Cut(mode, side))
+        for port in darkened:
+            self._dark[port] += 1
+            if port not in self._debounce_ns:
+                self._drop_carrier(port)
+            elif self._dark[port] == 1:
+                drop = partial(self._drop_carrier, port, verified=True)
+                self._timers.set(port, onset_ns + self._debounce_ns[port], drop)
         self._switchboard.start(fault)
 
     def end(self, fault: Fault) -> None:
-        for cable, _ in self._cables(fault):
-            cable.mend(fault.id)
+        self._dark.subtract(darkened := self._darkened(fault))
+        lit = [port for port in darkened if not self._dark[port]]
+        for port in lit:
+            self._timers.cancel(port)
+        for cable, _ in self._cables_of(fault):
+            cable.mend(fault.id, *(port for port in lit if port.link is cable.link))
         self._switchboard.end(fault)
 
     def verify(self, fault: Fault) -> None:
-        for cable, _ in self._cables(fault):
+        for cable, _ in self._cables_of(fault):
             cable.verify()
 
-    def _cables(self, fault: Fault) -> list[tuple[Cable, int]]:
-        ports = fault.ports(self._network.site.fabric)
-        return [(self._network.cables[port.link], port.side) for port in ports]
+    def _drop_carrier(self, port: Port, *, verified: bool = False) -> None:
+        self._cables[port.link].cut(port, Cut("one-end", port.side))
+        if verified:
+            self._cables[port.link].verify()
+
+    def _darkened(self, fault: Fault) -> list[Port]:
+        return [port for port in fault.darkened(self._fabric) if port.link in self._debounced]
+
+    def _cables_of(self, fault: Fault) -> list[tuple[Cable, int]]:
+        return [(self._cables[port.link], port.side) for port in fault.ports(self._fabric)]

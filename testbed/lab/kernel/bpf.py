@@ -2,10 +2,14 @@
 
 import ctypes
 import errno
+import json
 import mmap
 import platform
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 from testbed.lab.kernel import libc
 
@@ -67,6 +71,28 @@ def load(code: bytes, maps: dict[int, int]) -> int:
         struct.pack_into("<BHi", instructions, offset + 1, code[offset + 1] | 0x10, 0, fd)
     pointers = map(ctypes.addressof, (instructions, _LICENCE))
     return _bpf(_PROG_LOAD, "IIQQ", _SCHED_CLS, len(code) // 8, *pointers)[0]
+
+
+def load_compiled(path: Path, name: str, **maps: int) -> int:
+    """Load one of the programs that the package's build left in `path`, with its maps by name."""
+    program = _compiled(path)[name]
+    return load(bytes.fromhex(program["code"]), {at: maps[key] for at, key in program["maps"]})
+
+
+@cache
+def _compiled(path: Path) -> Any:
+    return json.loads(path.read_text())
+
+
+def refusal(attempt: Callable[[], None]) -> str | None:
+    """Why an attempt to load a compiled program fails, or None if it does not."""
+    try:
+        attempt()
+    except FileNotFoundError:
+        return "it is compiled when the package is built, so install the package with pip"
+    except OSError as error:
+        return "BPF needs root" if error.errno == errno.EPERM else f"BPF: {error.strerror}"
+    return None
 
 
 def try_on(program: int, frame: bytes, mark: int = 0) -> tuple[int, bytes]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 INJECTOR, PACER, AGENTS, DAEMONS, LOAD = 20, 15, 10, 5, 1
 STREAM = AGENTS + 1
 JOB_NICENESS = 10
+RELAY = 18  # it stands for a wire, which does not wait for a detector
 
 
 @contextmanager
@@ -32,3 +33,11 @@ def take_turns(priority: int) -> None:
     if len(os.sched_getaffinity(0)) > 1:
         with suppress(PermissionError):
             os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))
+
+
+def keep_to_shared_core() -> None:
+    """For whatever holds delayed frames, and whatever counts the rounds until they arrive.
+
+    On one core they pause together, so a frame is never late by the count's reckoning.
+    """
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})

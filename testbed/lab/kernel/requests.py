@@ -16,9 +16,9 @@ _FIFO = 0x20000
 _ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
 _NUD_PERMANENT = 0x80
 _NO_PREFIX_ROUTE = 0x200
-# Two entries in one u32 table, tried in this order. Adding and removing the first is quick;
+# Entries in one u32 table, tried in this order. Adding and removing the first two is quick;
 # emptying the table would wait for an RCU grace period.
-DROP_HANDLE, _JOIN_HANDLE = 0x80000001, 0x80000800
+DROP_HANDLE, DIVERT_HANDLE, _JOIN_HANDLE = 0x80000001, 0x80000400, 0x80000800
 
 
 @cache
@@ -58,10 +58,7 @@ def neighbour(index: int, dotted: str, mac: str) -> bytes:
 @cache
 def shaper(index: int, rate_bps: int, frame_bytes: int) -> list[bytes]:
     """A FIFO drained at the link's rate. Frames that name the qdisc itself go round it."""
-    bytes_per_s = rate_bps // 8
-    burst = max(frame_bytes, bytes_per_s // 500)  # 2 ms, to make up for a late timer
-    queue = max(128, bytes_per_s // 20 // frame_bytes)  # 50 ms
-    shape = {"rate": bytes_per_s, "burst": burst, "cburst": burst, "quantum": frame_bytes}
+    queue = max(128, rate_bps // 8 // 20 // frame_bytes)  # 50 ms
     control = {
         "parent": BYPASS_PRIORITY,
         "prio": 1,
@@ -72,25 +69,50 @@ def shaper(index: int, rate_bps: int, frame_bytes: int) -> list[bytes]:
     root, shaped = BYPASS_PRIORITY, SHAPED_CLASS
     return [
         _compile(lambda ip: ip.tc("add", "htb", index, root, default=shaped - root)),
-        _compile(lambda ip: ip.tc("add-class", "htb", index, shaped, parent=root, **shape)),
+        shape(index, rate_bps, frame_bytes),
         _compile(lambda ip: ip.tc("add", "pfifo", index, _FIFO, parent=shaped, limit=queue)),
         _compile(lambda ip: ip.tc("add-filter", "u32", index, **control)),
     ]
 
 
+@cache
+def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
+    """Set the shaper's rate. It keeps its queue and its counts."""
+    bytes_per_s = rate_bps // 8
+    burst = max(frame_bytes, bytes_per_s // 500)  # 2 ms, to make up for a late timer
+    bucket = {"rate": bytes_per_s, "burst": burst, "cburst": burst, "quantum": frame_bytes}
+    where = {"index": index, "handle": SHAPED_CLASS, "parent": BYPASS_PRIORITY}
+    return _compile(lambda ip: ip.tc("replace-class", "htb", **where, **bucket))
+
+
 def join(index: int, to_index: int) -> list[bytes]:
     """Whatever arrives on `index` leaves by `to_index`."""
-    redirect = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": to_index}
-    return [
-        _compile(lambda ip: ip.tc("add", "ingress", index, _INGRESS)),
-        _match_all("add-filter", index, _JOIN_HANDLE, action=redirect),
-    ]
+    ingress = _compile(lambda ip: ip.tc("add", "ingress", index, _INGRESS))
+    return [ingress, rejoin(index, to_index)]
+
+
+def rejoin(index: int, to_index: int) -> bytes:
+    """Change where a join leads, without losing a frame."""
+    return _redirect(index, _JOIN_HANDLE, to_index)
+
+
+@cache
+def divert(index: int, to_index: int | None) -> bytes:
+    """Take frames from the join, and have them leave by `to_index`; or give them back."""
+    if to_index is None:
+        return _match_all("del-filter", index, DIVERT_HANDLE)
+    return _redirect(index, DIVERT_HANDLE, to_index)
 
 
 @cache
 def drop(index: int, on: bool) -> bytes:
     """Keep frames from the join. They go to a stack with no addresses, which discards them."""
     return _match_all("add-filter" if on else "del-filter", index, DROP_HANDLE)
+
+
+def _redirect(index: int, handle: int, to_index: int) -> bytes:
+    redirect = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": to_index}
+    return _match_all("replace-filter", index, handle, action=redirect)
 
 
 def _match_all(command: str, index: int, handle: int, **more: Any) -> bytes:

@@ -20,7 +20,8 @@ _LINK = Struct("xxHiII")  # type, index, flags, change
 TC_MESSAGE = Struct("xxxxiIII")  # index, handle, parent, info
 _NEW_LINK, _GET_LINK, _GET_CLASS, _GET_FILTER = 16, 18, 42, 46
 _INGRESS = 0xFFFF0000
-_TCA_STATS = _IFLA_IFNAME = 3
+_IFLA_IFNAME = 3
+_TCA_OPTIONS, _TCA_STATS, _HTB_PARAMETERS = 2, 3, 1
 
 
 def link_flags(netlink: Netlink, index: int) -> int:
@@ -45,12 +46,21 @@ def carrier_event(message: Message) -> tuple[int, bool] | None:
     return index, bool(flags & CARRIER)
 
 
-def ingress_filters(netlink: Netlink, index: int) -> set[int]:
-    replies = netlink.execute([request(_GET_FILTER, DUMP, TC_MESSAGE.pack(index, 0, _INGRESS, 0))])
+def filters(netlink: Netlink, index: int, hook: int = _INGRESS) -> set[int]:
+    replies = netlink.execute([request(_GET_FILTER, DUMP, TC_MESSAGE.pack(index, 0, hook, 0))])
     return {TC_MESSAGE.unpack_from(reply.body)[1] for reply in replies}
 
 
 def shaped_bytes(netlink: Netlink, index: int) -> int:
     """What has left through the port's queue. Control frames go round it, so are not counted."""
+    return int.from_bytes(_shaped_class(netlink, index)[_TCA_STATS][:8], sys.byteorder)
+
+
+def shaped_rate_bps(netlink: Netlink, index: int) -> int:
+    parameters = attributes(_shaped_class(netlink, index)[_TCA_OPTIONS])[_HTB_PARAMETERS]
+    return 8 * int.from_bytes(parameters[8:12], sys.byteorder)
+
+
+def _shaped_class(netlink: Netlink, index: int) -> dict[int, bytes]:
     reply, *_ = netlink.execute([request(_GET_CLASS, DUMP, TC_MESSAGE.pack(index, 0, 0, 0))])
-    return int.from_bytes(attributes(reply.body, TC_MESSAGE.size)[_TCA_STATS][:8], sys.byteorder)
+    return attributes(reply.body, TC_MESSAGE.size)

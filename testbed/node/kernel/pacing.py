@@ -20,10 +20,11 @@ _SPIN_NS = 200_000  # an extra round this near is awaited awake, since waking ta
 
 
 class Pacing:
-    def __init__(self) -> None:
+    def __init__(self, over_delays: bool) -> None:
         """Make it early, since `select` needs its descriptors to be low."""
         self._ours, self._theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._pid: int | None = None
+        self._over_delays = over_delays
 
     def start(self, detector: InKernel, runtimes: list[KernelRuntime]) -> None:
         if pid := os.fork():
@@ -36,6 +37,8 @@ class Pacing:
         try:
             self._ours.close()
             with priority.real_time(priority.PACER):
+                if self._over_delays:
+                    priority.keep_to_shared_core()
                 self._run(Pacer(detector, runtimes), runtimes)
             status = 0
         finally:

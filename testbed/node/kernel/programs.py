@@ -1,7 +1,5 @@
 """The programs of port.c, which the package's build compiles, and the memory that they share."""
 
-import errno
-import json
 import os
 import platform
 import re
@@ -10,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from testbed.detect import wire
 from testbed.lab.kernel import bpf
@@ -95,20 +93,8 @@ def unavailable() -> str | None:
     """Why this process cannot use the kernel runtime, or None if it can."""
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < _OLDEST_KERNEL:
         return "it needs Linux {}.{} or later".format(*_OLDEST_KERNEL)
-    try:
-        os.close(_load("heartbeat_fan_out"))
-    except FileNotFoundError:
-        return "it is compiled when the package is built, so install the package with pip"
-    except OSError as error:
-        return "BPF needs root" if error.errno == errno.EPERM else f"BPF: {error.strerror}"
-    return None
+    return bpf.refusal(lambda: os.close(_load("heartbeat_fan_out")))
 
 
 def _load(name: str, **maps: int) -> int:
-    program = _compiled()[name]
-    return bpf.load(bytes.fromhex(program["code"]), {at: maps[key] for at, key in program["maps"]})
-
-
-@cache
-def _compiled() -> Any:
-    return json.loads(Path(__file__).with_name("programs.json").read_text())
+    return bpf.load_compiled(Path(__file__).with_name("programs.json"), name, **maps)

@@ -1,0 +1,78 @@
+"""Impairments: faults that leave a link up, and change what it does to frames."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+from testbed.errors import FieldError
+from testbed.fabric.graph import Fabric, Link, Port
+from testbed.faults.fault import Action, Fault
+from testbed.faults.quality import Bursts, Quality
+from testbed.journal import Effect
+from testbed.spec import impairments as spec
+from testbed.spec.units import RATE
+
+
+class Level(NamedTuple):
+    after_ns: int
+    """From the fault's onset."""
+    quality: Quality
+
+
+@dataclass(frozen=True)
+class Impair(Action):
+    """The fault's mode is its direction."""
+
+    effect: ClassVar[Effect] = "degraded"
+    levels: tuple[Level, ...]
+    """Each holds until the next."""
+
+
+class Harmless(Impair):
+    """It costs no frame anything, so the link is still healthy."""
+
+    effect = "stress"
+
+
+class Fatal(Impair):
+    """No frame survives it, so the link is dead."""
+
+    effect = "dead"
+
+
+def senders(fault: Fault, fabric: Fabric) -> list[Port]:
+    """The ends whose frames an impairment acts on."""
+    ways = {"tx": (True, False), "rx": (False, True)}.get(fault.mode or "", (True, True))
+    ends = [(port, fabric.peer(port)) for port in fault.ports(fabric)]
+    return [end for pair in ends for end, named in zip(pair, ways, strict=True) if named]
+
+
+def impairment(source: spec.Steady, link: Link, seed: int) -> Fault:
+    """The fault that `source` describes, without its times."""
+    quality = _quality(source, link)
+    if quality == Quality():
+        action: Impair = Harmless(())
+    else:
+        levels = (Level(0, replace(quality, seed=seed)),)
+        action = Fatal(levels) if quality.loss == 1 else Impair(levels)
+    return Fault(source.kind, source.link, source.direction, action=action)
+
+
+def _quality(source: spec.Steady, link: Link) -> Quality:
+    match source:
+        case spec.Loss(burst=float(length)) if source.ratio:
+            share = source.ratio / source.density
+            return Quality(bursts=Bursts.covering(share, length, source.density))
+        # A port discards a frame whose check sequence is wrong, and passes none of it on.
+        case spec.Loss() | spec.Corrupt():
+            return Quality(loss=source.ratio)
+        case spec.Delay():
+            return Quality(delay_ns=source.delay, jitter_ns=source.jitter)
+        case spec.Reorder():
+            return Quality(held=source.ratio, hold_ns=source.delay if source.ratio else 0)
+        case spec.Duplicate():
+            return Quality(duplicate=source.ratio)
+        case spec.Slow():
+            if source.rate >= link.rate_bps:
+                message = f"must be below the rate of {link.name} ({RATE.show(link.rate_bps)})"
+                raise FieldError(message, "rate")
+            return Quality(rate_bps=source.rate)

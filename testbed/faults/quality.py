@@ -1,0 +1,85 @@
+"""What one direction of a link does to its frames, and how several impairments add up.
+
+Every mechanism is given the same `Quality`, so they differ only in how they carry it out.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Bursts:
+    """A Gilbert-Elliott chain. The first two are chances, taken at each frame."""
+
+    begin: float = 0
+    end: float = 1
+    density: float = 1
+    """The share of frames lost while a burst lasts."""
+
+    @classmethod
+    def covering(cls, share: float, length: float, density: float) -> "Bursts":
+        """Bursts of this mean length, which hold this share of all frames."""
+        return cls(min(1, share / (1 - share) / length), 1 / length, density)
+
+    @property
+    def share(self) -> float:
+        return self.begin / (self.begin + self.end)
+
+
+@dataclass(frozen=True)
+class Quality:
+    loss: float = 0
+    bursts: Bursts = Bursts()
+    codeword_loss: float = 0
+    """A frame is lost with any codeword that it touches, so long frames fare worse."""
+    duplicate: float = 0
+    delay_ns: int = 0
+    jitter_ns: int = 0
+    held: float = 0
+    """The share of frames that wait `hold_ns` longer than the rest."""
+    hold_ns: int = 0
+    rate_bps: int | None = None
+    seed: int = 0
+
+    @property
+    def starts_in_burst(self) -> bool:
+        """As often as any frame is in one, so that starting afresh leaves the loss ratio alone."""
+        return self.seed % 2**32 < self.bursts.share * 2**32
+
+    @property
+    def loss_in_burst(self) -> float:
+        return _any_of([self.loss, self.bursts.density])
+
+
+def compose(qualities: Sequence[Quality]) -> Quality:
+    """Chances are independent, delays add up, and the lowest rate holds."""
+    return Quality(
+        _any_of(q.loss for q in qualities),
+        _overlaid([q.bursts for q in qualities if q.bursts.begin]),
+        _any_of(q.codeword_loss for q in qualities),
+        _any_of(q.duplicate for q in qualities),
+        sum(q.delay_ns for q in qualities),
+        sum(q.jitter_ns for q in qualities),
+        _any_of(q.held for q in qualities),
+        max((q.hold_ns for q in qualities), default=0),
+        min((q.rate_bps for q in qualities if q.rate_bps), default=None),
+        sum(q.seed for q in qualities),
+    )
+
+
+def _any_of(chances: Iterable[float]) -> float:
+    either = 0.0
+    for chance in chances:
+        either += chance * (1 - either)
+    return either
+
+
+def _overlaid(chains: list[Bursts]) -> Bursts:
+    """One chain with the loss ratio and the mean burst of all these together."""
+    if len(chains) < 2:
+        return chains[0] if chains else Bursts()
+    begin = _any_of(chain.begin for chain in chains)
+    clear = math.prod(1 - chain.share for chain in chains)
+    ratio = _any_of(chain.share * chain.density for chain in chains)
+    return Bursts(begin, begin * clear / (1 - clear), ratio / (1 - clear))

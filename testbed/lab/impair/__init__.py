@@ -1,0 +1,32 @@
+"""Carries impairments out, in the middle of a cable.
+
+    middle end --divert--> [dice] --> [relay] --> [netem] --> other middle end
+
+A direction's frames pass through a *stage* for each mechanism that is acting on them, and through
+none while it is healthy.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:  # the relay never needs pyroute2, and starts faster without
+    from testbed.faults.quality import Quality
+    from testbed.lab.impair.siding import Siding
+
+
+class Stage(Protocol):
+    siding: Siding
+    """Where frames enter and leave it."""
+
+    @property
+    def mechanism(self) -> str:
+        """For the manifest."""
+
+    def prepare(self, quality: Quality) -> None:
+        """Do beforehand whatever would make `set` slow."""
+
+    def set(self, quality: Quality) -> None: ...
+
+    def verify(self) -> None:
+        """Raise if it is not doing as it was last set."""

@@ -1,0 +1,74 @@
+"""One direction of a cable. It is in the state of all the impairments that it holds."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from random import Random as Stream
+
+from testbed.fabric.graph import Port
+from testbed.faults.quality import Quality, compose
+from testbed.lab.cable import Cable
+from testbed.lab.impair import Stage
+from testbed.lab.impair.stages import Stages
+from testbed.spec.physical import Means
+
+_LAST_TO_FIRST: tuple[Means, ...] = ("netem", "relay", "bpf")
+
+
+class Lane:
+    """Where `means` is None, it is the sending port's shaper that acts."""
+
+    def __init__(self, cable: Cable, sender: Port, stages: Stages) -> None:
+        self._cable, self._sender, self._make = cable, sender, stages.make
+        self._stages: dict[Means, Stage] = {}
+        self._set: dict[Means, Quality] = {}
+        self._holds: dict[Hashable, tuple[Means | None, Quality]] = {}
+
+    def prepare(self, means: Means | None, quality: Quality) -> str:
+        """Returns the name of the mechanism."""
+        if means is None:
+            self._cable.prepare_rate(self._sender.side, quality.rate_bps)
+            return "htb"
+        if means not in self._stages:
+            self._stages[means] = self._make(means, self._sender)
+            self._stages[means].siding.lead_to(self._cable.destination(self._sender.side))
+        stage = self._stages[means]
+        stage.prepare(self._together([quality, *self._held_by(means)]))
+        self._cable.prepare_diversion(self._sender.side, stage.siding.entrance)
+        return stage.mechanism
+
+    def hold(self, key: Hashable, means: Means | None, quality: Quality) -> None:
+        self._holds[key] = means, quality
+        self._apply()
+
+    def release(self, key: Hashable) -> None:
+        del self._holds[key]
+        self._apply()
+
+    def verify(self) -> None:
+        self._cable.verify()
+        for stage in self._stages.values():
+            stage.verify()
+
+    def _apply(self) -> None:
+        """A stage that is no longer needed still delivers the frames that it has."""
+        side, entrance = self._sender.side, None
+        for means in _LAST_TO_FIRST:
+            if not (qualities := self._held_by(means)):
+                self._set.pop(means, None)
+                continue
+            stage, quality = self._stages[means], self._together(qualities)
+            if quality != self._set.get(means):
+                stage.set(quality)
+                self._set[means] = quality
+            stage.siding.lead_to(entrance or self._cable.destination(side))
+            entrance = stage.siding.entrance
+        self._cable.divert(side, entrance)
+        self._cable.set_rate(side, compose(self._held_by(None)).rate_bps)
+
+    def _held_by(self, means: Means | None) -> list[Quality]:
+        return [quality for held_by, quality in self._holds.values() if held_by == means]
+
+    def _together(self, qualities: list[Quality]) -> Quality:
+        """With a seed of this direction's own, or both would lose the same frames."""
+        quality = compose(qualities)
+        return replace(quality, seed=Stream(2 * quality.seed + self._sender.side).getrandbits(64))

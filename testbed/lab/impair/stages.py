@@ -1,0 +1,49 @@
+"""Makes a lab's stages. A lab that impairs nothing tries and starts none of the mechanisms."""
+
+import socket
+from collections.abc import Callable
+from functools import cached_property
+
+from testbed.fabric.graph import Port
+from testbed.lab.child import Child
+from testbed.lab.impair import Stage, dice, netem
+from testbed.lab.impair.means import Lacks
+from testbed.lab.impair.relay import Relayed
+from testbed.lab.impair.siding import Siding
+from testbed.lab.kernel.netlink import Netlink
+from testbed.spec.physical import Means
+
+
+class Stages:
+    """Its caller is in the middle's namespace."""
+
+    def __init__(self, mtu: int, launch: Callable[[str, str], Child]) -> None:
+        self._mtu, self._launch = mtu, launch
+        self._middle = Netlink()
+
+    @cached_property
+    def lacks(self) -> Lacks:
+        no_netem, no_dice = netem.unavailable(self._middle), dice.unavailable()
+        return {"netem": no_netem, "bpf": no_dice, "relay": _no_packet_sockets()}
+
+    def make(self, means: Means, sender: Port) -> Stage:
+        siding = Siding(self._middle, f"{means}{sender.id}", self._mtu, returning=means == "relay")
+        match means:
+            case "netem":
+                return netem.Netem(siding, sender.link.rate_bps)
+            case "bpf":
+                return dice.Dice(siding)
+            case "relay":
+                return Relayed(siding, self._relay)
+
+    @cached_property
+    def _relay(self) -> Child:
+        return self._launch("relay", "testbed.lab.impair.relaying")
+
+
+def _no_packet_sockets() -> str | None:
+    try:
+        socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0).close()
+    except OSError as error:
+        return f"the relay needs packet sockets ({error.strerror})"
+    return None
