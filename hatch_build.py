@@ -13,7 +13,11 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-SOURCES = (Path("testbed/node/kernel/port.c"), Path("testbed/lab/impair/dice.c"))
+SOURCES = (
+    Path("testbed/node/kernel/port.c"),
+    Path("testbed/lab/impair/dice.c"),
+    Path("testbed/lab/express/express.c"),
+)
 HEADERS = Path("testbed/lab/kernel")
 
 

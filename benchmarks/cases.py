@@ -62,11 +62,11 @@ def impairments(small: bool) -> Iterator[str]:
     names = ("slow", "lossy", "corrupting", "delayed", "reordering", "duplicating")
     for name in names[: 1 if small else None]:
         seeds = [1] if small else [1, 2, 3]
-        faults = _run(faults=f"{name}-link", detectors="none", duration="2.5s", seeds=seeds).faults
+        faults = run(faults=f"{name}-link", detectors="none", duration="2.5s", seeds=seeds).faults
         yield f"{name}-link: degraded_ratio {faults['degraded_ratio'].median():.2f}"
     for runtime in () if small else ("kernel", "user"):
-        settings = _flaps("silent", 200, 403, 20) | {"topology.delay": "1ms"}
-        tables = _run(detectors={"kind": "token", "runtime": runtime}, **settings)
+        settings = flaps("silent", 200, 403, 20) | {"topology.delay": "1ms"}
+        tables = run(detectors={"kind": "token", "runtime": runtime}, **settings)
         yield (
             f"{runtime} token over 1 ms links: agree_ms {tables.faults['agree_ms'].median():.1f}, "
             f"false_alarms {tables.trials['false_alarms'].sum()}"
@@ -74,5 +74,6 @@ def impairments(small: bool) -> Iterator[str]:
 
 
 CASES: dict[str, Callable[[bool], Iterator[str]]] = {
-    case.__name__: case for case in (healthy, injection, backoff, scale, failover, ledger, impairments)
+    case.__name__: case
+    for case in (healthy, injection, backoff, scale, failover, ledger, impairments)
 }

@@ -16,6 +16,8 @@ class Action:
     """What a fault does. The injector has a hand for each kind."""
 
     effect: ClassVar[Effect]
+    black_hole: ClassVar[bool] = False
+    """Its links are not dead, but some packets never get across them."""
 
 
 @dataclass(frozen=True)

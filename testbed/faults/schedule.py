@@ -9,11 +9,13 @@ from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.faults.arrivals import arrivals
 from testbed.faults.fault import Fault
+from testbed.faults.ghosts import check_swaps, ghostly, unprogrammed
 from testbed.faults.impairments import impairment
 from testbed.faults.optics import Module
 from testbed.faults.stress import stress
 from testbed.spec import limits
 from testbed.spec.faults import Cpu, Fail, FaultSource, Flap, Pause, Random, Saturate
+from testbed.spec.ghosts import Ghostly, Reboot
 from testbed.spec.impairments import Ber, Steady
 from testbed.spec.spell import OpenSpell
 from testbed.spec.units import TIME
@@ -38,6 +40,8 @@ class Scheduler:
                     found = self._fail(source)
                 elif isinstance(source, Flap | Pause | Cpu | Saturate):
                     found = self._repeats(source)
+                elif isinstance(source, Ghostly):
+                    found = self._ghostly(source)
                 else:
                     # A stream is named after what its source says and not where it stands, so
                     # adding or moving a source leaves the others' faults as they were.
@@ -53,6 +57,7 @@ class Scheduler:
                     if len(faults) > limits.FAULTS:
                         raise FieldError(f"past the limit of {limits.FAULTS:,} faults in a trial")
         faults.sort(key=lambda fault: fault.at_ns)
+        check_swaps(faults, self.fabric)
         return tuple(replace(fault, id=number) for number, fault in enumerate(faults))
 
     def _repeats(self, source: Flap | Pause | Cpu | Saturate) -> Iterator[Fault]:
@@ -64,6 +69,14 @@ class Scheduler:
             fault = stress(source, self.fabric)
         for at_ns in self._onsets(source):
             yield replace(fault, at_ns=at_ns, duration_ns=source.duration)
+
+    def _ghostly(self, source: Ghostly) -> Iterator[Fault]:
+        timeless = ghostly(source, self.fabric)
+        for at_ns in self._onsets(source):
+            yield (fault := replace(timeless, at_ns=at_ns, duration_ns=source.duration))
+            if isinstance(source, Reboot) and source.programming:
+                sequel = unprogrammed(fault, source.programming, self.fabric)
+                yield from [sequel] if sequel.at_ns < self.duration_ns else []
 
     def _impairments(self, source: Steady | Ber, stream: Stream) -> Iterator[Fault]:
         with at_field("link"):

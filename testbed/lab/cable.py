@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from testbed.errors import MachineError
 from testbed.fabric.graph import Link
+from testbed.lab.express import Express
 from testbed.lab.kernel import requests, state
 from testbed.lab.kernel.netlink import Netlink
 
@@ -59,11 +60,14 @@ class Jack:
 
 
 class Cable:
-    def __init__(self, link: Link, middle: Netlink, jacks: tuple[Jack, Jack]) -> None:
+    def __init__(
+        self, link: Link, middle: Netlink, express: Express, jacks: tuple[Jack, Jack]
+    ) -> None:
         self.link = link
-        self._middle = middle
+        self._middle, self._express = middle, express
         self._jacks = jacks
         self._ends = [middle_index(2 * link.index + side) for side in (0, 1)]
+        self._destinations = self._ends[::-1]
         self._cuts: dict[Hashable, Cut] = {}
         self._diversions: list[int | None] = [None, None]
         self._rates_bps = [link.rate_bps, link.rate_bps]
@@ -78,6 +82,8 @@ class Cable:
         a, b = self._ends
         ups = [requests.link_state(end, True) for end in self._ends]
         self._middle.execute([*requests.join(a, b), *requests.join(b, a), *ups])
+        self._express.attach(self._ends)
+        self._set_express()
 
     def prepare(self) -> None:
         """Compile every request that a cut can need, so that the cut itself is quick."""
@@ -96,7 +102,13 @@ class Cable:
 
     def destination(self, side: int) -> int:
         """The middle end by which the frames from this side leave."""
-        return self._ends[1 - side]
+        return self._destinations[side]
+
+    def reconnect(self, side: int, to_end: int) -> None:
+        """Have the frames from this side leave by any cable's middle end."""
+        self._middle.execute([requests.rejoin(self._ends[side], to_end)])
+        self._destinations[side] = to_end
+        self._set_express()
 
     def prepare_diversion(self, side: int, entrance: int) -> None:
         for to_index in (entrance, None):
@@ -109,6 +121,7 @@ class Cable:
             self._diversions[side] = entrance
             diverted = tuple(index is not None for index in self._diversions)
             self._condition = self._condition._replace(diverted=diverted)
+            self._set_express()
 
     def prepare_rate(self, side: int, rate_bps: int | None) -> None:
         for wanted_bps in (rate_bps or self.link.rate_bps, self.link.rate_bps):
@@ -165,3 +178,8 @@ class Cable:
         ]
         self._middle.execute(changes)
         self._condition = new
+        self._set_express()
+
+    def _set_express(self) -> None:
+        for end, destination in zip(self._ends, self._destinations, strict=True):
+            self._express.lead(end, destination if self._condition == Condition() else None)

@@ -143,6 +143,7 @@ class Injector:
             target=fault.target,
             fault_class=fault.classify(stall_limit_ns) if stall_limit_ns else None,
             late_ns=t_ns - cue.at_ns,
+            black_hole=fault.action.black_hole,
         )
 
 

@@ -16,6 +16,7 @@ from testbed.fabric.routes import Router
 from testbed.lab import stack
 from testbed.lab.backend import Backend, Plug
 from testbed.lab.cable import Cable, Jack, middle_index
+from testbed.lab.express import Express
 from testbed.lab.kernel import namespaces
 from testbed.lab.kernel.fib import Fib, Tcp
 from testbed.lab.kernel.netlink import Netlink
@@ -61,9 +62,10 @@ def build(fabric: Fabric, tcp: Tcp, backend: Backend) -> Network:
                 stack.address_host(netlink[name], router.addresses, name, fabric.rails_of(name))
 
     middle, cables = Netlink(), {}
+    express = Express(middle)
     for link in fabric.links:
         a, b = (Jack(netlink[port.node], ifindex[port.id]) for port in fabric.ends(link))
-        cables[link] = Cable(link, middle, (a, b))
+        cables[link] = Cable(link, middle, express, (a, b))
         cables[link].lay(fabric.mtu + _ETHERNET_HEADER)
     for name, ports in fabric.ports.items():
         stack.address_ports(netlink[name], fabric, {port: ifindex[port.id] for port in ports})
@@ -72,7 +74,8 @@ def build(fabric: Fabric, tcp: Tcp, backend: Backend) -> Network:
     _name_hosts(fabric, router.addresses)
     _wait_until_running(list(cables.values()))
     site = Site(fabric, tcp, spaces, {port.id: name for port, name in ifname.items()}, ifindex)
-    return Network(site, cables, {"cable": "veth and mirred", "shaping": "htb", "ecmp": ecmp})
+    cable = "veth and mirred" + ", with BPF for control frames" * express.available
+    return Network(site, cables, {"cable": cable, "shaping": "htb", "ecmp": ecmp})
 
 
 def _ifnames(ports: list[Port]) -> list[tuple[Port, str]]:

@@ -13,6 +13,7 @@ from typing import NoReturn
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Action, Fault, Sever, Timetable
+from testbed.faults.ghosts import Cross, Restart, SiftFlows, SiftLong
 from testbed.faults.impairments import Fatal, Harmless, Impair
 from testbed.faults.stress import Burn, Pause, Saturate
 from testbed.journal import Writer
@@ -24,6 +25,8 @@ from testbed.lab.hands.cuts import Cuts
 from testbed.lab.hands.impairments import Impairments
 from testbed.lab.hands.load import Load
 from testbed.lab.hands.power import Switchboard
+from testbed.lab.hands.sieves import Sieves
+from testbed.lab.hands.swaps import Swaps
 from testbed.lab.impair.means import Lacks
 from testbed.lab.impair.stages import Stages
 from testbed.lab.injector import Injector
@@ -145,6 +148,8 @@ class Supervisor:
         cuts = Cuts(self._network, switchboard, self._timers)
         impairing: list[type[Action]] = [Impair, Harmless, Fatal]
         hands: dict[type[Action], Hand] = dict.fromkeys(impairing, self._impairments)
+        sieves, swaps = Sieves(self._site.fabric), Swaps(self._network, self._impairments.follow)
+        hands |= {SiftFlows: sieves, SiftLong: sieves, Cross: swaps, Restart: cuts}
         return hands | {Sever: cuts, Pause: switchboard, Burn: load, Saturate: load}
 
     def _start_own(self, name: str, module: str) -> Child:

@@ -5,8 +5,9 @@ from typing import Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
-from testbed.spec.faults import FaultClass, Mode
+from testbed.spec.faults import FaultClass
 from testbed.spec.model import Model, Number
+from testbed.spec.spell import Mode
 
 FaultMetric = Literal[
     "late_ms",

@@ -7,14 +7,13 @@ from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec import limits
+from testbed.spec.ghosts import Ghostly
 from testbed.spec.impairments import Ber, Steady
 from testbed.spec.model import Count, Model, written
-from testbed.spec.spell import Outage, Spell
+from testbed.spec.spell import Links, Mode, Outage, Spell
 from testbed.spec.units import TIME, Duration, PerDay, Ratio
 
-Mode = Literal["carrier", "silent", "one-way", "one-end"]
 FaultClass = Literal["self-healing", "disruptive", "hard"]
-Links = str | Annotated[tuple[str, ...], Field(min_length=1)]
 
 
 class Flap(Spell):
@@ -100,5 +99,6 @@ class Random(Model):
 
 
 FaultSource = Annotated[
-    Flap | Fail | Random | Pause | Cpu | Saturate | Steady | Ber, Field(discriminator="kind")
+    Flap | Fail | Random | Pause | Cpu | Saturate | Steady | Ber | Ghostly,
+    Field(discriminator="kind"),
 ]

@@ -1,6 +1,6 @@
-"""When a fault happens: its onset, its length and its repeats."""
+"""What kinds of fault share: an onset, a length and repeats, and ways to name and cut links."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,6 +9,8 @@ from testbed.spec import limits
 from testbed.spec.model import Count, Model
 from testbed.spec.units import MS, TIME, Duration
 
+Mode = Literal["carrier", "silent", "one-way", "one-end"]
+Links = str | Annotated[tuple[str, ...], Field(min_length=1)]
 Outage = Annotated[Duration, TIME.between(MS, 4 * limits.DURATION_NS)]
 
 

@@ -53,6 +53,11 @@ class Impairments:
         for lane in self._lanes_of(fault):
             lane.verify()
 
+    def follow(self, sender: Port) -> None:
+        """Its frames have a new destination."""
+        if lane := self._lanes.get(sender):
+            lane.apply()
+
     def verify_all(self) -> None:
         for lane in self._lanes.values():
             lane.verify()

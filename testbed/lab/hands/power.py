@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from testbed.faults.fault import Fault
+from testbed.faults.ghosts import Restart
 from testbed.faults.stress import Pause
 from testbed.lab.kernel import processes
 from testbed.lab.program import Power
@@ -17,6 +18,7 @@ class Switchboard:
         self._site, self._announce = site, announce
         self._holds: dict[str, dict[int, bool]] = defaultdict(dict)
         """By node and fault, whether that fault stops the node's kernel detector too."""
+        self._rebooted: set[str] = set()
 
     def prepare(self, fault: Fault) -> None:
         for node in fault.nodes:
@@ -31,6 +33,8 @@ class Switchboard:
     def end(self, fault: Fault) -> None:
         for node in fault.nodes:
             del self._holds[node][fault.id]
+            if isinstance(fault.action, Restart):
+                self._rebooted.add(node)
             self._apply(node)
 
     def verify(self, fault: Fault) -> None:
@@ -39,6 +43,9 @@ class Switchboard:
     def _apply(self, node: str) -> None:
         """Processes freeze. Were they killed, their launcher would know at once."""
         holds = self._holds[node]
-        self._announce(Power(node, software=not holds, kernel=not any(holds.values())))
+        afresh = not holds and node in self._rebooted
+        if afresh:
+            self._rebooted.remove(node)
+        self._announce(Power(node, not holds, not any(holds.values()), afresh))
         number = signal.SIGSTOP if holds else signal.SIGCONT
         processes.signal_all_in(self._site.namespaces[node], number)

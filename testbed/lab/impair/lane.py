@@ -38,18 +38,18 @@ class Lane:
 
     def hold(self, key: Hashable, means: Means | None, quality: Quality) -> None:
         self._holds[key] = means, quality
-        self._apply()
+        self.apply()
 
     def release(self, key: Hashable) -> None:
         del self._holds[key]
-        self._apply()
+        self.apply()
 
     def verify(self) -> None:
         self._cable.verify()
         for stage in self._stages.values():
             stage.verify()
 
-    def _apply(self) -> None:
+    def apply(self) -> None:
         """A stage that is no longer needed still delivers the frames that it has."""
         side, entrance = self._sender.side, None
         for means in _LAST_TO_FIRST:

@@ -19,6 +19,7 @@ _NO_PREFIX_ROUTE = 0x200
 # Entries in one u32 table, tried in this order. Adding and removing the first two is quick;
 # emptying the table would wait for an RCU grace period.
 DROP_HANDLE, DIVERT_HANDLE, _JOIN_HANDLE = 0x80000001, 0x80000400, 0x80000800
+SIEVE_HANDLES = range(DROP_HANDLE + 1, DIVERT_HANDLE)
 
 
 @cache
@@ -88,9 +89,10 @@ def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
 def join(index: int, to_index: int) -> list[bytes]:
     """Whatever arrives on `index` leaves by `to_index`."""
     ingress = _compile(lambda ip: ip.tc("add", "ingress", index, _INGRESS))
-    return [ingress, rejoin(index, to_index)]
+    return [ingress, _redirect(index, _JOIN_HANDLE, to_index)]
 
 
+@cache
 def rejoin(index: int, to_index: int) -> bytes:
     """Change where a join leads, without losing a frame."""
     return _redirect(index, _JOIN_HANDLE, to_index)
@@ -100,21 +102,29 @@ def rejoin(index: int, to_index: int) -> bytes:
 def divert(index: int, to_index: int | None) -> bytes:
     """Take frames from the join, and have them leave by `to_index`; or give them back."""
     if to_index is None:
-        return _match_all("del-filter", index, DIVERT_HANDLE)
+        return _match("del-filter", index, DIVERT_HANDLE)
     return _redirect(index, DIVERT_HANDLE, to_index)
 
 
 @cache
 def drop(index: int, on: bool) -> bytes:
     """Keep frames from the join. They go to a stack with no addresses, which discards them."""
-    return _match_all("add-filter" if on else "del-filter", index, DROP_HANDLE)
+    return _match("add-filter" if on else "del-filter", index, DROP_HANDLE)
 
 
 def _redirect(index: int, handle: int, to_index: int) -> bytes:
     redirect = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": to_index}
-    return _match_all("replace-filter", index, handle, action=redirect)
+    return _match("replace-filter", index, handle, action=redirect)
 
 
-def _match_all(command: str, index: int, handle: int, **more: Any) -> bytes:
-    match = {"parent": _INGRESS, "prio": 1, "protocol": _ETH_P_ALL, "keys": ["0x0/0x0+0"]}
+@cache
+def discard(index: int, handle: int, keys: tuple[str, ...], on: bool) -> bytes:
+    """As `drop`, for only the frames that match u32's `keys`. `handle` is one of SIEVE_HANDLES."""
+    return _match("add-filter" if on else "del-filter", index, handle, keys)
+
+
+def _match(
+    command: str, index: int, handle: int, keys: tuple[str, ...] = ("0x0/0x0+0",), **more: Any
+) -> bytes:
+    match = {"parent": _INGRESS, "prio": 2, "protocol": _ETH_P_ALL, "keys": list(keys)}
     return _compile(lambda ip: ip.tc(command, "u32", index, handle, target=1, **match, **more))

@@ -1,0 +1,142 @@
+"""Faults beyond one link, and faults that leave every link detector content."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import inf
+
+from testbed.errors import FieldError, at_field, quote
+from testbed.fabric.graph import Fabric, Link, Port
+from testbed.faults.fault import Action, Fault, Sever
+from testbed.faults.targets import link_names
+from testbed.spec import ghosts as spec
+from testbed.spec.units import TIME
+
+
+@dataclass(frozen=True)
+class Sift(Action):
+    """Drop some IP packets. The fault's mode is its direction."""
+
+    effect = "degraded"
+    black_hole = True
+
+
+@dataclass(frozen=True)
+class SiftFlows(Sift):
+    classes: int = spec.FLOW_CLASSES
+    """How many of the classes of flow between hosts it drops."""
+
+
+@dataclass(frozen=True)
+class SiftLong(Sift):
+    longest: int
+
+
+@dataclass(frozen=True)
+class Cross(Action):
+    """Exchange the first-named ends of the fault's two links. Neither joins its own ports then."""
+
+    effect = "dead"
+
+
+@dataclass(frozen=True)
+class Restart(Sever):
+    """As the node's links come back, its software starts afresh."""
+
+
+def ghostly(source: spec.Ghostly, fabric: Fabric) -> Fault:
+    """The fault that `source` repeats, without its times."""
+    match source:
+        case spec.BlackHole():
+            return _black_hole(source, fabric)
+        case spec.MtuMismatch():
+            _port(fabric, source.link, "link")
+            if source.mtu >= fabric.mtu:
+                raise FieldError(f"must be below the topology's mtu of {fabric.mtu}", "mtu")
+            return Fault("mtu", source.link, "rx", action=SiftLong(source.mtu))
+        case spec.Swap():
+            if _port(fabric, source.link, "link").link is _port(fabric, source.other, "with").link:
+                raise FieldError("this is the same cable; name another", "with")
+            names = (source.link, source.other)
+            return Fault("swap", " with ".join(names), None, action=Cross(), group=names)
+        case spec.Reboot():
+            _check_switch(fabric, source.node)
+            return Fault("reboot", source.node, whole_node=True, action=Restart())
+        case spec.Partition():
+            ports = list(_leaving(source.nodes, fabric))
+            return _together("partition", " ".join(source.nodes), source.mode, ports)
+        case spec.Group():
+            target, ports = _group(source, fabric)
+            return _together("group", target, source.mode, ports)
+
+
+def unprogrammed(reboot: Fault, for_ns: int, fabric: Fabric) -> Fault:
+    """The black hole that a switch is, from when its links work until it has routes."""
+    at_ns = reboot.at_ns + (reboot.duration_ns or 0) + reboot.training_ns(fabric)
+    return Fault("blackhole", reboot.target, "tx", at_ns, for_ns, True, action=SiftFlows())
+
+
+def check_swaps(faults: Iterable[Fault], fabric: Fabric) -> None:
+    """`faults` are in order of onset."""
+    by_link: dict[Link, list[Fault]] = defaultdict(list)
+    for fault in faults:
+        for port in fault.ports(fabric) if isinstance(fault.action, Cross) else ():
+            by_link[port.link].append(fault)
+    for link, swaps in by_link.items():
+        for one, after in pairwise(swaps):
+            if after.at_ns < one.at_ns + (one.duration_ns or inf):
+                when = TIME.show(after.at_ns)
+                raise FieldError(f"{link.name} is still swapped at {when}; end that swap first")
+
+
+def _black_hole(source: spec.BlackHole, fabric: Fabric) -> Fault:
+    sift = SiftFlows(round(source.flows * spec.FLOW_CLASSES))
+    if source.node is not None:
+        _check_switch(fabric, source.node)
+        return Fault("blackhole", source.node, "tx", whole_node=True, action=sift)
+    _port(fabric, source.link or "", "link")
+    return Fault("blackhole", source.link or "", source.direction, action=sift)
+
+
+def _leaving(nodes: tuple[str, ...], fabric: Fabric) -> Iterator[Port]:
+    for index, name in enumerate(nodes):
+        with at_field("nodes", index):
+            fabric.node(name)
+    if set(nodes) == fabric.nodes.keys():
+        raise FieldError("that is every node, so no link is cut; name one side", "nodes")
+    return (port for name in nodes for port in fabric.ports[name] if port.neighbour not in nodes)
+
+
+def _group(source: spec.Group, fabric: Fabric) -> tuple[str, list[Port]]:
+    if source.rail is not None:
+        if fabric.is_mesh or source.rail >= fabric.rails:
+            has = "no rails" if fabric.is_mesh else f"rails 0 to {fabric.rails - 1}"
+            raise FieldError(f"this topology has {has}", "rail")
+        return f"rail {source.rail}", [fabric.ports[host][source.rail] for host in fabric.hosts]
+    if source.node is not None:
+        with at_field("node"):
+            fabric.node(source.node)
+        names = source.ports or ()
+        ports = [_port(fabric, f"{source.node}:{n}", "ports", i) for i, n in enumerate(names)]
+        return f"{source.node}:{','.join(names)}", ports
+    wanted = source.links or ()
+    with at_field("links"):
+        ports = [fabric.port(name) for name in link_names(wanted, fabric)]
+    return wanted if isinstance(wanted, str) else " ".join(wanted), ports
+
+
+def _together(kind: str, target: str, mode: str, ports: list[Port]) -> Fault:
+    once = {port.link: f"{port.node}:{port.name}" for port in ports}
+    return Fault(kind, target, mode, group=tuple(once.values()))
+
+
+def _port(fabric: Fabric, name: str, *field: str | int) -> Port:
+    with at_field(*field):
+        return fabric.port(name)
+
+
+def _check_switch(fabric: Fabric, name: str) -> None:
+    with at_field("node"):
+        if fabric.node(name).role == "host":
+            raise FieldError(f"{quote(name)} is a host, and this is a fault of a switch")

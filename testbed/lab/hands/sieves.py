@@ -1,0 +1,81 @@
+"""Drops chosen IP packets in a cable's middle. A rule stays while any fault in force needs it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+
+from testbed.errors import MachineError
+from testbed.fabric.graph import Fabric, Port
+from testbed.faults.fault import Action, Fault
+from testbed.faults.ghosts import SiftFlows, SiftLong
+from testbed.faults.impairments import senders
+from testbed.lab.cable import middle_index
+from testbed.lab.kernel import requests, state
+from testbed.lab.kernel.netlink import Netlink
+from testbed.spec.ghosts import FLOW_CLASSES
+
+Rule = tuple[str, ...]
+"""The keys of a u32 filter: value/mask+offset, from the start of the IP header."""
+
+_IPV4, _TO_A_HOST = "0x45/0xff+0", "0x0a/0xff+16"
+
+
+class Sieves:
+    def __init__(self, fabric: Fabric) -> None:
+        self._fabric, self._middle = fabric, Netlink()
+        self._handles: dict[Port, dict[Rule, int]] = defaultdict(dict)
+        self._needs: dict[Port, dict[int, set[Rule]]] = defaultdict(dict)
+
+    def prepare(self, fault: Fault) -> None:
+        for port, rule in product(senders(fault, self._fabric), _rules(fault.action)):
+            for on in (True, False):
+                self._request(port, rule, on)
+
+    def start(self, fault: Fault) -> None:
+        rules, changes = set(_rules(fault.action)), list[bytes]()
+        for port in senders(fault, self._fabric):
+            changes += (self._request(port, rule, True) for rule in rules - self._in_force(port))
+            self._needs[port][fault.id] = rules
+        self._middle.execute(changes)
+
+    def end(self, fault: Fault) -> None:
+        changes: list[bytes] = []
+        for port in senders(fault, self._fabric):
+            spare = self._needs[port].pop(fault.id) - self._in_force(port)
+            changes += (self._request(port, rule, False) for rule in spare)
+        self._middle.execute(changes)
+
+    def verify(self, fault: Fault) -> None:
+        for port in senders(fault, self._fabric):
+            handles = state.filters(self._middle, middle_index(port.id))
+            found = {handle for handle in handles if handle in requests.SIEVE_HANDLES}
+            if found != {self._handles[port][rule] for rule in self._in_force(port)}:
+                raise MachineError(f"{port.link.name} is not dropping the packets that it should")
+
+    def _in_force(self, port: Port) -> set[Rule]:
+        return set[Rule]().union(*self._needs[port].values())
+
+    def _request(self, port: Port, rule: Rule, on: bool) -> bytes:
+        handles = self._handles[port]
+        if rule not in handles:
+            if len(handles) == len(requests.SIEVE_HANDLES):
+                raise MachineError(f"{port.link.name} has too many different MTUs; use fewer")
+            handles[rule] = requests.SIEVE_HANDLES[len(handles)]
+        return requests.discard(middle_index(port.id), handles[rule], rule, on)
+
+
+def _rules(action: Action) -> Iterator[Rule]:
+    match action:
+        case SiftLong(longest):
+            # A greater length is the same down to some bit, where it has a 1 for the limit's 0.
+            for bit in (bit for bit in range(16) if not longest >> bit & 1):
+                yield _IPV4, f"{(longest >> bit | 1) << bit:#06x}/{0xFFFF >> bit << bit:#06x}+2"
+        case SiftFlows(classes) if classes == FLOW_CLASSES:
+            yield _IPV4, _TO_A_HOST
+        case SiftFlows(classes):
+            # A flow's class is the same both ways. Linux's own choices of port are all even.
+            mask = 2 * (FLOW_CLASSES - 1)
+            for source, destination in product(range(FLOW_CLASSES), repeat=2):
+                if source ^ destination < classes:
+                    ports = f"{2 * source << 16 | 2 * destination:#010x}/{mask << 16 | mask:#010x}"
+                    yield _IPV4, _TO_A_HOST, f"{ports}+20"
