@@ -26,7 +26,9 @@ def finding(tables: Tables) -> str:
         return "No scenario was finished by every detector, so there is no finding."
     doubtful = (trials["status"] == "inconclusive").sum()
     caveat = f" ({doubtful} of {len(trials)} trials inconclusive)" if doubtful else ""
-    clauses = (_ghosts(trials, tables.faults), _false_alarms(trials), _survival(trials))
+    faults = tables.faults[tables.faults["trial"].isin(trials["trial"])]
+    opening = _noticed(faults) if (faults["class"] == "degraded").any() else _ghosts(trials, faults)
+    clauses = (opening, _false_alarms(trials), _survival(trials))
     return "; ".join(filter(None, clauses)) + caveat + "."
 
 
@@ -44,6 +46,16 @@ def _ghosts(trials: pd.DataFrame, faults: pd.DataFrame) -> str:
         return f"Ghosts lasted {'about ' * (len(totals) > 1 and not bounded)}{amount} under {best}"
     others = _list([f"{amounts[name]} under {name}" for name in totals.index[~tied]])
     return f"Ghosts were shortest under {best}: {amount} in all, against {others}"
+
+
+def _noticed(faults: pd.DataFrame) -> str:
+    """Where links are degraded and not dead, ghosts would tell nothing."""
+    faults = faults[faults["class"] != "stress"].drop_duplicates(["trial", "fault"])
+    noticed = faults["detected"].isin(["yes", "late", "already-down"])
+    by_detector = noticed.groupby(faults["detector"], sort=False)
+    counts = by_detector.sum().sort_values(ascending=False, kind="stable")
+    tallies = [f"{count or 'none'} under {name}" for name, count in counts.items()]
+    return f"Faults noticed, out of {by_detector.size().max()}: {_list(tallies)}"
 
 
 def _false_alarms(trials: pd.DataFrame) -> str:

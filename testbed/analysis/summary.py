@@ -20,6 +20,10 @@ _HEADER = ["scenario / detector", "faults", "detection", "ghost", "stall", "reco
 _LEGEND = (
     "Medians. ghost: link-time for which a dead link was believed up. >: cut short, a lower bound."
 )
+_GREY_HEADER = [*_HEADER[:3], "no path", "stall", "speed", "outcome"]
+_GREY_LEGEND = (
+    "Medians. no path: some route led nowhere. speed: the job's, after the stall. >: a lower bound."
+)
 _MOST_NOTES = 8
 
 
@@ -41,7 +45,9 @@ def _table(tables: Tables) -> list[str]:
     trials = tables.trials.assign(contender=contenders(tables.trials, tables.trials))
     faults = tables.faults.assign(contender=contenders(tables.faults, tables.trials))
     by_cell = dict(list(faults.groupby(["scenario", "contender"])))
-    rows = [_HEADER]
+    # A link that is not dead has no ghost of its own, and what it costs the job is speed.
+    grey = (faults["class"] == "degraded").any()
+    rows = [_GREY_HEADER if grey else _HEADER]
     only_stress = (faults["class"] == "stress").groupby(faults["scenario"]).all()
     for scenario, its_trials in trials.groupby("scenario", sort=False):
         if only_stress.get(scenario) and (its_trials["outcome"] == "no-job").all():
@@ -51,9 +57,11 @@ def _table(tables: Tables) -> list[str]:
             cell = by_cell.get((scenario, name), faults.iloc[:0])
             mark = "" if (ran["status"] == "ok").all() else " *"
             times = [_median(cell, column) for column in ("ghost_up_s", "stall_ms", "recovery_ms")]
+            if grey:
+                times = [_median(cell, "path_ghost_s"), times[1], _speed(cell)]
             outcome = _outcome(ran) + mark
             rows.append([f"  {name}", str(len(cell)), _detection(cell), *times, outcome])
-    return [*_lay_out(rows), "", _LEGEND] if rows[1:] else []
+    return [*_lay_out(rows), "", _GREY_LEGEND if grey else _LEGEND] if rows[1:] else []
 
 
 def _trade_off(tables: Tables) -> list[str]:
@@ -95,6 +103,11 @@ def _median(faults: pd.DataFrame, column: str) -> str:
     if median_ms >= 999.5:
         return ">" * bool(lower_bound) + f"{median_ms / 1000:.2f} s"
     return ">" * bool(lower_bound) + f"{median_ms:.{1 if median_ms < 9.95 else 0}f} ms"
+
+
+def _speed(faults: pd.DataFrame) -> str:
+    ratios = faults["degraded_ratio"].dropna()
+    return "-" if ratios.empty else f"{ratios.median():.0%}"
 
 
 def _detection(faults: pd.DataFrame) -> str:

@@ -167,6 +167,8 @@ class Cable:
             carrier=tuple("carrier" not in modes and Cut("one-end", s) not in cuts for s in (0, 1)),
             dropping=tuple(lost or Cut("one-way", side) in cuts for side in (0, 1)),
         )
+        self._condition = new
+        self._set_express()
         changes = [
             change(end, wanted)
             for change, before, after in (
@@ -177,9 +179,9 @@ class Cable:
             if wanted != held
         ]
         self._middle.execute(changes)
-        self._condition = new
-        self._set_express()
 
     def _set_express(self) -> None:
-        for end, destination in zip(self._ends, self._destinations, strict=True):
-            self._express.lead(end, destination if self._condition == Condition() else None)
+        perfect = self._condition == Condition()
+        for side, dropping in enumerate(self._condition.dropping):
+            exit_end = self._destinations[side] if perfect else None
+            self._express.set(self._ends[side], exit_end, dropping)

@@ -74,7 +74,7 @@ def build(fabric: Fabric, tcp: Tcp, backend: Backend) -> Network:
     _name_hosts(fabric, router.addresses)
     _wait_until_running(list(cables.values()))
     site = Site(fabric, tcp, spaces, {port.id: name for port, name in ifname.items()}, ifindex)
-    cable = "veth and mirred" + ", with BPF for control frames" * express.available
+    cable = "veth and mirred" + ", sped up by BPF" * express.available
     return Network(site, cables, {"cable": cable, "shaping": "htb", "ecmp": ecmp})
 
 

@@ -1,12 +1,12 @@
-"""A short cut through the middle for control frames, which fast detectors send so many of.
+"""Makes a cable quicker where BPF is allowed, and changes nothing else about it.
 
-It saves CPU and changes nothing else: it is open only while a cable is in perfect order. Without
-BPF it is never open, and control frames take the join like any others.
+Control frames, which fast detectors send so many of, cross a cable that is in perfect order without
+the join. And a silent cut takes effect with one write to memory, on frames of every kind, where
+adding the cable's own filter takes half a millisecond.
 """
 
 from pathlib import Path
 
-from testbed.detect.wire import ETHERTYPE
 from testbed.lab.kernel import attach, bpf
 from testbed.lab.kernel.netlink import Netlink
 
@@ -21,13 +21,13 @@ class Express:
 
     def attach(self, ends: list[int]) -> None:
         if self.available:
-            attach.ahead_of_others(self._middle, ends, self._program, ETHERTYPE)
+            attach.ahead_of_others(self._middle, ends, self._program)
 
-    def lead(self, end: int, to_end: int | None) -> None:
-        """None closes it. It takes effect at once, since the map is the kernel's own memory."""
+    def set(self, end: int, exit_end: int | None, dropping: bool) -> None:
         if self.available:
-            self._exits.words[2 * (end % _KEYS)] = to_end or 0
+            first = 2 * (end % _KEYS)
+            self._ways.words[first + 1], self._ways.words[first] = dropping, exit_end or 0
 
     def _load(self) -> None:
-        self._exits = bpf.Array(_KEYS, 8)  # the kernel would round 4 bytes up to that
-        self._program = bpf.load_compiled(_COMPILED, "express", exits=self._exits.fd)
+        self._ways = bpf.Array(_KEYS, 8)
+        self._program = bpf.load_compiled(_COMPILED, "express", ways=self._ways.fd)

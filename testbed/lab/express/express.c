@@ -1,12 +1,24 @@
-/* Hands a control frame straight to the far port of a cable that nothing is wrong with. */
+/* The first thing that a frame meets in a cable's middle. express/__init__.py says what for. */
 
 #include "bpf.h"
 
-MAP(exits); /* by the low half of a middle end's ifindex: the other middle end, or 0 */
+enum { ETHERTYPE = 0x88b5 };
+
+struct way {
+	u32 exit; /* the middle end by which control frames leave at once, or 0 */
+	u32 dropping;
+};
+
+MAP(ways); /* by the low half of a middle end's ifindex */
 
 PROGRAM("express") int express(struct __sk_buff *skb)
 {
-	u32 key = skb->ifindex & 0xffff, *exit = map_lookup(&exits, &key);
+	u32 key = skb->ifindex & 0xffff;
+	struct way *way = map_lookup(&ways, &key);
 
-	return exit && *exit ? redirect_peer(*exit, 0) : PASS;
+	if (!way)
+		return PASS;
+	if (way->dropping)
+		return CONSUMED;
+	return way->exit && skb->protocol == wire16(ETHERTYPE) ? redirect_peer(way->exit, 0) : PASS;
 }

@@ -26,9 +26,9 @@ def program(netlink: Netlink, ifindexes: Iterable[int], fd: int, hook: int) -> N
     netlink.execute(requests)
 
 
-def ahead_of_others(netlink: Netlink, ifindexes: Iterable[int], fd: int, ethertype: int) -> None:
-    """For one kind of frame, on ports that already filter what arrives."""
-    first = _FIRST_PRIORITY | socket.htons(ethertype)
+def ahead_of_others(netlink: Netlink, ifindexes: Iterable[int], fd: int) -> None:
+    """On ports that already filter what arrives."""
+    first = _FIRST_PRIORITY | socket.htons(_ETH_P_ALL)
     netlink.execute([_filter(index, INGRESS, first, fd) for index in ifindexes])
 
 
