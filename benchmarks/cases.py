@@ -65,7 +65,7 @@ def impairments(small: bool) -> Iterator[str]:
         faults = run(faults=f"{name}-link", detectors="none", duration="2.5s", seeds=seeds).faults
         yield f"{name}-link: degraded_ratio {faults['degraded_ratio'].median():.2f}"
     for runtime in () if small else ("kernel", "user"):
-        settings = flaps("silent", 200, 403, 20) | {"topology.delay": "1ms"}
+        settings = flapping("silent", 200, 403, 20) | {"topology.delay": "1ms"}
         tables = run(detectors={"kind": "token", "runtime": runtime}, **settings)
         yield (
             f"{runtime} token over 1 ms links: agree_ms {tables.faults['agree_ms'].median():.1f}, "

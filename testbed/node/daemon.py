@@ -27,8 +27,9 @@ class Daemon:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._epoll = select.epoll()  # first, since `select` needs its descriptor to be low
-        self._over_delays = bool(program.site.fabric.physical.delay_ns)
-        self._pacing = Pacing(self._over_delays)
+        over_delays = bool(program.site.fabric.physical.delay_ns)
+        self._awaits_delays = over_delays and program.settings.detector.runtime == "user"
+        self._pacing = Pacing(over_delays)
         self._handlers: dict[int, Callable[[], None]] = {}
         self._watch(program.control.fileno(), self._on_control)
         site, router = program.site, Router(program.site.fabric)
@@ -49,8 +50,6 @@ class Daemon:
 
     def run(self, scheduling: str) -> None:
         """Until the control channel closes."""
-        if self._over_delays and self._program.settings.detector.runtime == "user":
-            priority.keep_to_shared_core()
         armed, cost_due_ns = False, 0
         while not self._stopping:
             self._read_sockets()
@@ -89,6 +88,10 @@ class Daemon:
 
     def _fire_timers(self) -> None:
         now_ns = time.monotonic_ns()
+        dues = (station.due_ns for station in self._powered.values())
+        if self._awaits_delays and any(due is not None and due <= now_ns for due in dues):
+            priority.visit_relays_core()
+            self._read_sockets()
         for station in self._powered.values():
             if (due_ns := station.due_ns) is not None and due_ns <= now_ns:
                 station.on_timer(now_ns)

@@ -50,7 +50,7 @@ def test_corruption_never_yields_a_wrong_sum_or_a_verdict_on_another_link(plan_o
     (trial,) = analyse([events]).trials.itertuples()
     assert (trial.wrong_steps, trial.false_alarms) == (0, 0)
     assert trial.steps > 0
-    assert trial.goodput < 0.95
+    assert trial.goodput < 0.95, "the job never met the corruption"
     doubted = {e.link for e in events if e.type == "view" and e.state == "down"}
     assert doubted <= {"h0:rail0", "h1:rail0"}
 
@@ -115,8 +115,8 @@ def test_a_ramp_loses_more_as_it_goes_and_stops_when_it_is_healed(plan_of):
 def test_a_port_reports_a_loss_of_signal_only_after_its_own_debounce(plan_of):
     flap = f"{{{{kind: flap, at: {{}}ms, {LINK}, duration: {{}}ms}}}}".format
     plan = plan_of(
-        topology=pair('ports: {"h0:rail0": {debounce: 300ms}}'),
-        faults=f"[{flap(0, 100)}, {flap(400, 250)}, {flap(600, 250)}]",
+        topology=pair('ports: {"h0:rail0": {debounce: 400ms}}'),
+        faults=f"[{flap(0, 100)}, {flap(300, 350)}, {flap(600, 380)}]",
         workload="none",
         detectors="carrier",
         duration="1.1s",

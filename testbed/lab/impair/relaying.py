@@ -120,7 +120,7 @@ def main() -> None:
     relay = Relay(Program.join())
     gc.freeze()
     with priority.real_time(priority.RELAY), suppress(EOFError):
-        priority.keep_to_shared_core()
+        priority.keep_to_relays_core()
         relay.run()
 
 

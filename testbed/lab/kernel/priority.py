@@ -35,9 +35,15 @@ def take_turns(priority: int) -> None:
             os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))
 
 
-def keep_to_shared_core() -> None:
-    """For whatever holds delayed frames, and whatever counts the rounds until they arrive.
-
-    On one core they pause together, so a frame is never late by the count's reckoning.
-    """
+def keep_to_relays_core() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def visit_relays_core() -> None:
+    """Return once the relay, which outranks the caller, has delivered every frame that is due.
+
+    Whoever counts rounds does this before each, so that a late relay does not pass for a dead link.
+    """
+    cores = os.sched_getaffinity(0)
+    keep_to_relays_core()
+    os.sched_setaffinity(0, cores)

@@ -37,8 +37,6 @@ class Pacing:
         try:
             self._ours.close()
             with priority.real_time(priority.PACER):
-                if self._over_delays:
-                    priority.keep_to_shared_core()
                 self._run(Pacer(detector, runtimes), runtimes)
             status = 0
         finally:
@@ -60,6 +58,8 @@ class Pacing:
     def _run(self, pacer: Pacer, runtimes: list[KernelRuntime]) -> None:
         """Until the agents' end closes."""
         while True:
+            if self._over_delays:
+                priority.visit_relays_core()
             pacer.on_timer(time.monotonic_ns())
             wait_ns = pacer.due_ns - time.monotonic_ns()
             wait_s = 0 if pacer.hurrying and wait_ns < _SPIN_NS else max(0, wait_ns) / 1e9
