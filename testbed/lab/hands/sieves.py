@@ -77,5 +77,7 @@ def _rules(action: Action) -> Iterator[Rule]:
             mask = 2 * (FLOW_CLASSES - 1)
             for source, destination in product(range(FLOW_CLASSES), repeat=2):
                 if source ^ destination < classes:
-                    ports = f"{2 * source << 16 | 2 * destination:#010x}/{mask << 16 | mask:#010x}"
-                    yield _IPV4, _TO_A_HOST, f"{ports}+20"
+                    # A key for each byte, since pyroute2 misplaces a mask that has a gap.
+                    low_bytes = ((source, 21), (destination, 23))
+                    ports = (f"{2 * n:#04x}/{mask:#04x}+{offset}" for n, offset in low_bytes)
+                    yield _IPV4, _TO_A_HOST, *ports
