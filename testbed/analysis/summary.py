@@ -55,6 +55,8 @@ def _table(tables: Tables) -> list[str]:
         rows.append([str(scenario)])
         for name, ran in its_trials.groupby("contender", sort=False):
             cell = by_cell.get((scenario, name), faults.iloc[:0])
+            if not only_stress.get(scenario):
+                cell = cell[cell["class"] != "stress"]
             mark = "" if (ran["status"] == "ok").all() else " *"
             times = [_median(cell, column) for column in ("ghost_up_s", "stall_ms", "recovery_ms")]
             if grey:

@@ -5,7 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import cast
 
 from testbed.bench import entrants, heats
-from testbed.bench.entrants import BIRD, BIRDS, FRR, TOKEN, TOKEN_4X4, TOKEN_640, Entrant
+from testbed.bench.entrants import (
+    BIRD,
+    BIRDS,
+    FRR,
+    TOKEN,
+    TOKEN_4X4,
+    TOKEN_4X4_TUNED,
+    TOKEN_640,
+    Entrant,
+)
 from testbed.bench.heats import MODES, Soak, Standing, Stress
 from testbed.campaign import doctor
 from testbed.campaign.plan import Plan
@@ -13,6 +22,12 @@ from testbed.detect.machine import InKernel
 from testbed.errors import MachineError
 from testbed.node.kernel import programs
 from testbed.spec.units import S
+
+_TARGETS = (
+    (TOKEN, {BIRD.name: 10, FRR.name: 20}),
+    (TOKEN_4X4, {FRR.name: 40}),
+    (TOKEN_4X4_TUNED, {FRR.name: 40}),
+)
 
 
 @dataclass(frozen=True)
@@ -39,12 +54,12 @@ class Results:
 
     def figures(self) -> Iterator[Figure]:
         """A ratio is the other's median `agree_ms` over the token's, so above 1 the token leads."""
-        for token, targets in ((TOKEN, {BIRD.name: 10, FRR.name: 20}), (TOKEN_4X4, {FRR.name: 40})):
+        for token, targets in _TARGETS:
             if (ours := self._standing(token.name, token.links)) is None:
                 continue
             for label, theirs in self._rivals(token).items():
                 for mode in MODES:
-                    sound = theirs and not theirs.doubt and not ours.doubt
+                    sound = theirs and not (theirs.doubt or ours.doubt or ours.false_alarms)
                     ratio = (
                         theirs.agree_ms[mode] / ours.agree_ms[mode] if theirs and sound else None
                     )
@@ -57,8 +72,8 @@ class Results:
             ratio = _cost_of_a_frame(large) / _cost_of_a_frame(small)
             yield Figure("CPU for a link's round, 640 links over 96", ratio, at_most=2)
         for soak in self.soaks:
-            if (soak.name, soak.stress) == (TOKEN.name, "load and software pauses"):
-                what = f"the token's false alarms in {soak.seconds:g} s of {soak.stress}"
+            if soak.name.startswith("token") and soak.stress == "load and software pauses":
+                what = f"false alarms of {soak.name} in {soak.seconds:g} s of {soak.stress}"
                 yield Figure(what, soak.false_alarms, at_most=0)
 
     def _rivals(self, token: Entrant) -> dict[str, Standing | None]:
@@ -67,9 +82,7 @@ class Results:
         rivals[control.name] = self._standing(control.name, control.links)
         calm = {soak.name for soak in self.soaks if not soak.false_alarms}
         birds = (self._standing(bird.name, bird.links) for bird in BIRDS if bird.name in calm)
-        best = next(
-            (bird for bird in birds if bird and not (bird.false_alarms or bird.doubt)), None
-        )
+        best = next((bird for bird in birds if bird and not bird.false_alarms), None)
         return rivals | {f"BIRD's best ({best.name.partition(' ')[2] if best else 'none'})": best}
 
     def _standing(self, name: str, links: int) -> Standing | None:
@@ -93,9 +106,12 @@ class Bench:
             racing = [replace(entrant, faults=1) for entrant in racing]
             soaking.append((BIRD, "load", brief_ns))
         else:
-            racing[2:] = [echo, TOKEN_4X4, *_controls(TOKEN_4X4), TOKEN_640, *BIRDS, FRR]
+            racing[2:] = [echo, TOKEN_4X4, _controls(TOKEN_4X4)[0], TOKEN_4X4_TUNED]
+            racing += [_controls(TOKEN_4X4_TUNED)[0], TOKEN_640, *BIRDS, FRR]
             racing += entrants.OTHERS
-            soaking.append((control, "load and software pauses", 2 * brief_ns))
+            soaking += [
+                (e, "load and software pauses", brief_ns) for e in (control, TOKEN_4X4_TUNED)
+            ]
             soaking += [(entrant, "whole-node pauses", brief_ns) for entrant in (TOKEN, control)]
             soaking += [(bird, "load", brief_ns) for bird in BIRDS]
         self.heats: list[tuple[Plan, Stress | None]] = [

@@ -50,7 +50,8 @@ def controls(token: Entrant, interval_ns: int) -> list[Entrant]:
 
 
 TOKEN = Entrant("token", 96, {"kind": "token"})
-TOKEN_4X4 = Entrant("token 400us", 24, {"kind": "token", "interval": "400us"})
+TOKEN_4X4 = Entrant("token", 24, {"kind": "token"})
+TOKEN_4X4_TUNED = Entrant("token 400us", 24, {"kind": "token", "interval": "400us"})
 TOKEN_640 = Entrant("token", 640, {"kind": "token"}, SLOW_FAULTS, S)
 BIRDS = [_bird(interval_ms) for interval_ms in (1, 2, 3, 5, 10)]
 BIRD = BIRDS[-1]
@@ -58,7 +59,6 @@ BIRD = BIRDS[-1]
 FRR = Entrant("frr-bfd 10ms x3", 6, {"kind": "frr-bfd", "interval": "10ms"}, rejoin_ns=2200 * MS)
 OTHERS = [
     Entrant("token, no hurry", 96, {"kind": "token", "hurry": False}),
-    Entrant("token", 24, {"kind": "token"}),
     Entrant("token, user space", 24, {"kind": "token", "runtime": "user"}),
     Entrant("heartbeat 10ms x3", 24, {"kind": "heartbeat", "interval": "10ms"}),
     Entrant("heartbeat 300ms x3", 24, {"kind": "heartbeat"}, SLOW_FAULTS, S),

@@ -1,10 +1,13 @@
 """The two kinds of trial that an entrant meets: a race on faults, and a soak with none."""
 
 import json
+import math
 import os
 from dataclasses import dataclass
 from random import Random
 from typing import Literal
+
+import pandas as pd
 
 from testbed import journal
 from testbed.analysis.meters import Meters
@@ -21,6 +24,7 @@ from testbed.spec.units import MS, US, S
 MODES = ("silent", "one-way")
 Stress = Literal["load", "load and software pauses", "whole-node pauses"]
 
+_TRIES = 3
 _QUIET_NS = 2 * S
 _FULL = 0.75  # of the machine's cores
 _PAUSE_NS, _PAUSE_EVERY_NS = 100 * MS, S
@@ -94,12 +98,14 @@ def soak_plan(entrant: Entrant, stress: Stress, duration_ns: int) -> Plan:
 
 
 def race(plan: Plan) -> Standing:
-    events = _run(plan)
-    tables = analyse([events])
+    for _ in range(_TRIES):  # the lab's own lateness is nobody's showing
+        tables = analyse([events := _run(plan)])
+        if (tables.trials["status"] == "ok").all():
+            break
     (trial,) = tables.trials.to_dict("records")
     # A link that was still down from before gave the detector nothing to find.
     faults = tables.faults.query("detected != 'already-down'")
-    agree_ms = faults["agree_ms"].fillna(float("inf"))
+    agree_ms = faults["agree_ms"].fillna(math.inf)
     quiet = Meters(Record(e for e in events if e.t_ns <= _QUIET_NS)).of_trial().values
     cores, frames_per_s = (float(str(quiet[key])) for key in ("detector_cpu", "detector_fps"))
     starved = cores > _FULL * len(os.sched_getaffinity(0))
@@ -113,7 +119,7 @@ def race(plan: Plan) -> Standing:
         float(agree_ms.max()),
         cores,
         frames_per_s,
-        "short of CPU" if starved else trial["reason"],
+        "short of CPU" if starved else trial["reason"] or _unsound(agree_ms),
     )
 
 
@@ -121,6 +127,13 @@ def soak(plan: Plan, stress: Stress) -> Soak:
     (trial,) = analyse([_run(plan)]).trials.to_dict("records")
     seconds = plan.campaign.duration / S
     return Soak(trial["detector"], len(plan.fabric.links), stress, seconds, trial["false_alarms"])
+
+
+def _unsound(agree_ms: "pd.Series[float]") -> str | None:
+    """Speed counts for nothing in a detector that misses faults."""
+    if missed := (agree_ms == math.inf).sum():
+        return f"its ends never agreed on {missed} of the faults"
+    return None
 
 
 def _run(plan: Plan) -> list[journal.Event]:

@@ -13,7 +13,9 @@ from testbed.campaign import doctor
 from testbed.campaign.plan import Plan, Trial
 from testbed.campaign.results import Folder
 from testbed.campaign.trial import run_trial
+from testbed.detect.machine import RealPeer
 from testbed.node.peers import installed
+from testbed.node.peers.runtime import crowded
 
 _LIBRARIES = ("networkx", "numpy", "pandas", "pydantic", "pyroute2")
 
@@ -53,7 +55,7 @@ class Run:
 def _manifest(plan: Plan) -> dict[str, Any]:
     detectors = {
         name: {**detector.mechanisms, "bound_ms": detector.bound_ns / 1e6}
-        | ({"version": installed.version(detector.peer.suite)} if detector.peer else {})
+        | (_daemons(detector.peer, plan) if detector.peer else {})
         for name, detector in plan.detectors.items()
     }
     return {
@@ -69,3 +71,7 @@ def _manifest(plan: Plan) -> dict[str, Any]:
         "mechanisms": {"detectors": detectors},
         "trials": {"planned": len(plan.trials), "finished": 0},
     }
+
+
+def _daemons(peer: RealPeer, plan: Plan) -> dict[str, Any]:
+    return {"version": installed.version(peer.suite), "crowded": crowded(peer, plan.fabric)}

@@ -34,6 +34,8 @@ def explain(error: ValidationError, root: Node) -> InputError:
     found = error.errors(include_url=False)
     # pydantic also calls a list "too short" when the items that it does hold were refused.
     found = [item for item in found if not (item["type"] == "too_short" and item["input"])]
+    # A key that takes text or a list is found wanting as both, and only one finding applies.
+    found = [item for item in found if not (item["loc"][-1:] == ("str",) and item["input"] == [])]
     lines = list(dict.fromkeys(str(root.error(*_restate(item))) for item in found[:100]))
     if len(lines) > _MOST_SHOWN:
         lines[_MOST_SHOWN:] = ["and more"]

@@ -34,6 +34,10 @@ class Dampening(Model):
     def _check(self) -> Self:
         if self.reuse >= self.suppress:
             raise FieldError(f"must be below suppress ({self.suppress:g})", "reuse")
+        # `longest` caps the penalty that is kept, and a flap adds 1 to that.
+        if self.reuse * 2 ** min(self.longest / self.half_life, 64) + 1 <= self.suppress:
+            message = "the penalty can never pass this; raise longest, or shorten half_life"
+            raise FieldError(message, "suppress")
         return self
 
 

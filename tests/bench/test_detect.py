@@ -31,6 +31,11 @@ def test_a_ratio_is_judged_against_its_target_and_a_starved_baseline_gives_none(
     assert (frr.value, frr.met) == (None, None)
 
 
+def test_a_token_that_raises_false_alarms_gets_no_ratio():
+    results = Results([standing(TOKEN, 1, false_alarms=2), standing(BIRD, 27)])
+    assert figure(results, BIRD.name, "silent").met is None
+
+
 def test_birds_best_is_its_fastest_setting_with_no_false_alarm_in_the_race_or_under_load():
     racing = [standing(bird, n, false_alarms=int(n == 1)) for n, bird in enumerate(BIRDS, 1)]
     soaks = [Soak(bird.name, 6, "load", 30, int(n == 2)) for n, bird in enumerate(BIRDS, 1)]
@@ -39,7 +44,7 @@ def test_birds_best_is_its_fastest_setting_with_no_false_alarm_in_the_race_or_un
     assert best.value == 3
 
 
-@pytest.mark.parametrize("entrant", [FRR, *BIRDS, *entrants.OTHERS[2:]], ids=lambda e: e.name)
+@pytest.mark.parametrize("entrant", [FRR, *BIRDS, *entrants.OTHERS[1:]], ids=lambda e: e.name)
 def test_every_link_has_time_to_rejoin_between_its_faults(entrant):
     schedule = heats.race_plan(entrant).trials[0].schedule
     assert len(schedule) == 2 * entrant.faults

@@ -193,6 +193,10 @@ def test_set_reaches_into_a_workload_that_the_file_leaves_out(write):
         ("faults={kind: pause, at: 0s, duration: 1s, node: lef0}", 'did you mean "leaf0"?'),
         ("faults={kind: saturate, at: 0s, duration: 1s, links: acess}", 'did you mean "access"?'),
         ("faults={kind: cpu, at: 0s, duration: 1s, cores: 0}", "cores"),
+        (
+            "detectors={kind: token, policy: {kind: dampening, half_life: 60s, suppress: 3}}",
+            "can never pass",
+        ),
         ("detectors=token,carrier", "write a list in brackets"),
         ("scenarios.silent-flap=", "write `none` if that is meant"),
         ("expect={metric: goodput, below: 1, above: 5}", "nothing is both"),

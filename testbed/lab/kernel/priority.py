@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-INJECTOR, PACER, AGENTS, DAEMONS, LOAD = 20, 15, 10, 5, 1
+INJECTOR, PACER, AGENTS, LOAD = 20, 15, 10, 1
+DAEMONS, CROWDED_DAEMONS = PACER, 5  # ones that could fill every core must not starve the agents
 STREAM = AGENTS + 1
 JOB_NICENESS = 10
 RELAY = 18  # it stands for a wire, which does not wait for a detector

@@ -30,10 +30,10 @@ def cpu_ns(pid: int) -> int:
 
 def kill_descendants() -> None:
     children = defaultdict(list)
-    for process in _everyone():
+    for pid in _everyone():
         with suppress(OSError):  # it has just ended
-            parent = (process / "stat").read_text().rpartition(")")[2].split()[1]
-            children[int(parent)].append(int(process.name))
+            parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]
+            children[int(parent)].append(pid)
     family = list(children[os.getpid()])
     for pid in family:
         family += children[pid]
@@ -46,11 +46,12 @@ def kill_descendants() -> None:
 
 def signal_all_in(namespace: Namespace, number: int) -> None:
     inode = Path(namespace.paths[0]).stat().st_ino
-    for process in _everyone():
+    for pid in _everyone():
         with suppress(OSError):  # it has just ended
-            if (process / "ns/net").stat().st_ino == inode and int(process.name) != os.getpid():
-                os.kill(int(process.name), number)
+            # The injector is waiting, and pathlib would take several times as long.
+            if os.stat(f"/proc/{pid}/ns/net").st_ino == inode and pid != os.getpid():  # noqa: PTH116
+                os.kill(pid, number)
 
 
-def _everyone() -> list[Path]:
-    return [entry for entry in Path("/proc").iterdir() if entry.name.isdigit()]
+def _everyone() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208

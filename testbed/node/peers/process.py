@@ -53,8 +53,11 @@ class Change(NamedTuple):
 
 
 class Process:
-    def __init__(self, invocation: Invocation, namespace: ns.Namespace, folder: Path) -> None:
-        self._invocation, self._folder = invocation, folder
+    def __init__(
+        self, invocation: Invocation, namespace: ns.Namespace, folder: Path, rank: int
+    ) -> None:
+        """`rank` is its real-time priority."""
+        self._invocation, self._folder, self._rank = invocation, folder, rank
         self.has_sessions = invocation.change is not None
         self._partial, self._last_lines = "", deque[str](maxlen=3)
         program, (config_flag, *more) = invocation.program, invocation.arguments
@@ -124,4 +127,4 @@ class Process:
         with suppress(OSError):  # not allowed to a plain user, who can run only BIRD
             ns.mount("/var/tmp", "/var/tmp", flags=ns.BIND)
             ns.mount("none", "/var/tmp", flags=ns.BIND | _REMOUNT_READ_ONLY)
-        priority.take_turns(priority.DAEMONS)
+        priority.take_turns(self._rank)

@@ -28,8 +28,8 @@ class ForeignRoutes:
         self._wanted = {
             address
             for block in router.addresses.blocks
-            for address in block.members.values()
-            if lookup(router.table(node), address)
+            for host, address in block.members.items()
+            if host != node and lookup(router.table(node), address)
         }
 
     @property

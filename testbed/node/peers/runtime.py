@@ -3,6 +3,7 @@
 Where BFD guards BGP, the session is BGP's: BFD only has to be up before a trial begins.
 """
 
+import os
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -10,8 +11,9 @@ from pathlib import Path
 
 from testbed.detect.machine import RealPeer
 from testbed.fabric.addresses import link_address
-from testbed.fabric.graph import Port
+from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.routes import Router
+from testbed.lab.kernel import priority
 from testbed.lab.site import SCRATCH, Site
 from testbed.node.peers import bird, frr
 from testbed.node.peers.meter import Meter
@@ -20,6 +22,13 @@ from testbed.node.runtime import Listener, Usage
 from testbed.node.witnesses import Witnesses
 
 _FRAME_BYTES = 66  # a BFD packet, or a bare acknowledgement of a BGP keepalive
+_FRAMES_A_CORE = {"frr": 1_500, "bird": 15_000}  # a second; FRR spins before each of its timers
+
+
+def crowded(peer: RealPeer, fabric: Fabric) -> bool:
+    """Whether the daemons may need more than all the cores but one."""
+    frames_per_s = 2e9 * len(fabric.links) / peer.bfd.interval_ns if peer.bfd else 0
+    return frames_per_s > _FRAMES_A_CORE[peer.suite] * (len(os.sched_getaffinity(0)) - 1)
 
 
 class PeerRuntime:
@@ -35,6 +44,7 @@ class PeerRuntime:
             if peer.suite == "bird" and peer.bfd
             else list(frr.invocations(peer, router, node))
         )
+        self._rank = priority.CROWDED_DAEMONS if crowded(peer, site.fabric) else priority.DAEMONS
         self._meter = Meter(self._namespace)
         self.sockets = [self._meter.socket]
         self._processes: list[Process] = []
@@ -46,7 +56,9 @@ class PeerRuntime:
         for process in self._processes:
             process.kill()
         folder, ports = Path(tempfile.mkdtemp(dir=SCRATCH)), self._by_peer.values()
-        self._processes = [Process(one, self._namespace, folder) for one in self._invocations]
+        self._processes = [
+            Process(one, self._namespace, folder, self._rank) for one in self._invocations
+        ]
         self.watched: dict[int, Callable[[], None]] = {
             process.log.fileno(): partial(self._read, process) for process in self._processes
         }
