@@ -20,7 +20,7 @@ from testbed.spec.units import MS, TIME, US, S
 SCHEDULING_NS = 50 * MS
 # By runtime, the token's default pause between rounds: so much for each link, rounded up to a
 # step. It bounds the CPU that the token takes.
-_PACE_NS = {"user": (200 * US, MS), "kernel": (15 * US, 100 * US)}
+_PACE_NS = {"user": (200 * US, MS), "kernel": (18 * US, 100 * US)}
 _DELAY_PACE_NS = 150 * US  # more for a link with a standing delay, whose frames a relay may hold
 _SHORTEST_ROUND_NS = {"user": 2 * MS, "kernel": MS}
 

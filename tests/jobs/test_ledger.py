@@ -146,3 +146,9 @@ def test_timeout_and_retry_leaves_items_in_doubt_only_if_it_gives_up():
     assert (hasty["duplicated"], patient["duplicated"]) == (0, 0)
     assert (patient["lost"], patient["in_doubt"]) == (0, 0)
     assert patient["altered"] > 0  # it has only the checksum beneath it to rely on
+
+
+def test_patience_is_time_so_rounds_that_the_sender_was_too_busy_for_use_it_up():
+    busy, idle = baseline(tries=10), baseline(tries=10)
+    serials = [(busy.on_round(skipped=4).serial, idle.on_round().serial) for _ in range(3)]
+    assert serials == [(1, 1), (1, 1), (2, 1)]

@@ -7,10 +7,7 @@ from testbed.node.kernel.pacer import Pacer
 class Node:
     def __init__(self, name, log):
         self.rounds, self.waiting = [[f"{name} leads"], [f"{name} follows"]], False
-        self._name, self.send = name, log.extend
-
-    def extra_round(self, side):
-        return [f"{self._name} extra"]
+        self.extra_rounds, self.send = [[f"{name} extra"]] * 2, log.extend
 
 
 def paced(retry_ns):

@@ -27,17 +27,18 @@ class Channel:
     def __init__(
         self, name: str, sender: Sender, receiver: Receiver, tries: int | None = None
     ) -> None:
-        """After `tries` unanswered COMMITs the sender gives an item up; by default, never."""
+        """After `tries` rounds with no answer the sender gives an item up; by default, never."""
         self._sender, self._receiver, self._tries = sender, receiver, tries
         self._books = Books(name)
         self._doubts: Counter[str] = Counter()
-        self._commits = 0
+        self._commits = self._waited = 0
         sender.begin(self._books.issue())
 
-    def on_round(self) -> Message:
-        """What the sender says in this round."""
+    def on_round(self, skipped: int = 0) -> Message:
+        """What the sender says in this round. Rounds that it was too busy for still take time."""
         self._doubts["doubted"] += self._commits == 1
-        if self._commits == self._tries:
+        self._waited += 1 + skipped if self._commits else 0
+        if self._tries is not None and self._waited >= self._tries:
             self._next_item()
         self._commits += self._sender.message.kind == Kind.COMMIT
         return self._sender.message
@@ -63,4 +64,4 @@ class Channel:
     def _next_item(self) -> None:
         self._books.forget()
         self._sender.begin(self._books.issue())
-        self._commits = 0
+        self._commits = self._waited = 0

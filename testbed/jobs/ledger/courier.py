@@ -84,6 +84,7 @@ class Courier:
             for port in (_SENDERS, _RECEIVERS)
         )
         self._running = dict.fromkeys(hosts, True)
+        self._round_ns, self._round = settings.round_ns, time.monotonic_ns() // settings.round_ns
         self._lanes: list[Lane] = []
         for link in site.fabric.links:
             a, b = (end.node for end in link.ends)
@@ -95,11 +96,15 @@ class Courier:
         self._running[power.node] = power.software
 
     def senders_turn(self) -> None:
+        last, self._round = self._round, time.monotonic_ns() // self._round_ns
+        skipped = max(0, self._round - last - 1)
         for number, answer, detoured in self._mail(self._senders):
             self._lanes[number].channel.at_sender(answer, detoured)
         for number, (_, channel, source, destination) in enumerate(self._lanes):
             if self._running[source]:
-                self._senders[source].send(self._receivers[destination], number, channel.on_round())
+                self._senders[source].send(
+                    self._receivers[destination], number, channel.on_round(skipped)
+                )
 
     def receivers_turn(self) -> None:
         for number, message, detoured in self._mail(self._receivers):

@@ -84,7 +84,7 @@ def _compiled(path: Path) -> Any:
     return json.loads(path.read_text())
 
 
-def refusal(attempt: Callable[[], None]) -> str | None:
+def refusal(attempt: Callable[[], object]) -> str | None:
     """Why an attempt to load a compiled program fails, or None if it does not."""
     try:
         attempt()

@@ -37,9 +37,10 @@ class Pacer:
         else:
             for side in _SIDES:
                 for runtime in self._waiting:
-                    runtime.send(runtime.extra_round(side))
+                    runtime.send(runtime.extra_rounds[side])
         self.due_ns = self._round_due_ns
         if retry_ns is not None:
+            sent_ns = time.monotonic_ns()
             self._waiting = [runtime for runtime in self._waiting if runtime.waiting]
             if self._waiting:  # no round, extra or not, comes before the last could have ended
-                self.due_ns = time.monotonic_ns() + retry_ns
+                self.due_ns = sent_ns + retry_ns

@@ -58,15 +58,21 @@ struct verdict {
 MAP(ports); /* by ifindex */
 MAP(verdicts);
 
-/* A follower whose patience is not yet spent only counts, and needs no frame for that. */
-INLINE int counted_in_place(u32 ifindex, enum command command)
+/* Whether a port has to be given this command. */
+INLINE int needs(u32 ifindex, enum command command, int is_token)
 {
 	struct port *port = map_lookup(&ports, &ifindex);
 
-	if (!port || port->stopped || (command != ROUND && command != EXTRA_ROUND))
+	if (!port || port->stopped)
 		return 0;
-	return port->end.phase == FOLLOWING && port->end.quiet < port->end.limit &&
-	       on_round(&port->end) == NOTHING;
+	if (command != ROUND && command != EXTRA_ROUND)
+		return 1;
+	if (command == EXTRA_ROUND && !(is_token ? port->end.quiet : port->session.waiting))
+		return 0;
+	/* A follower whose patience is not yet spent only counts, and needs no frame for that. */
+	if (is_token && port->end.phase == FOLLOWING && port->end.quiet < port->end.limit)
+		return on_round(&port->end) != NOTHING;
+	return 1;
 }
 
 INLINE int fan_out(struct __sk_buff *skb, int is_token)
@@ -78,7 +84,7 @@ INLINE int fan_out(struct __sk_buff *skb, int is_token)
 	skb->mark = frame.command;
 #pragma unroll
 	for (int n = 0; n < MOST_PORTS; n++)
-		if (n < frame.count && !(is_token && counted_in_place(frame.ifindex[n], frame.command)))
+		if (n < frame.count && needs(frame.ifindex[n], frame.command, is_token))
 			clone_redirect(skb, frame.ifindex[n], TO_INGRESS);
 	return CONSUMED;
 }

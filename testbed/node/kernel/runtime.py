@@ -5,7 +5,7 @@ token has had a round trip to come back. That is pace alone; the protocol counts
 """
 
 import socket
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from testbed.detect.machine import InKernel
 from testbed.detect.wire import FRAME_BYTES
@@ -38,8 +38,10 @@ class KernelRuntime:
             netlink = Netlink()
         attach.program(netlink, [_LOOPBACK], self._program.fan_out_fd, attach.EGRESS)
         attach.program(netlink, self._ports, self._program.fd, attach.INGRESS)
-        self.rounds = [self._round(Command.ROUND, self._ports, side) for side in (0, 1)]
+        self.rounds = [self._round(Command.ROUND, side) for side in (0, 1)]
         """By the side of the link, the frames that run one round on this node's ends."""
+        self.extra_rounds = [self._round(Command.EXTRA_ROUND, side) for side in (0, 1)]
+        """The same, for only the ends that are waiting."""
         self.command: Callable[[list[bytes]], None] = self.send
         """How other commands reach the ports. Once a pacer runs, they go through it."""
         self.sockets = [self._loopback]
@@ -57,10 +59,6 @@ class KernelRuntime:
     def waiting(self) -> bool:
         """Whether an end has yet to see this round's progress."""
         return any(self._program.quiet) and not self._program.stopped
-
-    def extra_round(self, side: int) -> list[bytes]:
-        waiting = (n for n in self._ports if self._program.quiet[n])
-        return self._round(Command.EXTRA_ROUND, waiting, side)
 
     def send(self, frames: list[bytes]) -> None:
         for frame in frames:
@@ -86,8 +84,8 @@ class KernelRuntime:
             state = self._detector.first_state(port.id, self._streams[port])
             self._program.start(ifindex, state, bytes.fromhex(mac_address(port).replace(":", "")))
 
-    def _round(self, command: Command, ifindexes: Iterable[int], side: int) -> list[bytes]:
-        return command_frames(command, [n for n in ifindexes if self._ports[n].side == side])
+    def _round(self, command: Command, side: int) -> list[bytes]:
+        return command_frames(command, [n for n, port in self._ports.items() if port.side == side])
 
     def _take_verdicts(self) -> None:
         for t_ns, ifindex, finding, stranger in self._program.verdicts():
