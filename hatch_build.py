@@ -17,6 +17,7 @@ SOURCES = (
     Path("testbed/node/kernel/port.c"),
     Path("testbed/lab/impair/dice.c"),
     Path("testbed/lab/express/express.c"),
+    Path("testbed/lab/marker/marker.c"),
 )
 HEADERS = Path("testbed/lab/kernel")
 

@@ -15,6 +15,14 @@ from testbed.spec.expect import Expectation, IntegrityMetric
 
 _DETECTION = ("detect_ms", "agree_ms", "converge_ms")
 _FOR_A_DEAD_JOB = {"recovery_ms": math.inf, "failback_ms": math.inf, "degraded_ratio": 0}
+_OF_A_JOB = (
+    *_FOR_A_DEAD_JOB,
+    "stall_ms",
+    "wrong_steps",
+    "baseline_step_ms",
+    "busbw_mbit",
+    "goodput",
+)
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,11 @@ def judge(expectation: Expectation, tables: Tables) -> Judgement:
         rows = rows[rows[column] == wanted]
     # No doubt about a trial's timing excuses a wrong sum or a lost item.
     statuses = ["ok", "inconclusive"] if expectation.metric in get_args(IntegrityMetric) else ["ok"]
-    trials = tables.trials.loc[tables.trials["status"].isin(statuses), "trial"]
-    trusted = rows[rows["trial"].isin(trials)]
+    sound = tables.trials[tables.trials["status"].isin(statuses)]
+    trusted = rows[_which(rows).isin(_which(sound))]
+    if expectation.metric not in _OF_A_JOB:  # every job's row repeats it
+        keys = ["trial", "fault"] if expectation.per_fault else ["trial"]
+        rows, trusted = rows.drop_duplicates(keys), trusted.drop_duplicates(keys)
     least, most = _bounds(trusted, expectation)
     omitted = {
         "from doubtful trials": len(rows) - len(trusted),
@@ -52,6 +63,10 @@ def judge(expectation: Expectation, tables: Tables) -> Judgement:
     return Judgement(
         _describe(expectation), verdict, f"{value}, from {len(least)} values{left_out}"
     )
+
+
+def _which(rows: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(rows[["trial", "job"]].astype(str))
 
 
 def _bounds(

@@ -18,7 +18,7 @@ _STEADY_STEPS = 3
 
 class Impact:
     def __init__(self, record: Record, job: str) -> None:
-        self._record, self._job = record, job
+        self._record, self.job = record, job
         self.ideal_step_ns = record.trial.jobs[job]["ideal_step_ns"]
         self.steps = job_steps(record, job)
         self.baseline = baseline(self.steps, record.trial.warmup_ns)
@@ -44,11 +44,11 @@ class Impact:
         return row if hit[-1].fate == "died" else row | self._failback(fault, base)
 
     def of_trial(self) -> Row:
-        job, end_ns = self._record.trial.jobs[self._job], self._record.end_ns
+        job, end_ns = self._record.trial.jobs[self.job], self._record.end_ns
         done = [step for step in self.steps if step.finished and step.end_ns > 0]
         # Counted by rank, so that a wrong sum shows even in warm-up or in a step that never ended.
         reports = self._record.all(journal.Step)
-        wrong = {report.step for report in reports if report.job == self._job and not report.ok}
+        wrong = {report.step for report in reports if report.job == self.job and not report.ok}
         row = Row({"steps": len(done), "wrong_steps": len(wrong)})
         row.milliseconds("ideal_step_ms", job["ideal_step_ns"])
         if base := self.baseline:

@@ -51,12 +51,13 @@ class Meters:
             }
         )
 
-    def busiest_in_warmup(self) -> float | None:
-        """The share of its rate that the busiest direction of any link carried."""
-        shares = []
-        for link, (_, _, rate_bps) in self._record.trial.links.items():
+    def busiest_in_warmup(self, job: str) -> float | None:
+        """The share of its rate that the busiest direction of any of the job's links carried."""
+        shares, trial = [], self._record.trial
+        used = set(trial.job_links.get(job, trial.links))
+        for link, (_, _, rate_bps) in trial.links.items():
             warmup = [count for count in self._counts[link] if count[0] < 0]
-            if len(warmup) >= 2:
+            if link in used and len(warmup) >= 2:
                 (from_ns, first), (to_ns, last) = warmup[0], warmup[-1]
                 most = max(after - before for before, after in zip(first, last, strict=True))
                 shares.append(8e9 * most / (to_ns - from_ns) / rate_bps)

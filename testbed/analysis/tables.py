@@ -13,6 +13,7 @@ from testbed.analysis.detection import Detection
 from testbed.analysis.impact import OUTCOMES, Impact
 from testbed.analysis.meters import Meters
 from testbed.analysis.paths import Paths
+from testbed.analysis.queues import Queues
 from testbed.analysis.record import Injection, Record
 from testbed.analysis.row import Row
 from testbed.analysis.validity import doubts
@@ -35,6 +36,7 @@ FAULT_COLUMNS = (
     | _columns("ghost_up_s ghost_down_s split_s path_ghost_s", "float64")
     | _columns("miswired", "object")
     | _columns("stall_ms recovery_ms degraded_ratio failback_ms outage_ms", "float64")
+    | _columns("queue_drops ecn_marks", "Int64")
     | _columns("outcome censored", "object")
 )
 TRIAL_COLUMNS = (
@@ -45,6 +47,7 @@ TRIAL_COLUMNS = (
     | _columns("false_alarms degraded_verdicts missed_faults", "Int64")
     | _columns("ghost_up_s ghost_down_s split_s partitioned_s path_ghost_s", "float64")
     | _columns("detector_cpu detector_fps detector_share", "float64")
+    | _columns("queue_drops ecn_marks", "Int64")
     | dict.fromkeys(audit.COLUMNS, "Int64")
     | _columns("censored", "object")
 )
@@ -68,6 +71,7 @@ class Rows:
             ]
             return
         detection, meters, paths = Detection(record), Meters(record), Paths(record)
+        queues = Queues(record)
         for which in whiches:
             impact = Impact(record, which["job"]) if which["job"] else None
             faults = [
@@ -75,6 +79,7 @@ class Rows:
                 | detection.of_fault(fault)
                 | paths.of_fault(fault)
                 | meters.of_fault(fault)
+                | queues.of_fault(fault)
                 | (impact.of_fault(fault) if impact else Row({"outcome": "no-job"}))
                 for fault in record.injections
             ]
@@ -82,7 +87,7 @@ class Rows:
                 which | row.values | {"censored": " ".join(row.censored) or None} for row in faults
             ]
             row = _judge(record, meters, impact, faults) | detection.of_trial() | meters.of_trial()
-            row |= paths.of_trial()
+            row |= paths.of_trial() | queues.of_trial()
             row |= audit.of_trial(record)
             self.trials.append(which | (row | impact.of_trial() if impact else row).values)
 
@@ -96,6 +101,11 @@ class Tables:
     """A row for each fault, job and trial."""
     trials: pd.DataFrame
     """A row for each job and trial."""
+
+    def once(self) -> "Tables":
+        """Without the rows of further jobs, which repeat every figure that is the fabric's."""
+        faults = self.faults.drop_duplicates(["trial", "fault"])
+        return Tables(faults, self.trials.drop_duplicates("trial"))
 
 
 def analyse(journals: Iterable[Iterable[journal.Event]]) -> Tables:

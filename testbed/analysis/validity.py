@@ -1,7 +1,8 @@
 """The lab judges itself: the reasons, if any, not to trust a trial.
 
 Only the lab's own failings count. Nothing after time zero does but the injector's punctuality,
-and a warm-up that the detector's false alarms disturbed is that detector's bad showing.
+and a warm-up that the detector's false alarms disturbed is that detector's bad showing. Jobs that
+share a link unsteady each other, which is the fabric's doing and not the lab's.
 """
 
 import statistics
@@ -35,17 +36,23 @@ def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[st
         yield f"the warm-up held fewer than {FEWEST_BASELINE_STEPS} steps, so there is no baseline"
         return
     low, _, high = statistics.quantiles(base.lengths_ns, method="inclusive")
-    if (spread := (high - low) / base.median_ns) > WIDEST_BASELINE_SPREAD:
+    spread = (high - low) / base.median_ns
+    if spread > WIDEST_BASELINE_SPREAD and not _shares_a_link(record.trial, impact.job):
         yield f"the baseline was unsteady: the middle half of its steps spans {spread:.0%} of one"
     # Links with a standing delay can set the pace without being full.
     near_ideal = impact.ideal_step_ns >= LEAST_UTILISATION * base.median_ns
     paced_by_delay = record.trial.longest_delay_ns and near_ideal
-    busiest = meters.busiest_in_warmup()
+    busiest = meters.busiest_in_warmup(impact.job)
     if busiest is not None and busiest < LEAST_UTILISATION and not paced_by_delay:
         yield (
             f"the CPU and not the links set the pace: the busiest link was {busiest:.0%} full; "
             "lower topology.rate or raise workload.size"
         )
+
+
+def _shares_a_link(trial: journal.Trial, job: str) -> bool:
+    own = set(trial.job_links.get(job, ()))
+    return any(own.intersection(links) for name, links in trial.job_links.items() if name != job)
 
 
 def _without_load(record: Record) -> Iterator[journal.Fault]:
@@ -54,5 +61,5 @@ def _without_load(record: Record) -> Iterator[journal.Fault]:
     for fault in record.all(journal.Fault):
         if not loads:
             yield fault
-        if fault.kind in ("cpu", "saturate"):
+        if fault.kind in ("cpu", "saturate", "incast", "elephant"):
             loads += 1 if fault.phase == "start" else -1

@@ -11,7 +11,9 @@ from testbed.campaign.plan import Plan
 from testbed.errors import MachineError, did_you_mean, quote
 from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
+from testbed.faults.queues import needs_marking
 from testbed.jobs import engines
+from testbed.lab import marker
 from testbed.lab.client import Mechanisms, open_lab
 from testbed.lab.impair import means
 from testbed.lab.kernel import priority
@@ -45,6 +47,8 @@ def examine() -> list[Check]:
         detail = f"{no_kernel}; the token runs in user space" if no_kernel else "tc-BPF"
         checks.append(Check("kernel runtime", no_kernel is None, detail))
         checks += _impairments(lacks)
+        no_marks = marker.unavailable()
+        checks.append(Check("ECN marking", no_marks is None, no_marks or marker.MECHANISM))
         checks.append(Check("congestion control", True, ", ".join(_congestion_controls())))
     for engine in get_args(Engine):
         lack = engines.missing(engine)
@@ -57,8 +61,9 @@ def examine() -> list[Check]:
 
 def require(plan: Plan, backend: str) -> None:
     """Refuse a campaign whose every trial would fail on this machine."""
-    if plan.job and (lack := engines.missing(plan.job.engine)):
-        raise MachineError(f"the {plan.job.engine} engine cannot run: {lack}")
+    for engine in dict.fromkeys(job.settings.engine for job in plan.jobs):
+        if lack := engines.missing(engine):
+            raise MachineError(f"the {engine} engine cannot run: {lack}")
     in_kernel = any(detector.in_kernel for detector in plan.detectors.values())
     if in_kernel and (lack := programs.unavailable()):
         raise MachineError(f"the kernel runtime cannot run: {lack}; or set runtime: user")
@@ -68,6 +73,8 @@ def require(plan: Plan, backend: str) -> None:
     _, lacks = _try_a_lab(backend)
     schedules = {(trial.scenario, trial.seed): trial.schedule for trial in plan.trials}
     means.require(plan.fabric, chain.from_iterable(schedules.values()), lacks)
+    if needs_marking(plan.fabric, chain.from_iterable(schedules.values())):
+        marker.require()
     wanted, present = plan.campaign.workload.congestion_control, _congestion_controls()
     if wanted not in present:
         message = f"this kernel has no congestion control {quote(wanted)} loaded"

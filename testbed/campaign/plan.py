@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from itertools import product
 
+from testbed.campaign.jobs import PlacedJob, place_jobs
 from testbed.detect.configure import Setting, configure
 from testbed.detect.gossip import MOST_PATHS
 from testbed.detect.machine import Detector, ProbeMesh
 from testbed.errors import FieldError, at_field
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
-from testbed.fabric.ideal import ideal_step_ns
 from testbed.faults.schedule import Schedule, Scheduler
 from testbed.jobs.ledger.courier import FRAME_BYTES
 from testbed.node.kernel import programs
@@ -18,8 +18,8 @@ from testbed.node.probe.chart import chart
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
 from testbed.spec.load import CampaignFile
-from testbed.spec.units import MS, SIZE, TIME, S
-from testbed.spec.workload import AllReduce, Ledger
+from testbed.spec.units import TIME, S
+from testbed.spec.workload import Ledger
 
 _WARMUP_STEPS = 10
 _SET_UP_S = {None: 0.6, "ring": 0.8, "gloo": 3.0, "mpi": 1.7}  # rough, for the estimate only
@@ -42,13 +42,13 @@ class Plan:
     fabric: Fabric
     detectors: dict[str, Detector]
     trials: tuple[Trial, ...]
-    ideal_step_ns: int
-    """0 with no job."""
+    jobs: tuple[PlacedJob, ...]
 
     @property
-    def job(self) -> AllReduce | None:
-        workload = self.campaign.workload
-        return workload if isinstance(workload, AllReduce) else None
+    def ideal_step_ns(self) -> int:
+        """The slowest job's, if jobs that meet on a link share it evenly. 0 with no job."""
+        steps_ns = (job.ideal_step_ns * sum(map(job.meets, self.jobs)) for job in self.jobs)
+        return max(steps_ns, default=0)
 
     @property
     def warmup_ns(self) -> int:
@@ -58,8 +58,9 @@ class Plan:
     @property
     def trial_s(self) -> float:
         """An estimate of one trial's length, from start-up to teardown."""
-        engine = self.job.engine if self.job else None
-        set_up_s = _SET_UP_S[engine] + _SET_UP_S_PER_LINK * len(self.fabric.links)
+        engines = [job.settings.engine for job in self.jobs]
+        set_up_s = max(_SET_UP_S[engine] for engine in (None, *engines))
+        set_up_s += _SET_UP_S_PER_LINK * len(self.fabric.links)
         return set_up_s + (3 * self.ideal_step_ns + self.warmup_ns + self.campaign.duration) / S
 
 
@@ -75,10 +76,9 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
                     f"{links:,} links are past the limit of {limit:,} in a lab", "hosts"
                 )
         with at_field("workload"):
-            job = campaign.workload
-            ideal_ns = _check_job(job, fabric) if isinstance(job, AllReduce) else 0
-            if isinstance(job, Ledger):
-                _check_ledger(job, fabric)
+            jobs = place_jobs(campaign.workload, fabric)
+            if isinstance(campaign.workload, Ledger):
+                _check_ledger(campaign.workload, fabric)
         if "detour" in campaign.responses and links > limits.DETOUR_LINKS:
             message = f"{links:,} links are past the limit of {limits.DETOUR_LINKS} for detour"
             raise FieldError(message, "responses", campaign.responses.index("detour"))
@@ -97,30 +97,12 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
         words = (f"{number:0{len(str(len(cells)))}}", scenario, detector, response, f"s{seed}")
         name = "-".join(map(slug, words))
         trials.append(Trial(name, scenario, detector, response, seed, schedules[seed, scenario]))
-    return Plan(campaign, fabric, detectors, tuple(trials), ideal_ns)
+    return Plan(campaign, fabric, detectors, tuple(trials), jobs)
 
 
 def slug(name: str) -> str:
     """A user's name, made safe as part of a file's."""
     return re.sub(r"[^A-Za-z0-9_]+", "-", name)[:40].strip("-") or "x"
-
-
-def _check_job(job: AllReduce, fabric: Fabric) -> int:
-    ranks = len(fabric.hosts)
-    if ranks > limits.RANKS:
-        message = f"a job on {ranks} hosts is past the limit of {limits.RANKS}"
-        raise FieldError(f"{message}; use fewer, or `workload: none`")
-    least, most = 4 * ranks * fabric.rails, limits.STEP_BYTES // ranks
-    if not least <= job.size <= most:
-        sizes = f"{SIZE.show(least)} to {SIZE.show(most)}"
-        raise FieldError(
-            f"{SIZE.show(job.size)} is outside this fabric's limits of {sizes}", "size"
-        )
-    ideal_ns = ideal_step_ns(fabric, job.size)
-    if job.stall_limit < 2 * ideal_ns:
-        message = f"a healthy step takes {TIME.show(ideal_ns // MS * MS)} at these link rates"
-        raise FieldError(f"{message}: allow at least twice that, or lower size", "stall_limit")
-    return ideal_ns
 
 
 def _check_ledger(ledger: Ledger, fabric: Fabric) -> None:

@@ -1,4 +1,4 @@
-"""One trial: a fresh lab, armed detectors, a running job, a warm-up, and then the schedule."""
+"""One trial: a fresh lab, armed detectors, running jobs, a warm-up, and then the schedule."""
 
 import time
 from dataclasses import dataclass
@@ -9,14 +9,11 @@ from testbed.errors import MachineError
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.faults.fault import Timetable
 from testbed.jobs.ledger.courier import LedgerSettings
-from testbed.jobs.settings import JobSettings
 from testbed.jobs.stream import StreamSettings
 from testbed.lab.client import Lab, Mechanisms, open_lab
 from testbed.lab.kernel.fib import Tcp
 from testbed.node.station import NodeSettings
 from testbed.spec.workload import Ledger
-
-JOB = "job0"
 
 _READY_WITHIN_S = 120
 _LEAD_NS = 50_000_000  # for the injector to get ready in
@@ -52,7 +49,7 @@ def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
             lab.prepare(trial.schedule)
             for name in stage:
                 programs.append(name)
-                mechanisms |= lab.wait_ready(name, within_s)
+                mechanisms |= _joined(mechanisms, lab.wait_ready(name, within_s))
         zero_ns = time.monotonic_ns() + _LEAD_NS + plan.warmup_ns
         if campaign.stream:
             lab.tell("stream", zero_ns)
@@ -67,19 +64,25 @@ def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
     return Outcome([event.since(zero_ns or end.t_ns) for event in events], mechanisms)
 
 
+def _joined(known: Mechanisms, new: Mechanisms) -> Mechanisms:
+    """Jobs may differ in their engines, and the manifest names them all."""
+    engines = [used["engine"] for used in (known, new) if "engine" in used]
+    names = dict.fromkeys(name for engine in engines for name in engine.split("; "))
+    return new | {"engine": "; ".join(names)} if names else new
+
+
 def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
     """By name, each program's module and settings. A stage starts when the last one is ready.
 
-    Agents and the job are given their own settings. Neither is given the schedule.
+    Agents and jobs are given their own settings. Neither is given the schedule.
     """
     detector = plan.detectors[trial.detector]
     agents: dict[str, tuple[str, object]] = {
         "agents": ("testbed.node.daemon", NodeSettings(detector, trial.response, trial.seed))
     }
     traffic: dict[str, tuple[str, object]] = {}
-    if job := plan.job:
-        settings = JobSettings(JOB, job.engine, job.size, job.stall_limit)
-        traffic[JOB] = ("testbed.jobs.launcher", settings)
+    for job in plan.jobs:
+        traffic[f"job {job.settings.name}"] = ("testbed.jobs.launcher", job.settings)
     if isinstance(ledger := plan.campaign.workload, Ledger):
         pace = LedgerSettings(ledger.round, tries=ledger.patience // ledger.round)
         traffic["ledger"] = ("testbed.jobs.ledger.courier", pace)
@@ -89,10 +92,15 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
 
 
 def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
-    fabric, addresses, jobs = plan.fabric, Addresses(plan.fabric), {}
-    if job := plan.job:
-        ranks = len(fabric.hosts)
-        jobs[JOB] = {"ranks": ranks, "size_bytes": job.size, "ideal_step_ns": plan.ideal_step_ns}
+    fabric, addresses = plan.fabric, Addresses(plan.fabric)
+    jobs = {
+        job.settings.name: {
+            "ranks": len(job.settings.hosts),
+            "size_bytes": job.settings.size_bytes,
+            "ideal_step_ns": job.ideal_step_ns,
+        }
+        for job in plan.jobs
+    }
     return journal.Trial(
         t_ns,
         trial.name,
@@ -110,4 +118,6 @@ def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
             for host in fabric.hosts
         },
         longest_delay_ns=max(fabric.physical.delay_ns.values(), default=0),
+        job_hosts={job.settings.name: list(job.settings.hosts) for job in plan.jobs},
+        job_links={job.settings.name: list(job.links) for job in plan.jobs},
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -49,18 +50,13 @@ def headline(plan: Plan) -> str:
 
 
 def _overview(plan: Plan) -> list[tuple[str, str]]:
-    from testbed.spec.units import SIZE, TIME
+    from testbed.spec.units import TIME
 
-    campaign, fabric, workload = plan.campaign, plan.fabric, "none"
-    if job := plan.job:
-        step = f"{SIZE.show(job.size)} a step, ideally in {plan.ideal_step_ns / 1e6:.1f}ms"
-        workload = f"{job.engine} all-reduce, {step}; dies after {TIME.show(job.stall_limit)}"
-    elif campaign.workload.kind == "ledger":
-        workload = f"a ledger on every link, in rounds of {TIME.show(campaign.workload.round)}"
+    campaign, fabric = plan.campaign, plan.fabric
     sizes = {"host": len(fabric.hosts), "rail": fabric.rails, "link": len(fabric.links)}
     return [
         ("fabric", ", ".join(count(number, noun) for noun, number in sizes.items())),
-        ("workload", workload),
+        *_workload(plan),
         ("detectors", ", ".join(plan.detectors)),
         ("responses", ", ".join(campaign.responses)),
         (
@@ -68,6 +64,27 @@ def _overview(plan: Plan) -> list[tuple[str, str]]:
             f"{plan.warmup_ns / 1e9:.3g}s of warm-up, then {TIME.show(campaign.duration)}",
         ),
     ]
+
+
+def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
+    from testbed.spec.units import SIZE, TIME
+
+    workload = plan.campaign.workload
+    if workload.kind == "ledger":
+        yield "workload", f"a ledger on every link, in rounds of {TIME.show(workload.round)}"
+    elif not plan.jobs:
+        yield "workload", "none"
+    for placed in plan.jobs:
+        job = placed.settings
+        step = f"{SIZE.show(job.size_bytes)} a step, ideally in {placed.ideal_step_ns / 1e6:.1f}ms"
+        yield (
+            f"job {job.name}" if workload.kind == "shared" else "workload",
+            f"{job.engine} all-reduce, {step}; dies after {TIME.show(job.stall_limit_ns)}",
+        )
+        met = [o.settings.name for o in plan.jobs if o is not placed and o.meets(placed)]
+        if met or list(job.hosts) != plan.fabric.hosts:
+            sharing = f"; shares links with {', '.join(met)}" if met else ""
+            yield "", f"on {' '.join(job.hosts)}{sharing}"
 
 
 def _fault_row(fault: dict[str, Any]) -> tuple[str, ...]:
@@ -81,6 +98,14 @@ def _describe(plan: Plan) -> dict[str, Any]:
     return {
         "campaign": plan.campaign.as_written(),
         "estimated_s": round(len(plan.trials) * plan.trial_s, 1),
+        "jobs": [
+            {
+                "job": job.settings.name,
+                "hosts": job.settings.hosts,
+                "ideal_step_ms": round(job.ideal_step_ns / 1e6, 3),
+            }
+            for job in plan.jobs
+        ],
         "trials": [
             {"trial": trial.name}
             | {key: getattr(trial, key) for key in ("scenario", "detector", "response", "seed")}

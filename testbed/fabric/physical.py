@@ -3,23 +3,38 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from testbed.errors import FieldError, at_field
+from testbed.spec.units import SIZE
 
 if TYPE_CHECKING:
     from testbed.fabric.graph import Fabric, Link, Port
-    from testbed.spec.physical import Means, PhysicalLayer
+    from testbed.spec.physical import Means, PhysicalLayer, Threshold
+
+_ETHERNET_HEADER = 14
+
+
+class Queueing(NamedTuple):
+    """A port's queue, in bytes. None leaves a setting as it would otherwise be."""
+
+    depth: int | None = None
+    ecn: Threshold | None = None
+
+    @property
+    def marks(self) -> bool:
+        return isinstance(self.ecn, int)
 
 
 @dataclass(frozen=True)
 class Physical:
-    """Only the times above zero are listed."""
+    """Only the times above zero, and the queues that were set, are listed."""
 
     delay_ns: dict[Link, int] = field(default_factory=dict)
     training_ns: dict[Link, int] = field(default_factory=dict)
     debounce_ns: dict[Port, int] = field(default_factory=dict)
     impair_with: Means | None = None
+    queues: dict[Port, Queueing] = field(default_factory=dict)
 
 
 def equip(fabric: Fabric, spec: PhysicalLayer) -> Fabric:
@@ -36,9 +51,30 @@ def equip(fabric: Fabric, spec: PhysicalLayer) -> Fabric:
         _by_link(fabric, spec, "training"),
         {port: time_ns for port, time_ns in debounce_ns.items() if time_ns},
         spec.impair_with,
+        _queues(fabric, spec),
     )
     fabric.round_trip_ns += 2 * max(fabric.physical.delay_ns.values(), default=0)
     return fabric
+
+
+def check_depth(depth: int | None, fabric: Fabric, *path: str) -> None:
+    if depth is not None and depth < (frame_bytes := fabric.mtu + _ETHERNET_HEADER):
+        message = f"{SIZE.show(depth)} does not hold one full frame of {frame_bytes:,} bytes"
+        raise FieldError(f"{message}; raise it, or lower topology.mtu", *path)
+
+
+def _queues(fabric: Fabric, spec: PhysicalLayer) -> dict[Port, Queueing]:
+    """A host's own queue stands for its NIC's, which neither drops nor marks unless named."""
+    check_depth(spec.queue, fabric, "queue")
+    switched = [
+        port for node in filter(fabric.forwards, fabric.nodes) for port in fabric.ports[node]
+    ]
+    queues = dict.fromkeys(switched, Queueing(spec.queue, spec.ecn))
+    for name, settings in (spec.ports or {}).items():
+        check_depth(settings.queue, fabric, "ports", name, "queue")
+        depth, ecn = queues.get(port := fabric.port(name), Queueing())
+        queues[port] = Queueing(settings.queue or depth, settings.ecn or ecn)
+    return {port: queue for port, queue in queues.items() if queue.depth or queue.marks}
 
 
 def _by_link(fabric: Fabric, spec: PhysicalLayer, key: str) -> dict[Link, int]:

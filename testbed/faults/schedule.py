@@ -8,12 +8,15 @@ from random import Random as Stream
 from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.faults.arrivals import arrivals
+from testbed.faults.background import background
 from testbed.faults.fault import Fault
 from testbed.faults.ghosts import check_swaps, ghostly, unprogrammed
 from testbed.faults.impairments import impairment
 from testbed.faults.optics import Module
+from testbed.faults.queues import misset
 from testbed.faults.stress import stress
 from testbed.spec import limits
+from testbed.spec.congestion import Congesting, Elephant, Incast, Queue
 from testbed.spec.faults import Cpu, Fail, FaultSource, Flap, Pause, Random, Saturate
 from testbed.spec.ghosts import Ghostly, Reboot
 from testbed.spec.impairments import Ber, Steady
@@ -38,7 +41,7 @@ class Scheduler:
                 self._check_onset(source.at, "at")
                 if isinstance(source, Fail):
                     found = self._fail(source)
-                elif isinstance(source, Flap | Pause | Cpu | Saturate):
+                elif isinstance(source, Flap | Pause | Cpu | Saturate | Congesting):
                     found = self._repeats(source)
                 elif isinstance(source, Ghostly):
                     found = self._ghostly(source)
@@ -60,11 +63,15 @@ class Scheduler:
         check_swaps(faults, self.fabric)
         return tuple(replace(fault, id=number) for number, fault in enumerate(faults))
 
-    def _repeats(self, source: Flap | Pause | Cpu | Saturate) -> Iterator[Fault]:
+    def _repeats(self, source: Flap | Pause | Cpu | Saturate | Congesting) -> Iterator[Fault]:
         if isinstance(source, Flap):
             fault = Fault("flap", source.link, source.mode)
             with at_field("link"):
                 fault.ports(self.fabric)
+        elif isinstance(source, Queue):
+            fault = misset(source, self.fabric)
+        elif isinstance(source, Elephant | Incast):
+            fault = background(source, self.fabric)
         else:
             fault = stress(source, self.fabric)
         for at_ns in self._onsets(source):

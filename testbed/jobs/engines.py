@@ -44,5 +44,5 @@ def prepare(world: World, site: Site) -> Ranks:
         site.namespaces[host].enter()
         train(world, rank, engine.connect(world, rank))
 
-    hosts = enumerate(site.fabric.hosts)
+    hosts = enumerate(world.job.hosts)
     return Ranks(engine.version(), [partial(main, rank, host) for rank, host in hosts])

@@ -26,8 +26,8 @@ class Launcher:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._job: JobSettings = program.settings
-        fabric, plan = program.site.fabric, Addresses(program.site.fabric)
-        addresses = [[dotted(plan.of(h, r)) for r in range(fabric.rails)] for h in fabric.hosts]
+        rails, plan = range(program.site.fabric.rails), Addresses(program.site.fabric)
+        addresses = [[dotted(plan.of(host, rail)) for rail in rails] for host in self._job.hosts]
         self._world = World(self._job, addresses, str(SCRATCH / f"{self._job.name}.steps"))
         os.mkfifo(self._world.reports)
         self._reports = os.open(self._world.reports, os.O_RDWR)

@@ -1,4 +1,4 @@
-"""Starts the MPI engine's ranks with Open MPI's `mpirun`, one on each emulated host.
+"""Starts the MPI engine's ranks with Open MPI's `mpirun`, one on each of the job's hosts.
 
 Where `mpirun` would use ssh, it is given a script that enters the host's namespaces. Every
 transport but TCP is off: through shared memory, the ranks would never meet a fault.
@@ -31,7 +31,7 @@ def version() -> str:
 def start(world: World, site: Site) -> None:
     """Become `mpirun`, on the first host."""
     addresses = Addresses(site.fabric)
-    hosts = {dotted(addresses.of(host)): site.namespaces[host] for host in site.fabric.hosts}
+    hosts = {dotted(addresses.of(host)): site.namespaces[host] for host in world.job.hosts}
     cases = [
         f'{address}) exec nsenter --net={net} --uts={uts} /bin/sh -c "$*";;'
         for address, (net, uts) in ((a, namespace.paths) for a, namespace in hosts.items())

@@ -14,8 +14,9 @@ import numpy as np
 from testbed.jobs.rank import AllReduce, Buffer
 from testbed.jobs.settings import World
 
-# Both are fixed, so that ECMP gives a flow the same path under every detector.
-_PORT, _SOURCE_PORT = 29_500, 29_501
+# A job listens on one port and dials from the next. Both are fixed, so that ECMP gives a flow the
+# same path under every detector.
+_FIRST_PORT = 29_500
 _CONNECT_WITHIN_S = 60
 
 
@@ -25,8 +26,9 @@ def version() -> str:
 
 def connect(world: World, rank: int) -> AllReduce:
     own, following = world.addresses[rank], world.addresses[(rank + 1) % world.ranks]
-    listeners = [socket.create_server((address, _PORT)) for address in own]
-    outgoing = [_dial(source, address) for source, address in zip(own, following, strict=True)]
+    port = _FIRST_PORT + 2 * world.job.number
+    listeners = [socket.create_server((address, port)) for address in own]
+    outgoing = [_dial(source, to, port) for source, to in zip(own, following, strict=True)]
     rings = [
         Ring(rank, world.ranks, sender, listener.accept()[0])
         for sender, listener in zip(outgoing, listeners, strict=True)
@@ -34,12 +36,12 @@ def connect(world: World, rank: int) -> AllReduce:
     return lambda buckets: all_reduce(rings, buckets)
 
 
-def _dial(source: str, address: str) -> socket.socket:
+def _dial(source: str, address: str, port: int) -> socket.socket:
     deadline = time.monotonic() + _CONNECT_WITHIN_S
     while True:
         try:
             connection = socket.create_connection(
-                (address, _PORT), source_address=(source, _SOURCE_PORT)
+                (address, port), source_address=(source, port + 1)
             )
         except ConnectionRefusedError:  # the next rank is not listening yet
             if time.monotonic() > deadline:

@@ -9,6 +9,10 @@ class JobSettings:
     engine: str
     size_bytes: int
     stall_limit_ns: int
+    hosts: tuple[str, ...]
+    """By rank."""
+    number: int = 0
+    """Its place among the trial's jobs, which keeps its TCP ports apart from theirs."""
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,10 @@ class Trial(Event):
     """Each host's addresses."""
     longest_delay_ns: int = 0
     """Of the links' standing delays."""
+    job_hosts: dict[str, list[str]] = field(default_factory=dict)
+    """Each job's hosts, by rank."""
+    job_links: dict[str, list[str]] = field(default_factory=dict)
+    """The links that each job's rings may take in a healthy fabric."""
 
 
 @dataclass(frozen=True)
@@ -144,10 +148,16 @@ class Step(Event):
 
 @dataclass(frozen=True)
 class Traffic(Event):
-    """The bytes of job traffic that each end of these links has sent so far."""
+    """What the queue at each end of these links has done so far. Control frames go round it."""
 
     type = "traffic"
     sent_bytes: dict[str, tuple[int, int]]
+    drops: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Frames that found it full. Here and below, a link is left out if both ends have 0."""
+    marks: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Frames that it marked with ECN."""
+    queued_bytes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """What it holds at this moment."""
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ class Cable:
     ) -> None:
         self.link = link
         self._middle, self._express = middle, express
-        self._jacks = jacks
+        self.jacks = jacks
         self._ends = [middle_index(2 * link.index + side) for side in (0, 1)]
         self._destinations = self._ends[::-1]
         self._cuts: dict[Hashable, Cut] = {}
@@ -76,8 +76,11 @@ class Cable:
     def lay(self, frame_bytes: int) -> None:
         """Shape both ports to the link's rate, join them, and bring the link up."""
         self._frame_bytes = frame_bytes
-        for jack in self._jacks:
-            shaper = requests.shaper(jack.ifindex, self.link.rate_bps, frame_bytes)
+        self.usual_depth_bytes = max(128 * frame_bytes, self.link.rate_bps // 8 // 20)  # 50 ms
+        for jack in self.jacks:
+            shaper = requests.shaper(
+                jack.ifindex, self.link.rate_bps, frame_bytes, self.usual_depth_bytes
+            )
             jack.netlink.execute([*shaper, requests.link_state(jack.ifindex, True)])
         a, b = self._ends
         ups = [requests.link_state(end, True) for end in self._ends]
@@ -125,11 +128,11 @@ class Cable:
 
     def prepare_rate(self, side: int, rate_bps: int | None) -> None:
         for wanted_bps in (rate_bps or self.link.rate_bps, self.link.rate_bps):
-            requests.shape(self._jacks[side].ifindex, wanted_bps, self._frame_bytes)
+            requests.shape(self.jacks[side].ifindex, wanted_bps, self._frame_bytes)
 
     def set_rate(self, side: int, rate_bps: int | None) -> None:
         """Have this side's port send at a rate, or else at the link's own."""
-        jack, rate_bps = self._jacks[side], rate_bps or self.link.rate_bps
+        jack, rate_bps = self.jacks[side], rate_bps or self.link.rate_bps
         if rate_bps != self._rates_bps[side]:
             jack.netlink.execute([requests.shape(jack.ifindex, rate_bps, self._frame_bytes)])
             self._rates_bps[side] = rate_bps
@@ -140,7 +143,7 @@ class Cable:
         """Read the state back from the kernel. One that did not take effect is an error."""
         filters = [state.filters(self._middle, end) for end in self._ends]
         found = Condition(
-            tuple(self._has(state.CARRIER, jack) for jack in self._jacks),
+            tuple(self._has(state.CARRIER, jack) for jack in self.jacks),
             tuple(requests.DROP_HANDLE in handles for handles in filters),
             tuple(requests.DIVERT_HANDLE in handles for handles in filters),
         )
@@ -148,11 +151,7 @@ class Cable:
             raise MachineError(f"{self.link.name} should have {self._condition}, but has {found}")
 
     def running(self) -> bool:
-        return all(self._has(state.RUNNING, jack) for jack in self._jacks)
-
-    def sent_bytes(self) -> tuple[int, int]:
-        a, b = (state.shaped_bytes(jack.netlink, jack.ifindex) for jack in self._jacks)
-        return a, b
+        return all(self._has(state.RUNNING, jack) for jack in self.jacks)
 
     @staticmethod
     def _has(flag: int, jack: Jack) -> bool:

@@ -57,7 +57,11 @@ class Remote:
 
     def sent_bytes(self) -> dict[str, tuple[int, int]]:
         """What each end of each link has sent, control frames aside."""
-        return cast(dict[str, tuple[int, int]], self._call("sent_bytes"))
+        return self.traffic().sent_bytes
+
+    def traffic(self) -> journal.Traffic:
+        """What every port's queue has sent, dropped and marked so far, and what it holds."""
+        return cast(journal.Traffic, self._call("traffic"))
 
     def lacks(self) -> Lacks:
         """Which ways to impair a link this lab cannot use, and why."""

@@ -5,7 +5,7 @@ no other node anything.
 """
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
@@ -42,11 +42,11 @@ class Injector:
         writer: journal.Writer,
         hands: Mapping[type[Action], Hand],
         timers: Timers,
+        count: Callable[[Iterable[Link]], journal.Traffic],
     ) -> None:
-        self._network = network
         self._fabric = network.site.fabric
         self._journal = writer
-        self._hands = hands
+        self._hands, self._count = hands, count
         self._in_force: dict[int, Fault] = {}
         self._timers, self._lock = timers, timers.lock
 
@@ -83,10 +83,6 @@ class Injector:
                         self._perform(due, timetable.stall_limit_ns)
         return granted
 
-    def sent_bytes(self, links: Iterable[Link]) -> dict[str, tuple[int, int]]:
-        with self._lock:
-            return {link.name: self._network.cables[link].sent_bytes() for link in links}
-
     def _cues(self, timetable: Timetable) -> Iterable[_Cue]:
         zero_ns, everything = timetable.zero_ns, self._fabric.links
         # Counting every link takes a while, so the warm-up's last count is well before time zero.
@@ -99,6 +95,8 @@ class Injector:
             yield _Cue(onset_ns, links)
             if fault.duration_ns is not None:
                 yield _Cue(onset_ns + fault.duration_ns, links, fault, "end")
+                if fault.action.effect != "dead":
+                    yield _Cue(onset_ns + fault.duration_ns, links)
         yield _Cue(zero_ns + timetable.duration_ns, everything)
 
     def _find(self, fault_id: int) -> Fault:
@@ -119,9 +117,7 @@ class Injector:
             if cue.fault:
                 self._hand(cue.fault).verify(cue.fault)
             elif cue.links:
-                self._journal.write(
-                    journal.Traffic(time.monotonic_ns(), self.sent_bytes(cue.links))
-                )
+                self._journal.write(self._count(cue.links))
 
     def _change(self, fault: Fault, cue: _Cue, stall_limit_ns: int | None) -> journal.Fault:
         t_ns = time.monotonic_ns()

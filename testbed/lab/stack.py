@@ -31,6 +31,7 @@ def tune(*, forwards: bool, seed: int) -> str:
         # Left on, the kernel would be a carrier detector of its own under every other.
         _set(f"ipv4/conf/{scope}/ignore_routes_with_linkdown", 0)
     _set("ipv4/tcp_congestion_control", "reno")
+    _set("ipv4/tcp_ecn", 1)  # from the start, since a port may begin to mark at any time
     _set("ipv4/tcp_no_metrics_save", 1)
     _set("ipv4/tcp_slow_start_after_idle", 0)
     if not _set_if_present("ipv4/fib_multipath_hash_fields", _FIVE_TUPLE):

@@ -12,19 +12,23 @@ from typing import NoReturn
 
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
+from testbed.faults.background import Send
 from testbed.faults.fault import Action, Fault, Sever, Timetable
 from testbed.faults.ghosts import Cross, Restart, SiftFlows, SiftLong
 from testbed.faults.impairments import Fatal, Harmless, Impair
+from testbed.faults.queues import Misset
 from testbed.faults.stress import Burn, Pause, Saturate
-from testbed.journal import Writer
+from testbed.journal import Traffic, Writer
 from testbed.lab import control, network
 from testbed.lab.backend import BACKENDS
 from testbed.lab.child import Child
 from testbed.lab.hands import Hand
 from testbed.lab.hands.cuts import Cuts
+from testbed.lab.hands.flows import Flows
 from testbed.lab.hands.impairments import Impairments
 from testbed.lab.hands.load import Load
 from testbed.lab.hands.power import Switchboard
+from testbed.lab.hands.queues import Queues
 from testbed.lab.hands.sieves import Sieves
 from testbed.lab.hands.swaps import Swaps
 from testbed.lab.impair.means import Lacks
@@ -79,8 +83,9 @@ class Supervisor:
         self._timers, self._stages = Timers(), Stages(fabric.mtu, self._start_own)
         self._impairments = Impairments(self._network, self._stages, self._timers)
         self._impairments.lay_standing_delays()
-        writer = Writer(self._journal_fd)
-        self._injector = Injector(self._network, writer, self._hands(), self._timers)
+        self._queues, self._flows = Queues(self._network), Flows(self._start_own)
+        writer, count = Writer(self._journal_fd), self._queues.count
+        self._injector = Injector(self._network, writer, self._hands(), self._timers, count)
         return {"backend": backend, "privileges": self._privileges, **self._network.mechanisms}
 
     def exec(
@@ -133,14 +138,16 @@ class Supervisor:
         scheduling = "real-time" if self._injector.play(timetable) else "best effort"
         with self._timers.lock:
             self._impairments.verify_all()
-        return {"injector": scheduling, **self._impairments.mechanisms}
+            self._flows.verify_all()
+        return {"injector": scheduling, **self._impairments.mechanisms, **self._queues.mechanisms}
 
     def lacks(self) -> Lacks:
         with self._timers.lock:
             return self._stages.lacks
 
-    def sent_bytes(self) -> dict[str, tuple[int, int]]:
-        return self._injector.sent_bytes(self._site.fabric.links)
+    def traffic(self) -> Traffic:
+        with self._timers.lock:
+            return self._queues.count(self._site.fabric.links)
 
     def _hands(self) -> dict[type[Action], Hand]:
         switchboard = Switchboard(self._site, self._announce)
@@ -150,6 +157,7 @@ class Supervisor:
         hands: dict[type[Action], Hand] = dict.fromkeys(impairing, self._impairments)
         sieves, swaps = Sieves(self._site.fabric), Swaps(self._network, self._impairments.follow)
         hands |= {SiftFlows: sieves, SiftLong: sieves, Cross: swaps, Restart: cuts}
+        hands |= {Misset: self._queues, Send: self._flows}
         return hands | {Sever: cuts, Pause: switchboard, Burn: load, Saturate: load}
 
     def _start_own(self, name: str, module: str) -> Child:
@@ -158,3 +166,4 @@ class Supervisor:
     def _announce(self, power: Power) -> None:
         for child in self._acting_for_nodes:
             child.tell(power)
+        self._flows.on_power(power)

@@ -69,6 +69,7 @@ class Campaign(Model):
         trials = len(self.seeds) * math.prod(map(len, names.values()))
         if trials > limits.TRIALS:
             raise FieldError(f"{trials:,} trials are past the limit of {limits.TRIALS:,}", "seeds")
+        names["job"] = list(self.workload.jobs)
         for index, expectation in enumerate(self.expect):
             if expectation.metric == "outage_ms" and self.stream is None:
                 raise FieldError(
@@ -76,8 +77,10 @@ class Campaign(Model):
                 )
             for key, name in expectation.filters.items():
                 if key in names and name not in names[key]:
-                    message = f"no {key} is named {quote(name)}; {did_you_mean(name, names[key])}"
-                    raise FieldError(message, "expect", index, key)
+                    hint = did_you_mean(name, names[key]) if names[key] else "there is none"
+                    raise FieldError(
+                        f"no {key} is named {quote(name)}; {hint}", "expect", index, key
+                    )
         return self
 
 

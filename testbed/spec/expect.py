@@ -24,6 +24,8 @@ FaultMetric = Literal[
     "degraded_ratio",
     "failback_ms",
     "outage_ms",
+    "queue_drops",
+    "ecn_marks",
 ]
 IntegrityMetric = Literal["wrong_steps", "ledger_lost", "ledger_duplicated", "ledger_altered"]
 TrialMetric = Literal[
@@ -53,6 +55,7 @@ class Expectation(Model):
     scenario: str | None = None
     detector: str | None = None
     response: str | None = None
+    job: str | None = None
     mode: Mode | None = None
     fault_class: Literal[FaultClass, "degraded", "stress"] | None = Field(
         default=None, alias="class"

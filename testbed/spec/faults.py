@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec import limits
+from testbed.spec.congestion import Congesting
 from testbed.spec.ghosts import Ghostly
 from testbed.spec.impairments import Ber, Steady
 from testbed.spec.model import Count, Model, written
@@ -99,6 +100,6 @@ class Random(Model):
 
 
 FaultSource = Annotated[
-    Flap | Fail | Random | Pause | Cpu | Saturate | Steady | Ber | Ghostly,
+    Flap | Fail | Random | Pause | Cpu | Saturate | Steady | Ber | Ghostly | Congesting,
     Field(discriminator="kind"),
 ]

@@ -11,6 +11,7 @@ EMULATED_LINKS = 2_048
 DETOUR_LINKS = 640
 RATE_BPS = (100_000, 10_000_000_000)
 DELAY_NS = 10**9
+QUEUE_BYTES = 8 << 20  # the ECN marker counts to twice this
 LEAST_REORDERED = 0.001  # netem draws a frame's delay from a table of 16,384
 RELAYED_FRAMES = 20_000  # full ones, a second; with their acknowledgements they fill a core
 
@@ -19,11 +20,12 @@ PROBES = 20_000  # a second, over the whole fabric
 DAEMON_NODES = 64
 DAEMON_FRAMES = 60_000  # a second, over the whole fabric
 
-RANKS = 64
+RANKS = 64  # over all jobs
 STEP_BYTES = 1 << 30  # over all ranks
 
 FAULTS = 10_000  # in one trial
 SATURATING_FRAMES = 60_000  # a second, which takes about half a core
+BACKGROUND_FLOWS = 256  # in one fault
 BUSY_CORES = 256
 TRIALS = 10_000
 SCHEDULED_FAULTS = 200_000  # over all scenarios and seeds

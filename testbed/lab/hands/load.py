@@ -7,20 +7,18 @@ from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Fault
 from testbed.faults.stress import Burn
 from testbed.lab.child import Child
+from testbed.lab.hands.errand import Errand
 from testbed.lab.loader import Demand
-
-_ANSWER_WITHIN_S = 30
 
 
 class Load:
     def __init__(self, fabric: Fabric, launch: Callable[[str, str], Child]) -> None:
-        self._fabric, self._launch = fabric, launch
+        self._fabric = fabric
         self._in_force: dict[int, Fault] = {}
-        self._started: Child | None = None
-        self._unanswered = 0
+        self._loader = Errand(lambda: launch("load", "testbed.lab.loader"))
 
     def prepare(self, fault: Fault) -> None:
-        self._loader()
+        self._loader.start()
 
     def start(self, fault: Fault) -> None:
         self._in_force[fault.id] = fault
@@ -31,19 +29,10 @@ class Load:
         self._demand()
 
     def verify(self, fault: Fault) -> None:
-        while self._unanswered:
-            self._loader().wait_ready(_ANSWER_WITHIN_S)
-            self._unanswered -= 1
+        self._loader.wait_until_met()
 
     def _demand(self) -> None:
         faults, all_cores = self._in_force.values(), len(os.sched_getaffinity(0))
         cores = sum(f.action.cores or all_cores for f in faults if isinstance(f.action, Burn))
         links = frozenset(port.link.index for f in faults for port in f.ports(self._fabric))
-        self._loader().tell(Demand(cores, links))
-        self._unanswered += 1
-
-    def _loader(self) -> Child:
-        if self._started is None:
-            self._started = self._launch("load", "testbed.lab.loader")
-            self._started.wait_ready(_ANSWER_WITHIN_S)
-        return self._started
+        self._loader.demand(Demand(cores, links))

@@ -13,16 +13,14 @@ _NEW_QDISC, _NEW_FILTER = 36, 44
 _CLSACT_HANDLE, _CLSACT_PARENT = 0xFFFF0000, 0xFFFFFFF1
 _KIND, _OPTIONS = 1, 2
 _BPF_FD, _BPF_FLAGS, _DIRECT_ACTION = 6, 8, 1
-_ETH_P_ALL = 3
-_FIRST_PRIORITY = 1 << 16
+_ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
+_FIRST_PRIORITY, _SECOND_PRIORITY = 1 << 16, 2 << 16
 
 
 def program(netlink: Netlink, ifindexes: Iterable[int], fd: int, hook: int) -> None:
     requests = []
     for index in ifindexes:
-        qdisc = TC_MESSAGE.pack(index, _CLSACT_HANDLE, _CLSACT_PARENT, 0)
-        requests.append(request(_NEW_QDISC, ACK | CREATE, qdisc + attribute(_KIND, b"clsact\0")))
-        requests.append(_filter(index, hook, socket.htons(_ETH_P_ALL), fd))
+        requests += [_clsact(index), _filter(index, hook, socket.htons(_ETH_P_ALL), fd)]
     netlink.execute(requests)
 
 
@@ -30,6 +28,22 @@ def ahead_of_others(netlink: Netlink, ifindexes: Iterable[int], fd: int) -> None
     """On ports that already filter what arrives."""
     first = _FIRST_PRIORITY | socket.htons(_ETH_P_ALL)
     netlink.execute([_filter(index, INGRESS, first, fd) for index in ifindexes])
+
+
+def before_queue(netlink: Netlink, index: int, fd: int) -> None:
+    """For the IP packets that a port is about to queue."""
+    netlink.execute([_clsact(index), _filter(index, EGRESS, socket.htons(_ETH_P_IP), fd)])
+
+
+def before_join(middle: Netlink, index: int, fd: int) -> None:
+    """For the IP packets that reach a cable's middle end, before any fault acts on them."""
+    middle.execute([_filter(index, INGRESS, _SECOND_PRIORITY | socket.htons(_ETH_P_IP), fd)])
+
+
+def _clsact(index: int) -> bytes:
+    """A port has one for all its programs. Without options, asking again changes nothing."""
+    qdisc = TC_MESSAGE.pack(index, _CLSACT_HANDLE, _CLSACT_PARENT, 0)
+    return request(_NEW_QDISC, ACK | CREATE, qdisc + attribute(_KIND, b"clsact\0"))
 
 
 def _filter(index: int, hook: int, priority_and_protocol: int, fd: int) -> bytes:

@@ -3,16 +3,24 @@
 Every node numbers its interfaces alike, so most requests repeat and are compiled once.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from pyroute2 import IPBatch
 
-from testbed.lab.kernel.state import BYPASS_PRIORITY, NETWORK_CONTROL_TOS, SHAPED_CLASS
+from testbed.lab.kernel.netlink import ACK, CREATE, attribute, request
+from testbed.lab.kernel.state import (
+    BYPASS_PRIORITY,
+    FIFO,
+    NETWORK_CONTROL_TOS,
+    SHAPED_CLASS,
+    TC_MESSAGE,
+)
 
 _INGRESS = 0xFFFF0000
-_FIFO = 0x20000
+_NEW_QDISC, _KIND, _OPTIONS = 36, 1, 2
 _ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
 _NUD_PERMANENT = 0x80
 _NO_PREFIX_ROUTE = 0x200
@@ -57,9 +65,8 @@ def neighbour(index: int, dotted: str, mac: str) -> bytes:
 
 
 @cache
-def shaper(index: int, rate_bps: int, frame_bytes: int) -> list[bytes]:
+def shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> list[bytes]:
     """A FIFO drained at the link's rate. Frames that name the qdisc itself go round it."""
-    queue = max(128, rate_bps // 8 // 20 // frame_bytes)  # 50 ms
     control = {
         "parent": BYPASS_PRIORITY,
         "prio": 1,
@@ -71,9 +78,16 @@ def shaper(index: int, rate_bps: int, frame_bytes: int) -> list[bytes]:
     return [
         _compile(lambda ip: ip.tc("add", "htb", index, root, default=shaped - root)),
         shape(index, rate_bps, frame_bytes),
-        _compile(lambda ip: ip.tc("add", "pfifo", index, _FIFO, parent=shaped, limit=queue)),
+        fifo(index, depth_bytes),
         _compile(lambda ip: ip.tc("add-filter", "u32", index, **control)),
     ]
+
+
+def fifo(index: int, depth_bytes: int) -> bytes:
+    """Make the shaper's queue, or change its depth. It keeps the frames that it holds."""
+    limit = attribute(_OPTIONS, depth_bytes.to_bytes(4, sys.byteorder))
+    where = TC_MESSAGE.pack(index, FIFO, SHAPED_CLASS, 0)
+    return request(_NEW_QDISC, ACK | CREATE, where + attribute(_KIND, b"bfifo\0") + limit)
 
 
 @cache
@@ -126,5 +140,5 @@ def discard(index: int, handle: int, keys: tuple[str, ...], on: bool) -> bytes:
 def _match(
     command: str, index: int, handle: int, keys: tuple[str, ...] = ("0x0/0x0+0",), **more: Any
 ) -> bytes:
-    match = {"parent": _INGRESS, "prio": 2, "protocol": _ETH_P_ALL, "keys": list(keys)}
+    match = {"parent": _INGRESS, "prio": 3, "protocol": _ETH_P_ALL, "keys": list(keys)}
     return _compile(lambda ip: ip.tc(command, "u32", index, handle, target=1, **match, **more))

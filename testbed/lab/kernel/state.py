@@ -1,10 +1,11 @@
-"""Reads a port's state back from the kernel: its carrier, its filters and its byte count.
+"""Reads a port's state back from the kernel: its carrier, its filters and its queue.
 
 These run beside the injector and in the agents, so they pick out the one field they need.
 """
 
 import sys
 from struct import Struct
+from typing import NamedTuple
 
 from testbed.lab.kernel.netlink import ACK, DUMP, Message, Netlink, attributes, request
 
@@ -12,16 +13,25 @@ BYPASS_PRIORITY = 0x10000
 """The shaper's own handle. As a socket's priority, it sends frames round the queue."""
 NETWORK_CONTROL_TOS = 0xC0
 """IP packets marked CS6 go round the queue too, at every hop."""
-SHAPED_CLASS = 0x10001
+SHAPED_CLASS, FIFO = 0x10001, 0x20000
 LINK_EVENTS = 0x1
 RUNNING, CARRIER = 0x40, 0x10000
 
 _LINK = Struct("xxHiII")  # type, index, flags, change
 TC_MESSAGE = Struct("xxxxiIII")  # index, handle, parent, info
-_NEW_LINK, _GET_LINK, _GET_CLASS, _GET_FILTER = 16, 18, 42, 46
+_STATS = Struct("Q4xI16xI")  # bytes, drops, backlog
+_NEW_LINK, _GET_LINK, _GET_QDISC, _GET_CLASS, _GET_FILTER = 16, 18, 38, 42, 46
 _INGRESS = 0xFFFF0000
 _IFLA_IFNAME = 3
 _TCA_OPTIONS, _TCA_STATS, _HTB_PARAMETERS = 2, 3, 1
+
+
+class QueueCounts(NamedTuple):
+    """Control frames go round the queue, so are not counted."""
+
+    sent_bytes: int
+    drops: int
+    queued_bytes: int
 
 
 def link_flags(netlink: Netlink, index: int) -> int:
@@ -51,9 +61,16 @@ def filters(netlink: Netlink, index: int, hook: int = _INGRESS) -> set[int]:
     return {TC_MESSAGE.unpack_from(reply.body)[1] for reply in replies}
 
 
-def shaped_bytes(netlink: Netlink, index: int) -> int:
-    """What has left through the port's queue. Control frames go round it, so are not counted."""
-    return int.from_bytes(_shaped_class(netlink, index)[_TCA_STATS][:8], sys.byteorder)
+def queue_counts(netlink: Netlink, index: int) -> QueueCounts:
+    return QueueCounts(*_STATS.unpack_from(_shaped_class(netlink, index)[_TCA_STATS]))
+
+
+def queue_depth_bytes(netlink: Netlink, index: int) -> int | None:
+    for reply in netlink.execute([request(_GET_QDISC, DUMP, TC_MESSAGE.pack(index, 0, 0, 0))]):
+        if TC_MESSAGE.unpack_from(reply.body)[:2] == (index, FIFO):
+            limit = attributes(reply.body, TC_MESSAGE.size)[_TCA_OPTIONS]
+            return int.from_bytes(limit, sys.byteorder)
+    return None
 
 
 def shaped_rate_bps(netlink: Netlink, index: int) -> int:

@@ -1,0 +1,55 @@
+"""Which hosts a job gets, in the order of its ring.
+
+A *pod* here is the hosts that share their leaves, so in a leaf-spine fabric it is a rack. Between
+them a ring stays on its rails; from one pod to the next it crosses the spines.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import chain, zip_longest
+
+from testbed.errors import FieldError, InputError, at_field, quote
+from testbed.fabric.graph import Fabric
+from testbed.spec.workload import Job
+
+
+def place(job: Job, fabric: Fabric, taken: Collection[str] = ()) -> tuple[str, ...]:
+    """A job that only says how many hosts it needs gets none that is `taken`."""
+    if isinstance(job.hosts, tuple):
+        with at_field("hosts"):
+            check_hosts(job.hosts, fabric)
+        return job.hosts
+    if job.hosts is None and job.placement == "aligned":
+        return tuple(fabric.hosts)
+    free = [host for host in fabric.hosts if job.hosts is None or host not in taken]
+    wanted = job.hosts or len(free)
+    if wanted > len(free):
+        message = f"only {len(free)} of the fabric's {len(fabric.hosts)} hosts are free"
+        raise FieldError(f"{message}; add hosts, or name some to share them", "hosts")
+    pods = sorted(_pods(free, fabric), key=len, reverse=True)
+    if job.placement == "aligned":
+        return tuple(chain(*pods))[:wanted]
+    if len(pods) < 2:
+        raise FieldError("this needs free hosts in two pods or racks, or more", "placement")
+    return tuple(filter(None, chain(*zip_longest(*pods))))[:wanted]
+
+
+def check_hosts(names: Sequence[str], fabric: Fabric) -> None:
+    for index, name in enumerate(names):
+        with at_field(index):
+            check_host(name, fabric)
+            if name in names[:index]:
+                raise InputError(f"{quote(name)} appears twice; list each once")
+
+
+def check_host(name: str, fabric: Fabric) -> None:
+    if (role := fabric.node(name).role) != "host":
+        raise InputError(f"{quote(name)} is a {role}, and not a host")
+
+
+def _pods(hosts: list[str], fabric: Fabric) -> list[list[str]]:
+    by_leaves = defaultdict(list)
+    for host in hosts:
+        leaves = () if fabric.is_mesh else tuple(port.neighbour for port in fabric.ports[host])
+        by_leaves[leaves].append(host)
+    return list(by_leaves.values())
