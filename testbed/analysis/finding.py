@@ -24,11 +24,14 @@ def finding(tables: Tables) -> str:
     trials = trials[entrants == trials["contender"].nunique()]
     if trials.empty:
         return "No scenario was finished by every detector, so there is no finding."
-    doubtful = (trials["status"] == "inconclusive").sum()
-    caveat = f" ({doubtful} of {len(trials)} trials inconclusive)" if doubtful else ""
+    once = trials.drop_duplicates("trial")  # each job's row repeats the fabric's figures
+    doubtful = trials.loc[trials["status"] == "inconclusive", "trial"].nunique()
+    caveat = f" ({doubtful} of {len(once)} trials inconclusive)" if doubtful else ""
     faults = tables.faults[tables.faults["trial"].isin(trials["trial"])]
-    opening = _noticed(faults) if (faults["class"] == "degraded").any() else _ghosts(trials, faults)
-    clauses = (opening, _false_alarms(trials), _survival(trials))
+    opening = _noticed(faults) if (faults["class"] == "degraded").any() else _ghosts(once, faults)
+    jobs = trials.groupby("job", sort=False)
+    fates = [_survival(rows, f"job {n}" if jobs.ngroups > 1 else "the job") for n, rows in jobs]
+    clauses = (opening, _false_alarms(once), *fates)
     return "; ".join(filter(None, clauses)) + caveat + "."
 
 
@@ -64,14 +67,14 @@ def _false_alarms(trials: pd.DataFrame) -> str:
     return f"false alarms came from {_list(counts)}" if counts else ""
 
 
-def _survival(trials: pd.DataFrame) -> str:
+def _survival(trials: pd.DataFrame, job: str) -> str:
     jobs = trials[trials["outcome"] != "no-job"]
     if jobs.empty:
         return ""
     died = jobs["outcome"] == "died"
     stalled = is_censored(jobs, "outcome") & ~died
     if not (died | stalled).any():
-        return "the job survived every trial"
+        return f"{job} survived every trial"
     clauses = []
     if died.any():
         clauses.append(f"died {_tally(died, jobs)}")
@@ -80,7 +83,7 @@ def _survival(trials: pd.DataFrame) -> str:
             clauses[0] += f", never under {_list(list(unharmed.index[unharmed]), 'or')}"
     if stalled.any():
         clauses.append(f"was still stalled at the end {_tally(stalled, jobs)}")
-    return "the job " + ", and ".join(clauses)
+    return f"{job} " + ", and ".join(clauses)
 
 
 def _tally(happened: "pd.Series[bool]", jobs: pd.DataFrame) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from testbed.analysis import audit
+from testbed.analysis import audit, congestion
 from testbed.analysis.expectations import Judgement
 from testbed.analysis.finding import contenders, finding
 from testbed.analysis.impact import OUTCOMES
@@ -32,7 +32,8 @@ def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
     verdicts = [f"{j.verdict.upper()}: {j.expectation}: {j.detail}" for j in judgements]
     blocks = [
         _table(tables),
-        _trade_off(tables),
+        _throughput(tables),
+        _trade_off(tables.once()),
         audit.table(tables.trials.assign(contender=contenders(tables.trials, tables.trials))),
         *(list(map(_wrap, lines)) for lines in (notes, verdicts)),
     ]
@@ -42,8 +43,8 @@ def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
 def _table(tables: Tables) -> list[str]:
     if tables.trials.empty:
         return []
-    trials = tables.trials.assign(contender=contenders(tables.trials, tables.trials))
-    faults = tables.faults.assign(contender=contenders(tables.faults, tables.trials))
+    trials = tables.trials.assign(contender=_names(tables.trials, tables.trials))
+    faults = tables.faults.assign(contender=_names(tables.faults, tables.trials))
     by_cell = dict(list(faults.groupby(["scenario", "contender"])))
     # A link that is not dead has no ghost of its own, and what it costs the job is speed.
     grey = (faults["class"] == "degraded").any()
@@ -64,6 +65,17 @@ def _table(tables: Tables) -> list[str]:
             outcome = _outcome(ran) + mark
             rows.append([f"  {name}", str(len(cell)), _detection(cell), *times, outcome])
     return [*_lay_out(rows), "", _GREY_LEGEND if grey else _LEGEND] if rows[1:] else []
+
+
+def _names(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":
+    """Each row's contender, with its job where the campaign has more than one."""
+    names = contenders(rows, trials)
+    return names + ": " + rows["job"] if trials["job"].nunique() > 1 else names
+
+
+def _throughput(tables: Tables) -> list[str]:
+    rows = congestion.rows(tables, _names(tables.trials, tables.trials))
+    return [*_lay_out(rows), "", congestion.LEGEND] if rows else []
 
 
 def _trade_off(tables: Tables) -> list[str]:
@@ -138,7 +150,7 @@ def _wrong_sums(trials: pd.DataFrame) -> Iterator[str]:
 
 
 def _doubts(trials: pd.DataFrame) -> Iterator[str]:
-    doubtful = trials[trials["status"] != "ok"]
+    doubtful = trials[trials["status"] != "ok"].drop_duplicates(["trial", "reason"])
     for trial, status, reason in doubtful[["trial", "status", "reason"]].to_numpy()[:_MOST_NOTES]:
         yield f"* {trial}: {status}: {reason}"
     if len(doubtful) > _MOST_NOTES:

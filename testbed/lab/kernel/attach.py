@@ -36,7 +36,7 @@ def before_queue(netlink: Netlink, index: int, fd: int) -> None:
 
 
 def before_join(middle: Netlink, index: int, fd: int) -> None:
-    """For the IP packets that reach a cable's middle end, before any fault acts on them."""
+    """For the IP packets that reach a cable's middle end, before they are impaired or sent on."""
     middle.execute([_filter(index, INGRESS, _SECOND_PRIORITY | socket.htons(_ETH_P_IP), fd)])
 
 
