@@ -1,4 +1,4 @@
-# Two equal jobs: one inside a pod, the other scattered over two, whose uplinks it must share.
+# Two equal jobs: one inside a pod, the other scattered over two.
 name: placement
 topology: {kind: rail, hosts: 12, rails: 2, pods: 3, spines: 1, rate: 10Mbit}
 workload:

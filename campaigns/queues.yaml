@@ -1,4 +1,4 @@
-# Two bulk flows converge on one of the job's ports, whose queue is set well or badly. Needs root.
+# Bulk flows meet the job at a port whose queue is set well, or badly.
 name: queues
 topology: {kind: rail, hosts: 6, rails: 1, spines: 0, mtu: 1500, queue: 128KiB, ecn: 16KiB}
 workload: {kind: allreduce, hosts: 4, size: 64KiB}

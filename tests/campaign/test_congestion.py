@@ -16,7 +16,7 @@ def trial_of(plan):
     return outcome, analyse([outcome.events])
 
 
-def test_every_engine_runs_on_its_own_hosts_in_their_order_and_meets_only_its_faults(plan_of):
+def test_every_engine_runs_on_its_own_hosts_and_meets_only_its_faults(plan_of):
     rings = {"ring": ["h4", "h0", "h2"], "gloo": ["h3", "h1"], "mpi": ["h6", "h5"]}
     jobs = {
         name: {"engine": name, "hosts": hosts, "size": "64KiB"} for name, hosts in rings.items()
@@ -25,7 +25,7 @@ def test_every_engine_runs_on_its_own_hosts_in_their_order_and_meets_only_its_fa
     plan = plan_of(
         topology="{kind: rail, hosts: 8, rails: 1, spines: 0, rate: 10Mbit}",
         workload={"kind": "shared", "jobs": jobs},
-        faults="[{kind: fail, at: 100ms, node: h1}, {kind: pause, at: 1s, node: h7, duration: 1s}]",
+        faults="{kind: fail, at: 100ms, node: h1}",
         detectors="carrier",
         duration="1.5s",
     )

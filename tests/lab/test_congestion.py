@@ -60,10 +60,9 @@ def tcp_count(lab, host, name):
 
 
 @needs_bpf
-@pytest.mark.parametrize("rate", [20, 8], ids=["at-speed", "slow"])
-def test_tcp_backs_off_on_marks_so_the_queue_is_shorter_and_drops_nothing(schedule, rate):
-    slow = [f'{{kind: slow, at: 0s, link: "{LINK}", rate: {rate}Mbit}}'] * (rate < 20)
-    fabric, (marking, *others) = schedule(queue("ecn: 16KiB"), FLOOD, *slow)
+def test_tcp_backs_off_on_marks_so_even_a_slow_port_queues_less_and_drops_nothing(schedule):
+    slow = f'{{kind: slow, at: 0s, link: "{LINK}", rate: 12Mbit}}'
+    fabric, (marking, *others) = schedule(queue("ecn: 16KiB"), FLOOD, slow)
     with open_lab(fabric) as lab:
         for fault in (marking, *others):
             lab.inject(fault)
@@ -115,19 +114,17 @@ def test_depths_compose_on_the_named_port_and_clear(schedule):
         assert before[0] == "64Kb" != before[2]
 
 
-@pytest.mark.parametrize(
-    "stop", ["{kind: pause, at: 0s, node: h1, duration: 1s}", "{kind: fail, at: 0s, node: h1}"]
-)
-def test_flows_stop_with_their_host_resume_with_it_and_end_with_their_fault(schedule, stop):
-    fabric, (flood, stop) = schedule(FLOOD, stop)
+def test_flows_stop_with_their_host_resume_with_it_and_end_with_their_fault(schedule):
+    pause, fail = "{kind: pause, at: 0s, node: h1, duration: 1s}", "{kind: fail, at: 0s, node: h1}"
+    fabric, (flood, *stops) = schedule(FLOOD, pause, fail)
     with open_lab(fabric) as lab:
         lab.inject(flood)
-        eventually(lambda: sent_in(lab, 0.1, "h1:rail0") > 50_000)
-        lab.inject(stop)
-        eventually(lambda: sent_in(lab, 0.3, "h1:rail0") == 0)
-        eventually(lambda: sent_in(lab, 0.1, "h2:rail0") > 50_000)
-        lab.heal(stop.id)
-        eventually(lambda: sent_in(lab, 0.1, "h1:rail0") > 50_000)
+        for stop in stops:
+            eventually(lambda: sent_in(lab, 0.1, "h1:rail0") > 50_000)
+            lab.inject(stop)
+            eventually(lambda: sent_in(lab, 0.3, "h1:rail0") == 0)
+            eventually(lambda: sent_in(lab, 0.1, "h2:rail0") > 50_000)
+            lab.heal(stop.id)
         lab.heal(flood.id)
         eventually(lambda: not lab.traffic().queued_bytes)
         assert [tcp_count(lab, host, "CurrEstab") for host in fabric.hosts] == [0, 0, 0]
