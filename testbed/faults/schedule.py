@@ -14,7 +14,7 @@ from testbed.faults.ghosts import check_swaps, ghostly, unprogrammed
 from testbed.faults.impairments import impairment
 from testbed.faults.optics import Module
 from testbed.faults.queues import misset
-from testbed.faults.stress import stress
+from testbed.faults.stress import check_load, stress
 from testbed.spec import limits
 from testbed.spec.congestion import Congesting, Elephant, Incast, Queue
 from testbed.spec.faults import Cpu, Fail, FaultSource, Flap, Pause, Random, Saturate
@@ -61,6 +61,7 @@ class Scheduler:
                         raise FieldError(f"past the limit of {limits.FAULTS:,} faults in a trial")
         faults.sort(key=lambda fault: fault.at_ns)
         check_swaps(faults, self.fabric)
+        check_load(faults, self.fabric)
         return tuple(replace(fault, id=number) for number, fault in enumerate(faults))
 
     def _repeats(self, source: Flap | Pause | Cpu | Saturate | Congesting) -> Iterator[Fault]:

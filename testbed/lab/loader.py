@@ -18,10 +18,16 @@ _DISCARD = 9
 _IP_AND_UDP_HEADERS = 28
 
 
-class Demand(NamedTuple):
+class Work(NamedTuple):
     cores: int
     links: frozenset[int]
     """By index."""
+
+
+class Demand(NamedTuple):
+    now: Work
+    reserve: Work
+    """What to be ready for."""
 
 
 class Filler:
@@ -49,18 +55,28 @@ class Loader:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._burners: list[int] = []
+        self._burning = 0
         self._fillers: dict[Port, Filler] = {}
         self.filling: list[Filler] = []
 
     def meet(self, demand: Demand) -> None:
-        fabric = self._site.fabric
-        ports = [port for index in demand.links for port in fabric.ends(fabric.links[index])]
-        self._fillers |= {p: Filler(self._site, p) for p in ports if p not in self._fillers}
-        self.filling = [self._fillers[port] for port in ports]
-        while len(self._burners) < demand.cores:
+        now, reserve = demand
+        for port in self._ports(reserve.links | now.links):
+            if port not in self._fillers:
+                self._fillers[port] = Filler(self._site, port)
+        self.filling = [self._fillers[port] for port in self._ports(now.links)]
+        while len(self._burners) < max(reserve.cores, now.cores):
             self._burners.append(os.fork() or _burn())
-        for number, pid in enumerate(self._burners):
-            os.kill(pid, signal.SIGCONT if number < demand.cores else signal.SIGSTOP)
+            os.kill(self._burners[-1], signal.SIGSTOP)
+        for pid in self._burners[self._burning : now.cores]:
+            os.kill(pid, signal.SIGCONT)
+        for pid in self._burners[now.cores : self._burning]:
+            os.kill(pid, signal.SIGSTOP)
+        self._burning = now.cores
+
+    def _ports(self, links: frozenset[int]) -> list[Port]:
+        fabric = self._site.fabric
+        return [port for index in links for port in fabric.ends(fabric.links[index])]
 
 
 def _burn() -> NoReturn:

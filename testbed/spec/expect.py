@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec.faults import FaultClass
+from testbed.spec.impairments import Direction
 from testbed.spec.model import Model, Number
 from testbed.spec.spell import Mode
 
@@ -56,7 +57,7 @@ class Expectation(Model):
     detector: str | None = None
     response: str | None = None
     job: str | None = None
-    mode: Mode | None = None
+    mode: Literal[Mode, Direction, "software", "node"] | None = None
     fault_class: Literal[FaultClass, "degraded", "stress"] | None = Field(
         default=None, alias="class"
     )

@@ -1,24 +1,34 @@
 """Busies cores and fills links, through a program that is started when a fault first needs it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Fault
 from testbed.faults.stress import Burn
 from testbed.lab.child import Child
 from testbed.lab.hands.errand import Errand
-from testbed.lab.loader import Demand
+from testbed.lab.loader import Demand, Work
+from testbed.spec import limits
 
 
 class Load:
     def __init__(self, fabric: Fabric, launch: Callable[[str, str], Child]) -> None:
         self._fabric = fabric
         self._in_force: dict[int, Fault] = {}
+        self._prepared: set[int] = set()
+        self._reserve = Work(0, frozenset())
         self._loader = Errand(lambda: launch("load", "testbed.lab.loader"))
 
     def prepare(self, fault: Fault) -> None:
-        self._loader.start()
+        """Loops and sockets are made now, since making them would hold the injector up."""
+        if fault.id not in self._prepared:
+            self._prepared.add(fault.id)
+            more = self._load_of([fault])
+            cores = min(self._reserve.cores + more.cores, limits.BUSY_CORES)
+            self._reserve = Work(cores, self._reserve.links | more.links)
+            self._demand()
+            self._loader.wait_until_met()
 
     def start(self, fault: Fault) -> None:
         self._in_force[fault.id] = fault
@@ -32,7 +42,11 @@ class Load:
         self._loader.wait_until_met()
 
     def _demand(self) -> None:
-        faults, all_cores = self._in_force.values(), len(os.sched_getaffinity(0))
-        cores = sum(f.action.cores or all_cores for f in faults if isinstance(f.action, Burn))
-        links = frozenset(port.link.index for f in faults for port in f.ports(self._fabric))
-        self._loader.demand(Demand(cores, links))
+        self._loader.demand(Demand(self._load_of(self._in_force.values()), self._reserve))
+
+    def _load_of(self, faults: Collection[Fault]) -> Work:
+        all_cores = len(os.sched_getaffinity(0))
+        return Work(
+            sum(f.action.cores or all_cores for f in faults if isinstance(f.action, Burn)),
+            frozenset(port.link.index for f in faults for port in f.ports(self._fabric)),
+        )
