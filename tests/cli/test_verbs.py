@@ -28,7 +28,8 @@ def test_plan_shows_the_schedule_that_the_seed_fixes(testbed):
 def test_list_describes_each_entry_within_100_columns(testbed):
     assert max(map(len, testbed("list").stdout.splitlines())) <= 100
     shelves = json.loads(testbed("list", "--json").stdout)
-    assert [entry["name"] for entry in shelves["workloads"]] == ["gloo", "mpi", "ring"]
+    names = [entry["name"] for entry in shelves["workloads"]]
+    assert names == ["gloo", "ledger", "mpi", "ring", "two-jobs"]
 
 
 def test_topo_show_counts_nodes_links_and_roles(testbed):
