@@ -99,3 +99,23 @@ def test_an_expectation_passes_only_on_data_that_bears_it_out(expectation, verdi
     journals = [survives(20), survives(40, seed=2), dies(detector="none")]
     tables = analyse([*journals, survives(1, late_ms=9, detector="late")])
     assert judge(Expectation(**expectation), tables).verdict == verdict
+
+
+def test_a_degraded_link_is_shown_by_who_noticed_it_and_by_the_speed_that_it_left():
+    def lossy(**which):
+        story = Story(**which).fault("h0-s0", at=1000, effect="degraded", fault_class="degraded")
+        return story.steps(*[100] * 10)
+
+    blind = lossy(detector="carrier").steps_to_the_end(400)
+    alert = lossy().all_learn("h0-s0", "down", 1030).steps_to_the_end(200)
+    lines = [
+        " ".join(line.split())
+        for line in summary(analyse([blind.events, alert.events])).splitlines()
+    ]
+    assert lines[:4] == [
+        "scenario / detector faults detection no path stall speed outcome",
+        "flaps",
+        "carrier 1 missed 0.0 ms 300 ms 25% absorbed",
+        "token 1 30 ms 0.0 ms 100 ms 50% absorbed",
+    ]
+    assert lines[-1].startswith("Faults noticed, out of 1: 1 under token and none under carrier;")
