@@ -6,6 +6,8 @@ scenarios:
   loss: lossy-link
   corruption: corrupting-link
   delay: delayed-link
+  reordering: reordering-link
+  duplication: duplicating-link
   slow: slow-link
   marginal-optics: marginal-optics
   silent-switch: silent-switch

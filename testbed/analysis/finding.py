@@ -15,6 +15,14 @@ def contenders(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":
     return rows["detector"]
 
 
+def without_lock_losses(faults: pd.DataFrame) -> pd.DataFrame:
+    """A module that loses frames counts as that one grey fault, and not again for each flap."""
+    optical = faults["kind"] == "ber"
+    lossy = optical & (faults["class"] == "degraded")
+    marginal = lossy.groupby([faults["trial"], faults["target"]], dropna=False).transform("any")
+    return faults[lossy | ~(optical & marginal)]
+
+
 def finding(tables: Tables) -> str:
     trials = tables.trials[tables.trials["status"] != "error"]
     if trials.empty:
@@ -53,6 +61,7 @@ def _ghosts(trials: pd.DataFrame, faults: pd.DataFrame) -> str:
 
 def _noticed(faults: pd.DataFrame) -> str:
     """Where links are degraded and not dead, ghosts would tell nothing."""
+    faults = without_lock_losses(faults)
     faults = faults[faults["class"] != "stress"].drop_duplicates(["trial", "fault"])
     noticed = faults["detected"].isin(["yes", "late", "already-down"])
     by_detector = noticed.groupby(faults["detector"], sort=False)

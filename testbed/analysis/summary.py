@@ -10,7 +10,7 @@ import pandas as pd
 
 from testbed.analysis import audit, congestion
 from testbed.analysis.expectations import Judgement
-from testbed.analysis.finding import contenders, finding
+from testbed.analysis.finding import contenders, finding, without_lock_losses
 from testbed.analysis.impact import OUTCOMES
 from testbed.analysis.tables import Tables, is_censored
 
@@ -45,7 +45,7 @@ def _table(tables: Tables) -> list[str]:
         return []
     trials = tables.trials.assign(contender=_names(tables.trials, tables.trials))
     faults = tables.faults.assign(contender=_names(tables.faults, tables.trials))
-    by_cell = dict(list(faults.groupby(["scenario", "contender"])))
+    by_cell = dict(list(without_lock_losses(faults).groupby(["scenario", "contender"])))
     # A link that is not dead has no ghost of its own, and what it costs the job is speed.
     grey = (faults["class"] == "degraded").any()
     rows = [_GREY_HEADER if grey else _HEADER]

@@ -72,7 +72,8 @@ def require(plan: Plan, backend: str) -> None:
             raise MachineError(f"{quote(name)} needs {detector.peer.suite.upper()}, but {lack}")
     _, lacks = _try_a_lab(backend)
     schedules = {(trial.scenario, trial.seed): trial.schedule for trial in plan.trials}
-    means.require(plan.fabric, chain.from_iterable(schedules.values()), lacks)
+    for schedule in schedules.values():
+        means.require(plan.fabric, schedule, lacks)
     if needs_marking(plan.fabric, chain.from_iterable(schedules.values())):
         marker.require()
     wanted, present = plan.campaign.workload.congestion_control, _congestion_controls()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import inf
 from typing import TYPE_CHECKING, ClassVar
 
 from testbed.fabric.graph import Fabric, Port
@@ -45,6 +46,10 @@ class Fault:
     @property
     def nodes(self) -> list[str]:
         return [self.target] if self.whole_node else []
+
+    @property
+    def end_ns(self) -> float:
+        return inf if self.duration_ns is None else self.at_ns + self.duration_ns
 
     def ports(self, fabric: Fabric) -> list[Port]:
         """The first-named end of each link that it acts on."""

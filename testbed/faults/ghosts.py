@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from math import inf
 
 from testbed.errors import FieldError, at_field, quote
 from testbed.fabric.graph import Fabric, Link, Port
@@ -85,7 +84,7 @@ def check_swaps(faults: Iterable[Fault], fabric: Fabric) -> None:
             by_link[port.link].append(fault)
     for link, swaps in by_link.items():
         for one, after in pairwise(swaps):
-            if after.at_ns < one.at_ns + (one.duration_ns or inf):
+            if after.at_ns < one.end_ns:
                 when = TIME.show(after.at_ns)
                 raise FieldError(f"{link.name} is still swapped at {when}; end that swap first")
 
@@ -120,7 +119,7 @@ def _group(source: spec.Group, fabric: Fabric) -> tuple[str, list[Port]]:
         names = source.ports or ()
         ports = [_port(fabric, f"{source.node}:{n}", "ports", i) for i, n in enumerate(names)]
         return f"{source.node}:{','.join(names)}", ports
-    wanted = source.links or ()
+    wanted = source.links or ""
     with at_field("links"):
         ports = [fabric.port(name) for name in link_names(wanted, fabric)]
     return wanted if isinstance(wanted, str) else " ".join(wanted), ports

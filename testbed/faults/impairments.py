@@ -1,5 +1,6 @@
 """Impairments: faults that leave a link up, and change what it does to frames."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
@@ -9,7 +10,7 @@ from testbed.faults.fault import Action, Fault
 from testbed.faults.quality import Bursts, Quality
 from testbed.journal import Effect
 from testbed.spec import impairments as spec
-from testbed.spec.units import RATE
+from testbed.spec.units import RATE, TIME
 
 
 class Level(NamedTuple):
@@ -55,6 +56,23 @@ def impairment(source: spec.Steady, link: Link, seed: int) -> Fault:
         levels = (Level(0, replace(quality, seed=seed)),)
         action = Fatal(levels) if quality.loss == 1 else Impair(levels)
     return Fault(source.kind, source.link, source.direction, action=action)
+
+
+def check_holds(faults: Iterable[Fault], fabric: Fabric) -> None:
+    """A direction holds frames for one length of time. `faults` are in order of onset."""
+    holding: dict[Port, tuple[int, float]] = {}
+    for fault in faults:
+        levels = fault.action.levels if isinstance(fault.action, Impair) else ()
+        if not (levels and (hold_ns := levels[0].quality.hold_ns)):
+            continue
+        for port in senders(fault, fabric):
+            other_ns, until_ns = holding.get(port, (hold_ns, 0))
+            if other_ns != hold_ns and until_ns > fault.at_ns:
+                raise FieldError(
+                    f"at {TIME.show(fault.at_ns)}, {port.link.name} is already reordered by "
+                    f"{TIME.show(other_ns)}; give both the same delay, or end that one first"
+                )
+            holding[port] = hold_ns, max(until_ns, fault.end_ns)
 
 
 def _quality(source: spec.Steady, link: Link) -> Quality:

@@ -14,15 +14,16 @@ from typing import Literal, NamedTuple
 from testbed.fabric.graph import Fabric
 from testbed.faults import fec
 from testbed.faults.fault import Fault
-from testbed.faults.impairments import Harmless, Impair, Level
+from testbed.faults.impairments import Fatal, Harmless, Impair, Level
 from testbed.faults.quality import Quality
 from testbed.spec.impairments import Ber
 from testbed.spec.units import MS, US, S
 
-Stage = Literal["clean", "corrected", "lossy", "dead"]
+Stage = Literal["clean", "corrected", "lossy", "hopeless", "dead"]
 
 _CLEAN_BER = 1e-7
 _NEGLIGIBLE_LOSS = 1e-8  # of full frames
+_HOPELESS_LOSS, _SHORTEST_FRAME_BYTES = 1 - 1e-6, 64
 _DEAD_LOCK_LOSSES_PER_S = 1000
 _MOST_STEPS, _SHORTEST_STEP_NS = 500, 10 * MS
 
@@ -54,7 +55,7 @@ class Module:
             fault = Fault("ber", self.source.link, "carrier", run[0].from_ns, duration_ns)
             if stage == "dead":
                 yield fault
-            elif stage == "lossy":
+            elif stage in ("lossy", "hopeless"):
                 yield replace(fault, mode=self.source.direction, action=self._losing(run))
                 yield from self._flaps(fault, run, trial_ns)
             else:
@@ -80,6 +81,8 @@ class Module:
             stage = "clean" if ber < _CLEAN_BER else "corrected"
         elif per_s > _DEAD_LOCK_LOSSES_PER_S:
             stage = "dead"
+        elif fec.frame_loss(loss, _SHORTEST_FRAME_BYTES) > _HOPELESS_LOSS:
+            stage = "hopeless"
         return _Step(from_ns, to_ns, stage, loss, per_s)
 
     def _losing(self, run: list[_Step]) -> Impair:
@@ -87,7 +90,7 @@ class Module:
             quality = Quality(codeword_loss=step.codeword_loss, seed=self.stream.getrandbits(64))
             return Level(step.from_ns - run[0].from_ns, quality)
 
-        return Impair(tuple(map(level, run)))
+        return (Fatal if run[0].stage == "hopeless" else Impair)(tuple(map(level, run)))
 
     def _flaps(self, outage: Fault, run: list[_Step], trial_ns: int) -> Iterator[Fault]:
         """Losses of lock arrive as a Poisson process, while there is a lock to lose."""

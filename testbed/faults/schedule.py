@@ -11,7 +11,7 @@ from testbed.faults.arrivals import arrivals
 from testbed.faults.background import background
 from testbed.faults.fault import Fault
 from testbed.faults.ghosts import check_swaps, ghostly, unprogrammed
-from testbed.faults.impairments import impairment
+from testbed.faults.impairments import check_holds, impairment
 from testbed.faults.optics import Module
 from testbed.faults.queues import misset
 from testbed.faults.stress import check_load, stress
@@ -61,6 +61,7 @@ class Scheduler:
                         raise FieldError(f"past the limit of {limits.FAULTS:,} faults in a trial")
         faults.sort(key=lambda fault: fault.at_ns)
         check_swaps(faults, self.fabric)
+        check_holds(faults, self.fabric)
         check_load(faults, self.fabric)
         return tuple(replace(fault, id=number) for number, fault in enumerate(faults))
 

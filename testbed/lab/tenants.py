@@ -10,6 +10,7 @@ import struct
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from typing import NamedTuple
 
 from testbed.fabric.addresses import Addresses, dotted
@@ -17,8 +18,7 @@ from testbed.faults.background import Burst, Send
 from testbed.lab.kernel import priority
 from testbed.lab.program import Program
 
-# Ports follow from the fault's number, so that ECMP gives a flow one path under every detector.
-_FIRST_PORT, _PORTS, _FIRST_SOURCE_PORT = 10_000, 10_000, 20_000
+_FIRST_PORT, _FIRST_SOURCE_PORT = 10_000, 20_000
 _CHUNK = memoryview(bytes(1 << 16))
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _REDIAL_S = 0.1
@@ -37,6 +37,8 @@ class Tenants:
         self._loop = asyncio.get_running_loop()
         self._running = {host: asyncio.Event() for host in self._site.fabric.hosts}
         self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._listening: dict[int, tuple[str, int, int]] = {}
+        """By fault: the host, rail and port."""
 
     async def serve(self) -> None:
         """Until the control channel closes, or a task fails."""
@@ -56,9 +58,18 @@ class Tenants:
         for fault in self._tasks.keys() - demand.sends.keys():
             (task := self._tasks.pop(fault)).cancel()
             await asyncio.wait([task])
-        for fault in demand.sends.keys() - self._tasks.keys():
-            port = _FIRST_PORT + fault % _PORTS
-            self._tasks[fault] = group.create_task(self._receive(demand.sends[fault], port))
+            del self._listening[fault]
+        for fault in sorted(demand.sends.keys() - self._tasks.keys()):
+            send = demand.sends[fault]
+            port = self._take_port(fault, send)
+            self._tasks[fault] = group.create_task(self._receive(send, port))
+
+    def _take_port(self, fault: int, send: Send) -> int:
+        """The receiver's lowest free one, so that no other fault moves a flow to another path."""
+        taken = set(self._listening.values())
+        places = ((send.receiver, send.rail, port) for port in count(_FIRST_PORT))
+        self._listening[fault] = next(place for place in places if place not in taken)
+        return self._listening[fault][2]
 
     async def _receive(self, send: Send, port: int) -> None:
         """Listen, and start the senders. Until cancelled."""

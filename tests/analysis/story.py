@@ -28,13 +28,13 @@ class Story:
         self.events += events
         return self
 
-    def fault(self, links, at, until=None, nodes=(), effect="dead", late_ms=0, fault_class=None):
-        fault_class = fault_class or ("hard" if until is None else "self-healing")
-        details = {"mode": "silent", "fault_class": fault_class, "late_ns": int(late_ms * MS)}
+    def fault(self, links, at, until=None, nodes=(), effect="dead", late_ms=0, **details):
+        fault_class = "hard" if until is None else "self-healing"
+        usual = {"mode": "silent", "fault_class": fault_class, "late_ns": int(late_ms * MS)}
         for phase, ms in (("start", at), ("end", until)):
             if ms is not None:
                 what = (self._faults, phase, links.split(), list(nodes), effect)
-                self.add(journal.Fault(ms * MS, *what, **details))
+                self.add(journal.Fault(ms * MS, *what, **usual | details))
         self._faults += 1
         return self
 

@@ -78,7 +78,7 @@ def test_with_flooded_frames_dropped_remote_views_stay_stale(plan_of):
         events = run_in(lab, plan, plan.trials[0]).events
     assert {event.node for event in events if event.type in ("view", "route")} == {"h0", "leaf1"}
     (row,) = analyse([events]).faults.itertuples()
-    assert (row.detected, row.censored) == ("yes", "ghost_up_s")
+    assert (row.detected, row.censored) == ("yes", "ghost_up_s path_ghost_s")
 
 
 @on_both_runtimes

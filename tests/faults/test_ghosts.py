@@ -49,6 +49,7 @@ SWAP = '{at: 1s, kind: swap, link: "h0:rail0", with: "h1:rail0"}'
         ("kind: reboot, node: h0, duration: 1s", "is a host"),
         ("kind: partition, nodes: [h0, lef0]", 'did you mean "leaf0"'),
         ("kind: group, rail: 4", "rails 0 to 3"),
+        ("kind: group, links: ''", "is no set of links"),
         ("kind: group, node: leaf0", "both node and ports"),
         ("kind: group, rail: 0, links: all", "give one of"),
     ],

@@ -143,3 +143,26 @@ def test_what_a_machine_cannot_apply_is_refused_and_a_better_one_takes_it(
     with pytest.raises(MachineError, match=says):
         means.require(plan.fabric, plan.trials[0].schedule, lacks)
     means.require(plan.fabric, plan.trials[0].schedule, {})
+
+
+def test_the_relays_limit_is_on_all_that_it_carries_at_one_time(plan_of):
+    def require(second_at):
+        delay = "{{kind: delay, delay: 1ms, duration: 1s, link: 'h0:rail{}', at: {}}}".format
+        plan = plan_of(
+            faults=f"[{delay(0, '0s')}, {delay(1, second_at)}]", topology__rate="500Mbit"
+        )
+        means.require(plan.fabric, plan.trials[0].schedule, NO_NETEM)
+
+    require(second_at="1s")
+    with pytest.raises(MachineError, match="27,777 frames a second"):
+        require(second_at="999ms")
+
+
+def test_reorderings_that_overlap_must_hold_frames_equally_long(plan_of):
+    def both(settings):
+        return f"[{fault('reorder, ratio: 50%, direction: tx')}, {fault(settings)}]"
+
+    assert plan_of(faults=both("reorder, ratio: 1%"))
+    assert plan_of(faults=both("reorder, ratio: 1%, delay: 1s, direction: rx"))
+    with pytest.raises(InputError, match="h0:rail0 is already reordered by 10ms"):
+        plan_of(faults=both("reorder, ratio: 1%, delay: 1s"))

@@ -90,3 +90,8 @@ def test_nothing_of_a_ramp_begins_after_the_trial():
     assert stages(schedule(seconds=1, ber=1e-5, to=1e-2, duration="1h")) == [
         ("stress", "corrected")
     ]
+
+
+def test_a_module_that_keeps_its_lock_is_dead_once_nothing_gets_through():
+    faults = schedule(ber=1e-3, to=2e-2, flapping=False)
+    assert stages(faults) == [("degraded", "both"), ("hard", "both")]

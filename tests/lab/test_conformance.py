@@ -24,6 +24,7 @@ from testbed.spec.faults import FaultSource
 from testbed.spec.topology import Rail
 from testbed.spec.units import S
 from tests.lab.meter import Meter
+from tests.lab.wires import packets_in, python
 
 pytestmark = pytest.mark.live
 
@@ -286,6 +287,29 @@ def test_impairments_compose_and_each_takes_only_its_own_part_away(bench):
             assert reading.delay_ms == about_ms(10)
 
     in_three_tries(check)
+
+
+@under_each
+def test_copies_do_not_make_up_for_losses(bench):
+    with bench.impaired({"kind": "loss", "ratio": "50%"}, {"kind": "duplicate", "ratio": "100%"}):
+        reading = bench.send(OUT, 300)
+    assert 100 < len(reading.lost) < 200
+    assert len(reading.arrivals) == 2 * (300 - len(reading.lost))
+
+
+@under_each
+def test_loss_is_for_each_frame_and_not_for_each_offloaded_segment(bench):
+    sixty_at_once = """if True:
+        import socket, time
+        udp = socket.socket(type=socket.SOCK_DGRAM)
+        udp.setsockopt(socket.IPPROTO_UDP, 103, 1000)  # UDP_SEGMENT
+        udp.sendto(bytes(60_000), ("10.0.0.2", 9))
+        time.sleep(0.2)
+    """
+    before = packets_in(bench.lab, "h1")
+    with bench.impaired({"kind": "loss", "ratio": "50%"}):
+        python(bench.lab, "h0", sixty_at_once)
+    assert 10 < packets_in(bench.lab, "h1") - before < 50
 
 
 @under_each

@@ -142,6 +142,17 @@ def test_an_elephant_keeps_to_its_rail_and_direction(schedule):
     assert sent["h2:rail1"][0] > 5 * sent["h2:rail1"][1]
 
 
+def test_a_flows_ports_and_so_its_path_owe_nothing_to_other_faults(schedule):
+    def flows(*before):
+        fabric, faults = schedule(*before, "{kind: elephant, at: 10ms, from: h2, to: h0}")
+        with open_lab(fabric) as lab:
+            lab.inject(faults[-1])
+            established = ("ss", "--tcp", "--numeric", "--no-header", "state", "established")
+            return eventually(lambda: output(lab, "h0", *established).split()[2:])
+
+    assert flows() == flows("{kind: cpu, at: 0s, duration: 1s}")
+
+
 def test_a_plain_user_is_refused_ecn_before_the_run(testbed, tmp_path):
     if not allows_user_namespaces(tmp_path):
         pytest.skip("this machine forbids user namespaces")

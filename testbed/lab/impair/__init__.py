@@ -1,6 +1,6 @@
 """Carries impairments out, in the middle of a cable.
 
-    middle end --divert--> [dice] --> [relay] --> [netem] --> other middle end
+    middle end --divert--> [dice] --> [relay] --> [netem] --> [netem's copies] --> other middle end
 
 A direction's frames pass through a *stage* for each mechanism that is acting on them, and through
 none while it is healthy.

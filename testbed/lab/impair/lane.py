@@ -8,10 +8,10 @@ from testbed.fabric.graph import Port
 from testbed.faults.quality import Quality, compose
 from testbed.lab.cable import Cable
 from testbed.lab.impair import Stage
-from testbed.lab.impair.stages import Stages
+from testbed.lab.impair.stages import Slot, Stages
 from testbed.spec.physical import Means
 
-_LAST_TO_FIRST: tuple[Means, ...] = ("netem", "relay", "bpf")
+_LAST_TO_FIRST = (Slot("netem", copies=True), Slot("netem"), Slot("relay"), Slot("bpf"))
 
 
 class Lane:
@@ -19,25 +19,25 @@ class Lane:
 
     def __init__(self, cable: Cable, sender: Port, stages: Stages) -> None:
         self._cable, self._sender, self._make = cable, sender, stages.make
-        self._stages: dict[Means, Stage] = {}
-        self._set: dict[Means, Quality] = {}
-        self._holds: dict[Hashable, tuple[Means | None, Quality]] = {}
+        self._stages: dict[Slot, Stage] = {}
+        self._set: dict[Slot, Quality] = {}
+        self._holds: dict[Hashable, tuple[Slot | None, Quality]] = {}
 
     def prepare(self, means: Means | None, quality: Quality) -> str:
         """Returns the name of the mechanism."""
         if means is None:
             self._cable.prepare_rate(self._sender.side, quality.rate_bps)
             return "htb"
-        if means not in self._stages:
-            self._stages[means] = self._make(means, self._sender)
-            self._stages[means].siding.lead_to(self._cable.destination(self._sender.side))
-        stage = self._stages[means]
-        stage.prepare(self._together([quality, *self._held_by(means)]))
+        if (slot := Slot.of(means, quality)) not in self._stages:
+            self._stages[slot] = self._make(slot, self._sender)
+            self._stages[slot].siding.lead_to(self._cable.destination(self._sender.side))
+        stage = self._stages[slot]
+        stage.prepare(self._together([quality, *self._held_in(slot)]))
         self._cable.prepare_diversion(self._sender.side, stage.siding.entrance)
         return stage.mechanism
 
     def hold(self, key: Hashable, means: Means | None, quality: Quality) -> None:
-        self._holds[key] = means, quality
+        self._holds[key] = Slot.of(means, quality) if means else None, quality
         self.apply()
 
     def release(self, key: Hashable) -> None:
@@ -52,21 +52,21 @@ class Lane:
     def apply(self) -> None:
         """A stage that is no longer needed still delivers the frames that it has."""
         side, entrance = self._sender.side, None
-        for means in _LAST_TO_FIRST:
-            if not (qualities := self._held_by(means)):
-                self._set.pop(means, None)
+        for slot in _LAST_TO_FIRST:
+            if not (qualities := self._held_in(slot)):
+                self._set.pop(slot, None)
                 continue
-            stage, quality = self._stages[means], self._together(qualities)
-            if quality != self._set.get(means):
+            stage, quality = self._stages[slot], self._together(qualities)
+            if quality != self._set.get(slot):
                 stage.set(quality)
-                self._set[means] = quality
+                self._set[slot] = quality
             stage.siding.lead_to(entrance or self._cable.destination(side))
             entrance = stage.siding.entrance
         self._cable.divert(side, entrance)
-        self._cable.set_rate(side, compose(self._held_by(None)).rate_bps)
+        self._cable.set_rate(side, compose(self._held_in(None)).rate_bps)
 
-    def _held_by(self, means: Means | None) -> list[Quality]:
-        return [quality for held_by, quality in self._holds.values() if held_by == means]
+    def _held_in(self, slot: Slot | None) -> list[Quality]:
+        return [quality for held_in, quality in self._holds.values() if held_in == slot]
 
     def _together(self, qualities: list[Quality]) -> Quality:
         """With a seed of this direction's own, or both would lose the same frames."""

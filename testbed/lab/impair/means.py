@@ -1,6 +1,7 @@
 """Which mechanism carries out which impairment, given what a machine has."""
 
 from collections.abc import Iterable, Mapping
+from math import inf
 from typing import get_args
 
 from testbed.errors import MachineError
@@ -35,27 +36,33 @@ def choose(lacks: Lacks, wanted: Means | None = None) -> dict[str, Means]:
     return {kind: found[0] for kind, found in best.items() if found}
 
 
-def require(fabric: Fabric, faults: Iterable[Fault], lacks: Lacks) -> None:
+def require(fabric: Fabric, schedule: Iterable[Fault], lacks: Lacks) -> None:
     """Refuse a standing delay or an impairment that such a machine cannot apply."""
     chosen = choose(lacks, fabric.physical.impair_with)
-    standing = {port for link in fabric.physical.delay_ns for port in fabric.ends(link)}
-    demands: dict[tuple[str, frozenset[Port]], None] = {("delay", frozenset(standing)): None}
-    for fault in faults:
-        if isinstance(fault.action, Impair) and fault.action.levels and fault.kind in _ABLE:
-            demands[fault.kind, frozenset(senders(fault, fabric))] = None
-    for kind, ports in demands:
-        if ports and kind not in chosen:
+    relayed_until_ns: dict[Port, float] = {}
+
+    def admit(kind: str, ports: Iterable[Port], from_ns: int, to_ns: float) -> None:
+        if kind not in chosen:
             causes = "; ".join(lacks.get(means) or f"{means} is ruled out" for means in _ABLE[kind])
             raise MachineError(f"{kind} cannot be applied here: {causes}")
-        if chosen.get(kind) == "relay":
-            _check_load(kind, ports | standing if chosen["delay"] == "relay" else ports, fabric.mtu)
+        if chosen[kind] == "relay":
+            for port in ports:
+                relayed_until_ns[port] = max(to_ns, relayed_until_ns.get(port, 0))
+            busy = (port for port, until_ns in relayed_until_ns.items() if until_ns > from_ns)
+            _check_load(kind, busy, fabric.mtu)
+
+    if delayed := fabric.physical.delay_ns:
+        admit("delay", (port for link in delayed for port in fabric.ends(link)), 0, inf)
+    for fault in schedule:
+        if isinstance(fault.action, Impair) and fault.action.levels and fault.kind in _ABLE:
+            admit(fault.kind, senders(fault, fabric), fault.at_ns, fault.end_ns)
 
 
 def _check_load(kind: str, ports: Iterable[Port], mtu: int) -> None:
     frames_per_s = sum(port.link.rate_bps for port in ports) // (8 * mtu)
     if frames_per_s > limits.RELAYED_FRAMES:
         raise MachineError(
-            f"{kind} needs the relay here, and its links can carry {frames_per_s:,} frames a "
-            f"second, past the relay's limit of {limits.RELAYED_FRAMES:,}; lower topology.rate, "
-            "or run as root on a kernel with sch_netem"
+            f"{kind} needs the relay here, and the links on it can carry {frames_per_s:,} "
+            f"frames a second, past the relay's limit of {limits.RELAYED_FRAMES:,}; "
+            "lower topology.rate, or run as root on a kernel with sch_netem"
         )

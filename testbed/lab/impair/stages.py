@@ -3,8 +3,10 @@
 import socket
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 from testbed.fabric.graph import Port
+from testbed.faults.quality import Quality
 from testbed.lab.child import Child
 from testbed.lab.impair import Stage, dice, netem
 from testbed.lab.impair.means import Lacks
@@ -12,6 +14,18 @@ from testbed.lab.impair.relay import Relayed
 from testbed.lab.impair.siding import Siding
 from testbed.lab.kernel.netlink import Netlink
 from testbed.spec.physical import Means
+
+
+class Slot(NamedTuple):
+    """Which of a direction's stages carries an impairment out."""
+
+    means: Means
+    copies: bool = False
+    """Within one netem a copy would make up for a loss, so copying gets one of its own."""
+
+    @classmethod
+    def of(cls, means: Means, quality: Quality) -> "Slot":
+        return cls(means, means == "netem" and quality.duplicate > 0)
 
 
 class Stages:
@@ -26,9 +40,10 @@ class Stages:
         no_netem, no_dice = netem.unavailable(self._middle), dice.unavailable()
         return {"netem": no_netem, "bpf": no_dice, "relay": _no_packet_sockets()}
 
-    def make(self, means: Means, sender: Port) -> Stage:
-        siding = Siding(self._middle, f"{means}{sender.id}", self._mtu, returning=means == "relay")
-        match means:
+    def make(self, slot: Slot, sender: Port) -> Stage:
+        name = f"{'copy' if slot.copies else slot.means}{sender.id}"
+        siding = Siding(self._middle, name, self._mtu, returning=slot.means == "relay")
+        match slot.means:
             case "netem":
                 return netem.Netem(siding, sender.link.rate_bps)
             case "bpf":
