@@ -7,6 +7,7 @@ nor healthy, so no belief about it is wrong.
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Literal
 
 import networkx as nx
 
@@ -38,7 +39,7 @@ class LinkHistory:
 
 def replay(record: Record) -> dict[str, LinkHistory]:
     """The history of each link that anything happened to."""
-    world = _World(record.trial)
+    world = World({name: (a, b) for name, (a, b, _) in record.trial.links.items()})
     for event in record.events:
         if event.t_ns > record.end_ns:
             break
@@ -49,11 +50,24 @@ def replay(record: Record) -> dict[str, LinkHistory]:
     return dict(world.histories)
 
 
-class _World:
-    def __init__(self, trial: journal.Trial) -> None:
+@dataclass(frozen=True)
+class LinkStatus:
+    """One link at one moment. Nodes that have failed hold no belief."""
+
+    truth: Literal["healthy", "degraded", "dead"]
+    believed_up: list[str]
+    believed_down: list[str]
+    ghosts: list[str]
+    """The nodes that are wrong about it, and could know better."""
+    cut_off: list[str]
+    """Those that are wrong, and have no way to know."""
+
+
+class World:
+    def __init__(self, ends: dict[str, tuple[str, str]]) -> None:
         self.histories: dict[str, LinkHistory] = defaultdict(LinkHistory)
-        self._ends = {name: (a, b) for name, (a, b, _) in trial.links.items()}
-        self._nodes = {node for ends in self._ends.values() for node in ends}
+        self._ends = ends
+        self._nodes = dict.fromkeys(node for pair in ends.values() for node in pair)
         self._faults = {"dead": Counter[str](), "degraded": Counter[str]()}
         self._failures: Counter[str] = Counter()
         self._says_down: dict[str, set[str]] = defaultdict(set)
@@ -85,6 +99,33 @@ class _World:
             history.down_verdicts_ns.append(news.t_ns)
         self._judge(news.link, news.t_ns)
 
+    @property
+    def failed(self) -> list[str]:
+        return [node for node in self._nodes if node not in self._live]
+
+    def is_notable(self, link: str) -> bool:
+        """It is not healthy, or somebody believes that it is not."""
+        return link in self._unsettled or bool(self._faults["degraded"][link])
+
+    def status(self, link: str) -> LinkStatus:
+        dead, degraded = self._faults["dead"][link], self._faults["degraded"][link]
+        wrong, counted = self._wrong(link), self._counted(link)
+        down = self._believes_down[link] & self._live
+        groups = (self._live - down, down, wrong & counted, wrong - counted)
+        return LinkStatus(
+            "dead" if dead else "degraded" if degraded else "healthy",
+            *([node for node in self._nodes if node in group] for group in groups),
+        )
+
+    def _wrong(self, link: str) -> set[str]:
+        if self._faults["dead"][link]:
+            return self._live - self._believes_down[link]
+        return set() if self._faults["degraded"][link] else self._live & self._believes_down[link]
+
+    def _counted(self, link: str) -> set[str]:
+        ends = self._live.intersection(self._ends[link])
+        return set[str]().union(*(self._island[end] for end in ends))
+
     def _find_islands(self) -> None:
         """Which live nodes can still reach each other. Hosts count: they relay link state."""
         self._live = {node for node in self._nodes if not self._failures[node]}
@@ -102,10 +143,7 @@ class _World:
         dead, degraded = bool(self._faults["dead"][link]), bool(self._faults["degraded"][link])
         ends = self._live.intersection(self._ends[link])
         says_down, believes_down = self._says_down[link] & ends, self._believes_down[link]
-        counted = set[str]().union(*(self._island[end] for end in ends))
-        wrong = self._live - believes_down if dead else self._live & believes_down
-        if degraded and not dead:
-            wrong = set()
+        wrong, counted = self._wrong(link), self._counted(link)
 
         history = self.histories[link]
         history.dead.mark(t_ns, dead)

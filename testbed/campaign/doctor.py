@@ -14,6 +14,7 @@ from testbed.faults.fault import Fault
 from testbed.faults.queues import needs_marking
 from testbed.jobs import engines
 from testbed.lab import marker
+from testbed.lab.backends import NETNS, Choice, choosing
 from testbed.lab.client import Mechanisms, open_lab
 from testbed.lab.impair import means
 from testbed.lab.kernel import priority
@@ -56,20 +57,18 @@ def examine() -> list[Check]:
     for suite in ("frr", "bird"):
         lack = installed.missing(suite)
         checks.append(Check(f"daemons {suite}", lack is None, lack or installed.version(suite)))
+    for choice in (Choice("mininet"), Choice("docker")):
+        lack = choosing.missing(choice)
+        checks.append(Check(f"backend {choice.kind}", lack is None, lack or "ready"))
     return checks
 
 
-def require(plan: Plan, backend: str) -> None:
+def require(plan: Plan, backend: Choice = NETNS) -> None:
     """Refuse a campaign whose every trial would fail on this machine."""
     for engine in dict.fromkeys(job.settings.engine for job in plan.jobs):
         if lack := engines.missing(engine):
             raise MachineError(f"the {engine} engine cannot run: {lack}")
-    in_kernel = any(detector.in_kernel for detector in plan.detectors.values())
-    if in_kernel and (lack := programs.unavailable()):
-        raise MachineError(f"the kernel runtime cannot run: {lack}; or set runtime: user")
-    for name, detector in plan.detectors.items():
-        if detector.peer and (lack := installed.missing(detector.peer.suite)):
-            raise MachineError(f"{quote(name)} needs {detector.peer.suite.upper()}, but {lack}")
+    require_detectors(plan)
     _, lacks = _try_a_lab(backend)
     schedules = {(trial.scenario, trial.seed): trial.schedule for trial in plan.trials}
     for schedule in schedules.values():
@@ -82,7 +81,16 @@ def require(plan: Plan, backend: str) -> None:
         raise MachineError(f"{message} (modprobe tcp_{wanted}); {did_you_mean(wanted, present)}")
 
 
-def _try_a_lab(backend: str = "netns") -> tuple[Mechanisms, means.Lacks]:
+def require_detectors(plan: Plan) -> None:
+    in_kernel = any(detector.in_kernel for detector in plan.detectors.values())
+    if in_kernel and (lack := programs.unavailable()):
+        raise MachineError(f"the kernel runtime cannot run: {lack}; or set runtime: user")
+    for name, detector in plan.detectors.items():
+        if detector.peer and (lack := installed.missing(detector.peer.suite)):
+            raise MachineError(f"{quote(name)} needs {detector.peer.suite.upper()}, but {lack}")
+
+
+def _try_a_lab(backend: Choice = NETNS) -> tuple[Mechanisms, means.Lacks]:
     with open_lab(generate(Rail(hosts=2, rails=1, spines=0)), backend=backend) as lab:
         lab.inject(Fault("fail", "h0:rail0", "silent", id=0))
         lab.inject(Fault("fail", "h0:rail0", "carrier", id=1))

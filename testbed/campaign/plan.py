@@ -64,17 +64,19 @@ class Plan:
         return set_up_s + (3 * self.ideal_step_ns + self.warmup_ns + self.campaign.duration) / S
 
 
-def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
+def make_plan(
+    file: CampaignFile, fabric: Fabric | None = None, most_links: int = limits.EMULATED_LINKS
+) -> Plan:
     """`fabric` stands in for the campaign's topology, for cabling that no generator makes."""
     campaign = file.campaign
     with file.locating_errors():
         with at_field("topology"):
             fabric = fabric or generate(campaign.topology)
-            if (links := len(fabric.links)) > limits.EMULATED_LINKS:
-                limit = limits.EMULATED_LINKS
-                raise FieldError(
-                    f"{links:,} links are past the limit of {limit:,} in a lab", "hosts"
-                )
+            if (links := len(fabric.links)) > most_links:
+                message = f"{links:,} links are past the limit of {most_links:,} in a lab"
+                raise FieldError(message, "hosts")
+        with at_field("capture"):
+            _check_capture(campaign.capture, fabric)
         with at_field("workload"):
             jobs = place_jobs(campaign.workload, fabric)
             if isinstance(campaign.workload, Ledger):
@@ -103,6 +105,14 @@ def make_plan(file: CampaignFile, fabric: Fabric | None = None) -> Plan:
 def slug(name: str) -> str:
     """A user's name, made safe as part of a file's."""
     return re.sub(r"[^A-Za-z0-9_]+", "-", name)[:40].strip("-") or "x"
+
+
+def _check_capture(links: tuple[str, ...], fabric: Fabric) -> None:
+    if len(links) > limits.CAPTURED_LINKS:
+        raise FieldError(f"past the limit of {limits.CAPTURED_LINKS} links")
+    for index, link in enumerate(links):
+        with at_field(index):
+            fabric.port(link)
 
 
 def _check_ledger(ledger: Ledger, fabric: Fabric) -> None:

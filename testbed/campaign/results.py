@@ -45,6 +45,14 @@ class Folder:
         except OSError as error:
             raise InputError(f"{self.path} cannot be made: {error.strerror}") from None
 
+    def make_room(self, trial: str) -> Path:
+        path = self.path / "trials" / trial
+        try:
+            path.mkdir(exist_ok=True)
+        except OSError as error:
+            raise MachineError(f"{path} cannot be made: {error.strerror}") from None
+        return path
+
     def write_manifest(self, manifest: dict[str, Any]) -> None:
         self._write("manifest.json", json.dumps({"format": FORMAT, **manifest}, indent=2) + "\n")
 

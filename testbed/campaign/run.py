@@ -14,6 +14,7 @@ from testbed.campaign.plan import Plan, Trial
 from testbed.campaign.results import Folder
 from testbed.campaign.trial import run_trial
 from testbed.detect.machine import RealPeer
+from testbed.lab.backends import NETNS, Choice
 from testbed.node.peers import installed
 from testbed.node.peers.runtime import crowded
 
@@ -21,7 +22,7 @@ _LIBRARIES = ("networkx", "numpy", "pandas", "pydantic", "pyroute2")
 
 
 class Run:
-    def __init__(self, plan: Plan, folder: Folder, backend: str = "netns") -> None:
+    def __init__(self, plan: Plan, folder: Folder, backend: Choice = NETNS) -> None:
         """Refuses a folder that is taken, or a machine that cannot run the plan."""
         folder.check_free()
         doctor.require(plan, backend)
@@ -39,7 +40,8 @@ class Run:
             self._folder.write_manifest(manifest)
             for trial in self._plan.trials:
                 on_trial(trial)
-                outcome = run_trial(self._plan, trial, self._backend)
+                room = self._folder.make_room(trial.name) if self._plan.campaign.capture else None
+                outcome = run_trial(self._plan, trial, self._backend, room)
                 self._folder.write_journal(trial.name, outcome.events)
                 self._rows.add(outcome.events)
                 manifest["mechanisms"] |= outcome.mechanisms

@@ -4,7 +4,14 @@ import time
 from dataclasses import dataclass
 
 from testbed import journal
-from testbed.campaign.plan import Plan, Trial
+from testbed.campaign.plan import Plan, Trial, slug
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+from testbed.lab.backends import NETNS, Choice
+from testbed.lab.capture import WHOLE, Capture
 from testbed.errors import MachineError
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.faults.fault import Timetable
@@ -26,13 +33,21 @@ class Outcome:
     mechanisms: Mechanisms
 
 
-def run_trial(plan: Plan, trial: Trial, backend: str = "netns") -> Outcome:
+def run_trial(
+    plan: Plan, trial: Trial, backend: Choice = NETNS, folder: Path | None = None
+) -> Outcome:
+    """`folder` is for the campaign's captures, which are not made without one."""
     workload = plan.campaign.workload
     try:
         with open_lab(
             plan.fabric, Tcp(workload.rto_min, workload.congestion_control), backend
         ) as lab:
-            return run_in(lab, plan, trial)
+            with ExitStack() as stack:
+                captures = [stack.enter_context(c) for c in _captures(lab, plan, folder)]
+                outcome = run_in(lab, plan, trial)
+        if missed := sum(capture.missed for capture in captures):
+            outcome.mechanisms[f"capture in {trial.name}"] = f"missed {missed} frames"
+        return outcome
     except MachineError as error:
         return Outcome([_header(plan, trial, 0), journal.End(0, str(error))], {})
 
@@ -60,8 +75,16 @@ def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
     except MachineError as failure:
         error = str(failure)
     end = journal.End(time.monotonic_ns(), error)
-    events = [_header(plan, trial, started_ns), *lab.events(), end]
+    zero_unix_ns = time.time_ns() - time.monotonic_ns() + (zero_ns or end.t_ns)
+    header = replace(_header(plan, trial, started_ns), zero_unix_ns=zero_unix_ns)
+    events = [header, *lab.events(), end]
     return Outcome([event.since(zero_ns or end.t_ns) for event in events], mechanisms)
+
+
+def _captures(lab: Lab, plan: Plan, folder: Path | None) -> Iterator[Capture]:
+    for number, link in enumerate(plan.campaign.capture if folder else (), 1):
+        path = cast(Path, folder) / f"{number}-{slug(link)}.pcap"
+        yield Capture(lab.tap(link, plan.campaign.snaplen or WHOLE), path)
 
 
 def _joined(known: Mechanisms, new: Mechanisms) -> Mechanisms:

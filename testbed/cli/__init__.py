@@ -7,7 +7,7 @@ from typing import NoReturn
 import click
 
 from testbed import __version__
-from testbed.cli import bench, doctor, init, listing, plan, report, run, schema, topo
+from testbed.cli import bench, capture, doctor, execute, heal, init, inject, lab, listing, plan, report, run, schema, status, topo
 from testbed.cli.output import Status
 from testbed.errors import InputError, MachineError
 
@@ -22,6 +22,8 @@ def testbed() -> None:
 
 
 for verb in (bench, doctor, init, listing, plan, report, run, schema, topo):
+    testbed.add_command(verb.command)
+for verb in (lab, execute, inject, heal, status, capture):
     testbed.add_command(verb.command)
 
 

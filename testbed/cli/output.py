@@ -24,17 +24,37 @@ set_option = click.option(
     metavar="KEY=VALUE",
     help="Change one value, as in workload.engine=gloo. May be repeated.",
 )
+lab_option = click.option(
+    "--lab", "lab_name", metavar="NAME", help="Which lab.  [default: this shell's, or your only one]"
+)
+backend_option = click.option(
+    "--backend",
+    type=click.Choice(["netns", "mininet", "docker"]),
+    default="netns",
+    show_default=True,
+    help="What runs the nodes.",
+)
+image_option = click.option("--image", metavar="IMAGE", help="For docker: what the hosts run.")
+
+
+def warn_of_skipped(skipped: Sequence[str]) -> None:
+    for what in skipped:
+        click.echo(f"left out: {what}", err=True)
 
 
 def print_json(data: object) -> None:
     click.echo(json.dumps(data, indent=2))
 
 
-def print_columns(rows: Sequence[Sequence[object]], indent: str = "") -> None:
+def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     texts = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    for row in texts:
-        click.echo(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in texts]
+
+
+def print_columns(rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    for line in columns(rows):
+        click.echo(indent + line)
 
 
 def clock(seconds: float) -> str:

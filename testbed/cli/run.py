@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from testbed.cli.output import Status, json_option, set_option
+from testbed.cli.output import Status, backend_option, image_option, json_option, set_option, warn_of_skipped
+from typing import Any
 from testbed.cli.plan import headline
 from testbed.cli.progress import Progress
 from testbed.cli.report import present
@@ -16,12 +17,16 @@ from testbed.cli.report import present
 @click.argument("campaign")
 @click.option("--out", type=Path, metavar="DIR", help="For the results.  [default: runs/NAME-TIME]")
 @set_option
-@click.option(
-    "--backend", type=click.Choice(["netns"]), default="netns", help="What runs the nodes."
-)
+@backend_option
+@image_option
 @json_option
 def command(
-    campaign: str, out: Path | None, settings: tuple[str, ...], backend: str, as_json: bool
+    campaign: str,
+    out: Path | None,
+    settings: tuple[str, ...],
+    backend: Any,
+    image: str | None,
+    as_json: bool,
 ) -> None:
     """Run a campaign on a live fabric, and compare its detectors.
 
@@ -34,11 +39,13 @@ def command(
 
     from testbed.campaign.results import Folder
     from testbed.campaign.run import Run
+    from testbed.lab.backends import Choice
 
     folder = Folder(
         out or Path("runs", f"{slug(plan.campaign.name)}-{time.strftime('%Y%m%d-%H%M%S')}")
     )
-    run = Run(plan, folder, backend)
+    run = Run(plan, folder, Choice(backend, image))
+    warn_of_skipped(plan.fabric.skipped)
     click.echo(f"{headline(plan)}; results go to {folder.path}", err=True)
     try:
         with Progress([plan.trial_s] * len(plan.trials)) as progress:

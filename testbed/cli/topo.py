@@ -4,7 +4,7 @@ from collections import Counter
 
 import click
 
-from testbed.cli.output import count, json_option, print_columns, print_json, set_option
+from testbed.cli.output import count, json_option, print_columns, print_json, set_option, warn_of_skipped
 
 _MOST_NODES_SHOWN = 48
 
@@ -35,9 +35,10 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
             for link in fabric.links
         ]
         sizes = {"nodes": len(fabric.nodes), "links": len(fabric.links), "rails": fabric.rails}
-        print_json({**sizes, "roles": roles, "skipped": [], "cables": cables})
+        print_json({**sizes, "roles": roles, "skipped": fabric.skipped, "cables": cables})
         return
 
+    warn_of_skipped(fabric.skipped)
     tiers = Counter((fabric.is_access(link), link.rate_bps) for link in fabric.links)
     click.echo(", ".join(count(number, role) for role, number in roles.items()))
     for (access, rate_bps), number in tiers.items():
@@ -54,3 +55,20 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
     print_columns(rows)
     if len(fabric.nodes) > _MOST_NODES_SHOWN:
         click.echo(f"and {len(fabric.nodes) - _MOST_NODES_SHOWN:,} more; --json has every cable")
+
+
+@command.command()
+@click.argument("topology")
+@set_option
+@click.option("--format", "form", type=click.Choice(["mininet"]), required=True)
+def export(topology: str, settings: tuple[str, ...], form: str) -> None:
+    """Print a fabric for another tool: `mininet` gives a file for `mn --custom`."""
+    from testbed.fabric.generators import generate
+    from testbed.lab.topo import custom_file
+    from testbed.spec.load import load_topology
+
+    fabric = generate(load_topology(topology, settings))
+    physical = ("delay_ns", "training_ns", "debounce_ns", "queues")
+    left = [name.removesuffix("_ns") for name in physical if getattr(fabric.physical, name)]
+    warn_of_skipped([*fabric.skipped, *(f"the topology's {name}" for name in left)])
+    click.echo(custom_file(fabric), nl=False)

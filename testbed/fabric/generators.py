@@ -4,8 +4,9 @@ from collections import Counter
 from itertools import product
 
 from testbed.fabric.graph import Cabling, End, Fabric, Node
+from testbed.fabric.mininet import from_topo, load_topo
 from testbed.fabric.physical import equip
-from testbed.spec.topology import LeafSpine, Mesh, Rail, Topology, TwoTier
+from testbed.spec.topology import LeafSpine, Mesh, Mininet, Rail, Topology, TwoTier
 
 # A port, the port that it faces, and the rows and columns from the one to the other.
 _COMPASS = (("e", "w", 0, 1), ("se", "nw", 1, 1), ("s", "n", 1, 0), ("sw", "ne", 1, -1))
@@ -23,6 +24,8 @@ def _cable(topology: Topology) -> Fabric:
             return leaf_spine(topology)
         case Mesh():
             return mesh(topology)
+        case Mininet():
+            return from_topo(load_topo(topology), topology)
 
 
 def rail(spec: Rail) -> Fabric:

@@ -92,6 +92,8 @@ class Fabric:
         self.mtu = mtu
         self.round_trip_ns = round_trip_ns
         self.physical = Physical()
+        self.skipped: list[str] = []
+        """What the description that it came from had, and it has not."""
         self.links: list[Link] = []
         self.ports: dict[str, list[Port]] = {name: [] for name in self.nodes}
         self._by_end: dict[End, Port] = {}

@@ -47,7 +47,7 @@ def equip(fabric: Fabric, spec: PhysicalLayer) -> Fabric:
         if settings.debounce is not None:
             debounce_ns[port] = settings.debounce
     fabric.physical = Physical(
-        _by_link(fabric, spec, "delay"),
+        _by_link(fabric, spec, "delay") | fabric.physical.delay_ns,
         _by_link(fabric, spec, "training"),
         {port: time_ns for port, time_ns in debounce_ns.items() if time_ns},
         spec.impair_with,

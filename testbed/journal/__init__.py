@@ -59,6 +59,8 @@ class Trial(Event):
     """Each job's hosts, by rank."""
     job_links: dict[str, list[str]] = field(default_factory=dict)
     """The links that each job's rings may take in a healthy fabric."""
+    zero_unix_ns: int | None = None
+    """Time zero on the wall clock, which captures keep."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,10 @@ class Child:
         except OSError:
             raise self._failure("ended early") from None
 
+    def verify(self) -> None:
+        if (status := self._process.poll()) is not None:
+            raise self._failure(f"ended with status {status}")
+
     def stop(self) -> None:
         self._control.close()
         try:

@@ -4,9 +4,14 @@ import os
 import secrets
 import subprocess
 import sys
+import threading
+from testbed.lab.background import Background, memory_file
+from testbed.lab.backends import NETNS, Choice, choosing
+from testbed.lab.capture import WHOLE, Tap
+from testbed.lab.command import Launch
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, Any, cast
+from typing import TYPE_CHECKING, IO, Any, cast
 
 from testbed import journal
 from testbed.errors import MachineError
@@ -17,6 +22,9 @@ from testbed.lab.child import last_words
 from testbed.lab.impair.means import Lacks
 from testbed.lab.kernel.fib import Tcp
 from testbed.lab.program import python_command, python_environment
+
+if TYPE_CHECKING:
+    from testbed.lab.desk import Injection
 
 Mechanisms = dict[str, str]
 
@@ -31,13 +39,37 @@ class Remote:
     def __init__(self, name: str) -> None:
         self.name = name
         self._channel = control.connect(name)
+        self._one_at_a_time = threading.Lock()
 
     def exec(
         self, node: str, command: Sequence[str], timeout_s: float = 30
     ) -> subprocess.CompletedProcess[str]:
         """Run a command on a node, and wait for its output."""
-        result = self._call("exec", node, list(command), timeout_s, takes_s=timeout_s)
-        return cast("subprocess.CompletedProcess[str]", result)
+        return Background(self.name, node, Launch(command)).finish(timeout_s)
+
+    def introduce(self, about: object) -> None:
+        """Leave something for whoever takes the controls up later."""
+        self._call("introduce", about)
+
+    def about(self) -> object:
+        return self._call("about")
+
+    def place(self, schedule: Sequence[Fault], first_ns: int) -> int:
+        """Play a schedule from now on. Returns a number for `withdraw`, at `first_ns`."""
+        return cast(int, self._call("place", schedule, first_ns, takes_s=first_ns / 1e9))
+
+    def withdraw(self, which: int | str | None) -> list[int]:
+        return cast(list[int], self._call("withdraw", which, takes_s=_LONGEST_TRAINING_S))
+
+    def injections(self) -> "list[Injection]":
+        return cast("list[Injection]", self._call("injections"))
+
+    def journal(self, offset: int = 0) -> bytes:
+        """Whole lines, on the machine's monotonic clock."""
+        return cast(bytes, self._call("journal", offset))
+
+    def tap(self, link: str, snaplen: int = WHOLE) -> Tap:
+        return Tap(self._call("tap", link, snaplen))
 
     def prepare(self, faults: Sequence[Fault]) -> None:
         """Do beforehand whatever would make these faults late."""
@@ -83,15 +115,22 @@ class Remote:
         """Let a program finish. If it failed at any time, that is raised here."""
         self._call("stop", name)
 
+    def has_ended(self) -> bool:
+        """A lab never speaks unasked, so a channel with something to read has closed."""
+        with self._one_at_a_time:
+            return self._channel.poll()
+
     def close(self) -> None:
         self._channel.close()
 
     def _call(self, call: str, *arguments: object, takes_s: float = 0) -> Any:
         try:
-            self._channel.send((call, arguments))
-            if not self._channel.poll(takes_s + _ANSWER_WITHIN_S):
-                raise MachineError(f"the lab hung, and did not {call}")
-            reply = self._channel.recv()
+            with self._one_at_a_time:
+                self._channel.send((call, arguments))
+                if not self._channel.poll(takes_s + _ANSWER_WITHIN_S):
+                    raise MachineError(f"the lab hung, and did not {call}")
+                if isinstance(reply := self._channel.recv(), control.Sockets):
+                    reply = control.receive_descriptors(self._channel)
         except (EOFError, OSError):
             raise MachineError(self._why_gone()) from None
         if isinstance(reply, Exception):
@@ -121,19 +160,22 @@ class Lab(Remote):
 
 
 @contextmanager
-def open_lab(fabric: Fabric, tcp: Tcp | None = None, backend: str = "netns") -> Iterator[Lab]:
+def open_lab(
+    fabric: Fabric, tcp: Tcp | None = None, backend: Choice = NETNS, name: str | None = None
+) -> Iterator[Lab]:
     """Bring a fabric up. Nothing of it outlives the block, or this process."""
     if sys.platform != "linux":
         raise MachineError("a lab needs Linux; run it in a Linux virtual machine")
+    choosing.require(backend)
     with ExitStack() as stack:
-        spool, output = stack.enter_context(_memory_file()), stack.enter_context(_memory_file())
-        name = secrets.token_hex(6)
+        spool, output = stack.enter_context(memory_file()), stack.enter_context(memory_file())
+        name, identity = name or secrets.token_hex(6), secrets.token_hex(6)
         with control.listen(name) as listener, _appender(spool) as appender:
             lab = Lab(name, spool, output)
             stack.callback(lab.close)
             fds = (listener.fileno(), appender.fileno())
             keeper = subprocess.Popen(
-                python_command("testbed.lab.sandbox", os.getpid(), *fds),
+                python_command("testbed.lab.sandbox", identity, backend.kind, os.getpid(), *fds),
                 env=python_environment(),
                 pass_fds=fds,
                 stdin=subprocess.PIPE,
@@ -145,10 +187,6 @@ def open_lab(fabric: Fabric, tcp: Tcp | None = None, backend: str = "netns") -> 
         takes_s = _BUILD_S_PER_LINK * len(fabric.links)
         lab.mechanisms = lab._call("build", fabric, tcp or Tcp(), backend, takes_s=takes_s)
         yield lab
-
-
-def _memory_file() -> IO[bytes]:
-    return os.fdopen(os.memfd_create("testbed"), "r+b")
 
 
 def _appender(spool: IO[bytes]) -> IO[bytes]:

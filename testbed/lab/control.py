@@ -5,21 +5,43 @@ namespace, so a second terminal can reach it and an emulated node cannot.
 """
 
 import os
+import re
 import socket
+from collections.abc import Sequence
+from pathlib import Path
 from multiprocessing.connection import Connection
 from struct import Struct
 from typing import Any, TypeAlias
 
-from testbed.errors import MachineError
+from testbed.errors import InputError, MachineError
 
 Channel: TypeAlias = "Connection[Any, Any]"
 
+RUN = "run"
+"""The call that gives a whole channel over to one command."""
+
+_PREFIX = "flap-testbed/"
+_MOST_DESCRIPTORS = 3
 _CREDENTIALS = Struct("iII")  # pid, uid, gid
+
+
+class Sockets(list[socket.socket]):
+    """A reply that crosses as descriptors."""
+
+    def hand_over(self, channel: Channel) -> None:
+        channel.send(Sockets())
+        send_descriptors(channel, [one.fileno() for one in self])
+        for one in self:
+            one.close()
 
 
 def listen(name: str) -> socket.socket:
     listener = socket.socket(socket.AF_UNIX)
-    listener.bind(_address(name))
+    try:
+        listener.bind(_address(name))
+    except OSError:
+        listener.close()
+        raise InputError("a lab of that name is already running; choose another") from None
     listener.listen()
     return listener
 
@@ -39,6 +61,29 @@ def connect(name: str) -> Channel:
     return channel
 
 
+def running() -> list[str]:
+    """The names of all labs, whoever owns them."""
+    sockets = Path("/proc/net/unix").read_text(errors="replace")
+    return sorted(set(re.findall(rf" @{_PREFIX}(\S+)$", sockets, re.MULTILINE)))
+
+
+def duplicate(channel: Channel) -> Channel:
+    return Connection(os.dup(channel.fileno()))
+
+
+def send_descriptors(channel: Channel, descriptors: Sequence[int]) -> None:
+    with socket.socket(fileno=os.dup(channel.fileno())) as carrier:
+        socket.send_fds(carrier, [b"\0"], descriptors)
+
+
+def receive_descriptors(channel: Channel) -> list[int]:
+    with socket.socket(fileno=os.dup(channel.fileno())) as carrier:
+        descriptors = socket.recv_fds(carrier, 1, _MOST_DESCRIPTORS)[1]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return descriptors
+
+
 def _owners_only(peer: socket.socket) -> "Channel | None":
     credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
     if _CREDENTIALS.unpack(credentials)[1] != os.geteuid():
@@ -48,4 +93,4 @@ def _owners_only(peer: socket.socket) -> "Channel | None":
 
 
 def _address(name: str) -> str:
-    return f"\0flap-testbed/{name}"
+    return f"\0{_PREFIX}{name}"

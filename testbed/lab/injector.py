@@ -66,6 +66,12 @@ class Injector:
     def heal(self, fault_id: int) -> None:
         """Repair a fault, and return when its links have trained and work again."""
         time.sleep(self._find(fault_id).training_ns(self._fabric) / 1e9)
+        self.end(fault_id)
+
+    def holds(self, fault_id: int) -> bool:
+        return fault_id in self._in_force
+
+    def end(self, fault_id: int) -> None:
         with self._lock:
             fault = self._find(fault_id)
             self._perform([_Cue(time.monotonic_ns(), self.prepare(fault), fault, "end")], None)

@@ -30,7 +30,8 @@ _NOT_ALLOWED = (
 
 
 def main() -> NoReturn:
-    caller, listener_fd, journal_fd = map(int, sys.argv[1:])
+    name, backend = sys.argv[1:3]
+    caller, listener_fd, journal_fd = map(int, sys.argv[3:])
     caller_gone = os.pidfd_open(caller)
     try:
         privileges = _unshare()
@@ -41,10 +42,16 @@ def main() -> NoReturn:
     if init := os.fork():
         os.close(listener_fd)
         _keep(init, caller_gone)
+        if backend == "docker":  # containers are the engine's children, and not init's
+            from testbed.lab.backends import engine
+
+            engine.sweep(name)
+        os._exit(0)
 
     processes.die_with_parent()
     if select.select([keeper_gone], [], [], 0)[0]:  # it died before that took effect
         os._exit(1)
+    outside_proc = os.open("/proc", os.O_DIRECTORY)
     try:
         _furnish()
     except OSError as error:
@@ -55,7 +62,7 @@ def main() -> NoReturn:
 
     from testbed.lab.supervisor import Supervisor  # only now: unshare needs a single thread
 
-    Supervisor(journal_fd, privileges).serve(socket.socket(fileno=listener_fd))
+    Supervisor(name, journal_fd, privileges, outside_proc).serve(socket.socket(fileno=listener_fd))
 
 
 def _unshare() -> str:
@@ -81,12 +88,11 @@ def _furnish() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
 
-def _keep(init: int, caller_gone: int) -> NoReturn:
+def _keep(init: int, caller_gone: int) -> None:
     """The caller asks for the end with a byte on standard input, or by closing it."""
     select.select([sys.stdin, caller_gone, os.pidfd_open(init)], [], [])
     os.kill(init, signal.SIGKILL)
     os.waitpid(init, 0)  # returns once the namespace is empty
-    os._exit(0)
 
 
 def _reap_until(supervisor: int) -> NoReturn:

@@ -20,7 +20,15 @@ from testbed.faults.queues import Misset
 from testbed.faults.stress import Burn, Pause, Saturate
 from testbed.journal import Traffic, Writer
 from testbed.lab import control, network
-from testbed.lab.backend import BACKENDS
+from testbed.lab.attendant import attend
+from testbed.lab.backends import Choice, Process, choosing
+from testbed.lab.cable import middle_index
+from testbed.lab.command import Launch
+from testbed.lab.desk import Desk, Injection
+from testbed.lab.kernel.ring import open_ring
+from pathlib import Path
+from typing import Any
+from collections.abc import Callable
 from testbed.lab.child import Child
 from testbed.lab.hands import Hand
 from testbed.lab.hands.cuts import Cuts
@@ -49,9 +57,10 @@ _ADVICE = {
 
 
 class Supervisor:
-    def __init__(self, journal_fd: int, privileges: str) -> None:
-        self._journal_fd = journal_fd
-        self._privileges = privileges
+    def __init__(self, name: str, journal_fd: int, privileges: str, outside_proc: int) -> None:
+        self._name, self._journal_fd = name, journal_fd
+        self._privileges, self._outside_proc = privileges, outside_proc
+        self._about: object = None
         self._children: dict[str, Child] = {}
         self._acting_for_nodes: list[Child] = []
 
@@ -65,17 +74,36 @@ class Supervisor:
         with channel, suppress(EOFError, ConnectionError):
             while True:
                 call, arguments = channel.recv()
-                try:
-                    reply = getattr(self, call)(*arguments)
-                except (InputError, MachineError) as error:
-                    reply = error
-                except Exception as error:
-                    reply = MachineError(f"the lab could not {call}: {error}")
-                channel.send(reply)
+                if call == control.RUN:
+                    return self._run(channel, *arguments)
+                reply = _attempt(call, getattr(self, call), *arguments)
+                if isinstance(reply, control.Sockets):
+                    reply.hand_over(channel)
+                else:
+                    channel.send(reply)
+        return None
 
-    def build(self, fabric: Fabric, tcp: Tcp, backend: str) -> dict[str, str]:
+    def _run(self, channel: control.Channel, node: str, launch: Launch) -> None:
+        """This thread ends with the command, so it does not matter where it is left."""
+        stdio = control.receive_descriptors(channel)
         try:
-            self._network = network.build(fabric, tcp, BACKENDS[backend]())
+            outcome = _attempt("run a command", self._start_command, node, launch, stdio)
+            if not isinstance(outcome, Exception):
+                with suppress(OSError):  # the attendant will find its owner gone
+                    channel.send(None)
+                outcome = _attempt("attend", attend, control.duplicate(channel), outcome)
+        finally:
+            for fd in stdio:
+                os.close(fd)
+        channel.send(outcome)
+
+    def _start_command(self, node: str, launch: Launch, stdio: list[int]) -> Process:
+        return self._backend.run(self._site.fabric.node(node).name, launch, stdio)
+
+    def build(self, fabric: Fabric, tcp: Tcp, backend: Choice) -> dict[str, str]:
+        self._backend = choosing.make(backend, self._name, self._outside_proc)
+        try:
+            self._network = network.build(fabric, tcp, self._backend)
         except OSError as error:
             advice = f"; {_ADVICE[error.errno]}" if error.errno in _ADVICE else ""
             raise MachineError(f"the kernel refused to build the lab: {error}{advice}") from None
@@ -86,27 +114,42 @@ class Supervisor:
         self._queues, self._flows = Queues(self._network), Flows(self._start_own)
         writer, count = Writer(self._journal_fd), self._queues.count
         self._injector = Injector(self._network, writer, self._hands(), self._timers, count)
-        return {"backend": backend, "privileges": self._privileges, **self._network.mechanisms}
+        self._desk = Desk(fabric, self._injector, self._timers)
+        self._backend.boot()
+        used = {"backend": self._backend.mechanism, "privileges": self._privileges}
+        return used | self._network.mechanisms
 
-    def exec(
-        self, node: str, command: Sequence[str], timeout_s: float
-    ) -> subprocess.CompletedProcess[str]:
-        with self._site.namespaces[self._site.fabric.node(node).name].entered():
-            process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                errors="replace",
-                start_new_session=True,
-            )
-        with process:
-            try:
-                stdout, stderr = process.communicate(timeout=timeout_s)
-            except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
-                raise MachineError(f"{command[0]} ran on {node} for over {timeout_s:g} s") from None
-        return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+    def introduce(self, about: object) -> None:
+        self._about = about
+
+    def about(self) -> object:
+        return self._about
+
+    def place(self, schedule: Sequence[Fault], first_ns: int) -> int:
+        return self._desk.place(schedule, first_ns)
+
+    def withdraw(self, which: int | str | None) -> list[int]:
+        return self._desk.heal(which)
+
+    def injections(self) -> list[Injection]:
+        """A lab that has lost a part has nothing true to say."""
+        self._timers.verify()
+        for child in self._children.values():
+            child.verify()
+        return self._desk.injections()
+
+    def journal(self, offset: int) -> bytes:
+        with Path(f"/proc/self/fd/{self._journal_fd}").open("rb") as spool:
+            spool.seek(offset)
+            written = spool.read()
+        return written[: written.rfind(b"\n") + 1]
+
+    def tap(self, link: str, snaplen: int) -> control.Sockets:
+        """What a port sends is taken as it enters the cable, since BPF sends past the port's taps."""
+        port = self._site.fabric.port(link)
+        sent = open_ring(socket.if_indextoname(middle_index(port.id)), snaplen)
+        with self._site.namespaces[port.node].entered():
+            return control.Sockets([sent, open_ring(self._site.ifname[port.id], snaplen)])
 
     def launch(self, name: str, module: str, settings: object, acts_for_nodes: bool) -> None:
         self._children[name] = Child(name, module, self._site, settings, self._journal_fd)
@@ -150,7 +193,7 @@ class Supervisor:
             return self._queues.count(self._site.fabric.links)
 
     def _hands(self) -> dict[type[Action], Hand]:
-        switchboard = Switchboard(self._site, self._announce)
+        switchboard = Switchboard(self._site, self._backend, self._announce)
         load = Load(self._site.fabric, self._start_own)
         cuts = Cuts(self._network, switchboard, self._timers)
         impairing: list[type[Action]] = [Impair, Harmless, Fatal]
@@ -167,3 +210,13 @@ class Supervisor:
         for child in self._acting_for_nodes:
             child.tell(power)
         self._flows.on_power(power)
+
+
+def _attempt(what: str, work: Callable[..., Any], *arguments: object) -> Any:
+    """The result, or else an error that is fit to send."""
+    try:
+        return work(*arguments)
+    except (InputError, MachineError) as error:
+        return error
+    except Exception as error:
+        return MachineError(f"the lab could not {what}: {error}")

@@ -40,6 +40,10 @@ class Campaign(Model):
     )
     stream: Annotated[Duration, TIME.between(200 * US, S // 10)] | None = None
     """Send a UDP datagram this often across each fault's target, to measure `outage_ms`."""
+    capture: tuple[str, ...] = ()
+    """Links to write to pcap files in each trial's folder, each as its first-named end sees it."""
+    snaplen: Annotated[Count, Field(ge=64, le=65_535)] | None = None
+    """How many bytes of each frame a capture keeps; all by default."""
     expect: tuple[Expectation, ...] = ()
 
     @property

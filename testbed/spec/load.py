@@ -1,5 +1,6 @@
 """From a library name or a path to a validated model. Every refusal names its file and line."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from testbed.errors import FieldError
 from testbed.spec import document, library, overrides, references
-from testbed.spec.campaign import Campaign
+from testbed.spec.campaign import Campaign, Faults
 from testbed.spec.document import Node, Origin
 from testbed.spec.explain import explain
 from testbed.spec.library import Shelf
@@ -38,24 +39,71 @@ def load_campaign(reference: str | Path, settings: Iterable[str] = ()) -> Campai
     for setting in settings:
         overrides.apply(tree, setting)
         references.expand_campaign(tree)
+    return _validate(tree)
+
+
+def load_topology(reference: str | Path, settings: Iterable[str] = ()) -> Topology:
+    """Load a topology by library name, bare word or path, or from `{kind: ...}` itself."""
+    tree = _open_topology(reference, settings)
+    try:
+        return TypeAdapter(Topology).validate_python(tree.plain())
+    except ValidationError as error:
+        raise explain(error, tree) from None
+
+
+def load_lab(
+    topology: str | Path, detector: str, response: str, settings: Iterable[str] = ()
+) -> CampaignFile:
+    """A live lab, as a campaign with no job and no faults. `settings` are the topology's."""
+    origin = Origin("lab")
+    fields = {
+        "topology": _open_topology(topology, settings),
+        "workload": Node("none", origin),
+        "detectors": document.parse(detector, Origin("--detector")),
+        "responses": Node(response, Origin("--response")),
+        "duration": Node("1s", origin),
+    }
+    if isinstance(fields["detectors"].value, list):
+        raise fields["detectors"].origin.error("a lab runs one detector, so give it without [ ]")
+    references.expand_campaign(tree := Node(fields, origin))
+    return _validate(tree)
+
+
+def load_faults(reference: str | Path) -> tuple[Faults, Node]:
+    """Faults as a campaign has them, where `at` may be left out; and the text behind them."""
+    origin = Origin("FAULT")
+    node = document.read(reference) if isinstance(reference, Path) else Node(reference, origin)
+    if isinstance(reference, str) and re.match(r"\s*([{[]|- |\w+: )", reference):
+        node = document.parse(reference, origin)
+    faults = references.expand_faults(node)
+    for fault in faults:
+        if isinstance(fault.value, dict):
+            fault.value.setdefault("at", Node("0s", origin))
+    tree = Node(faults, node.origin)
+    try:
+        return TypeAdapter(Faults).validate_python(tree.plain()), tree
+    except ValidationError as error:
+        raise explain(error, tree) from None
+
+
+def _validate(tree: Node) -> CampaignFile:
     try:
         return CampaignFile(Campaign.model_validate(tree.plain()), tree)
     except ValidationError as error:
         raise explain(error, tree) from None
 
 
-def load_topology(reference: str | Path, settings: Iterable[str] = ()) -> Topology:
-    """Load a topology by library name, bare word or path, or from `{kind: ...}` itself."""
-    shelf: Shelf = "campaigns" if reference in library.entries("campaigns") else "topologies"
-    tree = _open(reference, shelf, "TOPOLOGY")
-    if inner := tree.child("topology"):  # a campaign file stands for its topology
-        tree = references.expand(inner, "topologies")
+def _open_topology(reference: str | Path, settings: Iterable[str]) -> Node:
+    if str(reference).endswith(".py"):
+        tree = Node(str(reference), Origin("TOPOLOGY"))
+    else:
+        shelf: Shelf = "campaigns" if reference in library.entries("campaigns") else "topologies"
+        tree = _open(reference, shelf, "TOPOLOGY")
+    # A campaign file stands for its topology.
+    tree = references.expand_topology(tree.child("topology") or tree)
     for setting in settings:
         overrides.apply(tree, setting)
-    try:
-        return TypeAdapter(Topology).validate_python(tree.plain())
-    except ValidationError as error:
-        raise explain(error, tree) from None
+    return tree
 
 
 def _open(reference: str | Path, shelf: Shelf, argument: str) -> Node:

@@ -27,7 +27,7 @@ BARE_WORDS: dict[Shelf, list[str]] = {
     "workloads": kinds(Workload),
     "faults": kinds(FaultSource),
 }
-LISTS = ("detectors", "responses", "seeds", "expect")
+LISTS = ("detectors", "responses", "seeds", "capture", "expect")
 
 
 def expand_campaign(root: Node) -> None:
@@ -37,7 +37,7 @@ def expand_campaign(root: Node) -> None:
     for key in fields.keys() & LISTS:
         fields[key] = Node(_as_list(fields[key]), fields[key].origin)
     if node := fields.get("topology"):
-        fields["topology"] = expand(node, "topologies")
+        fields["topology"] = expand_topology(node)
     # The default is spelled out too, so that `--set` can reach into it.
     fields["workload"] = expand(fields.get("workload", Node("allreduce", root.origin)), "workloads")
     if node := fields.get("detectors"):
@@ -48,6 +48,20 @@ def expand_campaign(root: Node) -> None:
     if (node := fields.get("scenarios")) and isinstance(node.value, dict):
         for scenario in node.value.values():
             scenario.value = includes.expand(scenario)
+
+
+def expand_topology(node: Node) -> Node:
+    """A file that it names is found from the file that names it."""
+    if isinstance(node.value, str) and node.value.endswith(".py"):
+        node = Node({"kind": Node("mininet", node.origin), "file": node}, node.origin)
+    node = expand(node, "topologies")
+    if (file := node.child("file")) and isinstance(file.value, str):
+        file.value = str((file.origin.folder / os.path.expanduser(file.value)).absolute())  # noqa: PTH111
+    return node
+
+
+def expand_faults(node: Node) -> list[Node]:
+    return _FaultIncludes().expand(node)
 
 
 def expand(node: Node, shelf: Shelf) -> Node:

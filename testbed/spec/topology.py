@@ -81,4 +81,20 @@ class Mesh(Cabled):
         return self
 
 
-Topology = Annotated[Rail | LeafSpine | Mesh, Field(discriminator="kind")]
+class Mininet(Cabled):
+    """A Mininet `Topo`. Its switches become routers, and its links keep their `bw` and `delay`."""
+
+    kind: Literal["mininet"] = "mininet"
+    file: str | None = None
+    """As for `mn --custom`. It is a Python program, and is run."""
+    topo: str | None = None
+    """As for `mn --topo`, such as `tree,2,3`. By default, the file's only one."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.file is None and self.topo is None:
+            raise FieldError("give file, or topo, or both")
+        return self
+
+
+Topology = Annotated[Rail | LeafSpine | Mesh | Mininet, Field(discriminator="kind")]

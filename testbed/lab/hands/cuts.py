@@ -56,6 +56,7 @@ class Cuts:
     def verify(self, fault: Fault) -> None:
         for cable, _ in self._cables_of(fault):
             cable.verify()
+        self._switchboard.verify(fault)
 
     def _drop_carrier(self, port: Port, *, verified: bool = False) -> None:
         self._cables[port.link].cut(port, Cut("one-end", port.side))

@@ -7,15 +7,16 @@ from collections.abc import Callable
 from testbed.faults.fault import Fault
 from testbed.faults.ghosts import Restart
 from testbed.faults.stress import Pause
+from testbed.lab.backends import Backend
 from testbed.lab.kernel import processes
 from testbed.lab.program import Power
 from testbed.lab.site import Site
 
 
 class Switchboard:
-    def __init__(self, site: Site, announce: Callable[[Power], None]) -> None:
+    def __init__(self, site: Site, backend: Backend, announce: Callable[[Power], None]) -> None:
         """`announce` tells the programs that act for nodes."""
-        self._site, self._announce = site, announce
+        self._site, self._backend, self._announce = site, backend, announce
         self._holds: dict[str, dict[int, bool]] = defaultdict(dict)
         """By node and fault, whether that fault stops the node's kernel detector too."""
         self._rebooted: set[str] = set()
@@ -38,7 +39,9 @@ class Switchboard:
             self._apply(node)
 
     def verify(self, fault: Fault) -> None:
-        pass  # SIGSTOP cannot be refused
+        """SIGSTOP cannot be refused. A node's own software is slower to reach, so follows here."""
+        for node in fault.nodes:
+            self._backend.suspend(node, bool(self._holds[node]))
 
     def _apply(self, node: str) -> None:
         """Processes freeze. Were they killed, their launcher would know at once."""

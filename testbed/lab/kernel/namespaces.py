@@ -39,8 +39,20 @@ class Namespace:
     def create(cls, hostname: str) -> "Namespace":
         with _coming_back():
             unshare(NET | UTS)
-            socket.sethostname(hostname.encode()[:64].decode(errors="ignore"))
-            return cls(os.getpid(), *_open_current())
+            return cls._name(hostname)
+
+    @classmethod
+    def adopt(cls, net_fd: int, hostname: str) -> "Namespace":
+        """Take over a network namespace that somebody else has made."""
+        with _coming_back():
+            _join(net_fd)
+            unshare(UTS)
+            return cls._name(hostname)
+
+    @classmethod
+    def _name(cls, hostname: str) -> "Namespace":
+        socket.sethostname(hostname.encode()[:64].decode(errors="ignore"))
+        return cls(os.getpid(), *_open_current())
 
     @property
     def paths(self) -> list[str]:

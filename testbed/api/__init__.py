@@ -1,0 +1,31 @@
+"""flap-testbed from Python. docs/python.md is the manual, and these names keep working."""
+
+from testbed.analysis.beliefs import LinkStatus
+from testbed.api.campaigns import Results, load, run
+from testbed.live.lab import Lab, Status, attach
+from testbed.api.mininet import from_mininet, to_mininet
+from testbed.live.opening import open_lab
+from testbed.errors import InputError, MachineError
+from testbed.fabric.graph import Fabric
+from testbed.lab.background import Background
+from testbed.lab.capture import Capture
+from testbed.lab.desk import Injection
+
+__all__ = [
+    "Background",
+    "Capture",
+    "Fabric",
+    "Injection",
+    "InputError",
+    "Lab",
+    "LinkStatus",
+    "MachineError",
+    "Results",
+    "Status",
+    "attach",
+    "from_mininet",
+    "load",
+    "open_lab",
+    "run",
+    "to_mininet",
+]

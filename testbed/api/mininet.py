@@ -1,0 +1,24 @@
+"""Between fabrics and Mininet's topologies. Both ways need the `mininet` extra."""
+
+from typing import Any
+
+from testbed.fabric.generators import generate
+from testbed.fabric.graph import Fabric
+from testbed.fabric.mininet import from_topo
+from testbed.fabric.physical import equip
+from testbed.lab.topo import to_topo
+from testbed.spec.load import load_topology
+from testbed.spec.topology import Cabled
+from testbed.spec.written import Written, as_reference
+
+
+def to_mininet(topology: Written | Fabric) -> Any:
+    """A `Topo` of Linux routers, for `Mininet(topo, controller=None)`."""
+    if not isinstance(topology, Fabric):
+        topology = generate(load_topology(as_reference(topology)))
+    return to_topo(topology)
+
+
+def from_mininet(topo: Any) -> Fabric:
+    """A `Topo`'s cabling, for `open_lab` or `run`."""
+    return equip(from_topo(topo, Cabled()), Cabled())

@@ -1,0 +1,76 @@
+"""`testbed lab`"""
+
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+from typing import Any
+
+import click
+
+from testbed.cli.output import backend_option, count, image_option, warn_of_skipped
+from testbed.errors import InputError, printable, quote
+
+_WELCOME = """\
+  testbed exec {host} -- ping {other}
+  testbed inject {fault}
+  testbed status
+  testbed heal
+These work from your other terminals too. Leaving this shell ends the lab."""
+
+
+@click.command("lab")
+@click.argument("topology")
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND]")
+@click.option("--detector", default="none", show_default=True, help="As written in a campaign.")
+@click.option("--response", default="reroute", show_default=True, help="Or none, or detour.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="As in hosts=8.")
+@backend_option
+@image_option
+@click.option("--name", help="For other terminals to tell it from your other labs.")
+def command(topology: str, words: tuple[str, ...], settings: tuple[str, ...], **options: Any) -> None:
+    """Bring a fabric up, for a shell or for one command.
+
+    TOPOLOGY is a library name, a file, or the thing itself. The exit status is the command's.
+    """
+    from testbed.lab.directory import VARIABLE
+    from testbed.live.opening import open_lab
+
+    changes = dict(map(_pair, settings))
+    with open_lab(topology, settings=changes, **options) as lab:
+        warn_of_skipped(lab.fabric.skipped)
+        if not words:
+            fabric, (host, other, *_) = lab.fabric, lab.fabric.hosts
+            sizes = f"{count(len(fabric.hosts), 'host')}, {count(len(fabric.links), 'link')}"
+            fault = f"""'{{kind: fail, link: "{fabric.ports[host][0].link.name}"}}'"""
+            click.echo(f"Lab {lab.name} is up: {sizes}, detector {lab.detector}. Try:", err=True)
+            click.echo(_WELCOME.format(host=host, other=other, fault=fault), err=True)
+        # So that `testbed` is this very one, even if it was started by its full path.
+        path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+        environment = os.environ | {VARIABLE: lab.name, "PATH": path}
+        status = _run(words or (os.environ.get("SHELL") or "/bin/sh",), environment)
+    if not words:
+        click.echo(f"Lab {lab.name} has ended.", err=True)
+    sys.exit(status)
+
+
+def _pair(setting: str) -> tuple[str, str]:
+    key, equals, value = setting.partition("=")
+    if not equals:
+        raise InputError(f"--set {quote(setting)}: write it as KEY=VALUE, as in hosts=8")
+    return key, value
+
+
+def _run(words: tuple[str, ...], environment: dict[str, str]) -> int:
+    """Ctrl-C is for the command to act on. Being told to end hangs it up."""
+    try:
+        process = subprocess.Popen(words, env=environment)
+    except OSError as error:
+        click.echo(f"{printable(words[0])}: {error.strerror}", err=True)
+        return 127 if isinstance(error, FileNotFoundError) else 126
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: process.send_signal(signal.SIGHUP))
+    return status if (status := process.wait()) >= 0 else 128 - status

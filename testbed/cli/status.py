@@ -1,0 +1,112 @@
+"""`testbed status`"""
+
+from __future__ import annotations
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from testbed.cli.output import columns, count, json_option, lab_option, print_json
+
+if TYPE_CHECKING:
+    from testbed.analysis.beliefs import LinkStatus
+    from testbed.lab.desk import Injection
+    from testbed.live.lab import Lab, Status
+
+_EVERY_S = 0.1
+_MOST_NAMES = 4
+_LEGEND = "GHOST: a node is wrong, and could know better. --json names every node."
+
+
+@click.command("status")
+@click.option("--all", "every_link", is_flag=True, help="Show the healthy links too.")
+@click.option("--watch", is_flag=True, help="Show it afresh whenever it changes, until Ctrl-C.")
+@lab_option
+@json_option
+def command(every_link: bool, watch: bool, lab_name: str | None, as_json: bool) -> None:
+    """Show a live lab's true state beside what each node believes, with ghosts marked."""
+    from testbed.live.lab import attach
+
+    with attach(lab_name) as lab:
+        if not watch:
+            status = lab.status(every_link=every_link)
+            print_json(_data(lab, status)) if as_json else click.echo("\n".join(_lines(lab, status)))
+            return
+        with suppress(KeyboardInterrupt):
+            for status in _changes(lab, every_link):
+                click.echo(json.dumps(_data(lab, status)) if as_json else _screen(lab, status))
+
+
+def _changes(lab: Lab, every_link: bool) -> Iterator[Status]:
+    """Until the lab ends."""
+    shown = None
+    while True:
+        if (status := lab.status(every_link=every_link)) != shown:
+            yield (shown := status)
+        time.sleep(_EVERY_S)
+
+
+def _screen(lab: Lab, status: Status) -> str:
+    lines = [f"{time.strftime('%X')}  {next(rest := _lines(lab, status))}", *rest]
+    if not sys.stdout.isatty():
+        return "\n".join([*lines, ""])
+    return "\x1b[H\x1b[J" + "\n".join(lines[: shutil.get_terminal_size().lines - 1])
+
+
+def _data(lab: Lab, status: Status) -> dict[str, object]:
+    about = {"lab": lab.name, "detector": lab.detector, "response": lab.response}
+    return {**about, "mechanisms": lab.mechanisms, "ghosts": status.ghosts, **asdict(status)}
+
+
+def _lines(lab: Lab, status: Status) -> Iterator[str]:
+    ghosts = count(len(status.ghosts), "ghost") if status.ghosts else "no ghosts"
+    yield f"Lab {lab.name}: detector {lab.detector}, response {lab.response}; {ghosts}"
+    if status.injections:
+        yield ""
+        yield from columns([("injection", "kind", "target", "state"), *map(_row, status.injections)])
+    if status.links:
+        nodes = len(lab.fabric.nodes) - len(status.failed_nodes)
+        rows = [
+            (name, link.truth, _who(link.believed_up, nodes), _who(link.believed_down, nodes), _mark(link))
+            for name, link in status.links.items()
+        ]
+        yield ""
+        yield from columns([("link", "truth", "believed up by", "believed down by", ""), *rows])
+    yield ""
+    if status.failed_nodes:
+        yield f"Failed, so believing nothing: {_some(status.failed_nodes)}."
+    if rest := len(lab.fabric.links) - len(status.links):
+        which = count(rest, "other link" if status.links else "link")
+        yield f"{which.capitalize()}: healthy, and believed up by every node."
+    if status.ghosts:
+        yield _LEGEND
+
+
+def _row(injection: Injection) -> tuple[object, ...]:
+    states = ["in force"] * bool(injection.in_force)
+    states += [f"{injection.to_come:,} to come"] * bool(injection.to_come)
+    state = f"undone: {injection.error}" if injection.error else ", ".join(states)
+    return injection.number, _some(injection.kinds), _some(injection.targets), state
+
+
+def _mark(link: LinkStatus) -> str:
+    if link.ghosts:
+        return click.style("GHOST", fg="red", bold=True)
+    return f"cut off: {_some(link.cut_off)}" if link.cut_off else ""
+
+
+def _who(names: list[str], nodes: int) -> str:
+    return "-" if not names else f"all {nodes}" if len(names) == nodes else _some(names)
+
+
+def _some(names: list[str]) -> str:
+    if len(names) <= _MOST_NAMES:
+        return " ".join(names)
+    return f"{' '.join(names[: _MOST_NAMES - 1])} and {len(names) - _MOST_NAMES + 1} more"

@@ -1,0 +1,44 @@
+"""What a fabric's ports and addresses are called on a Linux node."""
+
+import re
+
+from testbed.fabric.addresses import Addresses, dotted, link_address
+from testbed.fabric.graph import Fabric, Port
+
+_USABLE_IFNAME = re.compile(r"(?!lo$|all$|default$|addr)[A-Za-z][A-Za-z0-9_-]{0,14}")
+_USABLE_HOSTNAME = re.compile(r"[A-Za-z0-9_.-]+")
+
+
+def interface_names(fabric: Fabric) -> dict[Port, str]:
+    """A node's ports keep their names if the kernel can take them all, and are numbered if not."""
+    names = {}
+    for ports in fabric.ports.values():
+        keep = all(_USABLE_IFNAME.fullmatch(port.name) for port in ports)
+        names |= {port: port.name if keep else f"port{port.number}" for port in ports}
+    return names
+
+
+def host_names(fabric: Fabric, addresses: Addresses) -> dict[str, str]:
+    """`h1` is that host's address over all its rails, and `h1-rail2` the one on that rail."""
+    hosts = list(filter(_USABLE_HOSTNAME.fullmatch, fabric.hosts))
+    on_rails = {
+        f"{host}-rail{rail}": dotted(addresses.of(host, rail))
+        for host in hosts
+        for rail in range(fabric.rails_of(host))
+    }
+    spanning = {host: dotted(addresses.of(host)) for host in hosts}
+    return spanning | on_rails | spanning
+
+
+def switch_names(fabric: Fabric, node: str) -> dict[str, str]:
+    """A switch has only its links' addresses, so only its neighbours can reach it."""
+    return {
+        port.neighbour: dotted(link_address(port.id ^ 1))
+        for port in fabric.ports[node]
+        if not fabric.is_host(port.neighbour) and _USABLE_HOSTNAME.fullmatch(port.neighbour)
+    }
+
+
+def hosts_file(names: dict[str, str]) -> str:
+    entries = {"localhost": "127.0.0.1"} | names
+    return "".join(f"{address} {name}\n" for name, address in entries.items())

@@ -1,0 +1,62 @@
+"""From a choice of backend to one that runs. Mininet and Docker are imported only when chosen."""
+
+import os
+import shutil
+from importlib.util import find_spec
+
+from testbed.errors import InputError, MachineError
+from testbed.lab.backends import Backend, Choice, Kind
+from typing import get_args
+from testbed.errors import did_you_mean, quote
+from testbed.lab.tools import search_path
+
+
+def require(choice: Choice) -> None:
+    if choice.kind not in get_args(Kind):
+        hint = did_you_mean(choice.kind, get_args(Kind))
+        raise InputError(f"there is no backend {quote(choice.kind)}; {hint}")
+    if choice.kind == "docker" and not choice.image:
+        raise InputError("the docker backend needs an image for its hosts, as in --image debian")
+    if choice.kind != "docker" and choice.image:
+        raise InputError("only the docker backend takes an image; add --backend docker")
+    if lack := missing(choice):
+        raise MachineError(f"the {choice.kind} backend cannot run: {lack}")
+
+
+def missing(choice: Choice) -> str | None:
+    """What this machine lacks for it, and how to get that."""
+    if choice.kind == "netns":
+        return None
+    if not find_spec(choice.kind):
+        return f"it needs the {choice.kind} extra: pip install '.[{choice.kind}]'"
+    if choice.kind == "mininet":
+        absent = [c for c in ("mnexec", "ifconfig", "ip") if not shutil.which(c, path=search_path())]
+        advice = "run make extras, or install your distribution's mininet"
+        return f"there is no {' or '.join(absent)}; {advice}" if absent else None
+    if os.geteuid():
+        return "wiring a container needs root; run it with sudo"
+
+    from testbed.lab.backends import engine
+
+    try:
+        with engine.connect() as api:
+            if choice.image:
+                engine.own_command(api, choice.image)
+    except MachineError as error:
+        return str(error)
+    return None
+
+
+def make(choice: Choice, lab: str, outside_proc: int) -> Backend:
+    if choice.kind == "docker":
+        from testbed.lab.backends.docker import Containers
+
+        return Containers(lab, choice.image or "", outside_proc)
+    if choice.kind == "mininet":
+        from testbed.lab.backends.mininet import Mininets
+
+        return Mininets()
+
+    from testbed.lab.backends.netns import Namespaces
+
+    return Namespaces()

@@ -1,0 +1,62 @@
+"""Mininet's own nodes and links, inside the lab's walls.
+
+So its machine-wide tuning and its cleanup by name, which would end other users' work, never run.
+"""
+
+import os
+from typing import Any
+
+from mininet.link import Link
+from mininet.net import VERSION, Mininet
+from mininet.node import Node
+
+from testbed.errors import MachineError
+from testbed.fabric.graph import Fabric
+from testbed.lab.backends import Plug
+from testbed.lab.backends.netns import Namespaces
+from testbed.lab.kernel.namespaces import Namespace
+from testbed.lab.tools import search_path
+
+
+class Mininets(Namespaces):
+    mechanism = f"mininet {VERSION}"
+
+    def start_nodes(self, fabric: Fabric) -> dict[str, Namespace]:
+        os.environ["PATH"] = search_path()
+        Mininet.inited = True  # or it would raise the machine's own limits
+        self._net = Mininet(controller=None, build=False)
+        self._middle = Node("middle", inNamespace=False)
+        return super().start_nodes(fabric)
+
+    def connect(self, plugs: list[Plug]) -> None:
+        for plug in plugs:
+            self._net.addLink(
+                self._middle,
+                self._net[plug.node],
+                cls=_HalfCable,
+                plug=plug,
+                intfName1=f"m{plug.middle_index}",
+                intfName2=plug.ifname,
+                addr2=plug.mac,
+                up=None,
+            )
+
+    def _start_node(self, node: str) -> Namespace:
+        """Switches are routers here, which to Mininet are hosts."""
+        shell = self._net.addHost(node, ip=None).pid
+        return Namespace.adopt(os.open(f"/proc/{shell}/ns/net", os.O_RDONLY), node)
+
+
+class _HalfCable(Link):
+    def __init__(self, *ends: Any, plug: Plug, **settings: Any) -> None:
+        self._plug = plug
+        super().__init__(*ends, **settings)
+
+    def makeIntfPair(  # noqa: N802 - Mininet's name for how a kind of link is made
+        self, near: str, far: str, _: str, mac: str, middle: Any, node: Any, **__: bool
+    ) -> None:
+        plug = self._plug
+        port = f"name {far} address {mac} mtu {plug.mtu} gso_max_segs 1 netns {node.pid}"
+        command = f"ip link add {near} index {plug.middle_index} mtu {plug.mtu} type veth peer {port}"
+        if complaint := middle.cmd(command).strip():
+            raise MachineError(f"Mininet could not cable {node.name}: {complaint}")

@@ -1,0 +1,100 @@
+"""Bare network namespaces: the default backend, and the fastest. Nodes share the machine's files."""
+
+import os
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from testbed.fabric.addresses import Addresses
+from testbed.fabric.graph import Fabric
+from testbed.fabric.names import host_names, hosts_file, switch_names
+from testbed.lab.backends import Plug, Process
+from testbed.lab.command import Launch
+from testbed.lab.kernel import namespaces, requests
+from testbed.lab.kernel.namespaces import Namespace
+from testbed.lab.kernel.netlink import Netlink
+
+# A session's leader that opens a terminal becomes the one that it controls.
+_TAKE_TERMINAL = ": <>/proc/self/fd/0; "
+
+
+class Namespaces:
+    mechanism = "netns"
+
+    def start_nodes(self, fabric: Fabric) -> dict[str, Namespace]:
+        self._fabric = fabric
+        self._host_names = host_names(fabric, Addresses(fabric))
+        _mount_hosts(self._host_names)
+        self._spaces = self._start_all(fabric)
+        return self._spaces
+
+    def connect(self, plugs: list[Plug]) -> None:
+        Netlink().execute([self._pair(plug) for plug in plugs])
+
+    def boot(self) -> None:
+        pass  # a namespace brings no software
+
+    def suspend(self, node: str, suspended: bool) -> None:
+        pass
+
+    def run(self, node: str, launch: Launch, stdio: list[int]) -> Process:
+        self._spaces[node].enter()
+        namespaces.unshare(namespaces.MOUNT)
+        _mount_hosts(self._names_on(node))
+        with suppress(PermissionError):  # a container may forbid it
+            namespaces.mount("sysfs", "/sys", "sysfs")  # or it would show the machine's devices
+        script = _TAKE_TERMINAL * launch.terminal + 'exec "$@"'
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", script, node, *launch.command],
+            stdin=stdio[0],
+            stdout=stdio[1],
+            stderr=stdio[2],
+            env=launch.environment,
+            cwd=launch.folder if launch.folder and Path(launch.folder).is_dir() else None,
+            start_new_session=True,
+        )
+        return _Session(process)
+
+    def _start_all(self, fabric: Fabric) -> dict[str, Namespace]:
+        return {name: self._start_node(name) for name in fabric.nodes}
+
+    def _start_node(self, node: str) -> Namespace:
+        return Namespace.create(node)
+
+    def _names_on(self, node: str) -> dict[str, str]:
+        return self._host_names | switch_names(self._fabric, node)
+
+    def _pair(self, plug: Plug) -> bytes:
+        port = {
+            "ifname": plug.ifname,
+            "address": plug.mac,
+            "mtu": plug.mtu,
+            "gso_max_segs": 1,
+            "net_ns_fd": self._spaces[plug.node].net_fd,
+        }
+        index = plug.middle_index
+        return requests.veth(port, ifname=f"m{index}", index=index, mtu=plug.mtu)
+
+
+class _Session:
+    def __init__(self, leader: subprocess.Popen[bytes]) -> None:
+        self._leader = leader
+
+    def wait(self) -> int:
+        status = self._leader.wait()
+        return 128 - status if status < 0 else status
+
+    def send_signal(self, number: int) -> None:
+        if self._leader.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._leader.pid, number)
+
+
+def _mount_hosts(names: dict[str, str]) -> None:
+    """Give the present mount namespace an /etc/hosts of its own."""
+    if Path("/etc/hosts").exists():
+        with tempfile.NamedTemporaryFile("w", delete=False) as private:
+            private.write(hosts_file(names))
+        Path(private.name).chmod(0o644)
+        namespaces.mount(private.name, "/etc/hosts", flags=namespaces.BIND)

@@ -1,0 +1,74 @@
+"""A command on a node, as whoever started it holds it. It ends if they let go, or end."""
+
+import os
+from pathlib import Path
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+from testbed.errors import InputError, MachineError
+from testbed.lab import control
+
+
+class Launch(NamedTuple):
+    command: Sequence[str]
+    environment: dict[str, str] | None = None
+    """The lab's own by default, as is `folder`. A container has its image's, whatever is given."""
+    folder: str | None = None
+    terminal: bool = False
+    """Its standard input is a terminal that it is to control."""
+
+
+def callers() -> tuple[dict[str, str], str | None]:
+    """This process's environment and folder, for a `Launch`."""
+    try:
+        return dict(os.environ), str(Path.cwd())
+    except FileNotFoundError:
+        return dict(os.environ), None
+
+
+class Command:
+    def __init__(self, lab: str, node: str, launch: Launch, stdio: Sequence[int]) -> None:
+        if not launch.command or any("\0" in word for word in launch.command):
+            raise InputError("a command needs at least one word, and may hold no zero byte")
+        self._channel = control.connect(lab)
+        self._status: int | None = None
+        try:
+            self._channel.send((control.RUN, (node, launch)))
+            control.send_descriptors(self._channel, stdio)
+            self._hear()
+        except BaseException:
+            self.close()
+            raise
+
+    def wait(self, timeout_s: float | None = None) -> int | None:
+        """Its exit status, or 128 more than the signal that ended it. None while it still runs."""
+        if self._status is None and self._channel.poll(timeout_s):
+            self._status = self._hear()
+        return self._status
+
+    def send_signal(self, number: int) -> None:
+        with suppress(OSError):  # it has ended
+            self._channel.send(int(number))
+
+    def fileno(self) -> int:
+        """Readable once it has ended."""
+        return self._channel.fileno()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _hear(self) -> int | None:
+        try:
+            reply: int | Exception | None = self._channel.recv()
+        except (EOFError, OSError):
+            raise MachineError("the lab has ended") from None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply

@@ -1,0 +1,11 @@
+"""Where the programs that a lab runs are looked for."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def search_path() -> str:
+    """The user's own, then root's, then what `make extras` has unpacked."""
+    unpacked = Path(sys.prefix, "mininet/usr/bin")
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin", str(unpacked)])

@@ -1,0 +1,126 @@
+"""The controls of a live lab. Whoever opened it and whoever attached to it have the same ones."""
+
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self, cast
+
+from testbed import journal
+from testbed.analysis.beliefs import LinkStatus, World
+from testbed.errors import FieldError, InputError, MachineError
+from testbed.fabric.addresses import Addresses, dotted
+from testbed.fabric.graph import Fabric
+from testbed.fabric.placement import check_host
+from testbed.faults.schedule import Scheduler
+from testbed.lab import directory
+from testbed.lab.background import Background
+from testbed.lab.capture import WHOLE, Capture
+from testbed.lab.client import Mechanisms, Remote
+from testbed.lab.command import Launch, callers
+from testbed.lab.desk import Injection
+from testbed.spec import limits
+from testbed.spec.load import load_faults
+from testbed.spec.written import Written, as_reference
+
+
+class About(NamedTuple):
+    fabric: Fabric
+    detector: str
+    response: str
+    stall_limit_ns: int
+    mechanisms: Mechanisms
+
+
+@dataclass(frozen=True)
+class Status:
+    """The truth, beside what every node believes."""
+
+    injections: list[Injection]
+    """Those that are in force, have faults to come, or went wrong."""
+    failed_nodes: list[str]
+    links: dict[str, LinkStatus]
+    """Unless all were asked for, those that are not healthy or that some node believes down."""
+
+    @property
+    def ghosts(self) -> list[str]:
+        """The links about which some node is wrong, and could know better."""
+        return [name for name, link in self.links.items() if link.ghosts]
+
+
+class Lab:
+    def __init__(self, remote: Remote) -> None:
+        if (about := cast(About | None, remote.about())) is None:
+            raise MachineError("that lab is still starting; try again in a moment")
+        self.name = directory.name_of(remote.name)
+        self.fabric, self.detector, self.response, self._stall_limit_ns, self.mechanisms = about
+        self._remote, self._read = remote, 0
+        self._world = World({k.name: (k.ends[0].node, k.ends[1].node) for k in self.fabric.links})
+
+    def exec(
+        self, node: str, command: str | Sequence[str], *, stdin: str = "", timeout_s: float = 30
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a command on a node, and wait for it. Text is given to `sh`; a list is run as it is."""
+        return self.start(node, command, stdin=stdin).finish(timeout_s)
+
+    def start(self, node: str, command: str | Sequence[str], *, stdin: str = "") -> Background:
+        """As `exec`, without waiting."""
+        words = ["sh", "-c", command] if isinstance(command, str) else list(map(str, command))
+        return Background(self._remote.name, node, Launch(words, *callers()), stdin)
+
+    def inject(self, faults: Written, *, seed: int = 1) -> int:
+        """Inject a fault, or a list of them, as a campaign has it. Returns a number for `heal`.
+
+        `at` counts from now and is 0 by default. The earliest is in force when this returns.
+        """
+        sources, tree = load_faults(as_reference(faults))
+        if not sources:
+            raise InputError("there is no fault to inject")
+        scheduler = Scheduler(self.fabric, limits.LIVE_SCHEDULE_NS, self._stall_limit_ns)
+        try:
+            schedule = scheduler.schedule(sources, seed)
+        except FieldError as error:
+            raise tree.error(error.path, str(error)) from None
+        return self._remote.place(schedule, min(source.at for source in sources))
+
+    def heal(self, which: int | str | None = None) -> list[int]:
+        """End one injection, those on a link or node, or all. Returns their numbers."""
+        return self._remote.withdraw(which)
+
+    def status(self, *, every_link: bool = False) -> Status:
+        injections, news = self._remote.injections(), self._remote.journal(self._read)
+        self._read += len(news)
+        for event in journal.parse(news.splitlines()):
+            if isinstance(event, journal.Fault):
+                self._world.on_fault(event)
+            elif isinstance(event, journal.LinkNews):
+                self._world.on_news(event)
+        names = (link.name for link in self.fabric.links)
+        shown = names if every_link else filter(self._world.is_notable, names)
+        return Status(injections, self._world.failed, {n: self._world.status(n) for n in shown})
+
+    def events(self) -> list[journal.Event]:
+        """The journal so far. Its times are those of `time.monotonic_ns`."""
+        return journal.parse(self._remote.journal().splitlines())
+
+    def capture(self, link: str, path: str | Path, *, snaplen: int = WHOLE) -> Capture:
+        """Write what the first-named end sends and receives to a new pcap file, until closed."""
+        return Capture(self._remote.tap(link, snaplen), Path(path))
+
+    def address(self, host: str, rail: int | None = None) -> str:
+        """A host's address on one rail, or the one that its name resolves to."""
+        check_host(host, self.fabric)
+        if rail is not None and not 0 <= rail < self.fabric.rails_of(host):
+            raise InputError(f"{host} has rails 0 to {self.fabric.rails_of(host) - 1}")
+        return dotted(Addresses(self.fabric).of(host, rail))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._remote.close()
+
+
+def attach(name: str | None = None) -> Lab:
+    """Take up a lab of this user's that is already running. Letting go does not end it."""
+    return Lab(Remote(directory.find(name)))
