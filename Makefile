@@ -1,6 +1,8 @@
 # Each target does all of its own set-up, in .venv. None enables a system service.
 BIN := .venv/bin
 ARGS ?=
+# Every trial starts several interpreters, and each would compile the package afresh.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test quick lint extras daemons bench clean
 

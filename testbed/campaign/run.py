@@ -17,7 +17,7 @@ from testbed.detect.machine import RealPeer
 from testbed.node.peers import installed
 from testbed.node.peers.runtime import crowded
 
-_LIBRARIES = ("networkx", "numpy", "pandas", "pydantic", "pyroute2")
+_LIBRARIES = ("networkx", "numpy", "pandas", "pydantic")
 
 
 class Run:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from testbed.errors import FieldError, at_field
-from testbed.spec.units import SIZE
 
 if TYPE_CHECKING:
     from testbed.fabric.graph import Fabric, Link, Port
@@ -59,6 +58,8 @@ def equip(fabric: Fabric, spec: PhysicalLayer) -> Fabric:
 
 def check_depth(depth: int | None, fabric: Fabric, *path: str) -> None:
     if depth is not None and depth < (frame_bytes := fabric.mtu + _ETHERNET_HEADER):
+        from testbed.spec.units import SIZE  # a lab's processes start faster without pydantic
+
         message = f"{SIZE.show(depth)} does not hold one full frame of {frame_bytes:,} bytes"
         raise FieldError(f"{message}; raise it, or lower topology.mtu", *path)
 

@@ -12,6 +12,7 @@ from testbed.fabric.graph import Node
 from testbed.lab.kernel import requests
 from testbed.lab.kernel.namespaces import Namespace
 from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.kernel.requests import Device
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,8 @@ class Namespaces:
 
     @staticmethod
     def _pair(plug: Plug) -> bytes:
-        port = {
-            "ifname": plug.ifname,
-            "address": plug.mac,
-            "mtu": plug.mtu,
-            "gso_max_segs": 1,
-            "net_ns_fd": plug.namespace.net_fd,
-        }
-        index = plug.middle_index
-        return requests.veth(port, ifname=f"m{index}", index=index, mtu=plug.mtu)
+        port = Device(plug.ifname, plug.mtu, mac=plug.mac, namespace_fd=plug.namespace.net_fd)
+        return requests.veth(Device(f"m{plug.middle_index}", plug.mtu, plug.middle_index), port)
 
 
 BACKENDS: dict[str, Callable[[], Backend]] = {"netns": Namespaces}

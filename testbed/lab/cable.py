@@ -17,7 +17,7 @@ from typing import NamedTuple
 from testbed.errors import MachineError
 from testbed.fabric.graph import Link
 from testbed.lab.express import Express
-from testbed.lab.kernel import requests, state
+from testbed.lab.kernel import requests, state, tc
 from testbed.lab.kernel.netlink import Netlink
 
 # Far from any port's index: the kernel batches carrier events, for up to a second, when both
@@ -78,22 +78,15 @@ class Cable:
         self._frame_bytes = frame_bytes
         self.usual_depth_bytes = max(128 * frame_bytes, self.link.rate_bps // 8 // 20)  # 50 ms
         for jack in self.jacks:
-            shaper = requests.shaper(
+            shaper = tc.shaper(
                 jack.ifindex, self.link.rate_bps, frame_bytes, self.usual_depth_bytes
             )
             jack.netlink.execute([*shaper, requests.link_state(jack.ifindex, True)])
         a, b = self._ends
         ups = [requests.link_state(end, True) for end in self._ends]
-        self._middle.execute([*requests.join(a, b), *requests.join(b, a), *ups])
+        self._middle.execute([*tc.join(a, b), *tc.join(b, a), *ups])
         self._express.attach(self._ends)
         self._set_express()
-
-    def prepare(self) -> None:
-        """Compile every request that a cut can need, so that the cut itself is quick."""
-        for end in self._ends:
-            for on in (True, False):
-                requests.drop(end, on)
-                requests.link_state(end, on)
 
     def cut(self, key: Hashable, cut: Cut) -> None:
         self._cuts[key] = cut
@@ -109,32 +102,24 @@ class Cable:
 
     def reconnect(self, side: int, to_end: int) -> None:
         """Have the frames from this side leave by any cable's middle end."""
-        self._middle.execute([requests.rejoin(self._ends[side], to_end)])
+        self._middle.execute([tc.rejoin(self._ends[side], to_end)])
         self._destinations[side] = to_end
         self._set_express()
-
-    def prepare_diversion(self, side: int, entrance: int) -> None:
-        for to_index in (entrance, None):
-            requests.divert(self._ends[side], to_index)
 
     def divert(self, side: int, entrance: int | None) -> None:
         """Send the frames from this side to a device in the middle, or else straight across."""
         if entrance != self._diversions[side]:
-            self._middle.execute([requests.divert(self._ends[side], entrance)])
+            self._middle.execute([tc.divert(self._ends[side], entrance)])
             self._diversions[side] = entrance
             diverted = tuple(index is not None for index in self._diversions)
             self._condition = self._condition._replace(diverted=diverted)
             self._set_express()
 
-    def prepare_rate(self, side: int, rate_bps: int | None) -> None:
-        for wanted_bps in (rate_bps or self.link.rate_bps, self.link.rate_bps):
-            requests.shape(self.jacks[side].ifindex, wanted_bps, self._frame_bytes)
-
     def set_rate(self, side: int, rate_bps: int | None) -> None:
         """Have this side's port send at a rate, or else at the link's own."""
         jack, rate_bps = self.jacks[side], rate_bps or self.link.rate_bps
         if rate_bps != self._rates_bps[side]:
-            jack.netlink.execute([requests.shape(jack.ifindex, rate_bps, self._frame_bytes)])
+            jack.netlink.execute([tc.shape(jack.ifindex, rate_bps, self._frame_bytes)])
             self._rates_bps[side] = rate_bps
             if state.shaped_rate_bps(jack.netlink, jack.ifindex) != rate_bps // 8 * 8:
                 raise MachineError(f"{self.link.name} did not take its new rate")
@@ -144,8 +129,8 @@ class Cable:
         filters = [state.filters(self._middle, end) for end in self._ends]
         found = Condition(
             tuple(self._has(state.CARRIER, jack) for jack in self.jacks),
-            tuple(requests.DROP_HANDLE in handles for handles in filters),
-            tuple(requests.DIVERT_HANDLE in handles for handles in filters),
+            tuple(tc.DROP_HANDLE in handles for handles in filters),
+            tuple(tc.DIVERT_HANDLE in handles for handles in filters),
         )
         if found != self._condition:
             raise MachineError(f"{self.link.name} should have {self._condition}, but has {found}")
@@ -171,7 +156,7 @@ class Cable:
         changes = [
             change(end, wanted)
             for change, before, after in (
-                (requests.drop, old.dropping, new.dropping),
+                (tc.drop, old.dropping, new.dropping),
                 (requests.link_state, old.carrier, new.carrier),
             )
             for end, held, wanted in zip(self._ends, before, after, strict=True)

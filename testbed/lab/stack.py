@@ -1,10 +1,9 @@
 """A node's IP stack. A new namespace inherits the machine's settings, so each is set outright."""
 
 import socket
-from functools import cache
 from pathlib import Path
 
-from testbed.fabric.addresses import Addresses, dotted, link_address, mac_address
+from testbed.fabric.addresses import Addresses, link_address, mac_address
 from testbed.fabric.graph import Fabric, Port
 from testbed.lab.kernel import requests
 from testbed.lab.kernel.netlink import Netlink
@@ -46,8 +45,8 @@ def address_ports(netlink: Netlink, fabric: Fabric, ifindex: dict[Port, int]) ->
     batch = [requests.link_state(_LOOPBACK, True)]
     for port, index in ifindex.items():
         peer = fabric.peer(port)
-        batch.append(requests.address(index, dotted(link_address(port.id)), 31, connected=True))
-        batch.append(requests.neighbour(index, dotted(link_address(peer.id)), mac_address(peer)))
+        batch.append(requests.address(index, link_address(port.id), 31, connected=True))
+        batch.append(requests.neighbour(index, link_address(peer.id), mac_address(peer)))
     netlink.execute(batch)
 
 
@@ -59,18 +58,14 @@ def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int) 
     """
     owners = [None, *range(rails)]
     names = [address_device(rail) for rail in owners] + ["addr-spare"] * (len(owners) % 2)
-    netlink.execute([_idle_pair(a, b) for a, b in zip(names[::2], names[1::2], strict=True)])
+    devices = list(map(requests.Device, names))
+    netlink.execute(list(map(requests.veth, devices[::2], devices[1::2])))
     indexes = [socket.if_nametoindex(name) for name in names]
     batch = [
-        requests.address(index, dotted(addresses.of(host, rail)), 16, connected=False)
+        requests.address(index, addresses.of(host, rail), 16, connected=False)
         for index, rail in zip(indexes, owners, strict=False)
     ]
     netlink.execute(batch + [requests.link_state(index, True) for index in indexes])
-
-
-@cache
-def _idle_pair(name: str, peer: str) -> bytes:
-    return requests.veth({"ifname": peer}, ifname=name)
 
 
 def _set(name: str, value: int | str) -> None:

@@ -26,8 +26,7 @@ class Cuts:
         """On links that debounce, how many faults leave each port without a signal."""
 
     def prepare(self, fault: Fault) -> None:
-        for cable, _ in self._cables_of(fault):
-            cable.prepare()
+        self._switchboard.prepare(fault)
 
     def start(self, fault: Fault) -> None:
         onset_ns, darkened = time.monotonic_ns(), self._darkened(fault)

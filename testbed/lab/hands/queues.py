@@ -14,7 +14,7 @@ from testbed.faults.impairments import senders
 from testbed.faults.queues import Misset, overlay
 from testbed.lab import marker
 from testbed.lab.cable import Jack
-from testbed.lab.kernel import requests, state
+from testbed.lab.kernel import state, tc
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.network import Network
 
@@ -76,7 +76,7 @@ class Queues:
 
     def _apply(self, port: Port) -> None:
         jack, (depth, threshold) = self._jack(port), self._wanted(port)
-        jack.netlink.execute([requests.fifo(jack.ifindex, depth)])
+        jack.netlink.execute([tc.fifo(jack.ifindex, depth)])
         if self._marker:
             self._marker.set(port, threshold)
 

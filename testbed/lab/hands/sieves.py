@@ -10,14 +10,14 @@ from testbed.faults.fault import Action, Fault
 from testbed.faults.ghosts import SiftFlows, SiftLong
 from testbed.faults.impairments import senders
 from testbed.lab.cable import middle_index
-from testbed.lab.kernel import requests, state
+from testbed.lab.kernel import state, tc
 from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.kernel.tc import Match
 from testbed.spec.ghosts import FLOW_CLASSES
 
-Rule = tuple[str, ...]
-"""The keys of a u32 filter: value/mask+offset, from the start of the IP header."""
+Rule = tuple[Match, ...]
 
-_IPV4, _TO_A_HOST = "0x45/0xff+0", "0x0a/0xff+16"
+_IPV4, _TO_A_HOST = Match(0, 0x45), Match(16, 10)
 
 
 class Sieves:
@@ -48,7 +48,7 @@ class Sieves:
     def verify(self, fault: Fault) -> None:
         for port in senders(fault, self._fabric):
             handles = state.filters(self._middle, middle_index(port.id))
-            found = {handle for handle in handles if handle in requests.SIEVE_HANDLES}
+            found = {handle for handle in handles if handle in tc.SIEVE_HANDLES}
             if found != {self._handles[port][rule] for rule in self._in_force(port)}:
                 raise MachineError(f"{port.link.name} is not dropping the packets that it should")
 
@@ -58,10 +58,10 @@ class Sieves:
     def _request(self, port: Port, rule: Rule, on: bool) -> bytes:
         handles = self._handles[port]
         if rule not in handles:
-            if len(handles) == len(requests.SIEVE_HANDLES):
+            if len(handles) == len(tc.SIEVE_HANDLES):
                 raise MachineError(f"{port.link.name} has too many different MTUs; use fewer")
-            handles[rule] = requests.SIEVE_HANDLES[len(handles)]
-        return requests.discard(middle_index(port.id), handles[rule], rule, on)
+            handles[rule] = tc.SIEVE_HANDLES[len(handles)]
+        return tc.discard(middle_index(port.id), handles[rule], rule, on)
 
 
 def _rules(action: Action) -> Iterator[Rule]:
@@ -69,7 +69,7 @@ def _rules(action: Action) -> Iterator[Rule]:
         case SiftLong(longest):
             # A greater length is the same down to some bit, where it has a 1 for the limit's 0.
             for bit in (bit for bit in range(16) if not longest >> bit & 1):
-                yield _IPV4, f"{(longest >> bit | 1) << bit:#06x}/{0xFFFF >> bit << bit:#06x}+2"
+                yield _IPV4, Match(2, (longest >> bit | 1) << bit, 0xFFFF >> bit << bit, size=2)
         case SiftFlows(classes) if classes == FLOW_CLASSES:
             yield _IPV4, _TO_A_HOST
         case SiftFlows(classes):
@@ -77,7 +77,5 @@ def _rules(action: Action) -> Iterator[Rule]:
             mask = 2 * (FLOW_CLASSES - 1)
             for source, destination in product(range(FLOW_CLASSES), repeat=2):
                 if source ^ destination < classes:
-                    # A key for each byte, since pyroute2 misplaces a mask that has a gap.
-                    low_bytes = ((source, 21), (destination, 23))
-                    ports = (f"{2 * n:#04x}/{mask:#04x}+{offset}" for n, offset in low_bytes)
+                    ports = Match(21, 2 * source, mask), Match(23, 2 * destination, mask)
                     yield _IPV4, _TO_A_HOST, *ports

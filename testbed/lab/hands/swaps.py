@@ -6,7 +6,6 @@ from testbed.errors import InputError
 from testbed.fabric.graph import Link, Port
 from testbed.faults.fault import Fault
 from testbed.lab.cable import middle_index
-from testbed.lab.kernel import requests
 from testbed.lab.network import Network
 
 
@@ -17,11 +16,9 @@ class Swaps:
         self._swapped: dict[Link, int] = {}
 
     def prepare(self, fault: Fault) -> None:
-        for port, facing in self._pairs(fault):
+        for port in fault.ports(self._fabric):
             if self._swapped.get(port.link, fault.id) != fault.id:
                 raise InputError(f"{port.link.name} is already swapped")
-            for peer in (facing, self._fabric.peer(port)):
-                requests.rejoin(middle_index(port.id), middle_index(peer.id))
 
     def start(self, fault: Fault) -> None:
         for port, facing in self._pairs(fault):

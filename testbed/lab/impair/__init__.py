@@ -6,13 +6,10 @@ A direction's frames pass through a *stage* for each mechanism that is acting on
 none while it is healthy.
 """
 
-from __future__ import annotations
+from typing import Protocol
 
-from typing import TYPE_CHECKING, Protocol
-
-if TYPE_CHECKING:  # the relay never needs pyroute2, and starts faster without
-    from testbed.faults.quality import Quality
-    from testbed.lab.impair.siding import Siding
+from testbed.faults.quality import Quality
+from testbed.lab.impair.siding import Siding
 
 
 class Stage(Protocol):

@@ -26,14 +26,12 @@ class Lane:
     def prepare(self, means: Means | None, quality: Quality) -> str:
         """Returns the name of the mechanism."""
         if means is None:
-            self._cable.prepare_rate(self._sender.side, quality.rate_bps)
             return "htb"
         if (slot := Slot.of(means, quality)) not in self._stages:
             self._stages[slot] = self._make(slot, self._sender)
             self._stages[slot].siding.lead_to(self._cable.destination(self._sender.side))
         stage = self._stages[slot]
         stage.prepare(self._together([quality, *self._held_in(slot)]))
-        self._cable.prepare_diversion(self._sender.side, stage.siding.entrance)
         return stage.mechanism
 
     def hold(self, key: Hashable, means: Means | None, quality: Quality) -> None:

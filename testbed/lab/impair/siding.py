@@ -4,8 +4,9 @@ import socket
 import time
 
 from testbed.errors import MachineError
-from testbed.lab.kernel import requests, state
+from testbed.lab.kernel import requests, state, tc
 from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.kernel.requests import Device
 
 _RUNNING_WITHIN_S = 30
 
@@ -14,7 +15,7 @@ class Siding:
     def __init__(self, middle: Netlink, name: str, mtu: int, *, returning: bool = False) -> None:
         """Frames go on from its far end or, if they are `returning` from there, its entrance."""
         self.middle, self.far_name = middle, f"{name}-far"
-        middle.execute([requests.veth({"ifname": self.far_name, "mtu": mtu}, ifname=name, mtu=mtu)])
+        middle.execute([requests.veth(Device(name, mtu), Device(self.far_name, mtu))])
         self.entrance, self.far = map(socket.if_nametoindex, (name, self.far_name))
         self._exit = self.entrance if returning else self.far
         self._onward: int | None = None
@@ -23,9 +24,9 @@ class Siding:
 
     def lead_to(self, index: int) -> None:
         if self._onward is None:
-            self.middle.execute(requests.join(self._exit, index))
+            self.middle.execute(tc.join(self._exit, index))
         elif index != self._onward:
-            self.middle.execute([requests.rejoin(self._exit, index)])
+            self.middle.execute([tc.rejoin(self._exit, index)])
         self._onward = index
 
     def _wait_until_running(self) -> None:

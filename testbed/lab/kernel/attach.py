@@ -1,4 +1,4 @@
-"""Attaches a BPF program to ports. The agents do this, and start faster without pyroute2."""
+"""Attaches a BPF program to ports."""
 
 import socket
 import sys

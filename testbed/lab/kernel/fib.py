@@ -1,8 +1,4 @@
-"""One node's routes in the kernel, kept equal to a table.
-
-Requests are packed here and not by pyroute2, because the time from a verdict to a new route is
-one of the things being measured, and pyroute2 would add a millisecond for every route.
-"""
+"""One node's routes in the kernel, kept equal to a table."""
 
 import socket
 import sys
@@ -24,6 +20,7 @@ from testbed.lab.kernel.netlink import (
     attribute,
     attributes,
     request,
+    u32,
 )
 
 _ROUTE = Struct("BBBBBBBBI")  # family, lengths of dst and src, tos, table, protocol, scope, type
@@ -85,11 +82,11 @@ class Fib:
         self._tcp = tcp
         self._installed = installed
         self._on_change, self._arrivals = on_change, arrivals
-        self._table = attribute(_TABLE, _u32(_table_number(arrivals)))
+        self._table = attribute(_TABLE, u32(_table_number(arrivals)))
         self._metrics = attribute(
             _METRICS,
-            attribute(_RTAX_LOCK, _u32(1 << _RTAX_RTO_MIN))
-            + attribute(_RTAX_RTO_MIN, _u32(round(tcp.rto_min_ns / 1e6)))
+            attribute(_RTAX_LOCK, u32(1 << _RTAX_RTO_MIN))
+            + attribute(_RTAX_RTO_MIN, u32(round(tcp.rto_min_ns / 1e6)))
             + attribute(_RTAX_CC_ALGO, tcp.congestion_control.encode() + b"\0"),
         )
 
@@ -125,8 +122,8 @@ class Fib:
         rule = (
             _ROUTE.pack(socket.AF_INET, 0, 0, 0, 0, 0, 0, _TO_TABLE, 0)  # a rule's has this shape
             + attribute(_RULE_IIFNAME, name)
-            + attribute(_RULE_PRIORITY, _u32(_BEFORE_MAIN))
-            + attribute(_TABLE, _u32(_table_number(port)))
+            + attribute(_RULE_PRIORITY, u32(_BEFORE_MAIN))
+            + attribute(_TABLE, u32(_table_number(port)))
         )
         try:
             self._netlink.execute([request(_NEW_RULE, ACK | CREATE, rule)])
@@ -153,7 +150,7 @@ class Fib:
 def take_delivery(netlink: Netlink, addresses: Iterable[int]) -> None:
     """Have a node accept packets for these addresses, without giving them to any device."""
     header = _ROUTE.pack(socket.AF_INET, 32, 0, 0, _LOCAL_TABLE, _STATIC, _HOST_SCOPE, _LOCAL, 0)
-    routes = (attribute(_DST, a.to_bytes(4)) + attribute(_OIF, _u32(_LOOPBACK)) for a in addresses)
+    routes = (attribute(_DST, a.to_bytes(4)) + attribute(_OIF, u32(_LOOPBACK)) for a in addresses)
     netlink.execute([request(_NEW, ACK | CREATE, header + route) for route in routes])
 
 
@@ -184,7 +181,7 @@ def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
         + attribute(_IP_PROTO, bytes([socket.IPPROTO_UDP]))
         + attribute(_SPORT, flow.source_port.to_bytes(2))
         + attribute(_DPORT, flow.destination_port.to_bytes(2))
-        + (attribute(_IIF, _u32(arrived_on)) if arrived_on else b"")
+        + (attribute(_IIF, u32(arrived_on)) if arrived_on else b"")
     )
     (reply,) = netlink.execute([request(_GET, ACK, body)])
     return int.from_bytes(attributes(reply.body, _ROUTE.size)[_OIF], sys.byteorder)
@@ -192,7 +189,3 @@ def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
 
 def _table_number(arrivals: Port | None) -> int:
     return _FIRST_PORT_TABLE + arrivals.number if arrivals else _MAIN_TABLE
-
-
-def _u32(value: int) -> bytes:
-    return value.to_bytes(4, sys.byteorder)

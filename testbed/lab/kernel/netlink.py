@@ -1,11 +1,8 @@
-"""A routing netlink socket that sends ready-made requests in batches, and checks every answer.
-
-Building a request costs far more than the kernel takes to carry it out, so the two are kept
-apart: whoever must be punctual builds beforehand.
-"""
+"""A routing netlink socket that sends ready-made requests in batches, and checks every answer."""
 
 import os
 import socket
+import sys
 from collections.abc import Iterator, Sequence
 from struct import Struct
 from typing import NamedTuple
@@ -69,6 +66,14 @@ def request(kind: int, flags: int, body: bytes) -> bytes:
 def attribute(kind: int, value: bytes) -> bytes:
     length = _ATTRIBUTE.size + len(value)
     return (_ATTRIBUTE.pack(length, kind) + value).ljust(_aligned(length), b"\0")
+
+
+def u32(value: int) -> bytes:
+    return value.to_bytes(4, sys.byteorder)
+
+
+def text(value: str) -> bytes:
+    return value.encode() + b"\0"
 
 
 def attributes(data: bytes, offset: int = 0) -> dict[int, bytes]:

@@ -1,144 +1,68 @@
-"""The requests that build and change a lab, compiled by pyroute2 and ready to send.
+"""The requests that make a lab's devices and give them addresses, ready to send.
 
-Every node numbers its interfaces alike, so most requests repeat and are compiled once.
+They are packed by hand. A netlink library takes several times longer to build a request than the
+kernel takes to carry it out, and a large lab needs a hundred thousand.
 """
 
-import sys
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+import socket
+from struct import Struct
+from typing import NamedTuple
 
-from pyroute2 import IPBatch
+from testbed.lab.kernel.netlink import ACK, CREATE, attribute, request, text, u32
 
-from testbed.lab.kernel.netlink import ACK, CREATE, attribute, request
-from testbed.lab.kernel.state import (
-    BYPASS_PRIORITY,
-    FIFO,
-    NETWORK_CONTROL_TOS,
-    SHAPED_CLASS,
-    TC_MESSAGE,
-)
-
-_INGRESS = 0xFFFF0000
-_NEW_QDISC, _KIND, _OPTIONS = 36, 1, 2
-_ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
-_NUD_PERMANENT = 0x80
-_NO_PREFIX_ROUTE = 0x200
-# Entries in one u32 table, tried in this order. Adding and removing the first two is quick;
-# emptying the table would wait for an RCU grace period.
-DROP_HANDLE, DIVERT_HANDLE, _JOIN_HANDLE = 0x80000001, 0x80000400, 0x80000800
-SIEVE_HANDLES = range(DROP_HANDLE + 1, DIVERT_HANDLE)
+_LINK = Struct("xxxxiII")  # index, flags, which of them to change
+_ADDRESS = Struct("BBxxI")  # family, length of the prefix, index
+_NEIGHBOUR = Struct("BxxxiHxx")  # family, index, state
+_NEW_LINK, _NEW_ADDRESS, _NEW_NEIGHBOUR = 16, 20, 28
+_MAC, _NAME, _MTU, _LINK_INFO, _NAMESPACE, _TX_QUEUES, _RX_QUEUES = 1, 3, 4, 18, 28, 31, 32
+_GSO_MAX_SEGS, _KIND, _DATA, _PEER = 40, 1, 2, 1
+_UP, _PERMANENT = 0x1, 0x80
+_LOCAL, _FLAGS, _NO_PREFIX_ROUTE = 2, 8, 0x200
+_DESTINATION, _LINK_LAYER = 1, 2
+_ONE_QUEUE = attribute(_TX_QUEUES, u32(1)) + attribute(_RX_QUEUES, u32(1))
 
 
-@cache
-def _compiler() -> Any:
-    return IPBatch()
+class Device(NamedTuple):
+    name: str
+    mtu: int = 1500
+    ifindex: int = 0
+    """The kernel chooses by default, as it does `mac`."""
+    mac: str | None = None
+    namespace_fd: int | None = None
 
 
-def _compile(build: Callable[[Any], object]) -> bytes:
-    compiler = _compiler()
-    compiler.reset()
-    build(compiler)
-    return bytes(compiler.asyncore.batch)
+def veth(near: Device, far: Device) -> bytes:
+    """Both ends start down, with segmentation offload off."""
+    info = attribute(_KIND, text("veth")) + attribute(_DATA, attribute(_PEER, _device(far)))
+    return request(_NEW_LINK, ACK | CREATE, _device(near) + attribute(_LINK_INFO, info))
 
 
-def veth(peer: dict[str, Any], **near: Any) -> bytes:
-    return _compile(lambda ip: ip.link("add", kind="veth", peer=peer, **near))
-
-
-@cache
 def link_state(index: int, up: bool) -> bytes:
-    return _compile(lambda ip: ip.link("set", index=index, state="up" if up else "down"))
+    return request(_NEW_LINK, ACK, _LINK.pack(index, _UP if up else 0, _UP))
 
 
-def address(index: int, dotted: str, length: int, *, connected: bool) -> bytes:
-    flags = {} if connected else {"flags": _NO_PREFIX_ROUTE}
-    return _compile(
-        lambda ip: ip.addr("add", index=index, address=dotted, prefixlen=length, **flags)
-    )
+def address(index: int, ip: int, length: int, *, connected: bool) -> bytes:
+    body = _ADDRESS.pack(socket.AF_INET, length, index) + attribute(_LOCAL, ip.to_bytes(4))
+    flags = attribute(_FLAGS, u32(0 if connected else _NO_PREFIX_ROUTE))
+    return request(_NEW_ADDRESS, ACK | CREATE, body + flags)
 
 
-def neighbour(index: int, dotted: str, mac: str) -> bytes:
+def neighbour(index: int, ip: int, mac: str) -> bytes:
     """A permanent entry: it needs no ARP, holds no packets, and counts towards no limit."""
-    entry = {"ifindex": index, "dst": dotted, "lladdr": mac, "state": _NUD_PERMANENT}
-    return _compile(lambda ip: ip.neigh("add", **entry))
+    entry = attribute(_DESTINATION, ip.to_bytes(4)) + attribute(_LINK_LAYER, _mac(mac))
+    body = _NEIGHBOUR.pack(socket.AF_INET, index, _PERMANENT) + entry
+    return request(_NEW_NEIGHBOUR, ACK | CREATE, body)
 
 
-@cache
-def shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> list[bytes]:
-    """A FIFO drained at the link's rate. Frames that name the qdisc itself go round it."""
-    control = {
-        "parent": BYPASS_PRIORITY,
-        "prio": 1,
-        "protocol": _ETH_P_IP,
-        "target": BYPASS_PRIORITY,
-        "keys": [f"{NETWORK_CONTROL_TOS:#x}/0xfc+1"],
-    }
-    root, shaped = BYPASS_PRIORITY, SHAPED_CLASS
-    return [
-        _compile(lambda ip: ip.tc("add", "htb", index, root, default=shaped - root)),
-        shape(index, rate_bps, frame_bytes),
-        fifo(index, depth_bytes),
-        _compile(lambda ip: ip.tc("add-filter", "u32", index, **control)),
-    ]
+def _device(device: Device) -> bytes:
+    packed = _LINK.pack(device.ifindex, 0, 0) + attribute(_NAME, text(device.name)) + _ONE_QUEUE
+    packed += attribute(_MTU, u32(device.mtu)) + attribute(_GSO_MAX_SEGS, u32(1))
+    if device.mac:
+        packed += attribute(_MAC, _mac(device.mac))
+    if device.namespace_fd is not None:
+        packed += attribute(_NAMESPACE, u32(device.namespace_fd))
+    return packed
 
 
-def fifo(index: int, depth_bytes: int) -> bytes:
-    """Make the shaper's queue, or change its depth. It keeps the frames that it holds."""
-    limit = attribute(_OPTIONS, depth_bytes.to_bytes(4, sys.byteorder))
-    where = TC_MESSAGE.pack(index, FIFO, SHAPED_CLASS, 0)
-    return request(_NEW_QDISC, ACK | CREATE, where + attribute(_KIND, b"bfifo\0") + limit)
-
-
-@cache
-def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
-    """Set the shaper's rate. It keeps its queue and its counts."""
-    bytes_per_s = rate_bps // 8
-    burst = max(frame_bytes, bytes_per_s // 500)  # 2 ms, to make up for a late timer
-    bucket = {"rate": bytes_per_s, "burst": burst, "cburst": burst, "quantum": frame_bytes}
-    where = {"index": index, "handle": SHAPED_CLASS, "parent": BYPASS_PRIORITY}
-    return _compile(lambda ip: ip.tc("replace-class", "htb", **where, **bucket))
-
-
-def join(index: int, to_index: int) -> list[bytes]:
-    """Whatever arrives on `index` leaves by `to_index`."""
-    ingress = _compile(lambda ip: ip.tc("add", "ingress", index, _INGRESS))
-    return [ingress, _redirect(index, _JOIN_HANDLE, to_index)]
-
-
-@cache
-def rejoin(index: int, to_index: int) -> bytes:
-    """Change where a join leads, without losing a frame."""
-    return _redirect(index, _JOIN_HANDLE, to_index)
-
-
-@cache
-def divert(index: int, to_index: int | None) -> bytes:
-    """Take frames from the join, and have them leave by `to_index`; or give them back."""
-    if to_index is None:
-        return _match("del-filter", index, DIVERT_HANDLE)
-    return _redirect(index, DIVERT_HANDLE, to_index)
-
-
-@cache
-def drop(index: int, on: bool) -> bytes:
-    """Keep frames from the join. They go to a stack with no addresses, which discards them."""
-    return _match("add-filter" if on else "del-filter", index, DROP_HANDLE)
-
-
-def _redirect(index: int, handle: int, to_index: int) -> bytes:
-    redirect = {"kind": "mirred", "direction": "egress", "action": "redirect", "ifindex": to_index}
-    return _match("replace-filter", index, handle, action=redirect)
-
-
-@cache
-def discard(index: int, handle: int, keys: tuple[str, ...], on: bool) -> bytes:
-    """As `drop`, for only the frames that match u32's `keys`. `handle` is one of SIEVE_HANDLES."""
-    return _match("add-filter" if on else "del-filter", index, handle, keys)
-
-
-def _match(
-    command: str, index: int, handle: int, keys: tuple[str, ...] = ("0x0/0x0+0",), **more: Any
-) -> bytes:
-    match = {"parent": _INGRESS, "prio": 3, "protocol": _ETH_P_ALL, "keys": list(keys)}
-    return _compile(lambda ip: ip.tc(command, "u32", index, handle, target=1, **match, **more))
+def _mac(mac: str) -> bytes:
+    return bytes.fromhex(mac.replace(":", ""))

@@ -1,0 +1,137 @@
+"""The traffic-control requests that shape a port and steer a cable's frames, ready to send."""
+
+import socket
+from collections.abc import Sequence
+from functools import cache
+from struct import Struct
+from typing import NamedTuple
+
+from testbed.lab.kernel.netlink import ACK, CREATE, REPLACE, attribute, request, text, u32
+from testbed.lab.kernel.state import (
+    BYPASS_PRIORITY,
+    FIFO,
+    NETWORK_CONTROL_TOS,
+    SHAPED_CLASS,
+    TC_MESSAGE,
+)
+
+# Entries in one u32 table, tried in this order. Adding and removing the first two is quick;
+# emptying the table would wait for an RCU grace period.
+DROP_HANDLE, DIVERT_HANDLE, _JOIN_HANDLE = 0x80000001, 0x80000400, 0x80000800
+SIEVE_HANDLES = range(DROP_HANDLE + 1, DIVERT_HANDLE)
+
+_NEW_QDISC, _NEW_CLASS, _NEW_FILTER, _DELETE_FILTER = 36, 40, 44, 45
+_ROOT, _INGRESS, _INGRESS_PARENT = 0xFFFFFFFF, 0xFFFF0000, 0xFFFFFFF1
+_KIND, _OPTIONS = 1, 2
+_FOR_IP, _FOR_ALL = 1 << 16 | socket.htons(0x0800), 3 << 16 | socket.htons(0x0003)  # and priority
+
+_HTB = Struct("III8x")  # version, rate to quantum, default class
+_HTB_RATE = Struct("xB6xI")  # link layer, bytes a second
+_HTB_CLASS = Struct("III8x")  # after two rates: their bursts in ticks, and the quantum
+_HTB_PARAMETERS, _HTB_INIT, _ETHERNET, _TICK_NS = 1, 2, 1, 64
+
+_SELECTOR = Struct("BxB13x")  # flags, how many keys
+_KEY = Struct("4s4si4x")  # mask, value, offset
+_CLASS, _SELECT, _ACTIONS, _TERMINAL = 1, 5, 7, 1
+_MIRRED = Struct("8xi8xiI")  # verdict, what to do, interface
+_MIRRED_PARAMETERS, _STOLEN, _REDIRECT = 2, 4, 1
+
+
+class Match(NamedTuple):
+    """Bits of an IP packet, within one aligned word."""
+
+    offset: int
+    value: int
+    mask: int = 0xFF
+    size: int = 1
+
+
+_ANYTHING = (Match(0, 0, 0),)
+
+
+@cache
+def shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> list[bytes]:
+    """A FIFO drained at the link's rate. Frames that name the qdisc itself go round it."""
+    root = BYPASS_PRIORITY
+    htb = attribute(_HTB_INIT, _HTB.pack(3, 10, SHAPED_CLASS - root))
+    control = _selection([Match(1, NETWORK_CONTROL_TOS, 0xFC)], root)
+    return [
+        _make(_NEW_QDISC, "htb", TC_MESSAGE.pack(index, root, _ROOT, 0), htb),
+        shape(index, rate_bps, frame_bytes),
+        fifo(index, depth_bytes),
+        _make(_NEW_FILTER, "u32", TC_MESSAGE.pack(index, 0, root, _FOR_IP), control),
+    ]
+
+
+def fifo(index: int, depth_bytes: int) -> bytes:
+    """Make the shaper's queue, or change its depth. It keeps the frames that it holds."""
+    where = TC_MESSAGE.pack(index, FIFO, SHAPED_CLASS, 0)
+    return _make(_NEW_QDISC, "bfifo", where, u32(depth_bytes))
+
+
+def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
+    """Set the shaper's rate. It keeps its queue and its counts."""
+    bytes_per_s = rate_bps // 8
+    burst_bytes = max(frame_bytes, bytes_per_s // 500)  # 2 ms, to make up for a late timer
+    ticks = burst_bytes * 10**9 // bytes_per_s // _TICK_NS
+    bucket = 2 * _HTB_RATE.pack(_ETHERNET, bytes_per_s) + _HTB_CLASS.pack(ticks, ticks, frame_bytes)
+    where = TC_MESSAGE.pack(index, SHAPED_CLASS, BYPASS_PRIORITY, 0)
+    return _make(_NEW_CLASS, "htb", where, attribute(_HTB_PARAMETERS, bucket))
+
+
+def join(index: int, to_index: int) -> list[bytes]:
+    """Whatever arrives on `index` leaves by `to_index`."""
+    ingress = TC_MESSAGE.pack(index, _INGRESS, _INGRESS_PARENT, 0)
+    return [_make(_NEW_QDISC, "ingress", ingress, b""), rejoin(index, to_index)]
+
+
+def rejoin(index: int, to_index: int) -> bytes:
+    """Change where a join leads, without losing a frame."""
+    return _redirect(index, _JOIN_HANDLE, to_index)
+
+
+def divert(index: int, to_index: int | None) -> bytes:
+    """Take frames from the join, and have them leave by `to_index`; or give them back."""
+    if to_index is None:
+        return _remove(index, DIVERT_HANDLE)
+    return _redirect(index, DIVERT_HANDLE, to_index)
+
+
+def drop(index: int, on: bool) -> bytes:
+    """Keep frames from the join. They go to a stack with no addresses, which discards them."""
+    return discard(index, DROP_HANDLE, _ANYTHING, on)
+
+
+@cache
+def discard(index: int, handle: int, matches: tuple[Match, ...], on: bool) -> bytes:
+    """As `drop`, for only the frames that meet all `matches`. `handle` is one of SIEVE_HANDLES."""
+    return _add(index, handle, _selection(matches)) if on else _remove(index, handle)
+
+
+def _redirect(index: int, handle: int, to_index: int) -> bytes:
+    parameters = attribute(_MIRRED_PARAMETERS, _MIRRED.pack(_STOLEN, _REDIRECT, to_index))
+    mirred = attribute(_KIND, text("mirred")) + attribute(_OPTIONS, parameters)
+    return _add(index, handle, _selection(_ANYTHING) + attribute(_ACTIONS, attribute(1, mirred)))
+
+
+def _selection(matches: Sequence[Match], target: int = 1) -> bytes:
+    selector = _SELECTOR.pack(_TERMINAL, len(matches))
+    for offset, value, mask, size in matches:
+        shift = 8 * (4 - offset % 4 - size)
+        words = ((bits << shift).to_bytes(4) for bits in (mask, value & mask))
+        selector += _KEY.pack(*words, offset - offset % 4)
+    return attribute(_CLASS, u32(target)) + attribute(_SELECT, selector)
+
+
+def _add(index: int, handle: int, options: bytes) -> bytes:
+    where = TC_MESSAGE.pack(index, handle, _INGRESS, _FOR_ALL)
+    return _make(_NEW_FILTER, "u32", where, options, REPLACE)
+
+
+def _remove(index: int, handle: int) -> bytes:
+    return request(_DELETE_FILTER, ACK, TC_MESSAGE.pack(index, handle, _INGRESS, _FOR_ALL))
+
+
+def _make(what: int, kind: str, where: bytes, options: bytes, flags: int = 0) -> bytes:
+    body = where + attribute(_KIND, text(kind)) + attribute(_OPTIONS, options)
+    return request(what, ACK | CREATE | flags, body)
