@@ -9,7 +9,8 @@ from testbed.errors import FieldError, at_field
 
 if TYPE_CHECKING:
     from testbed.fabric.graph import Fabric, Link, Port
-    from testbed.spec.physical import Means, PhysicalLayer, Threshold
+    from testbed.spec.means import Means
+    from testbed.spec.physical import PhysicalLayer, Threshold
 
 _ETHERNET_HEADER = 14
 

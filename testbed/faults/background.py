@@ -1,31 +1,14 @@
 """Background flows: other tenants' TCP. It fills queues, and leaves every link healthy."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.fabric.placement import check_host, check_hosts
 from testbed.fabric.routes import Router
-from testbed.faults.fault import Action, Fault
+from testbed.faults.actions import Burst, Send
+from testbed.faults.fault import Fault
 from testbed.spec import limits
 from testbed.spec.congestion import Elephant, Incast
-
-
-class Burst(NamedTuple):
-    size_bytes: int
-    interval_ns: int
-
-
-@dataclass(frozen=True)
-class Send(Action):
-    effect = "stress"
-    senders: tuple[str, ...]
-    """A host for each connection."""
-    receiver: str
-    rail: int
-    burst: Burst | None
-    """None to send without a break."""
 
 
 def background(source: Elephant | Incast, fabric: Fabric) -> Fault:

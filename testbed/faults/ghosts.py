@@ -2,46 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 from testbed.errors import FieldError, at_field, quote
 from testbed.fabric.graph import Fabric, Link, Port
-from testbed.faults.fault import Action, Fault, Sever
+from testbed.faults.actions import Cross, Restart, SiftFlows, SiftLong
+from testbed.faults.fault import Fault
 from testbed.faults.targets import link_names
 from testbed.spec import ghosts as spec
+from testbed.spec.limits import FLOW_CLASSES
 from testbed.spec.units import TIME
-
-
-@dataclass(frozen=True)
-class Sift(Action):
-    """Drop some IP packets. The fault's mode is its direction."""
-
-    effect = "degraded"
-    black_hole = True
-
-
-@dataclass(frozen=True)
-class SiftFlows(Sift):
-    classes: int = spec.FLOW_CLASSES
-    """How many of the classes of flow between hosts it drops."""
-
-
-@dataclass(frozen=True)
-class SiftLong(Sift):
-    longest: int
-
-
-@dataclass(frozen=True)
-class Cross(Action):
-    """Exchange the first-named ends of the fault's two links. Neither joins its own ports then."""
-
-    effect = "dead"
-
-
-@dataclass(frozen=True)
-class Restart(Sever):
-    """As the node's links come back, its software starts afresh."""
 
 
 def ghostly(source: spec.Ghostly, fabric: Fabric) -> Fault:
@@ -90,7 +60,7 @@ def check_swaps(faults: Iterable[Fault], fabric: Fabric) -> None:
 
 
 def _black_hole(source: spec.BlackHole, fabric: Fabric) -> Fault:
-    sift = SiftFlows(round(source.flows * spec.FLOW_CLASSES))
+    sift = SiftFlows(round(source.flows * FLOW_CLASSES))
     if source.node is not None:
         _check_switch(fabric, source.node)
         return Fault("blackhole", source.node, "tx", whole_node=True, action=sift)

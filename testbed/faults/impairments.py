@@ -1,50 +1,15 @@
 """Impairments: faults that leave a link up, and change what it does to frames."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from dataclasses import replace
 
 from testbed.errors import FieldError
 from testbed.fabric.graph import Fabric, Link, Port
-from testbed.faults.fault import Action, Fault
+from testbed.faults.actions import Fatal, Harmless, Impair, Level, senders
+from testbed.faults.fault import Fault
 from testbed.faults.quality import Bursts, Quality
-from testbed.journal import Effect
 from testbed.spec import impairments as spec
 from testbed.spec.units import RATE, TIME
-
-
-class Level(NamedTuple):
-    after_ns: int
-    """From the fault's onset."""
-    quality: Quality
-
-
-@dataclass(frozen=True)
-class Impair(Action):
-    """The fault's mode is its direction."""
-
-    effect: ClassVar[Effect] = "degraded"
-    levels: tuple[Level, ...]
-    """Each holds until the next."""
-
-
-class Harmless(Impair):
-    """It costs no frame anything, so the link is still healthy."""
-
-    effect = "stress"
-
-
-class Fatal(Impair):
-    """No frame survives it, so the link is dead."""
-
-    effect = "dead"
-
-
-def senders(fault: Fault, fabric: Fabric) -> list[Port]:
-    """The ends whose frames an impairment acts on."""
-    ways = {"tx": (True, False), "rx": (False, True)}.get(fault.mode or "", (True, True))
-    ends = [(port, fabric.peer(port)) for port in fault.ports(fabric)]
-    return [end for pair in ends for end, named in zip(pair, ways, strict=True) if named]
 
 
 def impairment(source: spec.Steady, link: Link, seed: int) -> Fault:

@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple
 
 from testbed.fabric.graph import Fabric
 from testbed.faults import fec
+from testbed.faults.actions import Fatal, Harmless, Impair, Level
 from testbed.faults.fault import Fault
-from testbed.faults.impairments import Fatal, Harmless, Impair, Level
 from testbed.faults.quality import Quality
 from testbed.spec.impairments import Ber
 from testbed.spec.units import MS, US, S

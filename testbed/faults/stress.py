@@ -2,34 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric, Link
-from testbed.faults.fault import Action, Fault
+from testbed.faults.actions import Burn, Pause, Saturate
+from testbed.faults.fault import Fault
 from testbed.faults.targets import link_names
 from testbed.spec import faults as spec
 from testbed.spec import limits
 
 _USUAL_CORES = 8  # what "all" counts as towards the limit, so that a plan holds on any machine
-
-
-@dataclass(frozen=True)
-class Pause(Action):
-    effect = "stress"
-    kernel_too: bool
-
-
-@dataclass(frozen=True)
-class Burn(Action):
-    effect = "stress"
-    cores: int | None
-    """None for all that the lab has."""
-
-
-@dataclass(frozen=True)
-class Saturate(Action):
-    effect = "stress"
 
 
 def stress(source: spec.Pause | spec.Cpu | spec.Saturate, fabric: Fabric) -> Fault:

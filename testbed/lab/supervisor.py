@@ -12,12 +12,21 @@ from typing import NoReturn
 
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
-from testbed.faults.background import Send
+from testbed.faults.actions import (
+    Burn,
+    Cross,
+    Fatal,
+    Harmless,
+    Impair,
+    Misset,
+    Pause,
+    Restart,
+    Saturate,
+    Send,
+    SiftFlows,
+    SiftLong,
+)
 from testbed.faults.fault import Action, Fault, Sever, Timetable
-from testbed.faults.ghosts import Cross, Restart, SiftFlows, SiftLong
-from testbed.faults.impairments import Fatal, Harmless, Impair
-from testbed.faults.queues import Misset
-from testbed.faults.stress import Burn, Pause, Saturate
 from testbed.journal import Traffic, Writer
 from testbed.lab import control, network
 from testbed.lab.backend import BACKENDS

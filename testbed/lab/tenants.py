@@ -14,7 +14,7 @@ from itertools import count
 from typing import NamedTuple
 
 from testbed.fabric.addresses import Addresses, dotted
-from testbed.faults.background import Burst, Send
+from testbed.faults.actions import Burst, Send
 from testbed.lab.kernel import priority
 from testbed.lab.program import Program
 

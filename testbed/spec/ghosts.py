@@ -6,11 +6,10 @@ from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec.impairments import Direction
+from testbed.spec.limits import FLOW_CLASSES
 from testbed.spec.model import Count, written
 from testbed.spec.spell import Links, Mode, OpenSpell, Outage, Spell
 from testbed.spec.units import Ratio
-
-FLOW_CLASSES = 8
 
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
 

@@ -26,6 +26,7 @@ STEP_BYTES = 1 << 30  # over all ranks
 FAULTS = 10_000  # in one trial
 SATURATING_FRAMES = 60_000  # a second, which takes about half a core
 BACKGROUND_FLOWS = 256  # in one fault
+FLOW_CLASSES = 8  # that a black hole can tell apart
 BUSY_CORES = 256
 TRIALS = 10_000
 SCHEDULED_FAULTS = 200_000  # over all scenarios and seeds

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import WithJsonSchema, WrapSerializer, WrapValidator
 
 from testbed.spec import limits
+from testbed.spec.means import Means
 from testbed.spec.model import Model, written
 from testbed.spec.units import SIZE, TIME, Duration, S, Size
 
-Means = Literal["netem", "bpf", "relay"]
 Flight = Annotated[Duration, TIME.between(0, limits.DELAY_NS)]
 Timer = Annotated[Duration, TIME.between(0, 60 * S)]
 Depth = Annotated[Size, SIZE.between(1024, limits.QUEUE_BYTES)]

@@ -4,7 +4,7 @@ import pytest
 
 from testbed.errors import InputError
 from testbed.fabric.physical import Queueing
-from testbed.faults.queues import overlay
+from testbed.faults.actions import overlay
 from testbed.spec.campaign import Campaign
 from testbed.spec.load import load_campaign
 

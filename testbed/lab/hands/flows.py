@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import cast
 
-from testbed.faults.background import Send
+from testbed.faults.actions import Send
 from testbed.faults.fault import Fault
 from testbed.lab.child import Child
 from testbed.lab.hands.errand import Errand

@@ -6,15 +6,15 @@ from functools import cached_property, partial
 from typing import cast
 
 from testbed.fabric.graph import Port
+from testbed.faults.actions import Impair, Level, senders
 from testbed.faults.fault import Fault
-from testbed.faults.impairments import Impair, Level, senders
 from testbed.faults.quality import Quality
 from testbed.lab.impair import means
 from testbed.lab.impair.lane import Lane
 from testbed.lab.impair.stages import Stages
 from testbed.lab.network import Network
 from testbed.lab.timers import Timers
-from testbed.spec.physical import Means
+from testbed.spec.means import Means
 
 
 class Impairments:

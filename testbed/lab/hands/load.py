@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Collection
 
 from testbed.fabric.graph import Fabric
+from testbed.faults.actions import Burn
 from testbed.faults.fault import Fault
-from testbed.faults.stress import Burn
 from testbed.lab.child import Child
 from testbed.lab.hands.errand import Errand
 from testbed.lab.loader import Demand, Work

@@ -4,9 +4,8 @@ import signal
 from collections import defaultdict
 from collections.abc import Callable
 
+from testbed.faults.actions import Pause, Restart
 from testbed.faults.fault import Fault
-from testbed.faults.ghosts import Restart
-from testbed.faults.stress import Pause
 from testbed.lab.kernel import processes
 from testbed.lab.program import Power
 from testbed.lab.site import Site

@@ -9,9 +9,8 @@ from testbed import journal
 from testbed.errors import MachineError
 from testbed.fabric.graph import Link, Port
 from testbed.fabric.physical import Queueing
+from testbed.faults.actions import Misset, overlay, senders
 from testbed.faults.fault import Fault
-from testbed.faults.impairments import senders
-from testbed.faults.queues import Misset, overlay
 from testbed.lab import marker
 from testbed.lab.cable import Jack
 from testbed.lab.kernel import state, tc

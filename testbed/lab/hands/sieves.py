@@ -6,14 +6,13 @@ from itertools import product
 
 from testbed.errors import MachineError
 from testbed.fabric.graph import Fabric, Port
+from testbed.faults.actions import SiftFlows, SiftLong, senders
 from testbed.faults.fault import Action, Fault
-from testbed.faults.ghosts import SiftFlows, SiftLong
-from testbed.faults.impairments import senders
 from testbed.lab.cable import middle_index
 from testbed.lab.kernel import state, tc
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.kernel.tc import Match
-from testbed.spec.ghosts import FLOW_CLASSES
+from testbed.spec.limits import FLOW_CLASSES
 
 Rule = tuple[Match, ...]
 

@@ -9,7 +9,7 @@ from testbed.faults.quality import Quality, compose
 from testbed.lab.cable import Cable
 from testbed.lab.impair import Stage
 from testbed.lab.impair.stages import Slot, Stages
-from testbed.spec.physical import Means
+from testbed.spec.means import Means
 
 _LAST_TO_FIRST = (Slot("netem", copies=True), Slot("netem"), Slot("relay"), Slot("bpf"))
 

@@ -6,10 +6,10 @@ from typing import get_args
 
 from testbed.errors import MachineError
 from testbed.fabric.graph import Fabric, Port
+from testbed.faults.actions import Impair, senders
 from testbed.faults.fault import Fault
-from testbed.faults.impairments import Impair, senders
 from testbed.spec import limits
-from testbed.spec.physical import Means
+from testbed.spec.means import Means
 
 Lacks = Mapping[Means, str | None]
 """Why a machine cannot use a mechanism, where it cannot."""

@@ -13,7 +13,7 @@ from testbed.lab.impair.means import Lacks
 from testbed.lab.impair.relay import Relayed
 from testbed.lab.impair.siding import Siding
 from testbed.lab.kernel.netlink import Netlink
-from testbed.spec.physical import Means
+from testbed.spec.means import Means
 
 
 class Slot(NamedTuple):
