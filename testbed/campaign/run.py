@@ -18,7 +18,7 @@ from testbed.lab.backends import NETNS, Choice
 from testbed.node.peers import installed
 from testbed.node.peers.runtime import crowded
 
-_LIBRARIES = ("networkx", "numpy", "pandas", "pydantic", "pyroute2")
+_LIBRARIES = ("networkx", "numpy", "pandas", "pydantic")
 
 
 class Run:

@@ -79,7 +79,7 @@ def _seconds(duration: str | None) -> float:
     from testbed.spec.units import TIME
 
     try:
-        return math.inf if duration is None else TIME.parse(duration) / 1e9
+        return math.inf if duration is None else float(TIME.parse(duration)) / 1e9
     except ValueError as error:
         raise InputError(f"--duration: {error}") from None
 

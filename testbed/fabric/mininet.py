@@ -50,20 +50,24 @@ def from_topo(topo: Any, spec: Cabled) -> Fabric:
     if len(links) > limits.DESCRIBED_LINKS:
         raise FieldError(f"{len(links):,} links are past the limit of {limits.DESCRIBED_LINKS:,}")
     is_host, switched = set(hosts).__contains__, bool(topo.switches())
-    cables = []
+    cables, delays_ns = [], []
     for _, _, info in links:
         ends = [End(info[f"node{n}"], _port_name(info, n)) for n in (1, 2)]
         a, b = sorted(ends, key=lambda end: not is_host(end.node))
         if a.node == b.node or (switched and is_host(b.node)):
             raise FieldError(f"{a}, {b}: a link must lead to a switch, and not back to its own")
-        cables.append(Cabling(a, b, _rate_bps(info, spec.rate)))
+        try:
+            cables.append(Cabling(a, b, _rate_bps(info, spec.rate)))
+            delays_ns.append(_delay_ns(info))
+        except ValueError as error:
+            raise FieldError(printable(f"the link from {a} to {b}: {error}")) from None
     leaves = {cable.b.node for cable in cables if is_host(cable.a.node)}
     roles: dict[str, Role] = dict.fromkeys(hosts, "host")
     roles |= {name: "leaf" if name in leaves else "spine" for name in topo.switches()}
     nodes = [Node(_checked(name), role) for name, role in roles.items()]
     fabric = Fabric(nodes, cables, mtu=spec.mtu, round_trip_ns=spec.round_trip)
-    delays_ns = zip(fabric.links, (_delay_ns(info) for _, _, info in links), strict=True)
-    fabric.physical = Physical({link: delay_ns for link, delay_ns in delays_ns if delay_ns})
+    delayed = zip(fabric.links, delays_ns, strict=True)
+    fabric.physical = Physical({link: delay_ns for link, delay_ns in delayed if delay_ns})
     left = Counter(key for _, _, info in links for key in _NOT_CARRIED_OVER if info.get(key))
     fabric.skipped = [f"{key} on {count} of the Topo's links" for key, count in left.items()]
     _check_reach(fabric)
@@ -88,7 +92,7 @@ def _checked(name: object) -> str:
 
 
 def _rate_bps(info: dict[str, Any], default_bps: int) -> int:
-    rate_bps = RATE.parse(f"{info['bw']}Mbit") if info.get("bw") else default_bps
+    rate_bps = round(RATE.parse(f"{info['bw']}Mbit")) if info.get("bw") else default_bps
     if not limits.RATE_BPS[0] <= rate_bps <= limits.RATE_BPS[1]:
         least, most = map(RATE.show, limits.RATE_BPS)
         raise FieldError(f"bw={info['bw']} is outside the limits of {least} to {most}")
@@ -98,7 +102,7 @@ def _rate_bps(info: dict[str, Any], default_bps: int) -> int:
 def _delay_ns(info: dict[str, Any]) -> int:
     """To tc, and so to Mininet, a bare number is microseconds."""
     written = str(info.get("delay") or 0)
-    delay_ns = TIME.parse(written + "us" * written[-1].isdigit())
+    delay_ns = round(TIME.parse(written + "us" * written[-1].isdigit()))
     if delay_ns > limits.DELAY_NS:
         raise FieldError(f"delay={written} is past the limit of {TIME.show(limits.DELAY_NS)}")
     return delay_ns

@@ -14,6 +14,7 @@ from testbed.lab.command import Launch
 from testbed.lab.kernel import namespaces, requests
 from testbed.lab.kernel.namespaces import Namespace
 from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.kernel.requests import Device
 
 # A session's leader that opens a terminal becomes the one that it controls.
 _TAKE_TERMINAL = ": <>/proc/self/fd/0; "
@@ -66,15 +67,8 @@ class Namespaces:
         return self._host_names | switch_names(self._fabric, node)
 
     def _pair(self, plug: Plug) -> bytes:
-        port = {
-            "ifname": plug.ifname,
-            "address": plug.mac,
-            "mtu": plug.mtu,
-            "gso_max_segs": 1,
-            "net_ns_fd": self._spaces[plug.node].net_fd,
-        }
-        index = plug.middle_index
-        return requests.veth(port, ifname=f"m{index}", index=index, mtu=plug.mtu)
+        port = Device(plug.ifname, plug.mtu, 0, plug.mac, self._spaces[plug.node].net_fd)
+        return requests.veth(Device(f"m{plug.middle_index}", plug.mtu, plug.middle_index), port)
 
 
 class _Session:
