@@ -44,7 +44,8 @@ clean:
 	touch $@
 
 .venv/extras: .venv/base
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[gloo,mpi]'
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0 --editable '.[gloo,mpi]'
+	$(BIN)/python -c 'import torch.distributed' # compiles only the part that is used
 	touch $@
 
 .venv/daemons: | .venv/base
