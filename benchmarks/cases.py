@@ -1,6 +1,5 @@
 """Each case is the demo campaign with some settings changed, and yields its figures as lines."""
 
-import time
 from collections.abc import Callable, Iterator
 
 from benchmarks.demo import flapping, run
@@ -44,13 +43,11 @@ def scale(small: bool) -> Iterator[str]:
     for hosts, pods in [(8, 1)] if small else [(8, 1), (64, 4), (224, 8)]:
         topology = {"kind": "rail", "hosts": hosts, "rails": 8, "pods": pods, "spines": 4}
         repeat, length_ms = 1 if small else 9, 10 * hosts
-        started = time.monotonic()
         flaps = flapping("silent", length_ms, 2.13 * length_ms, repeat)
         tables = run(topology=topology, workload="none", detectors="token", **flaps)
-        overhead_s = time.monotonic() - started - 1.1 - 2.13 * length_ms * repeat / 1000
         faults, trial = tables.faults, tables.trials.iloc[0]
         yield (
-            f"{8 * (hosts + 4 * pods)} links: set-up and teardown {overhead_s:.1f} s, "
+            f"{8 * (hosts + 4 * pods)} links: "
             f"agree_ms {faults['agree_ms'].median():.1f}, "
             f"reroute_ms {faults['reroute_ms'].median():.0f}, "
             f"false_alarms {trial['false_alarms']}, missed_faults {trial['missed_faults']}"

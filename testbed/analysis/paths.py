@@ -65,10 +65,15 @@ class _Network:
         self._witness: int | None = None
 
     def on_fault(self, fault: journal.Fault) -> None:
+        """A cut can only spoil the routes that take it, and a repair can only widen who counts."""
         if fault.effect == "dead" or fault.black_hole:
             self._broken.update(dict.fromkeys(fault.links, 1 if fault.phase == "start" else -1))
+            islands = {host: self._islands[host] for host in self._hosts}
             self._find_islands()
-            self._unsure = set(self._owners)
+            if fault.phase == "start":
+                self._unsure |= self._routed_over(set(fault.links))
+            elif any(self._islands[host] != before for host, before in islands.items()):
+                self._unsure = set(self._owners)
 
     def on_routes(self, event: journal.Forwarding) -> None:
         place, moved = (event.node, event.arrived_on), set[int]()
@@ -89,6 +94,17 @@ class _Network:
                 return True
             self._unsure.discard(address)
         return False
+
+    def _routed_over(self, links: set[str]) -> set[int]:
+        ends = {node for link in links for node in self._ends[link]}
+        return {
+            address
+            for (node, _), table in self._tables.items()
+            if node in ends
+            for prefix, exits in table.items()
+            if not links.isdisjoint(exits)
+            for address in self._within(prefix)
+        }
 
     def _is_a_ghost(self, address: int) -> bool:
         owner, known = self._owners[address], dict[Place, bool]()

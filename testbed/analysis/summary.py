@@ -80,10 +80,11 @@ def _throughput(tables: Tables) -> list[str]:
 
 def _trade_off(tables: Tables) -> list[str]:
     """Where a campaign has stress: what each detector's speed costs in false alarms and frames."""
-    stress = tables.faults["class"] == "stress"
+    faults = without_lock_losses(tables.faults)
+    stress = faults["class"] == "stress"
     if not stress.any():
         return []
-    trials, real = tables.trials, tables.faults[~stress]
+    trials, real = tables.trials, faults[~stress]
     rows = [["detector", "detection", "frames/s", "cores", "false alarms"]]
     for name, ran in trials.groupby("detector", sort=False):
         alarms = ran.groupby("scenario", sort=False)["false_alarms"].sum()

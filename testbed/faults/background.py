@@ -1,6 +1,5 @@
 """Background flows: other tenants' TCP. It fills queues, and leaves every link healthy."""
 
-
 from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.fabric.placement import check_host, check_hosts

@@ -124,10 +124,12 @@ def test_a_degraded_link_is_shown_by_who_noticed_it_and_by_the_speed_that_it_lef
 def test_noticing_a_modules_flaps_is_not_noticing_its_losses():
     module = {"links": "h0-s0", "kind": "ber", "target": "h0-s0"}
     story = Story(job=False, detector="carrier")
+    story.fault(at=0, until=1000, effect="stress", fault_class="stress", **module)
     story.fault(at=1000, effect="degraded", fault_class="degraded", **module)
     for at in (5000, 6000):
         story.fault(at=at, until=at + 50, **module)
         story.all_learn("h0-s0", "down", at + 1).all_learn("h0-s0", "up", at + 51)
     text = " ".join(summary(analyse([story.events])).split())
     assert "carrier 1 missed" in text
+    assert "frames/s" not in text
     assert text.endswith("Faults noticed, out of 1: none under carrier.")
