@@ -39,12 +39,13 @@ clean:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
+# By name, pip finds the package that is installed, and does not build it again.
 .venv/dev: .venv/base
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet 'flap-testbed[dev]'
 	touch $@
 
 .venv/extras: .venv/base
-	$(BIN)/pip install --quiet --no-compile torch==2.13.0 --editable '.[gloo,mpi]'
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0 'flap-testbed[gloo,mpi]'
 	$(BIN)/python -c 'import torch.distributed' # compiles only the part that is used
 	touch $@
 

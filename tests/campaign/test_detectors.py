@@ -1,6 +1,7 @@
 """Detectors on a live fabric. These assert order and logic, never speed."""
 
 import sys
+from functools import partial
 
 import pytest
 
@@ -123,17 +124,21 @@ def test_after_200_flaps_routes_next_hops_and_reachability_are_as_before(plan_of
         shown = {n: output(lab, n, "sh", "-c", "ip route; ip neigh") for n in plan.fabric.nodes}
         return {node: sorted(text.splitlines()) for node, text in shown.items()}
 
-    def reroutes():
-        return sum(event.type == "route" for event in lab.events())
+    def routes_avoid(link):
+        """Until they do, the next flap waits. Agents would merge flaps that came faster."""
+        port = plan.fabric.port(link)
+        routes = output(lab, port.node, "ip", "route", "show", "proto", "static")
+        return f"dev {port.name} " not in routes
 
     with open_lab(plan.fabric) as lab:
         before = tables()
         start_agents(lab, plan)
         for number in range(200):
-            lab.inject(Fault("flap", names[number * 5 % len(names)], id=number))
+            lab.inject(Fault("flap", link := names[number * 5 % len(names)], id=number))
             if number:
                 lab.heal(number - 1)
-        eventually(lambda: reroutes() > 200)
+            eventually(partial(routes_avoid, link))
+        assert sum(event.type == "route" for event in lab.events()) > 200
         assert tables() != before
         lab.heal(199)
         eventually(lambda: tables() == before)

@@ -197,7 +197,7 @@ def test_set_reaches_into_a_workload_that_the_file_leaves_out(write):
             "detectors={kind: token, policy: {kind: dampening, half_life: 60s, suppress: 3}}",
             "can never pass",
         ),
-        (f"faults=[{'{kind: cpu, at: 0s, duration: 1s, cores: 200},' * 2}]", "256 busy loops at"),
+        ("faults=[&a {kind: cpu, at: 0s, duration: 1s, cores: 200}, *a]", "256 busy loops at"),
         ("detectors=token,carrier", "write a list in brackets"),
         ("scenarios.silent-flap=", "write `none` if that is meant"),
         ("expect={metric: goodput, below: 1, above: 5}", "nothing is both"),
