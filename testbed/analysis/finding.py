@@ -46,7 +46,7 @@ def finding(tables: Tables) -> str:
 def _ghosts(trials: pd.DataFrame, faults: pd.DataFrame) -> str:
     totals = trials.groupby("detector", sort=False)["ghost_up_s"].sum().sort_values(kind="stable")
     cut_short = is_censored(faults, "ghost_up_s")
-    bounded = set(faults.loc[cut_short & faults["trial"].isin(trials["trial"]), "detector"])
+    bounded = set(faults.loc[cut_short, "detector"])
     amounts = {n: "at least " * (n in bounded) + _round(total) for n, total in totals.items()}
     least = totals.iloc[0]
     tied = totals <= max(least * _A_TIE, least + _FLOOR_S)

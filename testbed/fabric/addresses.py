@@ -44,7 +44,7 @@ class Addresses:
     def __init__(self, fabric: Fabric) -> None:
         groups: dict[int | None, dict[tuple[str, ...], list[str]]] = defaultdict(dict)
         for host in fabric.hosts:
-            leaves = () if fabric.is_mesh else tuple(port.neighbour for port in fabric.ports[host])
+            leaves = fabric.leaves_of(host)
             groups[None].setdefault(leaves, []).append(host)
             for rail in range(fabric.rails_of(host)):
                 groups[rail].setdefault(leaves[rail : rail + 1], []).append(host)
@@ -86,8 +86,8 @@ def link_address(port_id: int) -> int:
     return _LINKS + port_id
 
 
-def mac_address(port: Port) -> str:
-    return (b"\x02\x00" + link_address(port.id).to_bytes(4)).hex(":")
+def mac_address(port: Port) -> bytes:
+    return b"\x02\x00" + link_address(port.id).to_bytes(4)
 
 
 def dotted(address: int) -> str:

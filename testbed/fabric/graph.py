@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Role = Literal["host", "leaf", "spine"]
 
+ETHERNET_HEADER = 14
+
 
 @dataclass(frozen=True)
 class Node:
@@ -138,9 +140,18 @@ class Fabric:
         """There are no switches, so the hosts forward."""
         return len(self.hosts) == len(self.nodes)
 
+    @property
+    def frame_bytes(self) -> int:
+        """Of a full frame."""
+        return self.mtu + ETHERNET_HEADER
+
     def rails_of(self, host: str) -> int:
         """One for each NIC. A whole mesh is one rail."""
         return 1 if self.is_mesh else len(self.ports[host])
+
+    def leaves_of(self, host: str) -> tuple[str, ...]:
+        """By rail. A mesh has none."""
+        return () if self.is_mesh else tuple(port.neighbour for port in self.ports[host])
 
     def forwards(self, node: str) -> bool:
         return self.is_mesh or not self.is_host(node)

@@ -1,16 +1,16 @@
 """The wire's ideal: the time that a ring all-reduce would take if only the links mattered."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from functools import lru_cache
 
 from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.routes import Router
 
-_ETHERNET_HEADER = 14
 _IP_AND_TCP_HEADERS = 52  # with timestamps
 
 
-def ring_flows(fabric: Fabric, hosts: Sequence[str]) -> dict[Port, float]:
+@lru_cache(maxsize=1)  # a job's ideal step and its links both ask
+def ring_flows(fabric: Fabric, hosts: tuple[str, ...]) -> dict[Port, float]:
     """How many flows leave by each port, with a ring on each rail and a perfect spread."""
     router = Router(fabric)
     flows: dict[Port, float] = defaultdict(float)
@@ -21,12 +21,12 @@ def ring_flows(fabric: Fabric, hosts: Sequence[str]) -> dict[Port, float]:
     return flows
 
 
-def ideal_step_ns(fabric: Fabric, size_bytes: int, hosts: Sequence[str] = ()) -> int:
+def ideal_step_ns(fabric: Fabric, size_bytes: int, hosts: tuple[str, ...] = ()) -> int:
     """With full frames, and the fabric to itself. The ring is of all hosts by default."""
-    hosts = hosts or fabric.hosts
+    hosts = hosts or tuple(fabric.hosts)
     flows = ring_flows(fabric, hosts)
     payload_bits = 8 * size_bytes / fabric.rails * 2 * (len(hosts) - 1) / len(hosts)
-    framing = (fabric.mtu + _ETHERNET_HEADER) / (fabric.mtu - _IP_AND_TCP_HEADERS)
+    framing = fabric.frame_bytes / (fabric.mtu - _IP_AND_TCP_HEADERS)
     # One flow takes one path, so a link that it may take must have time for all of it.
     seconds_per_bit = max(max(load, 1) / port.link.rate_bps for port, load in flows.items())
     # A sum goes twice round its ring, less two hops, however fast the links are.

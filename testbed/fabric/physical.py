@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from testbed.spec.means import Means
     from testbed.spec.physical import PhysicalLayer, Threshold
 
-_ETHERNET_HEADER = 14
-
 
 class Queueing(NamedTuple):
     """A port's queue, in bytes. None leaves a setting as it would otherwise be."""
@@ -58,10 +56,10 @@ def equip(fabric: Fabric, spec: PhysicalLayer) -> Fabric:
 
 
 def check_depth(depth: int | None, fabric: Fabric, *path: str) -> None:
-    if depth is not None and depth < (frame_bytes := fabric.mtu + _ETHERNET_HEADER):
+    if depth is not None and depth < fabric.frame_bytes:
         from testbed.spec.units import SIZE  # a lab's processes start faster without pydantic
 
-        message = f"{SIZE.show(depth)} does not hold one full frame of {frame_bytes:,} bytes"
+        message = f"{SIZE.show(depth)} does not hold one full frame of {fabric.frame_bytes:,} bytes"
         raise FieldError(f"{message}; raise it, or lower topology.mtu", *path)
 
 

@@ -50,6 +50,5 @@ def check_host(name: str, fabric: Fabric) -> None:
 def _pods(hosts: list[str], fabric: Fabric) -> list[list[str]]:
     by_leaves = defaultdict(list)
     for host in hosts:
-        leaves = () if fabric.is_mesh else tuple(port.neighbour for port in fabric.ports[host])
-        by_leaves[leaves].append(host)
+        by_leaves[fabric.leaves_of(host)].append(host)
     return list(by_leaves.values())

@@ -35,8 +35,7 @@ def stress(source: spec.Pause | spec.Cpu | spec.Saturate, fabric: Fabric) -> Fau
 def check_load(faults: Iterable[Fault], fabric: Fabric) -> None:
     """The limits hold for all that are in force together."""
     loads = [fault for fault in faults if isinstance(fault.action, Burn | Saturate)]
-    changes = [(fault.at_ns, 1, fault) for fault in loads]
-    changes += [(fault.at_ns + (fault.duration_ns or 0), -1, fault) for fault in loads]
+    changes = [(t_ns, sign, f) for f in loads for t_ns, sign in ((f.at_ns, 1), (f.end_ns, -1))]
     loops, filled = 0, Counter[Link]()
     for _, sign, fault in sorted(changes, key=lambda change: change[:2]):
         if isinstance(fault.action, Burn):

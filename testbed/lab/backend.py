@@ -21,7 +21,7 @@ class Plug:
 
     namespace: Namespace
     ifname: str
-    mac: str
+    mac: bytes
     mtu: int
     middle_index: int
 

@@ -105,7 +105,7 @@ class Injector:
         return fault
 
     def _hand(self, fault: Fault) -> Hand:
-        return self._hands[type(fault.action)]
+        return next(hand for kind, hand in self._hands.items() if isinstance(fault.action, kind))
 
     def _perform(self, cues: list[_Cue], stall_limit_ns: int | None) -> None:
         """Cues that fall due together: first all the changes, and only then the slower work."""

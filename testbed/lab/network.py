@@ -22,7 +22,6 @@ from testbed.lab.kernel.fib import Fib, Tcp
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import SCRATCH, Site
 
-_ETHERNET_HEADER = 14
 _RUNNING_WITHIN_S = 30
 _USABLE_IFNAME = re.compile(r"(?!lo$|all$|default$|addr)[A-Za-z][A-Za-z0-9_-]{0,14}")
 _USABLE_HOSTNAME = re.compile(r"[A-Za-z0-9_.-]+")
@@ -66,7 +65,7 @@ def build(fabric: Fabric, tcp: Tcp, backend: Backend) -> Network:
     for link in fabric.links:
         a, b = (Jack(netlink[port.node], ifindex[port.id]) for port in fabric.ends(link))
         cables[link] = Cable(link, middle, express, (a, b))
-        cables[link].lay(fabric.mtu + _ETHERNET_HEADER)
+        cables[link].lay(fabric.frame_bytes)
     for name, ports in fabric.ports.items():
         stack.address_ports(netlink[name], fabric, {port: ifindex[port.id] for port in ports})
         Fib(netlink[name], ifindex, tcp, installed={}).install(router.table(name))

@@ -12,20 +12,7 @@ from typing import NoReturn
 
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
-from testbed.faults.actions import (
-    Burn,
-    Cross,
-    Fatal,
-    Harmless,
-    Impair,
-    Misset,
-    Pause,
-    Restart,
-    Saturate,
-    Send,
-    SiftFlows,
-    SiftLong,
-)
+from testbed.faults.actions import Burn, Cross, Impair, Misset, Pause, Saturate, Send, Sift
 from testbed.faults.fault import Action, Fault, Sever, Timetable
 from testbed.journal import Traffic, Writer
 from testbed.lab import control, network
@@ -161,13 +148,17 @@ class Supervisor:
     def _hands(self) -> dict[type[Action], Hand]:
         switchboard = Switchboard(self._site, self._announce)
         load = Load(self._site.fabric, self._start_own)
-        cuts = Cuts(self._network, switchboard, self._timers)
-        impairing: list[type[Action]] = [Impair, Harmless, Fatal]
-        hands: dict[type[Action], Hand] = dict.fromkeys(impairing, self._impairments)
-        sieves, swaps = Sieves(self._site.fabric), Swaps(self._network, self._impairments.follow)
-        hands |= {SiftFlows: sieves, SiftLong: sieves, Cross: swaps, Restart: cuts}
-        hands |= {Misset: self._queues, Send: self._flows}
-        return hands | {Sever: cuts, Pause: switchboard, Burn: load, Saturate: load}
+        return {
+            Sever: Cuts(self._network, switchboard, self._timers),
+            Impair: self._impairments,
+            Sift: Sieves(self._site.fabric),
+            Cross: Swaps(self._network, self._impairments.follow),
+            Misset: self._queues,
+            Send: self._flows,
+            Pause: switchboard,
+            Burn: load,
+            Saturate: load,
+        }
 
     def _start_own(self, name: str, module: str) -> Child:
         return Child(name, module, self._site, None, self._journal_fd)

@@ -43,7 +43,7 @@ class Daemon:
         runtimes = [station.runtime for station in self._stations.values()]
         if in_kernel := [runtime for runtime in runtimes if isinstance(runtime, KernelRuntime)]:
             self._pacing.start(program.settings.detector.start, in_kernel)
-        self._urgent = select.epoll()
+        self._urgent, self._in_kernel = select.epoll(), bool(in_kernel)
         for fd in (program.control.fileno(), *(fd for r in in_kernel for fd in r.watched)):
             self._urgent.register(fd, select.EPOLLIN)
         self._stopping = False
@@ -80,6 +80,8 @@ class Daemon:
 
     def _take_verdicts(self) -> None:
         """The kernel's verdicts wait for no other node's work, but only for the control channel."""
+        if not self._in_kernel:
+            return
         ready = [fd for fd, _ in self._urgent.poll(0)]
         if self._program.control.fileno() not in ready:
             for fd in ready:

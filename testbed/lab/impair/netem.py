@@ -12,13 +12,14 @@ from functools import lru_cache
 from testbed.errors import MachineError
 from testbed.faults.quality import Quality
 from testbed.lab.impair.siding import Siding
-from testbed.lab.kernel.netlink import ACK, CREATE, Netlink, attribute, attributes, request
+from testbed.lab.kernel import tc
+from testbed.lab.kernel.netlink import ACK, Netlink, attribute, attributes, request
 from testbed.lab.kernel.state import TC_MESSAGE
 
-_NEW_QDISC, _DELETE_QDISC, _GET_QDISC = 36, 37, 38
+_DELETE_QDISC, _GET_QDISC = 37, 38
 _ECHO = 0x8
 _HANDLE, _ROOT, _LOOPBACK = 0x10000, 0xFFFFFFFF, 1
-_KIND, _OPTIONS = 1, 2
+_OPTIONS = 2
 _DELAY_TABLE, _LOSS, _LATENCY, _JITTER, _SEED, _GILBERT_ELLIOTT = 2, 5, 10, 11, 14, 2
 _BASICS = struct.Struct("4xI4x4xI4x")  # the queue's limit, and the chance of a duplicate
 _TABLE_SIZE, _TABLE_UNIT, _TABLE_REACH = 16384, 8192, 3
@@ -65,8 +66,7 @@ class Netem:
 
 
 def _setting(index: int, options: bytes) -> bytes:
-    body = attribute(_KIND, b"netem\0") + attribute(_OPTIONS, options)
-    return request(_NEW_QDISC, ACK | CREATE, TC_MESSAGE.pack(index, _HANDLE, _ROOT, 0) + body)
+    return tc.qdisc("netem", TC_MESSAGE.pack(index, _HANDLE, _ROOT, 0), options)
 
 
 @lru_cache(maxsize=256)

@@ -17,16 +17,15 @@ from typing import NamedTuple
 
 from testbed.faults.quality import Quality
 from testbed.lab.impair.fates import Fates
-from testbed.lab.kernel import priority
+from testbed.lab.kernel import priority, stamps
 from testbed.lab.program import Program
 
 _ETH_P_ALL = 3
 _SOL_PACKET, _STATISTICS, _VNET_HEADER = 263, 6, 15
-_SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 33, 35
+_SO_RCVBUFFORCE = 33
 _VNET_HEADER_BYTES = 10
 _BUFFER_BYTES, _LONGEST_FRAME = 16 << 20, 1 << 14
-_TIMESPEC, _COUNTS = Struct("ll"), Struct("II")
-_STAMP_BYTES = socket.CMSG_SPACE(_TIMESPEC.size)
+_COUNTS = Struct("II")
 
 
 class Order(NamedTuple):
@@ -86,10 +85,9 @@ class Relay:
             self._epoll.register(way.tap, select.EPOLLIN)
 
     def _take(self, way: _Way) -> None:
-        frame, ((_, _, stamp),), _, _ = way.tap.recvmsg(_LONGEST_FRAME, _STAMP_BYTES)
-        seconds, nanoseconds = _TIMESPEC.unpack(stamp)
-        # The stamp is on the wall clock. Moving it to the other one must not reorder frames.
-        age_ns = max(0, time.time_ns() - seconds * 10**9 - nanoseconds)
+        frame, ((_, _, stamp),), _, _ = way.tap.recvmsg(_LONGEST_FRAME, stamps.SPACE)
+        # Moving the stamp to the monotonic clock must not reorder frames.
+        age_ns = max(0, stamps.age_ns(stamp))
         way.arrived_ns = max(way.arrived_ns, time.monotonic_ns() - age_ns)
         for delay_ns in way.fates.delays_ns(len(frame) - _VNET_HEADER_BYTES):
             due_ns = way.arrived_ns + delay_ns
@@ -108,7 +106,7 @@ def _tap(ifname: str) -> socket.socket:
     tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK, 0)
     # veth leaves checksums unfinished. This header carries that fact through the relay.
     tap.setsockopt(_SOL_PACKET, _VNET_HEADER, 1)
-    tap.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+    stamps.ask_for(tap)
     tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
     with suppress(PermissionError):  # a plain user gets what the kernel's own limit allows
         tap.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER_BYTES)

@@ -1,17 +1,15 @@
 """Attaches a BPF program to ports."""
 
 import socket
-import sys
 from collections.abc import Iterable
 
-from testbed.lab.kernel.netlink import ACK, CREATE, Netlink, attribute, request
+from testbed.lab.kernel import tc
+from testbed.lab.kernel.netlink import Netlink, attribute, u32
 from testbed.lab.kernel.state import TC_MESSAGE
 
 INGRESS, EGRESS = 0xFFFFFFF2, 0xFFFFFFF3
 
-_NEW_QDISC, _NEW_FILTER = 36, 44
 _CLSACT_HANDLE, _CLSACT_PARENT = 0xFFFF0000, 0xFFFFFFF1
-_KIND, _OPTIONS = 1, 2
 _BPF_FD, _BPF_FLAGS, _DIRECT_ACTION = 6, 8, 1
 _ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
 _FIRST_PRIORITY, _SECOND_PRIORITY = 1 << 16, 2 << 16
@@ -42,13 +40,9 @@ def before_join(middle: Netlink, index: int, fd: int) -> None:
 
 def _clsact(index: int) -> bytes:
     """A port has one for all its programs. Without options, asking again changes nothing."""
-    qdisc = TC_MESSAGE.pack(index, _CLSACT_HANDLE, _CLSACT_PARENT, 0)
-    return request(_NEW_QDISC, ACK | CREATE, qdisc + attribute(_KIND, b"clsact\0"))
+    return tc.qdisc("clsact", TC_MESSAGE.pack(index, _CLSACT_HANDLE, _CLSACT_PARENT, 0))
 
 
 def _filter(index: int, hook: int, priority_and_protocol: int, fd: int) -> bytes:
-    options = attribute(_BPF_FD, fd.to_bytes(4, sys.byteorder))
-    options += attribute(_BPF_FLAGS, _DIRECT_ACTION.to_bytes(4, sys.byteorder))
-    classifier = attribute(_KIND, b"bpf\0") + attribute(_OPTIONS, options)
-    where = TC_MESSAGE.pack(index, 0, hook, priority_and_protocol)
-    return request(_NEW_FILTER, ACK | CREATE, where + classifier)
+    options = attribute(_BPF_FD, u32(fd)) + attribute(_BPF_FLAGS, u32(_DIRECT_ACTION))
+    return tc.classifier("bpf", TC_MESSAGE.pack(index, 0, hook, priority_and_protocol), options)

@@ -20,6 +20,7 @@ from testbed.lab.kernel.netlink import (
     attribute,
     attributes,
     request,
+    text,
     u32,
 )
 
@@ -87,7 +88,7 @@ class Fib:
             _METRICS,
             attribute(_RTAX_LOCK, u32(1 << _RTAX_RTO_MIN))
             + attribute(_RTAX_RTO_MIN, u32(round(tcp.rto_min_ns / 1e6)))
-            + attribute(_RTAX_CC_ALGO, tcp.congestion_control.encode() + b"\0"),
+            + attribute(_RTAX_CC_ALGO, text(tcp.congestion_control)),
         )
 
     def install(self, table: Table) -> bool:

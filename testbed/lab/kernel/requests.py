@@ -27,7 +27,7 @@ class Device(NamedTuple):
     mtu: int = 1500
     ifindex: int = 0
     """The kernel chooses by default, as it does `mac`."""
-    mac: str | None = None
+    mac: bytes | None = None
     namespace_fd: int | None = None
 
 
@@ -47,9 +47,9 @@ def address(index: int, ip: int, length: int, *, connected: bool) -> bytes:
     return request(_NEW_ADDRESS, ACK | CREATE, body + flags)
 
 
-def neighbour(index: int, ip: int, mac: str) -> bytes:
+def neighbour(index: int, ip: int, mac: bytes) -> bytes:
     """A permanent entry: it needs no ARP, holds no packets, and counts towards no limit."""
-    entry = attribute(_DESTINATION, ip.to_bytes(4)) + attribute(_LINK_LAYER, _mac(mac))
+    entry = attribute(_DESTINATION, ip.to_bytes(4)) + attribute(_LINK_LAYER, mac)
     body = _NEIGHBOUR.pack(socket.AF_INET, index, _PERMANENT) + entry
     return request(_NEW_NEIGHBOUR, ACK | CREATE, body)
 
@@ -58,11 +58,7 @@ def _device(device: Device) -> bytes:
     packed = _LINK.pack(device.ifindex, 0, 0) + attribute(_NAME, text(device.name)) + _ONE_QUEUE
     packed += attribute(_MTU, u32(device.mtu)) + attribute(_GSO_MAX_SEGS, u32(1))
     if device.mac:
-        packed += attribute(_MAC, _mac(device.mac))
+        packed += attribute(_MAC, device.mac)
     if device.namespace_fd is not None:
         packed += attribute(_NAMESPACE, u32(device.namespace_fd))
     return packed
-
-
-def _mac(mac: str) -> bytes:
-    return bytes.fromhex(mac.replace(":", ""))

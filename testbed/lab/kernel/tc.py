@@ -49,6 +49,14 @@ class Match(NamedTuple):
 _ANYTHING = (Match(0, 0, 0),)
 
 
+def qdisc(kind: str, where: bytes, options: bytes | None = None) -> bytes:
+    return _make(_NEW_QDISC, kind, where, options)
+
+
+def classifier(kind: str, where: bytes, options: bytes, flags: int = 0) -> bytes:
+    return _make(_NEW_FILTER, kind, where, options, flags)
+
+
 @cache
 def shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> list[bytes]:
     """A FIFO drained at the link's rate. Frames that name the qdisc itself go round it."""
@@ -56,17 +64,17 @@ def shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> lis
     htb = attribute(_HTB_INIT, _HTB.pack(3, 10, SHAPED_CLASS - root))
     control = _selection([Match(1, NETWORK_CONTROL_TOS, 0xFC)], root)
     return [
-        _make(_NEW_QDISC, "htb", TC_MESSAGE.pack(index, root, _ROOT, 0), htb),
+        qdisc("htb", TC_MESSAGE.pack(index, root, _ROOT, 0), htb),
         shape(index, rate_bps, frame_bytes),
         fifo(index, depth_bytes),
-        _make(_NEW_FILTER, "u32", TC_MESSAGE.pack(index, 0, root, _FOR_IP), control),
+        classifier("u32", TC_MESSAGE.pack(index, 0, root, _FOR_IP), control),
     ]
 
 
 def fifo(index: int, depth_bytes: int) -> bytes:
     """Make the shaper's queue, or change its depth. It keeps the frames that it holds."""
     where = TC_MESSAGE.pack(index, FIFO, SHAPED_CLASS, 0)
-    return _make(_NEW_QDISC, "bfifo", where, u32(depth_bytes))
+    return qdisc("bfifo", where, u32(depth_bytes))
 
 
 def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
@@ -82,7 +90,7 @@ def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
 def join(index: int, to_index: int) -> list[bytes]:
     """Whatever arrives on `index` leaves by `to_index`."""
     ingress = TC_MESSAGE.pack(index, _INGRESS, _INGRESS_PARENT, 0)
-    return [_make(_NEW_QDISC, "ingress", ingress, b""), rejoin(index, to_index)]
+    return [qdisc("ingress", ingress, b""), rejoin(index, to_index)]
 
 
 def rejoin(index: int, to_index: int) -> bytes:
@@ -125,13 +133,14 @@ def _selection(matches: Sequence[Match], target: int = 1) -> bytes:
 
 def _add(index: int, handle: int, options: bytes) -> bytes:
     where = TC_MESSAGE.pack(index, handle, _INGRESS, _FOR_ALL)
-    return _make(_NEW_FILTER, "u32", where, options, REPLACE)
+    return classifier("u32", where, options, REPLACE)
 
 
 def _remove(index: int, handle: int) -> bytes:
     return request(_DELETE_FILTER, ACK, TC_MESSAGE.pack(index, handle, _INGRESS, _FOR_ALL))
 
 
-def _make(what: int, kind: str, where: bytes, options: bytes, flags: int = 0) -> bytes:
-    body = where + attribute(_KIND, text(kind)) + attribute(_OPTIONS, options)
+def _make(what: int, kind: str, where: bytes, options: bytes | None, flags: int = 0) -> bytes:
+    body = where + attribute(_KIND, text(kind))
+    body += b"" if options is None else attribute(_OPTIONS, options)
     return request(what, ACK | CREATE | flags, body)

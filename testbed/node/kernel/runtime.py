@@ -82,7 +82,7 @@ class KernelRuntime:
         self._up = dict.fromkeys(self._ports, False)
         for ifindex, port in self._ports.items():
             state = self._detector.first_state(port.id, self._streams[port])
-            self._program.start(ifindex, state, bytes.fromhex(mac_address(port).replace(":", "")))
+            self._program.start(ifindex, state, mac_address(port))
 
     def _round(self, command: Command, side: int) -> list[bytes]:
         return command_frames(command, [n for n, port in self._ports.items() if port.side == side])

@@ -8,7 +8,6 @@ import grp
 import os
 import re
 import socket
-import struct
 import subprocess
 import time
 from collections import deque
@@ -21,14 +20,12 @@ from typing import NamedTuple
 
 from testbed.errors import MachineError, printable
 from testbed.lab.kernel import namespaces as ns
-from testbed.lab.kernel import priority, processes
+from testbed.lab.kernel import priority, processes, stamps
 from testbed.node.peers import installed
 
 RUN = Path("/run")
 """To a daemon, this is its node's own folder."""
 
-_SO_TIMESTAMPNS = 35
-_TIMESPEC = struct.Struct("ll")
 _MOST_LINES = 256  # at one reading, so that no node starves the rest
 _OPEN_WITHIN_S = 30
 _REMOUNT_READ_ONLY = 0x21
@@ -63,7 +60,7 @@ class Process:
         program, (config_flag, *more) = invocation.program, invocation.arguments
         (folder / f"{program}.conf").write_text(invocation.config)
         self.log, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self.log.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+        stamps.ask_for(self.log)
         self.log.setblocking(False)
         with theirs, namespace.entered():
             self._process = subprocess.Popen(
@@ -95,11 +92,10 @@ class Process:
     def _lines(self) -> Iterator[tuple[str, int]]:
         with suppress(BlockingIOError):
             for _ in range(_MOST_LINES):
-                data, stamps, *_ = self.log.recvmsg(65536, socket.CMSG_SPACE(_TIMESPEC.size))
+                data, ancillary, *_ = self.log.recvmsg(65536, stamps.SPACE)
                 if not data:
                     raise self._failure("ended")
-                seconds, nanoseconds = _TIMESPEC.unpack(stamps[0][2])
-                age_ns = time.time_ns() - seconds * 10**9 - nanoseconds
+                age_ns = stamps.age_ns(ancillary[0][2])
                 t_ns = time.monotonic_ns() - age_ns
                 *whole, self._partial = (self._partial + data.decode(errors="replace")).split("\n")
                 yield from ((line, t_ns) for line in whole)

@@ -6,6 +6,7 @@ from struct import Struct
 
 from testbed.detect.machine import ProbeMesh
 from testbed.fabric.addresses import dotted, probe_address
+from testbed.fabric.graph import ETHERNET_HEADER
 from testbed.lab.kernel import fib
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.kernel.state import NETWORK_CONTROL_TOS
@@ -15,7 +16,7 @@ from testbed.node.runtime import Usage
 
 _PROBE = Struct("!HB")  # way, flow
 _PORT, _FIRST_SOURCE_PORT = 862, 640
-_IP_AND_UDP_HEADERS, _ETHERNET_HEADER = 28, 14
+_IP_AND_UDP_HEADERS = 28
 _RECEIVE_BUFFER = 4 << 20  # the kernel grants what its own limit allows
 
 
@@ -55,7 +56,7 @@ class Prober:
 
     def usage(self) -> Usage:
         """A probe counts once on each link that it crosses."""
-        headers = _IP_AND_UDP_HEADERS + _ETHERNET_HEADER
+        headers = _IP_AND_UDP_HEADERS + ETHERNET_HEADER
         frames = sum(hops for *_, hops in self._probes)
         sent_bytes = sum(hops * (len(payload) + headers) for _, payload, _, hops in self._probes)
         return Usage(self._rounds * frames, self._rounds * sent_bytes)
