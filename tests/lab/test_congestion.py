@@ -35,9 +35,11 @@ def towards_h0(traffic, counts):
     return getattr(traffic, counts).get(LINK, (0, 0))[LEAF_END]
 
 
-def watch(lab, size_bytes):
+def watch(lab, size_bytes, from_onset_of=None):
     """The drops, the marks and the median queue, while h0 is sent this much."""
     samples = [lab.traffic()]
+    if from_onset_of:
+        lab.inject(from_onset_of)
 
     def risen(counts):
         return towards_h0(samples[-1], counts) - towards_h0(samples[0], counts)
@@ -102,10 +104,11 @@ def test_depths_compose_on_the_named_port_and_clear(schedule):
 
     with open_lab(fabric) as lab:
         before = depths()
-        for fault in (shallow, deep, flood):
+        for fault in (shallow, deep):
             lab.inject(fault)
+        # Once some flows have backed off, the rest can go a long while without a drop.
+        drops, marks, queued = watch(lab, 300_000, from_onset_of=flood)
         assert depths() == ["6Kb", *before[1:]]
-        drops, marks, queued = watch(lab, 300_000)
         assert (drops > 0, marks, queued <= 6 * 1024) == (True, 0, True)
         lab.heal(shallow.id)
         eventually(lambda: towards_h0(lab.traffic(), "queued_bytes") > 64 * 1024)

@@ -65,8 +65,8 @@ def test_another_user_is_turned_away():
             client.connect("\\0flap-testbed/{lab.name}")
             channel = Connection(client.detach())
             try:
-                channel.send(("sent_bytes", ()))
-                print(len(channel.recv()))
+                channel.send(("traffic", ()))
+                print(len(channel.recv().sent_bytes))
             except (EOFError, OSError):
                 print("turned away")
         """
