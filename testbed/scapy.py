@@ -36,7 +36,9 @@ class Control(Packet):
 
     def guess_payload_class(self, payload: bytes) -> Any:
         known = self.version == 1
-        return super().guess_payload_class(payload) if known else self.default_payload_class(payload)
+        return (
+            super().guess_payload_class(payload) if known else self.default_payload_class(payload)
+        )
 
 
 class _Padded(Packet):
@@ -77,7 +79,9 @@ class Heartbeat(_Padded):
 
     def mysummary(self) -> str:
         pace = f"{self.sends_us / 1000:g} ms x {self.multiplier}"
-        return str(self.sprintf(f"{self.name.lower()} %state%, {pace}, sessions %mine% and %yours%"))
+        return str(
+            self.sprintf(f"{self.name.lower()} %state%, {pace}, sessions %mine% and %yours%")
+        )
 
 
 class Echo(Heartbeat):

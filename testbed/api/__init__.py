@@ -2,14 +2,14 @@
 
 from testbed.analysis.beliefs import LinkStatus
 from testbed.api.campaigns import Results, load, run
-from testbed.live.lab import Lab, Status, attach
 from testbed.api.mininet import from_mininet, to_mininet
-from testbed.live.opening import open_lab
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
 from testbed.lab.background import Background
 from testbed.lab.capture import Capture
 from testbed.lab.desk import Injection
+from testbed.live.lab import Lab, Status, attach
+from testbed.live.opening import open_lab
 
 __all__ = [
     "Background",

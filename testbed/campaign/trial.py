@@ -1,22 +1,21 @@
 """One trial: a fresh lab, armed detectors, running jobs, a warm-up, and then the schedule."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
 
 from testbed import journal
 from testbed.campaign.plan import Plan, Trial, slug
-from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import replace
-from pathlib import Path
-from typing import cast
-from testbed.lab.backends import NETNS, Choice
-from testbed.lab.capture import WHOLE, Capture
 from testbed.errors import MachineError
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.faults.fault import Timetable
 from testbed.jobs.ledger.courier import LedgerSettings
 from testbed.jobs.stream import StreamSettings
+from testbed.lab.backends import NETNS, Choice
+from testbed.lab.capture import WHOLE, Capture
 from testbed.lab.client import Lab, Mechanisms, open_lab
 from testbed.lab.kernel.fib import Tcp
 from testbed.node.station import NodeSettings
@@ -41,10 +40,9 @@ def run_trial(
     try:
         with open_lab(
             plan.fabric, Tcp(workload.rto_min, workload.congestion_control), backend
-        ) as lab:
-            with ExitStack() as stack:
-                captures = [stack.enter_context(c) for c in _captures(lab, plan, folder)]
-                outcome = run_in(lab, plan, trial)
+        ) as lab, ExitStack() as stack:
+            captures = [stack.enter_context(c) for c in _captures(lab, plan, folder)]
+            outcome = run_in(lab, plan, trial)
         if missed := sum(capture.missed for capture in captures):
             outcome.mechanisms[f"capture in {trial.name}"] = f"missed {missed} frames"
         return outcome

@@ -7,7 +7,23 @@ from typing import NoReturn
 import click
 
 from testbed import __version__
-from testbed.cli import bench, capture, doctor, execute, heal, init, inject, lab, listing, plan, report, run, schema, status, topo
+from testbed.cli import (
+    bench,
+    capture,
+    doctor,
+    execute,
+    heal,
+    init,
+    inject,
+    lab,
+    listing,
+    plan,
+    report,
+    run,
+    schema,
+    status,
+    topo,
+)
 from testbed.cli.output import Status
 from testbed.errors import InputError, MachineError
 

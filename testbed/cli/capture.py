@@ -27,7 +27,9 @@ Sink = Callable[[list["Frame"]], None]
 
 @click.command("capture")
 @click.argument("link")
-@click.option("--out", "-w", type=Path, metavar="FILE", help="A pcap file, or - for Wireshark's pipe.")
+@click.option(
+    "--out", "-w", type=Path, metavar="FILE", help="A pcap file, or - for Wireshark's pipe."
+)
 @click.option("--count", "-c", "most", type=click.IntRange(1), help="Stop after so many frames.")
 @click.option("--duration", metavar="TIME", help="Stop after this long, as in 5s.")
 @click.option("--snaplen", type=click.IntRange(64, 65_535), default=65_535, help="Bytes to keep.")
@@ -95,6 +97,8 @@ def _printer(lab: Remote, as_json: bool) -> Sink:
             sender, says = decode(data)
             when = datetime.fromtimestamp(unix_ns / 1e9).strftime("%H:%M:%S.%f")
             record = {"unix_ns": unix_ns, "from": sender, "bytes": length, "says": says}
-            click.echo(json.dumps(record) if as_json else f"{when}  {sender:<6} {length:>4}  {says}")
+            click.echo(
+                json.dumps(record) if as_json else f"{when}  {sender:<6} {length:>4}  {says}"
+            )
 
     return show

@@ -22,7 +22,7 @@ def command(node: str, words: tuple[str, ...], lab_name: str | None) -> None:
     from testbed.lab.command import Command, Launch, callers
 
     lab, words = directory.find(lab_name), words[words[:1] == ("--",) :]
-    shell = ("sh", "-c", 'command -v bash >/dev/null && exec bash; exec sh')
+    shell = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
     launch = Launch(words or shell, *callers())
     if _has_terminal():
         sys.exit(run_on_terminal(lab, node, launch))

@@ -29,7 +29,9 @@ These work from your other terminals too. Leaving this shell ends the lab."""
 @backend_option
 @image_option
 @click.option("--name", help="For other terminals to tell it from your other labs.")
-def command(topology: str, words: tuple[str, ...], settings: tuple[str, ...], **options: Any) -> None:
+def command(
+    topology: str, words: tuple[str, ...], settings: tuple[str, ...], **options: Any
+) -> None:
     """Bring a fabric up, for a shell or for one command.
 
     TOPOLOGY is a library name, a file, or the thing itself. The exit status is the command's.

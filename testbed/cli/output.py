@@ -25,7 +25,10 @@ set_option = click.option(
     help="Change one value, as in workload.engine=gloo. May be repeated.",
 )
 lab_option = click.option(
-    "--lab", "lab_name", metavar="NAME", help="Which lab.  [default: this shell's, or your only one]"
+    "--lab",
+    "lab_name",
+    metavar="NAME",
+    help="Which lab.  [default: this shell's, or your only one]",
 )
 backend_option = click.option(
     "--backend",

@@ -3,11 +3,18 @@
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
-from testbed.cli.output import Status, backend_option, image_option, json_option, set_option, warn_of_skipped
-from typing import Any
+from testbed.cli.output import (
+    Status,
+    backend_option,
+    image_option,
+    json_option,
+    set_option,
+    warn_of_skipped,
+)
 from testbed.cli.plan import headline
 from testbed.cli.progress import Progress
 from testbed.cli.report import present

@@ -37,7 +37,9 @@ def command(every_link: bool, watch: bool, lab_name: str | None, as_json: bool) 
     with attach(lab_name) as lab:
         if not watch:
             status = lab.status(every_link=every_link)
-            print_json(_data(lab, status)) if as_json else click.echo("\n".join(_lines(lab, status)))
+            print_json(_data(lab, status)) if as_json else click.echo(
+                "\n".join(_lines(lab, status))
+            )
             return
         with suppress(KeyboardInterrupt):
             for status in _changes(lab, every_link):
@@ -70,11 +72,19 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
     yield f"Lab {lab.name}: detector {lab.detector}, response {lab.response}; {ghosts}"
     if status.injections:
         yield ""
-        yield from columns([("injection", "kind", "target", "state"), *map(_row, status.injections)])
+        yield from columns(
+            [("injection", "kind", "target", "state"), *map(_row, status.injections)]
+        )
     if status.links:
         nodes = len(lab.fabric.nodes) - len(status.failed_nodes)
         rows = [
-            (name, link.truth, _who(link.believed_up, nodes), _who(link.believed_down, nodes), _mark(link))
+            (
+                name,
+                link.truth,
+                _who(link.believed_up, nodes),
+                _who(link.believed_down, nodes),
+                _mark(link),
+            )
             for name, link in status.links.items()
         ]
         yield ""

@@ -4,7 +4,14 @@ from collections import Counter
 
 import click
 
-from testbed.cli.output import count, json_option, print_columns, print_json, set_option, warn_of_skipped
+from testbed.cli.output import (
+    count,
+    json_option,
+    print_columns,
+    print_json,
+    set_option,
+    warn_of_skipped,
+)
 
 _MOST_NODES_SHOWN = 48
 

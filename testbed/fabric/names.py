@@ -11,7 +11,7 @@ _USABLE_HOSTNAME = re.compile(r"[A-Za-z0-9_.-]+")
 
 def interface_names(fabric: Fabric) -> dict[Port, str]:
     """A node's ports keep their names if the kernel can take them all, and are numbered if not."""
-    names = {}
+    names: dict[Port, str] = {}
     for ports in fabric.ports.values():
         keep = all(_USABLE_IFNAME.fullmatch(port.name) for port in ports)
         names |= {port: port.name if keep else f"port{port.number}" for port in ports}

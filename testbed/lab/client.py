@@ -5,20 +5,20 @@ import secrets
 import subprocess
 import sys
 import threading
-from testbed.lab.background import Background, memory_file
-from testbed.lab.backends import NETNS, Choice, choosing
-from testbed.lab.capture import WHOLE, Tap
-from testbed.lab.command import Launch
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, IO, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from testbed import journal
 from testbed.errors import MachineError
 from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Fault, Timetable
 from testbed.lab import control
+from testbed.lab.backends import NETNS, Choice, choosing
+from testbed.lab.background import Background, memory_file
+from testbed.lab.capture import WHOLE, Tap
 from testbed.lab.child import last_words
+from testbed.lab.command import Launch
 from testbed.lab.impair.means import Lacks
 from testbed.lab.kernel.fib import Tcp
 from testbed.lab.program import python_command, python_environment
@@ -64,9 +64,9 @@ class Remote:
     def injections(self) -> "list[Injection]":
         return cast("list[Injection]", self._call("injections"))
 
-    def journal(self, offset: int = 0) -> bytes:
+    def read_journal(self, offset: int = 0) -> bytes:
         """Whole lines, on the machine's monotonic clock."""
-        return cast(bytes, self._call("journal", offset))
+        return cast(bytes, self._call("read_journal", offset))
 
     def tap(self, link: str, snaplen: int = WHOLE) -> Tap:
         return Tap(self._call("tap", link, snaplen))

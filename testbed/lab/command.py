@@ -1,9 +1,9 @@
 """A command on a node, as whoever started it holds it. It ends if they let go, or end."""
 
 import os
-from pathlib import Path
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from testbed.errors import InputError, MachineError

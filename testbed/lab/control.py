@@ -8,8 +8,8 @@ import os
 import re
 import socket
 from collections.abc import Sequence
-from pathlib import Path
 from multiprocessing.connection import Connection
+from pathlib import Path
 from struct import Struct
 from typing import Any, TypeAlias
 

@@ -68,7 +68,7 @@ class Desk:
         return order.number
 
     def heal(self, which: int | str | None) -> list[int]:
-        """One order, those that name a link or node, or all. Returns when their links work again."""
+        """One order, those that name a link or node, or all. Returns when their links work."""
         with self._timers.lock:
             orders = self._find(which)
             for order in orders:

@@ -3,25 +3,22 @@
 It runs in the supervisor, whose own network namespace serves as every cable's middle.
 """
 
-import re
 import socket
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from testbed.errors import MachineError
-from testbed.fabric.addresses import Addresses, dotted, mac_address
-from testbed.fabric.graph import Fabric, Link, Port
+from testbed.fabric.addresses import mac_address
+from testbed.fabric.graph import Fabric, Link
+from testbed.fabric.names import interface_names
 from testbed.fabric.routes import Router
 from testbed.lab import stack
-from testbed.fabric.names import interface_names
 from testbed.lab.backends import Backend, Plug
 from testbed.lab.cable import Cable, Jack, middle_index
 from testbed.lab.express import Express
-from testbed.lab.kernel import namespaces
 from testbed.lab.kernel.fib import Fib, Tcp
 from testbed.lab.kernel.netlink import Netlink
-from testbed.lab.site import SCRATCH, Site
+from testbed.lab.site import Site
 
 _RUNNING_WITHIN_S = 30
 

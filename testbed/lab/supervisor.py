@@ -2,13 +2,12 @@
 
 import errno
 import os
-import signal
 import socket
-import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
@@ -19,13 +18,9 @@ from testbed.lab import control, network
 from testbed.lab.attendant import attend
 from testbed.lab.backends import Choice, Process, choosing
 from testbed.lab.cable import middle_index
+from testbed.lab.child import Child
 from testbed.lab.command import Launch
 from testbed.lab.desk import Desk, Injection
-from testbed.lab.kernel.ring import open_ring
-from pathlib import Path
-from typing import Any
-from collections.abc import Callable
-from testbed.lab.child import Child
 from testbed.lab.hands import Hand
 from testbed.lab.hands.cuts import Cuts
 from testbed.lab.hands.flows import Flows
@@ -39,6 +34,7 @@ from testbed.lab.impair.means import Lacks
 from testbed.lab.impair.stages import Stages
 from testbed.lab.injector import Injector
 from testbed.lab.kernel.fib import Tcp
+from testbed.lab.kernel.ring import open_ring
 from testbed.lab.program import Power
 from testbed.lab.timers import Timers
 
@@ -134,14 +130,14 @@ class Supervisor:
             child.verify()
         return self._desk.injections()
 
-    def journal(self, offset: int) -> bytes:
+    def read_journal(self, offset: int) -> bytes:
         with Path(f"/proc/self/fd/{self._journal_fd}").open("rb") as spool:
             spool.seek(offset)
             written = spool.read()
         return written[: written.rfind(b"\n") + 1]
 
     def tap(self, link: str, snaplen: int) -> control.Sockets:
-        """What a port sends is taken as it enters the cable, since BPF sends past the port's taps."""
+        """What a port sends is taken as it enters the cable: BPF sends past the port's taps."""
         port = self._site.fabric.port(link)
         sent = open_ring(socket.if_indextoname(middle_index(port.id)), snaplen)
         with self._site.namespaces[port.node].entered():

@@ -15,7 +15,7 @@ _ETHERNET_HEADER = 14
 class Decoder:
     def __init__(self, fabric: Fabric) -> None:
         ports = [port for ports in fabric.ports.values() for port in ports]
-        self._by_address = {mac_address(port): port.node for port in ports}
+        self._by_address = {mac_address(port).hex(":"): port.node for port in ports}
         self._by_id = {port.id: f"{port.node}:{port.name}" for port in ports}
 
     def __call__(self, data: bytes) -> tuple[str, str]:

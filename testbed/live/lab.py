@@ -60,7 +60,7 @@ class Lab:
     def exec(
         self, node: str, command: str | Sequence[str], *, stdin: str = "", timeout_s: float = 30
     ) -> subprocess.CompletedProcess[str]:
-        """Run a command on a node, and wait for it. Text is given to `sh`; a list is run as it is."""
+        """Run a command on a node, and wait for it. Text goes to `sh`; a list runs as it is."""
         return self.start(node, command, stdin=stdin).finish(timeout_s)
 
     def start(self, node: str, command: str | Sequence[str], *, stdin: str = "") -> Background:
@@ -88,7 +88,7 @@ class Lab:
         return self._remote.withdraw(which)
 
     def status(self, *, every_link: bool = False) -> Status:
-        injections, news = self._remote.injections(), self._remote.journal(self._read)
+        injections, news = self._remote.injections(), self._remote.read_journal(self._read)
         self._read += len(news)
         for event in journal.parse(news.splitlines()):
             if isinstance(event, journal.Fault):
@@ -101,7 +101,7 @@ class Lab:
 
     def events(self) -> list[journal.Event]:
         """The journal so far. Its times are those of `time.monotonic_ns`."""
-        return journal.parse(self._remote.journal().splitlines())
+        return journal.parse(self._remote.read_journal().splitlines())
 
     def capture(self, link: str, path: str | Path, *, snaplen: int = WHOLE) -> Capture:
         """Write what the first-named end sends and receives to a new pcap file, until closed."""

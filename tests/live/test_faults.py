@@ -43,7 +43,9 @@ def test_a_node_that_is_cut_off_is_no_ghost_and_one_that_has_failed_believes_not
 
 
 def test_injections_heal_by_number_by_either_end_or_all_together(testbed_lab):
-    numbers = [testbed_lab.inject(cut(link)) for link in ("h0:rail0", "h0:rail0", "h1:rail0", "h2:rail0")]
+    numbers = [
+        testbed_lab.inject(cut(link)) for link in ("h0:rail0", "h0:rail0", "h1:rail0", "h2:rail0")
+    ]
     assert testbed_lab.heal(numbers[0]) == numbers[:1]
     assert "h0:rail0" in testbed_lab.status().links
     assert testbed_lab.heal(numbers[0]) == []

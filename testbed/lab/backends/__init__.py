@@ -29,7 +29,7 @@ class Plug:
 
     node: str
     ifname: str
-    mac: str
+    mac: bytes
     mtu: int
     middle_index: int
 

@@ -3,11 +3,10 @@
 import os
 import shutil
 from importlib.util import find_spec
-
-from testbed.errors import InputError, MachineError
-from testbed.lab.backends import Backend, Choice, Kind
 from typing import get_args
-from testbed.errors import did_you_mean, quote
+
+from testbed.errors import InputError, MachineError, did_you_mean, quote
+from testbed.lab.backends import Backend, Choice, Kind
 from testbed.lab.tools import search_path
 
 
@@ -30,7 +29,9 @@ def missing(choice: Choice) -> str | None:
     if not find_spec(choice.kind):
         return f"it needs the {choice.kind} extra: pip install '.[{choice.kind}]'"
     if choice.kind == "mininet":
-        absent = [c for c in ("mnexec", "ifconfig", "ip") if not shutil.which(c, path=search_path())]
+        absent = [
+            c for c in ("mnexec", "ifconfig", "ip") if not shutil.which(c, path=search_path())
+        ]
         advice = "run make extras, or install your distribution's mininet"
         return f"there is no {' or '.join(absent)}; {advice}" if absent else None
     if os.geteuid():

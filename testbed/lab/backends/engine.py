@@ -18,7 +18,9 @@ _SWEEPS_IN_VAIN = 3
 
 def connect() -> docker.APIClient:
     if not (address := os.environ.get("DOCKER_HOST") or "unix://").startswith("unix://"):
-        raise MachineError(f"DOCKER_HOST is {quote(address)}, but the engine must be this machine's")
+        raise MachineError(
+            f"DOCKER_HOST is {quote(address)}, but the engine must be this machine's"
+        )
     try:
         return docker.from_env(max_pool_size=64).api
     except DockerException:

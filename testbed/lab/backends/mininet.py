@@ -37,7 +37,7 @@ class Mininets(Namespaces):
                 plug=plug,
                 intfName1=f"m{plug.middle_index}",
                 intfName2=plug.ifname,
-                addr2=plug.mac,
+                addr2=plug.mac.hex(":"),
                 up=None,
             )
 
@@ -57,6 +57,8 @@ class _HalfCable(Link):
     ) -> None:
         plug = self._plug
         port = f"name {far} address {mac} mtu {plug.mtu} gso_max_segs 1 netns {node.pid}"
-        command = f"ip link add {near} index {plug.middle_index} mtu {plug.mtu} type veth peer {port}"
+        command = (
+            f"ip link add {near} index {plug.middle_index} mtu {plug.mtu} type veth peer {port}"
+        )
         if complaint := middle.cmd(command).strip():
             raise MachineError(f"Mininet could not cable {node.name}: {complaint}")

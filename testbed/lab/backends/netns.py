@@ -1,4 +1,4 @@
-"""Bare network namespaces: the default backend, and the fastest. Nodes share the machine's files."""
+"""Bare network namespaces: the default, and the fastest. Nodes share the machine's files."""
 
 import os
 import subprocess

@@ -59,7 +59,9 @@ class Ring:
             offset += start
             for _ in range(count):
                 step, s, ns, kept, length, data = _FRAME.unpack_from(self._memory, offset)
-                yield Frame(s * 10**9 + ns, self._memory[offset + data : offset + data + kept], length)
+                yield Frame(
+                    s * 10**9 + ns, self._memory[offset + data : offset + data + kept], length
+                )
                 offset += step
             struct.pack_into("I", self._memory, start + 8, 0)
             self._block = (self._block + 1) % _BLOCKS
