@@ -15,6 +15,7 @@ from testbed.bench.entrants import (
     TOKEN_640,
     Entrant,
 )
+from testbed.bench.figure import Figure
 from testbed.bench.heats import MODES, Soak, Standing, Stress
 from testbed.campaign import doctor
 from testbed.campaign.plan import Plan
@@ -28,23 +29,6 @@ _TARGETS = (
     (TOKEN_4X4, {FRR.name: 40}),
     (TOKEN_4X4_TUNED, {FRR.name: 40}),
 )
-
-
-@dataclass(frozen=True)
-class Figure:
-    what: str
-    value: float | None
-    """None where a standing that it needs is in doubt."""
-    at_least: float | None = None
-    at_most: float | None = None
-
-    @property
-    def met(self) -> bool | None:
-        if self.value is None:
-            return None
-        if self.at_least is not None:
-            return self.value >= self.at_least
-        return None if self.at_most is None else self.value <= self.at_most
 
 
 @dataclass

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -13,49 +14,86 @@ from testbed.cli.output import Status, clock, json_option, print_columns, print_
 from testbed.cli.progress import Progress
 
 if TYPE_CHECKING:
-    from testbed.bench.detect import Figure, Results
+    from testbed.bench import detect, lab
+    from testbed.bench.figure import Figure
 
 _STANDINGS = "detector links faults missed false silent one-way worst cores frames/s"
 _LEGEND = "agree_ms: the median of each mode, and the worst. Cores and frames are with no fault."
 
+_small_option = click.option("--small", is_flag=True, help="A small case, to show that it runs.")
 
-@click.command("bench")
-@click.argument("name", type=click.Choice(["detect"]))
+
+@click.group("bench")
+def command() -> None:
+    """Measure the testbed against its targets, in one run on an idle machine.
+
+    Ctrl-C prints what has been measured so far.
+    """
+
+
+@command.command("detect")
 @click.option(
     "--soak",
     type=click.IntRange(1, 3600),
     metavar="SECONDS",
     help="How long the token is stressed.  [default: 600]",
 )
-@click.option("--small", is_flag=True, help="A few detectors and faults, to show that it runs.")
+@_small_option
 @json_option
-def command(name: str, soak: int | None, small: bool, as_json: bool) -> None:
-    """Race every detector in one run. It needs root, FRR, BIRD and an idle machine.
-
-    Ctrl-C prints what has been measured so far.
-    """
+def bench_detect(soak: int | None, small: bool, as_json: bool) -> None:
+    """Race every detector. It needs root, FRR and BIRD."""
     from testbed.bench.detect import Bench
 
-    bench, status = Bench((soak or (1 if small else 600)) * 10**9, small=small), Status.DONE
-    estimates = [plan.trial_s for plan, _ in bench.heats]
-    click.echo(f"{name}: {len(estimates)} trials, about {clock(sum(estimates))}", err=True)
+    bench = Bench((soak or (1 if small else 600)) * 10**9, small=small)
+    show = _print_json if as_json else _print_standings
+    _run(bench.run, [plan.trial_s for plan, _ in bench.heats], lambda: show(bench.results))
+
+
+@command.command("lab")
+@_small_option
+@json_option
+def bench_lab(small: bool, as_json: bool) -> None:
+    """Time a fabric's up, first packet and down, beside plain Mininet's."""
+    from testbed.bench.lab import Bench
+
+    bench, show = Bench(small=small), _print_json if as_json else _print_cycles
+    _run(bench.run, bench.estimates_s, lambda: show(bench.results))
+
+
+def _run(
+    run: Callable[[Callable[[str], None]], None], estimates_s: list[float], show: Callable[[], None]
+) -> None:
+    click.echo(f"{len(estimates_s)} trials, about {clock(sum(estimates_s))}", err=True)
     try:
-        with Progress(estimates) as progress:
-            bench.run(progress.begin)
+        with Progress(estimates_s) as progress:
+            run(progress.begin)
     except KeyboardInterrupt:
-        status = Status.INTERRUPTED
+        sys.exit(Status.INTERRUPTED)
     finally:
-        (_print_json if as_json else _print_tables)(bench.results)
-    sys.exit(status)
+        show()
 
 
-def _print_json(results: Results) -> None:
+def _print_json(results: detect.Results | lab.Results) -> None:
     figures = [asdict(figure) | {"met": figure.met} for figure in results.figures()]
     text = json.dumps(asdict(results) | {"figures": figures})
     print_json(json.loads(text, parse_constant=lambda _: None))  # JSON has no infinity
 
 
-def _print_tables(results: Results) -> None:
+def _print_cycles(results: lab.Results) -> None:
+    rows = [
+        (
+            c.builder,
+            c.hosts,
+            c.links,
+            *map(_round, (c.up_s, c.first_packet_s, c.down_s, c.memory_gb)),
+        )
+        for c in sorted(results.cycles, key=lambda cycle: (cycle.links, cycle.builder))
+    ]
+    print_columns([("builder", "hosts", "links", "up s", "first packet s", "down s", "GB"), *rows])
+    _print_figures(results.figures())
+
+
+def _print_standings(results: detect.Results) -> None:
     rows = [
         [
             *(s.name + " *" * bool(s.doubt), s.links, s.faults, s.missed, s.false_alarms),
@@ -71,8 +109,12 @@ def _print_tables(results: Results) -> None:
     click.echo()
     soaks = [(s.name, s.links, s.stress, f"{s.seconds:g}", s.false_alarms) for s in results.soaks]
     print_columns([("detector", "links", "stress", "seconds", "false alarms"), *soaks])
+    _print_figures(results.figures())
+
+
+def _print_figures(figures: Iterable[Figure]) -> None:
     click.echo()
-    print_columns([(f.what, _round(f.value), _target(f)) for f in results.figures()])
+    print_columns([(f.what, _round(f.value), _target(f)) for f in figures])
 
 
 def _round(value: float | None) -> str:

@@ -5,8 +5,8 @@
     10.254.x.y      the far end of each of the probe mesh's paths
     172.16.0.0/12   a /31 for each link
 
-Blocks keep routing tables small: a healthy fabric needs one route for each. A mesh has no
-leaves, so there each address needs a route of its own.
+Blocks keep routing tables small: a healthy fabric needs at most one route for each. A mesh has
+no leaves, so there each address needs a route of its own.
 """
 
 from collections import defaultdict
@@ -72,10 +72,14 @@ def _allocate(rail: int | None, groups: dict[tuple[str, ...], list[str]]) -> lis
     bits = max(needed_bits, min(8, spare_bits))  # a /24 each, where there is room
     blocks = []
     for number, (leaves, hosts) in enumerate(groups.items()):
-        first = _HOSTS | (_ALL_RAILS if rail is None else rail) << 16 | number << bits
+        first = rail_prefix(rail).address | number << bits
         members = {host: first + slot for slot, host in enumerate(hosts, 1)}
         blocks.append(Block(Prefix(first, 32 - bits), rail, leaves, members))
     return blocks
+
+
+def rail_prefix(rail: int | None) -> Prefix:
+    return Prefix(_HOSTS | (_ALL_RAILS if rail is None else rail) << 16, 16)
 
 
 def probe_address(number: int) -> int:

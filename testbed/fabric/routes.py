@@ -6,15 +6,20 @@ Nodes that hold the same view agree on that NIC, so their tables have no loop.
 
 Where a view leaves no path, the healthy route stays: nothing better is known, and the belief
 may be wrong.
+
+Tables stay small, and take time in proportion to their size. Blocks whose leaves hang off the same
+switches lie the same way from any node that is not next to them, so one route stands for them all.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from testbed.errors import InputError
-from testbed.fabric.addresses import Addresses, Block, Prefix, dotted
+from testbed.fabric.addresses import Addresses, Block, Prefix, dotted, rail_prefix
 from testbed.fabric.graph import Fabric, Link, Port
 
 Dead = frozenset[Link]
@@ -30,6 +35,8 @@ class Route(NamedTuple):
 
 Table = dict[Prefix, Route]
 
+_HEALTHY: Dead = frozenset()
+
 
 class Router:
     def __init__(self, fabric: Fabric) -> None:
@@ -43,14 +50,27 @@ class Router:
             for node, ports in fabric.ports.items()
             if fabric.forwards(node)
         }
+        self._beyond = lru_cache(maxsize=4096)(self._neighbours)
         self._distances = lru_cache(maxsize=4096)(self._search)
         self._healthy: dict[str, Table] = {}
+        self._ports_to: dict[tuple[str, str], list[Port]] = defaultdict(list)
+        for port in chain.from_iterable(fabric.ports.values()):
+            self._ports_to[port.node, port.neighbour].append(port)
+        self._blocks_on: dict[str, list[Block]] = defaultdict(list)
+        self._alike: dict[tuple[int | None, frozenset[str]], list[Block]] = defaultdict(list)
+        for block in self.addresses.blocks:
+            self._alike[block.rail, self._beyond(frozenset(block.leaves), _HEALTHY)].append(block)
+            for leaf in block.leaves:
+                self._blocks_on[leaf].append(block)
 
-    def table(self, node: str, dead: Dead = frozenset()) -> Table:
+    def table(self, node: str, dead: Dead = _HEALTHY) -> Table:
         if node not in self._healthy:
-            self._healthy[node] = dict(self._routes(node, frozenset()))
+            self._healthy[node] = self._healthy_table(node)
         healthy = self._healthy[node]
-        return healthy | dict(self._routes(node, dead)) if dead else healthy
+        if not dead:
+            return healthy
+        routes = self._routes(node, self.addresses.blocks, dead)
+        return healthy | dict(_not_implied(routes, healthy))
 
     def hops(self, node: str, host: str, rail: int | None, dead: Dead) -> Hops:
         """The next hops from `node` to one address of `host`. Empty if `dead` leaves no path."""
@@ -81,15 +101,34 @@ class Router:
                 break
         return shares
 
-    def _routes(self, node: str, dead: Dead) -> Iterator[tuple[Prefix, Route]]:
+    def _healthy_table(self, node: str) -> Table:
+        around = (node, *(port.neighbour for port in self.fabric.ports[node]))
+        near = dict.fromkeys(block for leaf in around for block in self._blocks_on.get(leaf, ()))
+        table: Table = {}
+        singly = list(near)
+        for (rail, _), blocks in self._alike.items():
+            far, whole = (block for block in blocks if block not in near), rail_prefix(rail)
+            first = list(islice(far, 2))
+            if len(first) == 2 and whole not in table and self._is_routed(node, first[0]):
+                table[whole] = next(self._routes(node, first, _HEALTHY))[1]
+            else:
+                singly += [*first, *far]
+        return table | dict(_not_implied(self._routes(node, singly, _HEALTHY), table))
+
+    def _is_routed(self, node: str, block: Block) -> bool:
+        return bool(self._towards(node, block.leaves, block.rail, _HEALTHY))
+
+    def _routes(
+        self, node: str, blocks: Iterable[Block], dead: Dead
+    ) -> Iterator[tuple[Prefix, Route]]:
         maimed = {end.node for link in dead - self._trunk_links for end in link.ends}
-        for block in self.addresses.blocks:
+        for block in blocks:
             source, shared = self._source(node, block), Hops()
             if block.leaves and node not in block.leaves:
                 shared = self._towards(node, block.leaves, block.rail, dead)
             if shared:
                 yield block.prefix, Route(shared, source)
-            for host, address in block.members.items():
+            for host, address in block.members.items() if maimed or not shared else ():
                 if host != node and (host in maimed or not shared):
                     hops = self.hops(node, host, block.rail, dead)
                     if hops and hops != shared:
@@ -97,11 +136,16 @@ class Router:
 
     def _towards(self, node: str, targets: Iterable[str], rail: int | None, dead: Dead) -> Hops:
         """The first hops of the shortest paths to the nearest of some nodes that forward."""
-        distance = self._distances(frozenset(targets), dead & self._trunk_links)
-        exits = self._trunks.get(node, self.fabric.ports[node])
-        usable = [port for port in exits if port.link not in dead and port.neighbour in distance]
-        least = min((distance[port.neighbour] for port in usable), default=0)
-        hops = tuple(port for port in usable if distance[port.neighbour] == least)
+        goal = frozenset(targets)
+        direct = (port for name in goal for port in self._ports_to.get((node, name), ()))
+        hops = tuple(sorted((p for p in direct if p.link not in dead), key=attrgetter("number")))
+        if not hops:
+            cut = dead & self._trunk_links
+            distance = self._distances(self._beyond(goal, cut), cut)
+            exits = self._trunks.get(node, self.fabric.ports[node])
+            usable = [p for p in exits if p.link not in dead and p.neighbour in distance]
+            least = min((distance[port.neighbour] for port in usable), default=0)
+            hops = tuple(port for port in usable if distance[port.neighbour] == least)
         if len(hops) > 1 and rail is not None and node not in self._trunks:
             return tuple(self._by_preference(node, hops, rail)[:1])
         return hops
@@ -116,6 +160,11 @@ class Router:
         on_rail = block.rail is not None and block.rail < self.fabric.rails_of(node)
         return self.addresses.of(node, block.rail if on_rail else None)
 
+    def _neighbours(self, nodes: frozenset[str], dead: Dead) -> frozenset[str]:
+        """Every way to `nodes` leads through these, and many leaves have the same ones."""
+        ports = (port for node in nodes for port in self._trunks[node])
+        return frozenset(port.neighbour for port in ports if port.link not in dead)
+
     def _search(self, targets: frozenset[str], dead: Dead) -> dict[str, int]:
         """Hops from each node that forwards to the nearest of `targets`, breadth first."""
         distance = dict.fromkeys(targets, 0)
@@ -126,6 +175,16 @@ class Router:
                     distance[port.neighbour] = distance[node] + 1
                     frontier.append(port.neighbour)
         return distance
+
+
+def _not_implied(
+    routes: Iterable[tuple[Prefix, Route]], table: Table
+) -> Iterator[tuple[Prefix, Route]]:
+    """Leave out each block's route that only repeats the one that `table` has for its rail."""
+    for prefix, route in routes:
+        is_news = prefix.length == 32 or prefix in table
+        if is_news or table.get(Prefix(prefix.address >> 16 << 16, 16)) != route:
+            yield prefix, route
 
 
 def lookup(table: Table, address: int) -> Route | None:

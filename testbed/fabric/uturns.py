@@ -12,7 +12,7 @@ it, so its shortest paths do not lead back.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from testbed.fabric.addresses import Prefix
+from testbed.fabric.addresses import Prefix, rail_prefix
 from testbed.fabric.graph import Port
 from testbed.fabric.routes import Dead, Route, Router, Table
 
@@ -24,6 +24,7 @@ class _Turn(NamedTuple):
     """The one that the packet comes in by."""
     address: Prefix
     block: Prefix
+    rail: Prefix
     route: Route
 
 
@@ -37,8 +38,8 @@ class UTurns:
         """By port, the routes that outrank `table`: those that are still U-turns, and alive."""
         tables: dict[Port, Table] = {port: {} for port in self.ports}
         cut = {port for link in dead for port in self._ends(link)}
-        for port, address, block, route in self._turns:
-            if port not in (table.get(address) or table[block]).hops:
+        for port, address, block, rail, route in self._turns:
+            if port not in (table.get(address) or table.get(block) or table[rail]).hops:
                 continue
             if cut.isdisjoint(route.hops):
                 tables[port][address] = route
@@ -57,5 +58,6 @@ def _ways_round(router: Router, switch: str) -> Iterator[_Turn]:
                     continue
                 for suspects in ([port.link, *own_nic], [port.link]):
                     if hops := router.hops(switch, host, block.rail, frozenset(suspects)):
-                        yield _Turn(port, Prefix(address), block.prefix, Route(hops, source=None))
+                        covering = (Prefix(address), block.prefix, rail_prefix(block.rail))
+                        yield _Turn(port, *covering, Route(hops, source=None))
                         break

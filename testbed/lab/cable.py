@@ -8,6 +8,9 @@ as on a real wire.
 
 Faults compose: the cable is in the state of all the cuts that it holds. The frames that no cut
 drops can be diverted, each way apart, through the stages of `testbed.lab.impair`.
+
+The kernel searches one machine-wide list whenever it makes or removes a place for filters, and a
+cable has six. So the cables of a very large lab start *light*, with none.
 """
 
 from collections.abc import Hashable
@@ -21,7 +24,7 @@ from testbed.lab.kernel import requests, state, tc
 from testbed.lab.kernel.netlink import Netlink
 
 # Far from any port's index: the kernel batches carrier events, for up to a second, when both
-# ends of a veth pair have the same one.
+# ends of a veth pair have the same one. It is even, for the splice.
 _FIRST_MIDDLE_INDEX = 1_000_000
 
 
@@ -73,20 +76,26 @@ class Cable:
         self._rates_bps = [link.rate_bps, link.rate_bps]
         self._condition = Condition()
 
-    def lay(self, frame_bytes: int) -> None:
+    def lay(self, frame_bytes: int, *, light: bool) -> None:
         """Shape both ports to the link's rate, join them, and bring the link up."""
-        self._frame_bytes = frame_bytes
+        self._frame_bytes, self._light = frame_bytes, light
         self.usual_depth_bytes = max(128 * frame_bytes, self.link.rate_bps // 8 // 20)  # 50 ms
+        if light:
+            for jack in self.jacks:
+                jack.netlink.execute([tc.plain_shaper(jack.ifindex, *self._shape())])
+            self._express.splice(self._ends, True)
+        else:
+            self._fit()
         for jack in self.jacks:
-            shaper = tc.shaper(
-                jack.ifindex, self.link.rate_bps, frame_bytes, self.usual_depth_bytes
-            )
-            jack.netlink.execute([*shaper, requests.link_state(jack.ifindex, True)])
-        a, b = self._ends
-        ups = [requests.link_state(end, True) for end in self._ends]
-        self._middle.execute([*tc.join(a, b), *tc.join(b, a), *ups])
-        self._express.attach(self._ends)
-        self._set_express()
+            jack.netlink.execute([requests.link_state(jack.ifindex, True)])
+        self._middle.execute([requests.link_state(end, True) for end in self._ends])
+
+    def equip(self) -> None:
+        """Make a light cable whole, for a fault or a tap. The frames in its queues are lost."""
+        if self._light:
+            self._fit()
+            self._express.splice(self._ends, False)
+            self._light = False
 
     def cut(self, key: Hashable, cut: Cut) -> None:
         self._cuts[key] = cut
@@ -141,6 +150,17 @@ class Cable:
     @staticmethod
     def _has(flag: int, jack: Jack) -> bool:
         return bool(state.link_flags(jack.netlink, jack.ifindex) & flag)
+
+    def _shape(self) -> tuple[int, int, int]:
+        return self.link.rate_bps, self._frame_bytes, self.usual_depth_bytes
+
+    def _fit(self) -> None:
+        for jack in self.jacks:
+            jack.netlink.execute(tc.shaper(jack.ifindex, *self._shape()))
+        a, b = self._ends
+        self._middle.execute([*tc.join(a, b), *tc.join(b, a)])
+        self._express.attach(self._ends)
+        self._set_express()
 
     def _apply(self) -> None:
         cuts = set(self._cuts.values())

@@ -22,6 +22,7 @@ from testbed.lab.command import Launch
 from testbed.lab.impair.means import Lacks
 from testbed.lab.kernel.fib import Tcp
 from testbed.lab.program import python_command, python_environment
+from testbed.spec import limits
 
 if TYPE_CHECKING:
     from testbed.lab.desk import Injection
@@ -185,7 +186,8 @@ def open_lab(
             )
             stack.callback(_end, keeper)
         takes_s = _BUILD_S_PER_LINK * len(fabric.links)
-        lab.mechanisms = lab._call("build", fabric, tcp or Tcp(), backend, takes_s=takes_s)
+        light = len(fabric.links) > limits.EMULATED_LINKS
+        lab.mechanisms = lab._call("build", fabric, tcp or Tcp(), backend, light, takes_s=takes_s)
         yield lab
 
 

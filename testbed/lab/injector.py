@@ -44,7 +44,7 @@ class Injector:
         timers: Timers,
         count: Callable[[Iterable[Link]], journal.Traffic],
     ) -> None:
-        self._fabric = network.site.fabric
+        self._fabric, self._cables = network.site.fabric, network.cables
         self._journal = writer
         self._hands, self._count = hands, count
         self._in_force: dict[int, Fault] = {}
@@ -52,9 +52,12 @@ class Injector:
 
     def prepare(self, fault: Fault) -> list[Link]:
         """Do beforehand whatever would make the fault late. Returns its links."""
+        links = [port.link for port in fault.ports(self._fabric)]
         with self._lock:
+            for link in links:
+                self._cables[link].equip()
             self._hand(fault).prepare(fault)
-        return [port.link for port in fault.ports(self._fabric)]
+        return links
 
     def inject(self, fault: Fault) -> None:
         """The fault is in force when this returns, and stays until it is healed."""

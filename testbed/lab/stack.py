@@ -1,11 +1,10 @@
 """A node's IP stack. A new namespace inherits the machine's settings, so each is set outright."""
 
-import socket
 from pathlib import Path
 
 from testbed.fabric.addresses import Addresses, link_address, mac_address
 from testbed.fabric.graph import Fabric, Port
-from testbed.lab.kernel import requests
+from testbed.lab.kernel import requests, state
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import address_device
 
@@ -51,7 +50,7 @@ def address_ports(netlink: Netlink, fabric: Fabric, ifindex: dict[Port, int]) ->
 
 
 def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int) -> None:
-    """Give each of the present namespace's addresses a device apart from the NICs.
+    """Give each of a host's addresses a device apart from the NICs.
 
     Open MPI refuses addresses on `lo`, uses one address a device, and pairs them by subnet.
     The devices are idle veth ends, since loading `dummy` or `ifb` can add links to the machine.
@@ -60,7 +59,7 @@ def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int) 
     names = [address_device(rail) for rail in owners] + ["addr-spare"] * (len(owners) % 2)
     devices = list(map(requests.Device, names))
     netlink.execute(list(map(requests.veth, devices[::2], devices[1::2])))
-    indexes = [socket.if_nametoindex(name) for name in names]
+    indexes = [state.link_index(netlink, name) for name in names]
     batch = [
         requests.address(index, addresses.of(host, rail), 16, connected=False)
         for index, rail in zip(indexes, owners, strict=False)

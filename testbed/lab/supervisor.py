@@ -92,10 +92,10 @@ class Supervisor:
     def _start_command(self, node: str, launch: Launch, stdio: list[int]) -> Process:
         return self._backend.run(self._site.fabric.node(node).name, launch, stdio)
 
-    def build(self, fabric: Fabric, tcp: Tcp, backend: Choice) -> dict[str, str]:
+    def build(self, fabric: Fabric, tcp: Tcp, backend: Choice, light: bool) -> dict[str, str]:
         self._backend = choosing.make(backend, self._name, self._outside_proc)
         try:
-            self._network = network.build(fabric, tcp, self._backend)
+            self._network = network.build(fabric, tcp, self._backend, light=light)
         except OSError as error:
             advice = f"; {_ADVICE[error.errno]}" if error.errno in _ADVICE else ""
             raise MachineError(f"the kernel refused to build the lab: {error}{advice}") from None
@@ -139,6 +139,8 @@ class Supervisor:
     def tap(self, link: str, snaplen: int) -> control.Sockets:
         """What a port sends is taken as it enters the cable: BPF sends past the port's taps."""
         port = self._site.fabric.port(link)
+        with self._timers.lock:
+            self._network.cables[port.link].equip()
         sent = open_ring(socket.if_indextoname(middle_index(port.id)), snaplen)
         with self._site.namespaces[port.node].entered():
             return control.Sockets([sent, open_ring(self._site.ifname[port.id], snaplen)])

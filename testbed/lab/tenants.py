@@ -11,10 +11,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import NamedTuple
 
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.faults.actions import Burst, Send
+from testbed.lab.hands.flows import Demand
 from testbed.lab.kernel import priority
 from testbed.lab.program import Program
 
@@ -22,12 +22,6 @@ _FIRST_PORT, _FIRST_SOURCE_PORT = 10_000, 20_000
 _CHUNK = memoryview(bytes(1 << 16))
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _REDIAL_S = 0.1
-
-
-class Demand(NamedTuple):
-    sends: dict[int, Send]
-    """By fault."""
-    stopped: frozenset[str]
 
 
 class Tenants:

@@ -7,7 +7,7 @@ adding the cable's own filter takes half a millisecond.
 
 from pathlib import Path
 
-from testbed.lab.kernel import attach, bpf
+from testbed.lab.kernel import attach, bpf, requests
 from testbed.lab.kernel.netlink import Netlink
 
 _COMPILED = Path(__file__).with_name("programs.json")
@@ -23,6 +23,10 @@ class Express:
         if self.available:
             attach.ahead_of_others(self._middle, ends, self._program)
 
+    def splice(self, ends: list[int], on: bool) -> None:
+        """Pass every frame straight across, ahead of any filter and with no need for one."""
+        self._middle.execute([requests.xdp(end, self._splice if on else None) for end in ends])
+
     def set(self, end: int, exit_end: int | None, dropping: bool) -> None:
         if self.available:
             first = 2 * (end % _KEYS)
@@ -31,3 +35,4 @@ class Express:
     def _load(self) -> None:
         self._ways = bpf.Array(_KEYS, 8)
         self._program = bpf.load_compiled(_COMPILED, "express", ways=self._ways.fd)
+        self._splice = bpf.load_compiled(_COMPILED, "splice", bpf.XDP)

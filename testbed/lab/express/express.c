@@ -22,3 +22,9 @@ PROGRAM("express") int express(struct __sk_buff *skb)
 		return CONSUMED;
 	return way->exit && skb->protocol == wire16(ETHERTYPE) ? redirect_peer(way->exit, 0) : PASS;
 }
+
+/* All that there is in the middle of a light cable, whose ends have neighbouring indexes. */
+PROGRAM("splice") int splice(struct xdp_md *frame)
+{
+	return redirect(frame->ingress_ifindex ^ 1, 0);
+}

@@ -1,14 +1,19 @@
 """Starts and ends background flows, and holds back those of a host that is not running."""
 
 from collections.abc import Callable
-from typing import cast
+from typing import NamedTuple, cast
 
 from testbed.faults.actions import Send
 from testbed.faults.fault import Fault
 from testbed.lab.child import Child
 from testbed.lab.hands.errand import Errand
 from testbed.lab.program import Power
-from testbed.lab.tenants import Demand
+
+
+class Demand(NamedTuple):
+    sends: dict[int, Send]
+    """By fault."""
+    stopped: frozenset[str]
 
 
 class Flows:

@@ -23,6 +23,10 @@ struct __sk_buff {
 	u32 priority, ingress_ifindex, ifindex, tc_index;
 };
 
+struct xdp_md {
+	u32 data, data_end, data_meta, ingress_ifindex;
+};
+
 enum { PASS = -1, CONSUMED = 4 }; /* TC_ACT_UNSPEC and TC_ACT_STOLEN */
 enum { TO_INGRESS = 1 };
 
@@ -31,6 +35,7 @@ static u64 (*const ktime_get_ns)(void) = (void *)5;
 static long (*const store_bytes)(struct __sk_buff *, u32 at, const void *, u32 len, u64) = (void *)9;
 static long (*const l3_csum_replace)(struct __sk_buff *, u32 at, u64, u64, u64 size) = (void *)10;
 static long (*const clone_redirect)(struct __sk_buff *, u32 ifindex, u64 flags) = (void *)13;
+static long (*const redirect)(u32 ifindex, u64 flags) = (void *)23;
 static long (*const load_bytes)(struct __sk_buff *, u32 at, void *, u32 len) = (void *)26;
 static long (*const ringbuf_output)(void *ring, void *data, u64 size, u64 flags) = (void *)130;
 static long (*const redirect_peer)(u32 ifindex, u64 flags) = (void *)155;

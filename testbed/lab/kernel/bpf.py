@@ -1,4 +1,4 @@
-"""The `bpf` system call: maps that are shared as memory, and loading and trying tc programs."""
+"""The `bpf` system call: maps that are shared as memory, and loading and trying programs."""
 
 import ctypes
 import errno
@@ -13,10 +13,12 @@ from typing import Any
 
 from testbed.lab.kernel import libc
 
+TC, XDP = 3, 6
+"""The kinds of program."""
+
 _SYSCALL = {"x86_64": 321, "aarch64": 280, "riscv64": 280, "ppc64le": 361}
 _MAP_CREATE, _PROG_LOAD, _PROG_TEST_RUN = 0, 5, 10
 _ARRAY, _RING_BUFFER, _MMAPABLE = 2, 27, 1 << 10
-_SCHED_CLS = 3
 _BUSY, _DISCARDED = 1 << 31, 1 << 30
 _RECORD_HEADER = 8
 _LICENCE = ctypes.create_string_buffer(b"Apache-2.0")
@@ -64,19 +66,20 @@ class RingBuffer:
                 yield record
 
 
-def load(code: bytes, maps: dict[int, int]) -> int:
-    """Load a tc program. `maps` has the descriptor to put at each offset in it."""
+def load(code: bytes, maps: dict[int, int], kind: int = TC) -> int:
+    """`maps` has the descriptor to put at each offset in it."""
     instructions = ctypes.create_string_buffer(code, len(code))
     for offset, fd in maps.items():
         struct.pack_into("<BHi", instructions, offset + 1, code[offset + 1] | 0x10, 0, fd)
     pointers = map(ctypes.addressof, (instructions, _LICENCE))
-    return _bpf(_PROG_LOAD, "IIQQ", _SCHED_CLS, len(code) // 8, *pointers)[0]
+    return _bpf(_PROG_LOAD, "IIQQ", kind, len(code) // 8, *pointers)[0]
 
 
-def load_compiled(path: Path, name: str, **maps: int) -> int:
+def load_compiled(path: Path, name: str, kind: int = TC, **maps: int) -> int:
     """Load one of the programs that the package's build left in `path`, with its maps by name."""
     program = _compiled(path)[name]
-    return load(bytes.fromhex(program["code"]), {at: maps[key] for at, key in program["maps"]})
+    descriptors = {at: maps[key] for at, key in program["maps"]}
+    return load(bytes.fromhex(program["code"]), descriptors, kind)
 
 
 @cache

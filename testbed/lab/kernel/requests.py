@@ -16,6 +16,7 @@ _NEIGHBOUR = Struct("BxxxiHxx")  # family, index, state
 _NEW_LINK, _NEW_ADDRESS, _NEW_NEIGHBOUR = 16, 20, 28
 _MAC, _NAME, _MTU, _LINK_INFO, _NAMESPACE, _TX_QUEUES, _RX_QUEUES = 1, 3, 4, 18, 28, 31, 32
 _GSO_MAX_SEGS, _KIND, _DATA, _PEER = 40, 1, 2, 1
+_XDP, _XDP_FD, _XDP_FLAGS, _GENERIC = 43, 1, 3, 2
 _UP, _PERMANENT = 0x1, 0x80
 _LOCAL, _FLAGS, _NO_PREFIX_ROUTE = 2, 8, 0x200
 _DESTINATION, _LINK_LAYER = 1, 2
@@ -39,6 +40,13 @@ def veth(near: Device, far: Device) -> bytes:
 
 def link_state(index: int, up: bool) -> bytes:
     return request(_NEW_LINK, ACK, _LINK.pack(index, _UP if up else 0, _UP))
+
+
+def xdp(index: int, program: int | None) -> bytes:
+    """Give a device its XDP program, or take that away."""
+    fd = attribute(_XDP_FD, u32(0xFFFFFFFF if program is None else program))
+    setting = attribute(_XDP, fd + attribute(_XDP_FLAGS, u32(_GENERIC)))
+    return request(_NEW_LINK, ACK, _LINK.pack(index, 0, 0) + setting)
 
 
 def address(index: int, ip: int, length: int, *, connected: bool) -> bytes:

@@ -3,6 +3,7 @@
 These run beside the injector and in the agents, so they pick out the one field they need.
 """
 
+import fcntl
 import sys
 from struct import Struct
 from typing import NamedTuple
@@ -23,6 +24,7 @@ _STATS = Struct("Q4xI16xI")  # bytes, drops, backlog
 _NEW_LINK, _GET_LINK, _GET_QDISC, _GET_CLASS, _GET_FILTER = 16, 18, 38, 42, 46
 _INGRESS = 0xFFFF0000
 _IFLA_IFNAME = 3
+_NAMED_INDEX, _GET_INDEX = Struct("16si20x"), 0x8933
 _TCA_OPTIONS, _TCA_STATS, _HTB_PARAMETERS = 2, 3, 1
 
 
@@ -36,6 +38,11 @@ class QueueCounts(NamedTuple):
 
 def link_flags(netlink: Netlink, index: int) -> int:
     return int(_LINK.unpack_from(_link(netlink, index))[2])
+
+
+def link_index(netlink: Netlink, name: str) -> int:
+    answer = fcntl.ioctl(netlink.socket, _GET_INDEX, _NAMED_INDEX.pack(name.encode(), 0))
+    return int(_NAMED_INDEX.unpack(answer)[1])
 
 
 def link_name(netlink: Netlink, index: int) -> bytes:

@@ -30,6 +30,9 @@ _HTB_RATE = Struct("xB6xI")  # link layer, bytes a second
 _HTB_CLASS = Struct("III8x")  # after two rates: their bursts in ticks, and the quantum
 _HTB_PARAMETERS, _HTB_INIT, _ETHERNET, _TICK_NS = 1, 2, 1, 64
 
+_TBF = Struct("xB6xI12xI8x")  # link layer, bytes a second, depth
+_TBF_PARAMETERS, _TBF_BURST, _PLAIN_SHAPER = 1, 6, 0x30000
+
 _SELECTOR = Struct("BxB13x")  # flags, how many keys
 _KEY = Struct("4s4si4x")  # mask, value, offset
 _CLASS, _SELECT, _ACTIONS, _TERMINAL = 1, 5, 7, 1
@@ -57,18 +60,25 @@ def classifier(kind: str, where: bytes, options: bytes, flags: int = 0) -> bytes
     return _make(_NEW_FILTER, kind, where, options, flags)
 
 
-@cache
 def shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> list[bytes]:
     """A FIFO drained at the link's rate. Frames that name the qdisc itself go round it."""
     root = BYPASS_PRIORITY
     htb = attribute(_HTB_INIT, _HTB.pack(3, 10, SHAPED_CLASS - root))
     control = _selection([Match(1, NETWORK_CONTROL_TOS, 0xFC)], root)
     return [
-        qdisc("htb", TC_MESSAGE.pack(index, root, _ROOT, 0), htb),
+        _make(_NEW_QDISC, "htb", TC_MESSAGE.pack(index, root, _ROOT, 0), htb, REPLACE),
         shape(index, rate_bps, frame_bytes),
         fifo(index, depth_bytes),
         classifier("u32", TC_MESSAGE.pack(index, 0, root, _FOR_IP), control),
     ]
+
+
+def plain_shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> bytes:
+    """As `shaper`, with no way round the queue."""
+    parameters = _TBF.pack(_ETHERNET, rate_bps // 8, depth_bytes)
+    burst = attribute(_TBF_BURST, u32(_burst_bytes(rate_bps, frame_bytes)))
+    where = TC_MESSAGE.pack(index, _PLAIN_SHAPER, _ROOT, 0)
+    return qdisc("tbf", where, attribute(_TBF_PARAMETERS, parameters) + burst)
 
 
 def fifo(index: int, depth_bytes: int) -> bytes:
@@ -80,8 +90,7 @@ def fifo(index: int, depth_bytes: int) -> bytes:
 def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
     """Set the shaper's rate. It keeps its queue and its counts."""
     bytes_per_s = rate_bps // 8
-    burst_bytes = max(frame_bytes, bytes_per_s // 500)  # 2 ms, to make up for a late timer
-    ticks = burst_bytes * 10**9 // bytes_per_s // _TICK_NS
+    ticks = _burst_bytes(rate_bps, frame_bytes) * 10**9 // bytes_per_s // _TICK_NS
     bucket = 2 * _HTB_RATE.pack(_ETHERNET, bytes_per_s) + _HTB_CLASS.pack(ticks, ticks, frame_bytes)
     where = TC_MESSAGE.pack(index, SHAPED_CLASS, BYPASS_PRIORITY, 0)
     return _make(_NEW_CLASS, "htb", where, attribute(_HTB_PARAMETERS, bucket))
@@ -114,6 +123,10 @@ def drop(index: int, on: bool) -> bytes:
 def discard(index: int, handle: int, matches: tuple[Match, ...], on: bool) -> bytes:
     """As `drop`, for only the frames that meet all `matches`. `handle` is one of SIEVE_HANDLES."""
     return _add(index, handle, _selection(matches)) if on else _remove(index, handle)
+
+
+def _burst_bytes(rate_bps: int, frame_bytes: int) -> int:
+    return max(frame_bytes, rate_bps // 8 // 500)  # 2 ms, to make up for a late timer
 
 
 def _redirect(index: int, handle: int, to_index: int) -> bytes:
