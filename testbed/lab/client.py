@@ -1,6 +1,7 @@
 """A live lab, as its caller holds it. The caller never changes namespace, and may have threads."""
 
 import os
+import pickle
 import secrets
 import subprocess
 import sys
@@ -49,11 +50,11 @@ class Remote:
         return Background(self.name, node, Launch(command)).finish(timeout_s)
 
     def introduce(self, about: object) -> None:
-        """Leave something for whoever takes the controls up later."""
-        self._call("introduce", about)
+        """Leave something for whoever takes the controls up later. The lab does not look at it."""
+        self._call("introduce", pickle.dumps(about))
 
     def about(self) -> object:
-        return self._call("about")
+        return pickle.loads(about) if (about := self._call("about")) else None
 
     def place(self, schedule: Sequence[Fault], first_ns: int) -> int:
         """Play a schedule from now on. Returns a number for `withdraw`, at `first_ns`."""

@@ -1,6 +1,6 @@
 """A node's IP stack. A new namespace inherits the machine's settings, so each is set outright."""
 
-from pathlib import Path
+import os
 
 from testbed.fabric.addresses import Addresses, link_address, mac_address
 from testbed.fabric.graph import Fabric, Port
@@ -8,7 +8,6 @@ from testbed.lab.kernel import requests, state
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import address_device
 
-_SYSCTL = Path("/proc/sys/net")
 _FIVE_TUPLE = 0x37
 _LOOPBACK = 1
 
@@ -68,10 +67,16 @@ def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int) 
 
 
 def _set(name: str, value: int | str) -> None:
-    (_SYSCTL / name).write_text(str(value))
+    fd = os.open(f"/proc/sys/net/{name}", os.O_WRONLY)
+    try:
+        os.write(fd, str(value).encode())
+    finally:
+        os.close(fd)
 
 
 def _set_if_present(name: str, value: int) -> bool:
-    if present := (_SYSCTL / name).exists():
+    try:
         _set(name, value)
-    return present
+    except FileNotFoundError:
+        return False
+    return True

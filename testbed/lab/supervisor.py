@@ -52,7 +52,7 @@ class Supervisor:
     def __init__(self, name: str, journal_fd: int, privileges: str, outside_proc: int) -> None:
         self._name, self._journal_fd = name, journal_fd
         self._privileges, self._outside_proc = privileges, outside_proc
-        self._about: object = None
+        self._about = b""
         self._children: dict[str, Child] = {}
         self._acting_for_nodes: list[Child] = []
 
@@ -111,10 +111,10 @@ class Supervisor:
         used = {"backend": self._backend.mechanism, "privileges": self._privileges}
         return used | self._network.mechanisms
 
-    def introduce(self, about: object) -> None:
+    def introduce(self, about: bytes) -> None:
         self._about = about
 
-    def about(self) -> object:
+    def about(self) -> bytes:
         return self._about
 
     def place(self, schedule: Sequence[Fault], first_ns: int) -> int:

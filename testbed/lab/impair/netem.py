@@ -13,7 +13,7 @@ from testbed.errors import MachineError
 from testbed.faults.quality import Quality
 from testbed.lab.impair.siding import Siding
 from testbed.lab.kernel import tc
-from testbed.lab.kernel.netlink import ACK, Netlink, attribute, attributes, request
+from testbed.lab.kernel.netlink import Netlink, attribute, attributes, request
 from testbed.lab.kernel.state import TC_MESSAGE
 
 _DELETE_QDISC, _GET_QDISC = 37, 38
@@ -34,7 +34,7 @@ def unavailable(middle: Netlink) -> str | None:
         middle.execute([_setting(_LOOPBACK, _options(Quality(), 0))])
     except OSError as error:
         return "this kernel has no sch_netem" if error.errno == errno.ENOENT else str(error)
-    middle.execute([request(_DELETE_QDISC, ACK, where)])
+    middle.execute([request(_DELETE_QDISC, 0, where)])
     return None
 
 
@@ -61,7 +61,7 @@ class Netem:
 
     def _read(self) -> bytes:
         where = TC_MESSAGE.pack(self.siding.entrance, _HANDLE, _ROOT, 0)
-        (reply,) = self.siding.middle.execute([request(_GET_QDISC, ACK | _ECHO, where)])
+        (reply,) = self.siding.middle.execute([request(_GET_QDISC, _ECHO, where)])
         return attributes(reply.body, TC_MESSAGE.size)[_OPTIONS]
 
 

@@ -12,7 +12,6 @@ from testbed.fabric.graph import Port
 from testbed.fabric.routes import Route, Table
 from testbed.lab.kernel import state
 from testbed.lab.kernel.netlink import (
-    ACK,
     CREATE,
     DUMP,
     REPLACE,
@@ -101,10 +100,10 @@ class Fib:
         altered = [prefix for prefix, route in table.items() if old.get(prefix) != route]
         gone = old.keys() - table.keys()
         requests = [
-            request(_NEW, ACK | CREATE | REPLACE, self._key(new) + self._forwarding(table[new]))
+            request(_NEW, CREATE | REPLACE, self._key(new) + self._forwarding(table[new]))
             for new in altered
         ]
-        requests += [request(_DELETE, ACK, self._key(prefix)) for prefix in gone]
+        requests += [request(_DELETE, 0, self._key(prefix)) for prefix in gone]
         return Change(old, table, [*altered, *gone], requests)
 
     def apply(self, change: Change) -> bool:
@@ -127,7 +126,7 @@ class Fib:
             + attribute(_TABLE, u32(_table_number(port)))
         )
         try:
-            self._netlink.execute([request(_NEW_RULE, ACK | CREATE, rule)])
+            self._netlink.execute([request(_NEW_RULE, CREATE, rule)])
         except OSError as error:
             need = "policy routing (CONFIG_IP_MULTIPLE_TABLES)"
             raise MachineError(f"a table for each port needs {need}: {error}") from None
@@ -152,7 +151,7 @@ def take_delivery(netlink: Netlink, addresses: Iterable[int]) -> None:
     """Have a node accept packets for these addresses, without giving them to any device."""
     header = _ROUTE.pack(socket.AF_INET, 32, 0, 0, _LOCAL_TABLE, _STATIC, _HOST_SCOPE, _LOCAL, 0)
     routes = (attribute(_DST, a.to_bytes(4)) + attribute(_OIF, u32(_LOOPBACK)) for a in addresses)
-    netlink.execute([request(_NEW, ACK | CREATE, header + route) for route in routes])
+    netlink.execute([request(_NEW, CREATE, header + route) for route in routes])
 
 
 def read_routes(netlink: Netlink) -> dict[Prefix, list[int]]:
@@ -184,7 +183,7 @@ def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
         + attribute(_DPORT, flow.destination_port.to_bytes(2))
         + (attribute(_IIF, u32(arrived_on)) if arrived_on else b"")
     )
-    (reply,) = netlink.execute([request(_GET, ACK, body)])
+    (reply,) = netlink.execute([request(_GET, 0, body)])
     return int.from_bytes(attributes(reply.body, _ROUTE.size)[_OIF], sys.byteorder)
 
 

@@ -1,4 +1,4 @@
-"""A routing netlink socket that sends ready-made requests in batches, and checks every answer."""
+"""A routing netlink socket that sends ready-made requests in batches, and raises any refusal."""
 
 import os
 import socket
@@ -8,10 +8,11 @@ from struct import Struct
 from typing import NamedTuple
 
 HEADER = Struct("IHHII")  # length, type, flags, sequence, port
-REQUEST, ACK, REPLACE, DUMP, CREATE = 0x1, 0x4, 0x100, 0x300, 0x400
+REQUEST, REPLACE, DUMP, CREATE = 0x1, 0x100, 0x300, 0x400
 
 _ATTRIBUTE = Struct("HH")
 _CODE = Struct("i")
+_PADDING = [bytes(-length & 3) for length in range(4)]
 _ERROR, _DONE = 2, 3
 _SOL_NETLINK, _CAP_ACK, _EXT_ACK = 270, 10, 11
 _BATCH = 32  # so that requests and answers both fit the default socket buffers
@@ -32,18 +33,28 @@ class Netlink:
         self.socket.bind((0, groups))
 
     def execute(self, requests: Sequence[bytes]) -> list[Message]:
-        """Send requests that each end in an acknowledgement or a dump, and return the replies."""
+        """Have requests carried out, and return the replies.
+
+        The kernel does the work within `send`, and then says something only if it was asked a
+        question or refuses. So nothing needs to be acknowledged, or waited for.
+        """
         replies: list[Message] = []
         for start in range(0, len(requests), _BATCH):
-            batch = requests[start : start + _BATCH]
-            self.socket.send(b"".join(batch))
-            endings: list[Message] = []
-            while len(endings) < len(batch):
-                for message in self.receive():
-                    (endings if message.type in (_ERROR, _DONE) else replies).append(message)
-            for ending in endings:
-                _raise_if_refused(ending)
+            self.socket.send(b"".join(requests[start : start + _BATCH]))
+            for message in self._waiting():
+                if message.type in (_ERROR, _DONE):
+                    _raise_if_refused(message)
+                else:
+                    replies.append(message)
         return replies
+
+    def _waiting(self) -> list[Message]:
+        messages: list[Message] = []
+        try:
+            while True:  # until the kernel has no more to say
+                messages += self.receive(socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return messages
 
     def receive(self, flags: int = 0) -> Iterator[Message]:
         data, offset = self.socket.recv(65536, flags), 0
@@ -65,7 +76,7 @@ def request(kind: int, flags: int, body: bytes) -> bytes:
 
 def attribute(kind: int, value: bytes) -> bytes:
     length = _ATTRIBUTE.size + len(value)
-    return (_ATTRIBUTE.pack(length, kind) + value).ljust(_aligned(length), b"\0")
+    return _ATTRIBUTE.pack(length, kind) + value + _PADDING[length & 3]
 
 
 def u32(value: int) -> bytes:

@@ -8,7 +8,7 @@ import socket
 from struct import Struct
 from typing import NamedTuple
 
-from testbed.lab.kernel.netlink import ACK, CREATE, attribute, request, text, u32
+from testbed.lab.kernel.netlink import CREATE, attribute, request, text, u32
 
 _LINK = Struct("xxxxiII")  # index, flags, which of them to change
 _ADDRESS = Struct("BBxxI")  # family, length of the prefix, index
@@ -35,31 +35,31 @@ class Device(NamedTuple):
 def veth(near: Device, far: Device) -> bytes:
     """Both ends start down, with segmentation offload off."""
     info = attribute(_KIND, text("veth")) + attribute(_DATA, attribute(_PEER, _device(far)))
-    return request(_NEW_LINK, ACK | CREATE, _device(near) + attribute(_LINK_INFO, info))
+    return request(_NEW_LINK, CREATE, _device(near) + attribute(_LINK_INFO, info))
 
 
 def link_state(index: int, up: bool) -> bytes:
-    return request(_NEW_LINK, ACK, _LINK.pack(index, _UP if up else 0, _UP))
+    return request(_NEW_LINK, 0, _LINK.pack(index, _UP if up else 0, _UP))
 
 
 def xdp(index: int, program: int | None) -> bytes:
     """Give a device its XDP program, or take that away."""
     fd = attribute(_XDP_FD, u32(0xFFFFFFFF if program is None else program))
     setting = attribute(_XDP, fd + attribute(_XDP_FLAGS, u32(_GENERIC)))
-    return request(_NEW_LINK, ACK, _LINK.pack(index, 0, 0) + setting)
+    return request(_NEW_LINK, 0, _LINK.pack(index, 0, 0) + setting)
 
 
 def address(index: int, ip: int, length: int, *, connected: bool) -> bytes:
     body = _ADDRESS.pack(socket.AF_INET, length, index) + attribute(_LOCAL, ip.to_bytes(4))
     flags = attribute(_FLAGS, u32(0 if connected else _NO_PREFIX_ROUTE))
-    return request(_NEW_ADDRESS, ACK | CREATE, body + flags)
+    return request(_NEW_ADDRESS, CREATE, body + flags)
 
 
 def neighbour(index: int, ip: int, mac: bytes) -> bytes:
     """A permanent entry: it needs no ARP, holds no packets, and counts towards no limit."""
     entry = attribute(_DESTINATION, ip.to_bytes(4)) + attribute(_LINK_LAYER, mac)
     body = _NEIGHBOUR.pack(socket.AF_INET, index, _PERMANENT) + entry
-    return request(_NEW_NEIGHBOUR, ACK | CREATE, body)
+    return request(_NEW_NEIGHBOUR, CREATE, body)
 
 
 def _device(device: Device) -> bytes:

@@ -8,7 +8,7 @@ import sys
 from struct import Struct
 from typing import NamedTuple
 
-from testbed.lab.kernel.netlink import ACK, DUMP, Message, Netlink, attributes, request
+from testbed.lab.kernel.netlink import DUMP, Message, Netlink, attributes, request
 
 BYPASS_PRIORITY = 0x10000
 """The shaper's own handle. As a socket's priority, it sends frames round the queue."""
@@ -51,7 +51,7 @@ def link_name(netlink: Netlink, index: int) -> bytes:
 
 
 def _link(netlink: Netlink, index: int) -> bytes:
-    (reply,) = netlink.execute([request(_GET_LINK, ACK, _LINK.pack(0, index, 0, 0))])
+    (reply,) = netlink.execute([request(_GET_LINK, 0, _LINK.pack(0, index, 0, 0))])
     return reply.body
 
 

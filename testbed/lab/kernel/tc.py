@@ -1,12 +1,11 @@
 """The traffic-control requests that shape a port and steer a cable's frames, ready to send."""
 
 import socket
-from collections.abc import Sequence
 from functools import cache
 from struct import Struct
 from typing import NamedTuple
 
-from testbed.lab.kernel.netlink import ACK, CREATE, REPLACE, attribute, request, text, u32
+from testbed.lab.kernel.netlink import CREATE, REPLACE, attribute, request, text, u32
 from testbed.lab.kernel.state import (
     BYPASS_PRIORITY,
     FIFO,
@@ -60,11 +59,12 @@ def classifier(kind: str, where: bytes, options: bytes, flags: int = 0) -> bytes
     return _make(_NEW_FILTER, kind, where, options, flags)
 
 
+@cache
 def shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> list[bytes]:
     """A FIFO drained at the link's rate. Frames that name the qdisc itself go round it."""
     root = BYPASS_PRIORITY
     htb = attribute(_HTB_INIT, _HTB.pack(3, 10, SHAPED_CLASS - root))
-    control = _selection([Match(1, NETWORK_CONTROL_TOS, 0xFC)], root)
+    control = _selection((Match(1, NETWORK_CONTROL_TOS, 0xFC),), root)
     return [
         _make(_NEW_QDISC, "htb", TC_MESSAGE.pack(index, root, _ROOT, 0), htb, REPLACE),
         shape(index, rate_bps, frame_bytes),
@@ -135,7 +135,8 @@ def _redirect(index: int, handle: int, to_index: int) -> bytes:
     return _add(index, handle, _selection(_ANYTHING) + attribute(_ACTIONS, attribute(1, mirred)))
 
 
-def _selection(matches: Sequence[Match], target: int = 1) -> bytes:
+@cache
+def _selection(matches: tuple[Match, ...], target: int = 1) -> bytes:
     selector = _SELECTOR.pack(_TERMINAL, len(matches))
     for offset, value, mask, size in matches:
         shift = 8 * (4 - offset % 4 - size)
@@ -150,10 +151,10 @@ def _add(index: int, handle: int, options: bytes) -> bytes:
 
 
 def _remove(index: int, handle: int) -> bytes:
-    return request(_DELETE_FILTER, ACK, TC_MESSAGE.pack(index, handle, _INGRESS, _FOR_ALL))
+    return request(_DELETE_FILTER, 0, TC_MESSAGE.pack(index, handle, _INGRESS, _FOR_ALL))
 
 
 def _make(what: int, kind: str, where: bytes, options: bytes | None, flags: int = 0) -> bytes:
     body = where + attribute(_KIND, text(kind))
     body += b"" if options is None else attribute(_OPTIONS, options)
-    return request(what, ACK | CREATE | flags, body)
+    return request(what, CREATE | flags, body)
