@@ -21,7 +21,7 @@ from testbed.errors import MachineError
 from testbed.fabric.graph import Link
 from testbed.lab.express import Express
 from testbed.lab.kernel import requests, state, tc
-from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.kernel.netlink import Batch, Netlink
 
 # Far from any port's index: the kernel batches carrier events, for up to a second, when both
 # ends of a veth pair have the same one. It is even, for the splice.
@@ -76,25 +76,26 @@ class Cable:
         self._rates_bps = [link.rate_bps, link.rate_bps]
         self._condition = Condition()
 
-    def lay(self, frame_bytes: int, *, light: bool) -> None:
+    def lay(self, frame_bytes: int, batch: Batch, *, light: bool) -> None:
         """Shape both ports to the link's rate, join them, and bring the link up."""
         self._frame_bytes, self._light = frame_bytes, light
         self.usual_depth_bytes = max(128 * frame_bytes, self.link.rate_bps // 8 // 20)  # 50 ms
         if light:
             for jack in self.jacks:
-                jack.netlink.execute([tc.plain_shaper(jack.ifindex, *self._shape())])
-            self._express.splice(self._ends, True)
+                batch.add(jack.netlink, tc.plain_shaper(jack.ifindex, *self._shape()))
+            batch.add(self._middle, *self._express.splicing(self._ends, True))
         else:
-            self._fit()
-        for jack in self.jacks:
-            jack.netlink.execute([requests.link_state(jack.ifindex, True)])
-        self._middle.execute([requests.link_state(end, True) for end in self._ends])
+            self._fit(batch)
+        for jack, end in zip(self.jacks, self._ends, strict=True):
+            batch.add(jack.netlink, requests.link_state(jack.ifindex, True))
+            batch.add(self._middle, requests.link_state(end, True))
 
     def equip(self) -> None:
         """Make a light cable whole, for a fault or a tap. The frames in its queues are lost."""
         if self._light:
-            self._fit()
-            self._express.splice(self._ends, False)
+            self._fit(batch := Batch())
+            batch.add(self._middle, *self._express.splicing(self._ends, False))
+            batch.execute()
             self._light = False
 
     def cut(self, key: Hashable, cut: Cut) -> None:
@@ -154,12 +155,11 @@ class Cable:
     def _shape(self) -> tuple[int, int, int]:
         return self.link.rate_bps, self._frame_bytes, self.usual_depth_bytes
 
-    def _fit(self) -> None:
+    def _fit(self, batch: Batch) -> None:
         for jack in self.jacks:
-            jack.netlink.execute(tc.shaper(jack.ifindex, *self._shape()))
+            batch.add(jack.netlink, *tc.shaper(jack.ifindex, *self._shape()))
         a, b = self._ends
-        self._middle.execute([*tc.join(a, b), *tc.join(b, a)])
-        self._express.attach(self._ends)
+        batch.add(self._middle, *tc.join(a, b), *tc.join(b, a), *self._express.attaching([a, b]))
         self._set_express()
 
     def _apply(self) -> None:

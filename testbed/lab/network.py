@@ -3,8 +3,11 @@
 It runs in the supervisor, whose own network namespace serves as every cable's middle.
 """
 
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import count
 
 from testbed.errors import MachineError
 from testbed.fabric.addresses import mac_address
@@ -15,14 +18,14 @@ from testbed.lab import stack
 from testbed.lab.backends import Backend, Plug
 from testbed.lab.cable import Cable, Jack, middle_index
 from testbed.lab.express import Express
-from testbed.lab.kernel import state
 from testbed.lab.kernel.fib import Fib, Tcp
-from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.kernel.netlink import Batch, Netlink
+from testbed.lab.kernel.requests import Device
 from testbed.lab.site import Site
 
 _RUNNING_WITHIN_S = 30
 # The kernel lists devices that are made and not yet up, and searches that list as each comes up.
-_LAID_TOGETHER = 16
+_LOT = 16
 
 
 @dataclass(frozen=True)
@@ -34,45 +37,67 @@ class Network:
 
 def build(fabric: Fabric, tcp: Tcp, backend: Backend, *, light: bool) -> Network:
     """With `light`, cables start light where they can."""
-    router = Router(fabric)
     stack.silence_ipv6()
-    spaces, netlink = backend.start_nodes(fabric), {}
-    for seed, (name, namespace) in enumerate(spaces.items(), 1):
-        with namespace.entered():
-            netlink[name] = Netlink()
-            # A seed each, or every tier would split the same flows the same way.
-            ecmp = stack.tune(forwards=fabric.forwards(name), seed=seed)
-
-    middle, ifname = Netlink(), interface_names(fabric)
-    express, cables = Express(middle), {}
-    light &= express.available and not (fabric.physical.delay_ns or fabric.physical.queues)
-    ifindex: dict[int, int] = {}
-    for first in range(0, len(fabric.links), _LAID_TOGETHER):
-        links = fabric.links[first : first + _LAID_TOGETHER]
-        ports = [port for link in links for port in fabric.ends(link)]
-        backend.connect([_plug(port, ifname[port], fabric.mtu) for port in ports])
-        ifindex |= {port.id: state.link_index(netlink[port.node], ifname[port]) for port in ports}
-        for link in links:
-            a, b = (Jack(netlink[port.node], ifindex[port.id]) for port in fabric.ends(link))
-            cables[link] = Cable(link, middle, express, (a, b))
-            cables[link].lay(fabric.frame_bytes, light=light)
-
-    for name, ports in fabric.ports.items():
-        if fabric.is_host(name):
-            stack.address_host(netlink[name], router.addresses, name, fabric.rails_of(name))
-        stack.address_ports(netlink[name], fabric, {port: ifindex[port.id] for port in ports})
-        Fib(netlink[name], ifindex, tcp, installed={}).install(router.table(name))
-
+    works = _Works(fabric, tcp, backend, light)
+    lots = (fabric.links[n : n + _LOT] for n in range(0, len(fabric.links), _LOT))
+    with ThreadPoolExecutor(2) as crew:  # one prepares requests while the kernel serves the other
+        ecmp, *_ = crew.map(works.tune, fabric.nodes, count(1))
+        cables = {cable.link: cable for lot in crew.map(works.lay, lots) for cable in lot}
+        list(crew.map(works.address, fabric.nodes))
     _wait_until_running(list(cables.values()))
-    site = Site(fabric, tcp, spaces, {port.id: name for port, name in ifname.items()}, ifindex)
-    cable, shaping = "veth and mirred" + ", sped up by BPF" * express.available, "htb"
-    if light:
-        cable, shaping = f"veth and XDP, then {cable}", f"tbf, then {shaping}"
-    return Network(site, cables, {"cable": cable, "shaping": shaping, "ecmp": ecmp})
+    return Network(works.site, cables, works.mechanisms | {"ecmp": ecmp})
 
 
-def _plug(port: Port, ifname: str, mtu: int) -> Plug:
-    return Plug(port.node, ifname, mac_address(port), mtu, middle_index(port.id))
+class _Works:
+    """Each step must be finished everywhere before the next begins."""
+
+    def __init__(self, fabric: Fabric, tcp: Tcp, backend: Backend, light: bool) -> None:
+        self._fabric, self._backend, self._router = fabric, backend, Router(fabric)
+        ifname = {port.id: name for port, name in interface_names(fabric).items()}
+        self.site = Site(fabric, tcp, backend.start_nodes(fabric), ifname, ifindex={})
+        self._netlink: dict[str, Netlink] = {}
+        self._middle, self._express = Netlink(), Express()
+        unusual = fabric.physical.delay_ns or fabric.physical.queues
+        self._light = light and self._express.available and not unusual
+        self.mechanisms = {
+            "cable": "veth and mirred" + ", sped up by BPF" * self._express.available,
+            "shaping": "htb",
+        }
+        if self._light:
+            self.mechanisms["light cables"] = "XDP and tbf, until a fault or a capture"
+
+    def tune(self, node: str, seed: int) -> str:
+        """A seed each, or every tier would split the same flows the same way."""
+        with self.site.namespaces[node].entered():
+            self._netlink[node] = Netlink()
+            first = 1 + max(index for index, _ in socket.if_nameindex())
+            self.site.ifindex.update({p.id: first + p.number for p in self._fabric.ports[node]})
+            return stack.tune(forwards=self._fabric.forwards(node), seed=seed)
+
+    def lay(self, links: list[Link]) -> list[Cable]:
+        batch, cables = Batch(), []
+        for link in links:
+            a, b = map(self._jack, self._fabric.ends(link))
+            cables.append(cable := Cable(link, self._middle, self._express, (a, b)))
+            cable.lay(self._fabric.frame_bytes, batch, light=self._light)
+        self._backend.connect([self._plug(p) for link in links for p in self._fabric.ends(link)])
+        batch.execute()
+        return cables
+
+    def address(self, node: str) -> None:
+        fabric, netlink, ifindex = self._fabric, self._netlink[node], self.site.ifindex
+        if fabric.is_host(node):
+            stack.address_host(netlink, self._router.addresses, node, fabric.rails_of(node))
+        stack.address_ports(netlink, fabric, {p: ifindex[p.id] for p in fabric.ports[node]})
+        Fib(netlink, ifindex, self.site.tcp, installed={}).install(self._router.table(node))
+
+    def _jack(self, port: Port) -> Jack:
+        return Jack(self._netlink[port.node], self.site.ifindex[port.id])
+
+    def _plug(self, port: Port) -> Plug:
+        name, index = self.site.ifname[port.id], self.site.ifindex[port.id]
+        device = Device(name, self._fabric.mtu, index, mac_address(port))
+        return Plug(port.node, device, middle_index(port.id))
 
 
 def _wait_until_running(cables: list[Cable]) -> None:

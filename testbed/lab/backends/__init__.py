@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Protocol
 from testbed.fabric.graph import Fabric
 from testbed.lab.command import Launch
 from testbed.lab.kernel.namespaces import Namespace
+from testbed.lab.kernel.requests import Device
 
 Kind = Literal["netns", "mininet", "docker"]
 
@@ -28,9 +29,7 @@ class Plug:
     """Half a cable: a veth pair from a node's port to the calling process's namespace."""
 
     node: str
-    ifname: str
-    mac: bytes
-    mtu: int
+    port: Device
     middle_index: int
 
 
@@ -52,7 +51,10 @@ class Backend(Protocol):
     def start_nodes(self, fabric: Fabric) -> dict[str, Namespace]: ...
 
     def connect(self, plugs: list[Plug]) -> None:
-        """Make each pair with both ends down, and with segmentation offload off at the port."""
+        """Make each pair with both ends down, and with segmentation offload off at the port.
+
+        Two threads may call it at once.
+        """
 
     def boot(self) -> None:
         """The network is ready, so start whatever software the nodes bring with them."""

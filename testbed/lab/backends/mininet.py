@@ -4,6 +4,7 @@ So its machine-wide tuning and its cleanup by name, which would end other users'
 """
 
 import os
+import threading
 from typing import Any
 
 from mininet.link import Link
@@ -26,20 +27,15 @@ class Mininets(Namespaces):
         Mininet.inited = True  # or it would raise the machine's own limits
         self._net = Mininet(controller=None, build=False)
         self._middle = Node("middle", inNamespace=False)
+        self._one_shell = threading.Lock()
         return super().start_nodes(fabric)
 
     def connect(self, plugs: list[Plug]) -> None:
-        for plug in plugs:
-            self._net.addLink(
-                self._middle,
-                self._net[plug.node],
-                cls=_HalfCable,
-                plug=plug,
-                intfName1=f"m{plug.middle_index}",
-                intfName2=plug.ifname,
-                addr2=plug.mac.hex(":"),
-                up=None,
-            )
+        with self._one_shell:
+            for plug in plugs:
+                names = {"intfName1": f"m{plug.middle_index}", "intfName2": plug.port.name}
+                ends = self._middle, self._net[plug.node]
+                self._net.addLink(*ends, cls=_HalfCable, plug=plug, up=None, **names)
 
     def _start_node(self, node: str) -> Namespace:
         """Switches are routers here, which to Mininet are hosts."""
@@ -53,12 +49,11 @@ class _HalfCable(Link):
         super().__init__(*ends, **settings)
 
     def makeIntfPair(  # noqa: N802 - Mininet's name for how a kind of link is made
-        self, near: str, far: str, _: str, mac: str, middle: Any, node: Any, **__: bool
+        self, near: str, far: str, _: str, __: str, middle: Any, node: Any, **___: bool
     ) -> None:
-        plug = self._plug
-        port = f"name {far} address {mac} mtu {plug.mtu} gso_max_segs 1 netns {node.pid}"
-        command = (
-            f"ip link add {near} index {plug.middle_index} mtu {plug.mtu} type veth peer {port}"
-        )
+        port, index = self._plug.port, self._plug.middle_index
+        peer = f"name {far} index {port.ifindex} mtu {port.mtu} gso_max_segs 1 netns {node.pid}"
+        peer += f" address {port.mac.hex(':')}" if port.mac else ""
+        command = f"ip link add {near} index {index} mtu {port.mtu} type veth peer {peer}"
         if complaint := middle.cmd(command).strip():
             raise MachineError(f"Mininet could not cable {node.name}: {complaint}")

@@ -67,8 +67,8 @@ class Namespaces:
         return self._host_names | switch_names(self._fabric, node)
 
     def _pair(self, plug: Plug) -> bytes:
-        port = Device(plug.ifname, plug.mtu, 0, plug.mac, self._spaces[plug.node].net_fd)
-        return requests.veth(Device(f"m{plug.middle_index}", plug.mtu, plug.middle_index), port)
+        port = plug.port._replace(namespace_fd=self._spaces[plug.node].net_fd)
+        return requests.veth(Device(f"m{plug.middle_index}", port.mtu, plug.middle_index), port)
 
 
 class _Session:

@@ -8,24 +8,21 @@ adding the cable's own filter takes half a millisecond.
 from pathlib import Path
 
 from testbed.lab.kernel import attach, bpf, requests
-from testbed.lab.kernel.netlink import Netlink
 
 _COMPILED = Path(__file__).with_name("programs.json")
 _KEYS = 1 << 16
 
 
 class Express:
-    def __init__(self, middle: Netlink) -> None:
-        self._middle = middle
+    def __init__(self) -> None:
         self.available = bpf.refusal(self._load) is None
 
-    def attach(self, ends: list[int]) -> None:
-        if self.available:
-            attach.ahead_of_others(self._middle, ends, self._program)
+    def attaching(self, ends: list[int]) -> list[bytes]:
+        return [attach.ahead_of_others(end, self._program) for end in ends if self.available]
 
-    def splice(self, ends: list[int], on: bool) -> None:
-        """Pass every frame straight across, ahead of any filter and with no need for one."""
-        self._middle.execute([requests.xdp(end, self._splice if on else None) for end in ends])
+    def splicing(self, ends: list[int], on: bool) -> list[bytes]:
+        """Requests to pass every frame straight across, ahead of any filter and with none."""
+        return [requests.xdp(end, self._splice if on else None) for end in ends]
 
     def set(self, end: int, exit_end: int | None, dropping: bool) -> None:
         if self.available:

@@ -22,10 +22,9 @@ def program(netlink: Netlink, ifindexes: Iterable[int], fd: int, hook: int) -> N
     netlink.execute(requests)
 
 
-def ahead_of_others(netlink: Netlink, ifindexes: Iterable[int], fd: int) -> None:
-    """On ports that already filter what arrives."""
-    first = _FIRST_PRIORITY | socket.htons(_ETH_P_ALL)
-    netlink.execute([_filter(index, INGRESS, first, fd) for index in ifindexes])
+def ahead_of_others(index: int, fd: int) -> bytes:
+    """The request, for a port that already filters what arrives."""
+    return _filter(index, INGRESS, _FIRST_PRIORITY | socket.htons(_ETH_P_ALL), fd)
 
 
 def before_queue(netlink: Netlink, index: int, fd: int) -> None:

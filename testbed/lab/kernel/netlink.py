@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from struct import Struct
 from typing import NamedTuple
@@ -15,7 +16,7 @@ _CODE = Struct("i")
 _PADDING = [bytes(-length & 3) for length in range(4)]
 _ERROR, _DONE = 2, 3
 _SOL_NETLINK, _CAP_ACK, _EXT_ACK = 270, 10, 11
-_BATCH = 32  # so that requests and answers both fit the default socket buffers
+_BATCH = 128  # so that requests and refusals both fit the default socket buffers
 
 
 class Message(NamedTuple):
@@ -62,6 +63,20 @@ class Netlink:
             length, kind, *_ = HEADER.unpack_from(data, offset)
             yield Message(kind, data[offset + HEADER.size : offset + length])
             offset += _aligned(length)
+
+
+class Batch:
+    """Requests for several namespaces, gathered so that each gets its own together."""
+
+    def __init__(self) -> None:
+        self._requests: dict[Netlink, list[bytes]] = defaultdict(list)
+
+    def add(self, netlink: Netlink, *requests: bytes) -> None:
+        self._requests[netlink] += requests
+
+    def execute(self) -> None:
+        for netlink, requests in self._requests.items():
+            netlink.execute(requests)
 
 
 def _raise_if_refused(ending: Message) -> None:

@@ -20,6 +20,8 @@ _XDP, _XDP_FD, _XDP_FLAGS, _GENERIC = 43, 1, 3, 2
 _UP, _PERMANENT = 0x1, 0x80
 _LOCAL, _FLAGS, _NO_PREFIX_ROUTE = 2, 8, 0x200
 _DESTINATION, _LINK_LAYER = 1, 2
+_VETH = attribute(_KIND, text("veth"))
+_NO_OFFLOAD = attribute(_GSO_MAX_SEGS, u32(1))
 _ONE_QUEUE = attribute(_TX_QUEUES, u32(1)) + attribute(_RX_QUEUES, u32(1))
 
 
@@ -34,7 +36,7 @@ class Device(NamedTuple):
 
 def veth(near: Device, far: Device) -> bytes:
     """Both ends start down, with segmentation offload off."""
-    info = attribute(_KIND, text("veth")) + attribute(_DATA, attribute(_PEER, _device(far)))
+    info = _VETH + attribute(_DATA, attribute(_PEER, _device(far)))
     return request(_NEW_LINK, CREATE, _device(near) + attribute(_LINK_INFO, info))
 
 
@@ -64,7 +66,7 @@ def neighbour(index: int, ip: int, mac: bytes) -> bytes:
 
 def _device(device: Device) -> bytes:
     packed = _LINK.pack(device.ifindex, 0, 0) + attribute(_NAME, text(device.name)) + _ONE_QUEUE
-    packed += attribute(_MTU, u32(device.mtu)) + attribute(_GSO_MAX_SEGS, u32(1))
+    packed += attribute(_MTU, u32(device.mtu)) + _NO_OFFLOAD
     if device.mac:
         packed += attribute(_MAC, device.mac)
     if device.namespace_fd is not None:
