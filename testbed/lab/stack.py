@@ -10,6 +10,7 @@ from testbed.lab.site import address_device
 
 _FIVE_TUPLE = 0x37
 _LOOPBACK = 1
+_TOO_SMALL_FOR_IPV6 = 1000  # an MTU, which spares the kernel a third of the work of making a device
 
 
 def silence_ipv6() -> None:
@@ -56,7 +57,7 @@ def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int) 
     """
     owners = [None, *range(rails)]
     names = [address_device(rail) for rail in owners] + ["addr-spare"] * (len(owners) % 2)
-    devices = list(map(requests.Device, names))
+    devices = [requests.Device(name, _TOO_SMALL_FOR_IPV6) for name in names]
     netlink.execute(list(map(requests.veth, devices[::2], devices[1::2])))
     indexes = [state.link_index(netlink, name) for name in names]
     batch = [

@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self, cast
 
@@ -49,13 +50,12 @@ class Status:
 
 
 class Lab:
-    def __init__(self, remote: Remote) -> None:
-        if (about := cast(About | None, remote.about())) is None:
+    def __init__(self, remote: Remote, about: About | None = None) -> None:
+        if (about := about or cast(About | None, remote.about())) is None:
             raise MachineError("that lab is still starting; try again in a moment")
         self.name = directory.name_of(remote.name)
         self.fabric, self.detector, self.response, self._stall_limit_ns, self.mechanisms = about
         self._remote, self._read = remote, 0
-        self._world = World({k.name: (k.ends[0].node, k.ends[1].node) for k in self.fabric.links})
 
     def exec(
         self, node: str, command: str | Sequence[str], *, stdin: str = "", timeout_s: float = 30
@@ -113,6 +113,10 @@ class Lab:
         if rail is not None and not 0 <= rail < self.fabric.rails_of(host):
             raise InputError(f"{host} has rails 0 to {self.fabric.rails_of(host) - 1}")
         return dotted(Addresses(self.fabric).of(host, rail))
+
+    @cached_property
+    def _world(self) -> World:
+        return World({k.name: (k.ends[0].node, k.ends[1].node) for k in self.fabric.links})
 
     def __enter__(self) -> Self:
         return self

@@ -49,5 +49,6 @@ def open_lab(
             lab.launch("agents", "testbed.node.daemon", agents, acts_for_nodes=True)
             lab.mechanisms |= lab.wait_ready("agents", _ARMED_WITHIN_S)
         mechanisms = lab.mechanisms | {key: str(value) for key, value in chosen.mechanisms.items()}
-        lab.introduce(About(plan.fabric, written.name, response, workload.stall_limit, mechanisms))
-        yield Lab(lab)
+        about = About(plan.fabric, written.name, response, workload.stall_limit, mechanisms)
+        lab.introduce(about)
+        yield Lab(lab, about)
