@@ -2,7 +2,7 @@
 
 from testbed.analysis.beliefs import LinkStatus
 from testbed.api.campaigns import Results, load, run
-from testbed.api.mininet import from_mininet, to_mininet
+from testbed.api.fabrics import from_mininet, load_fabric, to_mininet
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
 from testbed.lab.background import Background
@@ -25,6 +25,7 @@ __all__ = [
     "attach",
     "from_mininet",
     "load",
+    "load_fabric",
     "open_lab",
     "run",
     "to_mininet",

@@ -13,6 +13,7 @@ from testbed.detect.wire import Layout, Protocol
 # my and your discriminator, and the desired send, required receive and echo intervals in µs.
 _LAYOUT = Layout(Protocol.HEARTBEAT, "BBBBIIIII")
 _BFD_VERSION, _BFD_LENGTH = 1, 24
+_PORT = 0xFFFF
 
 
 class State(IntEnum):
@@ -34,11 +35,17 @@ _HANDSHAKE = {
 }
 
 
+def _discriminator(port_id: int, stream: Random) -> int:
+    """Its low half does what the source address does for BFD over IP: it says which port."""
+    return stream.randrange(1, 2**16) << 16 | port_id & _PORT
+
+
 def first_session(
     port_id: int, stream: Random, *, interval_ns: int, multiplier: int, echo: bool
 ) -> tuple[int, ...]:
     """The same protocol's state in the kernel runtime, as its `struct session`."""
-    return State.DOWN, stream.randrange(1, 2**32), 0, interval_ns // 1000, multiplier | echo << 16
+    mine = _discriminator(port_id, stream)
+    return State.DOWN, mine, 0, interval_ns // 1000, multiplier | echo << 16
 
 
 class HeartbeatMachine:
@@ -47,7 +54,7 @@ class HeartbeatMachine:
         self._stream = stream
         self._interval_ns = interval_ns
         self._multiplier = multiplier
-        self._mine = stream.randrange(1, 2**32)
+        self._mine = _discriminator(port_id, stream)
         self._yours = 0
         self._peer_needs_ns = 0
         self._carrier = True
@@ -75,7 +82,8 @@ class HeartbeatMachine:
             return None
         version, flags, multiplier, _, sender, addressee, sends_us, needs_us, _ = fields
         peer = State(flags >> 6)
-        for_me = addressee == self._mine if addressee else peer <= State.DOWN
+        stranger = self.up and (sender ^ self._yours) & _PORT
+        for_me = addressee == self._mine if addressee else peer <= State.DOWN and not stranger
         if version >> 5 != _BFD_VERSION or not (multiplier and sender and for_me):
             return None
         self._yours, self._peer_needs_ns = sender, needs_us * 1000

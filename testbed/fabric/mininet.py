@@ -46,6 +46,8 @@ def load_topo(spec: Mininet) -> Any:
 
 
 def from_topo(topo: Any, spec: Cabled) -> Fabric:
+    if not hasattr(topo, "links"):
+        raise FieldError(f"{quote(type(topo).__name__)} is not a Topo")
     hosts, links = topo.hosts(), topo.links(sort=True, withInfo=True)
     if len(links) > limits.DESCRIBED_LINKS:
         raise FieldError(f"{len(links):,} links are past the limit of {limits.DESCRIBED_LINKS:,}")

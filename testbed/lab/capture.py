@@ -23,6 +23,7 @@ class Tap:
 
     def __init__(self, descriptors: Sequence[int]) -> None:
         self._rings = list(map(Ring, descriptors))
+        self._began_ns = time.time_ns()  # one ring has been filling for longer than the other
         self._held: list[Frame] = []
         self.missed = 0
         """Frames that came faster than they were read. It is known after `close`."""
@@ -41,7 +42,8 @@ class Tap:
         return frames
 
     def _until(self, unix_ns: int) -> list[Frame]:
-        frames = sorted([*self._held, *(frame for ring in self._rings for frame in ring.read())])
+        new = (frame for ring in self._rings for frame in ring.read())
+        frames = sorted([*self._held, *(frame for frame in new if frame.unix_ns >= self._began_ns)])
         self._held = [frame for frame in frames if frame.unix_ns > unix_ns]
         return frames[: len(frames) - len(self._held)]
 

@@ -158,7 +158,8 @@ class Lab(Remote):
         return journal.parse(line for line in self._spool if line.endswith(b"\n"))
 
     def _why_gone(self) -> str:
-        return last_words(self._output) or super()._why_gone()
+        said = "" if self._output.closed else last_words(self._output)
+        return said or super()._why_gone()
 
 
 @contextmanager

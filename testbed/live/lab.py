@@ -1,19 +1,21 @@
-"""The controls of a live lab. Whoever opened it and whoever attached to it have the same ones."""
+"""The controls of a live lab. Whoever opened it and whoever attached to it have the same ones.
+
+Commands attach afresh each time, so what is slow to import is imported only where it is needed.
+"""
+
+from __future__ import annotations
 
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self, cast
+from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 from testbed import journal
-from testbed.analysis.beliefs import LinkStatus, World
 from testbed.errors import FieldError, InputError, MachineError
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.fabric.graph import Fabric
-from testbed.fabric.placement import check_host
-from testbed.faults.schedule import Scheduler
 from testbed.lab import directory
 from testbed.lab.background import Background
 from testbed.lab.capture import WHOLE, Capture
@@ -21,8 +23,10 @@ from testbed.lab.client import Mechanisms, Remote
 from testbed.lab.command import Launch, callers
 from testbed.lab.desk import Injection
 from testbed.spec import limits
-from testbed.spec.load import load_faults
 from testbed.spec.written import Written, as_reference
+
+if TYPE_CHECKING:
+    from testbed.analysis.beliefs import LinkStatus, World
 
 
 class About(NamedTuple):
@@ -73,6 +77,9 @@ class Lab:
 
         `at` counts from now and is 0 by default. The earliest is in force when this returns.
         """
+        from testbed.faults.schedule import Scheduler
+        from testbed.spec.load import load_faults
+
         sources, tree = load_faults(as_reference(faults))
         if not sources:
             raise InputError("there is no fault to inject")
@@ -109,6 +116,8 @@ class Lab:
 
     def address(self, host: str, rail: int | None = None) -> str:
         """A host's address on one rail, or the one that its name resolves to."""
+        from testbed.fabric.placement import check_host
+
         check_host(host, self.fabric)
         if rail is not None and not 0 <= rail < self.fabric.rails_of(host):
             raise InputError(f"{host} has rails 0 to {self.fabric.rails_of(host) - 1}")
@@ -116,6 +125,8 @@ class Lab:
 
     @cached_property
     def _world(self) -> World:
+        from testbed.analysis.beliefs import World
+
         return World({k.name: (k.ends[0].node, k.ends[1].node) for k in self.fabric.links})
 
     def __enter__(self) -> Self:

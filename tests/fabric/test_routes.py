@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from testbed.fabric.generators import generate
 from testbed.fabric.routes import Router, lookup
-from testbed.spec.topology import LeafSpine, Rail
+from testbed.spec.topology import LeafSpine, Mininet, Rail
 
 ROUTERS = [
     Router(generate(spec))
@@ -14,7 +14,9 @@ ROUTERS = [
         Rail(hosts=3, rails=3),
         Rail(hosts=3, spines=0),
         Rail(rails=2, pods=2),
+        Rail(hosts=4, rails=2, pods=4),
         LeafSpine(),
+        Mininet(topo="tree,3,2"),
     )
 ]
 
@@ -65,6 +67,12 @@ def test_tables_hold_a_route_for_each_leaf_and_a_failure_adds_only_its_hosts():
         router.table("spine0", frozenset([router.fabric.port("h5:rail1").link])).keys() - healthy
     )
     assert {prefix.address for prefix in added} == {router.addresses.of("h5", r) for r in (1, None)}
+
+
+def test_only_a_spines_table_grows_with_the_pods():
+    few, many = (Router(generate(Rail(hosts=4 * pods, pods=pods))) for pods in (3, 30))
+    for node in ("h0", "leaf0"):
+        assert len(few.table(node)) == len(many.table(node))
 
 
 @given(st.sampled_from(ROUTERS), st.data())

@@ -1,7 +1,7 @@
 """A fabric as a Mininet `Topo`, with the lab's own addresses, routes and rates."""
 
+import json
 from pathlib import Path
-from pprint import pformat
 from typing import Any
 
 from testbed.fabric.addresses import dotted, link_address
@@ -19,7 +19,7 @@ def to_topo(fabric: Fabric) -> Any:
 def custom_file(fabric: Fabric) -> str:
     """For `mn --custom`. It imports nothing but Mininet, which often has a Python of its own."""
     classes = Path(__file__).with_name("routed.py").read_text(encoding="utf-8")
-    plan = pformat(_plan(fabric), width=100, sort_dicts=False)
+    plan = json.dumps(_plan(fabric), indent=2, ensure_ascii=False)
     return f'{classes}\n\nPLAN = {plan}\n\ntopos = {{"fabric": lambda: FabricTopo(PLAN)}}\n'
 
 

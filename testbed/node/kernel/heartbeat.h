@@ -41,8 +41,9 @@ INLINE enum beat on_beat(struct session *session, int extra, u32 now_us)
 INLINE enum beat on_control(struct session *session, u32 peer, u32 sender, u32 addressee, u32 now_us)
 {
 	u32 before = session->state;
+	int stranger = before == UP && (u16)(sender ^ session->yours);
 
-	if (!sender || (addressee ? addressee != session->mine : peer > DOWN))
+	if (!sender || (addressee ? addressee != session->mine : peer > DOWN || stranger))
 		return SILENCE;
 	session->yours = sender;
 	if (before != UP || !session->echo)

@@ -208,6 +208,8 @@ PROGRAM("heartbeat") int run_heartbeat(struct __sk_buff *skb)
 		forget_peer(session);
 	else if (skb->mark != FROM_THE_WIRE)
 		beat = on_beat(session, skb->mark == EXTRA_ROUND, now_us);
+	else if (in.bfd.version >> 5 != 1 || !in.bfd.multiplier)
+		beat = SILENCE;
 	else if (in.protocol == PROTOCOL_HEARTBEAT)
 		beat = on_control(session, in.bfd.flags >> 6, sender, wire32(in.bfd.yours), now_us);
 	else if (sender == session->mine)

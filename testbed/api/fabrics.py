@@ -1,5 +1,6 @@
-"""Between fabrics and Mininet's topologies. Both ways need the `mininet` extra."""
+"""Fabrics as objects, and as Mininet's topologies. Those need the `mininet` extra."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from testbed.fabric.generators import generate
@@ -9,14 +10,16 @@ from testbed.fabric.physical import equip
 from testbed.lab.topo import to_topo
 from testbed.spec.load import load_topology
 from testbed.spec.topology import Cabled
-from testbed.spec.written import Written, as_reference
+from testbed.spec.written import Written, as_reference, as_settings
+
+
+def load_fabric(topology: Written, settings: Mapping[str, Any] | None = None) -> Fabric:
+    return generate(load_topology(as_reference(topology), as_settings(settings)))
 
 
 def to_mininet(topology: Written | Fabric) -> Any:
     """A `Topo` of Linux routers, for `Mininet(topo, controller=None)`."""
-    if not isinstance(topology, Fabric):
-        topology = generate(load_topology(as_reference(topology)))
-    return to_topo(topology)
+    return to_topo(topology if isinstance(topology, Fabric) else load_fabric(topology))
 
 
 def from_mininet(topo: Any) -> Fabric:
