@@ -5,7 +5,7 @@
 ARG BASE=debian:bookworm-slim
 FROM $BASE
 COPY . /usr/src/flap-testbed
-RUN sh /usr/src/flap-testbed/scripts/provision && rm -rf /usr/src/flap-testbed /var/lib/apt/lists/*
+RUN sh /usr/src/flap-testbed/guest/provision && rm -rf /usr/src/flap-testbed /var/lib/apt/lists/*
 WORKDIR /results
 ENTRYPOINT ["testbed"]
 CMD ["doctor"]

@@ -9,9 +9,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/base
 	scripts/with-lab $(BIN)/testbed run demo $(ARGS)
 
-test: lint extras
-	scripts/system-packages ip ping git modprobe linux.uml
-	scripts/as-root $(BIN)/pytest $(ARGS)
+test: lint extras .venv/docker
+	scripts/system-packages ip ping git modprobe linux.uml tshark vagrant mmdebstrap
+	scripts/as-root $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 quick: lint
 	$(BIN)/pytest -m "not live" $(ARGS)
@@ -22,14 +22,16 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-extras: .venv/extras daemons
+extras: .venv/extras .venv/mininet daemons
 	scripts/system-packages mpirun
 
 daemons: .venv/daemons
 
 bench: extras
+	scripts/system-packages ip ping
 	scripts/as-root $(BIN)/python -m benchmarks $(ARGS)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench detect)
+	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench lab)
 
 clean:
 	rm -rf .venv dist .hypothesis .*_cache
@@ -41,13 +43,19 @@ clean:
 
 # By name, pip finds the package that is installed, and does not build it again.
 .venv/dev: .venv/base
-	$(BIN)/pip install --quiet 'flap-testbed[dev]'
+	$(BIN)/pip install --quiet 'flap-testbed[dev,mininet]'
 	touch $@
 
 .venv/extras: .venv/base
-	$(BIN)/pip install --quiet --no-compile torch==2.13.0 'flap-testbed[gloo,mpi]'
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0 'flap-testbed[gloo,mpi,mininet,docker]'
 	$(BIN)/python -c 'import torch.distributed' # compiles only the part that is used
 	touch $@
 
 .venv/daemons: | .venv/base
-	scripts/fetch-daemons
+	scripts/unpack $@ frr bird2
+
+.venv/mininet: | .venv/base
+	scripts/unpack $@ mininet net-tools
+
+.venv/docker: | .venv/base
+	scripts/unpack $@ docker.io containerd runc busybox-static

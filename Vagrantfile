@@ -35,6 +35,6 @@ Vagrant.configure("2") do |config|
     override.vm.synced_folder ".", "/vagrant", type: "virtualbox"
   end
 
-  config.vm.provision "shell", inline: "sh /vagrant/scripts/provision"
-  config.vm.provision "shell", inline: "echo 'cd /vagrant' > /etc/profile.d/flap-testbed.sh"
+  config.vm.provision "shell", inline: "sh /vagrant/guest/provision"
+  config.vm.provision "shell", inline: "echo 'cd /vagrant' > /etc/profile.d/vagrant.sh"
 end

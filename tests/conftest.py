@@ -3,14 +3,17 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from testbed.analysis.tables import analyse
 from testbed.campaign.plan import make_plan
 from testbed.campaign.trial import run_trial
 from testbed.spec.load import load_campaign
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+pytest_plugins = ["tests.lanes"]
+
+untimed = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("seeded", derandomize=True, database=None, **untimed)
 settings.load_profile("seeded")
 
 os.environ["PATH"] += ":/usr/sbin:/sbin"  # where `ip` and `tc` are, even for a plain user

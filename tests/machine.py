@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -20,6 +21,13 @@ def eventually(condition, within_s=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def copy_checkout(folder):
+    """The working tree as it is now, as a fresh clone would have it."""
+    made_here = (".git", ".venv", ".*_cache", ".hypothesis", ".vagrant", "__pycache__")
+    left_out = shutil.ignore_patterns(*made_here, "programs.json", "runs", "offline")
+    return shutil.copytree(CHECKOUT, folder / "flap-testbed", ignore=left_out)
 
 
 def marked_processes(mark):

@@ -1,15 +1,15 @@
 """The package as users get it: from a wheel or a git URL, run far from the checkout."""
 
 import json
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.machine import CHECKOUT
+from tests.lanes import its_turn
+from tests.machine import copy_checkout
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.patient]
 
 
 def run(*command, cwd):
@@ -21,10 +21,7 @@ def run(*command, cwd):
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
     """A repository that holds the working tree as it is now."""
-    clone = tmp_path_factory.mktemp("source") / "flap-testbed"
-    shutil.copytree(
-        CHECKOUT, clone, ignore=shutil.ignore_patterns(".*", "runs", "__pycache__", "programs.json")
-    )
+    clone = copy_checkout(tmp_path_factory.mktemp("source"))
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "Test"]):
         run(*git, *step, cwd=clone)
@@ -49,9 +46,10 @@ def test_the_installed_command_runs_the_demo(source, clone, environment, tmp_pat
     run(environment / "pip", "install", requirement, cwd=tmp_path)
 
     shortened = ["--set", "detectors=token", "--set", "duration=1s", "--json"]
-    results = json.loads(run(environment / "testbed", "run", "demo", *shortened, cwd=tmp_path))
+    with its_turn():
+        results = json.loads(run(environment / "testbed", "run", "demo", *shortened, cwd=tmp_path))
+        doctor = run(environment / "testbed", "doctor", cwd=tmp_path)
     assert [fault["detected"] for fault in results["faults"]] == ["yes"] * 4
     assert (tmp_path / results["results"] / "faults.csv").is_file()
-    doctor = run(environment / "testbed", "doctor", cwd=tmp_path)
     assert "torch is not installed" in doctor
     assert "tc-BPF" in doctor

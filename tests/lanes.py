@@ -1,0 +1,57 @@
+"""The suite runs in two lanes, so that the machine is not idle while a trial waits for its time.
+
+Tests that build labs take turns in one. All the others run in the second, at the lowest priority,
+and a test there that needs a lab for a moment waits for `its_turn`.
+"""
+
+import fcntl
+import os
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+
+def builds_labs(item):
+    return item.get_closest_marker("live") and not item.get_closest_marker("patient")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("labs" if builds_labs(item) else "rest"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with its_turn() if builds_labs(item) else _scheduled(os.SCHED_IDLE):
+        return (yield)
+
+
+@contextmanager
+def its_turn():
+    """Whoever waits holds the gate, so the other lane cannot slip in again first."""
+    with _lock("gate") as gate, _lock("turn"), _scheduled(os.SCHED_OTHER):
+        gate.close()
+        yield
+
+
+@contextmanager
+def _lock(name):
+    with Path(tempfile.gettempdir(), f"flap-testbed-{os.geteuid()}-{name}").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield file
+
+
+@contextmanager
+def _scheduled(policy):
+    """Only root can leave the lowest priority, and with one lane there is no need for it."""
+    usual = os.sched_getscheduler(0)
+    if in_lanes := "PYTEST_XDIST_WORKER" in os.environ and not os.geteuid():
+        os.sched_setscheduler(0, policy, os.sched_param(0))
+    try:
+        yield
+    finally:
+        if in_lanes:
+            os.sched_setscheduler(0, usual, os.sched_param(0))
