@@ -22,6 +22,10 @@ def blocks(language, pages):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
+def examples(language):
+    return [block for block in blocks(language, PAGES) if not block.startswith("make")]
+
+
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -47,11 +51,17 @@ def test_make_demo_compares_four_detectors_on_four_faults(tmp_path):
 
 
 @pytest.mark.live
-def test_the_readmes_commands_run(tmp_path):
-    (example,) = [block for block in blocks("sh", PAGES[:1]) if block.startswith("testbed")]
+@pytest.mark.parametrize("example", examples("sh"), ids=lambda text: text.split()[1])
+def test_the_commands_in_the_readme_and_the_docs_run(example, tmp_path):
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    stdout = run("sh", "-ec", example, cwd=tmp_path, env=os.environ | {"PATH": path})
-    assert "scenario / detector" in stdout
+    assert run("sh", "-ec", example, cwd=tmp_path, env=os.environ | {"PATH": path})
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("example", examples("python"), ids=lambda text: text.split()[1])
+def test_the_programs_in_the_docs_run(example, write, tmp_path):
+    runner = ["-m", "pytest"] if "def test_" in example else []
+    run(sys.executable, *runner, write(example, "test_example.py"), cwd=tmp_path)
 
 
 @pytest.mark.live

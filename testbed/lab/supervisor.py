@@ -1,5 +1,7 @@
 """The process that owns a lab. It serves the calls of `testbed.lab.client.Lab`, by name."""
 
+from __future__ import annotations
+
 import errno
 import os
 import socket
@@ -7,36 +9,26 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
-from testbed.faults.actions import Burn, Cross, Impair, Misset, Pause, Saturate, Send, Sift
-from testbed.faults.fault import Action, Fault, Sever, Timetable
-from testbed.journal import Traffic, Writer
 from testbed.lab import control, network
 from testbed.lab.attendant import attend
 from testbed.lab.backends import Choice, Process, choosing
 from testbed.lab.cable import middle_index
 from testbed.lab.child import Child
 from testbed.lab.command import Launch
-from testbed.lab.desk import Desk, Injection
-from testbed.lab.hands import Hand
-from testbed.lab.hands.cuts import Cuts
-from testbed.lab.hands.flows import Flows
-from testbed.lab.hands.impairments import Impairments
-from testbed.lab.hands.load import Load
-from testbed.lab.hands.power import Switchboard
-from testbed.lab.hands.queues import Queues
-from testbed.lab.hands.sieves import Sieves
-from testbed.lab.hands.swaps import Swaps
-from testbed.lab.impair.means import Lacks
-from testbed.lab.impair.stages import Stages
-from testbed.lab.injector import Injector
 from testbed.lab.kernel.fib import Tcp
 from testbed.lab.kernel.ring import open_ring
-from testbed.lab.program import Power
-from testbed.lab.timers import Timers
+
+if TYPE_CHECKING:
+    from testbed.faults.fault import Fault, Timetable
+    from testbed.journal import Traffic
+    from testbed.lab.desk import Injection
+    from testbed.lab.impair.means import Lacks
+    from testbed.lab.program import Power
+    from testbed.lab.rig import Rig
 
 _MODULES = "a lab needs the kernel modules veth, sch_htb, sch_ingress, cls_u32 and act_mirred"
 _ADVICE = {
@@ -55,6 +47,8 @@ class Supervisor:
         self._about = b""
         self._children: dict[str, Child] = {}
         self._acting_for_nodes: list[Child] = []
+        self._rigged: Rig | None = None
+        self._rigging = threading.Lock()
 
     def serve(self, listener: socket.socket) -> NoReturn:
         """Until the keeper ends the lab."""
@@ -100,13 +94,8 @@ class Supervisor:
             advice = f"; {_ADVICE[error.errno]}" if error.errno in _ADVICE else ""
             raise MachineError(f"the kernel refused to build the lab: {error}{advice}") from None
         self._site = self._network.site
-        self._timers, self._stages = Timers(), Stages(fabric.mtu, self._start_own)
-        self._impairments = Impairments(self._network, self._stages, self._timers)
-        self._impairments.lay_standing_delays()
-        self._queues, self._flows = Queues(self._network), Flows(self._start_own)
-        writer, count = Writer(self._journal_fd), self._queues.count
-        self._injector = Injector(self._network, writer, self._hands(), self._timers, count)
-        self._desk = Desk(fabric, self._injector, self._timers)
+        if fabric.physical.delay_ns or fabric.physical.queues:
+            self._rig()
         self._backend.boot()
         used = {"backend": self._backend.mechanism, "privileges": self._privileges}
         return used | self._network.mechanisms
@@ -118,17 +107,17 @@ class Supervisor:
         return self._about
 
     def place(self, schedule: Sequence[Fault], first_ns: int) -> int:
-        return self._desk.place(schedule, first_ns)
+        return self._rig().desk.place(schedule, first_ns)
 
     def withdraw(self, which: int | str | None) -> list[int]:
-        return self._desk.heal(which)
+        return self._rig().desk.heal(which)
 
     def injections(self) -> list[Injection]:
         """A lab that has lost a part has nothing true to say."""
-        self._timers.verify()
+        self._rig().timers.verify()
         for child in self._children.values():
             child.verify()
-        return self._desk.injections()
+        return self._rig().desk.injections()
 
     def read_journal(self, offset: int) -> bytes:
         with Path(f"/proc/self/fd/{self._journal_fd}").open("rb") as spool:
@@ -139,7 +128,7 @@ class Supervisor:
     def tap(self, link: str, snaplen: int) -> control.Sockets:
         """What a port sends is taken as it enters the cable: BPF sends past the port's taps."""
         port = self._site.fabric.port(link)
-        with self._timers.lock:
+        with self._rig().timers.lock:
             self._network.cables[port.link].equip()
         sent = open_ring(socket.if_indextoname(middle_index(port.id)), snaplen)
         with self._site.namespaces[port.node].entered():
@@ -162,52 +151,37 @@ class Supervisor:
         child.stop()
 
     def prepare(self, faults: Sequence[Fault]) -> None:
+        injector = self._rig().injector
         for fault in faults:
-            self._injector.prepare(fault)
+            injector.prepare(fault)
 
     def inject(self, fault: Fault) -> None:
-        self._injector.inject(fault)
+        self._rig().injector.inject(fault)
 
     def heal(self, fault_id: int) -> None:
-        self._injector.heal(fault_id)
+        self._rig().injector.heal(fault_id)
 
     def play(self, timetable: Timetable) -> dict[str, str]:
-        scheduling = "real-time" if self._injector.play(timetable) else "best effort"
-        with self._timers.lock:
-            self._impairments.verify_all()
-            self._flows.verify_all()
-        return {"injector": scheduling, **self._impairments.mechanisms, **self._queues.mechanisms}
+        return self._rig().play(timetable)
 
     def lacks(self) -> Lacks:
-        with self._timers.lock:
-            return self._stages.lacks
+        return self._rig().lacks()
 
     def traffic(self) -> Traffic:
-        with self._timers.lock:
-            return self._queues.count(self._site.fabric.links)
+        return self._rig().traffic()
 
-    def _hands(self) -> dict[type[Action], Hand]:
-        switchboard = Switchboard(self._site, self._backend, self._announce)
-        load = Load(self._site.fabric, self._start_own)
-        return {
-            Sever: Cuts(self._network, switchboard, self._timers),
-            Impair: self._impairments,
-            Sift: Sieves(self._site.fabric),
-            Cross: Swaps(self._network, self._impairments.follow),
-            Misset: self._queues,
-            Send: self._flows,
-            Pause: switchboard,
-            Burn: load,
-            Saturate: load,
-        }
+    def _rig(self) -> Rig:
+        """Made when first needed, since it takes as long to import as a small lab to build."""
+        from testbed.lab.rig import Rig
 
-    def _start_own(self, name: str, module: str) -> Child:
-        return Child(name, module, self._site, None, self._journal_fd)
+        with self._rigging:
+            if self._rigged is None:
+                self._rigged = Rig(self._network, self._backend, self._journal_fd, self._announce)
+        return self._rigged
 
     def _announce(self, power: Power) -> None:
         for child in self._acting_for_nodes:
             child.tell(power)
-        self._flows.on_power(power)
 
 
 def _attempt(what: str, work: Callable[..., Any], *arguments: object) -> Any:

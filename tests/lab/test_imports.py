@@ -4,7 +4,7 @@ import sys
 import pytest
 
 
-@pytest.mark.parametrize("module", ["lab.supervisor", "node.daemon", "jobs.launcher"])
+@pytest.mark.parametrize("module", ["lab.supervisor", "lab.rig", "node.daemon", "jobs.launcher"])
 def test_what_every_trial_starts_imports_no_slow_library(module):
     listing = f"import sys, testbed.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
