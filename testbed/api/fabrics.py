@@ -1,5 +1,6 @@
 """Fabrics as objects, and as Mininet's topologies. Those need the `mininet` extra."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.fabric.mininet import from_topo
 from testbed.fabric.physical import equip
-from testbed.lab.topo import to_topo
+from testbed.lab.topo import left_out, to_topo
 from testbed.spec.load import load_topology
 from testbed.spec.topology import Cabled
 from testbed.spec.written import Written, as_reference, as_settings
@@ -19,7 +20,10 @@ def load_fabric(topology: Written, settings: Mapping[str, Any] | None = None) ->
 
 def to_mininet(topology: Written | Fabric) -> Any:
     """A `Topo` of Linux routers, for `Mininet(topo, controller=None)`."""
-    return to_topo(topology if isinstance(topology, Fabric) else load_fabric(topology))
+    fabric = topology if isinstance(topology, Fabric) else load_fabric(topology)
+    for what in left_out(fabric):
+        warnings.warn(f"left out: {what}", stacklevel=2)
+    return to_topo(fabric)
 
 
 def from_mininet(topo: Any) -> Fabric:

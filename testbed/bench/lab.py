@@ -1,6 +1,7 @@
 """`testbed bench lab`: a fabric's whole life on the default backend, beside plain Mininet's."""
 
 import shutil
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.lab.backends import Choice, choosing
 from testbed.lab.client import Lab, open_lab
+from testbed.lab.program import python_command
 from testbed.live import opening
 from testbed.spec.topology import Rail
 
@@ -23,7 +25,7 @@ OURS, MININET = "netns", "plain Mininet"
 _RAILS, _SPINES, _HOSTS_IN_A_POD = 8, 4, 16
 _RACED_HOSTS, _MOST_HOSTS = 64, 1024
 _ROUND = [(MININET, 64), (OURS, 64), (OURS, 16), (OURS, 160), (OURS, 640), (OURS, _MOST_HOSTS)]
-_ROUNDS = 3
+_ROUNDS = 5
 _ROUGH_S_PER_HOST = {OURS: 0.04, MININET: 0.6}
 
 
@@ -47,6 +49,7 @@ class Cycle:
 @dataclass
 class Results:
     cycles: list[Cycle] = field(default_factory=list)
+    help_s: list[float] = field(default_factory=list)
 
     def figures(self) -> Iterator[Figure]:
         """Ratios of medians."""
@@ -70,6 +73,9 @@ class Results:
                 f"GB for {_MOST_HOSTS:,} hosts on 8 rails, at worst", max(largest), at_most=4
             )
 
+        if self.help_s:
+            yield Figure("seconds for testbed --help", median(self.help_s), at_most=0.3)
+
     def _ratio(self, time_s: str, *pair: tuple[str, int]) -> float | None:
         over, under = (
             [getattr(c, time_s) for c in self.cycles if (c.builder, c.hosts) == heat]
@@ -90,6 +96,7 @@ class Bench:
 
     def run(self, on_heat: Callable[[str], None] = lambda name: None) -> None:
         """However this ends, `results` has the cycles that finished."""
+        self.results.help_s = [_time_help() for _ in range(_ROUNDS)]
         with open_lab(generate(Rail(hosts=2, rails=1, spines=0))) as stand:
             stand.launch("referee", referee.__name__, None)
             for builder, hosts in self._heats:
@@ -117,6 +124,12 @@ def _ours(topology: Rail, ping: list[str], stand: Lab) -> tuple[list[float], flo
         times.append(time.monotonic())
         memory_gb = _used_gb() - before_gb
     return times + _ask(stand), memory_gb
+
+
+def _time_help() -> float:
+    began = time.monotonic()
+    subprocess.run(python_command("testbed", "--help"), check=True, capture_output=True)
+    return time.monotonic() - began
 
 
 def _ask(stand: Lab, fabric: Fabric | None = None) -> list[float]:

@@ -1,10 +1,12 @@
 """`testbed lab`"""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 from typing import Any
 
 import click
@@ -48,13 +50,19 @@ def command(
             fault = f"""'{{kind: fail, link: "{fabric.ports[host][0].link.name}"}}'"""
             click.echo(f"Lab {lab.name} is up: {sizes}, detector {lab.detector}. Try:", err=True)
             click.echo(_WELCOME.format(host=host, other=other, fault=fault), err=True)
-        # So that `testbed` is this very one, even if it was started by its full path.
-        path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
-        environment = os.environ | {VARIABLE: lab.name, "PATH": path}
+        environment = os.environ | {VARIABLE: lab.name, "PATH": _path_to_this_testbed()}
         status = _run(words or (os.environ.get("SHELL") or "/bin/sh",), environment)
     if not words:
         click.echo(f"Lab {lab.name} has ended.", err=True)
     sys.exit(status)
+
+
+def _path_to_this_testbed() -> str:
+    """It may have been started by its full path, with another or none on the user's own."""
+    path, scripts = os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")
+    found = shutil.which("testbed", path=path)
+    is_this_one = found and Path(found).resolve() == Path(scripts, "testbed").resolve()
+    return path if is_this_one else os.pathsep.join([scripts, path])
 
 
 def _pair(setting: str) -> tuple[str, str]:

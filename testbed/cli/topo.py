@@ -71,11 +71,9 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
 def export(topology: str, settings: tuple[str, ...], form: str) -> None:
     """Print a fabric for another tool: `mininet` gives a file for `mn --custom`."""
     from testbed.fabric.generators import generate
-    from testbed.lab.topo import custom_file
+    from testbed.lab.topo import custom_file, left_out
     from testbed.spec.load import load_topology
 
     fabric = generate(load_topology(topology, settings))
-    physical = ("delay_ns", "training_ns", "debounce_ns", "queues")
-    left = [name.removesuffix("_ns") for name in physical if getattr(fabric.physical, name)]
-    warn_of_skipped([*fabric.skipped, *(f"the topology's {name}" for name in left)])
+    warn_of_skipped([*fabric.skipped, *left_out(fabric)])
     click.echo(custom_file(fabric), nl=False)

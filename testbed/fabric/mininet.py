@@ -1,8 +1,10 @@
 """A fabric from a Mininet `Topo`. Only the cabling is taken: addresses and routes are the lab's."""
 
+import math
 import runpy
 import sys
 from collections import Counter
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
@@ -53,6 +55,7 @@ def from_topo(topo: Any, spec: Cabled) -> Fabric:
         raise FieldError(f"{len(links):,} links are past the limit of {limits.DESCRIBED_LINKS:,}")
     is_host, switched = set(hosts).__contains__, bool(topo.switches())
     cables, delays_ns = [], []
+    links.sort(key=lambda link: _host_port(link[2], is_host))
     for _, _, info in links:
         ends = [End(info[f"node{n}"], _port_name(info, n)) for n in (1, 2)]
         a, b = sorted(ends, key=lambda end: not is_host(end.node))
@@ -81,6 +84,11 @@ def _built_in() -> dict[str, Any]:
 
     flat = {"minimal": topo.MinimalTopo, "single": topo.SingleSwitchTopo, "linear": topo.LinearTopo}
     return flat | {"tree": topolib.TreeTopo, "torus": topolib.TorusTopo}
+
+
+def _host_port(info: dict[str, Any], is_host: Callable[[str], bool]) -> float:
+    """A host's rails are in the order of its ports."""
+    return min((info[f"port{n}"] for n in (1, 2) if is_host(info[f"node{n}"])), default=math.inf)
 
 
 def _port_name(info: dict[str, Any], end: int) -> str:

@@ -60,9 +60,7 @@ class Scheduler:
                     if len(faults) > limits.FAULTS:
                         raise FieldError(f"past the limit of {limits.FAULTS:,} faults in a trial")
         faults.sort(key=lambda fault: fault.at_ns)
-        check_swaps(faults, self.fabric)
-        check_holds(faults, self.fabric)
-        check_load(faults, self.fabric)
+        check_together(faults, self.fabric)
         return tuple(replace(fault, id=number) for number, fault in enumerate(faults))
 
     def _repeats(self, source: Flap | Pause | Cpu | Saturate | Congesting) -> Iterator[Fault]:
@@ -123,6 +121,13 @@ class Scheduler:
             onset, end = TIME.show(at_ns), TIME.show(self.duration_ns)
             message = f"a fault at {onset} is not before the end of the trial at {end}"
             raise FieldError(f"{message}; move it or raise duration", key)
+
+
+def check_together(faults: Sequence[Fault], fabric: Fabric) -> None:
+    """Refuse faults that could each be carried out, but not all at once."""
+    in_order = sorted(faults, key=lambda fault: fault.at_ns)
+    for check in (check_swaps, check_holds, check_load):
+        check(in_order, fabric)
 
 
 def _identity(source: Random | Steady | Ber) -> str:

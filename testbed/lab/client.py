@@ -5,7 +5,6 @@ import pickle
 import secrets
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any, cast
@@ -40,8 +39,8 @@ class Remote:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._channel = control.connect(name)
-        self._one_at_a_time = threading.Lock()
+        self._lifeline = control.connect(name)
+        self._idle: list[control.Channel] = []
 
     def exec(
         self, node: str, command: Sequence[str], timeout_s: float = 30
@@ -62,6 +61,10 @@ class Remote:
 
     def withdraw(self, which: int | str | None) -> list[int]:
         return cast(list[int], self._call("withdraw", which, takes_s=_LONGEST_TRAINING_S))
+
+    def outstanding(self) -> list[Fault]:
+        """What `place` has been given and is not over, with times from now."""
+        return cast(list[Fault], self._call("outstanding"))
 
     def injections(self) -> "list[Injection]":
         return cast("list[Injection]", self._call("injections"))
@@ -119,25 +122,37 @@ class Remote:
 
     def has_ended(self) -> bool:
         """A lab never speaks unasked, so a channel with something to read has closed."""
-        with self._one_at_a_time:
-            return self._channel.poll()
+        return self._lifeline.closed or self._lifeline.poll()
 
     def close(self) -> None:
-        self._channel.close()
+        for channel in (self._lifeline, *self._idle):
+            channel.close()
 
     def _call(self, call: str, *arguments: object, takes_s: float = 0) -> Any:
+        """Each has a channel to itself, so none waits for another, or gets another's answer."""
         try:
-            with self._one_at_a_time:
-                self._channel.send((call, arguments))
-                if not self._channel.poll(takes_s + _ANSWER_WITHIN_S):
+            with ExitStack() as unless_answered:
+                channel = unless_answered.enter_context(self._channel())
+                channel.send((call, arguments))
+                if not channel.poll(takes_s + _ANSWER_WITHIN_S):
                     raise MachineError(f"the lab hung, and did not {call}")
-                if isinstance(reply := self._channel.recv(), control.Sockets):
-                    reply = control.receive_descriptors(self._channel)
+                if isinstance(reply := channel.recv(), control.Sockets):
+                    reply = control.receive_descriptors(channel)
+                unless_answered.pop_all()
         except (EOFError, OSError):
             raise MachineError(self._why_gone()) from None
+        self._idle.append(channel)
         if isinstance(reply, Exception):
             raise reply
         return reply
+
+    def _channel(self) -> control.Channel:
+        with suppress(IndexError):
+            return self._idle.pop()
+        with suppress(MachineError):
+            if not self.has_ended():  # or another lab may have taken its name
+                return control.connect(self.name)
+        raise EOFError
 
     def _why_gone(self) -> str:
         return "the lab has ended"

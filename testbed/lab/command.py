@@ -1,6 +1,7 @@
 """A command on a node, as whoever started it holds it. It ends if they let go, or end."""
 
 import os
+import signal
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -43,6 +44,8 @@ class Command:
 
     def wait(self, timeout_s: float | None = None) -> int | None:
         """Its exit status, or 128 more than the signal that ended it. None while it still runs."""
+        if self._status is None and self._channel.closed:
+            return 128 + signal.SIGKILL
         if self._status is None and self._channel.poll(timeout_s):
             self._status = self._hear()
         return self._status

@@ -36,6 +36,7 @@ class _Cue(NamedTuple):
 @dataclass
 class _Order:
     number: int
+    zero_ns: int
     faults: dict[int, Fault]
     cues: deque[_Cue]
     in_force: list[int] = field(default_factory=list)
@@ -57,7 +58,9 @@ class Desk:
                 self._injector.prepare(fault)
             self._numbered += 1
             zero_ns = time.monotonic_ns()
-            order = _Order(self._numbered, {f.id: f for f in faults}, _cues(faults, zero_ns))
+            order = _Order(
+                self._numbered, zero_ns, {f.id: f for f in faults}, _cues(faults, zero_ns)
+            )
             self._orders[order.number] = order
         time.sleep(first_ns / 1e9)
         with self._timers.lock:
@@ -76,9 +79,19 @@ class Desk:
                 order.cues.clear()
         faults = [order.faults[fault_id] for order in orders for fault_id in order.in_force]
         time.sleep(max((fault.training_ns(self._fabric) for fault in faults), default=0) / 1e9)
-        for fault in faults:
-            self._injector.end(fault.id)
+        if failures := self._end_all([fault.id for fault in faults]):
+            raise MachineError(failures[0])
         return [order.number for order in orders]
+
+    def outstanding(self) -> list[Fault]:
+        with self._timers.lock:
+            now_ns = time.monotonic_ns()
+            return [
+                replace(fault, at_ns=order.zero_ns + fault.at_ns - now_ns)
+                for order in self._orders.values()
+                for fault in order.faults.values()
+                if not order.error and order.zero_ns + fault.end_ns > now_ns
+            ]
 
     def injections(self) -> list[Injection]:
         with self._timers.lock:
@@ -127,12 +140,21 @@ class Desk:
         except (InputError, MachineError, OSError) as error:
             order.error = str(error)
             order.cues.clear()
-            while order.in_force:
-                if self._injector.holds(fault_id := order.in_force.pop()):
-                    self._injector.end(fault_id)
+            self._end_all(order.in_force)
+            order.in_force.clear()
         if order.cues:
             key = (Desk, order.number)
             self._timers.set(key, order.cues[0].at_ns, partial(self._advance, order))
+
+    def _end_all(self, fault_ids: list[int]) -> list[str]:
+        """One that fails does not keep the others in force. Returns what went wrong."""
+        failures = []
+        for fault_id in filter(self._injector.holds, fault_ids):
+            try:
+                self._injector.end(fault_id)
+            except (InputError, MachineError, OSError) as error:
+                failures.append(str(error))
+        return failures
 
 
 def _cues(faults: list[Fault], zero_ns: int) -> deque[_Cue]:

@@ -6,6 +6,7 @@ no other node anything.
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
@@ -131,8 +132,13 @@ class Injector:
     def _change(self, fault: Fault, cue: _Cue, stall_limit_ns: int | None) -> journal.Fault:
         t_ns = time.monotonic_ns()
         if cue.phase == "start":
+            try:
+                self._hand(fault).start(fault)
+            except Exception:  # no start will be journalled, so it is taken back with no end
+                with suppress(Exception):
+                    self._hand(fault).end(fault)
+                raise
             self._in_force[fault.id] = fault
-            self._hand(fault).start(fault)
         else:
             del self._in_force[fault.id]
             self._hand(fault).end(fault)

@@ -77,7 +77,8 @@ class Supervisor:
             if not isinstance(outcome, Exception):
                 with suppress(OSError):  # the attendant will find its owner gone
                     channel.send(None)
-                outcome = _attempt("attend", attend, control.duplicate(channel), outcome)
+                owner, stopped = control.duplicate(channel), self._backend.stopped
+                outcome = _attempt("attend", attend, owner, outcome, lambda: node in stopped)
         finally:
             for fd in stdio:
                 os.close(fd)
@@ -111,6 +112,9 @@ class Supervisor:
 
     def withdraw(self, which: int | str | None) -> list[int]:
         return self._rig().desk.heal(which)
+
+    def outstanding(self) -> list[Fault]:
+        return self._rig().desk.outstanding()
 
     def injections(self) -> list[Injection]:
         """A lab that has lost a part has nothing true to say."""

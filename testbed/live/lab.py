@@ -6,6 +6,7 @@ Commands attach afresh each time, so what is slow to import is imported only whe
 from __future__ import annotations
 
 import subprocess
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,7 +60,7 @@ class Lab:
             raise MachineError("that lab is still starting; try again in a moment")
         self.name = directory.name_of(remote.name)
         self.fabric, self.detector, self.response, self._stall_limit_ns, self.mechanisms = about
-        self._remote, self._read = remote, 0
+        self._remote, self._read, self._reading = remote, 0, threading.Lock()
 
     def exec(
         self, node: str, command: str | Sequence[str], *, stdin: str = "", timeout_s: float = 30
@@ -75,9 +76,10 @@ class Lab:
     def inject(self, faults: Written, *, seed: int = 1) -> int:
         """Inject a fault, or a list of them, as a campaign has it. Returns a number for `heal`.
 
-        `at` counts from now and is 0 by default. The earliest is in force when this returns.
+        `at` counts from now and is 0 by default. The earliest is in force when this returns,
+        or for `random` its arrivals have begun.
         """
-        from testbed.faults.schedule import Scheduler
+        from testbed.faults.schedule import Scheduler, check_together
         from testbed.spec.load import load_faults
 
         sources, tree = load_faults(as_reference(faults))
@@ -86,6 +88,7 @@ class Lab:
         scheduler = Scheduler(self.fabric, limits.LIVE_SCHEDULE_NS, self._stall_limit_ns)
         try:
             schedule = scheduler.schedule(sources, seed)
+            check_together([*self._remote.outstanding(), *schedule], self.fabric)
         except FieldError as error:
             raise tree.error(error.path, str(error)) from None
         return self._remote.place(schedule, min(source.at for source in sources))
@@ -95,6 +98,10 @@ class Lab:
         return self._remote.withdraw(which)
 
     def status(self, *, every_link: bool = False) -> Status:
+        with self._reading:
+            return self._status(every_link)
+
+    def _status(self, every_link: bool) -> Status:
         injections, news = self._remote.injections(), self._remote.read_journal(self._read)
         self._read += len(news)
         for event in journal.parse(news.splitlines()):

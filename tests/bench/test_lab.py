@@ -23,4 +23,4 @@ def test_a_small_case_builds_one_fabric_both_ways(testbed):
     done = testbed("bench", "lab", "--small", "--json")
     results = json.loads(done.stdout)
     assert [(c["builder"], c["links"]) for c in results["cycles"]] == [(MININET, 48), (OURS, 48)]
-    assert [figure["value"] > 0 for figure in results["figures"]] == [True, True], done.stderr
+    assert [figure["value"] > 0 for figure in results["figures"]] == [True] * 3, done.stderr

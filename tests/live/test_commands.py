@@ -96,7 +96,7 @@ def test_status_marks_the_ghost_and_not_the_link_that_everybody_knows_about(lab,
 
 
 def test_status_can_be_watched(lab):
-    command = [*COMMAND, "status", "--watch", "--json"]
+    command = ["timeout", "--foreground", "60", *COMMAND, "status", "--watch", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as watch:
         seen = (json.loads(line)["ghosts"] for line in watch.stdout)
         assert [] in seen

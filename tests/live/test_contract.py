@@ -57,6 +57,8 @@ def test_a_command_has_its_input_output_and_status(lab):
     done = lab.exec("h0", "cat; echo complaint >&2; exit 7", stdin="héllo\n" * 20_000)
     assert (done.returncode, done.stdout, done.stderr) == (7, "héllo\n" * 20_000, "complaint\n")
     assert lab.exec("h0", ["echo", "$HOME; *"]).stdout == "$HOME; *\n"
+    reopened = lab.exec("h0", "echo one; echo two >/proc/self/fd/1; echo three")
+    assert reopened.stdout == "one\ntwo\nthree\n"
     assert lab.exec("h0", ["no-such-program"]).returncode == 127
 
 
@@ -68,6 +70,7 @@ def test_a_command_gets_signals_and_ends_with_its_handle(lab):
     with lab.start("h0", "echo $$; exec sleep 600") as sleeper:
         pid = int(eventually(lambda: sleeper.stdout))
     eventually(lambda: lab.exec("h0", f"kill -0 {pid}").returncode)
+    assert (int(sleeper.stdout), sleeper.poll()) == (pid, 128 + signal.SIGKILL)
 
 
 @pytest.mark.parametrize("mode", ["carrier", "silent", "one-way"])
@@ -93,6 +96,9 @@ def test_a_paused_hosts_software_stops_and_resumes(lab):
         eventually(lambda: ") T " in lab.exec("h1", stat).stdout)
         lab.heal("h1")
         eventually(lambda: ") S " in lab.exec("h1", stat).stdout)
+        lab.inject({"kind": "fail", "node": "h1"})
+        sleeper.send_signal(signal.SIGINT)
+        assert sleeper.finish().returncode == 128 + signal.SIGKILL
 
 
 def test_a_link_can_be_captured(lab, tmp_path):

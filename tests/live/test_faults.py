@@ -1,3 +1,6 @@
+import signal
+import threading
+
 import pytest
 import yaml
 
@@ -69,7 +72,10 @@ def test_every_fault_in_the_library_can_be_injected_and_healed(testbed_lab):
     for entry in library.entries("faults").values():
         written = yaml.safe_load(entry.path.read_text())
         faults = written if isinstance(written, list) else [written]
+        before = len(testbed_lab.events())
         testbed_lab.inject([fault | {"at": "0s"} for fault in faults])
+        if faults[0]["kind"] != "random":
+            assert testbed_lab.events()[before].phase == "start", entry.name
         testbed_lab.heal()
         assert testbed_lab.status() == api.Status([], [], {}), entry.name
     eventually(lambda: testbed_lab.exec("h0", "ping -c1 -W0.3 h1-rail0").returncode == 0)
@@ -77,11 +83,13 @@ def test_every_fault_in_the_library_can_be_injected_and_healed(testbed_lab):
 
 def test_bad_orders_are_refused_with_their_cause_and_change_nothing(testbed_lab):
     swap = {"kind": "swap", "link": "h0:rail0", "with": "h1:rail0"}
-    testbed_lab.inject(swap)
+    reorder = {"kind": "reorder", "link": "h2:rail0", "ratio": "5%", "delay": "5ms"}
+    testbed_lab.inject([swap, reorder])
     before = testbed_lab.status()
     for order, says in [
         (lambda: testbed_lab.inject([cut(), cut("h0:rail9")]), "h0 has ports rail0 to rail3"),
-        (lambda: testbed_lab.inject([cut(), swap]), "already swapped"),
+        (lambda: testbed_lab.inject([cut(), swap]), "swap"),
+        (lambda: testbed_lab.inject(reorder | {"delay": "50ms"}), "reorder"),
         (lambda: testbed_lab.inject("{kind: flop}"), 'did you mean "flap"'),
         (lambda: testbed_lab.inject([]), "no fault to inject"),
         (lambda: testbed_lab.heal(9), "no injection 9"),
@@ -93,3 +101,17 @@ def test_bad_orders_are_refused_with_their_cause_and_change_nothing(testbed_lab)
         with pytest.raises(api.InputError, match=says):
             order()
     assert testbed_lab.status() == before
+
+
+def test_a_call_that_waits_holds_up_no_other_and_if_interrupted_spoils_none(testbed_lab):
+    def look_and_interrupt():
+        eventually(lambda: testbed_lab.status().injections)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+    usual = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    threading.Thread(target=look_and_interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        testbed_lab.inject(cut(at="30s"))
+    signal.signal(signal.SIGUSR1, usual)
+    assert testbed_lab.heal() == [1]
+    assert testbed_lab.status() == api.Status([], [], {})

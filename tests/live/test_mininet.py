@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
+from mininet.topo import Topo
 
 from testbed import api
 from testbed.lab.tools import search_path
@@ -60,6 +62,18 @@ def test_a_users_topo_becomes_a_fabric_and_what_is_left_out_is_said(testbed, wri
     assert (shown["roles"], shown["links"]) == ({"host": 4, "leaf": 2}, 6)
     assert sorted(cable["rate_bps"] // 10**6 for cable in shown["cables"]) == [5, 5, 10, 10, 20, 20]
     assert shown["skipped"] == ["loss on 1 of the Topo's links"]
+
+
+def test_rails_follow_a_hosts_ports_and_what_a_topo_cannot_hold_is_warned_of():
+    topo = Topo()
+    first, second = topo.addSwitch("s9"), topo.addSwitch("s1")
+    topo.addLink(first, second, delay="1ms")
+    for host, switch in product(map(topo.addHost, "ab"), (first, second)):
+        topo.addLink(host, switch)
+    fabric = api.from_mininet(topo)
+    assert fabric.leaves_of("a") == fabric.leaves_of("b") == ("s9", "s1")
+    with pytest.warns(UserWarning, match="left out: the topology's delay"):
+        api.to_mininet(fabric)
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,9 @@ class Process(Protocol):
 class Backend(Protocol):
     """It runs in the supervisor. Nothing that it starts may outlive the lab."""
 
+    stopped: set[str]
+    """The nodes that are suspended."""
+
     @property
     def mechanism(self) -> str:
         """For the manifest."""

@@ -38,6 +38,7 @@ class Containers(Namespaces):
 
     def suspend(self, node: str, suspended: bool) -> None:
         """The first process is spared, so that it can still end."""
+        super().suspend(node, suspended)
         if node in self._ids:
             script = f"kill -s {'STOP' if suspended else 'CONT'} -- -1"
             with engine.asking(f"signal the processes of {node}"):

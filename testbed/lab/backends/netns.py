@@ -24,7 +24,7 @@ class Namespaces:
     mechanism = "netns"
 
     def start_nodes(self, fabric: Fabric) -> dict[str, Namespace]:
-        self._fabric = fabric
+        self._fabric, self.stopped = fabric, set[str]()
         self._host_names = host_names(fabric, Addresses(fabric))
         _mount_hosts(self._host_names)
         self._spaces = self._start_all(fabric)
@@ -37,12 +37,12 @@ class Namespaces:
         pass  # a namespace brings no software
 
     def suspend(self, node: str, suspended: bool) -> None:
-        pass
+        (self.stopped.add if suspended else self.stopped.discard)(node)
 
     def run(self, node: str, launch: Launch, stdio: list[int]) -> Process:
         self._spaces[node].enter()
         namespaces.unshare(namespaces.MOUNT)
-        _mount_hosts(self._names_on(node))
+        hosts = _mount_hosts(self._names_on(node))
         with suppress(PermissionError):  # a container may forbid it
             namespaces.mount("sysfs", "/sys", "sysfs")  # or it would show the machine's devices
         script = _TAKE_TERMINAL * launch.terminal + 'exec "$@"'
@@ -55,7 +55,7 @@ class Namespaces:
             cwd=launch.folder if launch.folder and Path(launch.folder).is_dir() else None,
             start_new_session=True,
         )
-        return _Session(process)
+        return _Session(process, hosts)
 
     def _start_all(self, fabric: Fabric) -> dict[str, Namespace]:
         return {name: self._start_node(name) for name in fabric.nodes}
@@ -72,11 +72,12 @@ class Namespaces:
 
 
 class _Session:
-    def __init__(self, leader: subprocess.Popen[bytes]) -> None:
-        self._leader = leader
+    def __init__(self, leader: subprocess.Popen[bytes], hosts: Path) -> None:
+        self._leader, self._hosts = leader, hosts
 
     def wait(self) -> int:
         status = self._leader.wait()
+        self._hosts.unlink()
         return 128 - status if status < 0 else status
 
     def send_signal(self, number: int) -> None:
@@ -85,10 +86,11 @@ class _Session:
                 os.killpg(self._leader.pid, number)
 
 
-def _mount_hosts(names: dict[str, str]) -> None:
-    """Give the present mount namespace an /etc/hosts of its own."""
+def _mount_hosts(names: dict[str, str]) -> Path:
+    """Give the present mount namespace an /etc/hosts of its own. Returns the file behind it."""
+    with tempfile.NamedTemporaryFile("w", delete=False) as private:
+        private.write(hosts_file(names))
+    (path := Path(private.name)).chmod(0o644)
     if Path("/etc/hosts").exists():
-        with tempfile.NamedTemporaryFile("w", delete=False) as private:
-            private.write(hosts_file(names))
-        Path(private.name).chmod(0o644)
         namespaces.mount(private.name, "/etc/hosts", flags=namespaces.BIND)
+    return path

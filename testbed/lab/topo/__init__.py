@@ -23,6 +23,12 @@ def custom_file(fabric: Fabric) -> str:
     return f'{classes}\n\nPLAN = {plan}\n\ntopos = {{"fabric": lambda: FabricTopo(PLAN)}}\n'
 
 
+def left_out(fabric: Fabric) -> list[str]:
+    physical = ("delay_ns", "training_ns", "debounce_ns", "queues")
+    names = (name.removesuffix("_ns") for name in physical if getattr(fabric.physical, name))
+    return [f"the topology's {name}" for name in names]
+
+
 def _plan(fabric: Fabric) -> dict[str, Any]:
     router, names = Router(fabric), interface_names(fabric)
     setups = {node: _setup(node, router, names) for node in fabric.nodes}
