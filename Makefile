@@ -1,17 +1,25 @@
 # Each target does all of its own set-up, in .venv. None enables a system service.
 BIN := .venv/bin
 ARGS ?=
+OUT := runs/gate-$(shell date +%Y%m%d-%H%M%S)
 # Every trial starts several interpreters, and each would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint extras daemons bench clean
+.PHONY: demo test quick lint extras daemons bench gate results clean
 
 demo: .venv/base
 	scripts/with-lab $(BIN)/testbed run demo $(ARGS)
 
-test: lint extras .venv/docker
-	scripts/system-packages ip ping git modprobe linux.uml tshark vagrant mmdebstrap
+test: lint extras .venv/docker $(BIN)/actionlint
+	$(BIN)/actionlint .github/workflows/*.yml
+	scripts/system-packages ip ping git modprobe linux.uml tshark vagrant mmdebstrap chromium
 	scripts/as-root $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+gate: .venv/base
+	scripts/gate $(OUT) $(ARGS)
+
+results: .venv/base daemons
+	scripts/reference-results $(ARGS)
 
 quick: lint
 	$(BIN)/pytest -m "not live" $(ARGS)
@@ -27,8 +35,8 @@ extras: .venv/extras .venv/mininet daemons
 
 daemons: .venv/daemons
 
-bench: extras
-	scripts/system-packages ip ping
+bench: extras .venv/dev
+	scripts/system-packages ip ping chromium
 	scripts/as-root $(BIN)/python -m benchmarks $(ARGS)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench detect)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench lab)
@@ -47,7 +55,7 @@ clean:
 	touch $@
 
 .venv/extras: .venv/base
-	$(BIN)/pip install --quiet --no-compile torch==2.13.0 'flap-testbed[gloo,mpi,mininet,docker]'
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0 'flap-testbed[gloo,mpi,mininet,docker,dask]'
 	$(BIN)/python -c 'import torch.distributed' # compiles only the part that is used
 	touch $@
 
@@ -59,3 +67,6 @@ clean:
 
 .venv/docker: | .venv/base
 	scripts/unpack $@ docker.io containerd runc busybox-static
+
+$(BIN)/actionlint: | .venv/base
+	scripts/fetch-actionlint

@@ -66,6 +66,8 @@ def private_engine():
         **{key: f"{home}/{key}" for key in ("data-root", "exec-root", "pidfile")},
         "deprecated-key-path": f"{home}/key.json",
         "bridge": "none",
+        "exec-opts": ["native.cgroupdriver=cgroupfs"],
+        "cgroup-parent": "/",  # so that a container's CPU shares count against all else
         "shutdown-timeout": 1,
         **dict.fromkeys(("iptables", "ip-forward", "ip-masq"), False),
     }

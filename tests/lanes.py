@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+SESSIONS_SHARE = Path("/proc/self/autogroup")
+
 
 def builds_labs(item):
     return item.get_closest_marker("live") and not item.get_closest_marker("patient")
@@ -47,11 +49,21 @@ def _lock(name):
 @contextmanager
 def _scheduled(policy):
     """Only root can leave the lowest priority, and with one lane there is no need for it."""
+    if "PYTEST_XDIST_WORKER" not in os.environ or os.geteuid():
+        yield
+        return
     usual = os.sched_getscheduler(0)
-    if in_lanes := "PYTEST_XDIST_WORKER" in os.environ and not os.geteuid():
-        os.sched_setscheduler(0, policy, os.sched_param(0))
+    _schedule(policy)
     try:
         yield
     finally:
-        if in_lanes:
-            os.sched_setscheduler(0, usual, os.sched_param(0))
+        _schedule(usual)
+
+
+def _schedule(policy):
+    """Where the kernel shares the CPU out by session first, the lane needs one of its own."""
+    os.sched_setscheduler(0, policy, os.sched_param(0))
+    if SESSIONS_SHARE.exists():
+        if os.getsid(0) != os.getpid():
+            os.setsid()
+        SESSIONS_SHARE.write_text("19" if policy == os.SCHED_IDLE else "0")

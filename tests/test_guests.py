@@ -24,6 +24,7 @@ pytestmark = [pytest.mark.live, pytest.mark.patient]
 # What a lab needs of a container. An engine that is itself confined cannot grant --privileged.
 FOR_A_LAB = [f"--cap-add={name}" for name in ("SYS_ADMIN", "NET_ADMIN", "SYS_NICE", "SYS_PTRACE")]
 FOR_A_LAB += [f"--security-opt={name}=unconfined" for name in ("apparmor", "systempaths")]
+IDLY = "--cpu-shares=2"
 BOX = """
 Vagrant.configure("2") do |config|
   config.ssh.private_key_path = {key}
@@ -111,7 +112,7 @@ def vagrant(engine, checkout, key, tmp_path):
         return run(*engine.beside, "vagrant", *arguments, cwd=checkout, env=environment)
 
     engine.docker("network", "create", "vagrant")  # in the engine's namespace, so leading nowhere
-    arguments = json.dumps(["--network=vagrant", *FOR_A_LAB])
+    arguments = json.dumps(["--network=vagrant", IDLY, *FOR_A_LAB])
     (tmp_path / "Vagrantfile").write_text(BOX.format(key=json.dumps(str(key)), arguments=arguments))
     (tmp_path / "metadata.json").write_text('{"provider": "docker"}')
     with tarfile.open(tmp_path / "bare.box", "w") as box:
@@ -143,7 +144,8 @@ def test_vagrant_up_gives_every_extra_as_pinned_and_results_land_on_the_host(vag
 
 
 def test_the_dockerfile_gives_an_image_that_runs_the_testbed(engine, checkout):
-    engine.docker("build", "--build-arg=BASE=bare", "--network=none", "--tag=testbed", checkout)
+    options = ["--build-arg=BASE=bare", "--network=none", IDLY, "--tag=testbed"]
+    engine.docker("build", *options, checkout)
     with its_turn():
         doctor = engine.docker("run", "--rm", "--network=none", *FOR_A_LAB, "testbed")
     assert set(works(doctor)) >= set(EXTRAS)

@@ -1,4 +1,4 @@
-"""The ledger's audit, as columns of `trials` and as lines for a terminal."""
+"""The ledger's audit, as columns of `trials` and as a table of its own."""
 
 from collections.abc import Iterator
 from dataclasses import fields
@@ -7,6 +7,7 @@ from typing import get_args
 import pandas as pd
 
 from testbed import journal
+from testbed.analysis.grid import Grid
 from testbed.analysis.record import Record
 from testbed.analysis.row import Row
 
@@ -23,21 +24,14 @@ def of_trial(record: Record) -> Row:
     return Row({f"{a.protocol}_{count}": getattr(a, count) for a in audits for count in _COUNTS})
 
 
-def table(trials: pd.DataFrame) -> list[str]:
-    """Two lines for each `contender`, or none at all if no trial ran a ledger."""
-    if not (rows := list(_rows(trials.dropna(subset=COLUMNS)))):
-        return []
-    rows.insert(0, ["transfer", *_HEADER])
-    widths = [max(len(row[n]) for row in rows if row[1:]) for n in range(len(rows[0]))]
-    lines = (
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
-        for name, *cells in rows
-    )
-    return [*lines, "", _LEGEND]
+def grid(trials: pd.DataFrame) -> Grid:
+    """Two rows for each `contender` that ran a ledger."""
+    rows = list(_rows(trials.dropna(subset=COLUMNS)))
+    return Grid("Atomic transfer", ["transfer", *_HEADER], rows, _LEGEND, ends_in_words=False)
 
 
 def _rows(trials: pd.DataFrame) -> Iterator[list[str]]:
     for contender, ran in trials.groupby("contender", sort=False):
         yield [str(contender)]
         for protocol, name in _NAMES.items():
-            yield [f"  {name}", *(f"{ran[f'{protocol}_{count}'].sum():,}" for count in _COUNTS)]
+            yield [name, *(f"{ran[f'{protocol}_{count}'].sum():,}" for count in _COUNTS)]

@@ -28,7 +28,9 @@ def finding(tables: Tables) -> str:
     if trials.empty:
         return "No trial finished, so there is no finding."
     trials = trials.assign(contender=contenders(trials, tables.trials))
-    entrants = trials.groupby(["scenario", "seed"])["contender"].transform("nunique")
+    entrants = trials.groupby(["scenario", "seed", *tables.swept], sort=False)[
+        "contender"
+    ].transform("nunique")
     trials = trials[entrants == trials["contender"].nunique()]
     if trials.empty:
         return "No scenario was finished by every detector, so there is no finding."

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TypeVar, cast
 
 from testbed import journal
@@ -28,12 +29,14 @@ class Injection:
 
 class Record:
     def __init__(self, events: Iterable[journal.Event]) -> None:
-        self.events = sorted(events, key=lambda event: event.t_ns)
+        self.events = sorted(events, key=attrgetter("t_ns"))
         self._by_type: dict[type, list[journal.Event]] = defaultdict(list)
         for event in self.events:
             self._by_type[type(event)].append(event)
         self.trial = self.all(journal.Trial)[0]
         self.end_ns = self.trial.duration_ns
+        if self.is_cut_short:
+            self.end_ns = min(self.end_ns, self.events[-1].t_ns)
         faults = self.within(journal.Fault)
         repairs = {fault.fault: fault.t_ns for fault in faults if fault.phase == "end"}
         self.injections = [
@@ -50,6 +53,14 @@ class Record:
         return [event for event in self.all(kind) if event.t_ns <= self.end_ns]
 
     @property
+    def is_cut_short(self) -> bool:
+        """It has no last line, and so tells of a trial that ends where it does."""
+        return not self.all(journal.End)
+
+    @property
     def error(self) -> str | None:
-        ends = self.all(journal.End)
-        return ends[-1].error if ends else CUT_SHORT
+        return CUT_SHORT if self.is_cut_short else self.all(journal.End)[-1].error
+
+    @property
+    def has_figures(self) -> bool:
+        return self.end_ns > 0 if self.is_cut_short else self.error is None

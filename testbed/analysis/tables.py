@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
@@ -49,7 +50,7 @@ TRIAL_COLUMNS = (
     | _columns("detector_cpu detector_fps detector_share", "float64")
     | _columns("queue_drops ecn_marks", "Int64")
     | dict.fromkeys(audit.COLUMNS, "Int64")
-    | _columns("censored", "object")
+    | _columns("censored machine", "object")
 )
 
 
@@ -59,16 +60,17 @@ class Rows:
 
     faults: list[dict[str, Any]] = field(default_factory=list)
     trials: list[dict[str, Any]] = field(default_factory=list)
+    swept: dict[str, None] = field(default_factory=dict)
 
-    def add(self, events: Iterable[journal.Event]) -> None:
-        record = Record(events)
+    def add(self, record: Record) -> None:
         trial = record.trial
-        keys = ("trial", "scenario", "detector", "response", "seed")
-        whiches = [{k: getattr(trial, k) for k in keys} | {"job": j} for j in trial.jobs or [None]]
-        if record.error:
-            self.trials += [
-                which | {"status": "error", "reason": record.error} for which in whiches
-            ]
+        self.swept |= dict.fromkeys(trial.sweep)
+        keys = ("trial", "scenario", "detector", "response", "seed", "machine")
+        common: dict[str, Any] = trial.sweep | {key: getattr(trial, key) for key in keys}
+        whiches = [common | {"job": job} for job in trial.jobs or [None]]
+        failed = {"status": "error", "reason": record.error} if record.error else {}
+        if not record.has_figures:
+            self.trials += [which | failed for which in whiches]
             return
         detection, meters, paths = Detection(record), Meters(record), Paths(record)
         queues = Queues(record)
@@ -89,10 +91,17 @@ class Rows:
             row = _judge(record, meters, impact, faults) | detection.of_trial() | meters.of_trial()
             row |= paths.of_trial() | queues.of_trial()
             row |= audit.of_trial(record)
-            self.trials.append(which | (row | impact.of_trial() if impact else row).values)
+            self.trials.append(which | (row | impact.of_trial() if impact else row).values | failed)
+
+    def extend(self, other: "Rows") -> None:
+        self.faults += other.faults
+        self.trials += other.trials
+        self.swept |= other.swept
 
     def tables(self) -> "Tables":
-        return Tables(_frame(self.faults, FAULT_COLUMNS), _frame(self.trials, TRIAL_COLUMNS))
+        swept = dict.fromkeys(self.swept, "object")
+        faults = _frame(self.faults, FAULT_COLUMNS | swept)
+        return Tables(faults, _frame(self.trials, TRIAL_COLUMNS | swept))
 
 
 @dataclass(frozen=True)
@@ -101,6 +110,22 @@ class Tables:
     """A row for each fault, job and trial."""
     trials: pd.DataFrame
     """A row for each job and trial."""
+
+    @property
+    def swept(self) -> list[str]:
+        """The columns that a sweep has added."""
+        return [str(name) for name in self.trials.columns if name not in TRIAL_COLUMNS]
+
+    def by_point(self) -> "Tables":
+        """Each point of a sweep as a scenario of its own."""
+        several = self.trials["scenario"].nunique() > 1
+
+        def renamed(rows: pd.DataFrame) -> pd.DataFrame:
+            parts = [[f"{key}={value}" for value in rows[key]] for key in self.swept]
+            names = map(", ".join, zip(*[rows["scenario"]] * several, *parts, strict=True))
+            return rows.assign(scenario=pd.Series(names, rows.index, object)) if parts else rows
+
+        return Tables(renamed(self.faults), renamed(self.trials))
 
     def once(self) -> "Tables":
         """Without the rows of further jobs, which repeat every figure that is the fabric's."""
@@ -111,12 +136,12 @@ class Tables:
 def analyse(journals: Iterable[Iterable[journal.Event]]) -> Tables:
     rows = Rows()
     for events in journals:
-        rows.add(events)
+        rows.add(Record(events))
     return rows.tables()
 
 
 def is_censored(rows: pd.DataFrame, column: str) -> "pd.Series[bool]":
-    return rows["censored"].map(lambda names: column in str(names).split()).astype(bool)
+    return pd.Series([column in str(names).split() for names in rows["censored"]], rows.index, bool)
 
 
 def _describe(fault: Injection, record: Record) -> Row:
@@ -156,6 +181,8 @@ def _still_stalled(fault: Row) -> bool:
 
 
 def _frame(rows: list[dict[str, Any]], columns: dict[str, str]) -> pd.DataFrame:
+    """In the order of the trials' numbers, whichever ran first."""
+    rows = sorted(rows, key=lambda row: "".join(takewhile(str.isdigit, row["trial"])))
     return pd.DataFrame(
         {name: pd.Series([row.get(name) for row in rows], dtype=t) for name, t in columns.items()}
     )

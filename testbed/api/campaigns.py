@@ -1,6 +1,6 @@
 """Running a campaign, and reading its results, from Python."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from testbed.analysis.expectations import Judgement, judge
+from testbed.analysis.expectations import Judgement
 from testbed.analysis.summary import summary
-from testbed.analysis.tables import Tables, analyse
-from testbed.campaign.plan import make_plan
+from testbed.analysis.tables import Tables
+from testbed.campaign.launch import prepare
+from testbed.campaign.manifest import Manifest
 from testbed.campaign.results import Folder
-from testbed.campaign.run import Run
+from testbed.campaign.series import make_series
 from testbed.fabric.graph import Fabric
 from testbed.lab.backends import Choice, Kind
-from testbed.spec.expect import Expectation
 from testbed.spec.load import load_campaign
 from testbed.spec.written import Written, as_reference, as_settings
 
@@ -32,12 +32,8 @@ class Results:
     summary: str
     """As `testbed run` prints it."""
     path: Path | None
-
-    @property
-    def passed(self) -> bool:
-        """No trial failed and every expectation held, so the command would have exited with 0."""
-        held = all(judgement.verdict == "pass" for judgement in self.expectations)
-        return held and not (self.trials["status"] == "error").any()
+    passed: bool
+    """Every trial ran and every expectation held, so the command would have exited with 0."""
 
     def __repr__(self) -> str:
         return self.summary
@@ -51,27 +47,29 @@ def run(
     fabric: Fabric | None = None,
     backend: Kind = "netns",
     image: str | None = None,
+    resume: bool = False,
+    scheduler: str | None = None,
 ) -> Results:
     """Run a campaign. Without `out`, nothing is kept on disk.
 
     `settings` are as for `--set`, and `fabric` stands in for the campaign's topology.
     """
-    plan = make_plan(load_campaign(as_reference(campaign), as_settings(settings)), fabric)
-    path = None if out is None else Path(out)
+    series = make_series(load_campaign(as_reference(campaign), as_settings(settings)), fabric)
+    path, choice = None if out is None else Path(out), Choice(backend, image)
     with ExitStack() as stack:
         folder = Folder(path or Path(stack.enter_context(TemporaryDirectory())))
-        running = Run(plan, folder, Choice(backend, image))
-        running.execute()
-    return _results(running.tables(), plan.campaign.expect, path)
+        with prepare(series, folder, choice, resume=resume, scheduler=scheduler) as running:
+            running.execute()
+    return _results(running.digest.tables(), running.manifest, path)
 
 
 def load(path: str | Path) -> Results:
-    """Recompute a results folder from its journals. Nothing is written."""
+    """Recompute a results folder from its journals, if it has any. Nothing is written."""
     folder = Folder(Path(path))
-    manifest = folder.manifest()
-    return _results(analyse(folder.journals(manifest)), manifest.expect, folder.path)
+    return _results(folder.tables(manifest := folder.manifest()), manifest, folder.path)
 
 
-def _results(tables: Tables, expect: Iterable[Expectation], path: Path | None) -> Results:
-    judgements = [judge(expectation, tables) for expectation in expect]
-    return Results(tables.trials, tables.faults, judgements, summary(tables, judgements), path)
+def _results(tables: Tables, manifest: Manifest, path: Path | None) -> Results:
+    gate = manifest.gate(tables)
+    text, passed = summary(tables, gate.judgements), gate.verdict == "pass"
+    return Results(tables.trials, tables.faults, gate.judgements, text, path, passed)

@@ -103,7 +103,7 @@ class Bench:
             *((heats.soak_plan(*soak), soak[1]) for soak in soaking),
         ]
         for entrant in (BIRD, FRR):
-            doctor.require(heats.plan_for(entrant))
+            doctor.require([heats.plan_for(entrant)])
         self.results = Results()
 
     def run(self, on_heat: Callable[[str], None] = lambda name: None) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -63,13 +64,19 @@ def examine() -> list[Check]:
     return checks
 
 
-def require(plan: Plan, backend: Choice = NETNS) -> None:
-    """Refuse a campaign whose every trial would fail on this machine."""
-    for engine in dict.fromkeys(job.settings.engine for job in plan.jobs):
+def require(plans: Sequence[Plan], backend: Choice = NETNS) -> None:
+    """Refuse a campaign whose every trial, at some point of its sweep, would fail here."""
+    for engine in dict.fromkeys(job.settings.engine for plan in plans for job in plan.jobs):
         if lack := engines.missing(engine):
             raise MachineError(f"the {engine} engine cannot run: {lack}")
-    require_detectors(plan)
+    for plan in plans:
+        require_detectors(plan)
     _, lacks = _try_a_lab(backend)
+    for plan in plans:
+        _require_mechanisms(plan, lacks)
+
+
+def _require_mechanisms(plan: Plan, lacks: means.Lacks) -> None:
     schedules = {(trial.scenario, trial.seed): trial.schedule for trial in plan.trials}
     for schedule in schedules.values():
         means.require(plan.fabric, schedule, lacks)

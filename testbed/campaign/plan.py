@@ -1,7 +1,7 @@
 """Everything about a campaign that can be worked out, or refused, before anything is built."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from testbed.campaign.jobs import PlacedJob, place_jobs
@@ -18,6 +18,7 @@ from testbed.node.probe.chart import chart
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
 from testbed.spec.load import CampaignFile
+from testbed.spec.sweep import Point
 from testbed.spec.units import TIME, S
 from testbed.spec.workload import Ledger
 
@@ -34,6 +35,7 @@ class Trial:
     response: str
     seed: int
     schedule: Schedule
+    sweep: Point = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -85,21 +87,30 @@ def make_plan(
             message = f"{links:,} links are past the limit of {limits.DETOUR_LINKS} for detour"
             raise FieldError(message, "responses", campaign.responses.index("detour"))
         schedules = _schedules(campaign, fabric)
-        delayed = len(fabric.physical.delay_ns)
-        setting = Setting(links, fabric.round_trip_ns, programs.unavailable(), delayed)
-        detectors = {}
-        for index, written in enumerate(campaign.detectors):
-            with at_field("detectors", index):
-                detectors[written.name] = configure(written, setting)
-                _check_detector(detectors[written.name], campaign, fabric)
-    # Detectors take turns on each schedule, so that a machine that drifts favours none of them.
+        detectors = configure_detectors(campaign, fabric)
     cells = list(product(schedules, campaign.responses, detectors))
     trials = []
     for number, ((seed, scenario), response, detector) in enumerate(cells, 1):
-        words = (f"{number:0{len(str(len(cells)))}}", scenario, detector, response, f"s{seed}")
-        name = "-".join(map(slug, words))
-        trials.append(Trial(name, scenario, detector, response, seed, schedules[seed, scenario]))
+        trial = Trial("", scenario, detector, response, seed, schedules[seed, scenario])
+        trials.append(numbered(trial, number, len(cells)))
     return Plan(campaign, fabric, detectors, tuple(trials), jobs)
+
+
+def configure_detectors(campaign: Campaign, fabric: Fabric) -> dict[str, Detector]:
+    """For this machine, which decides the runtime of those that do not name one."""
+    delayed = len(fabric.physical.delay_ns)
+    setting = Setting(len(fabric.links), fabric.round_trip_ns, programs.unavailable(), delayed)
+    detectors = {}
+    for index, written in enumerate(campaign.detectors):
+        with at_field("detectors", index):
+            detectors[written.name] = configure(written, setting)
+            _check_detector(detectors[written.name], campaign, fabric)
+    return detectors
+
+
+def numbered(trial: Trial, number: int, of: int) -> Trial:
+    words = (trial.scenario, trial.detector, trial.response, f"s{trial.seed}")
+    return replace(trial, name="-".join([f"{number:0{len(str(of))}}", *map(slug, words)]))
 
 
 def slug(name: str) -> str:

@@ -1,115 +1,158 @@
 """A results folder. Each file appears whole or not at all, and results are never overwritten."""
 
+import fcntl
 import json
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Any, cast
-
-import pandas as pd
+from typing import cast
 
 from testbed import journal
-from testbed.analysis.tables import Tables
+from testbed.analysis.tables import FAULT_COLUMNS, TRIAL_COLUMNS, Tables
+from testbed.campaign import sheets
+from testbed.campaign.manifest import Manifest
 from testbed.errors import InputError, MachineError, quote
 from testbed.journal import stored
-from testbed.spec.expect import Expectation
+from testbed.report.digest import Digest
+from testbed.report.page import page
 
-FORMAT = 1
-
-_CONTENTS = ("manifest.json", "trials", "trials.csv", "faults.csv", "report.html")
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
-
-
-@dataclass(frozen=True)
-class Manifest:
-    """What reading a folder back needs from its manifest."""
-
-    expect: list[Expectation]
-    planned: int
-    finished: int
+_TABLES = ("trials.csv", "faults.csv")
+_CONTENTS = ("manifest.json", *_TABLES, "report.html")
 
 
 @dataclass(frozen=True)
 class Folder:
     path: Path
 
-    def check_free(self) -> None:
-        if any(os.path.lexists(self.path / name) for name in _CONTENTS):
-            raise InputError(f"{self.path} already holds results; choose another --out")
+    @property
+    def is_taken(self) -> bool:
+        """A run that was killed before its manifest was written has left nothing worth keeping."""
+        files = (self.path / name for name in _CONTENTS)
+        return any(map(os.path.lexists, files)) or any(self.path.glob("trials/*"))
 
-    def create(self) -> None:
-        self.check_free()
+    def check_free(self) -> None:
+        if self.is_taken:
+            advice = "choose another --out, or finish them with --resume"
+            raise InputError(f"{self.path} already holds results; {advice}")
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Make it if need be, and keep any other run out."""
         try:
-            (self.path / "trials").mkdir(parents=True)  # of two runs that race, one fails here
+            (self.path / "trials").mkdir(parents=True, exist_ok=True)
+            fd = os.open(self.path, os.O_RDONLY)
         except OSError as error:
             raise InputError(f"{self.path} cannot be made: {error.strerror}") from None
+        try:
+            try:
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another run is writing to {self.path}") from None
+            except OSError:
+                pass  # some shared file systems have no locks
+            yield
+        finally:
+            os.close(fd)
 
     def make_room(self, trial: str) -> Path:
-        path = self.path / "trials" / trial
-        try:
-            path.mkdir(exist_ok=True)
-        except OSError as error:
-            raise MachineError(f"{path} cannot be made: {error.strerror}") from None
+        with _writing(path := self.path / "trials" / trial):
+            path.mkdir(parents=True, exist_ok=True)
         return path
 
-    def write_manifest(self, manifest: dict[str, Any]) -> None:
-        self._write("manifest.json", json.dumps({"format": FORMAT, **manifest}, indent=2) + "\n")
+    def set_aside(self, name: str) -> None:
+        """Move a file or a trial out of the way of its successor, if it is there."""
+        if (path := self.path / name).exists():
+            places = (self.path / "replaced" / f"{n}-{path.name}" for n in count(1))
+            with _writing(place := next(place for place in places if not place.exists())):
+                place.parent.mkdir(exist_ok=True)
+                path.rename(place)
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        self.write("manifest.json", json.dumps(manifest.stored(), indent=2) + "\n")
 
     def write_journal(self, trial: str, events: list[journal.Event]) -> None:
-        self._write(f"trials/{trial}/events.jsonl", stored.dump(events))
+        self.write(f"trials/{trial}/events.jsonl", stored.dump(events))
 
-    def write_tables(self, tables: Tables) -> None:
-        self._write("trials.csv", _csv(tables.trials))
-        self._write("faults.csv", _csv(tables.faults))
+    def write_report(self, digest: Digest, manifest: Manifest) -> None:
+        """Tables that may know more than the journals now do are kept."""
+        tables = digest.tables()
+        for name, table in zip(_TABLES, (tables.trials, tables.faults), strict=True):
+            if not self._holds(name, text := sheets.dump(table)) and digest.cut_short:
+                self.set_aside(name)
+            self.write(name, text)
+        self.write("report.html", page(digest, manifest.stored(), manifest.gate(tables)))
+
+    def write(self, name: str, content: str | bytes) -> None:
+        path = self.path / name
+        draft = path.with_name(f".{path.name}.part")
+        with _writing(path):
+            if self._holds(name, content):
+                return
+            path.parent.mkdir(exist_ok=True)
+            try:
+                with draft.open("wb") as file:
+                    file.write(_encoded(content))
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
 
     def manifest(self) -> Manifest:
         path = self.path / "manifest.json"
         try:
-            data = json.loads(path.read_bytes())
-            if (version := data["format"]) <= FORMAT:
-                counts = data["trials"]
-                expect = [Expectation.model_validate(item) for item in data["campaign"]["expect"]]
-                return Manifest(expect, int(counts["planned"]), int(counts["finished"]))
+            return Manifest.parse(json.loads(path.read_bytes()))
         except OSError as error:
             raise InputError(f"{self.path} holds no results: {path}: {error.strerror}") from None
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is damaged, or not a flap-testbed manifest") from None
-        raise InputError(f"{path}: format {version} needs a newer flap-testbed")
 
-    def journals(self, manifest: Manifest) -> Iterator[list[journal.Event]]:
-        """Refuses a folder with fewer journals than the run finished, or with a copy of one."""
-        paths = sorted(self.path.glob("trials/*/events.jsonl"))
-        if len(paths) < manifest.finished:
-            message = (
-                f"the run finished {manifest.finished} trials, but {len(paths)} have a journal"
-            )
-            raise InputError(f"{self.path}: {message}")
-        for path in paths:
-            events = stored.load(path)
-            if (trial := cast(journal.Trial, events[0]).trial) != path.parent.name:
-                raise InputError(f"{path}: this is the journal of {quote(trial)}, out of its place")
-            yield events
+    def trials(self) -> list[str]:
+        """Those that have a journal."""
+        return sorted(path.parent.name for path in self.path.glob("trials/*/events.jsonl"))
 
-    def _write(self, name: str, text: str) -> None:
-        path = self.path / name
-        draft = path.with_name(f".{path.name}.part")
-        try:
-            if path.is_file() and path.read_bytes() == text.encode():
-                return
-            path.parent.mkdir(exist_ok=True)
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
-        except OSError as error:
-            raise MachineError(f"{path} cannot be written: {error.strerror}") from None
+    def events(self, trial: str) -> list[journal.Event]:
+        """One that was cut short within its first line is given a bare one."""
+        events = stored.load(path := self.path / "trials" / trial / "events.jsonl")
+        if events and (named := cast(journal.Trial, events[0]).trial) != trial:
+            raise InputError(f"{path}: this is the journal of {quote(named)}, out of its place")
+        return events or [journal.Trial(0, trial, "?", "?", "?", 0, 0, 0, 0, {})]
+
+    def digest(self, manifest: Manifest) -> Digest:
+        """Refuses a folder with fewer journals than the run finished."""
+        if len(trials := self.trials()) < manifest.finished:
+            found = f"the run finished {manifest.finished} trials, but {len(trials)} have a journal"
+            raise InputError(f"{self.path}: {found}")
+        digest = Digest()
+        for trial in trials:
+            digest.add(self.events(trial))
+        return digest
+
+    def tables(self, manifest: Manifest) -> Tables:
+        """From the journals; or as they were stored, if the folder has been kept without any."""
+        if (self.path / "trials").exists():
+            return self.digest(manifest).tables()
+        faults = sheets.load(self.path / "faults.csv", FAULT_COLUMNS)
+        return Tables(faults, sheets.load(self.path / "trials.csv", TRIAL_COLUMNS))
+
+    def _holds(self, name: str, content: str | bytes) -> bool:
+        with suppress(OSError):
+            return (self.path / name).read_bytes() == _encoded(content)
+        return False
 
 
-def _csv(table: pd.DataFrame) -> str:
-    texts = [str(name) for name in table.columns if table[name].dtype == object]
-    return table.assign(**{name: table[name].map(_as_text) for name in texts}).to_csv(index=False)
+def _encoded(content: str | bytes) -> bytes:
+    return content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
 
 
-def _as_text(value: object) -> object:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    is_formula = isinstance(value, str) and value.startswith(_STARTS_A_FORMULA)
-    return f"'{value}" if is_formula else value
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MachineError(f"{path} cannot be written: {error.strerror}") from None

@@ -1,79 +1,111 @@
-"""Runs a plan's trials, one after another. Each is on disk before the next begins."""
+"""Takes a campaign from nothing, or from where it stopped, to a results folder.
 
-import os
-import platform
-from collections.abc import Callable
-from datetime import UTC, datetime
-from importlib.metadata import version
-from typing import Any
+Each trial is on disk before another is counted, so however a run ends, it can be resumed.
+"""
 
-from testbed import __version__
-from testbed.analysis.tables import Rows, Tables
-from testbed.campaign import doctor
-from testbed.campaign.plan import Plan, Trial
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from testbed import journal
+from testbed.campaign.manifest import Manifest, now
+from testbed.campaign.plan import Trial
 from testbed.campaign.results import Folder
-from testbed.campaign.trial import run_trial
-from testbed.detect.machine import RealPeer
-from testbed.lab.backends import NETNS, Choice
-from testbed.node.peers import installed
-from testbed.node.peers.runtime import crowded
-
-_LIBRARIES = ("networkx", "numpy", "pandas", "pydantic")
+from testbed.campaign.series import Series, Turn
+from testbed.campaign.trial import Outcome
+from testbed.campaign.venue import Venue
+from testbed.errors import InputError, MachineError, quote
+from testbed.report.digest import Digest
 
 
 class Run:
-    def __init__(self, plan: Plan, folder: Folder, backend: Choice = NETNS) -> None:
-        """Refuses a folder that is taken, or a machine that cannot run the plan."""
-        folder.check_free()
-        doctor.require(plan, backend)
-        self._plan, self._folder, self._backend = plan, folder, backend
-        self._rows = Rows()
+    def __init__(
+        self, series: Series, manifest: Manifest, folder: Folder, venue: Venue, *, resume: bool
+    ) -> None:
+        """Refuses a folder that is not this campaign's to write to, and a venue that is unfit."""
+        self._series, self._folder, self._venue = series, folder, venue
+        self.manifest, self.digest = manifest, Digest()
+        self.finished: dict[str, str | None] = {}
+        self._resuming = resume and folder.is_taken
+        if self._resuming:
+            self._take_up()
+        else:
+            folder.check_free()
+        if self.missing:
+            venue.require(series.plans)
+
+    @property
+    def missing(self) -> list[Turn]:
+        return [turn for turn in self._series.turns if turn.trial.name not in self.finished]
 
     def execute(self, on_trial: Callable[[Trial], None] = lambda trial: None) -> None:
-        """However this ends, the folder is left with the tables of the trials that finished.
+        """However this ends, the folder is left with the report of the trials that finished.
 
         `on_trial` is called as each begins.
         """
-        manifest = _manifest(self._plan)
-        self._folder.create()
-        try:
-            self._folder.write_manifest(manifest)
-            for trial in self._plan.trials:
-                on_trial(trial)
-                room = self._folder.make_room(trial.name) if self._plan.campaign.capture else None
-                outcome = run_trial(self._plan, trial, self._backend, room)
-                self._folder.write_journal(trial.name, outcome.events)
-                self._rows.add(outcome.events)
-                manifest["mechanisms"] |= outcome.mechanisms
-                manifest["trials"]["finished"] += 1
-                self._folder.write_manifest(manifest)
-        finally:
-            self._folder.write_tables(self.tables())
+        self._on_trial = on_trial
+        with self._folder.held():
+            if not self._resuming:
+                self._folder.check_free()
+            elif self._folder.trials() != self._found:
+                raise InputError(f"another run has just written to {self._folder.path}; try again")
+            self._write_manifest()
+            try:
+                if self.missing:
+                    self._venue.run(self._series.blocks, self)
+            except BaseException:
+                with suppress(MachineError):  # the first cause is the one to tell
+                    self._folder.write_report(self.digest, self.manifest)
+                raise
+            self._folder.write_report(self.digest, self.manifest)
 
-    def tables(self) -> Tables:
-        return self._rows.tables()
+    def on_machine(self, name: str, description: dict[str, Any]) -> None:
+        data = self.manifest.data
+        data.setdefault("machines", {})[name] = description
+        if "detectors" in description:
+            data["mechanisms"].setdefault("detectors", description["detectors"])
+        self._write_manifest()
 
+    def begin(self, turn: Turn) -> Path | None:
+        name = turn.trial.name
+        self.finished.pop(name, None)
+        self.digest.forget(name)
+        self._write_manifest()
+        self._folder.set_aside(f"trials/{name}")
+        self._on_trial(turn.trial)
+        return self._folder.make_room(name) if turn.plan.campaign.capture else None
 
-def _manifest(plan: Plan) -> dict[str, Any]:
-    detectors = {
-        name: {**detector.mechanisms, "bound_ms": detector.bound_ns / 1e6}
-        | (_daemons(detector.peer, plan) if detector.peer else {})
-        for name, detector in plan.detectors.items()
-    }
-    return {
-        "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "campaign": plan.campaign.as_written(),
-        "versions": {
-            "flap-testbed": __version__,
-            "python": platform.python_version(),
-            **{name: version(name) for name in _LIBRARIES},
-        },
-        "kernel": platform.release(),
-        "machine": {"architecture": platform.machine(), "cores": os.cpu_count()},
-        "mechanisms": {"detectors": detectors},
-        "trials": {"planned": len(plan.trials), "finished": 0},
-    }
+    def finish(
+        self, turn: Turn, outcome: Outcome, files: Mapping[str, bytes] | None = None
+    ) -> None:
+        name = turn.trial.name
+        for file, content in (files or {}).items():
+            self._folder.write(f"trials/{name}/{Path(file).name}", content)
+        self._folder.write_journal(name, outcome.events)
+        self.finished[name] = cast(journal.Trial, outcome.events[0]).machine
+        self.digest.add(outcome.events)
+        self.manifest.data["mechanisms"] |= outcome.mechanisms
+        self._write_manifest()
 
+    def _write_manifest(self) -> None:
+        self.manifest.finished = len(self.finished)
+        self._folder.write_manifest(self.manifest)
 
-def _daemons(peer: RealPeer, plan: Plan) -> dict[str, Any]:
-    return {"version": installed.version(peer.suite), "crowded": crowded(peer, plan.fabric)}
+    def _take_up(self) -> None:
+        """A trial that failed, or whose journal is cut short, is as good as missing."""
+        earlier = self._folder.manifest()
+        if difference := earlier.difference(self.manifest):
+            raise InputError(f"{self._folder.path} is of another campaign: {difference}")
+        self.manifest, self._found = earlier, self._folder.trials()
+        planned = {turn.trial.name for turn in self._series.turns}
+        for name in self._found:
+            if name not in planned:
+                raise InputError(
+                    f"{self._folder.path} has a trial {quote(name)} that is not planned"
+                )
+            events = self._folder.events(name)
+            if not self.digest.add(events).error:
+                self.finished[name] = cast(journal.Trial, events[0]).machine
+        if self.missing:
+            earlier.data.setdefault("resumed", []).append(now())

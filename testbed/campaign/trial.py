@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import cast
 
 from testbed import journal
+from testbed.campaign import machine
 from testbed.campaign.plan import Plan, Trial, slug
-from testbed.errors import MachineError
+from testbed.errors import InputError, MachineError
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.faults.fault import Timetable
 from testbed.jobs.ledger.courier import LedgerSettings
@@ -49,8 +50,16 @@ def run_trial(
         if missed := sum(capture.missed for capture in captures):
             outcome.mechanisms[f"capture in {trial.name}"] = f"missed {missed} frames"
         return outcome
-    except MachineError as error:
-        return Outcome([_header(plan, trial, 0), journal.End(0, str(error))], {})
+    except (InputError, MachineError) as error:
+        return failure(plan, trial, str(error))
+    except Exception as error:  # the other trials may yet be sound
+        return failure(plan, trial, f"{type(error).__name__}: {error}")
+
+
+def failure(plan: Plan, trial: Trial, reason: str, on: str | None = None) -> Outcome:
+    """`on` is the machine, if not this one."""
+    header = replace(_header(plan, trial, 0), machine=on or machine.name())
+    return Outcome([header, journal.End(0, reason)], {})
 
 
 def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
@@ -73,8 +82,8 @@ def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
         mechanisms |= lab.play(Timetable(trial.schedule, *times))
         for name in reversed(programs):
             lab.stop(name)
-    except MachineError as failure:
-        error = str(failure)
+    except MachineError as refusal:
+        error = str(refusal)
     end = journal.End(time.monotonic_ns(), error)
     zero_unix_ns = time.time_ns() - time.monotonic_ns() + (zero_ns or end.t_ns)
     header = replace(_header(plan, trial, started_ns), zero_unix_ns=zero_unix_ns)
@@ -144,4 +153,7 @@ def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
         longest_delay_ns=max(fabric.physical.delay_ns.values(), default=0),
         job_hosts={job.settings.name: list(job.settings.hosts) for job in plan.jobs},
         job_links={job.settings.name: list(job.links) for job in plan.jobs},
+        nodes={node.name: (node.role, node.pod, node.rail) for node in fabric.nodes.values()},
+        sweep=trial.sweep,
+        machine=machine.name(),
     )

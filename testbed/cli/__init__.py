@@ -10,6 +10,7 @@ from testbed import __version__
 from testbed.cli import (
     bench,
     capture,
+    check,
     doctor,
     execute,
     heal,
@@ -37,7 +38,7 @@ def testbed() -> None:
     """
 
 
-for verb in (bench, doctor, init, listing, plan, report, run, schema, topo):
+for verb in (bench, check, doctor, init, listing, plan, report, run, schema, topo):
     testbed.add_command(verb.command)
 for verb in (lab, execute, inject, heal, status, capture):
     testbed.add_command(verb.command)

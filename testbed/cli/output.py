@@ -16,6 +16,13 @@ class Status(IntEnum):
     INTERRUPTED = 130
 
 
+STATUS_OF = {
+    "pass": Status.DONE,
+    "fail": Status.EXPECTATION_FAILED,
+    "inconclusive": Status.NOT_JUDGED,
+    "error": Status.MACHINE_FAILED,
+}
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 set_option = click.option(
     "--set",

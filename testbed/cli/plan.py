@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from testbed.cli.output import clock, count, json_option, print_columns, print_json, set_option
+from testbed.errors import printable
 
 if TYPE_CHECKING:
     from testbed.campaign.plan import Plan
+    from testbed.campaign.series import Block, Series, Turn
 
 _MOST_FAULTS_SHOWN = 12
 
@@ -24,17 +26,25 @@ def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
 
     CAMPAIGN is a library name or a file. Nothing is built, and no privileges are needed.
     """
-    from testbed.campaign.plan import make_plan
+    from testbed.campaign.series import make_series
     from testbed.spec.load import load_campaign
+    from testbed.spec.sweep import cell
 
-    plan = make_plan(load_campaign(campaign, settings))
-    data = _describe(plan)
+    series = make_series(load_campaign(campaign, settings))
+    data = _describe(series)
     if as_json:
         print_json(data)
         return
-    click.echo(headline(plan))
-    print_columns(_overview(plan), indent="  ")
+    click.echo(headline(series, series.turns))
+    swept = [
+        ("sweep", printable(f"{key}: {', '.join(str(cell(value)) for value in values)}"))
+        for key, values in (series.campaign.sweep or {}).items()
+    ]
+    swept += [("", "what follows is at its first point")] * bool(swept)
+    print_columns([*swept, *_overview(series.plans[0])], indent="  ")
     for schedule in data["schedules"]:
+        if schedule["sweep"] != data["schedules"][0]["sweep"]:
+            continue
         faults = schedule["faults"]
         click.echo(
             f"\n{schedule['scenario']}, seed {schedule['seed']}: {count(len(faults), 'fault')}"
@@ -44,9 +54,9 @@ def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
             click.echo(f"  and {len(faults) - _MOST_FAULTS_SHOWN} more; --json has them all")
 
 
-def headline(plan: Plan) -> str:
-    trials = len(plan.trials)
-    return f"{plan.campaign.name}: {count(trials, 'trial')}, about {clock(trials * plan.trial_s)}"
+def headline(series: Series, turns: list[Turn]) -> str:
+    takes_s = sum(turn.plan.trial_s for turn in turns)
+    return f"{series.campaign.name}: {count(len(turns), 'trial')}, about {clock(takes_s)}"
 
 
 def _overview(plan: Plan) -> list[tuple[str, str]]:
@@ -93,41 +103,39 @@ def _fault_row(fault: dict[str, Any]) -> tuple[str, ...]:
     return (f"{fault['onset_s']:7.3f}s", *what, length, fault["class"])
 
 
-def _describe(plan: Plan) -> dict[str, Any]:
-    schedules = {(trial.scenario, trial.seed): trial.schedule for trial in plan.trials}
+def _describe(series: Series) -> dict[str, Any]:
+    keys = ("scenario", "detector", "response", "seed", "sweep")
     return {
-        "campaign": plan.campaign.as_written(),
-        "estimated_s": round(len(plan.trials) * plan.trial_s, 1),
+        "campaign": series.campaign.as_written(),
+        "estimated_s": round(sum(turn.plan.trial_s for turn in series.turns), 1),
         "jobs": [
             {
                 "job": job.settings.name,
                 "hosts": job.settings.hosts,
                 "ideal_step_ms": round(job.ideal_step_ns / 1e6, 3),
             }
-            for job in plan.jobs
+            for job in series.plans[0].jobs
         ],
         "trials": [
-            {"trial": trial.name}
-            | {key: getattr(trial, key) for key in ("scenario", "detector", "response", "seed")}
-            for trial in plan.trials
+            {"trial": trial.name} | {key: getattr(trial, key) for key in keys}
+            for _, trial in series.turns
         ],
-        "schedules": [
-            {
-                "scenario": scenario,
-                "seed": seed,
-                "faults": [
-                    {
-                        "fault": fault.id,
-                        "kind": fault.kind,
-                        "mode": fault.mode,
-                        "target": fault.target,
-                        "onset_s": fault.at_ns / 1e9,
-                        "duration_s": fault.duration_ns and fault.duration_ns / 1e9,
-                        "class": fault.classify(plan.campaign.workload.stall_limit),
-                    }
-                    for fault in schedule
-                ],
-            }
-            for (scenario, seed), schedule in schedules.items()
-        ],
+        "schedules": list(map(_schedule, series.blocks)),
     }
+
+
+def _schedule(block: Block) -> dict[str, Any]:
+    plan, trial = block[0]
+    faults = [
+        {
+            "fault": fault.id,
+            "kind": fault.kind,
+            "mode": fault.mode,
+            "target": fault.target,
+            "onset_s": fault.at_ns / 1e9,
+            "duration_s": fault.duration_ns and fault.duration_ns / 1e9,
+            "class": fault.classify(plan.campaign.workload.stall_limit),
+        }
+        for fault in trial.schedule
+    ]
+    return {"scenario": trial.scenario, "seed": trial.seed, "sweep": trial.sweep, "faults": faults}

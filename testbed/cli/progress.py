@@ -37,12 +37,13 @@ class Progress:
         if self._number:
             guessed_s = sum(self._estimates_s[: self._number])
             self._scale = (self._began - self._first_began) / guessed_s
-        self._number, self._name = self._number + 1, name
+        # On a cluster a trial may begin more than once.
+        self._number, self._name = min(self._number + 1, len(self._estimates_s)), name
         if not self._live:
             click.echo(self._line(), err=True)
 
     def _tick(self) -> None:
-        while self._live and not self._done.wait(0.5):
+        while self._live and self._estimates_s and not self._done.wait(0.5):
             line = self._line()[: shutil.get_terminal_size().columns - 1]
             click.echo(f"\r{line}\x1b[K", err=True, nl=False)
 

@@ -4,67 +4,75 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from testbed.cli.output import Status, json_option, print_json
-from testbed.errors import MachineError
+from testbed.cli.output import STATUS_OF, Status, json_option, print_json
+from testbed.errors import InputError, MachineError, did_you_mean, quote
 
 if TYPE_CHECKING:
+    from testbed.analysis.gate import Gate
     from testbed.analysis.tables import Tables
-    from testbed.spec.expect import Expectation
+    from testbed.campaign.results import Folder
 
 
 @click.command("report")
 @click.argument("results", type=Path, metavar="DIR")
+@click.option("--markdown", is_flag=True, help="Print a summary for a pull request.")
+@click.option("--perfetto", "trial", metavar="TRIAL", help="Only print one trial's Perfetto trace.")
 @json_option
-def command(results: Path, as_json: bool) -> None:
-    """Recompute a run's tables and summary from its journals."""
-    from testbed.analysis.record import CUT_SHORT
-    from testbed.analysis.tables import analyse
+def command(results: Path, markdown: bool, trial: str | None, as_json: bool) -> None:
+    """Rebuild a run's tables and report.html from its journals, and print its summary."""
     from testbed.campaign.results import Folder
+    from testbed.report.markdown import summary
 
+    if markdown + bool(trial) + as_json > 1:
+        raise InputError("choose one of --markdown, --perfetto and --json")
     folder = Folder(results)
     manifest = folder.manifest()
-    tables = analyse(folder.journals(manifest))
-    if (found := tables.trials["trial"].nunique()) < manifest.planned:
-        click.echo(f"a partial run: {found} of {manifest.planned} trials finished", err=True)
-    if (tables.trials["reason"] == CUT_SHORT).any():
-        click.echo("a journal is cut short, so the stored tables are left as they are", err=True)
-    else:
-        try:
-            folder.write_tables(tables)
-        except MachineError as error:
-            click.echo(error, err=True)
-    sys.exit(present(results, tables, manifest.expect, as_json))
+    if trial:
+        return _print_trace(folder, trial)
+    digest = folder.digest(manifest)
+    try:
+        folder.write_report(digest, manifest)
+    except MachineError as error:
+        click.echo(error, err=True)
+    gate = manifest.gate(tables := digest.tables())
+    if markdown:
+        click.echo(summary(manifest.data, tables, gate))
+    sys.exit(STATUS_OF[gate.verdict] if markdown else present(results, tables, gate, as_json))
 
 
-def present(path: Path, tables: Tables, expect: Iterable[Expectation], as_json: bool) -> Status:
+def present(path: Path, tables: Tables, gate: Gate, as_json: bool) -> Status:
     """Print results, and return the exit status that they call for."""
-    from testbed.analysis.expectations import judge
     from testbed.analysis.finding import finding
     from testbed.analysis.summary import summary
 
-    judgements = [judge(expectation, tables) for expectation in expect]
     if as_json:
         print_json(
             {
                 "results": str(path),
                 "finding": finding(tables),
-                "expectations": [asdict(judgement) for judgement in judgements],
+                "expectations": list(map(asdict, gate.judgements)),
                 "trials": json.loads(tables.trials.to_json(orient="records")),
                 "faults": json.loads(tables.faults.to_json(orient="records")),
             }
         )
     else:
-        click.echo(summary(tables, judgements))
-    verdicts = {judgement.verdict for judgement in judgements}
-    if (tables.trials["status"] == "error").any():
-        return Status.MACHINE_FAILED
-    if "fail" in verdicts:
-        return Status.EXPECTATION_FAILED
-    return Status.NOT_JUDGED if "unknown" in verdicts else Status.DONE
+        click.echo(summary(tables, gate.judgements))
+    return STATUS_OF[gate.verdict]
+
+
+def _print_trace(folder: Folder, wanted: str) -> None:
+    """A trial goes by its name or its number."""
+    from testbed.report.perfetto import trace
+
+    trials = folder.trials()
+    by_number = {name.partition("-")[0].lstrip("0"): name for name in trials}
+    if (name := by_number.get(wanted.lstrip("0"), wanted)) not in trials:
+        hint = did_you_mean(wanted, trials) if trials else "it has none"
+        raise InputError(f"{folder.path} has no journal of a trial {quote(wanted)}; {hint}")
+    click.echo(json.dumps(trace(folder.events(name))))

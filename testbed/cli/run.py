@@ -1,5 +1,6 @@
 """`testbed run`"""
 
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 from testbed.cli.output import (
     Status,
     backend_option,
+    count,
     image_option,
     json_option,
     set_option,
@@ -18,49 +20,66 @@ from testbed.cli.output import (
 from testbed.cli.plan import headline
 from testbed.cli.progress import Progress
 from testbed.cli.report import present
+from testbed.errors import InputError, MachineError, printable
 
 
 @click.command("run")
 @click.argument("campaign")
 @click.option("--out", type=Path, metavar="DIR", help="For the results.  [default: runs/NAME-TIME]")
 @set_option
+@click.option("--resume", is_flag=True, help="Run only the trials that --out does not have.")
+@click.option("--scheduler", metavar="URL", help="Run the trials on a Dask cluster.")
 @backend_option
 @image_option
 @json_option
 def command(
-    campaign: str,
-    out: Path | None,
-    settings: tuple[str, ...],
-    backend: Any,
-    image: str | None,
-    as_json: bool,
+    campaign: str, out: Path | None, settings: tuple[str, ...], as_json: bool, **how: Any
 ) -> None:
     """Run a campaign on a live fabric, and compare its detectors.
 
     CAMPAIGN is a library name or a file. Ctrl-C keeps the trials that have finished.
     """
-    from testbed.campaign.plan import make_plan, slug
+    from testbed.campaign.plan import slug
+    from testbed.campaign.series import make_series
     from testbed.spec.load import load_campaign
 
-    plan = make_plan(load_campaign(campaign, settings))
+    if how["resume"] and not out:
+        raise InputError("--resume needs --out, to say which run")
+    series = make_series(load_campaign(campaign, settings))
 
+    from testbed.campaign.launch import prepare
     from testbed.campaign.results import Folder
-    from testbed.campaign.run import Run
     from testbed.lab.backends import Choice
 
-    folder = Folder(
-        out or Path("runs", f"{slug(plan.campaign.name)}-{time.strftime('%Y%m%d-%H%M%S')}")
-    )
-    run = Run(plan, folder, Choice(backend, image))
-    warn_of_skipped(plan.fabric.skipped)
-    click.echo(f"{headline(plan)}; results go to {folder.path}", err=True)
-    try:
-        with Progress([plan.trial_s] * len(plan.trials)) as progress:
-            run.execute(lambda trial: progress.begin(trial.name))
-    except KeyboardInterrupt:
-        tables = run.tables()
-        kept = f"{tables.trials['trial'].nunique()} of {len(plan.trials)} trials"
-        click.echo(f"interrupted: {kept} finished, and are kept in {folder.path}", err=True)
-        present(folder.path, tables, (), as_json)
-        sys.exit(Status.INTERRUPTED)
-    sys.exit(present(folder.path, run.tables(), plan.campaign.expect, as_json))
+    out = out or Path("runs", f"{slug(series.campaign.name)}-{time.strftime('%Y%m%d-%H%M%S')}")
+    backend, interrupted = Choice(how.pop("backend"), how.pop("image")), False
+    with prepare(series, Folder(out), backend, **how) as run:
+        warn_of_skipped(series.plans[0].fabric.skipped)
+        kept = f"; {count(len(run.finished), 'trial')} already done" if run.finished else ""
+        click.echo(f"{headline(series, run.missing)}{kept}; results go to {out}", err=True)
+        try:
+            with Progress([turn.plan.trial_s for turn in run.missing]) as progress:
+                run.execute(lambda trial: progress.begin(trial.name))
+        except KeyboardInterrupt:
+            interrupted = True
+        except MachineError as error:
+            raise MachineError(
+                f"{error}\n{_so_far(len(run.finished), run.manifest.planned, out)}"
+            ) from None
+    for name, about in run.manifest.data.get("machines", {}).items():
+        if "refused" in about:
+            click.echo(printable(f"{name} was left out: {about['refused']}"), err=True)
+    tables = run.digest.tables()
+    status = present(out, tables, run.manifest.gate(tables), as_json)
+    if interrupted:
+        click.echo(
+            f"interrupted: {_so_far(len(run.finished), run.manifest.planned, out)}", err=True
+        )
+    else:
+        click.echo(f"The report is {out / 'report.html'}", err=True)
+    sys.exit(Status.INTERRUPTED if interrupted else status)
+
+
+def _so_far(finished: int, planned: int, out: Path) -> str:
+    advice = f"to go on, add --out {shlex.quote(str(out))} --resume"
+    return f"{finished} of {planned} trials finished, and are kept; {advice}"

@@ -11,7 +11,7 @@ Tables stay small, and take time in proportion to their size. Blocks whose leave
 switches lie the same way from any node that is not next to them, so one route stands for them all.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
@@ -58,7 +58,9 @@ class Router:
             self._ports_to[port.node, port.neighbour].append(port)
         self._blocks_on: dict[str, list[Block]] = defaultdict(list)
         self._alike: dict[tuple[int | None, frozenset[str]], list[Block]] = defaultdict(list)
+        self._by_rail: dict[int | None, list[Block]] = defaultdict(list)
         for block in self.addresses.blocks:
+            self._by_rail[block.rail].append(block)
             self._alike[block.rail, self._beyond(frozenset(block.leaves), _HEALTHY)].append(block)
             for leaf in block.leaves:
                 self._blocks_on[leaf].append(block)
@@ -69,8 +71,14 @@ class Router:
         healthy = self._healthy[node]
         if not dead:
             return healthy
-        routes = self._routes(node, self.addresses.blocks, dead)
-        return healthy | dict(_not_implied(routes, healthy))
+        table = healthy | dict(self._routes(node, self.addresses.blocks, dead))
+        for rail, blocks in self._by_rail.items():
+            if usual := healthy.get(whole := rail_prefix(rail)):
+                covered = (b.prefix for b in blocks if node not in b.leaves)
+                routes = {p: table.pop(p, usual) for p in covered if p not in healthy}
+                table[whole] = commonest = Counter(routes.values()).most_common(1)[0][0]
+                table |= {prefix: route for prefix, route in routes.items() if route != commonest}
+        return table
 
     def hops(self, node: str, host: str, rail: int | None, dead: Dead) -> Hops:
         """The next hops from `node` to one address of `host`. Empty if `dead` leaves no path."""
@@ -113,7 +121,11 @@ class Router:
                 table[whole] = next(self._routes(node, first, _HEALTHY))[1]
             else:
                 singly += [*first, *far]
-        return table | dict(_not_implied(self._routes(node, singly, _HEALTHY), table))
+        for block in singly:
+            routes = dict(self._routes(node, [block], _HEALTHY))
+            if routes != {block.prefix: table.get(rail_prefix(block.rail))}:
+                table |= routes
+        return table
 
     def _is_routed(self, node: str, block: Block) -> bool:
         return bool(self._towards(node, block.leaves, block.rail, _HEALTHY))
@@ -175,16 +187,6 @@ class Router:
                     distance[port.neighbour] = distance[node] + 1
                     frontier.append(port.neighbour)
         return distance
-
-
-def _not_implied(
-    routes: Iterable[tuple[Prefix, Route]], table: Table
-) -> Iterator[tuple[Prefix, Route]]:
-    """Leave out each block's route that only repeats the one that `table` has for its rail."""
-    for prefix, route in routes:
-        is_news = prefix.length == 32 or prefix in table
-        if is_news or table.get(Prefix(prefix.address >> 16 << 16, 16)) != route:
-            yield prefix, route
 
 
 def lookup(table: Table, address: int) -> Route | None:

@@ -61,6 +61,11 @@ class Trial(Event):
     """The links that each job's rings may take in a healthy fabric."""
     zero_unix_ns: int | None = None
     """Time zero on the wall clock, which captures keep."""
+    nodes: dict[str, tuple[str, int | None, int | None]] = field(default_factory=dict)
+    """Each node's role, pod and rail."""
+    sweep: dict[str, str | int | float] = field(default_factory=dict)
+    """The value of each key that the campaign sweeps."""
+    machine: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """A journal as a file. It may have been anywhere since it was written, so every line is checked."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from testbed.errors import InputError, quote
 from testbed.journal import FORMAT, TYPES, Event, Fault, Forwarding, LinkNews, Trial
 
+_OPENING = re.compile(rb'\{"t_ns": -?\d+, "type": "([a-z]+)"')
 _JOB_KEYS = ("ranks", "size_bytes", "ideal_step_ns")
 
 
@@ -20,7 +22,7 @@ def dump(events: Iterable[Event]) -> str:
 
 
 def load(path: Path) -> list[Event]:
-    """Types and fields that this release does not know are passed over."""
+    """Up to its last whole line. Types and fields of a later release are passed over."""
     events: list[Event] = []
     try:
         with path.open("rb") as file:
@@ -30,22 +32,20 @@ def load(path: Path) -> list[Event]:
                         _check_against(events[0] if events else event, event)
                         events.append(event)
                 except ValueError as error:
-                    raise InputError(f"{path}:{number}: {error}") from None
+                    if line.endswith(b"\n"):
+                        raise InputError(f"{path}:{number}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    if not events:
-        raise InputError(f"{path}: the journal is empty")
     return events
 
 
 def _validate(line: bytes) -> Event | None:
     try:
-        record = json.loads(line)
-        if (cls := TYPES.get(record["type"])) is None:
+        if (cls := TYPES.get(_type_of(line))) is None:
             return None
-        if cls is Trial and record.get("format", FORMAT) > FORMAT:
-            raise InputError(f"journal format {record['format']} needs a newer flap-testbed")
-        event: Event = _adapter(cls).validate_json(line, strict=True)
+        if cls is Trial and (version := json.loads(line).get("format", FORMAT)) > FORMAT:
+            raise InputError(f"journal format {version} needs a newer flap-testbed")
+        event: Event = _validator(cls)(line, strict=True)
     except ValidationError as error:
         cause = error.errors()[0]
         field = ".".join(map(str, cause["loc"]))
@@ -55,9 +55,14 @@ def _validate(line: bytes) -> Event | None:
     return event
 
 
+def _type_of(line: bytes) -> Any:
+    """A line that opens as this program writes it is spared being parsed twice."""
+    return usual[1].decode() if (usual := _OPENING.match(line)) else json.loads(line)["type"]
+
+
 @cache
-def _adapter(cls: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(cls)
+def _validator(cls: Any) -> Callable[..., Any]:
+    return TypeAdapter(cls).validator.validate_json
 
 
 def _check_against(header: Event, event: Event) -> None:
@@ -78,9 +83,14 @@ def _check_against(header: Event, event: Event) -> None:
             raise InputError(f"the trial has no link {quote(link)}")
 
 
-def _check_addresses(texts: Iterable[str], parse: Callable[[str], object]) -> None:
+def _check_addresses(texts: Iterable[str], parse: type) -> None:
     for text in texts:
-        try:
-            parse(text)
-        except ValueError:
-            raise InputError(f"{quote(text)} is not an address") from None
+        _check_address(text, parse)
+
+
+@lru_cache(maxsize=1 << 16)
+def _check_address(text: str, parse: type) -> None:
+    try:
+        parse(text)
+    except ValueError:
+        raise InputError(f"{quote(text)} is not an address") from None

@@ -1,17 +1,19 @@
-"""The campaign file. One trial runs for each scenario × detector × response × seed."""
+"""The campaign file. One trial runs for each scenario × detector × response × seed × point."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from testbed.errors import FieldError, did_you_mean, quote
+from testbed.errors import FieldError, at_field, did_you_mean, quote
 from testbed.spec import limits
 from testbed.spec.detectors import Detector
 from testbed.spec.expect import Expectation
 from testbed.spec.faults import FaultSource
 from testbed.spec.model import Count, Model, Name, written
+from testbed.spec.sweep import cell
+from testbed.spec.sweep import check as check_sweep
 from testbed.spec.topology import Topology
 from testbed.spec.units import MS, TIME, US, Duration, S
 from testbed.spec.workload import Workload
@@ -44,6 +46,8 @@ class Campaign(Model):
     """Links to write to pcap files in each trial's folder, each as its first-named end sees it."""
     snaplen: Annotated[Count, Field(ge=64, le=65_535)] | None = None
     """How many bytes of each frame a capture keeps; all by default."""
+    sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] | None = None
+    """Keys as for `--set`, each with a list of values. Every combination gets its own trials."""
     expect: tuple[Expectation, ...] = ()
 
     @property
@@ -70,22 +74,34 @@ class Campaign(Model):
         _refuse_repeats("detectors", names["detector"], "give each a name of its own")
         _refuse_repeats("responses", self.responses, "list each once")
         _refuse_repeats("seeds", self.seeds, "list each once")
-        trials = len(self.seeds) * math.prod(map(len, names.values()))
+        check_sweep(sweep := self.sweep or {})
+        if (points := math.prod(map(len, sweep.values()))) > limits.POINTS:
+            raise FieldError(f"{points:,} points are past the limit of {limits.POINTS}", "sweep")
+        trials = points * len(self.seeds) * math.prod(map(len, names.values()))
         if trials > limits.TRIALS:
             raise FieldError(f"{trials:,} trials are past the limit of {limits.TRIALS:,}", "seeds")
-        names["job"] = list(self.workload.jobs)
         for index, expectation in enumerate(self.expect):
-            if expectation.metric == "outage_ms" and self.stream is None:
-                raise FieldError(
-                    "this needs a stream, as in `stream: 1ms`", "expect", index, "metric"
-                )
-            for key, name in expectation.filters.items():
-                if key in names and name not in names[key]:
-                    hint = did_you_mean(name, names[key]) if names[key] else "there is none"
-                    raise FieldError(
-                        f"no {key} is named {quote(name)}; {hint}", "expect", index, key
-                    )
+            with at_field("expect", index):
+                self._check_expectation(expectation, names | {"job": list(self.workload.jobs)})
         return self
+
+    def _check_expectation(
+        self, expectation: Expectation, names: Mapping[str, Sequence[str]]
+    ) -> None:
+        sweep = self.sweep or {}
+        if expectation.metric == "outage_ms" and not (self.stream or "stream" in sweep):
+            raise FieldError("this needs a stream, as in `stream: 1ms`", "metric")
+        for key, name in (expectation.filters | {"over": expectation.over}).items():
+            known = names.get(kind := "detector" if key == "over" else key)
+            if known is not None and name is not None and name not in known:
+                hint = did_you_mean(name, known) if known else "there is none"
+                raise FieldError(f"no {kind} is named {quote(name)}; {hint}", key)
+        for key, value in (expectation.sweep or {}).items():
+            if key not in sweep:
+                raise FieldError("the campaign does not sweep this", "sweep", key)
+            if cell(value) not in (cells := list(map(cell, sweep[key]))):
+                hint = did_you_mean(str(value), map(str, cells))
+                raise FieldError(f"the sweep has no {quote(value)}; {hint}", "sweep", key)
 
 
 def _refuse_repeats(key: str, values: Sequence[object], advice: str) -> None:

@@ -1,14 +1,16 @@
 """The `expect` of a campaign: bounds on its results, which decide the exit status."""
 
-from typing import Literal, Self, get_args
+import re
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
-from testbed.errors import FieldError
+from testbed.errors import FieldError, did_you_mean, quote
 from testbed.spec.faults import FaultClass
 from testbed.spec.impairments import Direction
 from testbed.spec.model import Model, Number
 from testbed.spec.spell import Mode
+from testbed.spec.sweep import cell
 
 FaultMetric = Literal[
     "late_ms",
@@ -45,22 +47,43 @@ TrialMetric = Literal[
     "detector_share",
 ]
 
+_PLAIN_STATS = ("median", "mean", "min", "max", "sum")
+_PERCENTILE = r"p([1-9][0-9]?(\.[0-9]{1,3})?)"
+
+
+def _check_stat(stat: str) -> str:
+    if stat not in _PLAIN_STATS and not re.fullmatch(_PERCENTILE, stat):
+        hint = did_you_mean(stat, [*_PLAIN_STATS, "p95", "p99", "p99.9"])
+        raise ValueError(f"{quote(stat)} is not a statistic; {hint}")
+    return stat
+
+
+Stat = Annotated[
+    str,
+    AfterValidator(_check_stat),
+    WithJsonSchema({"anyOf": [{"enum": list(_PLAIN_STATS)}, {"pattern": f"^{_PERCENTILE}$"}]}),
+]
+
 
 class Expectation(Model):
     """A statistic of one column, over the rows that match, must lie within bounds."""
 
     metric: Literal[FaultMetric, TrialMetric]
-    stat: Literal["median", "mean", "min", "max", "sum"] = "median"
+    stat: Stat = "median"
     below: Number | None = None
     above: Number | None = None
     scenario: str | None = None
     detector: str | None = None
+    over: str | None = None
+    """Another detector. The bounds are then on the ratio to it, over the faults that both met."""
     response: str | None = None
     job: str | None = None
     mode: Literal[Mode, Direction, "software", "node"] | None = None
     fault_class: Literal[FaultClass, "degraded", "stress"] | None = Field(
         default=None, alias="class"
     )
+    sweep: dict[str, Any] | None = None
+    """Only the trials with these swept values."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -68,6 +91,8 @@ class Expectation(Model):
             raise FieldError("give a bound: below, above or both")
         if self.below is not None and self.above is not None and self.below <= self.above:
             raise FieldError(f"nothing is both below this and above {self.above:g}", "below")
+        if self.over is not None and self.detector in (None, self.over):
+            raise FieldError("a ratio needs two detectors: give another as `detector`", "over")
         for key in ("mode", "class"):
             if key in self.filters and not self.per_fault:
                 raise FieldError(f"{self.metric} is measured per trial, not per fault", key)
@@ -78,7 +103,8 @@ class Expectation(Model):
         return self.metric in get_args(FaultMetric)
 
     @property
-    def filters(self) -> dict[str, str]:
+    def filters(self) -> dict[str, Any]:
         """The value that each named column must have."""
-        bounds = {"metric", "stat", "below", "above"}
-        return self.model_dump(by_alias=True, exclude=bounds, exclude_none=True)
+        others = {"metric", "stat", "below", "above", "over", "sweep"}
+        swept = {key: cell(value) for key, value in (self.sweep or {}).items()}
+        return self.model_dump(by_alias=True, exclude=others, exclude_none=True) | swept

@@ -30,6 +30,7 @@ BACKGROUND_FLOWS = 256  # in one fault
 FLOW_CLASSES = 8  # that a black hole can tell apart
 BUSY_CORES = 256
 TRIALS = 10_000
+POINTS = 256  # in a sweep
 SCHEDULED_FAULTS = 200_000  # over all scenarios and seeds
 DURATION_NS = 6 * 3600 * 10**9
 LIVE_SCHEDULE_NS = 3600 * 10**9  # how far ahead an injection into a live lab is laid out

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from testbed.errors import FieldError
-from testbed.spec import document, library, overrides, references
+from testbed.spec import document, library, overrides, references, sweep
 from testbed.spec.campaign import Campaign, Faults
 from testbed.spec.document import Node, Origin
 from testbed.spec.explain import explain
@@ -23,6 +23,11 @@ class CampaignFile:
 
     campaign: Campaign
     tree: Node
+
+    def points(self) -> Iterator[tuple[sweep.Point, "CampaignFile"]]:
+        """The campaign at each point of its sweep. With no sweep there is one, with no values."""
+        for point, tree in sweep.spread(self.tree):
+            yield point, _validate(tree)
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:

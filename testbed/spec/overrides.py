@@ -8,19 +8,24 @@ _ALTERNATIVES = {"faults": "scenarios", "scenarios": "faults"}
 
 
 def apply(root: Node, setting: str) -> None:
-    """KEY is a dotted path. In a list, a step is an index from 0, or an item's name or kind."""
     origin = Origin(f"--set {setting[:80]}")
-    path, equals, text = setting.partition("=")
-    *parents, last = steps = path.strip().split(".")
-    if not equals or not all(steps):
+    key, equals, text = setting.partition("=")
+    if not equals or not all(key.strip().split(".")):
         raise origin.error("write it as KEY=VALUE, as in workload.engine=gloo")
-    if not parents and last in _ALTERNATIVES and isinstance(root.value, dict):
-        root.value.pop(_ALTERNATIVES[last], None)
+    put(root, key, Node(document.parse(text, origin).value, origin))
+
+
+def put(root: Node, key: str, value: Node) -> None:
+    """`key` is a dotted path. In a list, a step is an index from 0, or an item's name or kind."""
+    first, *steps = key.strip().split(".")
+    if not steps and first in _ALTERNATIVES and isinstance(root.value, dict):
+        root.value.pop(_ALTERNATIVES[first], None)
+    if first == "sweep" and steps:
+        steps = [".".join(steps)]  # its keys are paths themselves
     node = root
-    for step in parents:
-        node = _step_into(node, step, origin)
-    target = _step_into(node, last, origin)
-    target.value, target.origin = document.parse(text, origin).value, origin
+    for step in (first, *steps):
+        node = _step_into(node, step, value.origin)
+    node.value, node.origin = value.value, value.origin
 
 
 def _step_into(node: Node, step: str, origin: Origin) -> Node:

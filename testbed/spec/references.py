@@ -36,6 +36,9 @@ def expand_campaign(root: Node) -> None:
         raise root.origin.error("a campaign is a mapping, with keys such as topology and faults")
     for key in fields.keys() & LISTS:
         fields[key] = Node(_as_list(fields[key]), fields[key].origin)
+    if (node := fields.get("sweep")) and isinstance(node.value, dict):
+        for values in node.value.values():
+            values.value = _as_list(values)
     if node := fields.get("topology"):
         fields["topology"] = expand_topology(node)
     # The default is spelled out too, so that `--set` can reach into it.

@@ -30,7 +30,7 @@ def test_an_unsteady_baseline_is_excused_only_by_a_job_on_the_same_links():
     apart = with_rival(Story(), [100, 200], ["h1-s0"])
     assert list(apart.trials.status) == ["ok", "inconclusive"]
     assert verdict(apart, metric="goodput", job="job", above=0) == "pass"
-    assert verdict(apart, metric="goodput", job="rival", above=0) == "unknown"
+    assert verdict(apart, metric="goodput", job="rival", above=0) == "inconclusive"
 
 
 def test_one_jobs_full_link_does_not_vouch_for_anothers_pace():

@@ -87,9 +87,9 @@ def test_no_trials_give_no_finding():
         ({"metric": "agree_ms", "stat": "max", "below": 10**6}, "fail"),  # one was missed
         ({"metric": "recovery_ms", "detector": "none", "below": 10**6}, "fail"),  # the job died
         ({"metric": "ghost_up_s", "detector": "none", "above": 5}, "pass"),
-        ({"metric": "ghost_up_s", "detector": "none", "below": 99}, "unknown"),  # censored
-        ({"metric": "agree_ms", "mode": "one-way", "below": 99}, "unknown"),  # no such fault
-        ({"metric": "agree_ms", "detector": "late", "below": 99}, "unknown"),  # inconclusive
+        ({"metric": "ghost_up_s", "detector": "none", "below": 99}, "inconclusive"),  # censored
+        ({"metric": "agree_ms", "mode": "one-way", "below": 99}, "inconclusive"),  # no such fault
+        ({"metric": "agree_ms", "detector": "late", "below": 99}, "inconclusive"),  # inconclusive
         ({"metric": "reroute_ms", "stat": "max", "below": 10**6}, "fail"),
         ({"metric": "degraded_ratio", "stat": "min", "above": 0.3}, "fail"),
         ({"metric": "missed_faults", "stat": "sum", "below": 1}, "fail"),

@@ -75,6 +75,14 @@ def test_only_a_spines_table_grows_with_the_pods():
         assert len(few.table(node)) == len(many.table(node))
 
 
+def test_a_dead_uplink_leaves_every_route_of_its_leaf_and_adds_none():
+    router = Router(generate(Rail(hosts=8, pods=4)))
+    uplink = router.fabric.port("leaf0--spine1")
+    table = router.table("leaf0", frozenset([uplink.link]))
+    assert table.keys() == router.table("leaf0").keys()
+    assert not any(uplink in route.hops for route in table.values())
+
+
 @given(st.sampled_from(ROUTERS), st.data())
 def test_with_any_shared_view_every_address_that_can_be_reached_is_and_nothing_loops(router, data):
     fabric = router.fabric

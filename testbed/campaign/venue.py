@@ -1,0 +1,58 @@
+"""The seam between a run and wherever its trials take place, and the usual place: this machine."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from testbed.campaign import doctor, machine
+from testbed.campaign.plan import Plan
+from testbed.campaign.series import Block, Turn
+from testbed.campaign.trial import Outcome, run_trial
+from testbed.lab.backends import Choice
+
+
+class Recorder(Protocol):
+    @property
+    def finished(self) -> Mapping[str, str | None]:
+        """By name, the trials that are on record, and the machine that ran each."""
+
+    def on_machine(self, name: str, description: dict[str, Any]) -> None:
+        """One has been found fit, or has `"refused"` in its description."""
+
+    def begin(self, turn: Turn) -> Path | None:
+        """Any earlier attempt is taken off the record. Returns a folder, if it has captures."""
+
+    def finish(
+        self, turn: Turn, outcome: Outcome, files: Mapping[str, bytes] | None = None
+    ) -> None:
+        """`files` are for the trial's folder, if it could not write to that itself."""
+
+
+class Venue(Protocol):
+    def require(self, plans: Sequence[Plan]) -> None:
+        """Refuse, before anything is written, plans that cannot run here."""
+
+    def run(self, blocks: Sequence[Block], recorder: Recorder) -> None:
+        """Run whichever trials are not finished. The recorder is called from this thread only."""
+
+
+class Here:
+    def __init__(self, backend: Choice) -> None:
+        self._backend = backend
+
+    def require(self, plans: Sequence[Plan]) -> None:
+        doctor.require(plans, self._backend)
+        self._description = describe(plans)
+
+    def run(self, blocks: Sequence[Block], recorder: Recorder) -> None:
+        recorder.on_machine(machine.name(), self._description)
+        for turn in (turn for block in blocks for turn in block):
+            if turn.trial.name not in recorder.finished:
+                recorder.finish(turn, run_trial(*turn, self._backend, recorder.begin(turn)))
+
+
+def describe(plans: Sequence[Plan]) -> dict[str, Any]:
+    """In a sweep, a detector is described as it is at the first point that has it."""
+    first = {name: plan for plan in reversed(plans) for name in plan.detectors}
+    detectors = {name: machine.detector(name, plan) for name, plan in first.items()}
+    return machine.describe() | {"detectors": detectors}

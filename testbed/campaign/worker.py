@@ -1,0 +1,65 @@
+"""What a Dask worker is asked to do. It shares no files with whoever asks."""
+
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from testbed import __version__
+from testbed.campaign import doctor, machine, venue
+from testbed.campaign.plan import Plan, Trial, configure_detectors
+from testbed.campaign.trial import Outcome, run_trial
+from testbed.errors import InputError, MachineError
+from testbed.lab.backends import Choice
+from testbed.spec import limits
+
+_POLL_S = 0.05
+
+
+def vet(plans: Sequence[Plan], backend: Choice, version: str) -> dict[str, Any]:
+    """This machine's description, or why it is `refused`."""
+    if version != __version__:
+        return {"refused": f"it has flap-testbed {__version__}, and not {version}"}
+    try:
+        with _the_machine():
+            plans = list(map(_for_here, plans))
+            doctor.require(plans, backend)
+    except (InputError, MachineError) as error:
+        return {"refused": str(error)}
+    return venue.describe(plans)
+
+
+def run(plan: Plan, trial: Trial, backend: Choice) -> tuple[Outcome, dict[str, bytes]]:
+    """With the trial's captures, by name."""
+    with _the_machine(), TemporaryDirectory() as folder:
+        outcome = run_trial(_for_here(plan), trial, backend, Path(folder))
+        return outcome, {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def _for_here(plan: Plan) -> Plan:
+    return replace(plan, detectors=configure_detectors(plan.campaign, plan.fabric))
+
+
+@contextmanager
+def _the_machine() -> Iterator[None]:
+    """Wait for other campaigns' trials, and for any of a worker that was given up for lost.
+
+    The lock is an abstract socket's name, which is free again when its holder ends in any way.
+    """
+    address = f"\0flap-testbed-machine/{sha256(machine.name().encode()).hexdigest()}"
+    deadline = time.monotonic() + 2 * limits.DURATION_NS / 1e9
+    with socket.socket(socket.AF_UNIX) as lock:
+        while time.monotonic() < deadline:
+            try:
+                lock.bind(address)
+            except OSError:
+                time.sleep(_POLL_S)
+            else:
+                yield
+                return
+    raise MachineError("another campaign's trial would not give this machine up")

@@ -1,0 +1,26 @@
+"""A gate's verdicts as JUnit XML. JUnit has no word for inconclusive, so that is `skipped`."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from testbed.analysis.gate import Gate
+from testbed.errors import printable
+
+_TAGS = {"pass": "system-out", "fail": "failure", "inconclusive": "skipped", "error": "error"}
+_COUNTED = {"failures": "fail", "errors": "error", "skipped": "inconclusive"}
+
+
+def xml(campaign: str, gate: Gate) -> str:
+    cases: list[tuple[str, str, str]] = [
+        (j.expectation, j.verdict, j.detail) for j in gate.judgements
+    ]
+    cases += [(f"trial {trial}", "error", why) for trial, why in gate.failed_trials.items()]
+    verdicts, campaign = [verdict for _, verdict, _ in cases], printable(campaign)
+    counts = {name: str(verdicts.count(verdict)) for name, verdict in _COUNTED.items()}
+    root = Element("testsuites", counts, tests=str(len(cases)))
+    suite = SubElement(root, "testsuite", root.attrib, name=campaign)
+    for name, verdict, detail in cases:
+        case = SubElement(suite, "testcase", classname=campaign, name=printable(name))
+        message = {} if verdict == "pass" else {"message": printable(f"{verdict}: {detail}")}
+        SubElement(case, _TAGS[verdict], message).text = printable(detail)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'

@@ -1,0 +1,77 @@
+"""report.html: one file that fetches nothing. Tables are HTML, and figures are drawn when seen."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import yaml
+
+from testbed.analysis import overview, pairs
+from testbed.analysis.finding import finding
+from testbed.analysis.gate import Gate
+from testbed.analysis.tables import Tables
+from testbed.report import alarms, curves, distributions
+from testbed.report.digest import Digest
+
+_ROOM_FOR_TIMELINES = 8_000_000  # bytes
+
+
+def page(digest: Digest, manifest: Mapping[str, Any], gate: Gate) -> str:
+    tables = digest.tables()
+    drawn = [*curves.figures(tables), distributions.figure(tables), alarms.figure(tables)]
+    figures = [figure for figure in drawn if figure]
+    doubtful = tables.trials[tables.trials["status"] != "ok"].drop_duplicates(["trial", "reason"])
+    return _template().render(
+        manifest=manifest,
+        campaign=yaml.safe_dump(
+            manifest["campaign"], sort_keys=False, allow_unicode=True, default_flow_style=None
+        ),
+        finding=finding(tables),
+        gate=gate,
+        wrong_sums=int(tables.trials["wrong_steps"].sum()),
+        grids=overview.grids(tables),
+        in_pairs=pairs.grid(tables),
+        figures=figures,
+        doubtful=doubtful.to_dict("records"),
+        trials=tables.trials["trial"].nunique(),
+        data={"figures": list(map(asdict, figures)), **_timelines(digest, tables)},
+        plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8"),
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    loader = jinja2.PackageLoader(__package__, "assets")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return pages.get_template("page.html")
+
+
+def _timelines(digest: Digest, tables: Tables) -> dict[str, Any]:
+    """If there is not room for all, the largest are left out."""
+    fabrics: dict[str, int] = {}
+    kept, room = {}, _ROOM_FOR_TIMELINES
+    for name, entry in sorted(digest.entries.items(), key=lambda item: len(item[1].replay or "")):
+        if entry.replay and entry.drawing:
+            size = len(entry.replay) + len(entry.drawing) * (entry.drawing not in fabrics)
+            if size <= room:
+                room -= size
+                number = fabrics.setdefault(entry.drawing, len(fabrics))
+                kept[name] = {"replay": entry.replay, "fabric": number}
+    trials = [
+        {"name": name, "label": label, "failed": not digest.entries[name].drawing}
+        | kept.get(name, {})
+        for name, label in _labels(tables)
+    ]
+    return {"trials": trials, "fabrics": list(map(json.loads, fabrics))}
+
+
+def _labels(tables: Tables) -> Iterator[tuple[str, str]]:
+    for row in tables.by_point().once().trials.to_dict("records"):
+        what = f"{row['scenario']}; {row['detector']} + {row['response']}; seed {row['seed']}"
+        state = row["outcome"] if row["status"] == "ok" else row["status"]
+        yield row["trial"], f"{row['trial'].partition('-')[0]}: {what} ({state})"

@@ -1,0 +1,61 @@
+"""The `sweep` of a campaign: keys as for `--set`, each with the values that it is to take."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from itertools import product
+from typing import Any, cast
+
+from testbed.errors import FieldError, quote
+from testbed.spec import overrides, references
+from testbed.spec.document import Node
+from testbed.spec.units import FREQUENCY, RATE, SIZE, TIME
+
+Cell = str | int | float
+Point = dict[str, Cell]
+"""By key, one of its values, as the tables have it."""
+
+
+def cell(value: Any) -> Cell:
+    """Numbers and text stay as they were written, and anything else becomes JSON."""
+    return value if type(value) in (str, int, float) else json.dumps(value, ensure_ascii=False)
+
+
+def check(sweep: Mapping[str, Sequence[Any]]) -> None:
+    for key, values in sweep.items():
+        if key.split(".")[0].strip() in ("name", "seeds", "expect", "sweep"):
+            raise FieldError("this is the same for a whole campaign, so cannot vary", "sweep", key)
+        seen = set()
+        for index, value in enumerate(map(cell, values)):
+            if value in seen:
+                raise FieldError(f"{quote(value)} appears twice", "sweep", key, index)
+            seen.add(value)
+
+
+def spread(root: Node) -> Iterator[tuple[Point, Node]]:
+    """Every combination of the values, with the campaign as it is there."""
+    fields = dict(cast(dict[str, Node], root.value))
+    sweep = cast(dict[str, Node], fields.pop("sweep", Node(None, root.origin)).value or {})
+    fields.pop("expect", None)  # it is about all the points together
+    for values in product(*(cast(list[Node], node.value) for node in sweep.values())):
+        tree, point = Node(deepcopy(fields), root.origin), {}
+        for key, value in zip(sweep, values, strict=True):
+            point[key] = cell(value.plain())
+            overrides.put(tree, key, deepcopy(value))
+            references.expand_campaign(tree)
+        yield point, tree
+
+
+def positions(cells: Sequence[Cell]) -> list[float] | None:
+    """The values as numbers in one unit, if they are all of one kind, and all differ."""
+    for parse in (_number, TIME.parse, SIZE.parse, RATE.parse, FREQUENCY.parse):
+        with suppress(ValueError):
+            numbers = [float(parse(value)) for value in cells]
+            return numbers if len(set(filter(math.isfinite, numbers))) == len(cells) else None
+    return None
+
+
+def _number(value: object) -> float:
+    return float(text[:-1]) / 100 if (text := str(value)).endswith("%") else float(text)
