@@ -38,13 +38,10 @@ def run_trial(
 ) -> Outcome:
     """`folder` is for the campaign's captures, which are not made without one."""
     workload = plan.campaign.workload
+    tcp = Tcp(workload.rto_min, workload.congestion_control)
+    programs = {name: module for name, (module, _) in _stages(plan, trial)[0].items()}
     try:
-        with (
-            open_lab(
-                plan.fabric, Tcp(workload.rto_min, workload.congestion_control), backend
-            ) as lab,
-            ExitStack() as stack,
-        ):
+        with open_lab(plan.fabric, tcp, backend, expected=programs) as lab, ExitStack() as stack:
             captures = [stack.enter_context(c) for c in _captures(lab, plan, folder)]
             outcome = run_in(lab, plan, trial)
         if missed := sum(capture.missed for capture in captures):

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from testbed.jobs import mpirun
+from testbed.jobs.rank import train
 from testbed.jobs.settings import World
 from testbed.lab.site import Site
 
@@ -36,8 +37,6 @@ def prepare(world: World, site: Site) -> Ranks:
     if world.job.engine == "mpi":
         return Ranks(mpirun.version(), [partial(mpirun.start, world, site)])
     # Imported once, before the ranks fork: torch takes seconds.
-    from testbed.jobs.rank import train
-
     engine = importlib.import_module(f"testbed.jobs.{world.job.engine}")
 
     def main(rank: int, host: str) -> None:

@@ -15,7 +15,7 @@ from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.watchdog import Watchdog
 from testbed.lab.kernel import processes
 from testbed.lab.kernel.priority import JOB_NICENESS
-from testbed.lab.program import Program
+from testbed.lab.program import Program, leave
 from testbed.lab.site import SCRATCH
 
 _STEPS_TO_SETTLE = 3
@@ -85,3 +85,4 @@ class Launcher:
 if __name__ == "__main__":
     processes.adopt_orphans()
     Launcher(Program.join()).run()
+    leave()

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+from numpy.random import default_rng
 from numpy.typing import NDArray
 
 from testbed import journal
@@ -34,7 +35,7 @@ class Gradients:
 
     @staticmethod
     def _pattern(rank: int, size_bytes: int) -> Buffer:
-        draws = np.random.default_rng(rank).integers(_VALUES, size=size_bytes // 4, dtype=np.int16)
+        draws = default_rng(rank).integers(_VALUES, size=size_bytes // 4, dtype=np.int16)
         return draws.astype(np.float32)
 
     def fill(self, step: int) -> None:

@@ -1,5 +1,6 @@
 """A program inside a lab, from the supervisor's side. If it fails, its last words are the error."""
 
+import os
 import re
 import socket
 import subprocess
@@ -9,16 +10,14 @@ from typing import IO, Any
 
 from testbed.errors import MachineError, printable
 from testbed.lab.program import python_command
-from testbed.lab.site import Site
 
 _FINISH_WITHIN_S = 10
 _MOST_LINES = 12
 
 
 class Child:
-    def __init__(
-        self, name: str, module: str, site: Site, settings: object, journal_fd: int
-    ) -> None:
+    def __init__(self, name: str, module: str, journal_fd: int) -> None:
+        """It imports what it needs, and then waits to be told the site and its settings."""
         self._name = name
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the lab
         ours, theirs = socket.socketpair()
@@ -31,7 +30,6 @@ class Child:
                 stderr=self._output,
             )
         self._control: Connection[Any, Any] = Connection(ours.detach())
-        self.tell((site, settings))
 
     def wait_ready(self, timeout_s: float) -> dict[str, str]:
         if not self._control.poll(timeout_s):
@@ -55,11 +53,12 @@ class Child:
 
     def stop(self) -> None:
         self._control.close()
-        try:
-            status = self._process.wait(_FINISH_WITHIN_S)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            raise self._failure("did not stop when asked") from None
+        if self._process.poll() is None:  # Popen's own timed wait would look only now and then
+            with Connection(os.pidfd_open(self._process.pid)) as ended:
+                if not ended.poll(_FINISH_WITHIN_S):
+                    self._process.kill()
+                    raise self._failure("did not stop when asked")
+        status = self._process.wait()
         if status:
             raise self._failure(f"ended with status {status}")
 

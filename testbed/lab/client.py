@@ -5,7 +5,7 @@ import pickle
 import secrets
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any, cast
 
@@ -179,9 +179,16 @@ class Lab(Remote):
 
 @contextmanager
 def open_lab(
-    fabric: Fabric, tcp: Tcp | None = None, backend: Choice = NETNS, name: str | None = None
+    fabric: Fabric,
+    tcp: Tcp | None = None,
+    backend: Choice = NETNS,
+    name: str | None = None,
+    expected: Mapping[str, str] | None = None,
 ) -> Iterator[Lab]:
-    """Bring a fabric up. Nothing of it outlives the block, or this process."""
+    """Bring a fabric up. Nothing of it outlives the block, or this process.
+
+    The modules of the programs that are `expected`, by name, start loading in the meantime.
+    """
     if sys.platform != "linux":
         raise MachineError("a lab needs Linux; run it in a Linux virtual machine")
     choosing.require(backend)
@@ -202,6 +209,8 @@ def open_lab(
                 start_new_session=True,  # Ctrl-C is for the caller, which then ends the lab
             )
             stack.callback(_end, keeper)
+        for program in (expected or {}).items():
+            lab._call("summon", *program)
         takes_s = _BUILD_S_PER_LINK * len(fabric.links)
         light = len(fabric.links) > limits.EMULATED_LINKS
         lab.mechanisms = lab._call("build", fabric, tcp or Tcp(), backend, light, takes_s=takes_s)

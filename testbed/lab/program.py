@@ -8,7 +8,7 @@ import os
 import sys
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from testbed.journal import Writer
 from testbed.lab.site import Site
@@ -42,6 +42,11 @@ class Program:
     def ready(self, **mechanisms: str) -> None:
         """`mechanisms` go in the manifest."""
         self.control.send(mechanisms)
+
+
+def leave() -> NoReturn:
+    """End at once. Tidying the interpreter up would add a twentieth of a second to each trial."""
+    os._exit(0)
 
 
 def python_command(module: str, *arguments: object) -> list[str]:

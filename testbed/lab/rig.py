@@ -72,7 +72,9 @@ class Rig:
         }
 
     def _start_own(self, name: str, module: str) -> Child:
-        return Child(name, module, self._network.site, None, self._journal_fd)
+        child = Child(name, module, self._journal_fd)
+        child.tell((self._network.site, None))
+        return child
 
     def _on_power(self, power: Power) -> None:
         self._announce(power)

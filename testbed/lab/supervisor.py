@@ -138,8 +138,13 @@ class Supervisor:
         with self._site.namespaces[port.node].entered():
             return control.Sockets([sent, open_ring(self._site.ifname[port.id], snaplen)])
 
+    def summon(self, name: str, module: str) -> None:
+        self._children[name] = Child(name, module, self._journal_fd)
+
     def launch(self, name: str, module: str, settings: object, acts_for_nodes: bool) -> None:
-        self._children[name] = Child(name, module, self._site, settings, self._journal_fd)
+        if name not in self._children:
+            self.summon(name, module)
+        self._children[name].tell((self._site, settings))
         if acts_for_nodes:
             self._acting_for_nodes.append(self._children[name])
 

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from testbed import journal
 from testbed.fabric.routes import Router
 from testbed.lab.kernel import priority
-from testbed.lab.program import Power, Program
+from testbed.lab.program import Power, Program, leave
 from testbed.node.kernel.pacing import Pacing
 from testbed.node.kernel.runtime import KernelRuntime
 from testbed.node.station import Station
@@ -65,7 +65,7 @@ class Daemon:
             dues = [due for s in self._powered.values() if (due := s.due_ns) is not None]
             wait_ns = min([cost_due_ns, *dues]) - time.monotonic_ns()
             # epoll itself would round the wait up to a millisecond.
-            select.select([self._epoll], [], [], max(0, wait_ns) / 1e9)
+            select.select([self._epoll], [], [], 0 if self._stopping else max(0, wait_ns) / 1e9)
         self._record_cost()
 
     def _read_sockets(self) -> None:
@@ -153,6 +153,7 @@ def main() -> None:
     with priority.real_time(priority.AGENTS) as granted:
         daemon.run("real-time" if granted else "best effort")
     daemon.close()
+    leave()
 
 
 if __name__ == "__main__":
