@@ -4,12 +4,17 @@ from testbed.analysis.tables import Tables, analyse
 from testbed.campaign.plan import make_plan
 from testbed.campaign.trial import run_trial
 from testbed.errors import MachineError
+from testbed.journal import Event
 from testbed.spec.load import load_campaign
 
 
-def run(**settings: object) -> Tables:
+def journals(**settings: object) -> list[list[Event]]:
     plan = make_plan(load_campaign("demo", [f"{key}={value}" for key, value in settings.items()]))
-    tables = analyse(run_trial(plan, trial).events for trial in plan.trials)
+    return [run_trial(plan, trial).events for trial in plan.trials]
+
+
+def run(**settings: object) -> Tables:
+    tables = analyse(journals(**settings))
     for reason in tables.trials.query("status == 'error'")["reason"]:
         raise MachineError(reason)
     return tables

@@ -16,7 +16,7 @@ from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.lab.backends import Choice, choosing
 from testbed.lab.client import Lab, open_lab
-from testbed.lab.program import python_command
+from testbed.lab.tools import python_command
 from testbed.live import opening
 from testbed.spec.topology import Rail
 

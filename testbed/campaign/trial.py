@@ -39,7 +39,7 @@ def run_trial(
     """`folder` is for the campaign's captures, which are not made without one."""
     workload = plan.campaign.workload
     tcp = Tcp(workload.rto_min, workload.congestion_control)
-    programs = {name: module for name, (module, _) in _stages(plan, trial)[0].items()}
+    programs = {name: how[0] for stage in _stages(plan, trial) for name, how in stage.items()}
     try:
         with open_lab(plan.fabric, tcp, backend, expected=programs) as lab, ExitStack() as stack:
             captures = [stack.enter_context(c) for c in _captures(lab, plan, folder)]
@@ -102,7 +102,8 @@ def _joined(known: Mechanisms, new: Mechanisms) -> Mechanisms:
 
 
 def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
-    """By name, each program's module and settings. A stage starts when the last one is ready.
+    """By name, each program's module and settings. A stage starts when the last one is ready,
+    since arming a detector can cost a frame, and a lost SYN would cost a job a second.
 
     Agents and jobs are given their own settings. Neither is given the schedule.
     """
@@ -118,7 +119,7 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
         traffic["ledger"] = ("testbed.jobs.ledger.courier", pace)
     if interval_ns := plan.campaign.stream:
         traffic["stream"] = ("testbed.jobs.stream", StreamSettings(interval_ns, trial.schedule))
-    return [agents, traffic] if detector.peer else [agents | traffic]
+    return [agents, traffic]
 
 
 def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:

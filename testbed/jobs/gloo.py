@@ -10,7 +10,7 @@ import torch.distributed as dist
 
 from testbed.jobs.rank import AllReduce, Buffer
 from testbed.jobs.settings import World
-from testbed.lab.site import SCRATCH
+from testbed.lab.tools import SCRATCH
 
 _NEVER = timedelta(days=1)  # the launcher enforces stall_limit, alike on every engine
 

@@ -16,7 +16,7 @@ from testbed.jobs.watchdog import Watchdog
 from testbed.lab.kernel import processes
 from testbed.lab.kernel.priority import JOB_NICENESS
 from testbed.lab.program import Program, leave
-from testbed.lab.site import SCRATCH
+from testbed.lab.tools import SCRATCH
 
 _STEPS_TO_SETTLE = 3
 _GRACE_NS = 20_000_000  # for a step that ended in time, and whose report is still on its way

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from typing import IO, Any
 
 from testbed.errors import MachineError, printable
-from testbed.lab.program import python_command
+from testbed.lab.tools import python_command
 
 _FINISH_WITHIN_S = 10
 _MOST_LINES = 12

@@ -21,7 +21,7 @@ from testbed.lab.child import last_words
 from testbed.lab.command import Launch
 from testbed.lab.impair.means import Lacks
 from testbed.lab.kernel.fib import Tcp
-from testbed.lab.program import python_command, python_environment
+from testbed.lab.tools import python_command, python_environment
 from testbed.spec import limits
 
 if TYPE_CHECKING:

@@ -47,13 +47,3 @@ class Program:
 def leave() -> NoReturn:
     """End at once. Tidying the interpreter up would add a twentieth of a second to each trial."""
     os._exit(0)
-
-
-def python_command(module: str, *arguments: object) -> list[str]:
-    """Runs `module` of this very installation, with no folder of the user's on its path."""
-    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
-
-
-def python_environment() -> dict[str, str]:
-    path = os.pathsep.join(os.path.realpath(entry) for entry in sys.path)
-    return os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -19,7 +19,7 @@ from typing import NoReturn
 
 from testbed.lab.kernel import namespaces as ns
 from testbed.lab.kernel import processes
-from testbed.lab.site import SCRATCH
+from testbed.lab.tools import SCRATCH
 
 _WALLS = ns.NET | ns.MOUNT | ns.UTS | ns.IPC | ns.PID
 _NOT_ALLOWED = (

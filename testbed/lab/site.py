@@ -1,14 +1,10 @@
 """Where things are in a built lab: all that a program inside is told, besides its own settings."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from testbed.fabric.graph import Fabric
 from testbed.lab.kernel.fib import Tcp
 from testbed.lab.kernel.namespaces import Namespace
-
-SCRATCH = Path("/dev/shm")
-"""Inside a lab, a tmpfs of its own, which goes when the lab does."""
 
 
 @dataclass(frozen=True)

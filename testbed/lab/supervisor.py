@@ -1,4 +1,7 @@
-"""The process that owns a lab. It serves the calls of `testbed.lab.client.Lab`, by name."""
+"""The process that owns a lab. It serves the calls of `testbed.lab.client.Lab`, by name.
+
+It imports little until it must, so that the programs that it summons can start loading at once.
+"""
 
 from __future__ import annotations
 
@@ -12,21 +15,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from testbed.errors import InputError, MachineError
-from testbed.fabric.graph import Fabric
-from testbed.lab import control, network
-from testbed.lab.attendant import attend
-from testbed.lab.backends import Choice, Process, choosing
-from testbed.lab.cable import middle_index
+from testbed.lab import control
 from testbed.lab.child import Child
-from testbed.lab.command import Launch
-from testbed.lab.kernel.fib import Tcp
-from testbed.lab.kernel.ring import open_ring
 
 if TYPE_CHECKING:
+    from testbed.fabric.graph import Fabric
     from testbed.faults.fault import Fault, Timetable
     from testbed.journal import Traffic
+    from testbed.lab.backends import Choice, Process
+    from testbed.lab.command import Launch
     from testbed.lab.desk import Injection
     from testbed.lab.impair.means import Lacks
+    from testbed.lab.kernel.fib import Tcp
     from testbed.lab.program import Power
     from testbed.lab.rig import Rig
 
@@ -71,6 +71,8 @@ class Supervisor:
 
     def _run(self, channel: control.Channel, node: str, launch: Launch) -> None:
         """This thread ends with the command, so it does not matter where it is left."""
+        from testbed.lab.attendant import attend
+
         stdio = control.receive_descriptors(channel)
         try:
             outcome = _attempt("run a command", self._start_command, node, launch, stdio)
@@ -88,6 +90,9 @@ class Supervisor:
         return self._backend.run(self._site.fabric.node(node).name, launch, stdio)
 
     def build(self, fabric: Fabric, tcp: Tcp, backend: Choice, light: bool) -> dict[str, str]:
+        from testbed.lab import network
+        from testbed.lab.backends import choosing
+
         self._backend = choosing.make(backend, self._name, self._outside_proc)
         try:
             self._network = network.build(fabric, tcp, self._backend, light=light)
@@ -131,6 +136,9 @@ class Supervisor:
 
     def tap(self, link: str, snaplen: int) -> control.Sockets:
         """What a port sends is taken as it enters the cable: BPF sends past the port's taps."""
+        from testbed.lab.cable import middle_index
+        from testbed.lab.kernel.ring import open_ring
+
         port = self._site.fabric.port(link)
         with self._rig().timers.lock:
             self._network.cables[port.link].equip()

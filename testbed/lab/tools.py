@@ -1,11 +1,24 @@
-"""Where the programs that a lab runs are looked for."""
+"""How a lab's programs are found and started, and where they keep their files."""
 
 import os
 import sys
 from pathlib import Path
+
+SCRATCH = Path("/dev/shm")
+"""Inside a lab, a tmpfs of its own, which goes when the lab does."""
 
 
 def search_path() -> str:
     """The user's own, then root's, then what `make extras` has unpacked."""
     unpacked = [str(Path(sys.prefix, "mininet", folder)) for folder in ("usr/bin", "sbin")]
     return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin", *unpacked])
+
+
+def python_command(module: str, *arguments: object) -> list[str]:
+    """Runs `module` of this very installation, with no folder of the user's on its path."""
+    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+
+
+def python_environment() -> dict[str, str]:
+    path = os.pathsep.join(os.path.realpath(entry) for entry in sys.path)
+    return os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

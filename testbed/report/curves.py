@@ -1,6 +1,7 @@
 """A sweep's curves: for each key and scenario, the contenders' figures against its values."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import cycle, islice
 
@@ -32,12 +33,15 @@ _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _MOST_FIGURES = 24
 _CAPTION = (
     "Medians, and for false alarms means, with 95% intervals from three seeds up. An arrow is a "
-    "lower bound. A cross at the top is endless: most faults were missed, or killed the job."
+    "lower bound. At never, most faults were missed, or killed the job."
 )
 
 
 def figures(tables: Tables) -> Iterator[Figure]:
     samples = {metric: sample(tables, metric).rows for metric in _MEASURES if tables.swept}
+    for metric in samples.keys() - {"false_alarms"}:  # stress would dilute the real faults
+        if len(real := samples[metric][samples[metric]["class"] != "stress"]):
+            samples[metric] = real
     wanted = ((key, name) for key in tables.swept for name in tables.trials["scenario"].unique())
     for key, scenario in islice(wanted, _MOST_FIGURES):
         its = {metric: rows[rows["scenario"] == scenario] for metric, rows in samples.items()}
@@ -50,9 +54,7 @@ def _figure(title: str, key: str, samples: dict[str, pd.DataFrame], tables: Tabl
     xs, across = _axis(list(tables.trials[key].dropna().unique()))
     others = [other for other in tables.swept if other != key]
     palette, data, named = colours(tables), [], set()
-    dashes = dict(
-        zip(map(tuple, tables.trials[others].drop_duplicates().to_numpy()), cycle(_DASHES))
-    )
+    dashes: dict[tuple[object, ...], str] = defaultdict(cycle(_DASHES).__next__)
     layout: Json = {"height": 360, "annotations": [], "showlegend": True}
     layout["legend"] = {"orientation": "h", "y": -0.2, "yanchor": "top"}
     for number, (metric, domain) in enumerate(
@@ -64,7 +66,8 @@ def _figure(title: str, key: str, samples: dict[str, pd.DataFrame], tables: Tabl
             found = {xs[v]: estimate(its, "median" if is_time else "mean") for v, its in points}  # type: ignore[index]
             lines[line] = dict(sorted(found.items()))
         values = [one.value.low for line in lines.values() for one in line.values()]
-        up: Json = time_axis(values) if is_time else {"rangemode": "tozero"}
+        most = max(1, *values)
+        up: Json = _time_axis(values) if is_time else {"range": [-0.04 * most, 1.3 * most]}
         layout[f"xaxis{number}"] = across | {"domain": domain, "anchor": f"y{number}"}
         layout[f"yaxis{number}"] = up | {"anchor": f"x{number}"}
         layout["annotations"].append(heading(_MEASURES[metric], sum(domain) / 2))
@@ -73,11 +76,20 @@ def _figure(title: str, key: str, samples: dict[str, pd.DataFrame], tables: Tabl
             trace = _trace(
                 found, 10 ** (up["range"][1] - 0.1) if is_time else None, palette[str(contender)]
             )
-            trace["line"]["dash"] = dashes.get(tuple(rest), "solid")
+            trace["line"]["dash"] = dashes[tuple(rest)]
             trace |= {"name": name, "legendgroup": name, "showlegend": name not in named}
             data.append(trace | {"xaxis": f"x{number}", "yaxis": f"y{number}"})
             named.add(name)
     return Figure(title, _CAPTION, data, layout)
+
+
+def _time_axis(values_ms: list[float]) -> Json:
+    axis = time_axis(values_ms)
+    if math.inf in values_ms:
+        axis["range"][1] += 0.4
+        axis["tickvals"].append(10 ** (axis["range"][1] - 0.1))
+        axis["ticktext"] = [*axis["ticktext"], "never"]
+    return axis
 
 
 def _axis(cells: list[Cell]) -> tuple[dict[Cell, float], Json]:

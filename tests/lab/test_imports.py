@@ -6,7 +6,9 @@ import pytest
 SLOW = {"pydantic", "pandas", "networkx", "yaml"}
 
 
-@pytest.mark.parametrize("module", ["lab.supervisor", "lab.rig", "node.daemon", "jobs.launcher"])
+@pytest.mark.parametrize(
+    "module", ["lab.supervisor", "lab.network", "lab.rig", "node.daemon", "jobs.launcher"]
+)
 def test_what_every_trial_starts_imports_no_slow_library(module):
     listing = f"import sys, testbed.{module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()

@@ -14,7 +14,8 @@ from testbed.fabric.addresses import link_address
 from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.routes import Router
 from testbed.lab.kernel import priority
-from testbed.lab.site import SCRATCH, Site
+from testbed.lab.site import Site
+from testbed.lab.tools import SCRATCH
 from testbed.node.peers import bird, frr
 from testbed.node.peers.meter import Meter
 from testbed.node.peers.process import Process

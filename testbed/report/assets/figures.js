@@ -7,7 +7,7 @@ const byId = (id) => document.getElementById(id);
 const text = (plain) => plain.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 function plot(element, data, layout) {
-  const axis = { automargin: true, zeroline: false, gridcolor: "#e6eaed" };
+  const axis = { automargin: true, zeroline: false, gridcolor: "#e6eaed", ticklabelstandoff: 3 };
   const template = {
     layout: { xaxis: axis, yaxis: axis, font: { family: "system-ui, sans-serif", color: "#1d2329" } },
     data: { scatter: [{ hoverinfo: "text" }], bar: [{ hoverinfo: "text" }] },

@@ -1,0 +1,53 @@
+"""Large results for the benchmarks of analysis, made by replaying one real trial many times."""
+
+from dataclasses import replace
+from itertools import product
+
+from benchmarks.demo import flapping, journals
+from testbed import journal
+from testbed.campaign.manifest import Manifest
+from testbed.campaign.results import Folder
+
+Journal = list[journal.Event]
+
+
+def busy_trials(detectors: str) -> list[Journal]:
+    """The 4×4 fabric under `ring`, with a silent flap every 200 ms."""
+    return journals(detectors=detectors, **flapping("silent", 100, 200, 10))
+
+
+def lengthened(events: Journal, count: int) -> Journal:
+    """Its measured time, over and over, until it has `count` events."""
+    header, *body, _ = events
+    assert isinstance(header, journal.Trial)
+    steps = [e for e in body if isinstance(e, journal.Step) and e.t_ns >= 0]
+    first, last = steps[0].step + 1, steps[-1].step - 1
+    body = [e for e in body if not isinstance(e, journal.Step) or e.step <= last]
+    lap = [
+        e for e in body if 0 <= e.t_ns < header.duration_ns and getattr(e, "step", first) >= first
+    ]
+    longer = [e for e in body if e.t_ns < 0 or getattr(e, "step", first) < first]
+    laps = -(-count // len(lap))
+    for number in range(laps):
+        for event in lap:
+            event = event.since(-number * header.duration_ns)
+            if isinstance(event, journal.Step):
+                event = replace(event, step=event.step + number * (last - first + 1))
+            elif isinstance(event, journal.Fault):
+                event = replace(event, fault=event.fault + number * len(lap))
+            longer.append(event)
+    duration_ns = laps * header.duration_ns
+    return [replace(header, duration_ns=duration_ns), *longer, journal.End(duration_ns)]
+
+
+def store(folder: Folder, trials: list[Journal], seeds: int = 1) -> Manifest:
+    """Each of them once for every seed."""
+    with folder.held():
+        for number, (seed, (header, *events)) in enumerate(product(range(seeds), trials)):
+            assert isinstance(header, journal.Trial)
+            header = replace(header, trial=f"{number:04}-{header.detector}", seed=seed)
+            folder.write_journal(header.trial, [header, *events])
+    counts = dict.fromkeys(("planned", "finished"), seeds * len(trials))
+    manifest = Manifest.parse({"format": 1, "campaign": {"expect": []}, "trials": counts})
+    folder.write_manifest(manifest)
+    return manifest

@@ -1,0 +1,107 @@
+"""What it costs to run many trials, analyse them and open their report; and the gate's record."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from itertools import pairwise, permutations
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.browser import chromium
+from benchmarks.journals import busy_trials, lengthened, store
+from testbed import api
+from testbed.analysis import regressions
+from testbed.analysis.gate import Gate
+from testbed.analysis.tables import Tables
+from testbed.campaign.launch import prepare
+from testbed.campaign.results import Folder
+from testbed.campaign.series import make_series
+from testbed.lab.backends import NETNS
+from testbed.spec.load import load_campaign
+
+_ONE_FLAP = "{kind: flap, at: 50ms, link: 'h0:rail0', duration: 300ms, mode: silent}"
+_FIVE = "[none, carrier, {kind: heartbeat, interval: 20ms}, {kind: phi, interval: 20ms}, token]"
+
+
+def overhead(small: bool) -> Iterator[str]:
+    """From one trial's start to the next's, less its warm-up and measured time."""
+    settings = ["faults=none", "duration=100ms", "detectors=token"]
+    series = make_series(
+        load_campaign("demo", [*settings, f"seeds={list(range(2 if small else 31))}"])
+    )
+    starts: list[float] = []
+    with (
+        TemporaryDirectory() as out,
+        prepare(series, Folder(Path(out)), NETNS, resume=False, scheduler=None) as run,
+    ):
+        run.execute(lambda trial: starts.append(time.monotonic()))
+    own_s = (series.plans[0].warmup_ns + series.campaign.duration) / 1e9
+    extra_s = [later - earlier - own_s for earlier, later in pairwise(starts)]
+    yield f"median {statistics.median(extra_s):.2f} s (target 1 s), worst {max(extra_s):.2f} s"
+
+
+def analysis(small: bool) -> Iterator[str]:
+    """From journals on disk to tables and the report, as one long trial and as many short ones."""
+    (events,) = busy_trials("token")
+    for shape in ("one trial", "many trials"):
+        times_s = []
+        for count in (1000, 3000) if small else (100_000, 1_000_000):
+            with TemporaryDirectory() as out:
+                folder = Folder(Path(out))
+                if shape == "one trial":
+                    manifest = store(folder, [lengthened(events, count)])
+                else:
+                    manifest = store(folder, [events], seeds=-(-count // len(events)))
+                began = time.monotonic()
+                (digest := folder.digest(manifest)).tables()
+                analysed = time.monotonic()
+                folder.write_report(digest, manifest)
+                times_s.append(analysed - began)
+                written_s = time.monotonic() - analysed
+            yield f"{count:,} events in {shape}: {times_s[-1]:.1f} s, and {written_s:.1f} s to write"
+        yield f"{shape}: {times_s[1] / times_s[0]:.1f} times as long (target 10 s, and linear)"
+
+
+def report(small: bool) -> Iterator[str]:
+    """Until the page has loaded and answers, and then until a trial's timeline is drawn."""
+    trials = busy_trials("token" if small else _FIVE)
+    with TemporaryDirectory() as out, chromium() as browser:
+        folder = Folder(Path(out))
+        manifest = store(folder, trials, seeds=2 if small else 100)
+        folder.write_report(folder.digest(manifest), manifest)
+        path, opened_s, drawn_s = folder.path / "report.html", [], []
+        for _ in range(1 if small else 5):
+            page = browser.new_page()
+            began = time.monotonic()
+            page.goto(path.as_uri())
+            page.evaluate("new Promise(requestIdleCallback)")
+            opened_s.append(time.monotonic() - began)
+            page.locator("#trial").scroll_into_view_if_needed()
+            page.wait_for_selector("#trial[data-shown]")
+            drawn_s.append(time.monotonic() - began - opened_s[-1])
+            page.close()
+        yield (
+            f"{manifest.planned} trials: {path.stat().st_size / 1e6:.1f} MB (target 15), opens in "
+            f"{statistics.median(opened_s):.1f} s (target 3), at worst {max(opened_s):.1f}; "
+            f"a timeline takes {statistics.median(drawn_s):.1f} s more"
+        )
+
+
+def gate(small: bool) -> Iterator[str]:
+    """The library's gate on an unchanged tree, run against run, and with a slow token."""
+    brief = {"seeds": 1, "duration": "500ms", "faults": _ONE_FLAP} if small else {}
+    runs = [api.run("gate", settings=brief) for _ in range(0 if small else 20)]
+    slowed = api.run("gate", settings=brief | {"detectors.token.interval": "20ms"})
+    failures = sum(judgement.verdict == "fail" for judgement in slowed.expectations)
+    yield f"with the token slowed, {failures} of {len(slowed.expectations)} expectations fail"
+    if runs:
+        yield f"unchanged, it passed {sum(run.passed for run in runs)} times in {len(runs)}"
+        verdicts = [_against(*pair) for pair in permutations(runs, 2)]
+        counts = ", ".join(f"{verdicts.count(v)} {v}" for v in ("pass", "inconclusive", "fail"))
+        yield f"one unchanged run against another: {counts}"
+        yield f"the slowed run failed against {sum(_against(slowed, r) == 'fail' for r in runs)}"
+
+
+def _against(*pair: api.Results) -> str:
+    now, before = (Tables(results.faults, results.trials) for results in pair)
+    return Gate(regressions.against(now, before, tolerance=0.5), {}).verdict
