@@ -12,7 +12,7 @@ demo: .venv/base
 
 test: lint extras .venv/docker $(BIN)/actionlint
 	$(BIN)/actionlint .github/workflows/*.yml
-	scripts/system-packages ip ping git modprobe linux.uml tshark vagrant mmdebstrap chromium
+	scripts/system-packages ip ping git modprobe linux.uml tshark
 	scripts/as-root $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 gate: .venv/base

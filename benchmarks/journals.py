@@ -16,6 +16,12 @@ def busy_trials(detectors: str) -> list[Journal]:
     return journals(detectors=detectors, **flapping("silent", 100, 200, 10))
 
 
+def usual_trial() -> Journal:
+    """The same with one flap in 5 s, which is the pace of the library's `production-mix`."""
+    (events,) = journals(detectors="token", **flapping("silent", 500, 4900, 1))
+    return events
+
+
 def lengthened(events: Journal, count: int) -> Journal:
     """Its measured time, over and over, until it has `count` events."""
     header, *body, _ = events

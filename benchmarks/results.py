@@ -3,12 +3,12 @@
 import statistics
 import time
 from collections.abc import Iterator
-from itertools import pairwise, permutations
+from itertools import pairwise, permutations, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.browser import chromium
-from benchmarks.journals import busy_trials, lengthened, store
+from benchmarks.journals import Journal, busy_trials, lengthened, store, usual_trial
 from testbed import api
 from testbed.analysis import regressions
 from testbed.analysis.gate import Gate
@@ -41,25 +41,29 @@ def overhead(small: bool) -> Iterator[str]:
 
 
 def analysis(small: bool) -> Iterator[str]:
-    """From journals on disk to tables and the report, as one long trial and as many short ones."""
-    (events,) = busy_trials("token")
-    for shape in ("one trial", "many trials"):
-        times_s = []
-        for count in (1000, 3000) if small else (100_000, 1_000_000):
-            with TemporaryDirectory() as out:
-                folder = Folder(Path(out))
-                if shape == "one trial":
-                    manifest = store(folder, [lengthened(events, count)])
-                else:
-                    manifest = store(folder, [events], seeds=-(-count // len(events)))
-                began = time.monotonic()
-                (digest := folder.digest(manifest)).tables()
-                analysed = time.monotonic()
-                folder.write_report(digest, manifest)
-                times_s.append(analysed - began)
-                written_s = time.monotonic() - analysed
-            yield f"{count:,} events in {shape}: {times_s[-1]:.1f} s, and {written_s:.1f} s to write"
-        yield f"{shape}: {times_s[1] / times_s[0]:.1f} times as long (target 10 s, and linear)"
+    """From journals on disk to tables and timelines, as one long trial and as many short ones."""
+    if small:
+        yield f"3,000 events: {_analyse(busy_trials('token')[0], 3000, as_one=True):.2f} s"
+        return
+    mixes = {"a flap in 5 s": usual_trial(), "five flaps a second": busy_trials("token")[0]}
+    for (mix, events), as_one in product(mixes.items(), (True, False)):
+        few_s, many_s = (_analyse(events, count, as_one=as_one) for count in (10**5, 10**6))
+        yield (
+            f"a million events in {'one trial' if as_one else 'many trials'}, with {mix}: "
+            f"{many_s:.1f} s (target 10), {many_s / few_s:.1f} times as long as a tenth of them"
+        )
+
+
+def _analyse(events: Journal, count: int, *, as_one: bool) -> float:
+    with TemporaryDirectory() as out:
+        folder = Folder(Path(out))
+        if as_one:
+            manifest = store(folder, [lengthened(events, count)])
+        else:
+            manifest = store(folder, [events], seeds=-(-count // len(events)))
+        began = time.monotonic()
+        folder.digest(manifest, fork=True).tables()
+        return time.monotonic() - began
 
 
 def report(small: bool) -> Iterator[str]:

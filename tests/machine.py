@@ -23,6 +23,11 @@ def eventually(condition, within_s=30):
     return value
 
 
+def install(*commands):
+    """A patient test installs what only it needs, while the other lane gets on."""
+    subprocess.run([CHECKOUT / "scripts/system-packages", *commands], check=True)
+
+
 def copy_checkout(folder):
     """The working tree as it is now, as a fresh clone would have it."""
     made_here = (".git", ".venv", ".*_cache", ".hypothesis", ".vagrant", "__pycache__")

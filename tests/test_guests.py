@@ -17,7 +17,7 @@ import pytest
 
 from tests.engine import private_engine
 from tests.lanes import its_turn
-from tests.machine import CHECKOUT, copy_checkout
+from tests.machine import CHECKOUT, copy_checkout, install
 
 pytestmark = [pytest.mark.live, pytest.mark.patient]
 
@@ -58,6 +58,7 @@ def works(doctor):
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
+    install("vagrant", "mmdebstrap")
     checkout = copy_checkout(tmp_path_factory.mktemp("guest"))
     (checkout / "offline/debs").mkdir(parents=True)
     wheels, pins = checkout / "offline/wheels", checkout / "guest/pins.txt"
@@ -71,7 +72,7 @@ def checkout(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def key(tmp_path_factory):
+def key(checkout, tmp_path_factory):
     run(
         "ssh-keygen", "-t", "ed25519", "-N", "", "-f", key := tmp_path_factory.mktemp("ssh") / "key"
     )

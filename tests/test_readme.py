@@ -1,5 +1,6 @@
 """What the README and the docs tell a user to type."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,10 +10,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from testbed import api
 from testbed.analysis.tables import FAULT_COLUMNS, TRIAL_COLUMNS
-from testbed.campaign.plan import make_plan
+from testbed.campaign.series import make_series
 from testbed.spec.load import load_campaign
-from tests.machine import CHECKOUT
+from tests.lanes import its_turn
+from tests.machine import CHECKOUT, install
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
@@ -65,8 +68,11 @@ def test_the_programs_in_the_docs_run(example, write, tmp_path):
 
 
 @pytest.mark.live
+@pytest.mark.patient
 def test_a_small_case_of_every_benchmark_runs():
-    stdout = run(sys.executable, "-m", "benchmarks", "--small", cwd=CHECKOUT)
+    install("chromium")
+    with its_turn():
+        stdout = run(sys.executable, "-m", "benchmarks", "--small", cwd=CHECKOUT)
     documented = re.findall(
         r"`make bench ARGS=(\w+)`", (CHECKOUT / "docs/measurements.md").read_text()
     )
@@ -76,9 +82,16 @@ def test_a_small_case_of_every_benchmark_runs():
 
 @pytest.mark.parametrize("campaign", blocks("yaml", PAGES), ids=lambda text: text.split()[1])
 def test_every_campaign_in_the_docs_plans(campaign, write):
-    assert make_plan(load_campaign(write(campaign))).trials
+    assert make_series(load_campaign(write(campaign))).turns
 
 
 def test_every_column_is_documented():
     page = (CHECKOUT / "docs/results.md").read_text()
     assert [name for name in FAULT_COLUMNS | TRIAL_COLUMNS if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("path", sorted(CHECKOUT.glob("results/*/")), ids=lambda path: path.name)
+def test_reference_results_open_and_have_every_trial_of_their_campaign(path):
+    stored = json.loads((path / "manifest.json").read_text())
+    assert stored["trials"]["planned"] == len(make_series(load_campaign(path.name)).turns)
+    assert api.load(path).trials["trial"].nunique() == stored["trials"]["planned"]

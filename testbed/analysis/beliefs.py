@@ -6,7 +6,8 @@ nor healthy, so no belief about it is wrong.
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Literal
 
 import networkx as nx
@@ -37,10 +38,14 @@ class LinkHistory:
     reroutes_ns: list[int] = field(default_factory=list)
 
 
+_SPANS = [one.name for one in fields(LinkHistory) if one.type is Spans]
+_NOBODY: set[str] = set()
+
+
 def replay(record: Record) -> dict[str, LinkHistory]:
     """The history of each link that anything happened to."""
     world = World({name: (a, b) for name, (a, b, _) in record.trial.links.items()})
-    for event in record.events:
+    for event in record.news:
         if event.t_ns > record.end_ns:
             break
         if isinstance(event, journal.Fault):
@@ -73,6 +78,8 @@ class World:
         self._says_down: dict[str, set[str]] = defaultdict(set)
         self._believes_down: dict[str, set[str]] = defaultdict(set)
         self._unsettled: set[str] = set()
+        self._judged: dict[str, tuple[bool, ...]] = defaultdict(lambda: (False,) * len(_SPANS))
+        self._islands = lru_cache(maxsize=256)(self._search)
         self._find_islands()
 
     def on_fault(self, fault: journal.Fault) -> None:
@@ -123,38 +130,46 @@ class World:
         return set() if self._faults["degraded"][link] else self._live & self._believes_down[link]
 
     def _counted(self, link: str) -> set[str]:
-        ends = self._live.intersection(self._ends[link])
-        return set[str]().union(*(self._island[end] for end in ends))
+        near, far = (self._island.get(end, _NOBODY) for end in self._ends[link])
+        return near if near is far else near | far
 
     def _find_islands(self) -> None:
-        """Which live nodes can still reach each other. Hosts count: they relay link state."""
         self._live = {node for node in self._nodes if not self._failures[node]}
+        self._island = self._islands(frozenset(+self._faults["dead"]), frozenset(+self._failures))
+
+    def _search(self, dead: frozenset[str], failed: frozenset[str]) -> dict[str, set[str]]:
+        """Which live nodes can still reach each other. Hosts count: they relay link state."""
         graph: nx.Graph[str] = nx.Graph()
-        graph.add_nodes_from(self._live)
+        graph.add_nodes_from(self._nodes.keys() - failed)
         graph.add_edges_from(
             ends
             for link, ends in self._ends.items()
-            if not self._faults["dead"][link] and self._live.issuperset(ends)
+            if link not in dead and failed.isdisjoint(ends)
         )
-        islands = nx.connected_components(graph)
-        self._island = {node: island for island in islands for node in island}
+        return {node: island for island in nx.connected_components(graph) for node in island}
 
     def _judge(self, link: str, t_ns: int) -> None:
         dead, degraded = bool(self._faults["dead"][link]), bool(self._faults["degraded"][link])
         ends = self._live.intersection(self._ends[link])
         says_down, believes_down = self._says_down[link] & ends, self._believes_down[link]
         wrong, counted = self._wrong(link), self._counted(link)
-
-        history = self.histories[link]
-        history.dead.mark(t_ns, dead)
-        history.degraded.mark(t_ns, degraded)
-        history.watched.mark(t_ns, bool(ends))
-        history.suspected.mark(t_ns, bool(says_down))
-        history.agreed.mark(t_ns, bool(ends) and says_down == ends)
-        history.converged.mark(t_ns, bool(ends) and counted <= believes_down)
-        history.ghost_up.mark(t_ns, dead and not wrong.isdisjoint(counted))
-        history.ghost_down.mark(t_ns, not dead and not wrong.isdisjoint(counted))
-        history.split.mark(t_ns, len(ends) == 2 and len(says_down) == 1 and (dead or not degraded))
-        history.partitioned.mark(t_ns, not wrong <= counted)
+        ghost = not wrong.isdisjoint(counted)
+        holding = (
+            dead,
+            degraded,
+            bool(ends),  # watched
+            bool(says_down),  # suspected
+            bool(ends) and says_down == ends,  # agreed
+            bool(ends) and counted <= believes_down,  # converged
+            ghost and dead,
+            ghost and not dead,
+            len(ends) == 2 and len(says_down) == 1 and (dead or not degraded),  # split
+            not wrong <= counted,  # partitioned
+        )
+        if holding != (before := self._judged[link]):
+            self._judged[link] = holding
+            for name, holds, held in zip(_SPANS, holding, before, strict=True):
+                if holds != held:
+                    getattr(self.histories[link], name).mark(t_ns, holds)
         troubled = dead or self._says_down[link] or believes_down
         (self._unsettled.add if troubled else self._unsettled.discard)(link)

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from functools import cached_property
 from itertools import takewhile
 
 from testbed import journal
@@ -41,7 +42,7 @@ class Impact:
             row |= self._death(fault, indexes[-1])
         else:
             row |= self._stall(fault, hit, base) | self._degraded(fault, indexes.stop, base)
-        return row if hit[-1].fate == "died" else row | self._failback(fault, base)
+        return row if hit[-1].fate == "died" else row | self._failback(fault)
 
     def of_trial(self) -> Row:
         job, end_ns = self._record.trial.jobs[self.job], self._record.end_ns
@@ -106,18 +107,28 @@ class Impact:
         ratio = len(steps) * base.median_ns / (steps[-1].end_ns - steps[0].start_ns)
         return Row({"degraded_ratio": round(ratio, 4)})
 
-    def _failback(self, fault: Injection, base: Baseline) -> Row:
+    def _failback(self, fault: Injection) -> Row:
         row = Row()
         if fault.repair_ns == math.inf or fault.repair_ns >= self._ends_ns[-1]:
             return row
-        run: list[JobStep] = []
-        for index in range(bisect_left(self._starts_ns, fault.repair_ns), len(self.steps)):
-            step = self.steps[index]
-            quick = step.length_ns <= 1.1 * base.median_ns and step.fate in ("finished", "cut")
-            run = [*run, step] if quick else []
-            if len(run) == _STEADY_STEPS and step.finished:
-                row.milliseconds("failback_ms", run[0].start_ns - fault.repair_ns)
-                return row
-        earliest_ns = run[0].start_ns if run else self._ends_ns[-1]
+        first = bisect_left(self._starts_ns, fault.repair_ns)
+        steady, quick_to_the_end = self._steady
+        if (found := bisect_left(steady, first)) < len(steady):
+            row.milliseconds("failback_ms", self._starts_ns[steady[found]] - fault.repair_ns)
+            return row
+        last_run = max(first, quick_to_the_end)
+        earliest_ns = self._starts_ns[last_run] if last_run < len(self.steps) else self._ends_ns[-1]
         row.milliseconds("failback_ms", earliest_ns - fault.repair_ns, censored=True)
         return row
+
+    @cached_property
+    def _steady(self) -> tuple[list[int], int]:
+        """The steps that begin a run of quick ones; and the one from which all are quick."""
+        slowest_ns = 1.1 * self.baseline.median_ns if self.baseline else 0
+        beginnings, since = [], 0
+        for index, step in enumerate(self.steps):
+            if step.length_ns > slowest_ns or step.fate not in ("finished", "cut"):
+                since = index + 1
+            elif step.finished and index + 1 - since >= _STEADY_STEPS:
+                beginnings.append(index + 1 - _STEADY_STEPS)
+        return beginnings, since

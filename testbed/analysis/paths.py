@@ -6,7 +6,7 @@ link, a black hole, a loop or a node with no route.
 """
 
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv4Network
 
 import networkx as nx
@@ -24,7 +24,7 @@ class Paths:
     def __init__(self, record: Record) -> None:
         self._end_ns, self._ghosts = record.end_ns, Spans()
         network = _Network(record.trial)
-        for event in record.events:
+        for event in record.news:
             if isinstance(event, journal.Fault | journal.Forwarding) and event.t_ns <= self._end_ns:
                 if isinstance(event, journal.Fault):
                     network.on_fault(event)
@@ -59,6 +59,7 @@ class _Network:
         """By address, the longest match in a table, as far as it has been looked up."""
         self._broken: Counter[str] = Counter()
         self._within = cache(self._addresses_within)
+        self._islands_without = lru_cache(maxsize=256)(self._search)
         self._find_islands()
         self._unsure = set(self._owners)
         """The addresses to which some route may be a ghost."""
@@ -121,14 +122,17 @@ class _Network:
         if place not in known:
             known[place] = False  # to come here again on the way is a loop
             links = self._lookup(place, address) or self._lookup((node, None), address)
-            onward = ((self._across(link, node), link) for link in links)
-            known[place] = bool(links) and all(
-                not self._broken[link]
-                and (after == owner or after in self._relays)
-                and self._arrives(self._place(after, link), address, known)
-                for after, link in onward
-            )
+            for link in links:
+                after = self._across(link, node)
+                if link in self._cut or not (
+                    after == owner or self._relays_on(after, link, address, known)
+                ):
+                    return False
+            known[place] = bool(links)
         return known[place]
+
+    def _relays_on(self, node: str, came_by: str, address: int, known: dict[Place, bool]) -> bool:
+        return node in self._relays and self._arrives(self._place(node, came_by), address, known)
 
     def _place(self, node: str, came_by: str) -> Place:
         return (node, came_by) if (node, came_by) in self._tables else (node, None)
@@ -144,21 +148,32 @@ class _Network:
         return exits[address]
 
     def _addresses_within(self, prefix: str) -> set[int]:
-        first, last = (int(IPv4Network(prefix)[end]) for end in (0, -1))
+        first, last = _ends_of(prefix)
         return {address for address in self._owners if first <= address <= last}
 
     def _find_islands(self) -> None:
+        self._cut = frozenset(+self._broken)
+        self._islands = self._islands_without(self._cut)
+
+    def _search(self, broken: frozenset[str]) -> dict[str, set[int]]:
         """For each host, the groups of relays that it can reach. A failed one has no link left."""
-        working = [ends for link, ends in self._ends.items() if not self._broken[link]]
+        working = [ends for link, ends in self._ends.items() if link not in broken]
         graph: nx.Graph[str] = nx.Graph()
         graph.add_nodes_from(self._relays)
         graph.add_edges_from(ends for ends in working if self._relays.issuperset(ends))
         island = {n: i for i, nodes in enumerate(nx.connected_components(graph)) for n in nodes}
-        self._islands: dict[str, set[int]] = defaultdict(set)
+        islands: dict[str, set[int]] = defaultdict(set)
         for ends in working:
             for node, neighbour in (ends, ends[::-1]):
                 if neighbour in island:
-                    self._islands[node].add(island[neighbour])
+                    islands[node].add(island[neighbour])
+        return islands
+
+
+@cache
+def _ends_of(prefix: str) -> tuple[int, int]:
+    network = IPv4Network(prefix)
+    return int(network[0]), int(network[-1])
 
 
 @cache

@@ -33,6 +33,8 @@ class Record:
         self._by_type: dict[type, list[journal.Event]] = defaultdict(list)
         for event in self.events:
             self._by_type[type(event)].append(event)
+        self.news = [event for event in self.events if type(event) is not journal.Step]
+        """Without the steps, which are most of a journal and which only their job cares for."""
         self.trial = self.all(journal.Trial)[0]
         self.end_ns = self.trial.duration_ns
         if self.is_cut_short:

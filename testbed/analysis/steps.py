@@ -2,15 +2,18 @@
 
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from testbed import journal
 from testbed.analysis.record import Record
 
+_IS_OK = attrgetter("ok")
 
-@dataclass(frozen=True)
-class JobStep:
+
+class JobStep(NamedTuple):
     number: int
     start_ns: int
     end_ns: int
@@ -37,27 +40,36 @@ class Baseline:
     """By how much a healthy step may exceed the median: 10%, or more if one in twenty did."""
 
 
+_known: WeakKeyDictionary[Record, dict[str, list[JobStep]]] = WeakKeyDictionary()
+
+
 def job_steps(record: Record, job: str) -> list[JobStep]:
+    if job not in (known := _known.setdefault(record, {})):
+        known[job] = _join_ranks(record, job)
+    return known[job]
+
+
+def _join_ranks(record: Record, job: str) -> list[JobStep]:
     steps: list[JobStep] = []
     reports: dict[int, list[journal.Step]] = defaultdict(list)
     since_ns: int | None = None  # None while the job is not running
-    number = 0
+    number, ranks_in_all = 0, record.trial.jobs[job]["ranks"]
     for event in record.events:
         if event.t_ns > record.end_ns:
             break
         if isinstance(event, journal.Step) and event.job == job and since_ns is not None:
-            reports[event.step].append(event)
-            if len(reports[event.step]) == record.trial.jobs[job]["ranks"]:
-                ranks = reports.pop(event.step)
-                start_ns = max(since_ns, min(rank.start_ns for rank in ranks))
-                ok = all(rank.ok for rank in ranks)
+            (ranks := reports[event.step]).append(event)
+            if len(ranks) == ranks_in_all:
+                del reports[event.step]
+                start_ns = max(since_ns, min([rank.start_ns for rank in ranks]))
+                ok = all(map(_IS_OK, ranks))
                 steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok))
                 since_ns, number = event.t_ns, event.step + 1
         elif isinstance(event, journal.Job) and event.job == job:
             if event.state == "died" and since_ns is not None:
                 steps.append(JobStep(number, since_ns, event.t_ns, "died"))
             elif event.state == "restarted" and steps and steps[-1].fate == "died":
-                steps[-1] = replace(steps[-1], fate="restarted")
+                steps[-1] = steps[-1]._replace(fate="restarted")
             since_ns = event.t_ns if event.state in ("start", "restarted") else None
             reports.clear()
     if since_ns is not None:

@@ -36,7 +36,7 @@ def stretches(record: Record) -> list[Stretch]:
         if holding:
             since[link] = {what: before.get(what, t_ns) for what in holding}
 
-    for event in record.events:
+    for event in record.news:
         if event.t_ns > record.end_ns:
             break
         if isinstance(event, journal.Fault):

@@ -1,12 +1,17 @@
 """A results folder. Each file appears whole or not at all, and results are never overwritten."""
 
 import fcntl
+import gc
 import json
 import os
+import signal
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
+from multiprocessing import get_context
 from pathlib import Path
 from typing import cast
 
@@ -16,9 +21,10 @@ from testbed.campaign import sheets
 from testbed.campaign.manifest import Manifest
 from testbed.errors import InputError, MachineError, quote
 from testbed.journal import stored
-from testbed.report.digest import Digest
+from testbed.report.digest import Digest, Entry
 from testbed.report.page import page
 
+_FEW_TRIALS = 16
 _TABLES = ("trials.csv", "faults.csv")
 _CONTENTS = ("manifest.json", *_TABLES, "report.html")
 
@@ -123,20 +129,34 @@ class Folder:
             raise InputError(f"{path}: this is the journal of {quote(named)}, out of its place")
         return events or [journal.Trial(0, trial, "?", "?", "?", 0, 0, 0, 0, {})]
 
-    def digest(self, manifest: Manifest) -> Digest:
-        """Refuses a folder with fewer journals than the run finished."""
+    def entry(self, trial: str) -> Entry:
+        with _uncollected():
+            return Entry.of(self.events(trial))
+
+    def digest(self, manifest: Manifest, *, fork: bool = False) -> Digest:
+        """Refuses a folder with fewer journals than the run finished.
+
+        A caller with no threads of its own may `fork`, so that every core reads journals.
+        """
         if len(trials := self.trials()) < manifest.finished:
             found = f"the run finished {manifest.finished} trials, but {len(trials)} have a journal"
             raise InputError(f"{self.path}: {found}")
         digest = Digest()
-        for trial in trials:
-            digest.add(self.events(trial))
+        with ExitStack() as stack:
+            entries: Iterator[Entry] = map(self.entry, trials)
+            if fork and sys.platform == "linux" and len(trials) > _FEW_TRIALS:
+                cores, unheeding = min(os.cpu_count() or 1, 8), (signal.SIGINT, signal.SIG_IGN)
+                pool = ProcessPoolExecutor(cores, get_context("fork"), signal.signal, unheeding)
+                stack.callback(pool.shutdown, cancel_futures=True)
+                entries = pool.map(self.entry, trials, chunksize=_FEW_TRIALS // 4)
+            for entry in entries:
+                digest.add(entry)
         return digest
 
-    def tables(self, manifest: Manifest) -> Tables:
+    def tables(self, manifest: Manifest, *, fork: bool = False) -> Tables:
         """From the journals; or as they were stored, if the folder has been kept without any."""
         if (self.path / "trials").exists():
-            return self.digest(manifest).tables()
+            return self.digest(manifest, fork=fork).tables()
         faults = sheets.load(self.path / "faults.csv", FAULT_COLUMNS)
         return Tables(faults, sheets.load(self.path / "trials.csv", TRIAL_COLUMNS))
 
@@ -148,6 +168,18 @@ class Folder:
 
 def _encoded(content: str | bytes) -> bytes:
     return content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """The garbage collector would go through a large journal's events again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @contextmanager

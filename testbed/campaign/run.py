@@ -6,9 +6,8 @@ Each trial is on disk before another is counted, so however a run ends, it can b
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from testbed import journal
 from testbed.campaign.manifest import Manifest, now
 from testbed.campaign.plan import Trial
 from testbed.campaign.results import Folder
@@ -16,7 +15,7 @@ from testbed.campaign.series import Series, Turn
 from testbed.campaign.trial import Outcome
 from testbed.campaign.venue import Venue
 from testbed.errors import InputError, MachineError, quote
-from testbed.report.digest import Digest
+from testbed.report.digest import Digest, Entry
 
 
 class Run:
@@ -83,8 +82,8 @@ class Run:
         for file, content in (files or {}).items():
             self._folder.write(f"trials/{name}/{Path(file).name}", content)
         self._folder.write_journal(name, outcome.events)
-        self.finished[name] = cast(journal.Trial, outcome.events[0]).machine
-        self.digest.add(outcome.events)
+        self.digest.add(entry := Entry.of(outcome.events))
+        self.finished[name] = entry.machine
         self.manifest.data["mechanisms"] |= outcome.mechanisms
         self._write_manifest()
 
@@ -104,8 +103,8 @@ class Run:
                 raise InputError(
                     f"{self._folder.path} has a trial {quote(name)} that is not planned"
                 )
-            events = self._folder.events(name)
-            if not self.digest.add(events).error:
-                self.finished[name] = cast(journal.Trial, events[0]).machine
+            self.digest.add(entry := self._folder.entry(name))
+            if not entry.error:
+                self.finished[name] = entry.machine
         if self.missing:
             earlier.data.setdefault("resumed", []).append(now())

@@ -33,10 +33,10 @@ def command(
     from testbed.report.junit import xml
 
     manifest = Folder(results).manifest()
-    gate = manifest.gate(tables := Folder(results).tables(manifest))
+    gate = manifest.gate(tables := Folder(results).tables(manifest, fork=True))
     compared = []
     if baseline:
-        before = Folder(baseline).tables(Folder(baseline).manifest())
+        before = Folder(baseline).tables(Folder(baseline).manifest(), fork=True)
         compared = regressions.against(tables, before, tolerance / 100)
     elif not manifest.expect:
         advice = "the campaign has no expect, and there is no --baseline"

@@ -35,7 +35,7 @@ def command(results: Path, markdown: bool, trial: str | None, as_json: bool) -> 
     manifest = folder.manifest()
     if trial:
         return _print_trace(folder, trial)
-    digest = folder.digest(manifest)
+    digest = folder.digest(manifest, fork=True)
     try:
         folder.write_report(digest, manifest)
     except MachineError as error:

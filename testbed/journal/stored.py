@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -23,27 +25,50 @@ def dump(events: Iterable[Event]) -> str:
 
 def load(path: Path) -> list[Event]:
     """Up to its last whole line. Types and fields of a later release are passed over."""
-    events: list[Event] = []
     try:
-        with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    if line.strip() and (event := _validate(line)):
-                        _check_against(events[0] if events else event, event)
-                        events.append(event)
-                except ValueError as error:
-                    if line.endswith(b"\n"):
-                        raise InputError(f"{path}:{number}: {error}") from None
+        lines = path.read_bytes().splitlines(keepends=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+    with suppress(ValueError):
+        return _all_at_once(lines)
+    events: list[Event] = []
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip() and (event := _validate(line)):
+                _check_against(events[0] if events else event, event)
+                events.append(event)
+        except ValueError as error:
+            if line.endswith(b"\n"):
+                raise InputError(f"{path}:{number}: {error}") from None
     return events
+
+
+def _all_at_once(lines: list[bytes]) -> list[Event]:
+    """Several times quicker, for a sound journal that is just as this release writes it."""
+    kinds = [found[1] if (found := _OPENING.match(line)) else b"" for line in lines]
+    by_kind = defaultdict(list)
+    for kind, line in zip(kinds, lines, strict=True):
+        by_kind[kind].append(line)
+    if kinds[:1] != [b"trial"] or not TYPES.keys() >= {kind.decode() for kind in by_kind}:
+        raise ValueError("it is something else")
+    header, parsed = cast(Event, _validate(lines[0])), {}
+    _check_against(header, header)
+    for kind, its_lines in by_kind.items():
+        cls = TYPES[kind.decode()]
+        events = _validator(list[cls])(b"[%b]" % b",".join(its_lines), strict=True)  # type: ignore[valid-type]
+        if len(events) != len(its_lines):
+            raise ValueError("a line holds more or less than one event")
+        for event in events if issubclass(cls, Fault | Forwarding | LinkNews) else ():
+            _check_against(header, event)
+        parsed[kind] = iter(events)
+    return [next(parsed[kind]) for kind in kinds]
 
 
 def _validate(line: bytes) -> Event | None:
     try:
-        if (cls := TYPES.get(_type_of(line))) is None:
+        if (cls := TYPES.get((record := json.loads(line))["type"])) is None:
             return None
-        if cls is Trial and (version := json.loads(line).get("format", FORMAT)) > FORMAT:
+        if cls is Trial and (version := record.get("format", FORMAT)) > FORMAT:
             raise InputError(f"journal format {version} needs a newer flap-testbed")
         event: Event = _validator(cls)(line, strict=True)
     except ValidationError as error:
@@ -53,11 +78,6 @@ def _validate(line: bytes) -> Event | None:
     except (json.JSONDecodeError, KeyError, TypeError, RecursionError):
         raise InputError("not a journal event") from None
     return event
-
-
-def _type_of(line: bytes) -> Any:
-    """A line that opens as this program writes it is spared being parsed twice."""
-    return usual[1].decode() if (usual := _OPENING.match(line)) else json.loads(line)["type"]
 
 
 @cache

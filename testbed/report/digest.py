@@ -1,41 +1,47 @@
 """All that is kept of each journal for the report, so that no journal is held or read twice."""
 
 import json
+import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from testbed import journal
-from testbed.analysis.record import Record
+from testbed.analysis.record import CUT_SHORT, Record
 from testbed.analysis.tables import Rows, Tables
 from testbed.report import drawing, replay
 
 
 @dataclass(frozen=True)
 class Entry:
+    trial: str
     rows: Rows
-    cut_short: bool
+    machine: str | None
+    error: str | None
     drawing: str | None = None
-    """Its fabric's, as JSON. Trials on the same fabric share one."""
+    """Its fabric's, as JSON."""
     replay: str | None = None
+
+    @classmethod
+    def of(cls, events: Iterable[journal.Event]) -> "Entry":
+        record, rows = Record(events), Rows()
+        rows.add(record)
+        shown = (_drawing(record.trial), replay.packed(record)) if record.has_figures else ()
+        return cls(record.trial.trial, rows, record.trial.machine, record.error, *shown)
 
 
 class Digest:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
-        self._drawings: dict[str, str] = {}
         self._tables: Tables | None = None
 
     @property
     def cut_short(self) -> bool:
-        return any(entry.cut_short for entry in self.entries.values())
+        return any(entry.error == CUT_SHORT for entry in self.entries.values())
 
-    def add(self, events: Iterable[journal.Event]) -> Record:
-        record, rows = Record(events), Rows()
-        rows.add(record)
-        shown = (self._drawing(record.trial), replay.packed(record)) if record.has_figures else ()
-        self.entries[record.trial.trial] = Entry(rows, record.is_cut_short, *shown)
-        self._tables = None
-        return record
+    def add(self, entry: Entry) -> None:
+        """Trials on the same fabric share one drawing."""
+        shared = entry.drawing and sys.intern(entry.drawing)
+        self.entries[entry.trial], self._tables = replace(entry, drawing=shared), None
 
     def forget(self, trial: str) -> None:
         self.entries.pop(trial, None)
@@ -49,8 +55,6 @@ class Digest:
             self._tables = rows.tables()
         return self._tables
 
-    def _drawing(self, trial: journal.Trial) -> str:
-        key = json.dumps([trial.nodes, trial.links])
-        if key not in self._drawings:
-            self._drawings[key] = json.dumps(drawing.draw(trial))
-        return self._drawings[key]
+
+def _drawing(trial: journal.Trial) -> str:
+    return json.dumps(drawing.draw(trial))

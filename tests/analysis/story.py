@@ -8,6 +8,9 @@ import pandas as pd
 
 from testbed import journal
 from testbed.analysis.tables import analyse
+from testbed.campaign.manifest import Manifest
+from testbed.campaign.plan import slug
+from testbed.campaign.results import Folder
 
 MS = 10**6
 LINKS = {f"{h}-{s}": (h, s, 10**7) for h in ("h0", "h1") for s in ("s0", "s1")}
@@ -15,10 +18,21 @@ NODES = ("h0", "h1", "s0", "s1")
 
 
 class Story:
-    def __init__(self, job=True, detector="token", scenario="flaps", response="reroute", seed=1):
+    def __init__(
+        self, job=True, detector="token", scenario="flaps", response="reroute", seed=1, **more
+    ):
         jobs = {"job": {"ranks": 2, "size_bytes": 250_000, "ideal_step_ns": 95 * MS}} if job else {}
-        which = (f"{scenario}-{detector}-{response}-{seed}", scenario, detector, response, seed)
-        header = journal.Trial(-2000 * MS, *which, 10_000 * MS, 1000 * MS, 100 * MS, LINKS, jobs)
+        point = "".join(f"-{slug(str(value))}" for value in more.get("sweep", {}).values())
+        which = (
+            slug(f"{scenario}-{detector}") + f"-{response}-{seed}" + point,
+            scenario,
+            detector,
+            response,
+            seed,
+        )
+        header = journal.Trial(
+            -2000 * MS, *which, 10_000 * MS, 1000 * MS, 100 * MS, LINKS, jobs, **more
+        )
         self.events = [header, journal.End(10_050 * MS)]
         self.now_ms, self._step, self._faults = -1000, 0, 0
         if job:
@@ -88,3 +102,26 @@ def _records(table):
 
 def check(row, **expected):
     assert {column: row[column] for column in expected} == expected
+
+
+def survives(detect_ms, late_ms=0, **which):
+    story = Story(**which).fault("h0-s0", at=1000, late_ms=late_ms)
+    story.all_learn("h0-s0", "down", 1000 + detect_ms)
+    return story.steps(*[100] * 10, 100 + detect_ms).steps_to_the_end().events
+
+
+def dies(**which):
+    return Story(**which).fault("h0-s0", at=1000).steps(*[100] * 10).job("died", 4000).events
+
+
+def keep(path, journals, expect=(), planned=None, name="story"):
+    """A results folder of these journals, as a run would have left it."""
+    folder, counts = Folder(path), {"planned": planned or len(journals), "finished": len(journals)}
+    campaign = {"name": name, "expect": list(expect)}
+    manifest = Manifest.parse({"format": 1, "campaign": campaign, "trials": counts})
+    with folder.held():
+        for header, *events in journals:
+            folder.write_journal(header.trial, [header, *sorted(events, key=lambda e: e.t_ns)])
+        folder.write_manifest(manifest)
+        folder.write_report(folder.digest(manifest), manifest)
+    return path

@@ -5,17 +5,7 @@ from testbed.analysis.finding import finding
 from testbed.analysis.summary import summary
 from testbed.analysis.tables import analyse
 from testbed.spec.expect import Expectation
-from tests.analysis.story import Story
-
-
-def survives(detect_ms, late_ms=0, **which):
-    story = Story(**which).fault("h0-s0", at=1000, late_ms=late_ms)
-    story.all_learn("h0-s0", "down", 1000 + detect_ms)
-    return story.steps(*[100] * 10, 100 + detect_ms).steps_to_the_end().events
-
-
-def dies(**which):
-    return Story(**which).fault("h0-s0", at=1000).steps(*[100] * 10).job("died", 4000).events
+from tests.analysis.story import Story, dies, survives
 
 
 def test_the_summary_has_a_line_for_each_detector_and_ends_with_the_finding():

@@ -91,6 +91,7 @@ def test_ctrl_c_keeps_the_finished_trials_and_leaves_nothing_running(write, tmp_
     assert (run.returncode, marked_processes(mark)) == (130, [])
     kept = [row["trial"] for row in rows(out / "trials.csv")]
     assert kept == sorted(path.name for path in (out / "trials").iterdir())
+    assert (out / "report.html").exists()
     assert f"{len(kept)} of 6 trials finished" in stderr
     assert "Traceback" not in stderr
 

@@ -1,0 +1,130 @@
+"""A real Dask scheduler and real workers, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import pairwise
+
+import pytest
+from distributed import Client
+
+from testbed import api
+from testbed.campaign import cluster
+from tests.machine import eventually
+
+pytestmark = pytest.mark.live
+
+CAMPAIGN = {
+    "topology": {"kind": "rail", "hosts": 2, "rails": 1, "spines": 0},
+    "workload": "none",
+    "faults": {"kind": "fail", "at": "10ms", "link": "h0:rail0"},
+    "detectors": ["none", "carrier"],
+    "duration": "100ms",
+    "seeds": [1, 2],
+    "capture": "h1:rail0",
+}
+ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+def start(stack, program, *arguments, **options):
+    command = [sys.executable, "-m", f"distributed.cli.dask_{program}", *arguments, *ON_LOOPBACK]
+    process = stack.enter_context(subprocess.Popen(command, **options))
+    stack.callback(process.kill)
+    return process
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    file = tmp_path_factory.mktemp("dask") / "scheduler.json"
+    with ExitStack() as stack:
+        start(stack, "scheduler", "--port", "0", "--scheduler-file", file)
+        yield stack.enter_context(Client(scheduler_file=str(file), set_as_default=False))
+
+
+@pytest.fixture
+def hire(client, tmp_path_factory):
+    """Starts a worker for each machine that is named, each in a folder of its own."""
+
+    def hire(*machines, **environment):
+        workers = {}
+        for name, machine in enumerate(machines):
+            options = ["--name", f"w{name}", "--no-nanny", "--local-directory", "."]
+            its = os.environ | {"TESTBED_MACHINE": machine} | environment
+            place = {"cwd": tmp_path_factory.mktemp("worker"), "env": its}
+            workers[f"w{name}"] = start(
+                stack, "worker", client.scheduler.address, *options, **place
+            )
+        client.wait_for_workers(len(machines), timeout=120)
+        return workers
+
+    with ExitStack() as stack:
+        yield hire
+    eventually(lambda: not client.nthreads())
+
+
+def busy(client):
+    """The names of the workers that have a task."""
+    return client.run_on_scheduler(
+        lambda dask_scheduler: [w.name for w in dask_scheduler.workers.values() if w.processing]
+    )
+
+
+def spans(out):
+    """When each trial's lab was at work, on the wall clock."""
+    for path in out.glob("trials/*/events.jsonl"):
+        header, *_, end = map(json.loads, path.read_text().splitlines())
+        yield header["zero_unix_ns"] + header["t_ns"], header["zero_unix_ns"] + end["t_ns"]
+
+
+def test_two_workers_on_one_machine_take_turns_and_a_killed_ones_trial_runs_again(
+    client, hire, tmp_path
+):
+    workers = hire("one", "one")
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(api.run, CAMPAIGN, out=tmp_path, scheduler=client.scheduler.address)
+        eventually(lambda: list(tmp_path.glob("trials/*/events.jsonl")), 120)
+        eventually(lambda: len(list(tmp_path.glob("trials/*"))) == 2)
+        (victim,) = eventually(lambda: busy(client))
+        workers[victim].kill()
+        results = run.result(300)
+    assert list(results.faults.detected) == ["missed", "yes"] * 2
+    assert set(results.trials.machine) == {"one"}
+    assert all(a[1] < b[0] for a, b in pairwise(sorted(spans(tmp_path))))
+    assert len(list(tmp_path.glob("trials/*/*.pcap"))) == 4
+    assert list(tmp_path.glob("replaced/*/events.jsonl")) == []
+
+
+def test_when_a_machine_is_lost_its_pairs_are_run_again_whole_on_another(client, hire, tmp_path):
+    workers = hire("left", "right")
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(api.run, CAMPAIGN, out=tmp_path, scheduler=client.scheduler.address)
+        (first,) = eventually(lambda: list(tmp_path.glob("trials/1-*/events.jsonl")), 120)
+        lost = json.loads(first.read_text().partition("\n")[0])["machine"]
+        workers["w0" if lost == "left" else "w1"].kill()
+        results = run.result(300)
+    assert set(results.trials.machine) == {"left", "right"} - {lost}
+    assert (len(results.trials), len(list(tmp_path.glob("trials/*")))) == (4, 4)
+    assert [path.parent.name[:4] for path in tmp_path.glob("replaced/*/events.jsonl")] == ["1-1-"]
+    assert api.load(tmp_path).passed
+
+
+def test_a_cluster_with_no_worker_or_no_fit_one_says_so(client, hire, monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE_S", 0)
+    with pytest.raises(api.MachineError, match="has had no worker"):
+        api.run(CAMPAIGN, scheduler=client.scheduler.address)
+    hire("bare", PATH="/nowhere")
+    with pytest.raises(api.MachineError, match="bare: the mpi engine cannot run"):
+        api.run(CAMPAIGN | {"workload": "mpi"}, scheduler=client.scheduler.address)
+
+
+def test_a_scheduler_that_is_not_there_is_named(monkeypatch, tmp_path):
+    monkeypatch.setattr(cluster, "_CONNECT_S", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
+        with pytest.raises(api.MachineError, match=f'no Dask scheduler answers at "{address}"'):
+            api.run(CAMPAIGN, out=tmp_path / "out", scheduler=address)
+    assert list(tmp_path.iterdir()) == []

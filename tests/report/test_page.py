@@ -1,0 +1,115 @@
+"""report.html, in real Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.browser import chromium
+from tests.analysis.story import Story, dies, keep, survives
+from tests.machine import install
+
+pytestmark = [pytest.mark.live, pytest.mark.patient]
+
+NODES = {
+    "h0": ("host", 0, None),
+    "h1": ("host", 1, None),
+    "s0": ("leaf", 0, 0),
+    "s1": ("leaf", 1, 1),
+}
+NASTY = '</script><img src=x onerror="alert(1)"><b>&amp; <a href="x">%{x}'
+PATIENCE_MS = 600_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    install("chromium")
+    expect.set_options(timeout=PATIENCE_MS // 5)
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """The page is tall enough for everything to be drawn. It may not complain, or fetch anything."""
+    page, mishaps = browser.new_page(viewport={"width": 1200, "height": 6000}), []
+    page.set_default_timeout(PATIENCE_MS)
+    for kind in ("pageerror", "console", "dialog"):
+        page.on(kind, lambda mishap: mishaps.append(str(mishap)))
+    page.on("request", lambda sent: sent.url.endswith("report.html") or mishaps.append(sent.url))
+
+    def show(journals, **more):
+        page.goto((keep(tmp_path / "out", journals, **more) / "report.html").as_uri())
+        page.wait_for_selector("#trial[data-shown]")
+        return page
+
+    yield show
+    page.close()
+    assert mishaps == []
+
+
+def section(page, title):
+    return page.locator("section", has=page.get_by_role("heading", name=title))
+
+
+def traces(page, selector):
+    return page.locator(selector).evaluate("figure => figure.data")
+
+
+def choose(page, trial):
+    page.select_option("#choice", trial)
+    page.wait_for_selector(f'#trial[data-shown="{trial}"]')
+
+
+def test_it_opens_with_the_finding_and_keeps_what_was_lost_or_doubtful_in_sight(show):
+    page = show([survives(15), dies(detector="none"), survives(20, late_ms=9, seed=2)])
+    expect(page.locator("#finding")).to_contain_text("Ghosts were shortest under token")
+    expect(page.locator("h2").first).to_have_text("Comparison")
+    spread = section(page, "Distributions")
+    expect(spread.locator(".annotation-text", has_text="1 missed")).to_have_count(1)
+    expect(spread.locator(".annotation-text", has_text="1 died")).to_have_count(2)
+    assert spread.locator(".figure").evaluate("figure => figure.data[0].x") == [15]
+    expect(section(page, "Latency against").locator(".point")).to_have_count(1)
+    expect(page.locator("#doubts li")).to_contain_text("injections were late")
+
+
+def test_the_timeline_and_the_slider_show_who_was_wrong_and_when(show):
+    story = Story(nodes=NODES).fault("h0-s0", at=1000, until=3000)
+    story.say("h0-s0", "down", h0=1010, s0=1020).believe("h0-s0", "down", h1=1200, s1=1200)
+    story.all_learn("h0-s0", "up", 3050).steps(*[100] * 10, 400).steps_to_the_end()
+    page = show([dies(detector="none"), story.events, survives(1, seed=2)[:1]])
+    choose(page, "flaps-token-reroute-1")
+    lanes = {trace["name"]: trace for trace in traces(page, "#timeline")}
+    ghosts = lanes["ghost: dead link believed up"]
+    assert (set(ghosts["base"]), ghosts["x"]) == ({1}, [0.2, 0.01, 0.2, 0.02, 0.2])
+    assert max(lanes["steps of job"]["y"]) == 400
+
+    state = page.locator("#state")
+    expect(state).to_have_text("h0-s0 is dead, but believed up by h1, s1.")
+    assert "dead, believed up" in [trace.get("name") for trace in traces(page, "#fabric")]
+    page.click("#later")
+    expect(state).to_have_text("h0-s0 is dead.")
+    page.locator("#time").fill("3010000")
+    expect(state).to_contain_text("h0-s0 is healthy, but believed down by h0, h1, s0, s1")
+    page.locator("#time").fill("500000")
+    expect(state).to_contain_text("Every link is healthy")
+    expect(page.locator("#fabric")).to_contain_text("pod 1")
+
+    choose(page, "flaps-token-reroute-2")
+    expect(page.locator("#absent")).to_contain_text("This trial failed")
+
+
+def test_a_sweep_is_drawn_as_curves_over_its_values(show):
+    timers = {"1s": 900, "10ms": 30, "0.1s": 250}
+    page = show([survives(ms, sweep={"interval": timer}) for timer, ms in timers.items()])
+    figure = section(page, "Sweep of interval").locator(".figure")
+    expect(figure.locator(".point").first).to_be_visible()
+    detection = figure.evaluate("figure => figure.data[0]")
+    assert (detection["x"], detection["y"]) == ([1e7, 1e8, 1e9], [30, 250, 900])
+
+
+def test_names_stay_text_everywhere(show):
+    nodes = NODES | {NASTY: ("spine", None, None)}
+    journal = survives(15, detector=NASTY, scenario=NASTY, nodes=nodes, sweep={"key": NASTY})
+    page = show([journal], name=NASTY)
+    for selector in ("h1", "#finding", "#choice", "#fabric", "#timeline", '[data-figure="1"]'):
+        expect(page.locator(selector)).to_contain_text(NASTY)
+    assert page.locator("img, b, .figure a").count() == 0
