@@ -5,9 +5,11 @@ would move a task to any idle worker, and knows nothing of which workers share t
 """
 
 import secrets
+import threading
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -57,15 +59,28 @@ def connect(url: str, backend: Choice) -> Iterator["Cluster"]:
         raise MachineError("--scheduler needs the dask extra: pip install '.[dask]'")
     from distributed import Client
 
+    reached: Future[Any] = Future()
+    dial = partial(Client, url, timeout=_CONNECT_S, set_as_default=False)
+    # Dask waits for ever on a port that is open and says nothing.
+    threading.Thread(target=_reach, args=(dial, reached), daemon=True).start()
     try:
-        client = Client(url, timeout=_CONNECT_S, set_as_default=False)
+        client = reached.result(2 * _CONNECT_S)
     except (ValueError, TypeError) as error:
         advice = "write it like tcp://HOST:8786"
         raise InputError(f"--scheduler {quote(url)}: {printable(str(error))}; {advice}") from None
     except (OSError, RuntimeError) as error:
-        raise MachineError(f"no Dask scheduler answers at {quote(url)}: {error}") from None
+        raise MachineError(
+            f"no Dask scheduler answers at {quote(url)}: {str(error) or 'it is mute'}"
+        ) from None
     with client:
         yield Cluster(client, backend)
+
+
+def _reach(dial: Callable[[], Any], reached: "Future[Any]") -> None:
+    try:
+        reached.set_result(dial())
+    except Exception as error:
+        reached.set_exception(error)
 
 
 class Cluster:

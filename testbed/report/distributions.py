@@ -63,6 +63,8 @@ def figure(tables: Tables) -> Figure | None:
 
 def _traces(rows: pd.DataFrame, lane: int, colour: str) -> Iterator[Json]:
     finite = rows[rows["least"] < math.inf].sort_values("least")
+    if finite.empty:
+        return
     dots = finite.iloc[np.linspace(0, len(finite) - 1, min(len(finite), _MOST_DOTS), dtype=int)]
     shapes = ["triangle-right" if open_ else "circle" for open_ in dots["least"] < dots["most"]]
     words = zip(dots["least"], dots["target"], dots["trial"], strict=True)

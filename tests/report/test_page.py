@@ -16,7 +16,7 @@ NODES = {
     "s1": ("leaf", 1, 1),
 }
 NASTY = '</script><img src=x onerror="alert(1)"><b>&amp; <a href="x">%{x}'
-PATIENCE_MS = 600_000
+PATIENCE_MS = 300_000
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """The page is tall enough for everything to be drawn. It may not complain, or fetch anything."""
+    """It is tall enough for everything to be drawn. It may not complain, or fetch anything."""
     page, mishaps = browser.new_page(viewport={"width": 1200, "height": 6000}), []
     page.set_default_timeout(PATIENCE_MS)
     for kind in ("pageerror", "console", "dialog"):
