@@ -5,15 +5,20 @@ OUT := runs/gate-$(shell date +%Y%m%d-%H%M%S)
 # Every trial starts several interpreters, and each would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint extras daemons bench gate results clean
+.PHONY: demo test tools quick lint extras daemons bench gate results clean
 
 demo: .venv/base
 	scripts/with-lab $(BIN)/testbed run demo $(ARGS)
 
-test: lint extras .venv/docker $(BIN)/actionlint
+test: .venv/dev
+	$(MAKE) -j2 lint tools
 	$(BIN)/actionlint .github/workflows/*.yml
-	scripts/system-packages ip ping git modprobe linux.uml tshark
 	scripts/as-root $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+# One at a time, since apt and pip each want the field to themselves.
+tools:
+	MAKEFLAGS= $(MAKE) extras .venv/docker $(BIN)/actionlint
+	scripts/system-packages ip ping git modprobe linux.uml tshark
 
 gate: .venv/base
 	scripts/gate $(OUT) $(ARGS)

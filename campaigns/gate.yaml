@@ -1,4 +1,4 @@
-# A gate for CI: the token against a timeout, on silent flaps. Half a minute, as root.
+# A gate for CI: the token against a timeout, on silent flaps. Run it as root.
 name: gate
 topology: rail-4x4
 workload: ring

@@ -12,6 +12,8 @@ from testbed.spec.expect import Expectation
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
+_DOUBTFUL = "from doubtful trials"
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -25,7 +27,7 @@ class Judgement:
 
 def judge(expectation: Expectation, tables: Tables) -> Judgement:
     found, left_out = _measure(expectation, tables)
-    notes = "".join(f"; {count} left out {why}" for why, count in left_out.items() if count)
+    notes = "".join(f"; {count} left out {why}" for why, count in left_out.items() if count > 0)
     if found is None:
         return Judgement(_describe(expectation), "inconclusive", f"no value matches{notes}")
     detail = f"{_show(found.value)}, from {found.count} {'pairs' if expectation.over else 'values'}"
@@ -35,18 +37,24 @@ def judge(expectation: Expectation, tables: Tables) -> Judgement:
     if found.interval and expectation.stat not in ("min", "max", "sum"):
         low, high = found.interval
         detail += f" in {found.trials} trials (95%: {low:.4g} to {high:.4g})"
-    return Judgement(_describe(expectation), _verdict(found.value, expectation), detail + notes)
+    verdict = _verdict(found.value, expectation)
+    if verdict == "pass" and left_out[_DOUBTFUL] > found.count:
+        verdict = "inconclusive"
+    return Judgement(_describe(expectation), verdict, detail + notes)
 
 
 def _measure(expectation: Expectation, tables: Tables) -> tuple[Estimate | None, dict[str, int]]:
     metric, stat, filters = expectation.metric, expectation.stat, expectation.filters
     ours = sample(tables, metric, filters)
-    left_out = {"from doubtful trials": ours.doubtful, "where it did not occur": ours.absent}
+    left_out = {_DOUBTFUL: ours.doubtful, "where it did not occur": ours.absent}
     if expectation.over is None:
         return estimates.estimate(ours.rows, stat) if len(ours.rows) else None, left_out
     theirs = sample(tables, metric, filters | {"detector": expectation.over})
     over, under = paired(ours.rows, theirs.rows, "response")
-    left_out["for want of a partner"] = len(ours.rows) - len(over)
+    left_out[_DOUBTFUL] = max(ours.doubtful, theirs.doubtful)
+    left_out["for want of a partner"] = (
+        len(ours.rows) + ours.doubtful - left_out[_DOUBTFUL] - len(over)
+    )
     return estimates.ratio(over, under, stat) if len(over) else None, left_out
 
 

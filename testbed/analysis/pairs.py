@@ -22,10 +22,12 @@ _LEGEND = (
 
 
 def groups(tables: Tables, metric: str) -> Iterator[tuple[str, pd.DataFrame]]:
-    """A sample's rows for each kind of fault. Detectors differ most by whether carrier drops."""
+    """A sample's rows by kind of fault and point. Silent ones tell detectors apart."""
     rows = sample(tables, metric).rows
     hidden = rows["mode"].isin(["silent", "one-way"]) & ~rows["class"].isin(["degraded", "stress"])
     kinds = rows["class"].fillna("other") + hidden.map({True: ", silent", False: ""}).astype(object)
+    for key in tables.swept:
+        kinds += f"; {key}=" + rows[key].astype(str).astype(object)
     for kind, its_rows in rows.groupby(kinds, sort=False):
         yield str(kind), its_rows
 

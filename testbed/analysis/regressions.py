@@ -32,8 +32,17 @@ def against(tables: Tables, baseline: Tables, tolerance: float) -> list[Judgemen
     """`tolerance` is the share by which a figure may grow. What is new is not judged."""
     now, before = tables.by_point(), baseline.by_point()
     judgements = [j for metric in _WATCHED for j in _of_metric(metric, now, before, tolerance)]
+    sides = {"the baseline": before, "this run": now}
+    judgements += [j for side, its in sides.items() for j in _unsound(its, side)]
     nothing = Judgement("no worse than the baseline", "inconclusive", "it has no sound trial")
     return judgements or [nothing]
+
+
+def _unsound(tables: Tables, side: str) -> Iterator[Judgement]:
+    for cell, trials in tables.trials.groupby(_CELL, sort=False):
+        if (trials["status"] == "ok").mean() < 0.5:
+            what = f"most trials are sound in {side} ({', '.join(map(str, cell))})"
+            yield Judgement(what, "inconclusive", "they are not")
 
 
 def _of_metric(metric: str, now: Tables, before: Tables, tolerance: float) -> Iterator[Judgement]:
@@ -59,6 +68,6 @@ def _compare(
         return "pass", detail
     if min(len(now.least), len(before.most)) == 1:
         return "inconclusive", f"{detail}; telling that from noise needs {FEWEST_TRIALS} seeds"
-    return (
-        ("fail", detail) if worse.mean() >= _SURE else ("pass", f"{detail}, which is within noise")
-    )
+    if worse.mean() < _SURE:
+        return "inconclusive", f"{detail}; that may be noise, and more seeds would tell"
+    return "fail", detail

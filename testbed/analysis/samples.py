@@ -1,7 +1,7 @@
 """One metric's values, ready for a statistic. Nothing is dropped to flatter it.
 
-A verdict or reroute that never came, and the recovery of a job that died, count as infinite, and a
-censored value as anything from itself upward. So each value is a pair: its least and its most.
+A missed fault's latencies, and the recovery of a job that died, count as infinite, and a censored
+value as anything from itself upward. So each value is a pair: its least and its most.
 """
 
 import math
@@ -39,7 +39,7 @@ def sample(tables: Tables, metric: str, filters: Mapping[str, object] | None = N
     per_fault = metric in get_args(FaultMetric)
     rows = tables.faults if per_fault else tables.trials
     for column, wanted in (filters or {}).items():
-        rows = rows[rows[column] == wanted] if column in rows else rows.iloc[:0]
+        rows = rows[rows[column].astype(str) == str(wanted)] if column in rows else rows.iloc[:0]
     # No doubt about a trial's timing excuses a wrong sum or a lost item.
     statuses = ["ok", "inconclusive"] if metric in get_args(IntegrityMetric) else ["ok"]
     sound = tables.trials[tables.trials["status"].isin(statuses)]

@@ -51,6 +51,8 @@ class _Machine:
     block: Block = field(default_factory=list)
     to_do: deque[Turn] = field(default_factory=deque)
     task: _Task | None = None
+    failing: list[Block] = field(default_factory=list)
+    """The blocks in which it has failed since its last sound trial."""
 
 
 @contextmanager
@@ -106,11 +108,13 @@ class Cluster:
             present = [one for one in self._machines.values() if one.workers]
             if any(not one.refusal for one in present):
                 staffed = time.monotonic()
-            elif present:
+            elif present and all(one.refusal for one in self._machines.values()):
                 causes = "; ".join(f"{one.name}: {one.refusal}" for one in present)
                 raise MachineError(f"no worker can run this campaign. {printable(causes)}")
             elif time.monotonic() > staffed + PATIENCE_S:
-                raise MachineError(f"the scheduler has had no worker for {PATIENCE_S} s")
+                raise MachineError(
+                    f"the scheduler has had no worker fit to run it for {PATIENCE_S} s"
+                )
             time.sleep(_POLL_S)
 
     def _look_around(self) -> None:
@@ -156,15 +160,12 @@ class Cluster:
         elif one.to_do or self._take_a_block(one):
             plan, trial = turn = one.to_do[0]
             self._recorder.begin(turn)
-            bare = replace(plan, trials=(), detectors={})
+            bare = replace(plan, trials=())
             one.task = self._submit(one, turn, worker.run, bare, trial, self._backend)
 
     def _take_a_block(self, one: _Machine) -> bool:
         """One that another machine began is left to it; or if it has gone, is run again whole."""
-        finished = self._recorder.finished
-        able = {
-            other.name for other in self._machines.values() if other.workers and not other.refusal
-        }
+        finished, able = self._recorder.finished, self._able()
         for index, block in enumerate(self._waiting):
             homes = {finished.get(turn.trial.name) for turn in block} & able
             if not homes or one.name in homes:
@@ -191,7 +192,21 @@ class Cluster:
         if task.turn is None:
             one.vetted, one.refusal = True, result.get("refused")
             return self._recorder.on_machine(one.name, result)
-        return self._recorder.finish(one.to_do.popleft(), *result)
+        self._recorder.finish(one.to_do.popleft(), *result)
+        return self._appraise(one, result[0].events[-1].error)
+
+    def _appraise(self, one: _Machine, error: str | None) -> None:
+        """A machine that has broken fails quickly, and would otherwise take most of the work."""
+        earlier = [block for block in one.failing if block is not one.block]
+        one.failing = [*earlier, one.block] if error else []
+        if len(one.failing) >= _MOST_ATTEMPTS and self._able() - {one.name}:
+            one.refusal = f"its trials kept failing: {error}"
+            self._recorder.on_machine(one.name, {"refused": one.refusal})
+            self._waiting[:0] = one.failing
+            one.to_do.clear()
+
+    def _able(self) -> set[str]:
+        return {one.name for one in self._machines.values() if one.workers and not one.refusal}
 
     def _lose(self, one: _Machine, task: _Task, why: str) -> None:
         task.future.cancel()

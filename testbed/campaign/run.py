@@ -49,6 +49,9 @@ class Run:
                 self._folder.check_free()
             elif self._folder.trials() != self._found:
                 raise InputError(f"another run has just written to {self._folder.path}; try again")
+            elif len(self._found) < self.manifest.finished:  # its tables know more than is left
+                for name in ("manifest.json", "trials.csv", "faults.csv", "report.html"):
+                    self._folder.set_aside(name)
             self._write_manifest()
             try:
                 if self.missing:

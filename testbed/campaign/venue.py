@@ -46,9 +46,12 @@ class Here:
 
     def run(self, blocks: Sequence[Block], recorder: Recorder) -> None:
         recorder.on_machine(machine.name(), self._description)
-        for turn in (turn for block in blocks for turn in block):
-            if turn.trial.name not in recorder.finished:
-                recorder.finish(turn, run_trial(*turn, self._backend, recorder.begin(turn)))
+        for block in blocks:
+            if all(turn.trial.name in recorder.finished for turn in block):
+                continue
+            for turn in block:  # with any that another machine ran, so that pairs are fair
+                if recorder.finished.get(turn.trial.name) != machine.name():
+                    recorder.finish(turn, run_trial(*turn, self._backend, recorder.begin(turn)))
 
 
 def describe(plans: Sequence[Plan]) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Every fault's detection, stall and recovery, by kind of fault and contender."""
 
 import math
+import re
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -22,23 +24,27 @@ from testbed.report.plotting import (
     time_axis,
 )
 
-_MOST_DOTS = 150
+_MOST_DOTS, _MOST_GROUPS = 150, 24
 _CAPTION = (
     "A dot is a fault, and a bar is the median. An arrow was cut short, so is a lower bound. "
     "Faults that were missed, or that killed the job, are counted in red, and count as endless in "
-    f"the median. A row of over {_MOST_DOTS} faults shows evenly spaced ones."
+    f"the median. A row of over {_MOST_DOTS} faults shows evenly spaced ones, and at most "
+    f"{_MOST_GROUPS} groups are drawn."
 )
 
 
 def figure(tables: Tables) -> Figure | None:
-    samples = {metric: dict(pairs.groups(tables, metric)) for metric in pairs.MEASURES}
+    samples = {
+        metric: dict(islice(pairs.groups(tables, metric), _MOST_GROUPS))
+        for metric in pairs.MEASURES
+    }
     if not (samples := {metric: kinds for metric, kinds in samples.items() if kinds}):
         return None
     palette = colours(tables)
     lanes: list[tuple[str, str | None]] = []
     for kind in dict.fromkeys(kind for kinds in samples.values() for kind in kinds):
         lanes += [(kind, None), *((kind, name) for name in palette)]
-    labels = [text(name) if name else f"<b>{text(kind)}</b>" for kind, name in lanes]
+    labels = [text(name) if name else f"<b>{text(_brief(kind))}</b>" for kind, name in lanes]
     down = {"tickvals": list(range(len(lanes))), "ticktext": labels, "showgrid": False}
     layout: Json = {"height": 70 + 22 * len(lanes), "annotations": [], "showlegend": False}
     layout["yaxis"] = down | {"range": [len(lanes) - 0.3, -0.7], "fixedrange": True}
@@ -59,6 +65,11 @@ def figure(tables: Tables) -> Figure | None:
                     word = "missed" if metric == "detect_ms" else "died"
                     layout["annotations"].append(_note(f"{lost} {word}", domain[1], lane))
     return Figure("Distributions", _CAPTION, data, layout | {"margin": {"r": 80}})
+
+
+def _brief(kind: str) -> str:
+    """A swept key's last step will do."""
+    return re.sub(r"(?<=; )[\w.-]+\.(?=\w+=)", "", kind)
 
 
 def _traces(rows: pd.DataFrame, lane: int, colour: str) -> Iterator[Json]:

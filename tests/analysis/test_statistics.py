@@ -118,7 +118,8 @@ def test_an_expectation_can_be_about_one_point_of_a_sweep():
         ([11, 12, 13], [10, 11, 12], "pass"),
         ([2, 2, 3], [1, 1, 1], "pass"),  # twice as slow, but by no more than scheduling makes
         ([30, 31, 32], [10, 11, 12], "fail"),
-        ([10, 40, 41], [10, 11, 39], "pass"),  # as noisy as before
+        ([10, 40, 41], [10, 11, 39], "inconclusive"),  # as noisy as before
+        ([5, None, None], [5, 5, 5], "inconclusive"),
         ([None] * 3, [10, 11, 12], "fail"),
         ([None] * 3, [None] * 3, "pass"),
         ([30], [10], "inconclusive"),
@@ -129,6 +130,25 @@ def test_an_expectation_can_be_about_one_point_of_a_sweep():
 def test_a_regression_is_what_noise_cannot_explain(now, before, verdict):
     judgements = regressions.against(analyse(runs(token=now)), analyse(runs(token=before)), 0.5)
     assert Gate(judgements, {}).verdict == verdict
+
+
+def test_nothing_passes_on_a_minority_of_sound_trials():
+    late = [survives(5, late_ms=9, seed=seed) for seed in (2, 3)]
+    journals = [survives(5), *late, *runs(bfd=[50] * 4)]
+    for ratio in ({"detector": "token"}, {"detector": "bfd", "over": "token"}):
+        assert judged(journals, below=99, **ratio).verdict == "inconclusive"
+    assert judged(journals, detector="token", below=1).verdict == "fail"
+    before = analyse([*late, *runs(bfd=[50] * 3)])
+    now = analyse(runs(bfd=[50] * 3, token=[None] * 3))
+    assert Gate(regressions.against(now, before, 0.5), {}).verdict == "inconclusive"
+
+
+def test_the_points_of_a_sweep_are_not_pooled():
+    table = pairs.grid(analyse(survives(n, sweep={"misses": n}) for n in (3, 9))).rows
+    assert [row[::3][:2] for row in table[:2]] == [
+        ["Detection: hard, silent; misses=3"],
+        ["token", "3.0 ms"],
+    ]
 
 
 def test_a_censored_value_is_a_range():

@@ -6,14 +6,18 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client
 
 from testbed import api
-from testbed.campaign import cluster
+from testbed.campaign import cluster, worker
+from testbed.campaign.trial import Outcome, failure
+from testbed.journal import End
+from testbed.lab.backends import NETNS
 from tests.machine import eventually
 
 pytestmark = pytest.mark.live
@@ -119,6 +123,32 @@ def test_a_cluster_with_no_worker_or_no_fit_one_says_so(client, hire, monkeypatc
     hire("bare", PATH="/nowhere")
     with pytest.raises(api.MachineError, match="bare: the mpi engine cannot run"):
         api.run(CAMPAIGN | {"workload": "mpi"}, scheduler=client.scheduler.address)
+
+
+class Instant:
+    """In place of Dask: each task is done at once, and on `broken` every trial fails."""
+
+    def nthreads(self):
+        return ["broken", "sound"]
+
+    def run(self, _, workers):
+        return {workers[0]: workers[0]}
+
+    def submit(self, task, key, workers):
+        result = {}
+        if task.func is worker.run:
+            header, _ = failure(*task.args[:2], "", workers[0]).events
+            result = Outcome([header, End(0, "full" if workers == ["broken"] else None)], {}), {}
+        return SimpleNamespace(status="finished", result=lambda timeout: result)
+
+
+def test_a_machine_whose_trials_keep_failing_is_left_out_and_its_work_is_done_again(monkeypatch):
+    monkeypatch.setattr(cluster, "_POLL_S", 0)
+    monkeypatch.setattr(
+        cluster, "connect", lambda *_: nullcontext(cluster.Cluster(Instant(), NETNS))
+    )
+    trials = api.run(CAMPAIGN | {"seeds": range(8)}, scheduler="instant").trials
+    assert (len(trials), set(trials.machine), set(trials.status)) == (16, {"sound"}, {"ok"})
 
 
 def test_a_scheduler_that_is_not_there_is_named(monkeypatch, tmp_path):

@@ -52,6 +52,7 @@ def test_only_what_is_missing_or_cut_short_is_run_and_what_it_replaces_is_kept(
         assert (ran, list(results.trials["topology.mtu"])) == (list("12313"), [1500, 4000, 9000])
     assert results.passed
     assert [path.read_bytes() for path in out.glob("replaced/*/events.jsonl")] == [half]
+    assert len(pd.read_csv(out / "replaced/1-trials.csv")) == 3
 
 
 @pytest.mark.parametrize(
@@ -67,6 +68,18 @@ def test_a_campaign_that_has_changed_is_refused(ran, write, tmp_path, change, sa
     with pytest.raises(api.InputError, match=says):
         api.run(write(QUICK), out=tmp_path / "out", resume=True, **change)
     assert len(ran) == 3
+
+
+def test_on_another_machine_a_pair_that_was_half_done_is_run_whole(
+    ran, write, tmp_path, monkeypatch
+):
+    how = {"settings": {"detectors": ["none", "carrier"]}, "out": tmp_path / "out", "resume": True}
+    api.run(write(QUICK), **how)
+    shutil.rmtree(next(tmp_path.glob("out/trials/6-*")))
+    monkeypatch.setenv("TESTBED_MACHINE", "another")
+    assert (
+        list(api.run(write(QUICK), **how).trials.machine == "another") == [False] * 4 + [True] * 2
+    )
 
 
 def test_two_runs_cannot_write_to_one_folder(ran, write, tmp_path):

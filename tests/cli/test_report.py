@@ -98,9 +98,11 @@ def test_check_does_not_pass_with_nothing_to_check_or_with_a_failed_trial(testbe
 def test_a_baseline_serves_even_without_its_journals(testbed, tmp_path):
     def run(name, ms):
         journals = [survives(ms + n, seed=n, detector=NASTY, sweep={"x.y": 2}) for n in range(3)]
-        return keep(tmp_path / name, journals)
+        expect = [{"metric": "agree_ms", "below": 99, "sweep": {"x.y": 2}}]
+        return keep(tmp_path / name, journals, expect)
 
     shutil.rmtree((baseline := run("before", 10)) / "trials")
+    assert api.load(baseline).passed
     assert list(api.load(baseline).faults.detector) == [NASTY] * 3
     assert list(pd.read_csv(baseline / "faults.csv").detector) == [f"'{NASTY}"] * 3
     assert testbed("check", run("same", 11), "--baseline", baseline).returncode == 0
