@@ -49,14 +49,15 @@ bench: extras .venv/dev
 clean:
 	rm -rf .venv dist .hypothesis .*_cache
 
+# Python compiles the little that is used when it is used, which is quicker than pip compiling it all.
 .venv/base: pyproject.toml hatch_build.py $(wildcard testbed/*/*/*.[ch])
 	scripts/make-venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
 # By name, pip finds the package that is installed, and does not build it again.
 .venv/dev: .venv/base
-	$(BIN)/pip install --quiet 'flap-testbed[dev,mininet]'
+	$(BIN)/pip install --quiet --no-compile 'flap-testbed[dev,mininet]'
 	touch $@
 
 .venv/extras: .venv/base

@@ -72,7 +72,7 @@ def report(small: bool) -> Iterator[str]:
     with TemporaryDirectory() as out, chromium() as browser:
         folder = Folder(Path(out))
         manifest = store(folder, trials, seeds=2 if small else 100)
-        folder.write_report(folder.digest(manifest), manifest)
+        folder.write_report(folder.digest(manifest, fork=True), manifest)
         path, opened_s, drawn_s = folder.path / "report.html", [], []
         for _ in range(1 if small else 5):
             page = browser.new_page()
@@ -95,15 +95,18 @@ def gate(small: bool) -> Iterator[str]:
     """The library's gate on an unchanged tree, run against run, and with a slow token."""
     brief = {"seeds": 1, "duration": "500ms", "faults": _ONE_FLAP} if small else {}
     runs = [api.run("gate", settings=brief) for _ in range(0 if small else 20)]
-    slowed = api.run("gate", settings=brief | {"detectors.token.interval": "20ms"})
-    failures = sum(judgement.verdict == "fail" for judgement in slowed.expectations)
-    yield f"with the token slowed, {failures} of {len(slowed.expectations)} expectations fail"
+    for hurry in ("false",) if small else ("false", "true"):
+        slow = {"detectors.token.interval": "20ms", "detectors.token.hurry": hurry}
+        slowed = api.run("gate", settings=brief | slow)
+        failures = sum(judgement.verdict == "fail" for judgement in slowed.expectations)
+        verdict = "it passes" if slowed.passed else f"it does not pass, with {failures} failures"
+        yield f"with 20 ms rounds and hurry: {hurry}, {verdict}"
     if runs:
         yield f"unchanged, it passed {sum(run.passed for run in runs)} times in {len(runs)}"
         verdicts = [_against(*pair) for pair in permutations(runs, 2)]
         counts = ", ".join(f"{verdicts.count(v)} {v}" for v in ("pass", "inconclusive", "fail"))
         yield f"one unchanged run against another: {counts}"
-        yield f"the slowed run failed against {sum(_against(slowed, r) == 'fail' for r in runs)}"
+        yield f"the last slowed run failed against {sum(_against(slowed, r) == 'fail' for r in runs)}"
 
 
 def _against(*pair: api.Results) -> str:

@@ -78,6 +78,7 @@ def test_a_small_case_of_every_benchmark_runs():
     )
     assert {line.partition(":")[0] for line in stdout.splitlines()} == set(documented)
     assert "nan" not in stdout
+    assert "gate: with 20 ms rounds and hurry: false, it does not pass" in stdout
 
 
 @pytest.mark.parametrize("campaign", blocks("yaml", PAGES), ids=lambda text: text.split()[1])

@@ -29,7 +29,8 @@ def test_two_labs_with_equal_names_run_at_once_and_end_apart():
 def test_a_lab_changes_nothing_around_it_even_while_it_runs():
     before = surroundings()
     with rail_lab():
-        assert surroundings() == before | {"lab sockets": before["lab sockets"] + 2}
+        # The listener, the caller's lifeline, and the channel of its one call.
+        assert surroundings() == before | {"lab sockets": before["lab sockets"] + 3}
     assert surroundings() == before
 
 
