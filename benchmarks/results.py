@@ -106,7 +106,8 @@ def gate(small: bool) -> Iterator[str]:
         verdicts = [_against(*pair) for pair in permutations(runs, 2)]
         counts = ", ".join(f"{verdicts.count(v)} {v}" for v in ("pass", "inconclusive", "fail"))
         yield f"one unchanged run against another: {counts}"
-        yield f"the last slowed run failed against {sum(_against(slowed, r) == 'fail' for r in runs)}"
+        caught = sum(_against(slowed, run) == "fail" for run in runs)
+        yield f"the last slowed run failed against {caught}"
 
 
 def _against(*pair: api.Results) -> str:
