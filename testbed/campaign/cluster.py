@@ -106,7 +106,7 @@ class Cluster:
             for one in self._machines.values():
                 self._attend(one)
             present = [one for one in self._machines.values() if one.workers]
-            if any(not one.refusal for one in present):
+            if self._able():
                 staffed = time.monotonic()
             elif present and all(one.refusal for one in self._machines.values()):
                 causes = "; ".join(f"{one.name}: {one.refusal}" for one in present)

@@ -26,7 +26,7 @@ from testbed.report.page import page
 
 _FEW_TRIALS = 16
 _TABLES = ("trials.csv", "faults.csv")
-_CONTENTS = ("manifest.json", *_TABLES, "report.html")
+SUMMARIES = ("manifest.json", *_TABLES, "report.html")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Folder:
     @property
     def is_taken(self) -> bool:
         """A run that was killed before its manifest was written has left nothing worth keeping."""
-        files = (self.path / name for name in _CONTENTS)
+        files = (self.path / name for name in SUMMARIES)
         return any(map(os.path.lexists, files)) or any(self.path.glob("trials/*"))
 
     def check_free(self) -> None:
@@ -86,7 +86,8 @@ class Folder:
         """Tables that may know more than the journals now do are kept."""
         tables = digest.tables()
         for name, table in zip(_TABLES, (tables.trials, tables.faults), strict=True):
-            if not self._holds(name, text := sheets.dump(table)) and digest.cut_short:
+            text = sheets.dump(table)
+            if digest.cut_short and not self._holds(name, text):
                 self.set_aside(name)
             self.write(name, text)
         self.write("report.html", page(digest, manifest.stored(), manifest.gate(tables)))

@@ -10,7 +10,7 @@ from typing import Any
 
 from testbed.campaign.manifest import Manifest, now
 from testbed.campaign.plan import Trial
-from testbed.campaign.results import Folder
+from testbed.campaign.results import SUMMARIES, Folder
 from testbed.campaign.series import Series, Turn
 from testbed.campaign.trial import Outcome
 from testbed.campaign.venue import Venue
@@ -50,7 +50,7 @@ class Run:
             elif self._folder.trials() != self._found:
                 raise InputError(f"another run has just written to {self._folder.path}; try again")
             elif len(self._found) < self.manifest.finished:  # its tables know more than is left
-                for name in ("manifest.json", "trials.csv", "faults.csv", "report.html"):
+                for name in SUMMARIES:
                     self._folder.set_aside(name)
             self._write_manifest()
             try:

@@ -6,10 +6,8 @@ from scapy.packet import Packet
 
 from testbed.errors import printable
 from testbed.fabric.addresses import mac_address
-from testbed.fabric.graph import Fabric
+from testbed.fabric.graph import ETHERNET_HEADER, Fabric
 from testbed.scapy import Control, LinkState
-
-_ETHERNET_HEADER = 14
 
 
 class Decoder:
@@ -20,7 +18,7 @@ class Decoder:
 
     def __call__(self, data: bytes) -> tuple[str, str]:
         """Who sent it, and what it says."""
-        if len(data) <= _ETHERNET_HEADER:
+        if len(data) <= ETHERNET_HEADER:
             return "?", "a frame with no payload"
         frame = Ether(data)
         return self._by_address.get(frame.src, frame.src), printable(self._say(frame.payload))
