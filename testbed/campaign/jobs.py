@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
-from testbed.fabric.ideal import ideal_step_ns, ring_flows
+from testbed.fabric.ideal import Pattern, healthy_loads, ideal_step_ns
 from testbed.fabric.placement import place
 from testbed.jobs.settings import JobSettings
 from testbed.spec import limits
@@ -53,9 +53,9 @@ def _check_size(job: Job, ranks: int, fabric: Fabric, others: list[JobSettings])
 
 
 def _route(job: JobSettings, fabric: Fabric) -> PlacedJob:
-    ideal_ns = ideal_step_ns(fabric, job.size_bytes, job.hosts)
+    ideal_ns = ideal_step_ns(fabric, job.size_bytes, Pattern(job.hosts))
     if job.stall_limit_ns < 2 * ideal_ns:
         message = f"a healthy step takes {TIME.show(ideal_ns // MS * MS)} at these link rates"
         raise FieldError(f"{message}: allow at least twice that, or lower size", "stall_limit")
-    used = {port.link for port in ring_flows(fabric, job.hosts)}
+    used = {port.link for port in healthy_loads(fabric, Pattern(job.hosts))}
     return PlacedJob(job, ideal_ns, tuple(link.name for link in fabric.links if link in used))

@@ -63,7 +63,7 @@ def _overview(plan: Plan) -> list[tuple[str, str]]:
     from testbed.spec.units import TIME
 
     campaign, fabric = plan.campaign, plan.fabric
-    sizes = {"host": len(fabric.hosts), "rail": fabric.rails, "link": len(fabric.links)}
+    sizes = {"host": len(fabric.hosts), "rail": fabric.nics, "link": len(fabric.links)}
     return [
         ("fabric", ", ".join(count(number, noun) for noun, number in sizes.items())),
         *_workload(plan),

@@ -41,7 +41,7 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
             {"name": link.name, "ends": list(map(str, link.ends)), "rate_bps": link.rate_bps}
             for link in fabric.links
         ]
-        sizes = {"nodes": len(fabric.nodes), "links": len(fabric.links), "rails": fabric.rails}
+        sizes = {"nodes": len(fabric.nodes), "links": len(fabric.links), "rails": fabric.nics}
         print_json({**sizes, "roles": roles, "skipped": fabric.skipped, "cables": cables})
         return
 

@@ -54,10 +54,14 @@ class Addresses:
             for block in self.blocks
             for host, address in block.members.items()
         }
-        self._owners = {address: host for (host, _), address in self._by_host.items()}
+        self._holders = {address: holder for holder, address in self._by_host.items()}
+
+    def holder(self, address: int) -> tuple[str, int | None]:
+        """Its host and rail."""
+        return self._holders[address]
 
     def owner(self, address: int) -> str:
-        return self._owners[address]
+        return self._holders[address][0]
 
     def of(self, host: str, rail: int | None = None) -> int:
         """The host's address on `rail`, or the one that spans its rails."""

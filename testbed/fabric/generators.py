@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import product
+from string import ascii_lowercase
 
 from testbed.fabric.graph import Cabling, End, Fabric, Node
 from testbed.fabric.mininet import from_topo, load_topo
@@ -30,12 +31,12 @@ def _cable(topology: Topology) -> Fabric:
 
 def rail(spec: Rail) -> Fabric:
     hosts = [Node(f"h{n}", "host", pod=n * spec.pods // spec.hosts) for n in range(spec.hosts)]
-    leaves = [
-        Node(f"leaf{n}", "leaf", pod=n // spec.rails, rail=n % spec.rails)
-        for n in range(spec.pods * spec.rails)
-    ]
-    by_pod = {pod: leaves[pod * spec.rails :][: spec.rails] for pod in range(spec.pods)}
-    return _two_tiers(spec, {host: by_pod[host.pod or 0] for host in hosts}, leaves)
+    planes = range(spec.planes) if spec.planes > 1 else [None]
+    places = product(range(spec.pods), range(spec.rails), planes, range(spec.tors))
+    leaves = [Node(f"leaf{n}", "leaf", *place[:3]) for n, place in enumerate(places)]
+    ports = spec.rails * spec.ports_per_nic
+    uplinks = {host: leaves[(host.pod or 0) * ports :][:ports] for host in hosts}
+    return _two_tiers(spec, uplinks, leaves, spec.ports_per_nic)
 
 
 def leaf_spine(spec: LeafSpine) -> Fabric:
@@ -60,24 +61,34 @@ def mesh(spec: Mesh) -> Fabric:
     return Fabric(nodes, cables, mtu=spec.mtu, round_trip_ns=spec.round_trip)
 
 
-def _two_tiers(spec: TwoTier, uplinks: dict[Node, list[Node]], leaves: list[Node]) -> Fabric:
-    """Cable each host to its leaves, and every leaf to every spine."""
-    spines = [Node(f"spine{n}", "spine") for n in range(spec.spines)]
+def _two_tiers(
+    spec: TwoTier, uplinks: dict[Node, list[Node]], leaves: list[Node], ports_per_nic: int = 1
+) -> Fabric:
+    """Cable each host to its leaves, and every leaf to every spine of its plane."""
+    places = product(dict.fromkeys(leaf.plane for leaf in leaves), range(spec.spines))
+    spines = [Node(f"spine{n}", "spine", plane=plane) for n, (plane, _) in enumerate(places)]
     used: Counter[str] = Counter()
 
     def next_port(switch: Node) -> End:
         used[switch.name] += 1
         return End(switch.name, f"swp{used[switch.name]}")
 
+    def host_port(host: Node, number: int) -> End:
+        nic, twin = divmod(number, ports_per_nic)
+        return End(host.name, f"rail{nic}{ascii_lowercase[twin] if ports_per_nic > 1 else ''}")
+
     cables = [
-        Cabling(End(host.name, f"rail{rail}"), next_port(leaf), spec.rate)
+        Cabling(host_port(host, number), next_port(leaf), spec.rate)
         for host, its_leaves in uplinks.items()
-        for rail, leaf in enumerate(its_leaves)
+        for number, leaf in enumerate(its_leaves)
     ]
     cables += [
         Cabling(next_port(leaf), next_port(spine), spec.spine_rate or spec.rate)
         for leaf in leaves
         for spine in spines
+        if leaf.plane == spine.plane
     ]
     nodes = [*uplinks, *leaves, *spines]
-    return Fabric(nodes, cables, mtu=spec.mtu, round_trip_ns=spec.round_trip)
+    return Fabric(
+        nodes, cables, mtu=spec.mtu, round_trip_ns=spec.round_trip, ports_per_nic=ports_per_nic
+    )

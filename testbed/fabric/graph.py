@@ -28,6 +28,7 @@ class Node:
     role: Role
     pod: int | None = None
     rail: int | None = None
+    plane: int | None = None
 
 
 class End(NamedTuple):
@@ -89,10 +90,13 @@ class Fabric:
         *,
         mtu: int = 9000,
         round_trip_ns: int = 100_000,
+        ports_per_nic: int = 1,
     ) -> None:
         self.nodes = {node.name: node for node in nodes}
         self.mtu = mtu
         self.round_trip_ns = round_trip_ns
+        self.ports_per_nic = ports_per_nic
+        """A NIC's ports follow each other. Each has an address, and so is a rail to a job."""
         self.physical = Physical()
         self.skipped: list[str] = []
         """What the description that it came from had, and it has not."""
@@ -121,7 +125,7 @@ class Fabric:
 
         graph: nx.MultiGraph[str] = nx.MultiGraph()
         for node in self.nodes.values():
-            labels = {"role": node.role, "pod": node.pod, "rail": node.rail}
+            labels = {"role": node.role, "pod": node.pod, "rail": node.rail, "plane": node.plane}
             graph.add_node(node.name, **{k: v for k, v in labels.items() if v is not None})
         for link in self.links:
             a, b = link.ends
@@ -137,6 +141,11 @@ class Fabric:
         """How many rails every host has."""
         return min(map(self.rails_of, self.hosts))
 
+    @property
+    def nics(self) -> int:
+        """How many NICs every host has."""
+        return self.rails // self.ports_per_nic
+
     @cached_property
     def is_mesh(self) -> bool:
         """There are no switches, so the hosts forward."""
@@ -148,7 +157,7 @@ class Fabric:
         return self.mtu + ETHERNET_HEADER
 
     def rails_of(self, host: str) -> int:
-        """One for each NIC. A whole mesh is one rail."""
+        """One for each port. A whole mesh is one rail."""
         return 1 if self.is_mesh else len(self.ports[host])
 
     def leaves_of(self, host: str) -> tuple[str, ...]:

@@ -1,35 +1,65 @@
-"""The wire's ideal: the time that a ring all-reduce would take if only the links mattered."""
+"""The wire's ideal: the time that a collective would take if only the links mattered."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import permutations
 
 from testbed.fabric.graph import Fabric, Port
-from testbed.fabric.routes import Router
+from testbed.fabric.routes import Dead, Router
 
 _IP_AND_TCP_HEADERS = 52  # with timestamps
 
 
+@dataclass(frozen=True)
+class Pattern:
+    """Who sends to whom, on each rail."""
+
+    hosts: tuple[str, ...]
+    collective: str = "allreduce"
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        if self.collective == "alltoall":
+            return list(permutations(self.hosts, 2))
+        return list(zip(self.hosts, [*self.hosts[1:], self.hosts[0]], strict=True))
+
+    @property
+    def sent(self) -> float:
+        """What a host sends in a step, as a multiple of the size."""
+        passes = 2 if self.collective == "allreduce" else 1
+        return passes * (len(self.hosts) - 1) / len(self.hosts)
+
+    def loads(self, router: Router, rail: int, dead: Dead = frozenset()) -> dict[Port, float]:
+        """How many hosts' worth of one rail's traffic leaves by each port, if perfectly spread."""
+        loads: dict[Port, float] = defaultdict(float)
+        for sender, receiver in (pairs := self.pairs):
+            address = router.addresses.of(receiver, rail)
+            for port, share in router.spread(sender, address, dead).items():
+                loads[port] += share * len(self.hosts) / len(pairs)
+        return loads
+
+
 @lru_cache(maxsize=1)  # a job's ideal step and its links both ask
-def ring_flows(fabric: Fabric, hosts: tuple[str, ...]) -> dict[Port, float]:
-    """How many flows leave by each port, with a ring on each rail and a perfect spread."""
+def healthy_loads(fabric: Fabric, pattern: Pattern) -> dict[Port, float]:
+    """Over all the rails."""
     router = Router(fabric)
-    flows: dict[Port, float] = defaultdict(float)
+    loads: dict[Port, float] = defaultdict(float)
     for rail in range(fabric.rails):
-        for sender, receiver in zip(hosts, [*hosts[1:], hosts[0]], strict=True):
-            for port, share in router.spread(sender, router.addresses.of(receiver, rail)).items():
-                flows[port] += share
-    return flows
+        for port, load in pattern.loads(router, rail).items():
+            loads[port] += load
+    return loads
 
 
-def ideal_step_ns(fabric: Fabric, size_bytes: int, hosts: tuple[str, ...] = ()) -> int:
-    """With full frames, and the fabric to itself. The ring is of all hosts by default."""
-    hosts = hosts or tuple(fabric.hosts)
-    flows = ring_flows(fabric, hosts)
-    payload_bits = 8 * size_bytes / fabric.rails * 2 * (len(hosts) - 1) / len(hosts)
+def ideal_step_ns(fabric: Fabric, size_bytes: int, pattern: Pattern | None = None) -> int:
+    """With full frames, and the fabric to itself. By default, an all-reduce over all hosts."""
+    pattern = pattern or Pattern(tuple(fabric.hosts))
+    loads, flow = healthy_loads(fabric, pattern), len(pattern.hosts) / len(pattern.pairs)
+    payload_bits = 8 * size_bytes / fabric.rails * pattern.sent
     framing = fabric.frame_bytes / (fabric.mtu - _IP_AND_TCP_HEADERS)
     # One flow takes one path, so a link that it may take must have time for all of it.
-    seconds_per_bit = max(max(load, 1) / port.link.rate_bps for port, load in flows.items())
-    # A sum goes twice round its ring, less two hops, however fast the links are.
-    delays_ns = (load * fabric.physical.delay_ns.get(port.link, 0) for port, load in flows.items())
-    flight_ns = sum(delays_ns) / fabric.rails * 2 * (len(hosts) - 1) / len(hosts)
+    seconds_per_bit = max(max(load, flow) / port.link.rate_bps for port, load in loads.items())
+    # Each pass goes round the ring, less one hop, however fast the links are.
+    delays_ns = (load * fabric.physical.delay_ns.get(port.link, 0) for port, load in loads.items())
+    flight_ns = sum(delays_ns) / fabric.rails * pattern.sent * flow
     return round(max(1e9 * payload_bits * framing * seconds_per_bit, flight_ns))

@@ -1,7 +1,7 @@
 """A node's routing table as a pure function of its view: the links that it believes dead.
 
 Traffic takes the shortest paths through switches; hosts forward only in a mesh. A rail address is
-reached over its own NIC while that works, and otherwise over the host's next NIC that does.
+reached over its own NIC while that works, and otherwise over another of the host's that does.
 Nodes that hold the same view agree on that NIC, so their tables have no loop.
 
 Where a view leaves no path, the healthy route stays: nothing better is known, and the belief
@@ -52,6 +52,7 @@ class Router:
         }
         self._beyond = lru_cache(maxsize=4096)(self._neighbours)
         self._distances = lru_cache(maxsize=4096)(self._search)
+        self._lost = lru_cache(maxsize=16)(self._lost_rails)
         self._healthy: dict[str, Table] = {}
         self._ports_to: dict[tuple[str, str], list[Port]] = defaultdict(list)
         for port in chain.from_iterable(fabric.ports.values()):
@@ -85,26 +86,26 @@ class Router:
         if self.fabric.is_mesh:
             return self._towards(node, [host], rail, dead)
         nics = [port for port in self.fabric.ports[host] if port.link not in dead]
-        choices = [nics] if rail is None else [[n] for n in self._by_preference(host, nics, rail)]
+        choices = [nics] if rail is None else [[n] for n in self._in_order(host, nics, rail, dead)]
         for choice in choices:
             attached = tuple(self.fabric.peer(nic) for nic in choice if nic.neighbour == node)
             if hops := attached or self._towards(node, (n.neighbour for n in choice), rail, dead):
                 return hops
         return ()
 
-    def spread(self, node: str, address: int) -> dict[Port, float]:
-        """The share of healthy traffic from `node` to `address` that leaves by each port."""
+    def spread(self, node: str, address: int, dead: Dead = _HEALTHY) -> dict[Port, float]:
+        """The share of the traffic from `node` to `address` that leaves by each port."""
         shares: dict[Port, float] = defaultdict(float)
-        holders = {node: 1.0}
+        holders, (host, rail) = {node: 1.0}, self.addresses.holder(address)
         for _ in self.fabric.nodes:  # a hop at a time, since a mesh has too many paths to list
             onward: dict[str, float] = defaultdict(float)
             for holder, share in holders.items():
-                if (route := lookup(self.table(holder), address)) is None:
+                if not (hops := self.hops(holder, host, rail, dead)):
                     raise InputError(f"no path leads from {holder} to {dotted(address)}")
-                for port in route.hops:
-                    shares[port] += share / len(route.hops)
-                    onward[port.neighbour] += share / len(route.hops)
-            onward.pop(self.addresses.owner(address), None)
+                for port in hops:
+                    shares[port] += share / len(hops)
+                    onward[port.neighbour] += share / len(hops)
+            onward.pop(host, None)
             if not (holders := onward):
                 break
         return shares
@@ -159,12 +160,24 @@ class Router:
             least = min((distance[port.neighbour] for port in usable), default=0)
             hops = tuple(port for port in usable if distance[port.neighbour] == least)
         if len(hops) > 1 and rail is not None and node not in self._trunks:
-            return tuple(self._by_preference(node, hops, rail)[:1])
+            return tuple(self._in_order(node, hops, rail, dead)[:1])
         return hops
 
-    def _by_preference(self, host: str, nics: Iterable[Port], rail: int) -> list[Port]:
-        """`rail`'s own NIC first, then the ones after it, wrapping round."""
-        return sorted(nics, key=lambda nic: (nic.number - rail) % len(self.fabric.ports[host]))
+    def _in_order(self, host: str, ports: Iterable[Port], rail: int, dead: Dead) -> list[Port]:
+        """`rail`'s own port first, and the rest of its NIC. Then those on a rail that another host
+        has lost, which a job may be leaving idle. Then the ones after it, wrapping round."""
+        count, width = len(self.fabric.ports[host]), self.fabric.ports_per_nic
+        lost = self._lost(dead)
+
+        def place(port: Port) -> tuple[bool, bool, bool, int]:
+            after = (port.number - rail) % count
+            return after > 0, port.number // width != rail // width, port.number not in lost, after
+
+        return sorted(ports, key=place)
+
+    def _lost_rails(self, dead: Dead) -> set[int]:
+        ends = (port for link in dead for port in self.fabric.ends(link))
+        return {port.number for port in ends if self.fabric.is_host(port.node)}
 
     def _source(self, node: str, block: Block) -> int | None:
         if not self.fabric.is_host(node):

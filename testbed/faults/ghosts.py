@@ -79,10 +79,12 @@ def _leaving(nodes: tuple[str, ...], fabric: Fabric) -> Iterator[Port]:
 
 def _group(source: spec.Group, fabric: Fabric) -> tuple[str, list[Port]]:
     if source.rail is not None:
-        if fabric.is_mesh or source.rail >= fabric.rails:
-            has = "no rails" if fabric.is_mesh else f"rails 0 to {fabric.rails - 1}"
+        if fabric.is_mesh or source.rail >= fabric.nics:
+            has = "no rails" if fabric.is_mesh else f"rails 0 to {fabric.nics - 1}"
             raise FieldError(f"this topology has {has}", "rail")
-        return f"rail {source.rail}", [fabric.ports[host][source.rail] for host in fabric.hosts]
+        ports = [port for host in fabric.hosts for port in fabric.ports[host]]
+        on_rail = [port for port in ports if port.number // fabric.ports_per_nic == source.rail]
+        return f"rail {source.rail}", on_rail
     if source.node is not None:
         with at_field("node"):
             fabric.node(source.node)

@@ -17,8 +17,9 @@ from testbed.spec.workload import Workload
 
 
 def kinds(union: Any) -> list[str]:
-    """The `kind` of each model in a tagged union."""
-    return [model.model_fields["kind"].default for model in get_args(get_args(union)[0])]
+    """Every `kind` of the models in a tagged union."""
+    models = get_args(get_args(union)[0])
+    return [kind for model in models for kind in get_args(model.model_fields["kind"].annotation)]
 
 
 BARE_WORDS: dict[Shelf, list[str]] = {
@@ -45,6 +46,7 @@ def expand_campaign(root: Node) -> None:
     fields["workload"] = expand(fields.get("workload", Node("allreduce", root.origin)), "workloads")
     if node := fields.get("detectors"):
         node.value = [_bare_word(item) for item in _as_list(node)]
+    _find_folder(fields["workload"])
     includes = _FaultIncludes()
     if node := fields.get("faults"):
         node.value = includes.expand(node)
@@ -54,13 +56,9 @@ def expand_campaign(root: Node) -> None:
 
 
 def expand_topology(node: Node) -> Node:
-    """A file that it names is found from the file that names it."""
     if isinstance(node.value, str) and node.value.endswith(".py"):
         node = Node({"kind": Node("mininet", node.origin), "file": node}, node.origin)
-    node = expand(node, "topologies")
-    if (file := node.child("file")) and isinstance(file.value, str):
-        file.value = str((file.origin.folder / os.path.expanduser(file.value)).absolute())  # noqa: PTH111
-    return node
+    return _with_full_path(expand(node, "topologies"), "file")
 
 
 def expand_faults(node: Node) -> list[Node]:
@@ -100,10 +98,24 @@ class _FaultIncludes:
             if depth > limits.NESTING or self._items > limits.VALUES:
                 raise item.origin.error("fault files include each other in a loop, or too often")
             if not isinstance(item.value, str):
-                faults.append(item)
+                faults.append(_with_full_path(item, "file"))
             elif item.value != "none":
                 faults += self.expand(expand(item, "faults"), depth + 1)
         return faults
+
+
+def _with_full_path(node: Node, key: str) -> Node:
+    """A path is found from the file that names it."""
+    if (path := node.child(key)) and isinstance(path.value, str):
+        path.value = str((path.origin.folder / os.path.expanduser(path.value)).absolute())  # noqa: PTH111
+    return node
+
+
+def _find_folder(workload: Node) -> None:
+    """A command runs beside the file that gives it, unless it says where."""
+    if isinstance(workload.value, dict) and (run := workload.child("run")):
+        workload.value.setdefault("folder", Node(".", run.origin))
+        _with_full_path(workload, "folder")
 
 
 def _as_list(node: Node) -> list[Node]:

@@ -47,10 +47,21 @@ class Rail(TwoTier):
     kind: Literal["rail"] = "rail"
     rails: Annotated[Count, Field(ge=1, le=limits.RAILS)] = 4
     pods: Annotated[Count, Field(ge=1, le=128)] = 1
+    tors: Annotated[Count, Field(ge=1, le=2)] = 1
+    """With 2, each NIC has a port on each of two leaves, which hang off the same spines."""
+    planes: Annotated[Count, Field(ge=1, le=8)] = 1
+    """Copies of all the leaves and spines, which no cable joins. Each NIC has a port on each."""
+
+    @property
+    def ports_per_nic(self) -> int:
+        return self.tors * self.planes
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self._check_size(self.pods, "pods", self.rails * (self.hosts + self.pods * self.spines))
+        if (ports := self.rails * self.ports_per_nic) > limits.RAILS:
+            message = f"{ports} ports on a host are past the limit of {limits.RAILS}"
+            raise FieldError(message, "rails")
+        self._check_size(self.pods, "pods", ports * (self.hosts + self.pods * self.spines))
         return self
 
 

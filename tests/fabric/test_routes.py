@@ -15,6 +15,8 @@ ROUTERS = [
         Rail(hosts=3, spines=0),
         Rail(rails=2, pods=2),
         Rail(hosts=4, rails=2, pods=4),
+        Rail(hosts=3, rails=2, tors=2),
+        Rail(rails=2, planes=2, pods=2),
         LeafSpine(),
         Mininet(topo="tree,3,2"),
     )
@@ -49,6 +51,23 @@ def test_a_hosts_own_address_spans_its_rails():
 
 def test_a_dead_uplink_moves_traffic_to_another_spine():
     assert ways(Rail(pods=2), "h0", "h3", 2, ["leaf6--spine0"]) == ["leaf2 spine1 leaf6"]
+
+
+def test_a_dead_port_moves_traffic_to_the_other_port_of_its_nic():
+    assert ways(Rail(tors=2), "h1", "h0", 3, ["h0:rail1b"]) == ["leaf2"]
+    assert ways(Rail(tors=2, spines=1), "h0", "h1", 3, ["h0:rail1b"]) == ["leaf2 spine0 leaf3"]
+
+
+def test_a_packet_stays_in_the_plane_that_it_enters():
+    spec, dead = Rail(planes=2, spines=1), ["h0:rail1b"]
+    assert ways(spec, "h1", "h0", 3, dead) == ["leaf2"]
+    assert ways(spec, "h0", "h1", 3, dead) == ["leaf5 spine1 leaf3"]
+
+
+def test_hosts_that_have_lost_different_rails_turn_to_each_others():
+    dead = ["h0:rail0", "h1:rail2"]
+    assert ways(Rail(), "h3", "h0", 0, dead) == ["leaf2"]
+    assert ways(Rail(), "h3", "h1", 2, dead) == ["leaf0"]
 
 
 def test_a_dead_nic_moves_traffic_to_the_hosts_next_one():
