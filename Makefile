@@ -45,6 +45,7 @@ bench: extras .venv/dev
 	scripts/as-root $(BIN)/python -m benchmarks $(ARGS)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench detect)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench lab)
+	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench failover)
 
 clean:
 	rm -rf .venv dist .hypothesis .*_cache

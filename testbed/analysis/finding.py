@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from testbed.analysis.survival import ranking
 from testbed.analysis.tables import Tables, is_censored
 
 _A_TIE = 1.2  # totals closer than this factor, or than the floor, are not told apart
@@ -41,7 +42,7 @@ def finding(tables: Tables) -> str:
     opening = _noticed(faults) if (faults["class"] == "degraded").any() else _ghosts(once, faults)
     jobs = trials.groupby("job", sort=False)
     fates = [_survival(rows, f"job {n}" if jobs.ngroups > 1 else "the job") for n, rows in jobs]
-    clauses = (opening, _false_alarms(once), *fates)
+    clauses = (opening, _false_alarms(once), *fates, _best_strategy(tables))
     return "; ".join(filter(None, clauses)) + caveat + "."
 
 
@@ -95,6 +96,13 @@ def _survival(trials: pd.DataFrame, job: str) -> str:
     if stalled.any():
         clauses.append(f"was still stalled at the end {_tally(stalled, jobs)}")
     return f"{job} " + ", and ".join(clauses)
+
+
+def _best_strategy(tables: Tables) -> str:
+    if len(ranked := ranking(tables)) < 2:
+        return ""
+    best, worst = (f"{ranked.iloc[n]:.2f} under {ranked.index[n]}" for n in (0, -1))
+    return f"goodput ranged from {best} to {worst}"
 
 
 def _tally(happened: "pd.Series[bool]", jobs: pd.DataFrame) -> str:

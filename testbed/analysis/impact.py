@@ -7,7 +7,9 @@ from functools import cached_property
 from itertools import takewhile
 
 from testbed import journal
+from testbed.analysis.bandwidth import bus_bytes
 from testbed.analysis.record import Injection, Record
+from testbed.analysis.recovery import Recoveries
 from testbed.analysis.row import Row
 from testbed.analysis.steps import Baseline, JobStep, baseline, job_steps
 
@@ -20,9 +22,10 @@ _STEADY_STEPS = 3
 class Impact:
     def __init__(self, record: Record, job: str) -> None:
         self._record, self.job = record, job
-        self.ideal_step_ns = record.trial.jobs[job]["ideal_step_ns"]
+        self.ideal_step_ns = record.trial.jobs[job].get("ideal_step_ns")
+        self._recoveries = Recoveries(record, job)
         self.steps = job_steps(record, job)
-        self.baseline = baseline(self.steps, record.trial.warmup_ns)
+        self.baseline = baseline(record, job)
         self._ends_ns = [step.end_ns for step in self.steps]
         self._starts_ns = [step.start_ns for step in self.steps]
         self._onsets_ns = [fault.onset_ns for fault in record.injections]
@@ -39,7 +42,7 @@ class Impact:
         sharing = set[int]().union(*(self._hitters[index] for index in indexes))
         row = Row({"overlaps": len(sharing) - 1})
         if hit[-1].fate in ("died", "restarted"):
-            row |= self._death(fault, indexes[-1])
+            row |= self._death(fault, indexes[-1], base)
         else:
             row |= self._stall(fault, hit, base) | self._degraded(fault, indexes.stop, base)
         return row if hit[-1].fate == "died" else row | self._failback(fault)
@@ -51,13 +54,19 @@ class Impact:
         reports = self._record.all(journal.Step)
         wrong = {report.step for report in reports if report.job == self.job and not report.ok}
         row = Row({"steps": len(done), "wrong_steps": len(wrong)})
-        row.milliseconds("ideal_step_ms", job["ideal_step_ns"])
+        row |= self._recoveries.of_trial(self.steps)
+        if self.ideal_step_ns:
+            row.milliseconds("ideal_step_ms", self.ideal_step_ns)
         if base := self.baseline:
             row.milliseconds("baseline_step_ms", base.median_ns)
-            bus_bits = 8 * job["size_bytes"] * 2 * (job["ranks"] - 1) / job["ranks"]
-            row.set("busbw_mbit", round(1e3 * bus_bits / base.median_ns, 3))
+            kind = self._record.trial.job_kinds.get(self.job, "allreduce")
+            if "size_bytes" in job and (wire_ns := base.median_ns - job.get("compute_ns", 0)) > 0:
+                bus_bits = 8 * bus_bytes(kind, job["size_bytes"], job["ranks"])
+                row.set("busbw_mbit", round(1e3 * bus_bits / wire_ns, 3))
             reached = max(s.number for s in self.steps if s.finished and s.end_ns <= 0)
-            useful = {step.number for step in done if step.ok and step.number > reached}
+            # Steps that were rolled back, and not taken again by the end, were of no use.
+            kept = self.steps[-1].number + self.steps[-1].finished
+            useful = {step.number for step in done if step.ok and reached < step.number < kept}
             row.set("goodput", round(len(useful) * base.median_ns / end_ns, 4))
         return row
 
@@ -76,14 +85,18 @@ class Impact:
             return range(0)
         return range(first, min(first + 1 + self.steps[first].finished, len(self.steps)))
 
-    def _death(self, fault: Injection, index: int) -> Row:
+    def _death(self, fault: Injection, index: int, base: Baseline) -> Row:
         hung = self.steps[index]
         row = Row({"outcome": hung.fate})
         row.milliseconds("stall_ms", hung.length_ns, censored=True)
         if hung.fate == "restarted":
-            later = self.steps[index:]
-            past = next((s for s in later if s.finished and s.number >= hung.number), later[-1])
+            later = range(index, len(self.steps))
+            passing = (n for n in later if self.steps[n].finished)
+            last = next((n for n in passing if self.steps[n].number >= hung.number), later[-1])
+            past = self.steps[last]
             row.milliseconds("recovery_ms", past.end_ns - fault.onset_ns, not past.finished)
+            row |= self._recoveries.break_down(fault.onset_ns, hung, past)
+            row |= self._degraded(fault, last + 1, base)
         return row
 
     @staticmethod

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from testbed.analysis import audit, congestion
+from testbed.analysis import audit, congestion, survival
 from testbed.analysis.finding import contenders, without_lock_losses
 from testbed.analysis.grid import Grid, duration
 from testbed.analysis.impact import OUTCOMES
@@ -25,12 +25,13 @@ def grids(tables: Tables) -> list[Grid]:
     """Those that the campaign calls for."""
     if tables.trials.empty:
         return []
-    trials = (tables := tables.by_point()).trials
+    ranked, trials = survival.grid(tables), (tables := tables.by_point()).trials
     every = (
         _comparison(tables),
         congestion.grid(tables, _names(trials, trials)),
         _trade_off(tables.once()),
         audit.grid(trials.assign(contender=contenders(trials, trials))),
+        ranked,
     )
     return [grid for grid in every if grid and grid.rows]
 
@@ -127,4 +128,6 @@ def _outcome(trials: pd.DataFrame) -> str:
     worst = str(max(outcomes, key=OUTCOMES.index))
     stalled = is_censored(trials, "outcome") & (trials["outcome"] == worst)
     share = f" {(outcomes == worst).sum()}/{len(outcomes)}" if len(outcomes) > 1 else ""
-    return ">" * bool(stalled.any()) + worst + share
+    named = trials["ending"].dropna()
+    ending = "" if (named == "stalled").all() else f" ({named[named != 'stalled'].mode()[0]})"
+    return ">" * bool(stalled.any()) + worst + share + ending

@@ -8,6 +8,7 @@ link, a black hole, a loop or a node with no route.
 from collections import Counter, defaultdict
 from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv4Network
+from itertools import combinations
 
 import networkx as nx
 
@@ -45,6 +46,14 @@ class Paths:
         row = Row()
         row.seconds("path_ghost_s", self._ghosts.total_ns(0, self._end_ns))
         return row
+
+
+def can_all_meet(trial: journal.Trial, hosts: list[str], faults: list[journal.Fault]) -> bool:
+    """Whether each has a working path to each other, under these faults."""
+    network = _Network(trial)
+    for fault in faults:
+        network.on_fault(fault)
+    return all(network.joins(*pair) for pair in combinations(hosts, 2))
 
 
 class _Network:
@@ -86,6 +95,9 @@ class _Network:
         # A new ghost must pass through the place that has changed.
         self._unsure |= {a for a in moved - self._unsure if not self._arrives(place, a, {})}
 
+    def joins(self, host: str, other: str) -> bool:
+        return not self._islands[host].isdisjoint(self._islands[other])
+
     def has_a_ghost(self) -> bool:
         """The last one found is tried first, since it usually still stands."""
         while self._unsure:
@@ -110,8 +122,7 @@ class _Network:
     def _is_a_ghost(self, address: int) -> bool:
         owner, known = self._owners[address], dict[Place, bool]()
         return any(
-            self._islands[host] & self._islands[owner]
-            and not self._arrives((host, None), address, known)
+            self.joins(host, owner) and not self._arrives((host, None), address, known)
             for host in self._hosts
         )
 

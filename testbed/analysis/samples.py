@@ -20,6 +20,7 @@ DEATHS = "deaths"
 
 _DETECTION = ("detect_ms", "agree_ms", "converge_ms")
 _FOR_A_DEAD_JOB = {"recovery_ms": math.inf, "failback_ms": math.inf, "degraded_ratio": 0}
+_FOR_A_DEAD_JOB |= {"regroup_ms": math.inf}
 _OF_A_JOB = (*_FOR_A_DEAD_JOB, DEATHS, "stall_ms", "wrong_steps")
 _OF_A_JOB += ("baseline_step_ms", "busbw_mbit", "goodput")
 

@@ -10,6 +10,8 @@ from weakref import WeakKeyDictionary
 from testbed import journal
 from testbed.analysis.record import Record
 
+FEWEST_BASELINE_STEPS = 4
+
 _IS_OK = attrgetter("ok")
 
 
@@ -71,18 +73,26 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
             elif event.state == "restarted" and steps and steps[-1].fate == "died":
                 steps[-1] = steps[-1]._replace(fate="restarted")
             since_ns = event.t_ns if event.state in ("start", "restarted") else None
+            ranks_in_all = event.ranks or ranks_in_all
+            reports.clear()
+        elif isinstance(event, journal.Restore) and event.job == job:
+            number, ranks_in_all = event.step, len(event.hosts)
             reports.clear()
     if since_ns is not None:
         steps.append(JobStep(number, since_ns, record.end_ns, "cut"))
     return steps
 
 
-def baseline(steps: list[JobStep], warmup_ns: int) -> Baseline | None:
-    lengths = sorted(
-        step.length_ns
-        for step in steps
-        if step.finished and -warmup_ns <= step.start_ns and step.end_ns <= 0
-    )
+def baseline(record: Record, job: str) -> Baseline | None:
+    """Steps that met a checkpoint are left out, if enough others remain."""
+    first_ns = -record.trial.warmup_ns
+    steps = [s for s in job_steps(record, job) if s.finished and first_ns <= s.start_ns]
+    steps = [step for step in steps if step.end_ns <= 0]
+    saves = [save for save in record.all(journal.Checkpoint) if save.start_ns < 0]
+    plain = [
+        s for s in steps if not any(c.start_ns < s.end_ns and s.start_ns < c.t_ns for c in saves)
+    ]
+    lengths = sorted(s.length_ns for s in (plain if len(plain) >= FEWEST_BASELINE_STEPS else steps))
     if not lengths:
         return None
     median_ns = statistics.median(lengths)

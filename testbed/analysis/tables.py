@@ -39,6 +39,8 @@ FAULT_COLUMNS = (
     | _columns("stall_ms recovery_ms degraded_ratio failback_ms outage_ms", "float64")
     | _columns("queue_drops ecn_marks", "Int64")
     | _columns("outcome censored", "object")
+    | _columns("notice_ms regroup_ms restore_ms redo_ms", "float64")
+    | _columns("lost_steps", "Int64")
 )
 TRIAL_COLUMNS = (
     _WHICH
@@ -50,7 +52,9 @@ TRIAL_COLUMNS = (
     | _columns("detector_cpu detector_fps detector_share", "float64")
     | _columns("queue_drops ecn_marks", "Int64")
     | dict.fromkeys(audit.COLUMNS, "Int64")
-    | _columns("censored machine", "object")
+    | _columns("censored machine ending", "object")
+    | _columns("restarts checkpoints", "Int64")
+    | _columns("checkpoint_ms", "float64")
 )
 
 

@@ -12,10 +12,10 @@ from testbed import journal
 from testbed.analysis.impact import Impact
 from testbed.analysis.meters import Meters
 from testbed.analysis.record import Record
+from testbed.analysis.steps import FEWEST_BASELINE_STEPS
 
 MEDIAN_LATE_MS = 1
 WORST_LATE_MS = 25
-FEWEST_BASELINE_STEPS = 4
 WIDEST_BASELINE_SPREAD = 0.25
 LEAST_UTILISATION = 0.7
 
@@ -31,6 +31,9 @@ def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[st
     )
     if impact is None or false_start:
         return
+    ends = (e for e in record.within(journal.Job) if e.job == impact.job and e.state == "end")
+    if any(end.reason for end in ends):
+        yield "the job finished before the trial did: give it more steps"
     base = impact.baseline
     if base is None or len(base.lengths_ns) < FEWEST_BASELINE_STEPS:
         yield f"the warm-up held fewer than {FEWEST_BASELINE_STEPS} steps, so there is no baseline"
@@ -39,11 +42,13 @@ def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[st
     spread = (high - low) / base.median_ns
     if spread > WIDEST_BASELINE_SPREAD and not _shares_a_link(record.trial, impact.job):
         yield f"the baseline was unsteady: the middle half of its steps spans {spread:.0%} of one"
-    # Links with a standing delay can set the pace without being full.
-    near_ideal = impact.ideal_step_ns >= LEAST_UTILISATION * base.median_ns
-    paced_by_delay = record.trial.longest_delay_ns and near_ideal
+    if impact.ideal_step_ns is None:  # a user's program need not fill any link
+        return
+    # Compute time, and links with a standing delay, can set the pace without a link being full.
+    waits = record.trial.longest_delay_ns or "compute_ns" in record.trial.jobs[impact.job]
+    paced_by_waits = waits and impact.ideal_step_ns >= LEAST_UTILISATION * base.median_ns
     busiest = meters.busiest_in_warmup(impact.job)
-    if busiest is not None and busiest < LEAST_UTILISATION and not paced_by_delay:
+    if busiest is not None and busiest < LEAST_UTILISATION and not paced_by_waits:
         yield (
             f"the CPU and not the links set the pace: the busiest link was {busiest:.0%} full; "
             "lower topology.rate or raise workload.size"

@@ -14,6 +14,7 @@ from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
 from testbed.faults.queues import needs_marking
 from testbed.jobs import engines
+from testbed.jobs.command import starting
 from testbed.lab import marker
 from testbed.lab.backends import NETNS, Choice, choosing
 from testbed.lab.client import Mechanisms, open_lab
@@ -69,6 +70,9 @@ def require(plans: Sequence[Plan], backend: Choice = NETNS) -> None:
     for engine in dict.fromkeys(job.settings.engine for plan in plans for job in plan.jobs):
         if lack := engines.missing(engine):
             raise MachineError(f"the {engine} engine cannot run: {lack}")
+    for program in (job.settings.program for plan in plans for job in plan.jobs):
+        if program and (lack := starting.missing(program)):
+            raise MachineError(f"the workload's command cannot run: {lack}")
     for plan in plans:
         require_detectors(plan)
     _, lacks = _try_a_lab(backend)

@@ -1,14 +1,17 @@
 """A campaign's jobs, each placed on the fabric and checked against it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
-from testbed.fabric.ideal import Pattern, healthy_loads, ideal_step_ns
+from testbed.fabric.ideal import healthy_loads, ideal_step_ns
 from testbed.fabric.placement import place
-from testbed.jobs.settings import JobSettings
+from testbed.jobs.settings import JobSettings, Training, UsersProgram
 from testbed.spec import limits
-from testbed.spec.units import MS, SIZE, TIME
+from testbed.spec.command import Command
+from testbed.spec.training import Train
+from testbed.spec.units import MS, SIZE, TIME, S
 from testbed.spec.workload import Job, Shared, Workload
 
 
@@ -16,46 +19,109 @@ from testbed.spec.workload import Job, Shared, Workload
 class PlacedJob:
     settings: JobSettings
     ideal_step_ns: int
-    """With the fabric to itself."""
+    """With the fabric to itself, and any compute time. 0 for a user's program."""
     links: tuple[str, ...]
-    """Those that its rings may take in a healthy fabric."""
+    """Those that it may take in a healthy fabric."""
 
     def meets(self, other: "PlacedJob") -> bool:
         return not set(self.links).isdisjoint(other.links)
 
+    def under(self, response: str) -> JobSettings:
+        """Open MPI binds no bucket to a rail, and a user's program does its own dividing."""
+        steered = response == "failover" and self.settings.engine in ("ring", "gloo")
+        return replace(self.settings, steered=steered)
+
+    @property
+    def kind(self) -> str:
+        job = self.settings
+        return "train" if job.training else "command" if job.program else job.collective
+
 
 def place_jobs(workload: Workload, fabric: Fabric) -> tuple[PlacedJob, ...]:
     """In the order written, around the hosts that any job names."""
-    named = (job.hosts for job in workload.jobs.values() if isinstance(job.hosts, tuple))
+    jobs: Mapping[str, Job | Train | Command] = workload.jobs
+    named = (job.hosts for job in jobs.values() if isinstance(job.hosts, tuple))
     taken = {host for hosts in named for host in hosts}
     placed: list[PlacedJob] = []
-    for number, (name, job) in enumerate(workload.jobs.items()):
+    for number, (name, job) in enumerate(jobs.items()):
         with at_field(*(("jobs", name) if isinstance(workload, Shared) else ())):
-            hosts = place(job, fabric, taken)
-            taken.update(hosts if job.hosts else ())
-            _check_size(job, len(hosts), fabric, [other.settings for other in placed])
-            settings = JobSettings(name, job.engine, job.size, job.stall_limit, hosts, number)
+            settings = _settings(name, number, job, place(job, fabric, taken), fabric)
+            taken.update(settings.hosts if job.hosts else ())
+            _check_size(settings, fabric, [other.settings for other in placed])
             placed.append(_route(settings, fabric))
     return tuple(placed)
 
 
-def _check_size(job: Job, ranks: int, fabric: Fabric, others: list[JobSettings]) -> None:
+def _settings(
+    name: str, number: int, job: Job | Train | Command, hosts: tuple[str, ...], fabric: Fabric
+) -> JobSettings:
+    if isinstance(job, Job):
+        return JobSettings(name, job.engine, job.size, job.stall_limit, hosts, number, job.kind)
+    if isinstance(job, Command):
+        program = UsersProgram(job.words, job.folder, job.env, job.step_pattern)
+        return JobSettings(name, job.launcher, 0, job.stall_limit, hosts, program=program)
+    hosts, spares = _set_spares_aside(job, hosts, fabric)
+    if job.recovery == "elastic" and job.min_hosts > len(hosts):
+        raise FieldError(f"the job has only {len(hosts)} hosts", "min_hosts")
+    if job.state_bytes > (most := limits.STEP_BYTES // len(hosts)):
+        raise FieldError(f"past the limit of {SIZE.show(most)} on {len(hosts)} hosts", "state")
+    training = Training(
+        compute_ns=job.compute,
+        state_bytes=job.state_bytes,
+        recovery=job.recovery,
+        spares=spares,
+        least_hosts=job.min_hosts,
+        start_up_ns=job.start_up,
+        patience_ns=job.patience,
+        checkpoint=job.checkpoint,
+        checkpoint_every=job.checkpoint_every,
+        storage_bps=job.storage,
+    )
+    return JobSettings(name, "gloo", job.size, job.stall_limit, hosts, training=training)
+
+
+def _set_spares_aside(
+    job: Train, hosts: tuple[str, ...], fabric: Fabric
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A job that would take every host leaves the last ones."""
+    wanted = job.spares if job.recovery == "spare" else 0
+    if job.hosts is None:
+        hosts = hosts[: max(2, len(hosts) - wanted)]
+    free = tuple(host for host in fabric.hosts if host not in hosts)
+    if wanted > len(free):
+        message = f"the job leaves only {len(free)} of the fabric's {len(fabric.hosts)} hosts"
+        raise FieldError(f"{message}; add hosts, or lower spares", "spares")
+    return hosts, free[:wanted]
+
+
+def _check_size(job: JobSettings, fabric: Fabric, others: list[JobSettings]) -> None:
+    ranks = len(job.hosts)
     if (total := ranks + sum(len(other.hosts) for other in others)) > limits.RANKS:
         what = f"{total} ranks over all jobs are" if others else f"a job on {ranks} hosts is"
         raise FieldError(f"{what} past the limit of {limits.RANKS}; use fewer, or `workload: none`")
     spare_bytes = limits.STEP_BYTES - sum(other.size_bytes * len(other.hosts) for other in others)
     least, most = 4 * ranks * fabric.rails, spare_bytes // ranks
-    if not least <= job.size <= most:
+    if not (job.program or least <= job.size_bytes <= most):
         sizes = f"{SIZE.show(least)} to {SIZE.show(most)}"
-        raise FieldError(
-            f"{SIZE.show(job.size)} is outside this fabric's limits of {sizes}", "size"
-        )
+        message = f"{SIZE.show(job.size_bytes)} is outside this fabric's limits of {sizes}"
+        raise FieldError(message, "size")
 
 
 def _route(job: JobSettings, fabric: Fabric) -> PlacedJob:
-    ideal_ns = ideal_step_ns(fabric, job.size_bytes, Pattern(job.hosts))
-    if job.stall_limit_ns < 2 * ideal_ns:
-        message = f"a healthy step takes {TIME.show(ideal_ns // MS * MS)} at these link rates"
-        raise FieldError(f"{message}: allow at least twice that, or lower size", "stall_limit")
-    used = {port.link for port in healthy_loads(fabric, Pattern(job.hosts))}
-    return PlacedJob(job, ideal_ns, tuple(link.name for link in fabric.links if link in used))
+    used = {port.link for port in healthy_loads(fabric, job.pattern)}
+    links = tuple(link.name for link in fabric.links if link in used)
+    if job.program:
+        return PlacedJob(job, 0, links)
+    ideal_ns = longest_ns = ideal_step_ns(fabric, job.size_bytes, job.pattern)
+    if training := job.training:
+        ideal_ns = longest_ns = ideal_ns + training.compute_ns
+        if training.checkpoint != "none":
+            slowest_bps = min(link.rate_bps for link in used)
+            rate_bps = slowest_bps if training.checkpoint == "memory" else training.storage_bps
+            longest_ns += 8 * training.state_bytes * S // len(job.hosts) // rate_bps
+    if job.stall_limit_ns < 2 * longest_ns:
+        what = "a healthy step" + " with its checkpoint" * (longest_ns > ideal_ns)
+        message = f"{what} takes {TIME.show(longest_ns // MS * MS)} at these link rates"
+        advice = f"allow at least twice that, or lower {'size or state' if training else 'size'}"
+        raise FieldError(f"{message}: {advice}", "stall_limit")
+    return PlacedJob(job, ideal_ns, links)

@@ -17,6 +17,7 @@ from testbed.node.kernel import programs
 from testbed.node.probe.chart import chart
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
+from testbed.spec.command import Command
 from testbed.spec.load import CampaignFile
 from testbed.spec.sweep import Point
 from testbed.spec.units import TIME, S
@@ -55,13 +56,15 @@ class Plan:
     @property
     def warmup_ns(self) -> int:
         """At least a second, which `carried_bytes` looks back over."""
+        if isinstance(workload := self.campaign.workload, Command):
+            return workload.warmup
         return max(S, _WARMUP_STEPS * self.ideal_step_ns)
 
     @property
     def trial_s(self) -> float:
         """An estimate of one trial's length, from start-up to teardown."""
         engines = [job.settings.engine for job in self.jobs]
-        set_up_s = max(_SET_UP_S[engine] for engine in (None, *engines))
+        set_up_s = max(_SET_UP_S.get(engine, _SET_UP_S["gloo"]) for engine in (None, *engines))
         set_up_s += _SET_UP_S_PER_LINK * len(self.fabric.links)
         return set_up_s + (3 * self.ideal_step_ns + self.warmup_ns + self.campaign.duration) / S
 

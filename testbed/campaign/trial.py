@@ -9,6 +9,7 @@ from typing import cast
 
 from testbed import journal
 from testbed.campaign import machine
+from testbed.campaign.jobs import PlacedJob
 from testbed.campaign.plan import Plan, Trial, slug
 from testbed.errors import InputError, MachineError
 from testbed.fabric.addresses import Addresses, dotted
@@ -113,7 +114,7 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
     }
     traffic: dict[str, tuple[str, object]] = {}
     for job in plan.jobs:
-        traffic[f"job {job.settings.name}"] = ("testbed.jobs.launcher", job.settings)
+        traffic[f"job {job.settings.name}"] = (job.settings.launcher, job.under(trial.response))
     if isinstance(ledger := plan.campaign.workload, Ledger):
         pace = LedgerSettings(ledger.round, tries=ledger.patience // ledger.round)
         traffic["ledger"] = ("testbed.jobs.ledger.courier", pace)
@@ -124,14 +125,7 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
 
 def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
     fabric, addresses = plan.fabric, Addresses(plan.fabric)
-    jobs = {
-        job.settings.name: {
-            "ranks": len(job.settings.hosts),
-            "size_bytes": job.settings.size_bytes,
-            "ideal_step_ns": job.ideal_step_ns,
-        }
-        for job in plan.jobs
-    }
+    jobs = {job.settings.name: _sizes(job) for job in plan.jobs}
     return journal.Trial(
         t_ns,
         trial.name,
@@ -154,4 +148,16 @@ def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
         nodes={node.name: (node.role, node.pod, node.rail) for node in fabric.nodes.values()},
         sweep=trial.sweep,
         machine=machine.name(),
+        job_kinds={job.settings.name: job.kind for job in plan.jobs},
     )
+
+
+def _sizes(job: PlacedJob) -> dict[str, int]:
+    """Those that it has."""
+    sizes = {
+        "ranks": len(job.settings.hosts),
+        "size_bytes": job.settings.size_bytes,
+        "ideal_step_ns": job.ideal_step_ns,
+        "compute_ns": job.settings.training.compute_ns if job.settings.training else 0,
+    }
+    return {name: size for name, size in sizes.items() if size}

@@ -14,7 +14,7 @@ from testbed.cli.output import Status, clock, json_option, print_columns, print_
 from testbed.cli.progress import Progress
 
 if TYPE_CHECKING:
-    from testbed.bench import detect, lab
+    from testbed.bench import detect, failover, lab
     from testbed.bench.figure import Figure
 
 _STANDINGS = "detector links faults missed false silent one-way worst cores frames/s"
@@ -60,6 +60,17 @@ def bench_lab(small: bool, as_json: bool) -> None:
     _run(bench.run, bench.estimates_s, lambda: show(bench.results))
 
 
+@command.command("failover")
+@_small_option
+@json_option
+def bench_failover(small: bool, as_json: bool) -> None:
+    """Measure what a job keeps under failover, and its stall. It needs root and `make extras`."""
+    from testbed.bench.failover import Bench
+
+    bench, show = Bench(small=small), _print_json if as_json else _print_kept
+    _run(bench.run, [plan.trial_s for plan in bench.plans], lambda: show(bench.results))
+
+
 def _run(
     run: Callable[[Callable[[str], None]], None], estimates_s: list[float], show: Callable[[], None]
 ) -> None:
@@ -73,7 +84,7 @@ def _run(
         show()
 
 
-def _print_json(results: detect.Results | lab.Results) -> None:
+def _print_json(results: detect.Results | failover.Results | lab.Results) -> None:
     figures = [asdict(figure) | {"met": figure.met} for figure in results.figures()]
     text = json.dumps(asdict(results) | {"figures": figures})
     print_json(json.loads(text, parse_constant=lambda _: None))  # JSON has no infinity
@@ -90,6 +101,24 @@ def _print_cycles(results: lab.Results) -> None:
         for c in sorted(results.cycles, key=lambda cycle: (cycle.links, cycle.builder))
     ]
     print_columns([("builder", "hosts", "links", "up s", "first packet s", "down s", "GB"), *rows])
+    _print_figures(results.figures())
+
+
+def _print_kept(results: failover.Results) -> None:
+    rows = [
+        [
+            *(k.case.engine + " *" * bool(k.doubt), k.case.fabric, k.case.fault, k.case.response),
+            k.case.kib_a_port,
+            *map(_round, (k.healthy_over_ideal, k.degraded_ratio)),
+            *map(_round, (k.degraded_of_ideal, k.failback_steps)),
+        ]
+        for k in results.kept
+    ]
+    header = "engine,fabric,fault,response,KiB/port,step/ideal,kept,of ideal,steps back"
+    print_columns([header.split(","), *rows])
+    for kept in results.kept:
+        if kept.doubt:
+            click.echo(f"* {kept.case}, {kept.case.response}: {kept.doubt}")
     _print_figures(results.figures())
 
 

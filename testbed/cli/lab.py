@@ -26,7 +26,9 @@ These work from your other terminals too. Leaving this shell ends the lab."""
 @click.argument("topology")
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND]")
 @click.option("--detector", default="none", show_default=True, help="As written in a campaign.")
-@click.option("--response", default="reroute", show_default=True, help="Or none, or detour.")
+@click.option(
+    "--response", default="reroute", show_default=True, help="Or none, detour or failover."
+)
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="As in hosts=8.")
 @backend_option
 @image_option

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
     from testbed.campaign.series import Block, Series, Turn
 
 _MOST_FAULTS_SHOWN = 12
+_KINDS = {
+    "allreduce": "all-reduce",
+    "allgather": "all-gather",
+    "reducescatter": "reduce-scatter",
+    "alltoall": "all-to-all",
+    "train": "training",
+}
 
 
 @click.command("plan")
@@ -87,10 +95,18 @@ def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
     for placed in plan.jobs:
         job = placed.settings
         step = f"{SIZE.show(job.size_bytes)} a step, ideally in {placed.ideal_step_ns / 1e6:.1f}ms"
+        what = f"{job.engine} {_KINDS.get(placed.kind, placed.kind)}, {step}"
+        if job.program:
+            what = f"runs {printable(shlex.join(job.program.words))}, as under {job.engine}"
         yield (
             f"job {job.name}" if workload.kind == "shared" else "workload",
-            f"{job.engine} all-reduce, {step}; dies after {TIME.show(job.stall_limit_ns)}",
+            f"{what}; dies after {TIME.show(job.stall_limit_ns)}",
         )
+        if training := job.training:
+            every = f"{training.checkpoint}, every {count(training.checkpoint_every, 'step')}"
+            spares = f" ({' '.join(training.spares)})" if training.spares else ""
+            saves = "none" if training.checkpoint == "none" else every
+            yield "", f"recovery: {training.recovery}{spares}; checkpoints: {saves}"
         met = [o.settings.name for o in plan.jobs if o is not placed and o.meets(placed)]
         if met or list(job.hosts) != plan.fabric.hosts:
             sharing = f"; shares links with {', '.join(met)}" if met else ""

@@ -10,10 +10,10 @@ from itertools import chain, zip_longest
 
 from testbed.errors import FieldError, InputError, at_field, quote
 from testbed.fabric.graph import Fabric
-from testbed.spec.workload import Job
+from testbed.spec.job import Placed
 
 
-def place(job: Job, fabric: Fabric, taken: Collection[str] = ()) -> tuple[str, ...]:
+def place(job: Placed, fabric: Fabric, taken: Collection[str] = ()) -> tuple[str, ...]:
     """A job that only says how many hosts it needs gets none that is `taken`."""
     if isinstance(job.hosts, tuple):
         with at_field("hosts"):

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from testbed.jobs import mpirun
-from testbed.jobs.rank import train
+from testbed.jobs.rank import run_steps
 from testbed.jobs.settings import World
 from testbed.lab.site import Site
 
@@ -26,22 +26,24 @@ def missing(engine: str) -> str | None:
         return (
             f"{module} is not installed: `make extras`, or `pip install '.[{engine}]'` in a clone"
         )
-    if engine == "mpi" and not (shutil.which("mpirun") and "Open MPI" in mpirun.version()):
+    if engine in ("mpi", "mpirun") and not (
+        shutil.which("mpirun") and "Open MPI" in mpirun.version()
+    ):
         return "Open MPI's mpirun is not on the PATH: `apt-get install openmpi-bin`"
-    if engine == "mpi" and not shutil.which("nsenter"):
+    if engine in ("mpi", "mpirun") and not shutil.which("nsenter"):
         return "nsenter is not on the PATH: `apt-get install util-linux`"
     return None
 
 
 def prepare(world: World, site: Site) -> Ranks:
     if world.job.engine == "mpi":
-        return Ranks(mpirun.version(), [partial(mpirun.start, world, site)])
+        return Ranks(mpirun.version(), [partial(mpirun.start_engine, world, site)])
     # Imported once, before the ranks fork: torch takes seconds.
     engine = importlib.import_module(f"testbed.jobs.{world.job.engine}")
 
     def main(rank: int, host: str) -> None:
         site.namespaces[host].enter()
-        train(world, rank, engine.connect(world, rank))
+        run_steps(world, rank, engine.connect(world, rank))
 
     hosts = enumerate(world.job.hosts)
     return Ranks(engine.version(), [partial(main, rank, host) for rank, host in hosts])

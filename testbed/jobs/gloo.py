@@ -1,14 +1,19 @@
 """The gloo engine: PyTorch's own, unmodified, with a process group bound to each rail.
 
 One group with a list of interfaces would rotate whole collectives over them, one at a time.
+Its reduce-scatter is an all-reduce, of twice the bytes, so here that is an all-to-all and a sum.
 """
 
+import time
 from datetime import timedelta
+from typing import Any
+from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 import torch.distributed as dist
 
-from testbed.jobs.rank import AllReduce, Buffer
+from testbed.jobs.collectives import Buffer, Transfer, room_for_result
 from testbed.jobs.settings import World
 from testbed.lab.tools import SCRATCH
 
@@ -19,20 +24,57 @@ def version() -> str:
     return f"torch {torch.__version__}"
 
 
-def connect(world: World, rank: int) -> AllReduce:
+def connect(world: World, rank: int) -> "Groups":
     torch.set_num_threads(1)
-    store = dist.FileStore(str(SCRATCH / f"{world.job.name}.store"), world.ranks)
-    groups = []
-    for rail, address in enumerate(world.addresses[rank]):
+    store = dist.FileStore(str(SCRATCH / f"{world.job.name}.{world.generation}.store"), world.ranks)
+
+    def join(rail: int, address: str) -> Any:
         options = dist.ProcessGroupGloo._Options()
         options._devices = [dist.ProcessGroupGloo.create_device(hostname=address)]
         options._threads, options._timeout = 1, _NEVER
         rail_store = dist.PrefixStore(f"rail{rail}", store)
-        groups.append(dist.ProcessGroupGloo(rail_store, rank, world.ranks, options))
+        return dist.ProcessGroupGloo(rail_store, rank, world.ranks, options)
 
-    def all_reduce(buckets: list[Buffer]) -> None:
-        pairs = zip(groups, buckets, strict=True)
-        for work in [group.allreduce([torch.from_numpy(bucket)]) for group, bucket in pairs]:
-            work.wait()
+    try:
+        return Groups([join(*pair) for pair in enumerate(world.addresses()[rank])], world)
+    except RuntimeError as error:
+        raise ConnectionError(error) from None
 
-    return all_reduce
+
+class Groups:
+    def __init__(self, groups: list[Any], world: World) -> None:
+        self._groups, self._collective, self._ranks = groups, world.job.collective, world.ranks
+        self._timed = world.job.steered
+        self._works: WeakKeyDictionary[Transfer, Any] = WeakKeyDictionary()
+
+    def start(self, rail: int, rows: Buffer) -> Transfer:
+        transfer = Transfer(room_for_result(self._collective, rows, self._ranks))
+        room = np.empty_like(rows) if self._collective == "reducescatter" else transfer.result
+        work = self._begin(self._groups[rail], rows, room)
+        if self._timed or room is not transfer.result:
+            work = work.get_future().then(lambda future: _finish(future, room, transfer))
+        self._works[transfer] = work
+        return transfer
+
+    def wait(self, transfers: list[Transfer]) -> None:
+        try:
+            for transfer in transfers:
+                self._works.pop(transfer).wait()
+        except RuntimeError as error:
+            raise ConnectionError(error) from None
+
+    def _begin(self, group: Any, rows: Buffer, room: Buffer) -> Any:
+        result = torch.from_numpy(room.ravel())
+        if self._collective == "allreduce":
+            return group.allreduce([result])
+        given = torch.from_numpy(rows.ravel())
+        if self._collective == "allgather":
+            return group.allgather([list(result.chunk(self._ranks))], [given])
+        return group.alltoall_base(result, given, [], [])
+
+
+def _finish(future: Any, room: Buffer, transfer: Transfer) -> None:
+    future.value()  # raises what the collective did
+    if room is not transfer.result:
+        room.sum(axis=0, out=transfer.result[0])
+    transfer.done_ns = time.monotonic_ns()

@@ -9,28 +9,22 @@ from collections.abc import Callable
 from typing import Literal
 
 from testbed import journal
-from testbed.fabric.addresses import Addresses, dotted
 from testbed.jobs import engines
+from testbed.jobs.rank import reports_pipe
 from testbed.jobs.settings import JobSettings, World
-from testbed.jobs.watchdog import Watchdog
+from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
 from testbed.lab.kernel import processes
 from testbed.lab.kernel.priority import JOB_NICENESS
 from testbed.lab.program import Program, leave
-from testbed.lab.tools import SCRATCH
-
-_STEPS_TO_SETTLE = 3
-_GRACE_NS = 20_000_000  # for a step that ended in time, and whose report is still on its way
 
 
 class Launcher:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._job: JobSettings = program.settings
-        rails, plan = range(program.site.fabric.rails), Addresses(program.site.fabric)
-        addresses = [[dotted(plan.of(host, rail)) for rail in rails] for host in self._job.hosts]
-        self._world = World(self._job, addresses, str(SCRATCH / f"{self._job.name}.steps"))
-        os.mkfifo(self._world.reports)
-        self._reports = os.open(self._world.reports, os.O_RDWR)
+        self._world = World(self._job, program.site.fabric)
+        os.mkfifo(reports_pipe(self._job))
+        self._reports = os.open(reports_pipe(self._job), os.O_RDWR)
         self._watchdog = Watchdog(self._world.ranks, self._job.stall_limit_ns)
 
     def run(self) -> None:
@@ -53,8 +47,8 @@ class Launcher:
     def _watch(self, exits: list[int], version: str) -> None:
         watchdog, control, ready = self._watchdog, self._program.control.fileno(), False
         while True:
-            due_ns = watchdog.deadline_ns
-            wait_s = due_ns and max(0, due_ns + _GRACE_NS - time.monotonic_ns()) / 1e9
+            due_ns = watchdog.fires_ns
+            wait_s = due_ns and max(0, due_ns - time.monotonic_ns()) / 1e9
             readable = select.select([self._reports, control, *exits], [], [], wait_s)[0]
             if control in readable:
                 return self._record("end")
@@ -62,20 +56,20 @@ class Launcher:
                 sys.exit(1)  # no fault ends a rank, so it has crashed, and its words are the last
             if not readable or not self._take_reports():
                 if not ready:
-                    sys.exit("a step took longer than stall_limit before any fault was injected")
-                return self._record("died", "a step hung for longer than stall_limit")
-            if not ready and (ready := watchdog.steps >= _STEPS_TO_SETTLE):
+                    sys.exit(HUNG_UNHARMED)
+                return self._record("died", HUNG)
+            if not ready and (ready := watchdog.settled):
                 self._program.ready(engine=version)
 
     def _take_reports(self) -> bool:
         """False if a step ended after the deadline: the job was dead by then."""
         # Writes are atomic and this is a pipe's whole capacity, so it holds whole lines.
-        for step in journal.parse(os.read(self._reports, 1 << 20).splitlines()):
-            if self._watchdog.expired(step.t_ns):
+        for event in journal.parse(os.read(self._reports, 1 << 20).splitlines()):
+            if self._watchdog.expired(event.t_ns):
                 return False
-            if isinstance(step, journal.Step):
-                self._program.journal.write(step)
-                self._watchdog.on_step(step)
+            self._program.journal.write(event)
+            if isinstance(event, journal.Step):
+                self._watchdog.on_step(event)
         return True
 
     def _record(self, state: Literal["start", "died", "end"], reason: str | None = None) -> None:

@@ -7,17 +7,41 @@ from pathlib import Path
 
 from mpi4py import MPI
 
-from testbed.jobs.rank import Buffer, train
+from testbed.jobs.collectives import Buffer, Transfer, room_for_result
+from testbed.jobs.rank import run_steps
 
 _POLL_S = 0.0005
 
 
-def all_reduce(buckets: list[Buffer]) -> None:
-    requests = [MPI.COMM_WORLD.Iallreduce(MPI.IN_PLACE, bucket) for bucket in buckets]
-    # Open MPI's own wait spins, and all the ranks share a few cores.
-    while not MPI.Request.Testall(requests):
-        time.sleep(_POLL_S)
+class Requests:
+    """Open MPI stripes every message over all the rails, so a bucket is bound to none."""
+
+    def __init__(self, collective: str) -> None:
+        self._collective = collective
+        self._open: dict[Transfer, tuple[MPI.Request, Buffer]] = {}
+
+    def start(self, rail: int, rows: Buffer) -> Transfer:
+        everyone = MPI.COMM_WORLD
+        transfer = Transfer(room_for_result(self._collective, rows, everyone.Get_size()))
+        begin = {
+            "allreduce": everyone.Iallreduce,
+            "allgather": everyone.Iallgather,
+            "reducescatter": everyone.Ireduce_scatter_block,
+            "alltoall": everyone.Ialltoall,
+        }[self._collective]
+        request = begin(MPI.IN_PLACE if transfer.result is rows else rows, transfer.result)
+        self._open[transfer] = request, rows
+        return transfer
+
+    def wait(self, transfers: list[Transfer]) -> None:
+        # Open MPI's own wait spins, and all the ranks share a few cores.
+        while not MPI.Request.Testall([self._open[transfer][0] for transfer in transfers]):
+            time.sleep(_POLL_S)
+        for transfer in transfers:
+            transfer.done_ns = time.monotonic_ns()
+            del self._open[transfer]
 
 
 if __name__ == "__main__":
-    train(pickle.loads(Path(sys.argv[1]).read_bytes()), MPI.COMM_WORLD.Get_rank(), all_reduce)
+    world = pickle.loads(Path(sys.argv[1]).read_bytes())
+    run_steps(world, MPI.COMM_WORLD.Get_rank(), Requests(world.job.collective))

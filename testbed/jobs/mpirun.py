@@ -1,4 +1,4 @@
-"""Starts the MPI engine's ranks with Open MPI's `mpirun`, one on each of the job's hosts.
+"""Starts a job's ranks with Open MPI's `mpirun`, one on each of the job's hosts.
 
 Where `mpirun` would use ssh, it is given a script that enters the host's namespaces. Every
 transport but TCP is off: through shared memory, the ranks would never meet a fault.
@@ -28,7 +28,13 @@ def version() -> str:
     return output.stdout.partition("\n")[0].replace("mpirun (Open MPI)", "Open MPI")
 
 
-def start(world: World, site: Site) -> None:
+def start_engine(world: World, site: Site) -> None:
+    world_file = SCRATCH / f"{world.job.name}.world"
+    world_file.write_bytes(pickle.dumps(world))
+    start(world, site, python_command("testbed.jobs.mpi", world_file))
+
+
+def start(world: World, site: Site, program: list[str]) -> None:
     """Become `mpirun`, on the first host."""
     addresses = Addresses(site.fabric)
     hosts = {dotted(addresses.of(host)): site.namespaces[host] for host in world.job.hosts}
@@ -39,15 +45,13 @@ def start(world: World, site: Site) -> None:
     shell = SCRATCH / f"{world.job.name}.sh"
     shell.write_text(_SHELL.format(cases="\n".join(cases)))
     shell.chmod(0o700)
-    world_file = SCRATCH / f"{world.job.name}.world"
-    world_file.write_bytes(pickle.dumps(world))
     command = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "--host", ",".join(hosts)]
     # Attached, so that a daemon that cannot start says why.
     command += ["--leave-session-attached", *_launcher_options(shell)]
     # In the environment, since Open MPI 5 would take some of these options for its launcher's.
     os.environ.update({f"OMPI_MCA_{name}": str(value) for name, value in _transport(world).items()})
     next(iter(hosts.values())).enter()
-    os.execvp("mpirun", [*command, *python_command("testbed.jobs.mpi", world_file)])
+    os.execvp("mpirun", [*command, *program])
 
 
 def _launcher_options(shell: Path) -> list[str]:

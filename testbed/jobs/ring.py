@@ -1,17 +1,19 @@
 """The built-in engine: a TCP ring on each rail, all driven at once from one thread.
 
-A bucket is cut into a chunk for each rank. In n - 1 phases the chunks go round and are summed,
-and in n - 1 more the sums go round.
+In n - 1 phases the rows go round and are summed, which is a reduce-scatter. In n - 1 they go round
+as they are, which is an all-gather. An all-reduce is the one and then the other. For all-to-all,
+each rank is connected to every other, and swaps rows with them in turn.
 """
 
 import select
 import socket
 import time
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
 
-from testbed.jobs.rank import AllReduce, Buffer
+from testbed.jobs.collectives import Buffer, Transfer, room_for_result
 from testbed.jobs.settings import World
 
 # A job listens on one port and dials from the next. Both are fixed, so that ECMP gives a flow the
@@ -19,93 +21,141 @@ from testbed.jobs.settings import World
 _FIRST_PORT = 29_500
 _CONNECT_WITHIN_S = 60
 
+Waits = list[tuple[socket.socket, int]]
+Task = Iterator[Waits]
+"""Goes as far as the sockets allow, and then yields what to wait for."""
+Peers = dict[int, socket.socket]
+"""By how far round the ring they are."""
+
 
 def version() -> str:
     return "built in"
 
 
-def connect(world: World, rank: int) -> AllReduce:
-    own, following = world.addresses[rank], world.addresses[(rank + 1) % world.ranks]
+def connect(world: World, rank: int) -> "Rings":
+    by_rail, ranks = list(zip(*world.addresses(), strict=True)), world.ranks
     port = _FIRST_PORT + 2 * world.job.number
-    listeners = [socket.create_server((address, port)) for address in own]
-    outgoing = [_dial(source, to, port) for source, to in zip(own, following, strict=True)]
-    rings = [
-        Ring(rank, world.ranks, sender, listener.accept()[0])
-        for sender, listener in zip(outgoing, listeners, strict=True)
+    distances = range(1, ranks if world.job.collective == "alltoall" else 2)
+    listeners = [socket.create_server((rail[rank], port), backlog=ranks) for rail in by_rail]
+    outgoing = [
+        {d: _dial(rail[rank], rail[(rank + d) % ranks], port) for d in distances}
+        for rail in by_rail
     ]
-    return lambda buckets: all_reduce(rings, buckets)
+    rings = []
+    for rail, listener, senders in zip(by_rail, listeners, outgoing, strict=True):
+        callers = (listener.accept() for _ in distances)
+        receivers = {(rank - rail.index(address)) % ranks: tcp for tcp, (address, _) in callers}
+        rings.append(Ring(rank, ranks, senders, receivers))
+    return Rings(rings, world.job.collective)
 
 
 def _dial(source: str, address: str, port: int) -> socket.socket:
     deadline = time.monotonic() + _CONNECT_WITHIN_S
     while True:
+        connection = socket.socket()
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.bind((source, port + 1))
         try:
-            connection = socket.create_connection(
-                (address, port), source_address=(source, port + 1)
-            )
-        except ConnectionRefusedError:  # the next rank is not listening yet
+            connection.connect((address, port))
+        except ConnectionRefusedError:  # that rank is not listening yet
+            connection.close()
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.005)
         else:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return connection
 
 
-Waits = list[tuple[socket.socket, int]]
-
-
 class Ring:
-    def __init__(self, rank: int, ranks: int, sender: socket.socket, receiver: socket.socket):
-        self._rank, self._ranks = rank, ranks
-        self._sender, self._receiver = sender, receiver
-        sender.setblocking(False)
-        receiver.setblocking(False)
+    def __init__(self, rank: int, ranks: int, senders: Peers, receivers: Peers) -> None:
+        self._rank, self.ranks = rank, ranks
+        self._senders, self._receivers = senders, receivers
+        for connection in (*senders.values(), *receivers.values()):
+            connection.setblocking(False)
 
-    def reduce(self, bucket: Buffer) -> Iterator[Waits]:
-        """Go as far as the sockets allow, then yield what to wait for."""
-        chunks = np.array_split(bucket, self._ranks)
-        for phase in range(2 * (self._ranks - 1)):
-            leaving = chunks[(self._rank - phase) % self._ranks]
-            arriving = chunks[(self._rank - phase - 1) % self._ranks]
-            summing = phase < self._ranks - 1
-            landing = np.empty_like(arriving) if summing else arriving
-            yield from self._exchange(leaving.view(np.uint8).data, landing.view(np.uint8).data)
-            if summing:
-                arriving += landing
+    def allreduce(self, rows: Buffer, result: Buffer) -> Task:
+        yield from self._sum(rows)
+        yield from self._pass_round(result)
 
-    def _exchange(self, unsent: memoryview, unfilled: memoryview) -> Iterator[Waits]:
+    def reducescatter(self, rows: Buffer, result: Buffer) -> Task:
+        yield from self._sum(rows)
+        result[0] = rows[self._rank]
+
+    def allgather(self, rows: Buffer, result: Buffer) -> Task:
+        result[self._rank] = rows[0]
+        yield from self._pass_round(result)
+
+    def alltoall(self, rows: Buffer, result: Buffer) -> Task:
+        result[self._rank] = rows[self._rank]
+        for distance in range(1, self.ranks):
+            leaving = rows[(self._rank + distance) % self.ranks]
+            yield from self._exchange(leaving, result[self._rank - distance], distance)
+
+    def _sum(self, rows: Buffer) -> Task:
+        """This rank's own row ends as the sum."""
+        landing = np.empty_like(rows[0])
+        for behind in range(1, self.ranks):
+            yield from self._exchange(rows[self._rank - behind], landing)
+            rows[self._rank - behind - 1] += landing
+
+    def _pass_round(self, rows: Buffer) -> Task:
+        for behind in range(self.ranks - 1):
+            yield from self._exchange(rows[self._rank - behind], rows[self._rank - behind - 1])
+
+    def _exchange(self, leaving: Buffer, landing: Buffer, distance: int = 1) -> Task:
+        sender, receiver = self._senders[distance], self._receivers[distance]
+        unsent, unfilled = leaving.view(np.uint8).data, landing.view(np.uint8).data
         while unsent or unfilled:
             waits: Waits = []
             try:
-                unsent = unsent[self._sender.send(unsent) :] if unsent else unsent
+                unsent = unsent[sender.send(unsent) :] if unsent else unsent
             except BlockingIOError:
-                waits.append((self._sender, select.POLLOUT))
+                waits.append((sender, select.POLLOUT))
             try:
-                unfilled = unfilled[self._receive(unfilled) :] if unfilled else unfilled
+                unfilled = unfilled[_receive(receiver, unfilled) :] if unfilled else unfilled
             except BlockingIOError:
-                waits.append((self._receiver, select.POLLIN))
+                waits.append((receiver, select.POLLIN))
             if waits and len(waits) == bool(unsent) + bool(unfilled):
                 yield waits
 
-    def _receive(self, room: memoryview) -> int:
-        if count := self._receiver.recv_into(room):
-            return count
-        raise ConnectionError("the previous rank closed its connection")
+
+def _receive(receiver: socket.socket, room: memoryview) -> int:
+    if count := receiver.recv_into(room):
+        return count
+    raise ConnectionError("another rank closed its connection")
 
 
-def all_reduce(rings: list[Ring], buckets: list[Buffer]) -> None:
-    runnable = [ring.reduce(bucket) for ring, bucket in zip(rings, buckets, strict=True)]
-    blocked: dict[Iterator[Waits], Waits] = {}
-    while True:
-        blocked |= {task: waits for task in runnable if (waits := next(task, None))}
-        if not blocked:
-            return
-        poll = select.poll()
-        for waits in blocked.values():
-            for connection, event in waits:
-                poll.register(connection, event)
-        ready = {fd for fd, _ in poll.poll()}
-        runnable = [t for t, waits in blocked.items() if any(c.fileno() in ready for c, _ in waits)]
-        for task in runnable:
-            del blocked[task]
+class Rings:
+    def __init__(self, rings: list[Ring], collective: str) -> None:
+        self._rings, self._collective = rings, collective
+        self._queues: list[deque[tuple[Task, Transfer]]] = [deque() for _ in rings]
+        self._blocked: dict[int, Waits] = {}
+
+    def start(self, rail: int, rows: Buffer) -> Transfer:
+        ring = self._rings[rail]
+        transfer = Transfer(room_for_result(self._collective, rows, ring.ranks))
+        task = getattr(ring, self._collective)(rows, transfer.result)
+        self._queues[rail].append((task, transfer))
+        self._advance(rail)
+        return transfer
+
+    def wait(self, transfers: list[Transfer]) -> None:
+        while any(transfer.done_ns is None for transfer in transfers):
+            poll, rails = select.poll(), {}
+            for rail, waits in self._blocked.items():
+                for connection, event in waits:
+                    poll.register(connection, event)
+                    rails[connection.fileno()] = rail
+            for rail in {rails[fd] for fd, _ in poll.poll()}:
+                self._advance(rail)
+
+    def _advance(self, rail: int) -> None:
+        self._blocked.pop(rail, None)
+        while queue := self._queues[rail]:
+            task, transfer = queue[0]
+            if waits := next(task, None):
+                self._blocked[rail] = waits
+                return
+            transfer.done_ns = time.monotonic_ns()
+            queue.popleft()

@@ -2,17 +2,64 @@
 
 from dataclasses import dataclass
 
+from testbed.fabric.addresses import Addresses, dotted
+from testbed.fabric.graph import Fabric
+from testbed.fabric.ideal import Pattern
+
+
+@dataclass(frozen=True)
+class Training:
+    """See `testbed.spec.training.Train`."""
+
+    compute_ns: int
+    state_bytes: int
+    recovery: str
+    spares: tuple[str, ...]
+    least_hosts: int
+    start_up_ns: int
+    patience_ns: int
+    checkpoint: str
+    checkpoint_every: int
+    storage_bps: int
+
+
+@dataclass(frozen=True)
+class UsersProgram:
+    """See `testbed.spec.command.Command`."""
+
+    words: tuple[str, ...]
+    folder: str | None
+    environment: dict[str, str]
+    step_pattern: str
+
 
 @dataclass(frozen=True)
 class JobSettings:
     name: str
     engine: str
+    """For a user's program, how it is started."""
     size_bytes: int
     stall_limit_ns: int
     hosts: tuple[str, ...]
     """By rank."""
     number: int = 0
     """Its place among the trial's jobs, which keeps its TCP ports apart from theirs."""
+    collective: str = "allreduce"
+    steered: bool = False
+    """Its ranks share each step out over the rails by what their hosts observe."""
+    training: Training | None = None
+    program: UsersProgram | None = None
+
+    @property
+    def pattern(self) -> Pattern:
+        return Pattern(self.hosts, self.collective)
+
+    @property
+    def launcher(self) -> str:
+        """The module that runs it."""
+        if self.training:
+            return "testbed.jobs.train.coordinator"
+        return "testbed.jobs.command.launcher" if self.program else "testbed.jobs.launcher"
 
 
 @dataclass(frozen=True)
@@ -20,15 +67,19 @@ class World:
     """What every rank knows."""
 
     job: JobSettings
-    addresses: list[list[str]]
-    """By rank, then by rail."""
-    reports: str
-    """The path of the pipe on which ranks report their steps to the launcher."""
+    fabric: Fabric
+    generation: int = 0
+    """How often the job has regrouped."""
 
     @property
     def ranks(self) -> int:
-        return len(self.addresses)
+        return len(self.job.hosts)
 
     @property
     def rails(self) -> int:
-        return len(self.addresses[0])
+        return self.fabric.rails
+
+    def addresses(self) -> list[list[str]]:
+        """By rank, then by rail."""
+        plan, rails = Addresses(self.fabric), range(self.rails)
+        return [[dotted(plan.of(host, rail)) for rail in rails] for host in self.job.hosts]

@@ -7,6 +7,12 @@ from collections import Counter
 
 from testbed.journal import Step
 
+HUNG = "a step hung for longer than stall_limit"
+HUNG_UNHARMED = "a step took longer than stall_limit before any fault was injected"
+
+_STEPS_TO_SETTLE = 3
+_GRACE_NS = 20_000_000  # for a step that ended in time, and whose report is still on its way
+
 
 class Watchdog:
     def __init__(self, ranks: int, stall_limit_ns: int) -> None:
@@ -23,7 +29,20 @@ class Watchdog:
         if self._finished[step.step] == self._ranks:
             del self._finished[step.step]
             self.steps += 1
-            self.deadline_ns = step.t_ns + self._stall_limit_ns
+            self.expect(step.t_ns)
+
+    def expect(self, from_ns: int) -> None:
+        """A step is to end within `stall_limit` of this."""
+        self.deadline_ns = from_ns + self._stall_limit_ns
+
+    @property
+    def fires_ns(self) -> int | None:
+        """Until when to wait for reports."""
+        return self.deadline_ns and self.deadline_ns + _GRACE_NS
+
+    @property
+    def settled(self) -> bool:
+        return self.steps >= _STEPS_TO_SETTLE
 
     def expired(self, now_ns: int) -> bool:
         return self.deadline_ns is not None and now_ns > self.deadline_ns

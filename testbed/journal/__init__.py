@@ -16,6 +16,17 @@ State = Literal["up", "down"]
 Effect = Literal["dead", "degraded", "stress"]
 """What a fault makes of its links. Under stress they stay healthy."""
 Transfer = Literal["ledger", "retry"]
+Ending = Literal[
+    "stalled",
+    "no-path",
+    "host-lost",
+    "no-spare",
+    "too-few-hosts",
+    "no-checkpoint",
+    "exited",
+    "recovering",
+]
+"""Why a job that has died stays dead."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ class Trial(Event):
     links: dict[str, tuple[str, str, int]]
     """Each link's two nodes, and its rate in bits a second."""
     jobs: dict[str, dict[str, int]] = field(default_factory=dict)
-    """Each job's `ranks`, `size_bytes` and `ideal_step_ns`."""
+    """Each job's `ranks`, `size_bytes`, `ideal_step_ns` and `compute_ns`, if it has them."""
     format: int = FORMAT
     hosts: dict[str, list[str]] = field(default_factory=dict)
     """Each host's addresses."""
@@ -66,6 +77,8 @@ class Trial(Event):
     sweep: dict[str, str | int | float] = field(default_factory=dict)
     """The value of each key that the campaign sweeps."""
     machine: str | None = None
+    job_kinds: dict[str, str] = field(default_factory=dict)
+    """Each job's kind of workload; `allreduce` if it is not here."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +152,40 @@ class Job(Event):
     job: str
     state: Literal["start", "died", "restarted", "end"]
     reason: str | None = None
+    ending: Ending | None = None
+    ranks: int | None = None
+    """How many report each step from its start, if not all."""
+
+
+@dataclass(frozen=True)
+class Restore(Event):
+    """These hosts, connected since `start_ns`, all hold the state from which `step` is next."""
+
+    type = "restore"
+    job: str
+    step: int
+    start_ns: int
+    hosts: list[str]
+    source: str
+
+
+@dataclass(frozen=True)
+class Checkpoint(Event):
+    """The state from which `step` is next is committed. Its saving began at `start_ns`."""
+
+    type = "checkpoint"
+    job: str
+    step: int
+    start_ns: int
+
+
+@dataclass(frozen=True)
+class Shares(Event):
+    """How a steered job will divide its steps over the rails. A full share is 1."""
+
+    type = "shares"
+    job: str
+    shares: list[float]
 
 
 @dataclass(frozen=True)
@@ -222,6 +269,9 @@ TYPES: dict[str, Any] = {
         Forwarding,
         Miswired,
         Job,
+        Restore,
+        Checkpoint,
+        Shares,
         Step,
         Traffic,
         Cost,

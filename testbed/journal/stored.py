@@ -89,7 +89,11 @@ def _check_against(header: Event, event: Event) -> None:
     if not isinstance(header, Trial):
         raise InputError('the journal does not open with a "trial" event')
     if event is header:
-        sizes = [job.get(key, 0) for job in header.jobs.values() for key in _JOB_KEYS]
+        sizes = [
+            job.get(key, 0)
+            for name, job in header.jobs.items()
+            for key in _JOB_KEYS[: 1 if header.job_kinds.get(name) == "command" else None]
+        ]
         rates = [rate_bps for _, _, rate_bps in header.links.values()] or [0]
         if min(header.duration_ns, *sizes, *rates) <= 0:
             raise InputError("the trial's duration, links and jobs must all have a size")

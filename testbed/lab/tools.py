@@ -7,6 +7,8 @@ from pathlib import Path
 SCRATCH = Path("/dev/shm")
 """Inside a lab, a tmpfs of its own, which goes when the lab does."""
 
+_CALLERS_PATH = "TESTBED_CALLERS_PYTHONPATH"
+
 
 def search_path() -> str:
     """The user's own, then root's, then what `make extras` has unpacked."""
@@ -21,4 +23,11 @@ def python_command(module: str, *arguments: object) -> list[str]:
 
 def python_environment() -> dict[str, str]:
     path = os.pathsep.join(os.path.realpath(entry) for entry in sys.path)
-    return os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    paths = {"PYTHONPATH": path, _CALLERS_PATH: os.environ.get("PYTHONPATH", "")}
+    return os.environ | threads | paths
+
+
+def restore_callers_path() -> None:
+    """For a user's program, which may have a Python of its own."""
+    os.environ["PYTHONPATH"] = os.environ.pop(_CALLERS_PATH, "")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from testbed.fabric.routes import Dead, Router
 from testbed.fabric.uturns import UTurns
+from testbed.lab.bulletin import Bulletin
 from testbed.lab.kernel.fib import Fib
 
 
@@ -45,8 +46,24 @@ def detour(node: str, router: Router, fib: Fib) -> Response:
     return Response(converge, repair)
 
 
+def failover(node: str, router: Router, fib: Fib) -> Response:
+    """`reroute` rescues what is in flight. A host then tells its ranks, which spread the load."""
+    rescue = reroute(node, router, fib)
+    if not router.fabric.is_host(node):
+        return rescue
+    bulletin = Bulletin(router.fabric, node)
+
+    def act(dead: Dead) -> bool:
+        changed = rescue.act(dead)
+        bulletin.post(dead)
+        return changed
+
+    return Response(act)
+
+
 RESPONSES: dict[str, Callable[[str, Router, Fib], Response]] = {
     "none": do_nothing,
     "reroute": reroute,
     "detour": detour,
+    "failover": failover,
 }

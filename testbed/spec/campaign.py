@@ -18,7 +18,7 @@ from testbed.spec.topology import Topology
 from testbed.spec.units import MS, TIME, US, Duration, S
 from testbed.spec.workload import Workload
 
-Response = Literal["none", "reroute", "detour"]
+Response = Literal["none", "reroute", "detour", "failover"]
 Faults = tuple[FaultSource, ...]
 
 DEFAULT_SCENARIO = "default"

@@ -1,8 +1,6 @@
 """The three engines, for real, under the same faults."""
 
 import re
-import signal
-import sys
 
 import pytest
 
@@ -11,7 +9,7 @@ from testbed.errors import MachineError
 from testbed.jobs.settings import JobSettings
 from testbed.lab.client import open_lab
 from testbed.lab.kernel.fib import Tcp
-from tests.lab.wires import ask, output
+from tests.lab.wires import ask, output, signal_node
 from tests.machine import eventually
 
 pytestmark = pytest.mark.live
@@ -105,19 +103,11 @@ def start_job(lab, engine="ring"):
     lab.wait_ready("job")
 
 
-SIGNAL_THIS_NODE = """if True:
-    import os, pathlib, sys
-    for process in pathlib.Path("/proc").glob("[0-9]*"):
-        if (process / "ns/net").samefile("/proc/self/ns/net") and int(process.name) != os.getpid():
-            os.kill(int(process.name), int(sys.argv[1]))
-"""
-
-
 @on_every_engine
 def test_a_watchdog_ends_a_job_whose_rank_hangs_and_records_it(plan_of, engine):
     with open_lab(plan_of().fabric) as lab:
         start_job(lab, engine)
-        output(lab, "h2", sys.executable, "-c", SIGNAL_THIS_NODE, str(int(signal.SIGSTOP)))
+        signal_node(lab, "h2", "STOP")
         eventually(lambda: [e.state for e in lab.events() if e.type == "job"] == ["start", "died"])
         lab.stop("job")
         eventually(lambda: not output(lab, "h2", "ss", "-H", "--tcp", "state", "established"))
@@ -126,7 +116,7 @@ def test_a_watchdog_ends_a_job_whose_rank_hangs_and_records_it(plan_of, engine):
 def test_a_rank_that_crashes_is_an_error_and_not_a_result(plan_of):
     with open_lab(plan_of().fabric) as lab:
         start_job(lab)
-        output(lab, "h2", sys.executable, "-c", SIGNAL_THIS_NODE, str(int(signal.SIGKILL)))
+        signal_node(lab, "h2", "KILL")
         eventually(lambda: not output(lab, "h0", "ss", "-H", "--tcp", "state", "established"))
         with pytest.raises(MachineError, match=r"^job: "):
             lab.stop("job")

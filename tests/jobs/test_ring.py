@@ -1,48 +1,84 @@
+"""The built-in engine, over socket pairs."""
+
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from testbed.jobs.rank import Gradients
-from testbed.jobs.ring import Ring, all_reduce
-from testbed.jobs.watchdog import Watchdog
-from testbed.journal import Step
+from testbed.fabric.generators import generate
+from testbed.jobs.collectives import Payload
+from testbed.jobs.ring import Ring, Rings
+from testbed.jobs.settings import JobSettings, World
+from testbed.jobs.spread import over_rails
+from testbed.lab import bulletin
+from testbed.spec.topology import Rail
+
+DEFINITIONS = {
+    "allreduce": lambda given, rank: sum(given),
+    "allgather": lambda given, rank: np.vstack(given),
+    "reducescatter": lambda given, rank: sum(given)[[rank]],
+    "alltoall": lambda given, rank: np.vstack([rows[rank] for rows in given]),
+}
+for_every_collective = pytest.mark.parametrize("kind", DEFINITIONS)
 
 
+class Job:
+    def __init__(self, kind, ranks, rails, size, steered=False):
+        self.kind, self.events = kind, []
+        self.fabric = fabric = generate(Rail(hosts=ranks, rails=rails))
+        settings = JobSettings("job", "ring", size, 1, tuple(fabric.hosts), 0, kind, steered)
+        far = range(1, ranks)
+        wires = [
+            {(rank, d): socket.socketpair() for rank in range(ranks) for d in far}
+            for _ in range(rails)
+        ]
+
+        def ring(rank, rail):
+            senders = {d: rail[rank, d][0] for d in far}
+            return Ring(rank, ranks, senders, {d: rail[(rank - d) % ranks, d][1] for d in far})
+
+        self.payloads = [Payload(kind, rank, ranks, size) for rank in range(ranks)]
+        engines = [Rings([ring(rank, rail) for rail in wires], kind) for rank in range(ranks)]
+        self.collectives = [
+            over_rails(World(settings, fabric), rank, engine, self.events.append)
+            for rank, engine in enumerate(engines)
+        ]
+
+    def step_is_right(self, step):
+        given = [payload.rows(step) for payload in self.payloads]
+        with ThreadPoolExecutor(len(given)) as pool:
+            results = pool.map(lambda run, rows: run(rows), self.collectives, given, timeout=60)
+        return all(
+            np.array_equal(result, DEFINITIONS[self.kind](given, rank))
+            and self.payloads[rank].is_result(result, step)
+            for rank, result in enumerate(results)
+        )
+
+
+@for_every_collective
 @pytest.mark.parametrize(("ranks", "rails", "size"), [(2, 1, 8), (3, 2, 1004), (4, 3, 4 << 20)])
-def test_every_rank_ends_with_the_sum(ranks, rails, size):
-    wires = [[socket.socketpair() for _ in range(rails)] for _ in range(ranks)]
-    gradients = [Gradients(rank, ranks, size) for rank in range(ranks)]
+def test_every_rank_ends_with_what_the_collective_is_defined_to_give(kind, ranks, rails, size):
+    assert Job(kind, ranks, rails, size).step_is_right(7)
 
-    def step(rank):
-        rings = [Ring(rank, ranks, wires[rank][r][0], wires[rank - 1][r][1]) for r in range(rails)]
-        all_reduce(rings, np.array_split(gradients[rank].buffer, rails))
 
-    for own in gradients:
-        own.fill(step=7)
-    expected = sum(own.buffer for own in gradients)
-    with ThreadPoolExecutor(ranks) as pool:
-        list(pool.map(step, range(ranks), timeout=60))
-    assert all(np.array_equal(own.buffer, expected) and own.is_sum(7) for own in gradients)
+@for_every_collective
+def test_what_one_host_believes_reaches_all_ranks_in_their_data(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(bulletin, "SCRATCH", tmp_path)
+    job = Job(kind, ranks=3, rails=3, size=3600, steered=True)
+    board = bulletin.Bulletin(job.fabric, "h2")
+    board.post(frozenset([job.fabric.port("h1:rail0").link]))
+    assert job.step_is_right(0)
+    assert job.events[-1].shares == [0, 1, 1]
+    board.post(frozenset())
+    assert all(map(job.step_is_right, (1, 2)))
+    assert job.events[-1].shares == [1, 1, 1]
 
 
 def test_the_check_catches_a_stale_a_shifted_and_a_slightly_wrong_sum():
-    mine, theirs = Gradients(0, 2, 4096), Gradients(1, 2, 4096)
-    mine.fill(3)
-    theirs.fill(3)
-    right = mine.buffer + theirs.buffer
+    mine, theirs = (Payload("allreduce", rank, 2, 4096) for rank in (0, 1))
+    right = mine.rows(3) + theirs.rows(3)
     off_by_one = right.copy()
-    off_by_one[500] += 1
-    verdicts = []
-    for result, step in [(right, 3), (right, 4), (np.roll(right, 1), 3), (off_by_one, 3)]:
-        mine.buffer[:] = result
-        verdicts.append(mine.is_sum(step))
-    assert verdicts == [True, False, False, False]
-
-
-def test_the_watchdog_counts_from_the_last_rank_of_the_last_whole_step():
-    watchdog = Watchdog(ranks=2, stall_limit_ns=100)
-    for t_ns, rank, step in [(10, 0, 0), (20, 1, 0), (90, 0, 1)]:
-        watchdog.on_step(Step(t_ns, "job", rank, step, 0, True))
-    assert (watchdog.steps, watchdog.expired(120), watchdog.expired(121)) == (1, False, True)
+    off_by_one[1, 500] += 1
+    tries = [(right, 3), (right, 4), (np.roll(right, 1), 3), (off_by_one, 3)]
+    assert [mine.is_result(*one) for one in tries] == [True, False, False, False]

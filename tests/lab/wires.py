@@ -49,3 +49,10 @@ def drop_flooded_frames(lab, fabric):
         for port in ports:
             output(lab, node, *f"tc qdisc add dev {port.name} clsact".split())
             output(lab, node, *f"tc filter add dev {port.name} egress {link_state}".split())
+
+
+def signal_node(lab, node, name):
+    """To every process there."""
+    there = '[ "$process/ns/net" -ef /proc/$$/ns/net ] && [ "$process" != /proc/$$ ]'
+    each = f"if {there}; then kill -{name} ${{process#/proc/}}; fi"
+    output(lab, node, "sh", "-c", f"for process in /proc/[0-9]*; do {each}; done; true")

@@ -1,0 +1,56 @@
+"""What became of a job that hung: where the time to recover went, or why it never did."""
+
+import statistics
+from bisect import bisect_left
+
+from testbed import journal
+from testbed.analysis.paths import can_all_meet
+from testbed.analysis.record import Record
+from testbed.analysis.row import Row
+from testbed.analysis.steps import JobStep
+
+
+class Recoveries:
+    def __init__(self, record: Record, job: str) -> None:
+        self._record, self._job = record, job
+        self._restores = [event for event in record.within(journal.Restore) if event.job == job]
+
+    def break_down(self, onset_ns: int, hung: JobStep, past: JobStep) -> Row:
+        """Four parts that add up to the time until `past`, the step that gets the job further."""
+        row = Row()
+        index = bisect_left(self._restores, hung.end_ns, key=lambda restore: restore.t_ns)
+        if index < len(self._restores):
+            restore = self._restores[index]
+            row.milliseconds("notice_ms", hung.end_ns - onset_ns)
+            row.milliseconds("regroup_ms", restore.start_ns - hung.end_ns)
+            row.milliseconds("restore_ms", restore.t_ns - restore.start_ns)
+            row.milliseconds("redo_ms", past.end_ns - restore.t_ns, not past.finished)
+            row.set("lost_steps", max(0, hung.number - restore.step))
+        return row
+
+    def of_trial(self, steps: list[JobStep]) -> Row:
+        row = Row()
+        if steps and steps[-1].fate == "died":
+            row.set("ending", self._ending(steps[-1].end_ns))
+        if self._record.trial.job_kinds.get(self._job) == "train":
+            commits = [c for c in self._record.within(journal.Checkpoint) if c.job == self._job]
+            row.set("restarts", sum(step.fate == "restarted" for step in steps))
+            row.set("checkpoints", sum(commit.t_ns > 0 for commit in commits))
+            if commits:
+                lengths_ns = (commit.t_ns - commit.start_ns for commit in commits)
+                row.milliseconds("checkpoint_ms", statistics.median(lengths_ns))
+        return row
+
+    def _ending(self, died_ns: int) -> journal.Ending:
+        """The job's own word, if it has one. Otherwise the truth at its death names it."""
+        record = self._record
+        if said := [e.ending for e in record.all(journal.Job) if e.job == self._job and e.ending]:
+            return said[-1]
+        if record.trial.job_kinds.get(self._job) == "train":
+            return "recovering"
+        hosts = record.trial.job_hosts.get(self._job, [])
+        faults = [f.start for f in record.injections if f.onset_ns <= died_ns < f.repair_ns]
+        faults = [fault for fault in faults if fault.effect == "dead"]
+        if any(node in hosts for fault in faults for node in fault.nodes):
+            return "host-lost"
+        return "stalled" if can_all_meet(record.trial, hosts, faults) else "no-path"

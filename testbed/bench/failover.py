@@ -1,0 +1,174 @@
+"""`testbed bench failover`: what a job keeps when a link dies or slows, and how long it stalls."""
+
+import json
+import math
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from testbed.analysis.tables import analyse
+from testbed.bench.entrants import Written
+from testbed.bench.figure import Figure
+from testbed.campaign import doctor
+from testbed.campaign.plan import Plan, make_plan
+from testbed.campaign.trial import run_trial
+from testbed.errors import MachineError
+from testbed.spec.load import load_campaign
+
+_TRIES = 3
+_STALLS = 7
+_LINK = "h0--leaf0"
+_FAULTS: dict[str, list[Written]] = {
+    "a link": [{"kind": "flap", "link": _LINK, "mode": "silent"}],
+    "two NICs": [{"kind": "group", "links": ["h0:rail0", "h2:rail2"], "mode": "silent"}],
+    "a leaf": [{"kind": "reboot", "node": "leaf0"}],
+    "half rate": [{"kind": "slow", "link": _LINK, "rate": "5Mbit"}],
+    "8% loss": [{"kind": "loss", "link": _LINK, "ratio": "8%"}],
+    "an elephant": [{"kind": "elephant", "from": "h2", "to": "h0", "rail": 0}],
+}
+_FABRICS: dict[str, Written] = {
+    "8 rails": {"rails": 8},
+    "4 rails": {"rails": 4},
+    "8 rails only": {"rails": 8, "spines": 0},
+    "4 dual-ToR": {"rails": 4, "tors": 2},
+    "4 in 2 planes": {"rails": 4, "planes": 2},
+}
+
+
+class Case(NamedTuple):
+    fabric: str
+    fault: str
+    engine: str = "ring"
+    response: str = "failover"
+    at_least: float | None = None
+    kib_a_port: int = 96
+
+    def __str__(self) -> str:
+        return f"{self.engine}, {self.fabric}, {self.fault}"
+
+
+_CASES = [
+    *(Case("8 rails", "a link", engine, at_least=0.85) for engine in ("ring", "gloo")),
+    *(Case("4 rails", "a link", engine, at_least=0.72) for engine in ("ring", "gloo")),
+    *(Case("8 rails", "half rate", engine, at_least=0.85) for engine in ("ring", "gloo")),
+    *(Case(fabric, "a link", "mpi") for fabric in ("8 rails", "4 rails")),
+    Case("8 rails", "a link", "gloo", kib_a_port=32),
+    Case("8 rails only", "a link"),
+    *(Case("8 rails", fault) for fault in ("two NICs", "a leaf", "8% loss", "an elephant")),
+    *(Case(fabric, "a link") for fabric in ("4 dual-ToR", "4 in 2 planes")),
+    *(Case(fabric, "a link", response="reroute") for fabric in ("8 rails", "4 dual-ToR")),
+    *(Case("8 rails", f, response="reroute") for f in ("half rate", "8% loss", "an elephant")),
+]
+
+
+@dataclass(frozen=True)
+class Kept:
+    """None for what did not occur."""
+
+    case: Case
+    healthy_over_ideal: float | None
+    degraded_ratio: float | None
+    degraded_of_ideal: float | None
+    failback_steps: float | None
+    doubt: str | None
+
+
+@dataclass
+class Results:
+    kept: list[Kept] = field(default_factory=list)
+    stalls_ms: dict[str, list[float]] = field(default_factory=dict)
+    """By detector."""
+
+    def figures(self) -> Iterator[Figure]:
+        for one in (one for one in self.kept if one.case.at_least):
+            sound = {key: None if one.doubt else value for key, value in vars(one).items()}
+            yield Figure(f"{one.case}: kept", sound["degraded_ratio"], at_least=one.case.at_least)
+            if one.case.fault == "a link":
+                yield Figure("  healthy step over ideal", sound["healthy_over_ideal"], at_most=1.1)
+                yield Figure("  steps to fail back", sound["failback_steps"], at_most=3)
+        medians = {name: statistics.median(its) for name, its in self.stalls_ms.items()}
+        yield from (Figure(f"median stall under {name}, ms", ms) for name, ms in medians.items())
+        if len(medians) == 2:
+            ratio = medians["frr-bfd"] / medians["token"] if medians["token"] else math.inf
+            yield Figure("stall under FRR's default BFD over the token's", ratio, at_least=10)
+
+
+class Bench:
+    def __init__(self, *, small: bool) -> None:
+        self.results = Results()
+        self._kept = [(case, _keeping(case, small)) for case in (_CASES[2:3] if small else _CASES)]
+        self._stalls = [
+            _stalling(detector, number)
+            for number in range(1 if small else _STALLS)
+            for detector in ("token", "frr-bfd")
+        ]
+
+    @property
+    def plans(self) -> list[Plan]:
+        return [*(plan for _, plan in self._kept), *self._stalls]
+
+    def run(self, begin: Callable[[str], None]) -> None:
+        doctor.require(self.plans)
+        for case, plan in self._kept:
+            begin(f"{case}, {case.response}")
+            self.results.kept.append(_summarise(case, *_measure(plan)))
+        for plan in self._stalls:
+            begin(f"stall under {(detector := plan.trials[0].detector)}")
+            fault, _ = _measure(plan)
+            self.results.stalls_ms.setdefault(detector, []).append(float(fault["stall_ms"]))
+
+
+def _keeping(case: Case, small: bool) -> Plan:
+    """At 10 Mbit/s, which leaves two cores room for 8 rails of gloo."""
+    fabric = _FABRICS[case.fabric]
+    ports = fabric["rails"] * fabric.get("tors", 1) * fabric.get("planes", 1)
+    lasts_s = 1.2 if small else 6
+    return _plan(
+        topology={"kind": "rail", "rate": "10Mbit", **fabric},
+        workload={
+            "kind": "allreduce",
+            "engine": case.engine,
+            "size": f"{case.kib_a_port * ports}KiB",
+        },
+        faults=[
+            {**fault, "at": "200ms", "duration": f"{lasts_s}s"} for fault in _FAULTS[case.fault]
+        ],
+        responses=case.response,
+        duration=f"{lasts_s + 1.2}s",
+    )
+
+
+def _stalling(detector: str, number: int) -> Plan:
+    """Each failure falls on another NIC, and at another moment of a step."""
+    link = f"h{number % 4}:rail{number // 2 % 4}"
+    fault = {"kind": "fail", "at": f"{100 + 37 * number}ms", "link": link, "mode": "silent"}
+    duration = "1s" if detector == "token" else "3s"
+    return _plan(topology="rail-4x4", faults=fault, detectors=detector, duration=duration)
+
+
+def _plan(**campaign: object) -> Plan:
+    usual = {"detectors": "token", "responses": "failover"}
+    return make_plan(load_campaign(json.dumps(usual | campaign)))
+
+
+def _measure(plan: Plan) -> tuple[Written, Written]:
+    """The rows of its fault and its trial."""
+    for _ in range(_TRIES):  # the lab's own unsteadiness is nobody's showing
+        tables = analyse([run_trial(plan, plan.trials[0]).events])
+        trial = dict(tables.trials.iloc[0])
+        if trial["status"] == "error":
+            raise MachineError(f"{trial['trial']}: {trial['reason']}")
+        if trial["status"] == "ok":
+            break
+    return dict(tables.faults.iloc[0]), trial
+
+
+def _summarise(case: Case, fault: Written, trial: Written) -> Kept:
+    over_ideal = trial["baseline_step_ms"] / trial["ideal_step_ms"]
+    ratio, late = fault["degraded_ratio"], "failback_ms" in str(fault["censored"])
+    failback = math.nan if late else fault["failback_ms"] / trial["baseline_step_ms"]
+    figures = (over_ideal, ratio, ratio / over_ideal, failback)
+    healthy, kept, of_ideal, steps = (None if math.isnan(f) else float(f) for f in figures)
+    doubt = "wrong sums" if trial["wrong_steps"] else trial["ending"] or trial["reason"]
+    return Kept(case, healthy, kept, of_ideal, steps, doubt)

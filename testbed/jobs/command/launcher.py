@@ -1,0 +1,126 @@
+"""The program that runs a user's own job: it journals the steps printed, and ends a hung job."""
+
+import multiprocessing
+import os
+import select
+import sys
+import time
+from collections import Counter
+from typing import Literal
+
+from testbed import journal
+from testbed.jobs.command import starting
+from testbed.jobs.command.output import Output
+from testbed.jobs.settings import JobSettings, UsersProgram
+from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
+from testbed.lab.kernel import processes
+from testbed.lab.program import Program, leave
+
+_FIRST_STEPS = 3  # by which every rank that prints steps has printed one
+_FIRST_STEPS_WITHIN_NS = 100 * 10**9
+
+
+class Launcher:
+    def __init__(self, program: Program, job: JobSettings, theirs: UsersProgram) -> None:
+        self._program, self._job, self._theirs = program, job, theirs
+        self._terminals = [os.openpty() for _ in job.hosts]
+        self._outputs = [Output(theirs.step_pattern) for _ in job.hosts]
+        self._counts: Counter[int] = Counter()
+        self._since_ns: dict[int, int] = {}
+        self._watchdog: Watchdog | None = None
+        self._reporters: set[int] = set()
+        self._ready = False
+
+    def run(self) -> None:
+        fork, under_mpirun = multiprocessing.get_context("fork"), self._job.engine == "mpirun"
+        ranks = [None] if under_mpirun else range(len(self._job.hosts))
+        given = self._program, self._theirs, [theirs for _, theirs in self._terminals]
+        children = [fork.Process(target=starting.become, args=(*given, rank)) for rank in ranks]
+        for child in children:
+            child.start()
+        exits = {os.pidfd_open(child.pid or 0): child for child in children}
+        terminals = {ours: rank for rank, (ours, _) in enumerate(self._terminals)}
+        control, first_due_ns = self._program.control.fileno(), time.monotonic_ns()
+        while exits:
+            due_ns = self._watchdog and self._watchdog.fires_ns
+            wait_ns = (due_ns or first_due_ns + _FIRST_STEPS_WITHIN_NS) - time.monotonic_ns()
+            readable = select.select([control, *terminals, *exits], [], [], max(0, wait_ns) / 1e9)[
+                0
+            ]
+            if control in readable:
+                return self._record("end")
+            if wait_ns <= 0:
+                return self._stop("died", HUNG, self._why_not_ready())
+            for fd in terminals.keys() & readable:
+                self._read(terminals[fd], os.read(fd, 1 << 16))
+            for fd in () if terminals.keys() & readable else exits.keys() & readable:
+                (child := exits.pop(fd)).join()
+                if child.exitcode:
+                    said = self._said(None if under_mpirun else children.index(child))
+                    reason = f"the program ended with status {child.exitcode}{said}"
+                    return self._stop("died", reason, reason, "exited")
+        finished = f"the program ended before it had printed enough steps{self._said(None)}"
+        return self._stop("end", "the program had finished", finished)
+
+    def _read(self, rank: int, data: bytes) -> None:
+        t_ns = time.monotonic_ns()
+        for ok in self._outputs[rank].feed(data):
+            step, start_ns = self._counts[rank], self._since_ns.get(rank, t_ns)
+            self._counts[rank], self._since_ns[rank] = step + 1, t_ns
+            if self._watchdog is None and step + 1 == _FIRST_STEPS:
+                self._reporters = set(self._counts)
+                self._watchdog = Watchdog(len(self._reporters), self._job.stall_limit_ns)
+                self._watchdog.expect(t_ns)
+                begun = journal.Job(t_ns, self._job.name, "start", ranks=len(self._reporters))
+                self._program.journal.write(begun)
+            elif self._watchdog and rank in self._reporters and step >= _FIRST_STEPS:
+                self._program.journal.write(
+                    event := journal.Step(t_ns, self._job.name, rank, step, start_ns, ok)
+                )
+                self._watchdog.on_step(event)
+                if self._watchdog.steps and not self._ready:
+                    self._ready = True
+                    self._program.ready(engine=f"a command, as under {self._job.engine}")
+
+    def _why_not_ready(self) -> str:
+        if self._watchdog:
+            return HUNG_UNHARMED + self._said(None)
+        wanted = f"{_FIRST_STEPS} lines that match step_pattern"
+        return f"no rank printed {wanted} in {_FIRST_STEPS_WITHIN_NS // 10**9} s{self._said(None)}"
+
+    def _said(self, rank: int | None) -> str:
+        """By default, the first rank that has said anything."""
+        for number, output in enumerate(self._outputs):
+            if rank in (None, number) and output.last_words:
+                return f"; rank {number} said: {output.last_words}"
+        return ""
+
+    def _stop(
+        self,
+        state: Literal["died", "end"],
+        reason: str,
+        if_unready: str,
+        ending: journal.Ending | None = None,
+    ) -> None:
+        if not self._ready:
+            sys.exit(if_unready)
+        self._record(state, reason, ending)
+
+    def _record(
+        self,
+        state: Literal["died", "end"],
+        reason: str | None = None,
+        ending: journal.Ending | None = None,
+    ) -> None:
+        event = journal.Job(time.monotonic_ns(), self._job.name, state, reason, ending)
+        self._program.journal.write(event)
+
+
+if __name__ == "__main__":
+    processes.adopt_orphans()
+    joined = Program.join()
+    try:
+        Launcher(joined, joined.settings, joined.settings.program).run()
+    finally:
+        processes.kill_descendants()
+    leave()

@@ -1,0 +1,74 @@
+"""Starts a user's program on a host, as torchrun or `mpirun` would.
+
+Each rank writes to a terminal of its own, so that it holds no line back in a buffer. Under `mpirun`
+too, which would otherwise send its output over the fabric, to meet the faults.
+"""
+
+import os
+import shutil
+import sys
+
+from testbed.errors import quote
+from testbed.fabric.addresses import Addresses, dotted
+from testbed.jobs import mpirun
+from testbed.jobs.settings import UsersProgram, World
+from testbed.lab.kernel.priority import JOB_NICENESS
+from testbed.lab.program import Program
+from testbed.lab.site import address_device
+from testbed.lab.tools import SCRATCH, restore_callers_path
+
+_MASTER_PORT = 29_500
+_TO_ITS_TERMINAL = 'exec "$@" >"$0$OMPI_COMM_WORLD_RANK" 2>&1'
+
+
+def missing(program: UsersProgram) -> str | None:
+    """Why it cannot be started on this machine, or None."""
+    folder, name = program.folder or ".", program.words[0]
+    if not os.path.isdir(folder):  # noqa: PTH112 - Path's version raises on an overlong name
+        return f"there is no folder {quote(folder)}"
+    path = os.path.join(folder, name) if os.sep in name else name  # noqa: PTH118 - it keeps ./
+    if shutil.which(path, path=program.environment.get("PATH")) is None:
+        return f"{quote(name)} is not a program {'there' if os.sep in name else 'on the PATH'}"
+    return None
+
+
+def become(program: Program, theirs: UsersProgram, terminals: list[int], rank: int | None) -> None:
+    """That rank, or else `mpirun`."""
+    world = World(program.settings, program.site.fabric)
+    program.control.close()
+    os.nice(JOB_NICENESS)
+    restore_callers_path()
+    for fd in (1, 2):
+        os.dup2(terminals[rank or 0], fd)
+    try:
+        os.chdir(theirs.folder or ".")
+        if rank is None:
+            prefix = f"{SCRATCH / world.job.name}.terminal"
+            for number, terminal in enumerate(terminals):
+                os.symlink(os.ttyname(terminal), f"{prefix}{number}")  # noqa: PTH211
+            os.environ.update(theirs.environment)
+            words = ["/bin/sh", "-c", _TO_ITS_TERMINAL, prefix, *theirs.words]
+            mpirun.start(world, program.site, words)
+        else:
+            os.environ.update(_torchrun(world, rank) | theirs.environment)
+            program.site.namespaces[world.job.hosts[rank]].enter()
+            os.execvp(theirs.words[0], theirs.words)
+    except OSError as error:
+        sys.exit(f"{quote(theirs.words[0])} cannot be run: {error.strerror}")
+
+
+def _torchrun(world: World, rank: int) -> dict[str, str]:
+    """As for one process on each of several nodes."""
+    variables = {
+        **dict.fromkeys(("RANK", "GROUP_RANK", "ROLE_RANK"), rank),
+        **dict.fromkeys(("WORLD_SIZE", "GROUP_WORLD_SIZE", "ROLE_WORLD_SIZE"), world.ranks),
+        **dict.fromkeys(("TORCHELASTIC_RESTART_COUNT", "TORCHELASTIC_MAX_RESTARTS"), 0),
+        "LOCAL_RANK": 0,
+        "LOCAL_WORLD_SIZE": 1,
+        "ROLE_NAME": "default",
+        "MASTER_ADDR": dotted(Addresses(world.fabric).of(world.job.hosts[0])),
+        "MASTER_PORT": _MASTER_PORT,
+        "TORCHELASTIC_RUN_ID": world.job.name,
+        "GLOO_SOCKET_IFNAME": address_device(None),
+    }
+    return {name: str(value) for name, value in variables.items()}

@@ -1,0 +1,175 @@
+"""The program that runs a training job, as a cluster's scheduler would, from outside the fabric.
+
+It learns of a fault only as a step that does not end. It then halts the ranks, calls the roll
+until its strategy can apply or its patience runs out, and starts the next generation.
+"""
+
+import sys
+import time
+from dataclasses import replace
+from typing import Literal
+
+from testbed import journal
+from testbed.jobs import gloo
+from testbed.jobs.settings import JobSettings, Training, World
+from testbed.jobs.train import checkpoints
+from testbed.jobs.train.crew import Crew, TrialOverError
+from testbed.jobs.train.messages import (
+    Forget,
+    FromRank,
+    Halt,
+    Prepared,
+    Restored,
+    Snapshot,
+    Start,
+    Stepped,
+)
+from testbed.jobs.train.model import Reference
+from testbed.jobs.train.regroup import Commits, fit_hosts, regroup
+from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
+from testbed.lab.kernel import processes
+from testbed.lab.program import Program, leave
+
+_BETWEEN_CALLS_NS = 100_000_000
+
+
+class Coordinator:
+    def __init__(self, program: Program, job: JobSettings, training: Training) -> None:
+        self._program, self._job, self._training = program, job, training
+        self._crew = Crew(program, World(job, program.site.fabric), training, self._hear)
+        self._reference = Reference(job.size_bytes, len(job.hosts))
+        self._storage = checkpoints.storage(job, training)
+        self._commits = Commits("memory" if training.checkpoint == "memory" else "storage")
+        self._start = Start(0, job.hosts, Snapshot())
+        self._ready = self._dead = self._halted = False
+        self._ending: journal.Ending = "recovering"
+        self._give_up_ns: int | None = None
+        """Set from a hang until the job takes a step again."""
+
+    def run(self) -> None:
+        self._record("start")
+        try:
+            while True:
+                if self._train():
+                    self._on_hang()
+                self._halted = True
+                self._crew.tell(self._start.hosts, Halt())
+                if not self._regroup():
+                    break
+        except TrialOverError:
+            pass
+        self._record("end", ending=self._ending if self._dead else None)
+
+    def _train(self) -> bool:
+        """Run a generation. True if it hung; False if it should make room for more hosts."""
+        start, crew = self._start, self._crew
+        self._restored: list[Restored] = []
+        self._watchdog = watchdog = Watchdog(len(start.hosts), self._job.stall_limit_ns)
+        if start.generation:
+            watchdog.expect(time.monotonic_ns() + self._restore_ns)
+        self._halted = False
+        crew.tell(start.hosts, start)
+        while crew.listen(watchdog.fires_ns):
+            if watchdog.steps and len(start.hosts) < len(self._job.hosts):
+                crew.wait(_BETWEEN_CALLS_NS)
+                fit = fit_hosts(crew.roll_call(), start.hosts)
+                if fit > set(start.hosts):
+                    return False
+        return True
+
+    def _on_hang(self) -> None:
+        if not self._ready:
+            sys.exit(HUNG_UNHARMED)
+        if not self._dead:
+            self._record("died", HUNG)
+        self._dead = True
+
+    def _regroup(self) -> bool:
+        """False if the job is given up."""
+        self._give_up_ns = self._give_up_ns or time.monotonic_ns() + self._training.patience_ns
+        self._ending = "no-path"  # if hosts pass the roll call, and still cannot take a step
+        while time.monotonic_ns() < self._give_up_ns:
+            answers, saved = self._crew.roll_call(), self._commits.latest
+            choice = regroup(self._training, self._job.hosts, self._start, answers, saved)
+            if isinstance(choice, Start):
+                self._ending = "recovering"
+                if self._training.recovery == "restart":
+                    self._crew.wait(self._training.start_up_ns)
+                self._start = choice
+                return True
+            self._ending = choice
+            self._crew.wait(_BETWEEN_CALLS_NS)
+        self._on_hang()
+        return False
+
+    @property
+    def _restore_ns(self) -> int:
+        """An allowance: every rank may read the whole state from the same slowest link."""
+        rates_bps = (link.rate_bps for link in self._program.site.fabric.links)
+        bits = 8 * self._training.state_bytes * len(self._start.hosts)
+        return bits * 10**9 // min(self._training.storage_bps, *rates_bps)
+
+    def _hear(self, message: FromRank) -> None:
+        if message.generation != self._start.generation or self._halted:
+            return
+        match message.news:
+            case Stepped(step, fingerprint):
+                self._on_step(step, fingerprint)
+            case Prepared() as prepared:
+                self._on_prepared(prepared)
+            case Restored() as restored:
+                self._restored.append(restored)
+                if self._start.generation and len(self._restored) == len(self._start.hosts):
+                    self._on_restored()
+            case event:
+                self._program.journal.write(event)
+
+    def _on_step(self, step: journal.Step, fingerprint: int) -> None:
+        if not self._watchdog.expired(step.t_ns):
+            ok = fingerprint == self._reference.fingerprint(step.step)
+            self._program.journal.write(replace(step, ok=ok))
+            self._watchdog.on_step(step)
+            if self._watchdog.steps:
+                self._give_up_ns = None
+            if not self._ready and self._watchdog.settled:
+                self._ready = True
+                self._program.ready(engine=gloo.version())
+
+    def _on_prepared(self, prepared: Prepared) -> None:
+        if (start_ns := self._commits.on_prepared(self._start, prepared)) is not None:
+            commit = journal.Checkpoint(
+                time.monotonic_ns(), self._job.name, prepared.step, start_ns
+            )
+            self._program.journal.write(commit)
+            self._storage.forget(prepared.step)
+            self._crew.tell(self._start.hosts, Forget(prepared.step))
+
+    def _on_restored(self) -> None:
+        name, (step, _, source) = self._job.name, self._start.snapshot
+        t_ns = max(rank.t_ns for rank in self._restored)
+        start_ns = max(rank.connected_ns for rank in self._restored)
+        hosts = list(self._start.hosts)
+        if self._dead:
+            self._program.journal.write(journal.Job(t_ns, name, "restarted"))
+        self._program.journal.write(journal.Restore(t_ns, name, step, start_ns, hosts, source))
+        self._watchdog.expect(t_ns)
+        self._dead = False
+
+    def _record(
+        self,
+        state: Literal["start", "died", "end"],
+        reason: str | None = None,
+        ending: journal.Ending | None = None,
+    ) -> None:
+        event = journal.Job(time.monotonic_ns(), self._job.name, state, reason, ending)
+        self._program.journal.write(event)
+
+
+if __name__ == "__main__":
+    processes.adopt_orphans()
+    joined = Program.join()
+    try:
+        Coordinator(joined, joined.settings, joined.settings.training).run()
+    finally:
+        processes.kill_descendants()
+    leave()

@@ -1,0 +1,72 @@
+"""The `command` workload: a user's own program, on each host."""
+
+import re
+import shlex
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from testbed.errors import FieldError, quote
+from testbed.spec.job import ONLY_JOB, Placed, Transport
+from testbed.spec.model import written
+from testbed.spec.units import TIME, Duration, S
+
+
+class Command(Transport, Placed):
+    """Any program that prints a line at the end of each step."""
+
+    kind: Literal["command"] = "command"
+    run: str | tuple[str, ...]
+    """The program and its arguments: a list, or a line with a shell's quoting. No shell runs it."""
+    launcher: Literal["torchrun", "mpirun"] = "torchrun"
+    """`torchrun`: each rank gets that launcher's environment variables."""
+    folder: str | None = None
+    """Where it runs; beside the file that gives it by default."""
+    env: dict[str, str] = Field(default={})
+    step_pattern: str = r"^step (?P<step>\d+)\b(?P<wrong> wrong\b)?"
+    """A regular expression, searched for in each line."""
+    warmup: Annotated[Duration, TIME.between(S, 600 * S)] = written("2s")
+    """It should hold ten steps or so."""
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return _words(self.run)
+
+    @property
+    def jobs(self) -> dict[str, "Command"]:
+        return {ONLY_JOB: self}
+
+    @field_validator("run", mode="before")
+    @classmethod
+    def _check_run(cls, run: Any) -> Any:
+        if isinstance(run, list | tuple) and all(type(word) in (str, int, float) for word in run):
+            run = tuple(map(str, run))
+        elif not isinstance(run, str):
+            raise ValueError(f"expected a command line or a list of words, not {quote(run)}")
+        if not (words := _words(run)) or not words[0] or any("\0" in word for word in words):
+            raise ValueError("a command needs at least one word, and may hold no zero byte")
+        return run
+
+    @field_validator("env")
+    @classmethod
+    def _check_env(cls, env: dict[str, str]) -> dict[str, str]:
+        for name, value in env.items():
+            if not name or "=" in name or "\0" in name + value:
+                raise FieldError("this cannot be an environment variable", name)
+        return env
+
+    @field_validator("step_pattern")
+    @classmethod
+    def _check_pattern(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"{quote(pattern)} is not a regular expression: {error}") from None
+        return pattern
+
+
+def _words(run: str | tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(run)) if isinstance(run, str) else run
+    except ValueError as error:
+        raise ValueError(f"{quote(run)} cannot be split into words: {str(error).lower()}") from None

@@ -1,0 +1,54 @@
+"""The `train` workload: a real model, its checkpoints, and how it recovers from a hang."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from testbed.errors import FieldError
+from testbed.spec import limits
+from testbed.spec.job import ONLY_JOB, Placed, Transport
+from testbed.spec.model import Count, written
+from testbed.spec.units import MS, RATE, SIZE, TIME, Duration, Rate, S, Size
+
+MOST_GRADIENT_BYTES = 16 << 20
+
+
+class Train(Transport, Placed):
+    """A small PyTorch model, data-parallel over gloo, which comes back after it has hung."""
+
+    kind: Literal["train"] = "train"
+    size: Annotated[Size, SIZE.between(4096, MOST_GRADIENT_BYTES)] = written("256KiB")
+    """Of the gradient, and so of the weights."""
+    state: Annotated[Size, SIZE.between(8192, limits.STEP_BYTES)] | None = None
+    """Of a checkpoint. By default twice `size`, for the weights and their momentum."""
+    compute: Annotated[Duration, TIME.between(0, 60 * S)] = written("20ms")
+    """How long a rank computes in each step, before the all-reduce."""
+    recovery: Literal["restart", "spare", "elastic"] = "restart"
+    spares: Annotated[Count, Field(ge=0, le=limits.RANKS)] = 1
+    """For `spare`: how many hosts stand by."""
+    min_hosts: Annotated[Count, Field(ge=2)] = 2
+    """For `elastic`: the fewest that carry on."""
+    start_up: Annotated[Duration, TIME.between(0, 600 * S)] = written("1s")
+    """For `restart`: how long its processes take to start from cold."""
+    patience: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)] = written("30s")
+    """How long after a hang it tries to regroup, before it is given up."""
+    checkpoint: Literal["sync", "async", "memory", "none"] = "sync"
+    checkpoint_every: Annotated[Count, Field(ge=1)] = 20
+    """In steps."""
+    storage: Annotated[Rate, RATE.between(*limits.RATE_BPS)] = written("20Mbit")
+    """The rate at which each host writes to shared storage, and reads from it."""
+
+    @property
+    def state_bytes(self) -> int:
+        return self.state or 2 * self.size
+
+    @property
+    def jobs(self) -> dict[str, "Train"]:
+        return {ONLY_JOB: self}
+
+    @model_validator(mode="after")
+    def _check_state(self) -> Self:
+        if self.state_bytes < 2 * self.size:
+            message = f"the weights and their momentum alone take {SIZE.show(2 * self.size)}"
+            raise FieldError(message, "state")
+        return self

@@ -1,0 +1,23 @@
+import pytest
+
+pytestmark = [pytest.mark.live, pytest.mark.patient]  # torch is an extra
+
+
+def trained(steps, *crews):
+    """A model of four parts, whose gradient is summed over each crew of ranks in turn."""
+    from testbed.jobs.train.model import Model
+
+    model = Model(size_bytes=16384, state_bytes=0, parts=4)
+    for step in range(steps):
+        crew = crews[step % len(crews)]
+        model.descend(sum(model.gradient(parts) for parts in crew))
+    return model
+
+
+def test_it_learns_and_ends_with_the_same_weights_however_the_batch_is_shared_out():
+    from testbed.jobs.train.model import Reference
+
+    model = trained(60, [[0], [1], [2], [3]], [[3, 0], [2], [1]])
+    assert model.loss(0) < trained(0).loss(0) / 2
+    assert model.fingerprint == Reference(16384, parts=4).fingerprint(59)
+    assert trained(60, [[0], [1], [2]]).fingerprint != model.fingerprint

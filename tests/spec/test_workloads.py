@@ -1,0 +1,51 @@
+import pytest
+
+from testbed.campaign.plan import make_plan
+from testbed.errors import InputError
+from testbed.spec.load import load_campaign
+
+
+@pytest.mark.parametrize(("timeout", "seconds"), [(14, 0.47), (18, 7.52), (20, 30.06)])
+def test_stall_limit_can_be_given_as_nccls_settings(plan_of, timeout, seconds):
+    plan = plan_of(workload__stall_limit=f"{{ib_timeout: {timeout}, ib_retry_cnt: 7}}")
+    assert plan.jobs[0].settings.stall_limit_ns / 1e9 == pytest.approx(seconds, abs=0.005)
+
+
+@pytest.mark.parametrize("kind", ["allgather", "reducescatter", "alltoall"])
+def test_the_other_collectives_move_half_of_what_an_all_reduce_does(plan_of, kind):
+    assert plan_of(workload=kind).ideal_step_ns == pytest.approx(plan_of().ideal_step_ns / 2)
+
+
+def test_a_job_on_every_host_leaves_the_last_as_its_spare(plan_of):
+    job = plan_of(workload="{kind: train, recovery: spare}").jobs[0].settings
+    assert (job.hosts, job.training.spares) == (("h0", "h1", "h2"), ("h3",))
+
+
+def test_a_command_runs_beside_its_file_and_is_split_as_a_shell_would(write, tmp_path):
+    workload = """{kind: command, run: "python 'my job.py' $HOME"}"""
+    path = write(f"{{topology: rail, detectors: none, duration: 1s, workload: {workload}}}")
+    program = make_plan(load_campaign(path)).jobs[0].settings.program
+    assert (program.words, program.folder) == (("python", "my job.py", "$HOME"), str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("workload", "message"),
+    [
+        ("{kind: allreduce, stall_limit: {ib_timeout: 32}}", "ib_timeout: .32. is past the limit"),
+        ("{kind: allreduce, stall_limit: {ib_timeout: 8}}", "below the limit of 100ms"),
+        ("{kind: allreduce, stall_limit: {timeout: 18}}", "unknown key.*ib_timeout"),
+        ("{kind: train, state: 300KiB}", "state: the weights and their momentum alone take 512KiB"),
+        ("{kind: train, state: 64MiB}", "a healthy step with its checkpoint takes"),
+        ("{kind: train, hosts: 4, recovery: spare}", "leaves only 0 .* lower spares"),
+        ("{kind: train, recovery: elastic, min_hosts: 5}", "min_hosts: the job has only 4"),
+        ("{kind: train, recovery: elastik}", "elastic"),
+        ("command", 'the key "run" is missing'),
+        ("{kind: command, run: []}", "run: a command needs at least one word"),
+        ("""{kind: command, run: "echo 'a"}""", "run: .* no closing quotation"),
+        ("{kind: command, run: x, step_pattern: '('}", "step_pattern: .* not a regular expression"),
+        ("{kind: command, run: x, env: {a=b: c}}", "cannot be an environment variable"),
+    ],
+)
+def test_a_workload_that_cannot_run_is_refused_by_name(plan_of, workload, message):
+    with pytest.raises(InputError, match=message):
+        plan_of(workload=workload)
