@@ -23,7 +23,7 @@ tools:
 gate: .venv/base
 	scripts/gate $(OUT) $(ARGS)
 
-results: .venv/base daemons
+results: extras
 	scripts/reference-results $(ARGS)
 
 quick: lint

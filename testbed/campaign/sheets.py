@@ -8,6 +8,9 @@ import pandas as pd
 from testbed.errors import InputError
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_NEWER = {"notice_ms", "regroup_ms", "restore_ms", "redo_ms", "lost_steps"}
+_NEWER |= {"ending", "restarts", "checkpoints", "checkpoint_ms"}
+"""Columns that a table of this format may lack. They are then empty."""
 
 
 def dump(table: pd.DataFrame) -> str:
@@ -18,6 +21,8 @@ def load(path: Path, columns: dict[str, str]) -> pd.DataFrame:
     """Any other columns are a sweep's."""
     try:
         table = pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""])
+        lacking = {name: None for name in columns if name in _NEWER and name not in table}
+        table = table.assign(**lacking)
         types = {name: kind for name, kind in columns.items() if kind != "object"}
         numbers = {name: pd.to_numeric(table[name]).astype(kind) for name, kind in types.items()}  # type: ignore[call-overload]
         if absent := columns.keys() - set(table.columns):
