@@ -64,8 +64,7 @@ class Impact:
                 bus_bits = 8 * bus_bytes(kind, job["size_bytes"], job["ranks"])
                 row.set("busbw_mbit", round(1e3 * bus_bits / wire_ns, 3))
             reached = max(s.number for s in self.steps if s.finished and s.end_ns <= 0)
-            # Steps that were rolled back, and not taken again by the end, were of no use.
-            kept = self.steps[-1].number + self.steps[-1].finished
+            kept = self._recoveries.steps_kept(self.steps[-1])
             useful = {step.number for step in done if step.ok and reached < step.number < kept}
             row.set("goodput", round(len(useful) * base.median_ns / end_ns, 4))
         return row

@@ -7,8 +7,9 @@ import pandas as pd
 
 from testbed.analysis import audit, congestion, survival
 from testbed.analysis.finding import contenders, without_lock_losses
-from testbed.analysis.grid import Grid, duration
+from testbed.analysis.grid import Grid
 from testbed.analysis.impact import OUTCOMES
+from testbed.analysis.medians import median_time
 from testbed.analysis.tables import Tables, is_censored
 
 _HEADER = ["scenario / detector", "faults", "detection", "ghost", "stall", "recovery", "outcome"]
@@ -65,9 +66,11 @@ def _comparison(tables: Tables) -> Grid:
             if not only_stress.get(scenario):
                 cell = cell[cell["class"] != "stress"]
             mark = "" if (ran["status"] == "ok").all() else " *"
-            times = [_median(cell, column) for column in ("ghost_up_s", "stall_ms", "recovery_ms")]
+            times = [
+                median_time(cell, column) for column in ("ghost_up_s", "stall_ms", "recovery_ms")
+            ]
             if grey:
-                times = [_median(cell, "path_ghost_s"), times[1], _speed(cell)]
+                times = [median_time(cell, "path_ghost_s"), times[1], _speed(cell)]
             outcome = _outcome(ran) + mark
             rows.append([str(name), str(len(cell)), _detection(cell), *times, outcome])
     header, legend = (_GREY_HEADER, _GREY_LEGEND) if grey else (_HEADER, _LEGEND)
@@ -97,15 +100,6 @@ def _trade_off(tables: Tables) -> Grid | None:
     return Grid("Cost", ["detector", "detection", "frames/s", "cores", "false alarms"], rows)
 
 
-def _median(faults: pd.DataFrame, column: str) -> str:
-    values = faults[column].dropna() * (1000 if column.endswith("_s") else 1)
-    if values.empty:
-        return "-"
-    median_ms = values.median()
-    lower_bound = (is_censored(faults, column)[values.index] & (values <= median_ms)).any()
-    return ">" * bool(lower_bound) + duration(median_ms)
-
-
 def _speed(faults: pd.DataFrame) -> str:
     ratios = faults["degraded_ratio"].dropna()
     return "-" if ratios.empty else f"{ratios.median():.0%}"
@@ -114,10 +108,10 @@ def _speed(faults: pd.DataFrame) -> str:
 def _detection(faults: pd.DataFrame) -> str:
     missed = (faults["detected"] == "missed").sum()
     if not missed:
-        return _median(faults, "detect_ms")
+        return median_time(faults, "detect_ms")
     if faults["detect_ms"].isna().all():
         return "missed"
-    return f"{_median(faults, 'detect_ms')}, {missed} missed"
+    return f"{median_time(faults, 'detect_ms')}, {missed} missed"
 
 
 def _outcome(trials: pd.DataFrame) -> str:

@@ -14,6 +14,8 @@ class Recoveries:
     def __init__(self, record: Record, job: str) -> None:
         self._record, self._job = record, job
         self._restores = [event for event in record.within(journal.Restore) if event.job == job]
+        self._commits = [event for event in record.within(journal.Checkpoint) if event.job == job]
+        self._trains = record.trial.job_kinds.get(job) == "train"
 
     def break_down(self, onset_ns: int, hung: JobStep, past: JobStep) -> Row:
         """Four parts that add up to the time until `past`, the step that gets the job further."""
@@ -28,16 +30,20 @@ class Recoveries:
             row.set("lost_steps", max(0, hung.number - restore.step))
         return row
 
+    def steps_kept(self, last: JobStep) -> int:
+        """Not those that stayed rolled back. Training that ends dead has only its checkpoint."""
+        if self._trains and last.fate == "died":
+            return max((commit.step for commit in self._commits), default=0)
+        return last.number + last.finished
+
     def of_trial(self, steps: list[JobStep]) -> Row:
         row = Row()
         if steps and steps[-1].fate == "died":
             row.set("ending", self._ending(steps[-1].end_ns))
-        if self._record.trial.job_kinds.get(self._job) == "train":
-            commits = [c for c in self._record.within(journal.Checkpoint) if c.job == self._job]
+        if self._trains:
             row.set("restarts", sum(step.fate == "restarted" for step in steps))
-            row.set("checkpoints", sum(commit.t_ns > 0 for commit in commits))
-            if commits:
-                lengths_ns = (commit.t_ns - commit.start_ns for commit in commits)
+            row.set("checkpoints", sum(commit.t_ns > 0 for commit in self._commits))
+            if lengths_ns := [commit.t_ns - commit.start_ns for commit in self._commits]:
                 row.milliseconds("checkpoint_ms", statistics.median(lengths_ns))
         return row
 
@@ -46,7 +52,7 @@ class Recoveries:
         record = self._record
         if said := [e.ending for e in record.all(journal.Job) if e.job == self._job and e.ending]:
             return said[-1]
-        if record.trial.job_kinds.get(self._job) == "train":
+        if self._trains:
             return "recovering"
         hosts = record.trial.job_hosts.get(self._job, [])
         faults = [f.start for f in record.injections if f.onset_ns <= died_ns < f.repair_ns]

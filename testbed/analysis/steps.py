@@ -55,6 +55,7 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
     steps: list[JobStep] = []
     reports: dict[int, list[journal.Step]] = defaultdict(list)
     since_ns: int | None = None  # None while the job is not running
+    regrouped = False  # then the step that follows holds the time that it took
     number, ranks_in_all = 0, record.trial.jobs[job]["ranks"]
     for event in record.events:
         if event.t_ns > record.end_ns:
@@ -63,7 +64,8 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
             (ranks := reports[event.step]).append(event)
             if len(ranks) == ranks_in_all:
                 del reports[event.step]
-                start_ns = max(since_ns, min([rank.start_ns for rank in ranks]))
+                began_ns = since_ns if regrouped else min([rank.start_ns for rank in ranks])
+                start_ns, regrouped = max(since_ns, began_ns), False
                 ok = all(map(_IS_OK, ranks))
                 steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok))
                 since_ns, number = event.t_ns, event.step + 1
@@ -76,7 +78,7 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
             ranks_in_all = event.ranks or ranks_in_all
             reports.clear()
         elif isinstance(event, journal.Restore) and event.job == job:
-            number, ranks_in_all = event.step, len(event.hosts)
+            number, ranks_in_all, regrouped = event.step, len(event.hosts), True
             reports.clear()
     if since_ns is not None:
         steps.append(JobStep(number, since_ns, record.end_ns, "cut"))
@@ -93,8 +95,7 @@ def baseline(record: Record, job: str) -> Baseline | None:
         s for s in steps if not any(c.start_ns < s.end_ns and s.start_ns < c.t_ns for c in saves)
     ]
     lengths = sorted(s.length_ns for s in (plain if len(plain) >= FEWEST_BASELINE_STEPS else steps))
-    if not lengths:
+    if not lengths or not (median_ns := statistics.median(lengths)):
         return None
-    median_ns = statistics.median(lengths)
     slow_ns = lengths[int(0.95 * (len(lengths) - 1))]
     return Baseline(lengths, median_ns, max(0.1 * median_ns, slow_ns - median_ns))

@@ -2,18 +2,14 @@
 
 import pandas as pd
 
-from testbed.analysis.grid import Grid, duration
+from testbed.analysis.grid import Grid
+from testbed.analysis.medians import median_time
 from testbed.analysis.tables import Tables
 
-_PARTS = {
-    "noticing": "notice_ms",
-    "regrouping": "regroup_ms",
-    "restoring": "restore_ms",
-    "redoing": "redo_ms",
-}
-_HEADER = ["strategy", "goodput", "range", "restarts", *_PARTS]
+_PARTS = ("notice", "regroup", "restore", "redo")
+_HEADER = ["strategy", "trials", "goodput", "range", "dead", "restarts", *_PARTS]
 _LEGEND = (
-    "Best first. goodput: the mean of the trials. The four parts are medians of the recoveries."
+    "goodput: the mean, against the quickest baseline of the same faults' trials. dead: at the end."
 )
 
 
@@ -27,10 +23,11 @@ def grid(tables: Tables) -> Grid | None:
     for name, goodput in ranking(tables).items():
         ran = trials[trials["strategy"] == name]
         faults = tables.faults[tables.faults["trial"].isin(ran["trial"])]
-        parts = (faults[column].dropna() for column in _PARTS.values())
         spread = f"{ran['goodput'].min():.2f}-{ran['goodput'].max():.2f}"
-        medians = ["-" if part.empty else duration(part.median()) for part in parts]
-        rows.append([str(name), f"{goodput:.2f}", spread, str(ran["restarts"].sum()), *medians])
+        counts = (ran["ending"].count(), ran["restarts"].sum())
+        parts = (median_time(faults, f"{part}_ms") for part in _PARTS)
+        ours = f"{name}{'' if (ran['status'] == 'ok').all() else ' *'}"
+        rows.append([ours, str(len(ran)), f"{goodput:.2f}", spread, *map(str, counts), *parts])
     return Grid("Survival", _HEADER, rows, _LEGEND, ends_in_words=False) if rows else None
 
 
@@ -40,8 +37,11 @@ def _paired(tables: Tables) -> pd.DataFrame:
     keys = [key for key in (*tables.swept, "detector", "response") if trials[key].nunique() > 1]
     names = [_name(dict(row)) for _, row in trials[keys or ["response"]].iterrows()]
     trials = trials.assign(strategy=pd.Series(names, trials.index, object))
-    entrants = trials.groupby(["scenario", "seed"])["strategy"].transform("nunique")
-    return trials[entrants == len(set(names))]
+    blocks = trials.groupby(["scenario", "seed"])
+    # Against its own baseline, a strategy would not be charged for slowing every step.
+    scale = blocks["baseline_step_ms"].transform("min") / trials["baseline_step_ms"]
+    met_by_all = blocks["strategy"].transform("nunique") == len(set(names))
+    return trials.assign(goodput=trials["goodput"] * scale)[met_by_all]
 
 
 def _name(values: dict[object, object]) -> str:

@@ -35,6 +35,9 @@ def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[st
     if any(end.reason for end in ends):
         yield "the job finished before the trial did: give it more steps"
     base = impact.baseline
+    if base is None and any(step.finished and not step.length_ns for step in impact.steps):
+        yield "the steps were printed in bursts, so they cannot be timed: flush after each"
+        return
     if base is None or len(base.lengths_ns) < FEWEST_BASELINE_STEPS:
         yield f"the warm-up held fewer than {FEWEST_BASELINE_STEPS} steps, so there is no baseline"
         return

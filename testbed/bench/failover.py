@@ -49,11 +49,12 @@ class Case(NamedTuple):
 
 
 _CASES = [
-    *(Case("8 rails", "a link", engine, at_least=0.85) for engine in ("ring", "gloo")),
+    Case("8 rails", "a link", at_least=0.85),
+    Case("8 rails", "a link", "gloo", at_least=0.85, kib_a_port=192),
     *(Case("4 rails", "a link", engine, at_least=0.72) for engine in ("ring", "gloo")),
     *(Case("8 rails", "half rate", engine, at_least=0.85) for engine in ("ring", "gloo")),
     *(Case(fabric, "a link", "mpi") for fabric in ("8 rails", "4 rails")),
-    Case("8 rails", "a link", "gloo", kib_a_port=32),
+    *(Case("8 rails", "a link", "gloo", kib_a_port=kib) for kib in (96, 32)),
     Case("8 rails only", "a link"),
     *(Case("8 rails", fault) for fault in ("two NICs", "a leaf", "8% loss", "an elephant")),
     *(Case(fabric, "a link") for fabric in ("4 dual-ToR", "4 in 2 planes")),
@@ -78,7 +79,7 @@ class Kept:
 class Results:
     kept: list[Kept] = field(default_factory=list)
     stalls_ms: dict[str, list[float]] = field(default_factory=dict)
-    """By detector."""
+    """By detector, from the trials that were sound."""
 
     def figures(self) -> Iterator[Figure]:
         for one in (one for one in self.kept if one.case.at_least):
@@ -88,7 +89,10 @@ class Results:
                 yield Figure("  healthy step over ideal", sound["healthy_over_ideal"], at_most=1.1)
                 yield Figure("  steps to fail back", sound["failback_steps"], at_most=3)
         medians = {name: statistics.median(its) for name, its in self.stalls_ms.items()}
-        yield from (Figure(f"median stall under {name}, ms", ms) for name, ms in medians.items())
+        for name, median_ms in medians.items():
+            yield Figure(
+                f"median of {len(self.stalls_ms[name])} stalls under {name}, ms", median_ms
+            )
         if len(medians) == 2:
             ratio = medians["frr-bfd"] / medians["token"] if medians["token"] else math.inf
             yield Figure("stall under FRR's default BFD over the token's", ratio, at_least=10)
@@ -115,8 +119,12 @@ class Bench:
             self.results.kept.append(_summarise(case, *_measure(plan)))
         for plan in self._stalls:
             begin(f"stall under {(detector := plan.trials[0].detector)}")
-            fault, _ = _measure(plan)
-            self.results.stalls_ms.setdefault(detector, []).append(float(fault["stall_ms"]))
+            fault, trial = _measure(plan)
+            # A stall that the trial's end cut short must not flatter the ratio.
+            endless = detector == "token" and "stall_ms" in str(fault["censored"])
+            if trial["status"] == "ok":
+                stall_ms = math.inf if endless else float(fault["stall_ms"])
+                self.results.stalls_ms.setdefault(detector, []).append(stall_ms)
 
 
 def _keeping(case: Case, small: bool) -> Plan:
@@ -135,7 +143,7 @@ def _keeping(case: Case, small: bool) -> Plan:
             {**fault, "at": "200ms", "duration": f"{lasts_s}s"} for fault in _FAULTS[case.fault]
         ],
         responses=case.response,
-        duration=f"{lasts_s + 1.2}s",
+        duration=f"{lasts_s + (0.3 if small else 2.2)}s",
     )
 
 
@@ -143,7 +151,7 @@ def _stalling(detector: str, number: int) -> Plan:
     """Each failure falls on another NIC, and at another moment of a step."""
     link = f"h{number % 4}:rail{number // 2 % 4}"
     fault = {"kind": "fail", "at": f"{100 + 37 * number}ms", "link": link, "mode": "silent"}
-    duration = "1s" if detector == "token" else "3s"
+    duration = "700ms" if detector == "token" else "3s"
     return _plan(topology="rail-4x4", faults=fault, detectors=detector, duration=duration)
 
 

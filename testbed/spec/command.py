@@ -39,7 +39,10 @@ class Command(Transport, Placed):
     @field_validator("run", mode="before")
     @classmethod
     def _check_run(cls, run: Any) -> Any:
-        if isinstance(run, list | tuple) and all(type(word) in (str, int, float) for word in run):
+        if isinstance(run, list | tuple):
+            for index, word in enumerate(run):
+                if type(word) not in (str, int):  # 3.10 would reach the program as 3.1
+                    raise FieldError("put this word in quotes, so that it stays as written", index)
             run = tuple(map(str, run))
         elif not isinstance(run, str):
             raise ValueError(f"expected a command line or a list of words, not {quote(run)}")

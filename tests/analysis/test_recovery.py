@@ -2,6 +2,7 @@ import pytest
 
 from testbed import journal
 from testbed.analysis.summary import summary
+from testbed.analysis.survival import ranking
 from testbed.analysis.tables import analyse
 from tests.analysis.story import MS, Story, check
 
@@ -59,6 +60,7 @@ def test_a_job_that_dies_says_whether_a_path_was_left(links, nodes, ending):
 def test_strategies_are_ranked_by_goodput_on_the_faults_that_all_of_them_met():
     def given_up(**which):
         story = Story(**TRAINING, **which).fault("h0-s0", at=1050).steps(*[100] * 10)
+        story.add(journal.Checkpoint(600 * MS, "job", 15, 500 * MS))
         return story.job("died", 4000).add(journal.Job(6000 * MS, "job", "end", None, "no-spare"))
 
     spare, restart = ({"sweep": {"workload.recovery": word}} for word in ("spare", "restart"))
@@ -69,7 +71,30 @@ def test_strategies_are_ranked_by_goodput_on_the_faults_that_all_of_them_met():
     ]
     text = summary(analyse(story.events for story in stories))
     lines = [" ".join(line.split()) for line in text.splitlines()]
-    first = lines.index("restart 0.50 0.50-0.50 1 2.95 s 1.00 s 500 ms 600 ms")
-    assert lines[first + 1] == "spare 0.10 0.10-0.10 0 - - - -"
+    first = lines.index("restart 1 0.50 0.50-0.50 0 1 2.95 s 1.00 s 500 ms 600 ms")
+    assert lines[first + 1] == "spare 1 0.05 0.05-0.05 1 0 - - - -"
     assert "died (no-spare)" in text
-    assert "goodput ranged from 0.50 under restart to 0.10 under spare" in " ".join(lines)
+    assert "goodput ranged from 0.50 under restart to 0.05 under spare" in " ".join(lines)
+
+
+def test_a_strategy_that_slows_every_step_is_ranked_for_it():
+    slow = Story(**TRAINING, response="failover")
+    slow.events = slow.events[:3]
+    slow.job("start", -1000, from_step=0).steps_to_the_end(200)
+    tables = analyse([slow.events, Story(**TRAINING).steps_to_the_end().events])
+    assert list(tables.trials.goodput) == [1, 1]
+    assert ranking(tables).to_dict() == {"reroute": 1, "failover": 0.5}
+
+
+def test_the_time_that_a_host_takes_to_rejoin_is_part_of_the_next_step():
+    story = Story(**TRAINING).steps(100).fault("h0-s0", at=150, until=900)
+    story.add(journal.Restore(1000 * MS, "job", 11, 950 * MS, ["h0", "h1"], "live")).now_ms = 1000
+    check(story.steps_to_the_end().faults[0], stall_ms=900, outcome="absorbed")
+
+
+def test_steps_that_were_printed_in_bursts_give_no_baseline():
+    story = Story(job_kinds={"job": "command"})
+    story.events = story.events[:3]
+    story.add(*(journal.Step(-MS, "job", r, n, -MS, True) for n in range(9) for r in (0, 1)))
+    check(story.trial, status="inconclusive", baseline_step_ms=None)
+    assert "in bursts" in story.trial["reason"]

@@ -34,14 +34,16 @@ def tables_of(plan):
     ("script", "settings"),
     [("ddp.py", {"step_pattern": r"iteration (\d+)"}), ("mpi_sum.py", {"launcher": "mpirun"})],
 )
-def test_a_users_job_outlives_one_leaf_and_dies_with_the_last(plan_for, script, settings):
-    faults = "[{kind: fail, at: 0s, node: leaf0}, {kind: fail, at: 1s, node: leaf1}]"
-    tables = tables_of(
-        plan_for([sys.executable, script], faults, "2.3s", stall_limit="1s", **settings)
-    )
-    (trial,), (first, last) = tables.trials.itertuples(), tables.faults.itertuples()
+def test_a_users_job_outlives_either_leaf_and_dies_with_both(plan_for, script, settings):
+    flap = "{{kind: reboot, at: {}, node: {}, duration: 5s}}".format
+    first = "{kind: reboot, at: 0s, node: leaf0, duration: 900ms}"
+    faults = f"[{first}, {flap('1.1s', 'leaf1')}, {flap('2s', 'leaf0')}]"
+    plan = plan_for([sys.executable, script], faults, "3s", stall_limit="700ms", **settings)
+    tables = tables_of(plan)
+    (trial,), (*either, both) = tables.trials.itertuples(), tables.faults.itertuples()
     assert (trial.ending, trial.wrong_steps) == ("no-path", 0), trial.reason
-    assert (first.degraded_ratio > 0, last.outcome, last.carried_bytes > 0) == (True, "died", True)
+    assert [fault.degraded_ratio > 0 for fault in either] == [True, True]
+    assert (both.outcome, both.carried_bytes > 0) == ("died", True)
 
 
 def test_a_program_that_fails_before_its_first_steps_is_an_error_in_its_own_words(plan_for):

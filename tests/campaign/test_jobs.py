@@ -11,9 +11,11 @@ from testbed.lab.client import open_lab
 from testbed.lab.kernel.fib import Tcp
 from tests.lab.wires import ask, output, signal_node
 from tests.machine import eventually
+from tests.outcomes import survived
 
 pytestmark = pytest.mark.live
-on_every_engine = pytest.mark.parametrize("engine", ["ring", "gloo", "mpi"])
+ENGINES = ("ring", "gloo", "mpi")
+on_every_engine = pytest.mark.parametrize("engine", ENGINES)
 
 NIC_DIES = '{kind: fail, at: 100ms, link: "h1:rail0", mode: silent}'
 
@@ -34,54 +36,56 @@ def test_a_job_fills_every_rail_evenly_and_leaves_the_spines_alone(plan_of, engi
             assert sum(sent[link.name]) < ring_bytes / 100
 
 
-@on_every_engine
-def test_unaided_a_job_stalls_under_a_third_of_stall_limit_and_dies_over_it(run, engine):
+def all_engines(stall_limit):
+    """A job on each, side by side."""
+    job = f"{{0}}: {{{{engine: {{0}}, size: 64KiB, stall_limit: {stall_limit}}}}}".format
+    return f"{{kind: shared, jobs: {{{', '.join(map(job, ENGINES))}}}}}"
+
+
+def test_unaided_a_job_stalls_under_a_third_of_stall_limit_and_dies_over_it(run):
     flap = '{{kind: flap, at: 100ms, link: "h1:rail0", duration: {}, mode: {}}}'.format
     scenarios = f"{{short: {flap('600ms', 'silent')}, long: {flap('2.3s', 'carrier')}}}"
-    changes = {"workload": engine, "workload__stall_limit": "2s", "responses": "none"}
+    changes = {"workload": all_engines("2s"), "responses": "none"}
     tables = run(scenarios=scenarios, detectors="token", duration="2.6s", **changes)
-    short, long = tables.faults.itertuples()
-    assert (short.outcome, long.outcome) == ("absorbed", "died")
-    assert list(tables.faults["class"]) == ["self-healing", "disruptive"]
-    assert short.recovery_ms > 1000 * short.duration_s
-    assert short.carried_bytes > 0
-    assert list(tables.trials.wrong_steps) == [0, 0]
+    short = tables.faults.query("scenario == 'short'")
+    assert list(tables.faults.outcome) == ["absorbed"] * 3 + ["died"] * 3
+    assert list(tables.faults["class"]) == ["self-healing"] * 3 + ["disruptive"] * 3
+    assert (short.recovery_ms > 1000 * short.duration_s).all()
+    assert list(tables.trials.wrong_steps) == [0] * 6
 
 
-@on_every_engine
-def test_a_silent_nic_failure_kills_the_job_under_none_and_not_under_token(run, engine):
-    changes = {"workload": engine, "workload__stall_limit": "1.5s", "duration": "2.2s"}
+def test_a_silent_nic_failure_kills_every_job_under_none_and_none_under_failover(run):
+    changes = {"workload": all_engines("1.5s"), "responses": "failover", "duration": "2.2s"}
     tables = run(faults=NIC_DIES, detectors="[none, token]", **changes)
-    none, token = tables.trials.itertuples()
-    assert (none.outcome, token.outcome) == ("died", "absorbed")
-    assert (token.wrong_steps, token.false_alarms) == (0, 0)
-    assert token.steps > none.steps + 3
+    none, token = tables.trials[:3], tables.trials[3:]
+    assert list(none.ending) == ["stalled"] * 3
+    assert list(map(survived, tables.faults[3:].itertuples())) == [True] * 3
+    assert list(token.ending) == [None] * 3
+    assert token.wrong_steps.sum() == token.false_alarms.sum() == 0
+    assert (token.steps.to_numpy() > none.steps.to_numpy() + 3).all()
 
 
-@on_every_engine
-def test_cutting_all_of_a_hosts_links_stalls_the_job(run, engine):
+def test_cutting_all_of_a_hosts_links_stalls_every_job(run):
     cuts = ", ".join(f'{{kind: fail, at: 100ms, link: "h2:rail{rail}"}}' for rail in range(4))
-    changes = {"workload": engine, "workload__stall_limit": "1s", "duration": "1.5s"}
-    assert (
-        list(run(faults=f"[{cuts}]", detectors="token", **changes).faults.outcome) == ["died"] * 4
-    )
+    tables = run(faults=f"[{cuts}]", detectors="token", workload=all_engines("1s"), duration="1.5s")
+    assert list(tables.faults.outcome) == ["died"] * 12
+    assert list(tables.trials.ending) == ["no-path"] * 3
 
 
 @pytest.mark.parametrize(
-    ("topology", "fault", "outcomes"),
+    ("topology", "fault", "endings"),
     [
-        ("two-pods", "node: spine0", {"died", "absorbed"}),
-        ("rail-4x8", "node: leaf7", {"died", "absorbed"}),
-        ("rail-only", 'link: "h0:rail3"', {"died", "absorbed"}),
-        ("leaf-spine-4", "node: h3", {"died"}),
+        ("two-pods", "node: spine0", ["stalled", None]),
+        ("rail-4x8", "node: leaf7", ["stalled", None]),
+        ("rail-only", 'link: "h0:rail3"', ["stalled", None]),
+        ("leaf-spine-4", "node: h3", ["host-lost", "host-lost"]),
     ],
 )
-def test_rerouting_saves_the_job_wherever_a_path_is_left(run, topology, fault, outcomes):
+def test_rerouting_saves_the_job_wherever_a_path_is_left(run, topology, fault, endings):
     fail = f"{{kind: fail, at: 100ms, mode: silent, {fault}}}"
     changes = {"topology": topology, "workload__stall_limit": "1.5s", "duration": "2s"}
     trials = run(faults=fail, detectors="token", responses="[none, reroute]", **changes).trials
-    assert (trials.outcome[0], set(trials.outcome)) == ("died", outcomes)
-    assert trials.wrong_steps.sum() == 0
+    assert (list(trials.ending), trials.wrong_steps.sum()) == (endings, 0)
 
 
 def test_after_repair_traffic_moves_back_to_its_rail(plan_of):

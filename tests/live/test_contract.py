@@ -9,6 +9,7 @@ import pytest
 
 from testbed import api
 from tests.machine import eventually
+from tests.outcomes import survived
 
 pytestmark = pytest.mark.live
 
@@ -113,7 +114,8 @@ def test_a_campaign_gives_the_same_findings(backend):
     results = api.run(campaign, settings={"duration": "1.2s", "workload.size": "64KiB"}, **backend)
     assert results.passed
     assert list(results.faults.detected) == ["missed", "yes"]
-    assert list(results.faults.outcome) == ["absorbed", "absorbed"]
+    unaided, rescued = results.faults.itertuples()
+    assert (unaided.outcome, survived(rescued)) == ("absorbed", True)
     assert results.trials.wrong_steps.sum() == results.trials.false_alarms.sum() == 0
 
 

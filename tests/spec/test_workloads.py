@@ -40,6 +40,7 @@ def test_a_command_runs_beside_its_file_and_is_split_as_a_shell_would(write, tmp
         ("{kind: train, recovery: elastic, min_hosts: 5}", "min_hosts: the job has only 4"),
         ("{kind: train, recovery: elastik}", "elastic"),
         ("command", 'the key "run" is missing'),
+        ("{kind: command, run: [x, 3.10]}", "run.1: put this word in quotes"),
         ("{kind: command, run: []}", "run: a command needs at least one word"),
         ("""{kind: command, run: "echo 'a"}""", "run: .* no closing quotation"),
         ("{kind: command, run: x, step_pattern: '('}", "step_pattern: .* not a regular expression"),

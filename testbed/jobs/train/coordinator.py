@@ -64,13 +64,15 @@ class Coordinator:
         """Run a generation. True if it hung; False if it should make room for more hosts."""
         start, crew = self._start, self._crew
         self._restored: list[Restored] = []
-        self._watchdog = watchdog = Watchdog(len(start.hosts), self._job.stall_limit_ns)
+        absent = len(self._job.hosts) - len(start.hosts)
+        extra_ns = self._training.compute_ns * absent // len(start.hosts)
+        self._watchdog = watchdog = Watchdog(len(start.hosts), self._job.stall_limit_ns + extra_ns)
         if start.generation:
             watchdog.expect(time.monotonic_ns() + self._restore_ns)
         self._halted = False
         crew.tell(start.hosts, start)
         while crew.listen(watchdog.fires_ns):
-            if watchdog.steps and len(start.hosts) < len(self._job.hosts):
+            if watchdog.steps and absent:
                 crew.wait(_BETWEEN_CALLS_NS)
                 fit = fit_hosts(crew.roll_call(), start.hosts)
                 if fit > set(start.hosts):
@@ -87,20 +89,22 @@ class Coordinator:
     def _regroup(self) -> bool:
         """False if the job is given up."""
         self._give_up_ns = self._give_up_ns or time.monotonic_ns() + self._training.patience_ns
-        self._ending = "no-path"  # if hosts pass the roll call, and still cannot take a step
-        while time.monotonic_ns() < self._give_up_ns:
+        while True:
+            out_of_patience = time.monotonic_ns() > self._give_up_ns
             answers, saved = self._crew.roll_call(), self._commits.latest
             choice = regroup(self._training, self._job.hosts, self._start, answers, saved)
-            if isinstance(choice, Start):
-                self._ending = "recovering"
-                if self._training.recovery == "restart":
-                    self._crew.wait(self._training.start_up_ns)
-                self._start = choice
-                return True
-            self._ending = choice
+            if isinstance(choice, Start) and not out_of_patience:
+                break
+            self._ending = "stalled" if isinstance(choice, Start) else choice
+            if out_of_patience or self._watchdog.expired(time.monotonic_ns()):
+                self._on_hang()  # news only if it had halted to make room
+            if out_of_patience:
+                return False
             self._crew.wait(_BETWEEN_CALLS_NS)
-        self._on_hang()
-        return False
+        self._start, self._ending = choice, "recovering"
+        if self._training.recovery == "restart":
+            self._crew.wait(self._training.start_up_ns)
+        return True
 
     @property
     def _restore_ns(self) -> int:

@@ -18,7 +18,8 @@ from testbed.jobs.train.messages import FromRank, Order, Present, RollCall
 from testbed.lab.kernel.priority import JOB_NICENESS
 from testbed.lab.program import Program
 
-_TO_ANSWER_NS = 150_000_000  # besides the time that knocking takes
+_TO_ANSWER_NS = 300_000_000  # a host may have to halt its rank first
+_TO_SAVE_A_BYTE_NS = 10
 
 
 class TrialOverError(Exception):
@@ -51,6 +52,7 @@ class Crew:
         self.tell(self._orders.keys() - self._asked, RollCall(self._calls))
         self._asked = set(self._orders)
         until_ns = time.monotonic_ns() + knock.wait_ns(self._world.fabric) + _TO_ANSWER_NS
+        until_ns += _TO_SAVE_A_BYTE_NS * self._training.state_bytes * len(self._orders)
         while self._asked and self.listen(until_ns):
             pass
         return self._answers

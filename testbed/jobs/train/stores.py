@@ -6,7 +6,7 @@ A shard gets its name only once it is whole. Another host's memory is reached ov
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler
@@ -27,13 +27,12 @@ class Folder:
         partial = self._path / f"{name}.{os.getpid()}.partial"
         with partial.open("wb", buffering=0) as file:
             file.writelines(self._paced(data))
-        try:
+        with _unless_forgotten(name):
             partial.rename(self._path / name)
-        except FileNotFoundError:
-            raise ConnectionError(f"{name} was forgotten while it was being written") from None
 
     def get(self, name: str) -> bytes:
-        return b"".join(self._paced((self._path / name).read_bytes()))
+        with _unless_forgotten(name):
+            return b"".join(self._paced((self._path / name).read_bytes()))
 
     def steps(self, ending: str = "") -> dict[str, int]:
         """Of the shards whose names end so."""
@@ -54,6 +53,15 @@ class Folder:
             yield (piece := data[offset : offset + _PIECE_BYTES])
             due_s = start_s + 8 * (offset + len(piece)) / self._rate_bps
             time.sleep(max(0, due_s - time.monotonic()))
+
+
+@contextmanager
+def _unless_forgotten(name: str) -> Iterator[None]:
+    """A host that was stopped may wake to find that the job has moved on without it."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise ConnectionError(f"{name} has been forgotten") from None
 
 
 class Neighbour:
