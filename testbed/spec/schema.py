@@ -27,7 +27,7 @@ def campaign_schema() -> Schema:
     for model in schema["$defs"].values():
         if "policy" in model["properties"]:
             model["properties"]["policy"]["anyOf"].append({"enum": references.kinds(Policy)})
-        if "kind" in model["properties"]:
+        if "kind" in model["properties"] and model["title"] != "Job":  # which is in no union
             model["required"] = ["kind", *model.get("required", ())]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 

@@ -236,8 +236,14 @@ def test_the_resolved_campaign_loads_as_the_same_campaign(write):
     assert load_campaign(write(json.dumps(campaign.as_written()))).campaign == campaign
 
 
+@pytest.fixture(scope="module")
+def schema():
+    jsonschema.Draft202012Validator.check_schema(schema := campaign_schema())
+    return jsonschema.Draft202012Validator(schema)
+
+
 @pytest.mark.parametrize("entry", library.entries().values(), ids=lambda entry: entry.name)
-def test_every_library_file_plans_and_meets_the_schema(entry):
+def test_every_library_file_plans_and_meets_the_schema(entry, schema):
     key = {"topologies": "topology", "workloads": "workload", "faults": "faults"}.get(entry.shelf)
     content = yaml.safe_load(entry.path.read_text())
     if key:
@@ -247,13 +253,13 @@ def test_every_library_file_plans_and_meets_the_schema(entry):
     else:
         plan = make_plan(load_campaign(entry.name))
     assert any(trial.schedule for trial in plan.trials)
-    jsonschema.validate(content, campaign_schema())
+    schema.validate(content)
 
 
 @pytest.mark.parametrize("change", [{"duration": 10}, {"duraton": "1s"}, {"detectors": ["tokn"]}])
-def test_the_schema_refuses_what_the_loader_does(change):
+def test_the_schema_refuses_what_the_loader_does(change, schema):
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(yaml.safe_load(CAMPAIGN) | change, campaign_schema())
+        schema.validate(yaml.safe_load(CAMPAIGN) | change)
 
 
 def test_a_topology_is_a_name_a_word_a_file_or_itself(write):
