@@ -24,6 +24,7 @@ from testbed.cli import (
     schema,
     status,
     topo,
+    trace,
 )
 from testbed.cli.output import Status
 from testbed.errors import InputError, MachineError
@@ -38,7 +39,7 @@ def testbed() -> None:
     """
 
 
-for verb in (bench, check, doctor, init, listing, plan, report, run, schema, topo):
+for verb in (bench, check, doctor, init, listing, plan, report, run, schema, topo, trace):
     testbed.add_command(verb.command)
 for verb in (lab, execute, inject, heal, status, capture):
     testbed.add_command(verb.command)

@@ -1,11 +1,13 @@
 """Expands fault sources into one trial's schedule. The same seed gives the same schedule."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from random import Random as Stream
 
-from testbed.errors import FieldError, at_field
+from testbed.errors import FieldError, at_field, printable
 from testbed.fabric.graph import Fabric
 from testbed.faults.arrivals import arrivals
 from testbed.faults.background import background
@@ -15,15 +17,19 @@ from testbed.faults.impairments import check_holds, impairment
 from testbed.faults.optics import Module
 from testbed.faults.queues import misset
 from testbed.faults.stress import check_load, stress
+from testbed.faults.traces.replay import replay
 from testbed.spec import limits
 from testbed.spec.congestion import Congesting, Elephant, Incast, Queue
 from testbed.spec.faults import Cpu, Fail, FaultSource, Flap, Pause, Random, Saturate
 from testbed.spec.ghosts import Ghostly, Reboot
 from testbed.spec.impairments import Ber, Steady
+from testbed.spec.replay import Replay
 from testbed.spec.spell import OpenSpell
 from testbed.spec.units import TIME
 
 Schedule = tuple[Fault, ...]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Scheduler:
     fabric: Fabric
     duration_ns: int
     stall_limit_ns: int
+    _said: set[str] = field(default_factory=set, init=False, compare=False)
+    """The warnings so far, which each seed would give again."""
 
     def schedule(self, sources: Sequence[FaultSource], seed: int) -> Schedule:
         """The faults in order of onset, numbered from 0."""
@@ -45,6 +53,8 @@ class Scheduler:
                     found = self._repeats(source)
                 elif isinstance(source, Ghostly):
                     found = self._ghostly(source)
+                elif isinstance(source, Replay):
+                    found = self._replay(source, seed)
                 else:
                     # A stream is named after what its source says and not where it stands, so
                     # adding or moving a source leaves the others' faults as they were.
@@ -56,7 +66,8 @@ class Scheduler:
                     else:
                         found = self._impairments(source, stream)
                 for fault in found:
-                    faults.append(self._trained(fault))
+                    # A recorded outage has its link's training in it already.
+                    faults.append(fault if isinstance(source, Replay) else self._trained(fault))
                     if len(faults) > limits.FAULTS:
                         raise FieldError(f"past the limit of {limits.FAULTS:,} faults in a trial")
         faults.sort(key=lambda fault: fault.at_ns)
@@ -115,6 +126,14 @@ class Scheduler:
     def _random(self, source: Random, stream: Stream) -> Iterator[Fault]:
         until_ns = min(source.until or self.duration_ns, self.duration_ns)
         return arrivals(source, self.fabric, stream, until_ns, self.stall_limit_ns)
+
+    def _replay(self, source: Replay, seed: int) -> Iterator[Fault]:
+        playlist = replay(source, self.fabric, seed, self.duration_ns)
+        for note in playlist.notes():
+            if (warning := f"{printable(Path(source.file).name)}: {note}") not in self._said:
+                self._said.add(warning)
+                _log.warning(warning)
+        return (fault for _, fault in playlist.played)
 
     def _check_onset(self, at_ns: int, key: str) -> None:
         if at_ns >= self.duration_ns:

@@ -11,6 +11,7 @@ from testbed.spec.congestion import Congesting
 from testbed.spec.ghosts import Ghostly
 from testbed.spec.impairments import Ber, Steady
 from testbed.spec.model import Count, Model, written
+from testbed.spec.replay import Replay
 from testbed.spec.spell import Links, Mode, Outage, Spell
 from testbed.spec.units import TIME, Duration, PerDay, Ratio
 
@@ -100,6 +101,6 @@ class Random(Model):
 
 
 FaultSource = Annotated[
-    Flap | Fail | Random | Pause | Cpu | Saturate | Steady | Ber | Ghostly | Congesting,
+    Flap | Fail | Random | Replay | Pause | Cpu | Saturate | Steady | Ber | Ghostly | Congesting,
     Field(discriminator="kind"),
 ]

@@ -1,0 +1,95 @@
+"""Who wrote a log line, and when: from the part before its message, as each collector writes it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from testbed.faults.traces.names import is_address
+from testbed.faults.traces.stamps import Found, Stamp, find_stamp, find_uptime, nanoseconds
+
+_PRIORITY = re.compile(r"(?:\d{1,5} )?<\d{1,3}>(?:1 )?")  # with the length that TCP puts first
+_NAME = re.compile(r"\w[\w.-]{0,252}|[0-9a-fA-F]{0,4}:[0-9a-fA-F]{0,4}:[0-9a-fA-F:]{1,30}")
+_NO_NAME = re.compile(
+    r"\d+|Mon|Tue|Wed|Thu|Fri|Sat|Sun|DST|kernel|kern"
+    r"|(?i:(\w+\.)?(emerg|alert|crit|err|error|warn|warning|notice|info|debug))"
+)
+# A switch with no calendar counts from its start: `00:01:02:` and `0d00h01m02s:`.
+_SINCE_BOOT = re.compile(
+    r"(?<!\S)(?:(\d{1,4})d)?(\d\d)[:h](\d\d)[:m](\d\d)(?:\.(\d{1,9}))?s?:", re.ASCII
+)
+_UNIX = re.compile(r"([12]\d{9})\.(\d{1,9}) ", re.ASCII)  # journalctl -o short-unix
+_PROMPT = re.compile(
+    r"\s{0,8}(?:RP/[\w/]{1,20}:|[<\[])?(?:[\w.-]{1,40}@)?(?P<node>\w[\w.-]{0,80})"
+    r"(?:[(: ][^#>$]{0,80})?[#>$\]] ?(?:sudo |do )?"
+    r"(?:sho?w? log|dis\w{0,4} (?:log|trap)|dmesg|journalctl)"
+)
+
+
+class Header(NamedTuple):
+    node: str | None
+    stamp: Stamp | None
+    uptime_ns: int | None
+
+
+def read_header(text: str, *, from_kernel: bool = False) -> Header:
+    if match := _PRIORITY.match(text):
+        text = text[match.end() :]
+    uptime = find_uptime(text) if "[" in text else None
+    stamp, uptime_ns = None, uptime[0] if uptime else None
+    if first := find_stamp(text):
+        stamp, start, end = first
+        if second := find_stamp(text, end):
+            between = text[end : second.start].split()
+            after = _node_after(text[second.end :])
+            return Header(_best(*map(_name, between), after), _believed(first, second), uptime_ns)
+    elif uptime:
+        _, start, end = uptime
+    elif match := _UNIX.match(text):
+        uptime_ns, (start, end) = nanoseconds(int(match[1]), match[2]), match.span()
+    elif match := _SINCE_BOOT.search(text):
+        days, hours, minutes, seconds = (int(part or 0) for part in match.groups()[:4])
+        uptime_ns = nanoseconds(((days * 24 + hours) * 60 + minutes) * 60 + seconds, match[5])
+        start, end = match.span()
+    else:
+        return Header(None, None, None)
+    # What follows dmesg's own time is a driver's name.
+    is_dmesg = from_kernel and " kernel" not in text and (not first or "," in text[start:end])
+    after = None if is_dmesg else _node_after(text[end:])
+    return Header(after or _best(*map(_name, reversed(text[:start].split()))), stamp, uptime_ns)
+
+
+def prompted_node(line: str) -> str | None:
+    """The device at whose prompt the log was asked for."""
+    match = _PROMPT.match(line)
+    return match["node"] if match else None
+
+
+def _believed(collector: Found, device: Found) -> Stamp:
+    """The device's time is finer, and has no delay in it. But its clock may never have been set."""
+    outer, inner = collector.stamp, device.stamp
+    days_apart = abs((inner.month - outer.month) * 31 + inner.day - outer.day)
+    if 4 < days_apart < 12 * 31 - 4:
+        return outer
+    year = outer.year and outer.year + round((outer.month - inner.month) / 12)
+    return inner._replace(year=inner.year or year, zone=inner.zone or outer.zone)
+
+
+def _node_after(text: str) -> str | None:
+    """A word that ends in a colon is a program's tag."""
+    for word in text.split(maxsplit=2)[:2] if text[:1] not in (":", "]") else ():
+        if word.endswith(":"):
+            return None
+        if (name := _name(word)) or not _NO_NAME.fullmatch(word):
+            return name
+    return None
+
+
+@lru_cache(maxsize=65_536)
+def _name(word: str) -> str | None:
+    word = word.strip(":*.")
+    return word if _NAME.fullmatch(word) and not _NO_NAME.fullmatch(word) else None
+
+
+def _best(*names: str | None) -> str | None:
+    """A collector may know a device only by its address, where the device gives its name."""
+    return min(filter(None, names), key=is_address, default=None)

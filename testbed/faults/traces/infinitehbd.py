@@ -1,0 +1,101 @@
+"""Reads the InfiniteHBD trace: a JSON list of the starts and ends of servers' faults, in days.
+
+It is published at github.com/stepfun-ai/InfiniteHBD-Trace.
+"""
+
+import json
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from testbed.errors import InputError, quote
+from testbed.faults.traces.pairing import NO_DOWN
+from testbed.faults.traces.record import Draft, LineError, Outage
+from testbed.faults.traces.stamps import DAY_NS
+from testbed.spec import replay as limits
+from testbed.spec.units import US
+
+_LINK_CLASSES = ("parameter plane cable", "nic")
+_KEYS = ("node_id", "event_time", "event_type", "fault_type")
+_SPACE = re.compile(r"\s*")
+_MOST_DAYS = 100_000
+
+
+class _Event(NamedTuple):
+    t_ns: int
+    is_end: bool
+    line: int
+    fault: tuple[str, str, str, str]
+    """Its server, level, class and description: an end has the same as its start."""
+
+
+def read_infinitehbd(text: str, draft: Draft) -> None:
+    if len(text) > limits.JSON_BYTES:
+        raise InputError(f"larger than the limit of {limits.JSON_BYTES >> 20} MiB for JSON")
+    waiting: dict[tuple[str, ...], deque[_Event]] = defaultdict(deque)
+    for event in sorted(_event(line, item) for line, item in _items(text)):
+        if not event.is_end:
+            waiting[event.fault].append(event)
+        elif waiting[event.fault]:
+            start = waiting[event.fault].popleft()
+            draft.faults.append(_outage(start, event.t_ns - start.t_ns))
+        else:
+            draft.skip(event.line, NO_DOWN)
+            draft.times_ns.append(event.t_ns)
+    draft.faults += [_outage(start, None) for starts in waiting.values() for start in starts]
+
+
+def _items(text: str) -> Iterator[tuple[int, Any]]:
+    """The list's items, each with its line."""
+    try:
+        whole = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise LineError(error.lineno, f"not valid JSON, or cut short: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(
+            "not a trace: its JSON is nested too deeply, or has a vast number"
+        ) from None
+    if not (isinstance(whole, list) and whole):
+        raise InputError(f"a JSON trace is a list of events, each with {', '.join(_KEYS)}")
+    decoder, line, counted, position = json.JSONDecoder(), 1, 0, text.index("[")
+    for item in whole:
+        start = _past_space(text, position + 1)
+        line, counted = line + text.count("\n", counted, start), start
+        yield line, item
+        position = _past_space(text, decoder.raw_decode(text, start)[1])
+
+
+def _past_space(text: str, position: int) -> int:
+    match = _SPACE.match(text, position)
+    return match.end() if match else position
+
+
+def _event(line: int, item: Any) -> _Event:
+    fields = _fields(item)
+    if missing := [key for key in _KEYS if fields.get(key) in (None, "")]:
+        raise LineError(line, f"this event has no {missing[0]}, as the InfiniteHBD trace's have")
+    node, time, phase, fault_type = (fields[key] for key in _KEYS)
+    if (phase := str(phase).strip().lower()) not in ("fault_start", "fault_end"):
+        raise LineError(line, f"event_type {quote(phase)} is neither fault_start nor fault_end")
+    try:
+        days = float(str(time))
+    except ValueError:
+        days = -1
+    if not 0 <= days <= _MOST_DAYS:
+        raise LineError(line, f"event_time {quote(time)} is not a number of days")
+    about = _fields(fault_type) or {"desc": fault_type}
+    level, its_class, cause = (str(about.get(k) or "").strip() for k in ("level", "class", "desc"))
+    t_ns = round(days * (DAY_NS // US)) * US
+    return _Event(t_ns, phase == "fault_end", line, (str(node).strip(), level, its_class, cause))
+
+
+def _fields(item: Any) -> dict[str, Any]:
+    return {key.lower(): value for key, value in item.items()} if isinstance(item, dict) else {}
+
+
+def _outage(start: _Event, duration_ns: int | None) -> Outage:
+    node, level, its_class, cause = start.fault
+    category = "/".join(filter(None, (level, its_class)))
+    outage = Outage(node, None, start.t_ns, duration_ns, start.line, cause, category)
+    return outage if its_class.lower() in _LINK_CLASSES else outage._replace(scope="node")

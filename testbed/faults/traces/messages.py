@@ -1,0 +1,119 @@
+"""What each system prints when a link changes, as one table. It knows nothing of time or hosts."""
+
+import re
+from typing import Literal, NamedTuple
+
+from testbed.spec.units import S
+
+State = Literal["up", "down", "admin"]
+
+ECHO_NS = 2 * S
+"""How long after one layer or one end of a link reports a change another may still report it."""
+
+
+class Message(NamedTuple):
+    port: str
+    state: State
+    cause: str
+    voice: int
+    """Which form it had. A change is often reported in several."""
+    start: int
+    """Where it begins in its line, and so where the header ends."""
+    from_kernel: bool
+
+
+class _Form(NamedTuple):
+    mark: str
+    """In every such line. It is much quicker to look for than the pattern."""
+    pattern: re.Pattern[str]
+    state: State | None
+    """If the pattern has no group of that name. Its group `admin` overrules a `down`."""
+    from_kernel: bool
+
+
+def _form(mark: str, pattern: str, state: State | None = None, *, kernel: bool = False) -> _Form:
+    for name, meaning in _PARTS.items():
+        pattern = pattern.replace(name, meaning)
+    return _Form(mark, re.compile(pattern), state, kernel)
+
+
+_PARTS = {
+    "<PORT>": r"(?P<port>\w[\w/:.-]{0,62}\w)",
+    "<NETDEV>": r"(?P<port>(?=[\w.-]{1,14}\d|[\w.-]\d)[A-Za-z][\w.-]{1,14})",
+    "<UPDOWN>": r"(?P<state>(?i:up|down))\b",
+    "<ANY>": r".{0,300}?",
+}
+_CHANGED = r"Interface <PORT>(?: ?\(<ANY>\))?, changed state to (?P<admin>(?i:administratively ))?"
+_FORMS = (
+    # EOS, IOS and IOS XR
+    _form("LINEPROTO-", rf"LINEPROTO-\d-UPDOWN ?: Line protocol on {_CHANGED}<UPDOWN>"),
+    _form("LINK-", rf"LINK-\d-(?:UPDOWN|CHANGED) ?: {_CHANGED}<UPDOWN>"),
+    _form("DISABLE", r"-ERR_?DISABLE: (?P<cause>[\w -]{1,40} error) detected on <PORT>", "down"),
+    # NX-OS
+    _form(
+        "PORT-",
+        r"PORT-\d-IF_(?:UP|DOWN(?P<admin>_ADMIN_DOWN|_CFG_CHANGE)?\w{0,50}): Interface <PORT>"
+        r"(?:,? ?\(<ANY>\))? is <UPDOWN>(?: ?\((?P<cause>.{1,200})\))?",
+    ),
+    _form("_CHANNEL-", r"CHANNEL-\d-PORT_(?:INDIVIDUAL_DOWN|DOWN|UP): <ANY> <PORT> is <UPDOWN>"),
+    # Junos, plain and structured
+    _form(
+        "SNMP_TRAP_LINK_",
+        r"SNMP_TRAP_LINK_<UPDOWN><ANY>(?:ifAdminStatus |admin-status=\")(?P<admin>down)?"
+        r".{0,80}?(?:ifName |interface-name=\")<PORT>",
+    ),
+    _form("LACP_INTF_DOWN", r"LACP_INTF_DOWN: <PORT>: ", "down"),
+    # SONiC
+    _form("oper state set", r"Port <PORT> oper state set from \w{1,20} to <UPDOWN>"),
+    _form("operation status", r"Set operation status <UPDOWN> to host interface <PORT>"),
+    _form("admin status to", r"(?:Set port|Configure) <PORT> admin status to down", "admin"),
+    # Huawei
+    _form("IF_STATE", r"/IF_STATE.{0,40}?Interface <PORT> has turned into <UPDOWN>"),
+    _form("LINK_STATE", r"/LINK_STATE.{0,80}? interface <PORT> has entered the <UPDOWN>"),
+    _form(
+        "/linkDown_",
+        r"/linkDown_<ANY>ifName=<PORT>, ?AdminStatus=(?:(?P<admin>DOWN)|UP), ?OperStatus=<UPDOWN>"
+        r"(?:, ?Reason=(?P<cause>[^,)]{1,100}))?",
+    ),
+    _form(
+        "/IF_LINK",
+        r"/IF_LINK<UPDOWN><ANY>AdminStatus[= ](?:(?P<admin>2)|1).{0,40}?InterfaceName[= ]<PORT>",
+    ),
+    _form("change status to", r"(?<=[\s:])<PORT>: change status to <UPDOWN>"),
+    # NetIron and FastIron
+    _form(
+        ", state ",
+        r"Interface (?:[^,]{1,80}? )??(?P<port>(?:ethernet |ve |lag |management )?\d[\d/:]{0,12})"
+        r", state <UPDOWN>(?: - (?P<admin>(?=disabled|admin))?(?P<cause>.{1,100}))?",
+    ),
+    # Linux. systemd-networkd's "Link DOWN" is the flag that `ip link set` clears.
+    _form("networkd", r"(?<=\s)<NETDEV>: Link DOWN", "admin"),
+    _form("networkd", r"(?<=\s)<NETDEV>: Link (?P<ignored>UP)", "up"),
+    _form("Lost carrier", r"(?<=\s)<NETDEV>: Lost carrier", "down"),
+    _form("Gained carrier", r"(?<=\s)<NETDEV>: Gained carrier", "up"),
+    _form("definitely", r"\(slave <NETDEV>\): link status definitely <UPDOWN>", kernel=True),
+    _form("definitely", r"link status definitely <UPDOWN> for interface <NETDEV>", kernel=True),
+    _form("Port: ", r"(?<=\s)<NETDEV>: Port: \d Link DOWN", "down", kernel=True),
+    _form("Port: ", r"(?<=\s)<NETDEV>: Port: \d Link ACTIVE", "up", kernel=True),
+    _form("becomes ready", r"(?<=\s)<NETDEV>: link becomes ready", "up", kernel=True),
+    _form(")]Link is", r"\(<NETDEV>\)\]Link is <UPDOWN>", kernel=True),
+    _form(
+        "ink ",
+        r"(?<![^\s\]])<NETDEV>(?::? NIC(?: \w{1,8})?|:) [Ll]ink (?:is )?<UPDOWN>",
+        kernel=True,
+    ),
+)
+
+
+def find_message(line: str) -> Message | None:
+    for voice, (mark, pattern, state, from_kernel) in enumerate(_FORMS):
+        if mark in line and (match := pattern.search(line)):
+            parts = match.groupdict()
+            if parts.get("ignored"):
+                return None
+            if state is None:
+                down: State = "down" if parts.get("admin") is None else "admin"
+                state = "up" if len(parts["state"]) == 2 else down
+            cause = (parts.get("cause") or "").strip()
+            return Message(parts["port"], state, cause, voice, match.start(), from_kernel)
+    return None

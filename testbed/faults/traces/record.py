@@ -1,0 +1,109 @@
+"""A record of real faults, whatever it was read from. Every line is used or accounted for."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from typing import Literal, NamedTuple
+
+from testbed.errors import InputError
+
+
+class Outage(NamedTuple):
+    node: str
+    port: str | None
+    """None if the record names only the node."""
+    start_ns: int
+    duration_ns: int | None
+    """None if the record ends first. Zero if it was too short for the record's clock."""
+    line: int
+    """Where the file first reports it."""
+    cause: str = ""
+    category: str = ""
+    """The record's own class for it, with the broader one first: `Hardware Failure/GPU`."""
+    scope: Literal["link", "node"] = "link"
+    """What went down. With no port, `link` means one of the node's."""
+
+    @property
+    def place(self) -> str:
+        return self.node if self.port is None else f"{self.node}:{self.port}"
+
+
+def scope_of(node: str, port: str | None) -> Literal["link", "node"]:
+    """A table may name a link by its nodes, as `leaf0--spine1`."""
+    return "link" if port or "--" in node else "node"
+
+
+@dataclass(frozen=True)
+class Record:
+    format: Literal["log", "csv", "infinitehbd"]
+    faults: tuple[Outage, ...]
+    """In order of onset. Times count from the file's first fault."""
+    admin_downs: tuple[Outage, ...]
+    """Ports that somebody shut on purpose."""
+    begins_ns: int
+    ends_ns: int
+    """With `begins_ns`, the time that the record covers, faults or none."""
+    epoch_ns: int | None
+    """Time zero as a Unix time, or None if the record has no dates."""
+    zone: tzinfo
+    has_year: bool
+    """If not, the year in `epoch_ns` is a stand-in."""
+    unused: Mapping[str, Sequence[int]]
+    """The numbers of the lines that are part of no fault, by the reason why."""
+    assumptions: tuple[str, ...]
+
+    @property
+    def span_ns(self) -> int:
+        return self.ends_ns - self.begins_ns
+
+
+class LineError(InputError):
+    """Bad input at a line of a file, whose name the caller adds."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass
+class Draft:
+    """What a reader has found so far, in any order and on the file's own clock."""
+
+    faults: list[Outage] = field(default_factory=list)
+    admin_downs: list[Outage] = field(default_factory=list)
+    times_ns: list[int] = field(default_factory=list)
+    """Other times that the record is known to cover."""
+    dated: bool = False
+    zone: tzinfo = UTC
+    has_year: bool = True
+    unused: dict[str, "array[int]"] = field(default_factory=lambda: defaultdict(lambda: array("L")))
+    assumptions: list[str] = field(default_factory=list)
+
+    def skip(self, line: int, reason: str) -> None:
+        self.unused[reason].append(line)
+
+    def finish(self, form: Literal["log", "csv", "infinitehbd"]) -> Record:
+        outages = [*self.faults, *self.admin_downs]
+        first_ns = min([*self.times_ns, *(one.start_ns for one in outages)], default=0)
+        ends_ns = (one.start_ns + (one.duration_ns or 0) for one in outages)
+        last_ns = max([*self.times_ns, *ends_ns], default=0)
+        zero_ns = min((fault.start_ns for fault in self.faults), default=first_ns)
+        return Record(
+            form,
+            _from_zero(self.faults, zero_ns),
+            _from_zero(self.admin_downs, zero_ns),
+            first_ns - zero_ns,
+            last_ns - zero_ns,
+            zero_ns if self.dated else None,
+            self.zone,
+            self.has_year,
+            {reason: array("L", sorted(lines)) for reason, lines in self.unused.items()},
+            tuple(self.assumptions),
+        )
+
+
+def _from_zero(outages: Iterable[Outage], zero_ns: int) -> tuple[Outage, ...]:
+    in_order = sorted(outages, key=lambda outage: (outage.start_ns, outage.line))
+    return tuple(outage._replace(start_ns=outage.start_ns - zero_ns) for outage in in_order)

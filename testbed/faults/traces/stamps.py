@@ -1,0 +1,107 @@
+"""Finds times in text, as written. `clocks` decides what a missing year or zone means."""
+
+import re
+from typing import NamedTuple
+
+from testbed.spec.units import S
+
+DAY_NS = 86_400 * S
+UNIX_NS = 10**9 * S
+"""A count past this, which is 31 years, is a Unix time."""
+
+# Hours east of UTC. CST and IST are each in use for several zones, and so are not here.
+_ZONES_AT = {
+    -10: "HST",
+    -9: "AKST",
+    -8: "PST AKDT",
+    -7: "MST PDT",
+    -6: "MDT",
+    -5: "EST CDT",
+    -4: "EDT",
+    -3: "BRT",
+    0: "Z UTC GMT WET",
+    1: "CET MET MEZ WEST BST",
+    2: "CEST MEST MESZ EET SAST",
+    3: "EEST MSK",
+    8: "HKT SGT AWST",
+    9: "JST KST",
+    9.5: "ACST",
+    10: "AEST",
+    10.5: "ACDT",
+    11: "AEDT",
+    12: "NZST",
+    13: "NZDT",
+}
+ZONES = {name: hours for hours, names in _ZONES_AT.items() for name in names.split()}
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+_YEAR = r"(?:19|2[01])\d\d"
+_STAMP = re.compile(
+    rf"""(?<![0-9A-Za-z])
+    (?: ({_YEAR})[-/](\d\d?)[-/](\d\d?)(?:T|\ {{1,2}})       # 2025-03-04T
+      | (?:({_YEAR})\ )?((?i:{"|".join(MONTHS)}))[a-z]{{0,6}}  # [2025] Mar  4 [2025]
+        \ {{1,2}}(\d\d?),?\ {{1,2}}(?:({_YEAR}),?\ )? )
+    (\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{{1,9}})(?:\.\d\b)?)?)?  # Huawei ends with a further digit
+    (?:\ ?([AP]M)\b)?
+    (?: \ ?(?:UTC|GMT)?([-+]\d\d(?::?\d\d)?)(?!\d)
+      | \ ?({"|".join(ZONES)}|CST|IST)(?![\w.-])
+      | \ ([A-Z]{{3,5}})(?=\ ?:) )?                           # Cisco's zones are free text
+    (?:\ ({_YEAR})(?=[\ \]]|$))?                              # as `date` has it
+    """,
+    re.VERBOSE | re.ASCII,
+)
+_UPTIME = re.compile(r"\[ {0,8}(\d{1,10})\.(\d{1,9})(?: <[ \d.]{1,20}>)?\]", re.ASCII)
+
+
+class Stamp(NamedTuple):
+    year: int | None
+    month: int
+    day: int
+    time_ns: int
+    """Since midnight."""
+    zone: str | None
+    """An abbreviation, or an offset such as `+01:00`."""
+
+
+class Found(NamedTuple):
+    stamp: Stamp
+    start: int
+    end: int
+
+
+def find_stamp(text: str, start: int = 0) -> Found | None:
+    if not (match := _STAMP.search(text, start)):
+        return None
+    year, month, day, before, name, named_day, between, *rest = match.groups()
+    hour, minute, second, fraction, half, offset, known, unknown, after = rest
+    hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
+    if hours > 23 or minute > "59" or (second or "") > "60":
+        return None
+    year = year or before or between or after
+    stamp = Stamp(
+        int(year) if year else None,
+        int(month) if month else MONTHS.index(name.lower()) + 1,
+        int(day or named_day),
+        nanoseconds(hours * 3600 + int(minute) * 60 + int(second or 0), fraction),
+        offset or known or unknown,
+    )
+    return Found(stamp, *match.span())
+
+
+def whole_stamp(text: str) -> Stamp | None:
+    """`text` as a date and perhaps a time, with nothing else but a weekday."""
+    text = re.sub(r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? ", "", " ".join(text.split()))
+    text = text.upper() if ":" in text and text[:1].isdigit() else text
+    text = text if ":" in text else f"{text} 00:00"
+    found = find_stamp(text)
+    return found.stamp if found and (found.start, found.end) == (0, len(text)) else None
+
+
+def find_uptime(text: str) -> tuple[int, int, int] | None:
+    """The kernel's `[  12.345678]`, and where it starts and ends."""
+    match = _UPTIME.search(text)
+    return (nanoseconds(int(match[1]), match[2]), *match.span()) if match else None
+
+
+def nanoseconds(seconds: int, fraction: str | None) -> int:
+    return seconds * S + (int(fraction.ljust(9, "0")) if fraction else 0)

@@ -1,0 +1,71 @@
+"""A file as a stream of lines, however it was packed or encoded, and within bounds."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from testbed.errors import InputError, printable
+from testbed.faults.traces.record import LineError
+from testbed.spec import replay as limits
+
+_PACKINGS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_TOO_LARGE = f"larger than the limit of {limits.RECORD_BYTES >> 30} GiB"
+# Colours and cursor moves, a pager's prompt, and the control characters that rub it out.
+_DEBRIS = re.compile(
+    r"\x1b\[[0-9;?]{0,20}[A-Za-z]|<?-{2,4} ?\(?[Mm]ore[ 0-9%]{0,5}\)? ?-{2,4}>?|[\x00\x08\ufeff]"
+)
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Any bad input found in this block is blamed on the file."""
+    name = printable(str(path))
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limits.RECORD_BYTES:
+                raise InputError(_TOO_LARGE)
+            magic = file.peek(8)
+            unpack = next((way for mark, way in _PACKINGS.items() if magic.startswith(mark)), None)
+            data = unpack(file) if unpack else file
+            wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            with io.TextIOWrapper(data, "utf-16" if wide else "utf-8-sig", "replace") as text:
+                yield text
+    except LineError as error:
+        raise InputError(f"{name}:{error.line}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except (EOFError, zlib.error, lzma.LZMAError):
+        raise InputError(f"{name}: its compressed data is damaged or cut short") from None
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror or error}") from None
+
+
+def lines(text: TextIO, start: str = "") -> Iterator[str]:
+    """Each line as a terminal would have left it. `start` is what was already read from `text`."""
+    size, sources = 0, [text, io.StringIO(start + text.readline(limits.LINE_BYTES + 1))]
+    for number in range(1, limits.RECORD_LINES + 2):
+        while not (line := sources[-1].readline(limits.LINE_BYTES + 1)):
+            sources.pop()
+            if not sources:
+                return
+        if len(line) > limits.LINE_BYTES:
+            raise LineError(number, f"longer than the limit of {limits.LINE_BYTES >> 20} MiB")
+        if (size := size + len(line)) > limits.RECORD_BYTES:
+            raise InputError(_TOO_LARGE)
+        line = line.rstrip("\n")
+        clean = line.isprintable() and "--" not in line
+        yield line if clean else _DEBRIS.sub("", line).replace("\xa0", " ")
+    raise InputError(f"past the limit of {limits.RECORD_LINES:,} lines")
