@@ -243,21 +243,23 @@ def test_what_is_doubtful_is_said_with_its_line(read):
         + link("Mar  4 11:00:01 sw1", "sideways")
         + link("Apr 31 11:00:02 sw1", "up")
         + link("1d02h:", "up")
+        + "[Mar 4 12:00] tg3 0000:18:00.0 eth1: Link is down\n"
     )
     assert {reason: list(lines) for reason, lines in record.unused.items()} == {
         "the port was already down, so an up may be missing": [2],
         "a link message in a form that is not known": [3],
         "a link event on a date that does not exist": [4],
-        "a link event with no time that can be read": [5],
+        "a link event with no time that can be read": [5, 6],
     }
     assert [text[:16] for text in record.assumptions] == ["times with no zo", "no line has a ye"]
 
 
 def test_a_log_covers_its_quiet_ends_and_can_be_cut_by_date_or_by_offset(read):
+    banner = "-- Journal begins at Mon 2024-01-01 00:00:00 UTC. --\n"
     flaps = (
         link(f"Mar  {d} 10:00:0{s} sw1", to) for d in "345" for s, to in enumerate(["down", "up"])
     )
-    record = read(f"Mar  1 10:00:00 sw1 cron: a\n{''.join(flaps)}Mar  9 10:00:00 sw1 cron: b\n")
+    record = read(f"{banner}Mar  1 10:00:00 sw1 a\n{''.join(flaps)}Mar  9 10:00:00 sw1 b\n")
     assert (record.begins_ns, record.ends_ns) == (-2 * DAY_NS, 6 * DAY_NS)
     for since, until in [("Mar 4", "Mar 5"), ("2025-03-04 00:00", "2025-03-05"), ("14h", "38h")]:
         day = select(record, since, until)
@@ -316,6 +318,7 @@ def test_a_damaged_file_is_read_or_refused_by_name(read, name, data):
     "text",
     [
         "Flaps in March\n\nSwitch; Interface ;Start Time;Duration (ms)\n;;;\nsw1;Et1;3;1500,0\n",
+        "```\nnode,port,start,duration\nsw1,Et1,0,15E-01\n```\n",
         "sep=\t\nHOST\tifName\tstart_s\tend_s\nsw1\tEt1\t7\t8.5\n",
         "link,at,duration\nsw1:Et1,2s,1500ms\nsw1:Et1,2s,1500ms\n",
         "node,port,start,end\nsw1,Et1,1741082400000,1741082401500\n",
@@ -327,6 +330,11 @@ def test_a_damaged_file_is_read_or_refused_by_name(read, name, data):
 )
 def test_a_table_is_read_as_people_lay_it_out(read, text):
     assert seconds(read(text).faults) == [("sw1:Et1", 0, 1.5)]
+
+
+def test_an_end_finds_its_start_whatever_its_letter_case(read):
+    record = read((RECORDS / "servers.json").read_text().replace("GPU Lost", "gpu lost.", 1))
+    assert seconds(record.faults) == FAULTS["servers.json"]
 
 
 def test_a_table_keeps_its_date_and_its_causes():

@@ -9,7 +9,7 @@ from testbed.faults.traces.columns import Column
 from testbed.faults.traces.stamps import MONTHS, UNIX_NS, Stamp, nanoseconds, whole_stamp
 from testbed.spec.units import MS, TIME, US, S
 
-_NUMBER = re.compile(r"\+?(\d{1,20}(\.\d{0,20})?|\.\d{1,20})([eE][-+]?\d)?", re.ASCII)
+_NUMBER = re.compile(r"\+?(\d{1,20}(\.\d{0,20})?|\.\d{1,20})([eE][-+]?\d\d?)?", re.ASCII)
 _CLOCK = re.compile(r"(\d{1,5}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?", re.ASCII)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/. ])(\d\d?|[A-Za-z]{3,9})\2(\d{4}),?", re.ASCII)
 _SERIAL_DAYS = (36_526, 55_153)  # the years 2000 to 2050, as a spreadsheet counts

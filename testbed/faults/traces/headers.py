@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from sys import intern
 from typing import NamedTuple
 
 from testbed.faults.traces.names import is_address
@@ -17,6 +18,7 @@ _NO_NAME = re.compile(
 _SINCE_BOOT = re.compile(
     r"(?<!\S)(?:(\d{1,4})d)?(\d\d)[:h](\d\d)[:m](\d\d)(?:\.(\d{1,9}))?s?:", re.ASCII
 )
+_MINUTES = re.compile(r":(?<!\d{3}:)([0-5]\d):([0-5]\d)(?:([.,])(\d{1,9}))?", re.ASCII)
 _UNIX = re.compile(r"([12]\d{9})\.(\d{1,9}) ", re.ASCII)  # journalctl -o short-unix
 _PROMPT = re.compile(
     r"\s{0,8}(?:RP/[\w/]{1,20}:|[<\[])?(?:[\w.-]{1,40}@)?(?P<node>\w[\w.-]{0,80})"
@@ -32,11 +34,29 @@ class Header(NamedTuple):
 
 
 def read_header(text: str, *, from_kernel: bool = False) -> Header:
+    """A device's headers within an hour differ only in their minutes, so the rest is read once."""
+    if len(parts := _MINUTES.split(text)) == 6:
+        before, minute, second, mark, fraction, after = parts
+        node, stamp, uptime_ns = _parse(
+            f"{before}:00:00{mark + '0' if mark else ''}{after}", from_kernel
+        )
+        if stamp:
+            year, month, day, time_ns, zone = stamp
+            time_ns += nanoseconds(int(minute) * 60 + int(second), fraction)
+            return Header(node, Stamp(year, month, day, time_ns, zone), uptime_ns)
+    return _parse(text, from_kernel)
+
+
+@lru_cache(maxsize=16_384)
+def _parse(text: str, from_kernel: bool) -> Header:
     if match := _PRIORITY.match(text):
         text = text[match.end() :]
     uptime = find_uptime(text) if "[" in text else None
     stamp, uptime_ns = None, uptime[0] if uptime else None
-    if first := find_stamp(text):
+    first = find_stamp(text)
+    if first and not _MINUTES.search(text, first.start, first.end):
+        first = None  # as `dmesg -H` has it, with no seconds
+    if first:
         stamp, start, end = first
         if second := find_stamp(text, end):
             between = text[end : second.start].split()
@@ -60,7 +80,8 @@ def read_header(text: str, *, from_kernel: bool = False) -> Header:
 
 def prompted_node(line: str) -> str | None:
     """The device at whose prompt the log was asked for."""
-    match = _PROMPT.match(line)
+    asks = " log" in line or " trap" in line or "dmesg" in line or "journalctl" in line
+    match = _PROMPT.match(line) if asks else None
     return match["node"] if match else None
 
 
@@ -87,7 +108,7 @@ def _node_after(text: str) -> str | None:
 @lru_cache(maxsize=65_536)
 def _name(word: str) -> str | None:
     word = word.strip(":*.")
-    return word if _NAME.fullmatch(word) and not _NO_NAME.fullmatch(word) else None
+    return intern(word) if _NAME.fullmatch(word) and not _NO_NAME.fullmatch(word) else None
 
 
 def _best(*names: str | None) -> str | None:

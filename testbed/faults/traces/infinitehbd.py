@@ -5,6 +5,7 @@ It is published at github.com/stepfun-ai/InfiniteHBD-Trace.
 
 import json
 import re
+import unicodedata
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -35,15 +36,21 @@ def read_infinitehbd(text: str, draft: Draft) -> None:
         raise InputError(f"larger than the limit of {limits.JSON_BYTES >> 20} MiB for JSON")
     waiting: dict[tuple[str, ...], deque[_Event]] = defaultdict(deque)
     for event in sorted(_event(line, item) for line, item in _items(text)):
+        node, *fault_type = event.fault
+        starts = waiting[node, *map(_letters, fault_type)]
         if not event.is_end:
-            waiting[event.fault].append(event)
-        elif waiting[event.fault]:
-            start = waiting[event.fault].popleft()
+            starts.append(event)
+        elif starts:
+            start = starts.popleft()
             draft.faults.append(_outage(start, event.t_ns - start.t_ns))
         else:
             draft.skip(event.line, NO_DOWN)
             draft.times_ns.append(event.t_ns)
     draft.faults += [_outage(start, None) for starts in waiting.values() for start in starts]
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
 
 
 def _items(text: str) -> Iterator[tuple[int, Any]]:

@@ -1,6 +1,8 @@
 """What each system prints when a link changes, as one table. It knows nothing of time or hosts."""
 
 import re
+from functools import lru_cache
+from sys import intern
 from typing import Literal, NamedTuple
 
 from testbed.spec.units import S
@@ -17,8 +19,8 @@ class Message(NamedTuple):
     cause: str
     voice: int
     """Which form it had. A change is often reported in several."""
-    start: int
-    """Where it begins in its line, and so where the header ends."""
+    length: int
+    """To the end of its line. What comes before is the header."""
     from_kernel: bool
 
 
@@ -103,17 +105,32 @@ _FORMS = (
         kernel=True,
     ),
 )
+_TAGS = re.compile(r"UPDOWN|LINK-\d-CHANGED|-IF_DOWN|-IF_UP|TRAP_LINK_|_STATE\(|/linkDown_")
 
 
-def find_message(line: str) -> Message | None:
+def find_message(text: str) -> Message | None:
+    # Most of a log is about other things, and this rules that out in a tenth of the time.
+    low = text.lower()
+    if "down" in low or "up" in low or "link" in low or "carrier" in low or "disable" in low:
+        return _match(text)
+    return None
+
+
+def is_cut_short(line: str) -> bool:
+    """It has the tag of a link message, though `find_message` found none."""
+    return ("%" in line or "_LINK_" in line) and bool(_TAGS.search(line))
+
+
+@lru_cache(maxsize=65_536)  # a flapping port says the same again and again
+def _match(text: str) -> Message | None:
     for voice, (mark, pattern, state, from_kernel) in enumerate(_FORMS):
-        if mark in line and (match := pattern.search(line)):
+        if mark in text and (match := pattern.search(text)):
             parts = match.groupdict()
             if parts.get("ignored"):
                 return None
             if state is None:
                 down: State = "down" if parts.get("admin") is None else "admin"
-                state = "up" if len(parts["state"]) == 2 else down
-            cause = (parts.get("cause") or "").strip()
-            return Message(parts["port"], state, cause, voice, match.start(), from_kernel)
+                state = "up" if parts["state"].lower() == "up" else down
+            port, cause = intern(parts["port"]), intern((parts.get("cause") or "").strip())
+            return Message(port, state, cause, voice, len(text) - match.start(), from_kernel)
     return None

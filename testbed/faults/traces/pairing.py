@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import pairwise
+from math import inf
+from operator import attrgetter, gt, lt
 from typing import NamedTuple
 
 from testbed.faults.traces.messages import ECHO_NS, State
@@ -30,10 +31,10 @@ def pair(reports: Iterable[Report], draft: Draft) -> None:
     for report in reports:
         by_node[report.node.casefold()].append(report)
     for heard in by_node.values():
-        steps = sum((b.t_ns > a.t_ns) - (b.t_ns < a.t_ns) for a, b in pairwise(heard))
-        if steps < 0:  # some switches list their buffer newest first
-            heard.reverse()
-        heard.sort(key=lambda report: report.t_ns)
+        times_ns = [report.t_ns for report in heard]
+        if sum(map(gt, times_ns, times_ns[1:])) > sum(map(lt, times_ns, times_ns[1:])):
+            heard.reverse()  # some switches list their buffer newest first
+        heard.sort(key=attrgetter("t_ns"))
         draft.times_ns += (heard[0].t_ns, heard[-1].t_ns)
         by_port: dict[str, list[Report]] = defaultdict(list)
         for report in heard:
@@ -44,12 +45,12 @@ def pair(reports: Iterable[Report], draft: Draft) -> None:
 
 def _pair_port(reports: list[Report], draft: Draft) -> None:
     down: Report | None = None
-    changes: dict[bool, tuple[int, set[int]]] = {}
-    """The last change to up and to down: its time, and the voices that have told of it."""
+    changes: list[tuple[float, set[int]]] = [(-inf, set()), (-inf, set())]
+    """The last change to down, and to up: its time, and the voices that have told of it."""
     for report in _untangled(reports):
         is_up = report.state == "up"
-        changed_ns, voices = changes.get(is_up, (None, set()))
-        recent = changed_ns is not None and report.t_ns - changed_ns <= ECHO_NS
+        changed_ns, voices = changes[is_up]
+        recent = report.t_ns - changed_ns <= ECHO_NS
         is_echo = recent and report.voice not in voices
         if is_up == (down is not None) and not is_echo:
             changes[is_up] = report.t_ns, {report.voice}
@@ -60,7 +61,7 @@ def _pair_port(reports: list[Report], draft: Draft) -> None:
         if down and not is_up and recent:
             state = report.state if report.state == "admin" else down.state
             down = down._replace(state=state, cause=down.cause or report.cause)
-        if recent or (changed_ns is not None and report.voice not in voices):
+        if recent or (changed_ns > -inf and report.voice not in voices):
             draft.skip(report.line, DUPLICATE)
         elif down and "admin" in (down.state, report.state):
             draft.skip(report.line, "the port was already down, and was shut")
@@ -86,14 +87,6 @@ def _untangled(reports: list[Report]) -> list[Report]:
 
 
 def _close(down: Report, duration_ns: int | None, draft: Draft) -> None:
-    outage = Outage(
-        down.node,
-        down.port,
-        down.t_ns,
-        duration_ns,
-        down.line,
-        down.cause,
-        down.category,
-        scope_of(down.node, down.port),
-    )
+    t_ns, line, node, port, _, cause, _, category = down
+    outage = Outage(node, port, t_ns, duration_ns, line, cause, category, scope_of(node, port))
     (draft.admin_downs if down.state == "admin" else draft.faults).append(outage)

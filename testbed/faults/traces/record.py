@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from testbed.errors import InputError
@@ -105,5 +106,5 @@ class Draft:
 
 
 def _from_zero(outages: Iterable[Outage], zero_ns: int) -> tuple[Outage, ...]:
-    in_order = sorted(outages, key=lambda outage: (outage.start_ns, outage.line))
-    return tuple(outage._replace(start_ns=outage.start_ns - zero_ns) for outage in in_order)
+    in_order = sorted(outages, key=attrgetter("start_ns", "line"))
+    return tuple(Outage(node, port, t_ns - zero_ns, *rest) for node, port, t_ns, *rest in in_order)

@@ -1,6 +1,7 @@
 """Reads a CSV with a row for each fault, or for each down and up. A bad row stops the reading."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -22,6 +23,7 @@ _STATES: dict[State, str] = {
     "admin": "admindown administrativelydown admin shutdown disabled",
 }
 _STATE_OF = {word: state for state, words in _STATES.items() for word in words.split()}
+_ASIDE = re.compile(r"#.*|```|total", re.IGNORECASE)
 _NOTHING = ("", "-", "n/a", "na", "null", "none", "nan", "never", "inf")
 
 
@@ -72,7 +74,7 @@ def _rows(lines: Iterable[str], layout: Layout, draft: Draft) -> Iterator[tuple[
                 raise LineError(line, f"past the limit of {limits.REPORTS:,} rows")
             if not any(cell.strip(" \t-=") for cell in cells):
                 continue
-            if cells == layout.titles or cells[0].startswith("#") or cells[0].lower() == "total":
+            if cells == layout.titles or _ASIDE.fullmatch(cells[0]):
                 draft.skip(line, "a comment, a total, or the header again")
                 continue
             if any(map(str.strip, cells[len(layout.titles) :])):

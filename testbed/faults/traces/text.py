@@ -10,6 +10,8 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -55,17 +57,16 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 def lines(text: TextIO, start: str = "") -> Iterator[str]:
     """Each line as a terminal would have left it. `start` is what was already read from `text`."""
-    size, sources = 0, [text, io.StringIO(start + text.readline(limits.LINE_BYTES + 1))]
-    for number in range(1, limits.RECORD_LINES + 2):
-        while not (line := sources[-1].readline(limits.LINE_BYTES + 1)):
-            sources.pop()
-            if not sources:
-                return
-        if len(line) > limits.LINE_BYTES:
+    first = io.StringIO(start + text.readline(limits.LINE_BYTES + 1))
+    bounded = (iter(partial(part.readline, limits.LINE_BYTES + 1), "") for part in (first, text))
+    size = 0
+    for number, line in enumerate(chain.from_iterable(bounded), 1):
+        if (length := len(line)) > limits.LINE_BYTES:
             raise LineError(number, f"longer than the limit of {limits.LINE_BYTES >> 20} MiB")
-        if (size := size + len(line)) > limits.RECORD_BYTES:
+        if (size := size + length) > limits.RECORD_BYTES:
             raise InputError(_TOO_LARGE)
+        if number > limits.RECORD_LINES:
+            raise InputError(f"past the limit of {limits.RECORD_LINES:,} lines")
         line = line.rstrip("\n")
         clean = line.isprintable() and "--" not in line
         yield line if clean else _DEBRIS.sub("", line).replace("\xa0", " ")
-    raise InputError(f"past the limit of {limits.RECORD_LINES:,} lines")
