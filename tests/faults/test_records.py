@@ -158,6 +158,7 @@ def test_the_infinitehbd_sample_has_its_published_counts():
         ),
         ("2025-03-04 10:00:00\tLocal7.Error\tsw1\t12: %", "sw1", "10:00:00"),
         ("Tue 2025-03-04 10:00:00 UTC sw1 kernel: ", "sw1", "10:00:00"),
+        ('"2025-03-04T10:00:00Z","sw1","%', "sw1", "10:00:00"),
         ("messages.1:Mar  4 10:00:00 LEAF Ebra: %", "LEAF", "10:00:00"),
         ("sw1: [Tue Mar  4 10:00:00 2025] ixgbe 0000:01:00.0 ", "sw1", "10:00:00"),
         ("[Tue Mar  4 10:00:00 2025] ixgbe 0000:01:00.0 ", None, "10:00:00"),

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -25,13 +26,13 @@ def fit(record: Record, stall_limit_ns: int, speedup: float = 1) -> dict[str, An
     """As a campaign has it. None if there is no rate. `speedup` multiplies only the rate."""
     if not (rate := per_day(record)):
         return None
+    classify = cache(lambda ns: Fault("flap", "", duration_ns=ns).classify(stall_limit_ns))
     by_class: dict[str, list[int]] = defaultdict(list)
     for outage in record.faults:
         length_ns = None
         if outage.duration_ns is not None:
             length_ns = min(max(MS, (outage.duration_ns or INSTANT_NS) // MS * MS), LONGEST_NS)
-        its_class = Fault("flap", "", duration_ns=length_ns).classify(stall_limit_ns)
-        by_class[its_class].append(length_ns or 0)
+        by_class[classify(length_ns)].append(length_ns or 0)
     classes = sorted(by_class.items(), key=lambda item: min(item[1]) or math.inf)
     return {
         "kind": "random",

@@ -9,6 +9,7 @@ from testbed.faults.traces.names import is_address
 from testbed.faults.traces.stamps import Found, Stamp, find_stamp, find_uptime, nanoseconds
 
 _PRIORITY = re.compile(r"(?:\d{1,5} )?<\d{1,3}>(?:1 )?")  # with the length that TCP puts first
+_WORD = re.compile(r'[^\s,;|"]+')  # a collector may export its fields as a table
 _NAME = re.compile(r"\w[\w.-]{0,252}|[0-9a-fA-F]{0,4}:[0-9a-fA-F]{0,4}:[0-9a-fA-F:]{1,30}")
 _NO_NAME = re.compile(
     r"\d+|Mon|Tue|Wed|Thu|Fri|Sat|Sun|DST|kernel|kern"
@@ -37,9 +38,10 @@ def read_header(text: str, *, from_kernel: bool = False) -> Header:
     """A device's headers within an hour differ only in their minutes, so the rest is read once."""
     if len(parts := _MINUTES.split(text)) == 6:
         before, minute, second, mark, fraction, after = parts
-        node, stamp, uptime_ns = _parse(
-            f"{before}:00:00{mark + '0' if mark else ''}{after}", from_kernel
-        )
+        if (unnumbered := before.lstrip("<>0123456789")).startswith(": "):  # as Cisco numbers them
+            before = unnumbered
+        on_the_hour = f"{before}:00:00{mark + '0' if mark else ''}{after}"
+        node, stamp, uptime_ns = _parse(on_the_hour, from_kernel)
         if stamp:
             year, month, day, time_ns, zone = stamp
             time_ns += nanoseconds(int(minute) * 60 + int(second), fraction)
@@ -59,7 +61,7 @@ def _parse(text: str, from_kernel: bool) -> Header:
     if first:
         stamp, start, end = first
         if second := find_stamp(text, end):
-            between = text[end : second.start].split()
+            between = _WORD.findall(text, end, second.start)
             after = _node_after(text[second.end :])
             return Header(_best(*map(_name, between), after), _believed(first, second), uptime_ns)
     elif uptime:
@@ -75,7 +77,9 @@ def _parse(text: str, from_kernel: bool) -> Header:
     # What follows dmesg's own time is a driver's name.
     is_dmesg = from_kernel and " kernel" not in text and (not first or "," in text[start:end])
     after = None if is_dmesg else _node_after(text[end:])
-    return Header(after or _best(*map(_name, reversed(text[:start].split()))), stamp, uptime_ns)
+    return Header(
+        after or _best(*map(_name, reversed(_WORD.findall(text, 0, start)))), stamp, uptime_ns
+    )
 
 
 def prompted_node(line: str) -> str | None:
@@ -97,7 +101,7 @@ def _believed(collector: Found, device: Found) -> Stamp:
 
 def _node_after(text: str) -> str | None:
     """A word that ends in a colon is a program's tag."""
-    for word in text.split(maxsplit=2)[:2] if text[:1] not in (":", "]") else ():
+    for word in _WORD.findall(text)[:2] if text[:1] not in (":", "]") else ():
         if word.endswith(":"):
             return None
         if (name := _name(word)) or not _NO_NAME.fullmatch(word):

@@ -22,7 +22,6 @@ _CLOCK = re.compile(r":\d\d:\d\d(?:\.\d+)?|\.\d{6}\]")
 _PROSE = re.compile(r"[A-Za-z] [a-z]+:? ")
 _REBOOT_NS = 60 * S
 
-
 _Entry = tuple[int, str, Stamp | None, int | None, Message]
 """A link message with its line, its node, and its time by the calendar and since booting."""
 
@@ -59,12 +58,12 @@ class LogReader:
         for number, line in enumerate(chain(lines, [""]), 1):
             last.append(line := line[:_READ_CHARS])
             if held:
-                joined, held = None if find_stamp(line) else _join(held, line), ""
-                if joined:
+                start, held = held, ""
+                if not find_stamp(line) and (joined := _join(start, line)):
                     self._take(number - 1, *joined)
                     continue
                 self._draft.skip(number - 1, "a link message in a form that is not known")
-            clock = _CLOCK.search(line)  # without it, one line is like another
+            clock = _CLOCK.search(line)  # what follows it recurs, and so is cached
             if message := find_message(line[clock.end() :] if clock else line):
                 self._take(number, line, message)
             elif is_cut_short(line):
@@ -102,11 +101,9 @@ class LogReader:
             else:
                 if uptime_ns is not None:
                     # The kernel's own count is finer than syslog's, but drifts, and starts anew.
-                    if (
-                        abs(boots_ns.setdefault(node, t_ns - uptime_ns) + uptime_ns - t_ns)
-                        > ECHO_NS
-                    ):
-                        boots_ns[node] = t_ns - uptime_ns
+                    boot_ns = t_ns - uptime_ns
+                    if abs(boots_ns.setdefault(node, boot_ns) - boot_ns) > ECHO_NS:
+                        boots_ns[node] = boot_ns
                     t_ns = boots_ns[node] + uptime_ns
                 yield Report(t_ns, line, node, port, state, cause, voice)
         self._draft.times_ns += [t_ns for t_ns in (*edges_ns, *times_ns) if t_ns is not None]

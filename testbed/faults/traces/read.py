@@ -1,6 +1,8 @@
 """From a file to a record. The format is known by the content, and never by the name."""
 
+import gc
 import re
+from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 
@@ -23,7 +25,10 @@ def read_record(path: Path, *, year: int | None = None, zone: str | None = None)
     """`year` is the one in which the record begins, and `zone` is for times that name none."""
     with at_field("zone"):
         draft = Draft() if zone is None else Draft(zone=parse_zone(zone))
-    with at_field("file"), open_text(path) as text:
+    with at_field("file"), open_text(path) as text, ExitStack() as stack:
+        if gc.isenabled():  # it would go through a long record again and again, for nothing
+            gc.disable()
+            stack.callback(gc.enable)
         if not (start := text.read(_FIRST_CHARS)):
             raise InputError("the file is empty")
         if _JSON.match(start):

@@ -107,4 +107,4 @@ class Draft:
 
 def _from_zero(outages: Iterable[Outage], zero_ns: int) -> tuple[Outage, ...]:
     in_order = sorted(outages, key=attrgetter("start_ns", "line"))
-    return tuple(Outage(node, port, t_ns - zero_ns, *rest) for node, port, t_ns, *rest in in_order)
+    return tuple(Outage(o.node, o.port, o.start_ns - zero_ns, *o[3:]) for o in in_order)
