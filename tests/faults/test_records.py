@@ -265,6 +265,8 @@ def test_a_log_covers_its_quiet_ends_and_can_be_cut_by_date_or_by_offset(read):
     for since, until in [("Mar 4", "Mar 5"), ("2025-03-04 00:00", "2025-03-05"), ("14h", "38h")]:
         day = select(record, since, until)
         assert (seconds(day.faults), day.span_ns) == ([("sw1:Ethernet1", DAY, 1)], DAY_NS)
+    beyond = select(record, "1e99h")
+    assert (beyond.faults, beyond.begins_ns, beyond.span_ns) == ((), record.ends_ns, 0)
     halves = between(record, -9 * DAY_NS, DAY_NS), between(record, DAY_NS, 9 * DAY_NS)
     assert halves[0].faults + halves[1].faults == record.faults
     assert halves[0].span_ns + halves[1].span_ns == record.span_ns

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from testbed.errors import InputError, printable
 from testbed.faults.traces.record import LineError
@@ -24,7 +24,7 @@ _PACKINGS: dict[bytes, Callable[..., Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_TOO_LARGE = f"larger than the limit of {limits.RECORD_BYTES >> 30} GiB"
+_BLOCK_BYTES = 1 << 20
 # Colours and cursor moves, a pager's prompt, and the control characters that rub it out.
 _DEBRIS = re.compile(
     r"\x1b\[[0-9;?]{0,20}[A-Za-z]|<?-{2,4} ?\(?[Mm]ore[ 0-9%]{0,5}\)? ?-{2,4}>?|[\x00\x08\ufeff]"
@@ -38,10 +38,12 @@ def open_text(path: Path) -> Iterator[TextIO]:
     try:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > limits.RECORD_BYTES:
-                raise InputError(_TOO_LARGE)
+                raise _too_large()
             magic = file.peek(8)
             unpack = next((way for mark, way in _PACKINGS.items() if magic.startswith(mark)), None)
             data = unpack(file) if unpack else file
+            if file.seekable():
+                _measure(data)
             wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             with io.TextIOWrapper(data, "utf-16" if wide else "utf-8-sig", "replace") as text:
                 yield text
@@ -63,10 +65,23 @@ def lines(text: TextIO, start: str = "") -> Iterator[str]:
     for number, line in enumerate(chain.from_iterable(bounded), 1):
         if (length := len(line)) > limits.LINE_BYTES:
             raise LineError(number, f"longer than the limit of {limits.LINE_BYTES >> 20} MiB")
-        if (size := size + length) > limits.RECORD_BYTES:
-            raise InputError(_TOO_LARGE)
-        if number > limits.RECORD_LINES:
-            raise InputError(f"past the limit of {limits.RECORD_LINES:,} lines")
+        if (size := size + length) > limits.RECORD_BYTES or number > limits.RECORD_LINES:
+            raise _too_large()  # a pipe, which could not be measured
         line = line.rstrip("\n")
         clean = line.isprintable() and "--" not in line
         yield line if clean else _DEBRIS.sub("", line).replace("\xa0", " ")
+
+
+def _measure(data: BinaryIO) -> None:
+    """Counting is far quicker than reading, so a file that is too long is refused at once."""
+    size = count = 0
+    while block := data.read(_BLOCK_BYTES):
+        size, count = size + len(block), count + block.count(b"\n")
+        if size > limits.RECORD_BYTES or count > limits.RECORD_LINES:
+            raise _too_large()
+    data.seek(0)
+
+
+def _too_large() -> InputError:
+    most = f"{limits.RECORD_BYTES >> 30} GiB or {limits.RECORD_LINES:,} lines"
+    return InputError(f"past the limit of {most}; keep only its link events, as with grep")

@@ -41,7 +41,7 @@ def between(record: Record, begins_ns: int, ends_ns: int) -> Record:
     def within(outages: Sequence[Outage]) -> tuple[Outage, ...]:
         return tuple(outage for outage in outages if begins_ns <= outage.start_ns < ends_ns)
 
-    first_ns = max(begins_ns, record.begins_ns)
+    first_ns = min(max(begins_ns, record.begins_ns), record.ends_ns)
     return replace(
         record,
         faults=within(record.faults),
