@@ -2,7 +2,14 @@
 
 from testbed.analysis.beliefs import LinkStatus
 from testbed.api.campaigns import Results, load, run
-from testbed.api.fabrics import from_mininet, load_fabric, to_mininet
+from testbed.api.fabrics import (
+    draw_fabric,
+    export_fabric,
+    fabric_risk,
+    from_mininet,
+    load_fabric,
+    to_mininet,
+)
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
 from testbed.lab.background import Background
@@ -23,6 +30,9 @@ __all__ = [
     "Results",
     "Status",
     "attach",
+    "draw_fabric",
+    "export_fabric",
+    "fabric_risk",
     "from_mininet",
     "load",
     "load_fabric",

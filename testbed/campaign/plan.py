@@ -11,6 +11,7 @@ from testbed.detect.machine import Detector, ProbeMesh
 from testbed.errors import FieldError, at_field
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
+from testbed.fabric.reach import check_runnable
 from testbed.faults.schedule import Schedule, Scheduler
 from testbed.jobs.ledger.courier import FRAME_BYTES
 from testbed.node.kernel import programs
@@ -76,7 +77,8 @@ def make_plan(
             fabric = fabric or generate(campaign.topology)
             if (links := len(fabric.links)) > most_links:
                 message = f"{links:,} links are past the limit of {most_links:,} in a lab"
-                raise FieldError(message, "hosts")
+                raise FieldError(f"{message}; take a slice, or a narrower one", "hosts")
+            check_runnable(fabric)
         with at_field("capture"):
             _check_capture(campaign.capture, fabric)
         with at_field("workload"):

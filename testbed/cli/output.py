@@ -48,8 +48,12 @@ image_option = click.option("--image", metavar="IMAGE", help="For docker: what t
 
 
 def warn_of_skipped(skipped: Sequence[str]) -> None:
+    """A line for each reason."""
+    by_reason: dict[str, list[str]] = {}
     for what in skipped:
-        click.echo(f"left out: {what}", err=True)
+        by_reason.setdefault(what.rpartition(": ")[2], []).append(what)
+    for first, *rest in by_reason.values():
+        click.echo(f"left out: {first}" + f" (and {len(rest):,} more)" * bool(rest), err=True)
 
 
 def print_json(data: object) -> None:
@@ -75,5 +79,5 @@ def clock(seconds: float) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    plural = "leaves" if noun == "leaf" else noun + "s"
+    plural = {"leaf": "leaves", "switch": "switches"}.get(noun, noun + "s")
     return f"{number:,} {noun if number == 1 else plural}"

@@ -1,9 +1,10 @@
-"""`testbed topo`"""
+"""`testbed topo`, and its `show`"""
 
 from collections import Counter
 
 import click
 
+from testbed.cli import export, risk
 from testbed.cli.output import (
     count,
     json_option,
@@ -28,7 +29,8 @@ def command() -> None:
 def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
     """Show a fabric's nodes, and where each port leads.
 
-    TOPOLOGY is a library name, a file, or the thing itself: '{kind: rail, hosts: 8}'.
+    TOPOLOGY is a library name, a file, or the thing itself: '{kind: rail, hosts: 8}'. A file may be
+    containerlab YAML, DOT, GraphML, CSV, XLSX, ibnetdiscover, ns-3 text or Slurm's topology.conf.
     """
     from testbed.fabric.generators import generate
     from testbed.spec.load import load_topology
@@ -39,41 +41,40 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         cables = [
             {"name": link.name, "ends": list(map(str, link.ends)), "rate_bps": link.rate_bps}
+            | {"speed_bps": fabric.speed_of(link)}
             for link in fabric.links
         ]
         sizes = {"nodes": len(fabric.nodes), "links": len(fabric.links), "rails": fabric.nics}
-        print_json({**sizes, "roles": roles, "skipped": fabric.skipped, "cables": cables})
+        about = {"scale": fabric.scale, "skipped": fabric.skipped, "notes": fabric.notes}
+        labels = {name: node.labels for name, node in fabric.nodes.items()}
+        print_json({**sizes, "roles": roles, **about, "labels": labels, "cables": cables})
         return
 
     warn_of_skipped(fabric.skipped)
-    tiers = Counter((fabric.is_access(link), link.rate_bps) for link in fabric.links)
+    tiers = Counter(
+        (fabric.is_access(link), link.rate_bps, fabric.speed_of(link)) for link in fabric.links
+    )
     click.echo(", ".join(count(number, role) for role, number in roles.items()))
-    for (access, rate_bps), number in tiers.items():
+    for (access, rate_bps, speed_bps), number in tiers.items():
         tier = "link" if fabric.is_mesh else "access link" if access else "fabric link"
-        click.echo(f"{count(number, tier)} at {RATE.show(rate_bps)}")
-    rows: list[tuple[object, ...]] = [("node", "pod", "rail", "ports")]
+        real = f", for a real {RATE.show(speed_bps)}" * (fabric.scale != 1)
+        click.echo(f"{count(number, tier)} at {RATE.show(rate_bps)}{real}")
+    if fabric.scale != 1:
+        click.echo(f"scale 1:{fabric.scale:,.6g}")
+    for note in fabric.notes:
+        click.echo(f"note: {note}")
+    shown = dict.fromkeys(key for node in fabric.nodes.values() for key in node.labels)
+    rows: list[tuple[object, ...]] = [("node", *shown, "ports")]
     for node in list(fabric.nodes.values())[:_MOST_NODES_SHOWN]:
         leads = [f"{port.name}>{port.neighbour}" for port in fabric.ports[node.name]]
         if len(leads) > 6 and not fabric.is_mesh:
             leads[3:-2] = ["..."]
-        labels = ("-" if label is None else label for label in (node.pod, node.rail))
-        rows.append((node.name, *labels, " ".join(leads)))
+        rows.append((node.name, *(node.labels.get(key, "-") for key in shown), " ".join(leads)))
     click.echo()
     print_columns(rows)
     if len(fabric.nodes) > _MOST_NODES_SHOWN:
         click.echo(f"and {len(fabric.nodes) - _MOST_NODES_SHOWN:,} more; --json has every cable")
 
 
-@command.command()
-@click.argument("topology")
-@set_option
-@click.option("--format", "form", type=click.Choice(["mininet"]), required=True)
-def export(topology: str, settings: tuple[str, ...], form: str) -> None:
-    """Print a fabric for another tool: `mininet` gives a file for `mn --custom`."""
-    from testbed.fabric.generators import generate
-    from testbed.lab.topo import custom_file, left_out
-    from testbed.spec.load import load_topology
-
-    fabric = generate(load_topology(topology, settings))
-    warn_of_skipped([*fabric.skipped, *left_out(fabric)])
-    click.echo(custom_file(fabric), nl=False)
+for verb in (export.export, export.draw, risk.command):
+    command.add_command(verb)

@@ -1,1 +1,1 @@
-"""The cabling as a graph: generators, addresses, and routes as a function of a view."""
+"""The cabling as a graph: generators, importers, addresses, and routes as a function of a view."""

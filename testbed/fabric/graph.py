@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from testbed.errors import InputError, did_you_mean, quote
 from testbed.fabric.physical import Physical
@@ -17,7 +17,10 @@ from testbed.fabric.physical import Physical
 if TYPE_CHECKING:
     import networkx as nx
 
-Role = Literal["host", "leaf", "spine"]
+Role = Literal["host", "leaf", "spine", "core"]
+ROLES: tuple[Role, ...] = get_args(Role)
+"""From the bottom tier up."""
+LABELS = ("pod", "rail", "plane")
 
 ETHERNET_HEADER = 14
 
@@ -29,6 +32,16 @@ class Node:
     pod: int | None = None
     rail: int | None = None
     plane: int | None = None
+
+    @property
+    def tier(self) -> int:
+        return ROLES.index(self.role)
+
+    @property
+    def labels(self) -> dict[str, str | int]:
+        """Its role, and those of its pod, rail and plane that it has."""
+        values = {key: getattr(self, key) for key in ("role", *LABELS)}
+        return {key: value for key, value in values.items() if value is not None}
 
 
 class End(NamedTuple):
@@ -99,7 +112,11 @@ class Fabric:
         """A NIC's ports follow each other. Each has an address, and so is a rail to a job."""
         self.physical = Physical()
         self.skipped: list[str] = []
-        """What the description that it came from had, and it has not."""
+        """What the description that it came from had, and it has not: `thing: reason`."""
+        self.notes: list[str] = []
+        """What had to be assumed about that description."""
+        self.scale = 1.0
+        """How many times faster the real links are."""
         self.links: list[Link] = []
         self.ports: dict[str, list[Port]] = {name: [] for name in self.nodes}
         self._by_end: dict[End, Port] = {}
@@ -107,6 +124,7 @@ class Fabric:
         parallel = Counter(frozenset((a.node, b.node)) for a, b, _ in plan)
         for a, b, rate_bps in plan:
             by_port = not self.forwards(a.node) or parallel[frozenset((a.node, b.node))] > 1
+            by_port |= "--" in f"{a.node}-"  # which would not read back as NODE--NODE
             name = str(a) if by_port else f"{a.node}--{b.node}"
             self._plug(Link(len(self.links), name, (a, b), rate_bps))
 
@@ -125,8 +143,7 @@ class Fabric:
 
         graph: nx.MultiGraph[str] = nx.MultiGraph()
         for node in self.nodes.values():
-            labels = {"role": node.role, "pod": node.pod, "rail": node.rail, "plane": node.plane}
-            graph.add_node(node.name, **{k: v for k, v in labels.items() if v is not None})
+            graph.add_node(node.name, **node.labels)
         for link in self.links:
             a, b = link.ends
             graph.add_edge(a.node, b.node, key=link.ends, name=link.name, rate_bps=link.rate_bps)
@@ -139,7 +156,7 @@ class Fabric:
     @cached_property
     def rails(self) -> int:
         """How many rails every host has."""
-        return min(map(self.rails_of, self.hosts))
+        return min(map(self.rails_of, self.hosts), default=0)
 
     @property
     def nics(self) -> int:
@@ -155,6 +172,12 @@ class Fabric:
     def frame_bytes(self) -> int:
         """Of a full frame."""
         return self.mtu + ETHERNET_HEADER
+
+    def speed_of(self, link: Link) -> int:
+        """Of the real link, in bits a second, without the error of scaling down and up again."""
+        return (
+            round(float(f"{link.rate_bps * self.scale:.5g}")) if self.scale != 1 else link.rate_bps
+        )
 
     def rails_of(self, host: str) -> int:
         """One for each port. A whole mesh is one rail."""

@@ -40,5 +40,6 @@ def switch_names(fabric: Fabric, node: str) -> dict[str, str]:
 
 
 def hosts_file(names: dict[str, str]) -> str:
-    entries = {"localhost": "127.0.0.1"} | names
+    loopback = {"localhost": "127.0.0.1"}
+    entries = loopback | names | loopback  # real fabrics do have hosts of that name
     return "".join(f"{address} {name}\n" for name, address in entries.items())

@@ -1,14 +1,16 @@
 """Where a fabric's nodes go on the page: in tiers, pod beside pod, with leaves in rail order."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import networkx as nx
 
 from testbed import journal
 
-_HEIGHT = {"host": 0.0, "leaf": 0.55, "spine": 1.0}
+_HEIGHT = {"host": 0.0, "leaf": 0.55, "spine": 1.0, "core": 1.45}
 _OF_A_POD = 0.86  # the share of its width that its nodes take
+_MOST_SPRUNG = 499  # past this NetworkX needs SciPy
 
 Labels = dict[str, tuple[str, int | None, int | None]]
 
@@ -21,17 +23,25 @@ def draw(trial: journal.Trial) -> dict[str, Any]:
     """Each node as name, x, y and role; each link as name, its nodes' numbers, and rail."""
     labels = _labels(trial)
     number = {name: index for index, name in enumerate(labels)}
-    pods = sorted({pod for _, pod, _ in labels.values() if pod is not None})
-    is_mesh = len({role for role, _, _ in labels.values()}) == 1
-    places = _by_springs(trial) if is_mesh else _by_tiers(labels, pods)
+    places = lay_out(labels, (ends[:2] for ends in trial.links.values()))
     return {
         "nodes": [[name, *places[name], role, rail] for name, (role, _, rail) in labels.items()],
         "links": [
             [name, number[a], number[b], labels[b][2] if labels[a][2] is None else labels[a][2]]
             for name, (a, b, _) in trial.links.items()
         ],
-        "pods": pods,
+        "pods": _pods(labels),
     }
+
+
+def lay_out(labels: Labels, cables: Iterable[tuple[str, str]]) -> dict[str, tuple[float, float]]:
+    """Each node's place in the unit square, from its role, pod and rail."""
+    is_flat = len({role for role, _, _ in labels.values()}) == 1
+    return _by_springs(labels, cables) if is_flat else _by_tiers(labels)
+
+
+def _pods(labels: Labels) -> list[int]:
+    return sorted({pod for _, pod, _ in labels.values() if pod is not None})
 
 
 def _labels(trial: journal.Trial) -> Labels:
@@ -41,24 +51,32 @@ def _labels(trial: journal.Trial) -> Labels:
     return trial.nodes | {node: guess for node, guess in guessed.items() if node not in trial.nodes}
 
 
-def _by_tiers(labels: Labels, pods: list[int]) -> dict[str, tuple[float, float]]:
+def _by_tiers(labels: Labels) -> dict[str, tuple[float, float]]:
     rows = defaultdict(list)
     for name, (role, pod, _) in sorted(labels.items(), key=lambda item: item[1][2] or 0):
         rows[role, pod].append(name)
+    # Where only some of a tier's nodes are in pods, the rest get a column beside them.
+    tiers_in_pods = {role for role, pod in rows if pod is not None}
+    has_strays = any(pod is None and role in tiers_in_pods for role, pod in rows)
+    columns = {pod: n for n, pod in enumerate([*_pods(labels), *[None] * has_strays])}
+    top = max(1.0, *(_HEIGHT.get(role, 1.0) for role, _ in rows))
     places = {}
     for (role, pod), names in rows.items():
-        middle, width = (
-            (0.5, 1) if pod is None else ((pods.index(pod) + 0.5) / len(pods), 1 / len(pods))
-        )
+        width = 1 / len(columns) if role in tiers_in_pods else 1
+        middle = (columns[pod] + 0.5) * width if role in tiers_in_pods else 0.5
         for index, name in enumerate(names):
             x = middle + ((index + 0.5) / len(names) - 0.5) * width * _OF_A_POD
-            places[name] = round(x, 5), _HEIGHT.get(role, 1.0)
+            places[name] = round(x, 5), round(_HEIGHT.get(role, 1.0) / top, 5)
     return places
 
 
-def _by_springs(trial: journal.Trial) -> dict[str, tuple[float, float]]:
-    graph: nx.Graph[str] = nx.Graph(ends[:2] for ends in trial.links.values())
-    graph.add_nodes_from(trial.nodes)
-    start = nx.spectral_layout(graph)
-    places = nx.spring_layout(graph, pos=start, seed=1, scale=0.45, center=(0.5, 0.5))
+def _by_springs(
+    labels: Labels, cables: Iterable[tuple[str, str]]
+) -> dict[str, tuple[float, float]]:
+    graph: nx.Graph[str] = nx.Graph(cables)
+    graph.add_nodes_from(labels)
+    places = nx.circular_layout(graph, scale=0.45, center=(0.5, 0.5))
+    if len(graph) <= _MOST_SPRUNG:
+        start = nx.spectral_layout(graph) if nx.is_connected(graph) else places
+        places = nx.spring_layout(graph, pos=start, seed=1, scale=0.45, center=(0.5, 0.5))
     return {name: (round(float(x), 4), round(float(y), 4)) for name, (x, y) in places.items()}

@@ -15,7 +15,7 @@ FLOOR_MS = 0.1
 """A logarithmic axis has no zero, so anything less is drawn here."""
 LOST = "#c1121f"
 
-_PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#332288")
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#332288")
 _DECADES = ("0.1 ms", "1 ms", "10 ms", "100 ms", "1 s", "10 s", "100 s", "1000 s")
 
 
@@ -28,7 +28,7 @@ class Figure:
 
 
 def colours(tables: Tables) -> dict[str, str]:
-    return dict(zip(contenders(tables.trials, tables.trials).unique(), cycle(_PALETTE)))
+    return dict(zip(contenders(tables.trials, tables.trials).unique(), cycle(PALETTE)))
 
 
 def text(plain: object) -> str:

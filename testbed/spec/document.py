@@ -80,23 +80,28 @@ def read(path: Path) -> Node:
     if len(data) > limits.FILE_BYTES:
         raise origin.error(f"larger than the limit of {limits.FILE_BYTES >> 20} MiB")
     origin = replace(origin, line=1)
-    try:
-        text = data.decode(_ENCODINGS.get(data[:2], "utf-8-sig"))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # what older Windows editors save
-    node = parse(text, origin)
+    node = parse(decode(data), origin)
     if node.value is None:
         raise origin.error("the file is empty; `testbed init demo` writes one to start from")
     return node
 
 
-def parse(text: str, origin: Origin) -> Node:
+def decode(data: bytes) -> str:
+    try:
+        return data.decode(_ENCODINGS.get(data[:2], "utf-8-sig"))
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")  # what older Windows editors save
+
+
+def parse(text: str, origin: Origin, *, large: bool = False) -> Node:
+    """A `large` text is read by libyaml, which is ten times as fast and explains less."""
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader) if large else yaml.SafeLoader
     # Text copied from a web page is indented with no-break spaces.
     text = text.replace("\xa0", " ")
-    builder = _Builder(origin)
+    builder = _Builder(origin, limits.CABLING_VALUES if large else limits.VALUES)
     try:
-        _refuse_deep_nesting(text, builder)
-        trees = [builder.build(root) for root in yaml.compose_all(text, yaml.SafeLoader)]
+        _refuse_deep_nesting(yaml.parse(text, loader), builder)
+        trees = [builder.build(root) for root in yaml.compose_all(text, loader)]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         problem = ", ".join(filter(None, (error.context, error.problem)))
@@ -112,10 +117,10 @@ def parse(text: str, origin: Origin) -> Node:
     return trees[0] if trees else Node(None, origin)
 
 
-def _refuse_deep_nesting(text: str, builder: "_Builder") -> None:
+def _refuse_deep_nesting(events: Iterable[yaml.Event], builder: "_Builder") -> None:
     """PyYAML composes by recursion, so depth is checked on the flat stream of events first."""
     depth = 0
-    for event in yaml.parse(text, yaml.SafeLoader):
+    for event in events:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > limits.NESTING:
@@ -125,8 +130,9 @@ def _refuse_deep_nesting(text: str, builder: "_Builder") -> None:
 class _Builder:
     """Turns PyYAML's graph into a tree, counting what aliases expand to."""
 
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: Origin, most_values: int) -> None:
         self._origin = origin
+        self._most_values = most_values
         self._values = 0
 
     def at(self, line_index: int) -> Origin:
@@ -140,8 +146,8 @@ class _Builder:
     def build(self, node: yaml.Node, depth: int = 0) -> Node:
         origin = self.at(node.start_mark.line)
         self._values += 1
-        if self._values > limits.VALUES:
-            raise origin.error(f"expands to more than the limit of {limits.VALUES:,} values")
+        if self._values > self._most_values:
+            raise origin.error(f"expands to more than the limit of {self._most_values:,} values")
         if depth > limits.NESTING:
             raise self.too_deep(node.start_mark.line)
         if isinstance(node, yaml.MappingNode):

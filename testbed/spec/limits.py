@@ -3,10 +3,17 @@
 FILE_BYTES = 1 << 20
 NESTING = 20
 VALUES = 200_000  # in one file, with its aliases expanded
+CABLING_BYTES = 32 << 20  # an imported file; ibnetdiscover takes 12 MiB for 16,384 GPUs
+CABLING_YAML_BYTES = 8 << 20
+CABLING_VALUES = 500_000  # in an imported YAML file, with its aliases expanded
+UNPACKED_BYTES = 64 << 20  # a workbook
+SHEET_ROWS = 200_000  # over a workbook; each cable may be listed from both ends
+NAME_LENGTH = 200
 
 RAILS = 32
 MESH_HOSTS = 64  # a mesh's addresses do not aggregate, so its routes grow as its hosts squared
 DESCRIBED_LINKS = 50_000
+DESCRIBED_NODES = 50_000
 EMULATED_LINKS = 2_048
 IDLE_LINKS = 16_384  # in a live lab with no detector
 DETOUR_LINKS = 640

@@ -99,9 +99,9 @@ def _validate(tree: Node) -> CampaignFile:
 
 
 def _open_topology(reference: str | Path, settings: Iterable[str]) -> Node:
-    if str(reference).endswith(".py"):
-        tree = Node(str(reference), Origin("TOPOLOGY"))
-    else:
+    # A Path is never a library name.
+    name = str(reference.absolute()) if isinstance(reference, Path) else reference
+    if not references.foreign_kind(tree := Node(name, Origin("TOPOLOGY"))):
         shelf: Shelf = "campaigns" if reference in library.entries("campaigns") else "topologies"
         tree = _open(reference, shelf, "TOPOLOGY")
     # A campaign file stands for its topology.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from testbed.errors import did_you_mean, quote
-from testbed.spec import document, library, limits
+from testbed.spec import cabling, document, library, limits
 from testbed.spec.document import Node
 from testbed.spec.faults import FaultSource
 from testbed.spec.library import Shelf
@@ -56,9 +56,20 @@ def expand_campaign(root: Node) -> None:
 
 
 def expand_topology(node: Node) -> Node:
-    if isinstance(node.value, str) and node.value.endswith(".py"):
-        node = Node({"kind": Node("mininet", node.origin), "file": node}, node.origin)
-    return _with_full_path(expand(node, "topologies"), "file")
+    if kind := foreign_kind(node):
+        node = Node({"kind": Node(kind, node.origin), "file": node}, node.origin)
+    return _with_full_path(_with_full_path(expand(node, "topologies"), "file"), "devices")
+
+
+def foreign_kind(node: Node) -> str | None:
+    """The kind of topology that reads it, if `node` is the path of another tool's file."""
+    name = node.value
+    if not isinstance(name, str) or name in (*BARE_WORDS["topologies"], *library.entries()):
+        return None
+    if name.endswith(".py"):
+        return "mininet"
+    path = node.origin.folder / os.path.expanduser(name)  # noqa: PTH111
+    return "import" if cabling.is_foreign(path) else None
 
 
 def expand_faults(node: Node) -> list[Node]:

@@ -27,6 +27,9 @@ def campaign_schema() -> Schema:
     for model in schema["$defs"].values():
         if "policy" in model["properties"]:
             model["properties"]["policy"]["anyOf"].append({"enum": references.kinds(Policy)})
+        if whole := model["properties"].get("slice"):
+            whole["anyOf"] += schema["$defs"]["Slice"]["properties"]["hosts"]["anyOf"]
+            whole["anyOf"].append({"type": "string"})
         if "kind" in model["properties"]:
             model["required"] = ["kind", *model.get("required", ())]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,30 +1,69 @@
-"""The `topology` of a campaign: which generator, and how large."""
+"""The `topology` of a campaign: which generator and how large, or which file; and what part."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from testbed.errors import FieldError
+from testbed.errors import FieldError, quote
 from testbed.spec import limits
-from testbed.spec.model import Count, written
+from testbed.spec.cabling import Format
+from testbed.spec.model import Count, Model, written
 from testbed.spec.physical import PhysicalLayer
 from testbed.spec.units import RATE, TIME, Duration, Rate, S
 
 LinkRate = Annotated[Rate, RATE.between(*limits.RATE_BPS)]
 
 
-class Cabled(PhysicalLayer):
-    """What the links of every topology have in common."""
+DEFAULT_RATE = "20Mbit"
 
-    rate: LinkRate = written("20Mbit")
-    """The rate of a host's links."""
+
+class Slice(Model):
+    """Some of a fabric's hosts, and every shortest path between their NICs."""
+
+    hosts: int | tuple[str, ...]
+    """How many, or which: names, ranges such as `h[0-3]`, or patterns such as `dgx-01-*`."""
+    placement: Literal["aligned", "scattered"] = "aligned"
+    """How a number of hosts is chosen: from as few pods as hold them, or from pods far apart."""
+    width: Annotated[Count, Field(ge=1)] | None = None
+    """Of the switches that are equally good next hops, keep only this many."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out(cls, data: Any) -> Any:
+        return data if isinstance(data, dict | Slice) else {"hosts": data}
+
+    @field_validator("hosts", mode="before")
+    @classmethod
+    def _check_hosts(cls, hosts: Any) -> Any:
+        if isinstance(hosts, str):
+            return [hosts]
+        named = isinstance(hosts, list | tuple) and all(type(host) in (str, int) for host in hosts)
+        if not (named or type(hosts) is int):
+            raise ValueError(f"expected a number, or a list such as [h0, h1], not {quote(hosts)}")
+        if not named and hosts < 2:
+            raise ValueError("a slice needs at least two hosts")
+        return hosts
+
+
+class Network(PhysicalLayer):
+    """What every topology has in common."""
+
     mtu: Annotated[Count, Field(ge=576, le=9216)] = 9000
     round_trip: Annotated[Duration, TIME.between(0, S)] = written("100us")
     """The longest round trip that a detector must allow for on one link. It adds no delay."""
+    slice: Slice | None = None
+    """Take only this part of the fabric. A number or a list is short for its `hosts`."""
+
+
+class Cabled(Network):
+    """A topology whose links have the rates that it gives them."""
+
+    rate: LinkRate = written(DEFAULT_RATE)
+    """The rate of a host's links."""
 
 
 class TwoTier(Cabled):
-    """What `rail` and `leaf-spine` have in common."""
+    """Hosts, under leaves, under spines."""
 
     hosts: Annotated[Count, Field(ge=2)] = 4
     spines: Annotated[Count, Field(ge=0)] = 2
@@ -41,10 +80,9 @@ class TwoTier(Cabled):
             raise FieldError(message, "hosts" if self.hosts > self.spines else "spines")
 
 
-class Rail(TwoTier):
-    """A rail-optimized fabric: in each pod, NIC n of every host is cabled to the same leaf."""
+class Railed(TwoTier):
+    """What `rail` and `three-tier` have in common."""
 
-    kind: Literal["rail"] = "rail"
     rails: Annotated[Count, Field(ge=1, le=limits.RAILS)] = 4
     pods: Annotated[Count, Field(ge=1, le=128)] = 1
     tors: Annotated[Count, Field(ge=1, le=2)] = 1
@@ -61,8 +99,66 @@ class Rail(TwoTier):
         if (ports := self.rails * self.ports_per_nic) > limits.RAILS:
             message = f"{ports} ports on a host are past the limit of {limits.RAILS}"
             raise FieldError(message, "rails")
-        self._check_size(self.pods, "pods", ports * (self.hosts + self.pods * self.spines))
+        links = ports * (self.hosts + self.pods * self.spines) + self._core_links
+        self._check_size(self.pods, "pods", links)
         return self
+
+    @property
+    def _core_links(self) -> int:
+        return 0
+
+
+class Rail(Railed):
+    """A rail-optimized fabric: in each pod, NIC n of every host is cabled to the same leaf."""
+
+    kind: Literal["rail"] = "rail"
+
+
+class ThreeTier(Railed):
+    """A rail-optimized fabric whose pods form groups. Each has its own spines; cores join them."""
+
+    kind: Literal["three-tier"] = "three-tier"
+    pods: Annotated[Count, Field(ge=1, le=128)] = 2
+    groups: Annotated[Count, Field(ge=1)] = 2
+    spines: Annotated[Count, Field(ge=1)] = 2
+    """In each group."""
+    cores: Annotated[Count, Field(ge=1)] = 2
+    uplinks: Annotated[Count, Field(ge=1)] | None = None
+    """How many of the cores each spine is cabled to; all by default."""
+    core_rate: LinkRate | None = None
+    """The rate of a spine's links to the cores; `spine_rate` by default."""
+
+    @property
+    def stripes(self) -> int:
+        """Spine n of each group is cabled to the cores that equal n, modulo this."""
+        return self.cores // (self.uplinks or self.cores)
+
+    @property
+    def _core_links(self) -> int:
+        return self.planes * self.groups * self.spines * (self.uplinks or self.cores)
+
+    @model_validator(mode="after")
+    def _check_cores(self) -> Self:
+        if self.groups > self.pods:
+            raise FieldError(f"{self.pods} pods cannot fill {self.groups} groups", "groups")
+        if self.cores % (self.uplinks or 1) or self.spines % self.stripes:
+            message = f"{self.spines} spines cannot share {self.cores} cores evenly"
+            raise FieldError(f"{message} with {self.uplinks} uplinks each", "uplinks")
+        return self
+
+
+class SuperPod(Cabled):
+    """The compute fabric of a DGX SuperPOD: pods of 32 hosts with 8 rails, on 64-port switches."""
+
+    kind: Literal["superpod"] = "superpod"
+    gpus: Literal[1024, 2048, 4096, 8192, 16384] = 1024
+
+    @field_validator("gpus", mode="before")
+    @classmethod
+    def _check_gpus(cls, gpus: Any) -> Any:
+        if gpus not in (sizes := get_args(cls.model_fields["gpus"].annotation)):
+            raise ValueError(f"choose from {', '.join(map(str, sizes))}, or use kind: three-tier")
+        return gpus
 
 
 class LeafSpine(TwoTier):
@@ -108,4 +204,32 @@ class Mininet(Cabled):
         return self
 
 
-Topology = Annotated[Rail | LeafSpine | Mesh | Mininet, Field(discriminator="kind")]
+Part = Literal["host", "switch", "leaf", "spine", "core", "skip"]
+Label = Annotated[Count, Field(ge=0, lt=10**9)]
+
+
+class Import(Network):
+    """The cabling in another tool's file, which is only read. Its path alone is short for this."""
+
+    kind: Literal["import"] = "import"
+    file: str
+    format: Format | None = None
+    """Recognised from the content by default."""
+    rate: LinkRate | None = None
+    """What the fastest host link is scaled to. By default 20Mbit, if any link has 1Gbit or more."""
+    speed_unit: Literal["bit", "kbit", "Mbit", "Gbit"] | None = None
+    """For speeds that the file gives as bare numbers; judged from their size by default."""
+    roles: dict[str, Part] | None = None
+    """By name, range or pattern, as are `pods`, `rails` and `planes`. The last match wins."""
+    pods: dict[str, Label] | None = None
+    rails: dict[str, Label] | None = None
+    planes: dict[str, Label] | None = None
+    devices: str | None = None
+    """A table with a row for each device, and columns for its name and its role or type."""
+    columns: tuple[str, str, str, str] | None = None
+    """A table's headings for node, port, far node and far port, if they are unusual."""
+
+
+Topology = Annotated[
+    Rail | LeafSpine | ThreeTier | SuperPod | Mesh | Mininet | Import, Field(discriminator="kind")
+]

@@ -1,0 +1,30 @@
+"""A fabric from another tool's file. Nothing in the file is ever run, and no other is opened.
+
+    file -> a reader for its format -> Inventory -> roles -> cables -> speeds -> labels -> Fabric
+
+A reader only writes down what its file says. Every judgement comes after, and is the same for all.
+"""
+
+from importlib import import_module
+from pathlib import Path
+
+from testbed.fabric.graph import Fabric
+from testbed.fabric.importers import tables
+from testbed.fabric.importers.assemble import assemble
+from testbed.fabric.importers.inventory import Inventory
+from testbed.spec import cabling
+from testbed.spec.topology import Import
+
+
+def import_fabric(spec: Import) -> Fabric:
+    inventory, data = Inventory(spec.file), cabling.read(Path(spec.file))
+    form = spec.format or cabling.recognise(data)
+    if form is None:
+        raise inventory.error(None, "its format was not recognised; name it with `format`")
+    if form in ("csv", "xlsx"):
+        tables.read_cables(data, inventory, spec.columns)
+    else:
+        import_module(f"{__name__}.{form}").read(cabling.as_text(data), inventory)
+    if spec.devices:
+        tables.read_devices(Path(spec.devices), inventory)
+    return assemble(inventory, spec)

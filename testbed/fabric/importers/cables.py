@@ -1,0 +1,64 @@
+"""From the cables as a file lists them to each one once, with a name for every port."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import count
+
+from testbed.errors import quote
+from testbed.fabric.graph import End
+from testbed.fabric.importers.inventory import Cable, Inventory
+
+_MANAGEMENT_PORT = re.compile(
+    r"(?:mgmt\w*|management|ma|meth|bmc|ipmi|ilo|idrac|oob|fxp|console)[-_ ]?[\d/]*", re.IGNORECASE
+)
+
+
+def distinct(cables: list[Cable], inventory: Inventory) -> list[Cable]:
+    """Without loops and management cables. A port may have only one cable."""
+    plugged: dict[End, Cable] = {}
+    kept: dict[object, Cable] = {}
+    for number, cable in enumerate(_halved(cables)):
+        a, b, speed, line = cable
+        if _MANAGEMENT_PORT.fullmatch(a.port) or _MANAGEMENT_PORT.fullmatch(b.port):
+            inventory.skip(cable, "a management port")
+            continue
+        for end in (a, b):
+            first = plugged.setdefault(end, cable) if end.port else cable
+            if {first.a, first.b} != {a, b}:
+                other = first.b if first.a == end else first.a
+                cause = f"port {quote(end)} is used twice: {first.line} cables it to {quote(other)}"
+                raise inventory.error(line, cause)
+        key = frozenset((a, b)) if a.port or b.port else number
+        first = kept.setdefault(key, cable)
+        if speed and first.speed and speed != first.speed:
+            raise inventory.error(line, f"{first.line} gives {cable} another speed")
+        if first is not cable and first.a == a:
+            inventory.skip(f"{cable} on {line}", "listed twice")
+        kept[key] = first._replace(speed=first.speed or speed)
+    for cable in kept.values():
+        if cable.a.node == cable.b.node:
+            inventory.skip(cable, "a self-loop")
+    return [cable for cable in kept.values() if cable.a.node != cable.b.node]
+
+
+def with_ports(cables: list[Cable], parts: Mapping[str, str]) -> list[Cable]:
+    """Ports that the file does not name are numbered, in the order of its cables."""
+    named = {end for cable in cables for end in (cable.a, cable.b)}
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+
+    def plug(end: End) -> End:
+        stem = "eth" if parts[end.node] == "host" else "swp"
+        free = (End(end.node, f"{stem}{number}") for number in numbers[end.node])
+        return end if end.port else next(port for port in free if port not in named)
+
+    return [cable._replace(a=plug(cable.a), b=plug(cable.b)) for cable in cables]
+
+
+def _halved(cables: list[Cable]) -> list[Cable]:
+    """With no ports, a repeat is a parallel cable, unless the whole list mirrors itself."""
+    if any(cable.a.port or cable.b.port for cable in cables):
+        return cables
+    if Counter((c.a, c.b) for c in cables) != Counter((c.b, c.a) for c in cables):
+        return cables
+    return [cable for cable in cables if cable.a <= cable.b]

@@ -1,0 +1,181 @@
+"""A Graphviz cabling plan, as Cumulus PTM and NVIDIA Air use: `"leaf1":"swp1" -- "h1":"eth1"`.
+
+pydot is no use here: it takes minutes over a large fabric, and forgets the lines.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from testbed.errors import InputError, quote
+from testbed.fabric.graph import End
+from testbed.fabric.importers.inventory import Inventory, Line, split_end
+from testbed.spec import limits
+
+# A bare name may have dashes, dots and slashes, as people write them and Graphviz does not allow.
+_TOKEN = re.compile(
+    r"""(?:\s++|//.*+|\#.*+|/\*(?s:.*?)\*/)*+
+    (?: "(?P<quoted>(?:[^"\\]++|\\(?s:.))*+)"
+      | (?P<mark>--|->|[{}\[\];,=:+])
+      | (?P<bare>(?:[\w.]++|-(?![->])|/(?![/*]))++)
+      | (?P<html><)
+      | (?P<end>\Z)
+      | (?P<stray>.))""",
+    re.VERBOSE,
+)
+_ESCAPE = re.compile(r'\\(?:\n|(["\\]))')
+_ANGLE = re.compile(r"[<>]")
+_COMPASS = ("n", "ne", "e", "se", "s", "sw", "w", "nw", "c", "_")
+
+Attributes = dict[str, str]
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    line: Line
+
+
+def read(text: str, inventory: Inventory) -> None:
+    _Parser(_tokens(text, inventory), inventory).graph()
+
+
+def _tokens(text: str, inventory: Inventory) -> Iterator[_Token]:
+    position, counted, number = 0, 0, 1
+    while match := _TOKEN.match(text, position):
+        kind, position = match.lastgroup or "", match.end()
+        number += text.count("\n", counted, counted := match.start(kind))
+        word, line = match[kind], Line(number)
+        if kind == "html":
+            position = _end_of_html(text, position)
+            word = text[match.end() : position - 1]
+        if kind == "stray" or position < 0:
+            is_open = word in ('"', "/") or kind == "html"
+            cause = "a string or a comment is never closed" if is_open else f"stray {quote(word)}"
+            raise inventory.error(line, cause)
+        yield _Token(kind, _ESCAPE.sub(r"\1", word) if "\\" in word else word, line)
+
+
+def _end_of_html(text: str, start: int) -> int:
+    depth = 1
+    for angle in _ANGLE.finditer(text, start):
+        if not (depth := depth + (1 if angle[0] == "<" else -1)):
+            return angle.end()
+    return -1
+
+
+class _Parser:
+    """Recursive descent, with a method for each rule of the DOT grammar."""
+
+    def __init__(self, tokens: Iterator[_Token], inventory: Inventory) -> None:
+        self._tokens, self._inventory = tokens, inventory
+        self._next = next(tokens)
+        self._strict = False
+        self._joined: set[frozenset[End]] = set()
+
+    def graph(self) -> None:
+        self._strict = self._take("strict")
+        if not (self._take("graph") or self._take("digraph")):
+            raise self._expected('"graph"')
+        self._block({"node": {}, "edge": {}, "graph": {}}, depth=0)
+        self._take(";")
+        if self._next.kind != "end":
+            raise self._expected("the end of the file, after its one graph")
+
+    def _block(self, outer: dict[str, Attributes], depth: int) -> list[End]:
+        """Returns the nodes that it mentions."""
+        if depth > limits.NESTING:
+            cause = f"nested deeper than the limit of {limits.NESTING}"
+            raise self._inventory.error(self._next.line, cause)
+        if not self._take("{"):
+            self._name()
+            self._need("{")
+        defaults, mentioned = dict(outer), dict[End, None]()
+        while not self._take("}"):
+            if scope := next(filter(self._take, defaults), None):
+                defaults[scope] = defaults[scope] | self._attributes()
+            elif not (self._take(";") or self._take(",")):
+                mentioned |= {End(end.node, ""): None for end in self._statement(defaults, depth)}
+        return list(mentioned)
+
+    def _statement(self, defaults: dict[str, Attributes], depth: int) -> list[End]:
+        line, groups = self._next.line, [self._operand(defaults, depth)]
+        while self._take("--") or self._take("->"):
+            groups.append(self._operand(defaults, depth))
+        attributes = self._attributes()
+        if len(groups) == 1:
+            for end in groups[0]:
+                self._inventory.add_device(end.node, line, attributes)
+        for tails, heads in pairwise(groups):
+            for tail, head in product(tails, heads):
+                self._edge(tail, head, line, defaults["edge"] | attributes)
+        return [end for group in groups for end in group]
+
+    def _operand(self, defaults: dict[str, Attributes], depth: int) -> list[End]:
+        if self._take("subgraph") or self._is("{"):
+            return self._block(defaults, depth + 1)
+        line, name, port = self._next.line, self._name(), ""
+        if self._take("="):  # an attribute of the graph
+            self._name()
+            return []
+        while self._take(":"):
+            is_compass = self._next.kind == "bare" and self._next.text in _COMPASS
+            part = self._name()
+            port = port if is_compass else f"{port}:{part}" if port else part
+        if not port and name.count(":") == 1 and name not in self._inventory.devices:
+            name, port = split_end(name)  # NetworkX and pydot quote node and port together
+        is_new = name not in self._inventory.devices
+        return [
+            End(self._inventory.add_device(name, line, defaults["node"] if is_new else {}), port)
+        ]
+
+    def _edge(self, tail: End, head: End, line: Line, attributes: Attributes) -> None:
+        if attributes.get("style") == "invis":  # it only steers the layout
+            return
+        a, b = (
+            End(node, port or attributes.get(f"{side}port") or attributes.get(f"{side}label", ""))
+            for side, (node, port) in (("tail", tail), ("head", head))
+        )
+        if not (self._strict and frozenset((a, b)) in self._joined):
+            self._joined.add(frozenset((a, b)))
+            self._inventory.add_cable(a, b, line, attributes)
+
+    def _attributes(self) -> Attributes:
+        attributes = {}
+        while self._take("["):
+            while not self._take("]"):
+                key = self._name().lower()
+                attributes[key] = self._name() if self._take("=") else "true"
+                _ = self._take(",") or self._take(";")
+        return attributes
+
+    def _name(self) -> str:
+        parts: list[str] = []
+        while not parts or self._take("+"):
+            if self._next.kind in ("mark", "end"):
+                raise self._expected("a name")
+            parts.append(self._next.text)
+            self._next = next(self._tokens)
+        return "".join(parts)
+
+    def _is(self, word: str) -> bool:
+        return self._next.kind in ("mark", "bare") and self._next.text.lower() == word
+
+    def _take(self, word: str) -> bool:
+        if found := self._is(word):
+            self._next = next(self._tokens)
+        return found
+
+    def _need(self, word: str) -> None:
+        if not self._take(word):
+            raise self._expected(quote(word))
+
+    def _expected(self, what: str) -> InputError:
+        if self._next.kind == "end":
+            return self._inventory.error(
+                self._next.line, 'the file is cut short of its closing "}"'
+            )
+        return self._inventory.error(
+            self._next.line, f"expected {what}, not {quote(self._next.text)}"
+        )

@@ -1,0 +1,100 @@
+"""What a cabling file says, before anything is judged: devices and cables, with their lines."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from testbed.errors import InputError, printable, quote
+from testbed.fabric.graph import End
+from testbed.fabric.importers.speeds import Speed, find_speed
+from testbed.spec import limits
+
+
+class Line(NamedTuple):
+    number: int
+    sheet: str = ""
+
+    def __str__(self) -> str:
+        return f"row {self.number} of {quote(self.sheet)}" if self.sheet else f"line {self.number}"
+
+
+class Cable(NamedTuple):
+    """A port that the file does not name is empty."""
+
+    a: End
+    b: End
+    speed: Speed | None
+    line: Line
+
+    def __str__(self) -> str:
+        return " to ".join(str(end) if end.port else end.node for end in (self.a, self.b))
+
+
+class Inventory:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.devices: dict[str, dict[str, str]] = {}
+        """Each with its labels. `role` is taken on trust; the others are only clues."""
+        self.cables: list[Cable] = []
+        self.skipped: list[str] = []
+        self.notes: list[str] = []
+
+    def add_device(self, name: str, line: Line, labels: Mapping[str, str] | None = None) -> str:
+        """Returns the name as it is kept."""
+        if name not in self.devices:
+            if not (name := self._tidy(name, line)):
+                raise self.error(line, "a node has no name")
+            if len(self.devices) >= limits.DESCRIBED_NODES and name not in self.devices:
+                raise self.error(line, f"past the limit of {limits.DESCRIBED_NODES:,} nodes")
+        known = self.devices.setdefault(name, {})
+        if labels:
+            known |= {key.lower(): text.strip() for key, text in labels.items() if text.strip()}
+        return name
+
+    def add_cable(
+        self, a: End, b: End, line: Line, labels: Mapping[str, str] | None = None
+    ) -> None:
+        """Of its labels, only a speed matters."""
+        if len(self.cables) >= 2 * limits.DESCRIBED_LINKS:  # each may be listed from both ends
+            raise self.error(line, f"past the limit of {limits.DESCRIBED_LINKS:,} links")
+        a, b = (End(self.add_device(node, line), self._tidy(port, line)) for node, port in (a, b))
+        with self.at(line):
+            speed = find_speed(labels or {})
+        self.cables.append(Cable(a, b, speed, line))
+
+    def skip(self, what: object, reason: str) -> None:
+        self.skipped.append(printable(f"{what}: {reason}"))
+
+    def error(self, line: Line | None, message: str) -> InputError:
+        sheet = f"[{line.sheet}]" if line and line.sheet else ""
+        number = f":{line.number}" if line else ""
+        return InputError(printable(f"{self.source}{sheet}{number}: {message}"))
+
+    @contextmanager
+    def at(self, line: Line | None) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise self.error(line, str(error)) from None
+
+    def _tidy(self, name: str, line: Line) -> str:
+        name = " ".join(name.replace("\u200b", "").split())
+        if len(name) > limits.NAME_LENGTH or not name.isprintable():
+            advice = f"use up to {limits.NAME_LENGTH} printable characters"
+            raise self.error(line, f"{quote(name)} is not a name: {advice}")
+        return name
+
+
+def numbered_lines(text: str) -> Iterator[tuple[Line, str]]:
+    """Those that are not blank, stripped."""
+    number, position = 1, 0
+    for match in re.finditer(r"\S.*", text):
+        number += text.count("\n", position, position := match.start())
+        yield Line(number), match[0].rstrip()
+
+
+def split_end(text: str) -> End:
+    """`node:port`, or a node alone."""
+    node, _, port = text.partition(":")
+    return End(node.strip(), port.strip())

@@ -1,0 +1,113 @@
+"""What each device is. The best evidence wins: the user, labels, names, ports, and then shape."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from testbed.fabric.graph import ROLES, Role
+from testbed.fabric.importers.inventory import Cable
+from testbed.fabric.reach import Neighbours, distances
+
+LEFT_OUT = {
+    "skip": "roles says to skip it",
+    "management": "part of the management network",
+    "placeholder": "a placeholder, and not a device",
+}
+
+_WORDS = {
+    "management": r"oob.*|.*mgmt.*|management|ipmi|bmc|pdu|console",
+    "placeholder": r"fake|dummy|placeholder|blackhole|unused|unconnected|nothing",
+    "core": r".*superspine|ssp?|(?:ib)?cores?|internet",
+    "spine": r".*spines?|spn?|aggr?|aggregation|dist|distribution",
+    "leaf": r".*leafs?|leaves|lf|tors?|exit|border|access",
+    "host": r".*hosts?|.*servers?|serv|srv|clients?|compute|gpu|[dh]gx|workers?|storage|pc|ixia",
+    "switch": r".*switch(?:es)?|(?:ib)?sw|.*routers?|rtr|bridge|sonic|fanout|firewall",
+}
+_LABELS = ("function", "device_role", "type", "node_type", "group", "tier", "layer", "graph-icon")
+_ROUTING_SOFTWARE = re.compile(r"frr|bird|quagga|sonic|cumulus|vyos|gobgp|openvswitch")
+_HOST_NAME = re.compile(r"(?:h|cn)[-_]?\d+", re.IGNORECASE)
+_HOST_PORT = re.compile(r"(?:en[opsx]|ibp?|mlx\d_|hca-?|p\d+p|rail|gpu|nic|bond)\d", re.IGNORECASE)
+_SWITCH_PORT = re.compile(r"swp\d|\w*ethernet|\w*gige|e\d+-\d|[gx]e-|et-|et?h?\d+/", re.IGNORECASE)
+
+
+def stated_part(name: str, labels: Mapping[str, str]) -> str | None:
+    """A role, or `switch`, or a key of `LEFT_OUT`; None if neither labels nor name tell."""
+    named, trusted = _part_in(name), _part_in(labels.get("role", ""))
+    if trusted is None and named == "management":
+        return named
+    clues = (trusted, *(_part_in(labels[key]) for key in _LABELS if key in labels), named)
+    found = [part for part in clues if part]
+    if labels.get("software") == "network" and found[:1] in ([], ["host"]) and not trusted:
+        found = ["switch"]
+    if found[:1] == ["switch"]:
+        return next((part for part in found if part in ROLES[1:]), "switch")
+    if not found and _ROUTING_SOFTWARE.search(labels.get("image", labels.get("os", "")).lower()):
+        return "switch"
+    return found[0] if found else None
+
+
+def guess_hosts(
+    parts: Mapping[str, str | None],
+    cables: Iterable[Cable],
+    labels: Mapping[str, Mapping[str, str]],
+) -> set[str]:
+    """Among the devices whose part is not stated. A host has only switches for neighbours."""
+    ports, neighbours = defaultdict(list), defaultdict(set)
+    for a, b, *_ in cables:
+        for near, far in ((a, b), (b, a)):
+            ports[near.node].append(near.port)
+            neighbours[near.node].add(far.node)
+    unknown = [n for n in ports if not parts[n] and not any(map(_SWITCH_PORT.match, ports[n]))]
+    has_spines = "spine" in parts.values()
+
+    def is_like_a_host(node: str) -> bool:
+        if any(map(_HOST_PORT.match, ports[node])) or labels[node].get("software") == "general":
+            return True
+        under_leaves = has_spines and all(parts[other] == "leaf" for other in neighbours[node])
+        return under_leaves or len(neighbours[node]) == 1 or bool(_HOST_NAME.fullmatch(node))
+
+    hosts = set(filter(is_like_a_host, unknown))
+    if not hosts and "host" not in parts.values() and unknown:
+        fewest = min(len(neighbours[node]) for node in unknown)
+        hosts = {node for node in unknown if len(neighbours[node]) == fewest}
+    if len(hosts) == len(ports):
+        return hosts  # a mesh
+    every_host = hosts | {node for node, part in parts.items() if part == "host"}
+    return {n for n in hosts if len(neighbours[n]) == 1 or neighbours[n].isdisjoint(every_host)}
+
+
+def assign_tiers(parts: Mapping[str, str], neighbours: Neighbours) -> dict[str, Role]:
+    """A switch whose tier is not stated takes it from its distance to the nearest host."""
+    height = distances(neighbours, (node for node in neighbours if parts[node] == "host"))
+    for node, hops in distances(neighbours, (n for n in neighbours if parts[n] == "leaf")).items():
+        height[node] = min(hops + 1, height.get(node, hops + 1))
+
+    def tier(node: str) -> Role:
+        if stated := next((role for role in ROLES if role == parts[node]), None):
+            return stated
+        hops, around = height.get(node, 1), set(neighbours[node])
+        # A leaf without hosts is as far from them as a core is, but shares its spines with a leaf.
+        beside = (n for n in neighbours[min(around)] if height.get(n) == 1)
+        if hops == 3 and len(around) > 1 and any(around.issubset(neighbours[n]) for n in beside):
+            return "leaf"
+        return ROLES[min(hops, len(ROLES) - 1)]
+
+    return {node: tier(node) for node in neighbours}
+
+
+def _part_in(text: str) -> str | None:
+    """The last telling word decides: `gpu-leaf1` is a leaf, and `leaf1-gpu2` a host."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text[:200]).lower()
+    words = re.findall(r"[a-z]+", re.sub(r"super[-_ ]spine", "superspine", spaced))
+    parts = list(filter(None, map(_part_of, words)))
+    if left_out := next((part for part in parts if part in LEFT_OUT), None):
+        return left_out
+    if parts[-1:] == ["switch"]:
+        return next((part for part in reversed(parts) if part in ROLES[1:]), "switch")
+    return parts[-1] if parts else None
+
+
+@lru_cache(maxsize=1024)
+def _part_of(word: str) -> str | None:
+    return next((part for part, words in _WORDS.items() if re.fullmatch(words, word)), None)

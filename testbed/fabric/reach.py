@@ -1,0 +1,63 @@
+"""Who can reach whom. Only switches forward, unless the fabric is a mesh."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import combinations
+
+from testbed.errors import InputError
+from testbed.fabric.graph import Fabric
+from testbed.spec import limits
+
+Neighbours = Mapping[str, Collection[str]]
+
+
+def trunks(fabric: Fabric) -> dict[str, list[str]]:
+    """Each node that forwards, with its neighbours that do."""
+    return {
+        node: list(filter(fabric.forwards, dict.fromkeys(port.neighbour for port in ports)))
+        for node, ports in fabric.ports.items()
+        if fabric.forwards(node)
+    }
+
+
+def distances(neighbours: Neighbours, starts: Iterable[str]) -> dict[str, int]:
+    """Hops from the nearest of `starts`, in that order. Only the keys of `neighbours` count."""
+    hops = dict.fromkeys(starts, 0)
+    frontier = list(hops)
+    for node in frontier:
+        for other in neighbours[node]:
+            if other not in hops and other in neighbours:
+                hops[other] = hops[node] + 1
+                frontier.append(other)
+    return hops
+
+
+def components(neighbours: Neighbours) -> Iterator[list[str]]:
+    seen: set[str] = set()
+    for node in neighbours:
+        if node not in seen:
+            seen.update(found := list(distances(neighbours, [node])))
+            yield found
+
+
+def numbered_components(neighbours: Neighbours) -> dict[str, int]:
+    return {node: n for n, nodes in enumerate(components(neighbours)) for node in nodes}
+
+
+def check_runnable(fabric: Fabric) -> None:
+    """Any cabling can be shown and analysed. A lab needs hosts that all reach each other."""
+    if len(fabric.hosts) < 2:
+        found = f"only {fabric.hosts[0]}" if fabric.hosts else "none"
+        raise InputError(f"a lab needs two hosts, and this fabric has {found}; name them in roles")
+    if fabric.is_mesh and len(fabric.hosts) > limits.MESH_HOSTS:
+        raise InputError(f"past the limit of {limits.MESH_HOSTS} hosts without switches")
+    part_of = numbered_components(trunks(fabric))
+    by_parts: dict[frozenset[int], list[str]] = defaultdict(list)
+    for host in fabric.hosts:
+        if fabric.rails_of(host) > limits.RAILS:
+            raise InputError(f"{host} is past the limit of {limits.RAILS} ports on a host")
+        by_parts[frozenset(part_of[node] for node in fabric.leaves_of(host) or [host])].append(host)
+    for (parts, hosts), (other_parts, others) in combinations(by_parts.items(), 2):
+        if parts.isdisjoint(other_parts):
+            message = f"no path through switches joins {hosts[0]} to {others[0]}"
+            raise InputError(f"{message}; take a slice of hosts that are joined")

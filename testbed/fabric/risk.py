@@ -1,0 +1,72 @@
+"""A fabric's weak points and its bill, as plain data. Bandwidths are those of the real links."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from testbed.fabric.cost import Bill, Prices, rail_only, rail_optimized
+from testbed.fabric.graph import Fabric
+from testbed.fabric.losses import Losses
+from testbed.fabric.rails import strays, usual_ports
+
+Json = dict[str, Any]
+
+
+def assess(fabric: Fabric, prices: Prices) -> Json:
+    losses = Losses(fabric)
+    switches, links = list(losses.of_switches()), list(losses.of_links())
+    fatal = sorted((x for x in switches + links if x.hosts_lost), key=lambda x: -x.hosts_lost)
+    usual = 0 if fabric.is_mesh else usual_ports(fabric)
+    switch_ports = sum(len(fabric.ports[switch.name]) for switch in switches)
+    bill = Bill(len(switches), switch_ports, len(links))
+    return {
+        "counts": {"hosts": len(fabric.hosts), "islands": losses.islands, **_counts(bill)},
+        "single_points_of_failure": [loss._asdict() for loss in fatal],
+        "switches": [loss._asdict() for loss in switches],
+        "links": [loss._asdict() for loss in links],
+        "oversubscription": _oversubscription(fabric),
+        "rail_violations": [{"link": link.name, "why": why} for link, why in strays(fabric)],
+        "incomplete_hosts": [host for host in fabric.hosts if len(fabric.ports[host]) < usual],
+        "cost": _costs(fabric, bill, prices),
+        "skipped": fabric.skipped,
+    }
+
+
+def _oversubscription(fabric: Fabric) -> Json:
+    """By tier, over the switches that have both: the bandwidth below over the bandwidth above."""
+    down, up = Counter[str](), Counter[str]()
+    for link in fabric.links:
+        low, high = sorted((fabric.nodes[end.node] for end in link.ends), key=lambda n: n.tier)
+        if low.tier < high.tier:
+            up[low.name] += fabric.speed_of(link)
+            down[high.name] += fabric.speed_of(link)
+    ratios: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, node in fabric.nodes.items():
+        if down[name] and up[name]:
+            ratios[node.role][name] = down[name] / up[name]
+    return {
+        role: {
+            "overall": sum(down[name] for name in its) / sum(up[name] for name in its),
+            "worst": max(its.values()),
+            "worst_switch": max(its, key=its.__getitem__),
+            "by_switch": its,
+        }
+        for role, its in ratios.items()
+    }
+
+
+def _costs(fabric: Fabric, cabled: Bill, prices: Prices) -> Json:
+    """The designs connect as many host ports as the fabric does, and do not block."""
+    bills = {"as_cabled": cabled}
+    if fabric.hosts and not fabric.is_mesh:
+        rails = usual_ports(fabric)
+        hosts = -(-sum(map(fabric.rails_of, fabric.hosts)) // rails)
+        bills["rail_optimized"] = rail_optimized(hosts, rails, prices.radix)
+        bills["rail_only"] = rail_only(hosts, rails, prices.radix)
+    costs: Json = {name: _counts(b) | {"dollars": b.cost(prices)} for name, b in bills.items()}
+    if "rail_only" in bills and (full := bills["rail_optimized"].cost(prices)):
+        costs["rail_only_saves"] = 1 - bills["rail_only"].cost(prices) / full
+    return costs | {"assumed": prices._asdict()}
+
+
+def _counts(bill: Bill) -> Json:
+    return bill._asdict() | {"optics": bill.optics}

@@ -1,0 +1,60 @@
+"""Tells another tool's cabling file from a topology of our own, by content and never by name."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+from testbed.spec import limits
+from testbed.spec.document import Origin, decode
+
+Format = Literal["containerlab", "dot", "ibnetdiscover", "csv", "xlsx", "ns3", "slurm", "graphml"]
+
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SIGNATURES: dict[Format, str] = {
+    "graphml": r"^[ \t]*+(?:<[?!][^>]{0,500}>\s*+){0,9}<(?:\w+:)?graphml\b",
+    "containerlab": r"^topology *:.*+\n(?:[ \t#].*+\n|\n){0,9999}? ++nodes *:"
+    r"""|\bendpoints["']? *: *+[\[\n]""",
+    "dot": r'^[ \t]*+(?:strict\s++)?(?:di)?graph\b\s*+(?:"[^"\n]*+"|[\w.-]++)?\s*+\{',
+    "ibnetdiscover": r'^[ \t]*+(?:(?:Switch|Ca|Hca|Rt)[ \t]++\d++[ \t]++"|vendid=0x'
+    r"|(?:SW|CA) ++\d++ ++\d++ 0x)",
+    "slurm": r"^[ \t]*+(?:Switch|Block)Name[ \t]*+=",
+    "ns3": r"\A(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+\d++(?:[ \t]++\d++){2,5}(?:[ \t]++\w++)?[ \t]*+$",
+}
+_OURS = re.compile(r"""(?:^|[{,]) *+["']?(?:kind|topology)["']? *+:""", re.MULTILINE)
+_TABLE = re.compile(r"^(?! *+(?:#|[\w-]++: ))[^\n,;|]*[,;|\t]", re.MULTILINE)
+
+
+def is_foreign(path: Path) -> bool:
+    """Only a regular file is looked into, since a pipe can be read just once."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 - Path's raises
+        return False
+    with path.open("rb") as file:
+        return recognise(file.read(limits.FILE_BYTES)) is not None
+
+
+def recognise(data: bytes) -> Format | None:
+    if data.startswith((_ZIP, _OLD_EXCEL)):
+        return "xlsx"
+    text = as_text(data[: limits.FILE_BYTES])
+    for form, signature in _SIGNATURES.items():
+        if re.search(signature, text, re.MULTILINE | re.IGNORECASE):
+            return form
+    return "csv" if _TABLE.search(text) and not _OURS.search(text) else None
+
+
+def read(path: Path) -> bytes:
+    origin = Origin(str(path))
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.CABLING_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise origin.error(f"cannot be read: {getattr(error, 'strerror', error)}") from None
+    if len(data) > limits.CABLING_BYTES:
+        raise origin.error(f"larger than the limit of {limits.CABLING_BYTES >> 20} MiB")
+    return data
+
+
+def as_text(data: bytes) -> str:
+    """With plain spaces and line ends, whatever saved it."""
+    return decode(data).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
