@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-from testbed.fabric.graph import Fabric, Link
-from testbed.spec import limits
+from testbed.fabric.graph import Fabric, Link, Port
 
 _Vote = TypeVar("_Vote")
 
@@ -31,32 +30,38 @@ def usual_ports(fabric: Fabric) -> int:
 def complete_hosts(fabric: Fabric) -> list[str]:
     """Those with the usual number of ports, on which a port's place tells its rail."""
     usual = usual_ports(fabric)
-    return [host for host in fabric.hosts if len(fabric.ports[host]) == usual <= limits.RAILS]
+    return [host for host in fabric.hosts if len(fabric.ports[host]) == usual]
+
+
+def places(fabric: Fabric) -> dict[Port, int]:
+    """Each host port's place. On an incomplete host, that which its name has on complete ones."""
+    found = {port: port.number for host in complete_hosts(fabric) for port in fabric.ports[host]}
+    by_name = defaultdict(list)
+    for port, place in found.items():
+        by_name[port.name].append(place)
+    usual = {name: n for name in by_name if (n := majority(by_name[name])) is not None}
+    ports = (port for host in fabric.hosts for port in fabric.ports[host] if port.name in usual)
+    return {port: usual[port.name] for port in ports} | found
 
 
 def strays(fabric: Fabric) -> list[Stray]:
-    """A port should lead where most in its place do. On an incomplete host, most of its name."""
+    """A port should lead to its host's pod, and to the rail and plane that most in its place do."""
     if fabric.is_mesh:
         return []
-    complete = set(complete_hosts(fabric))
-    votes = defaultdict(list)
-    for port in (port for host in complete for port in fabric.ports[host]):
-        votes[port.name].append(fabric.nodes[port.neighbour])
-        votes[f"#{port.number}"].append(fabric.nodes[port.neighbour])
+    place_of, leaves = places(fabric), defaultdict(list)
+    for port, place in place_of.items():
+        leaves[place].append(fabric.nodes[port.neighbour])
     usual = {
-        (key, label): majority([getattr(leaf, label) for leaf in leaves])
-        for key, leaves in votes.items()
-        for label in ("rail", "plane")
+        place: {key: majority([getattr(leaf, key) for leaf in its]) for key in ("rail", "plane")}
+        for place, its in leaves.items()
     }
     found = []
     for port in (port for host in fabric.hosts for port in fabric.ports[host]):
-        key = f"#{port.number}" if port.node in complete else port.name
-        expected = {label: usual.get((key, label)) for label in ("rail", "plane")}
-        expected["pod"] = fabric.nodes[port.node].pod
-        for label, wanted in expected.items():
-            actual = getattr(fabric.nodes[port.neighbour], label)
+        expected = usual[place_of[port]] if port in place_of else {}
+        for key, wanted in (expected | {"pod": fabric.nodes[port.node].pod}).items():
+            actual = getattr(fabric.nodes[port.neighbour], key)
             if None not in (wanted, actual) and wanted != actual:
-                why = f"leads to {port.neighbour} in {label} {actual}, and not to {label} {wanted}"
+                why = f"leads to {port.neighbour} in {key} {actual}, and not to {key} {wanted}"
                 found.append(Stray(port.link, why))
                 break
     return found

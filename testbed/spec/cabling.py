@@ -22,6 +22,8 @@ _SIGNATURES: dict[Format, str] = {
     "ns3": r"\A(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+\d++(?:[ \t]++\d++){2,5}(?:[ \t]++\w++)?[ \t]*+$",
 }
 _OURS = re.compile(r"""(?:^|[{,]) *+["']?(?:kind|topology)["']? *+:""", re.MULTILINE)
+# A key, or just a name, or nothing: for these the errors about YAML say most.
+_MAY_BE_OURS = re.compile(r"^[ \t]*+(?:\{|[\w-]++ *+:)|\A\s*+[\w./-]*+\s*+\Z", re.MULTILINE)
 _TABLE = re.compile(r"^(?! *+(?:#|[\w-]++: ))[^\n,;|]*[,;|\t]", re.MULTILINE)
 
 
@@ -30,7 +32,8 @@ def is_foreign(path: Path) -> bool:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 - Path's raises
         return False
     with path.open("rb") as file:
-        return recognise(file.read(limits.FILE_BYTES)) is not None
+        data = file.read(limits.FILE_BYTES)
+    return recognise(data) is not None or not _MAY_BE_OURS.search(as_text(data))
 
 
 def recognise(data: bytes) -> Format | None:

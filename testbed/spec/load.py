@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -51,7 +52,7 @@ def load_topology(reference: str | Path, settings: Iterable[str] = ()) -> Topolo
     """Load a topology by library name, bare word or path, or from `{kind: ...}` itself."""
     tree = _open_topology(reference, settings)
     try:
-        return TypeAdapter(Topology).validate_python(tree.plain())
+        return _topologies().validate_python(tree.plain())
     except ValidationError as error:
         raise explain(error, tree) from None
 
@@ -89,6 +90,11 @@ def load_faults(reference: str | Path) -> tuple[Faults, Node]:
         return TypeAdapter(Faults).validate_python(tree.plain()), tree
     except ValidationError as error:
         raise explain(error, tree) from None
+
+
+@cache
+def _topologies() -> TypeAdapter[Topology]:
+    return TypeAdapter(Topology)
 
 
 def _validate(tree: Node) -> CampaignFile:

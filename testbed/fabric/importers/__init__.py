@@ -7,6 +7,7 @@ A reader only writes down what its file says. Every judgement comes after, and i
 
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 from testbed.fabric.graph import Fabric
 from testbed.fabric.importers import tables
@@ -18,9 +19,10 @@ from testbed.spec.topology import Import
 
 def import_fabric(spec: Import) -> Fabric:
     inventory, data = Inventory(spec.file), cabling.read(Path(spec.file))
-    form = spec.format or cabling.recognise(data)
+    form = spec.format or ("csv" if spec.columns else cabling.recognise(data))
     if form is None:
-        raise inventory.error(None, "its format was not recognised; name it with `format`")
+        known = ", ".join(get_args(cabling.Format))
+        raise inventory.error(None, f"not a topology in YAML, nor recognised as any of {known}")
     if form in ("csv", "xlsx"):
         tables.read_cables(data, inventory, spec.columns)
     else:

@@ -7,8 +7,9 @@ from itertools import combinations
 
 from testbed.fabric.graph import End, Fabric
 from testbed.fabric.hostlist import natural
-from testbed.fabric.rails import complete_hosts, majority
+from testbed.fabric.rails import majority, places, usual_ports
 from testbed.fabric.reach import numbered_components, trunks
+from testbed.spec import limits
 
 
 def numbered(written: Mapping[str, str]) -> dict[str, int]:
@@ -41,9 +42,8 @@ def planes(fabric: Fabric) -> dict[str, int]:
 def rails(fabric: Fabric) -> dict[str, int]:
     """A leaf is on the rail of the NIC that most of its hosts cable to it."""
     nics = defaultdict(list)
-    for host in complete_hosts(fabric):
-        for port in fabric.ports[host]:
-            nics[port.neighbour].append(port.number // fabric.ports_per_nic)
+    for port, place in places(fabric).items():
+        nics[port.neighbour].append(place // fabric.ports_per_nic)
     found = {leaf: rail for leaf in nics if (rail := majority(nics[leaf])) is not None}
     return found if len(set(found.values())) > 1 and 2 * len(found) > len(nics) else {}
 
@@ -52,7 +52,9 @@ def pods(fabric: Fabric) -> dict[str, int]:
     """Leaves that share most of their hosts. Where none do, those that meet below the cores."""
     served: Counter[str] = Counter()
     shared: Counter[tuple[str, str]] = Counter()
-    racks = Counter(frozenset(fabric.leaves_of(host)) for host in complete_hosts(fabric))
+    most = limits.RAILS if usual_ports(fabric) > 1 else 0
+    homes = (frozenset(fabric.leaves_of(host)) for host in fabric.hosts)
+    racks = Counter(leaves for leaves in homes if 1 < len(leaves) <= most)
     for leaves, hosts in racks.items():
         served.update(dict.fromkeys(leaves, hosts))
         shared.update(dict.fromkeys(combinations(sorted(leaves), 2), hosts))

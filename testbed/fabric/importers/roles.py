@@ -33,7 +33,8 @@ _SWITCH_PORT = re.compile(r"swp\d|\w*ethernet|\w*gige|e\d+-\d|[gx]e-|et-|et?h?\d
 
 def stated_part(name: str, labels: Mapping[str, str]) -> str | None:
     """A role, or `switch`, or a key of `LEFT_OUT`; None if neither labels nor name tell."""
-    named, trusted = _part_in(name), _part_in(labels.get("role", ""))
+    named = "host" if _HOST_NAME.fullmatch(name) else _part_in(name)
+    trusted = _part_in(labels.get("role", ""))
     if trusted is None and named == "management":
         return named
     clues = (trusted, *(_part_in(labels[key]) for key in _LABELS if key in labels), named)
@@ -65,7 +66,7 @@ def guess_hosts(
         if any(map(_HOST_PORT.match, ports[node])) or labels[node].get("software") == "general":
             return True
         under_leaves = has_spines and all(parts[other] == "leaf" for other in neighbours[node])
-        return under_leaves or len(neighbours[node]) == 1 or bool(_HOST_NAME.fullmatch(node))
+        return under_leaves or len(neighbours[node]) == 1
 
     hosts = set(filter(is_like_a_host, unknown))
     if not hosts and "host" not in parts.values() and unknown:

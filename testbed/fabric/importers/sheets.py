@@ -92,7 +92,6 @@ def _workbook(data: bytes, inventory: Inventory) -> list[list[Row]]:
 
 def _row(line: Line, cells: Iterable[str]) -> list[Row]:
     texts = [" ".join(cell.split()) for cell in cells]
-    texts = [text[1:] if text[:1] == "'" and FORMULA.match(text) else text for text in texts]
     return [Row(line, texts)] if any(texts) else []
 
 

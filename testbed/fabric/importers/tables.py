@@ -9,7 +9,7 @@ from testbed.errors import quote
 from testbed.fabric.graph import LABELS, End
 from testbed.fabric.importers.headings import Side, classify, find_sides
 from testbed.fabric.importers.inventory import Inventory, Line, split_end
-from testbed.fabric.importers.sheets import DATE, NOTHING, TITLE_ROWS, Row, read_sheets
+from testbed.fabric.importers.sheets import DATE, FORMULA, NOTHING, TITLE_ROWS, Row, read_sheets
 from testbed.fabric.importers.speeds import speed_key
 from testbed.spec import cabling
 
@@ -82,10 +82,12 @@ def _entries(
     speeds = {text: n for n, text in enumerate(headings.cells) if speed_key(text)}
     for row in rows:
         line, cells = row
-        if cells == headings.cells or cells[0].startswith("#"):
+        if cells == headings.cells:
             continue
         ends = [_end(cells, side) for side in sides]
-        if sum(map(bool, cells)) == 1 and not _is_cut_short(row, rows):
+        if cells[0].startswith("#") and ([0] in needed or len(cells) < width):
+            inventory.skip(line, "a comment")
+        elif sum(map(bool, cells)) == 1 and not _is_cut_short(row, rows):
             inventory.skip(f"{line}, {quote(''.join(cells))}", "not a cable")
         elif (len(cells) < width and not line.sheet) or _is_cut_short(row, rows):
             raise inventory.error(line, "the row is cut short")
@@ -117,7 +119,9 @@ def _end(cells: list[str], side: Side) -> End:
 
 def _cell(cells: list[str], columns: list[int]) -> str:
     text = cells[columns[0]] if columns and columns[0] < len(cells) else ""
-    return "" if text.lower() in NOTHING else text
+    if text.lower() in NOTHING:
+        return ""
+    return text.removeprefix("'") if FORMULA.match(text) else text
 
 
 def _add(entries: list[_Entry], inventory: Inventory) -> None:

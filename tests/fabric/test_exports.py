@@ -1,0 +1,86 @@
+import csv
+import io
+import json
+from xml.etree import ElementTree
+
+import networkx as nx
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from testbed.api import draw_fabric, export_fabric, load_fabric
+from testbed.fabric.exporters import EXPORTERS
+from testbed.fabric.graph import Cabling, End, Fabric, Node
+from tests.fabric.shapes import FIXTURES, cables
+
+SVG = "{http://www.w3.org/2000/svg}"
+TOPOLOGIES = ["leaf-spine-4", "dual-tor", "two-planes", "mesh-3x3", "three-tiers"]
+
+
+def star(host, port, leaf):
+    nodes = [Node(host, "host"), Node("h2", "host"), Node(leaf, "leaf")]
+    plan = [(End(host, port), End(leaf, port)), (End("h2", "p"), End(leaf, "up"))]
+    return Fabric(nodes, [Cabling(a, b, 10**7) for a, b in plan])
+
+
+@pytest.mark.parametrize("form", EXPORTERS)
+@pytest.mark.parametrize("topology", [*TOPOLOGIES, FIXTURES / "pair.ibnet"])
+def test_an_export_imports_as_the_same_fabric(imported, topology, form):
+    original = load_fabric(topology)
+    fabric = imported(export_fabric(original, form))
+    assert (fabric.nodes, cables(fabric)) == (original.nodes, cables(original))
+    assert {k.name: k.rate_bps for k in fabric.links} == {
+        k.name: k.rate_bps for k in original.links
+    }
+    assert list(map(fabric.leaves_of, fabric.hosts)) == list(map(original.leaves_of, fabric.hosts))
+    assert (fabric.ports_per_nic, fabric.skipped) == (original.ports_per_nic, [])
+
+
+ODD = st.text("\"'\\<>&{}[]$#=+@,;|-/* é0", max_size=6)
+
+
+@pytest.mark.parametrize("form", EXPORTERS)
+@settings(max_examples=30)
+@given(ODD, ODD, ODD)
+def test_any_names_survive_the_round_trip(imported, form, host, port, leaf):
+    names = (f"{host}x{port}", f"{port}y:{leaf}", f"{leaf}z{host}")
+    original = star(*(" ".join(name.split()) for name in names))
+    assert cables(imported(export_fabric(original, form))) == cables(original)
+
+
+def test_names_stay_text_in_every_tool():
+    fabric = star("=cmd|calc", "@SUM(1)", "<script>${HOME}{{x}}")
+    rows = list(csv.reader(io.StringIO(export_fabric(fabric, "csv"))))
+    assert rows[1][:2] == ["'=cmd|calc", "'@SUM(1)"]
+    lab = export_fabric(fabric, "containerlab")
+    assert "$" not in lab
+    assert "{{" not in lab
+    assert yaml.safe_load(lab)["topology"]["links"][0]["endpoints"] == ["node1:eth1", "node2:eth1"]
+    picture = ElementTree.fromstring(draw_fabric(fabric))
+    assert "<script>${HOME}{{x}}" in [text.text for text in picture.iter(f"{SVG}text")]
+
+
+def test_networkx_reads_the_graphml():
+    graph = nx.parse_graphml(export_fabric(FIXTURES / "pair.csv", "graphml"))
+    assert graph.nodes["right"] == {"role": "leaf", "pod": 0, "rail": 1}
+    assert [edge["speed_bps"] for edge in graph["left"]["top"].values()] == [400 * 10**9] * 2
+
+
+@pytest.mark.parametrize("topology", ["three-tiers", "mesh-3x3"])
+def test_a_drawing_has_every_node_in_its_own_place_and_every_cable(topology):
+    fabric = load_fabric(topology)
+    picture = ElementTree.fromstring(draw_fabric(fabric))
+    assert len({node.get("transform") for node in picture.iter(f"{SVG}g")}) == len(fabric.nodes)
+    assert sum(path.get("d").count("M") for path in picture.iter(f"{SVG}path")) == len(fabric.links)
+
+
+def test_the_commands_write_a_file_once_and_read_it_back(testbed, tmp_path):
+    assert testbed("topo", "export", FIXTURES / "pair.dot", "-o", "pair.csv").returncode == 0
+    written = (tmp_path / "pair.csv").read_text()
+    again = testbed("topo", "export", "rail", "-o", "pair.csv")
+    assert (again.returncode, (tmp_path / "pair.csv").read_text()) == (2, written)
+    assert "--force" in again.stderr
+    shown = json.loads(testbed("topo", "show", "pair.csv", "--json").stdout)
+    assert (shown["nodes"], shown["links"], shown["scale"]) == (5, 7, 5000)
+    assert json.loads(testbed("topo", "draw", "pair.csv", "--json").stdout)["text"][:4] == "<svg"
