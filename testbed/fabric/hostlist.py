@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import product
 
 from testbed.errors import InputError, did_you_mean, quote
@@ -13,6 +14,7 @@ _ITEM = re.compile(r"(?:[^\[\],]++|\[[^\[\]]*+\])++")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 
 
+@lru_cache(maxsize=4096)  # every switch has the same port names
 def natural(name: str) -> tuple[tuple[str, int, str], ...]:
     """A key that sorts `eth2` before `eth10`."""
     parts = re.findall(r"([^0-9]*)([0-9]{0,18})", name)

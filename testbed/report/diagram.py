@@ -26,8 +26,10 @@ def svg(title: str, labels: Labels, cables: Sequence[Pair], strays: Collection[P
     for x, y in sorted(places.values()):
         rows[y].append(x)
     gaps = {y: min((b - a for a, b in pairwise(xs)), default=1) for y, xs in rows.items()}
-    width = round(min(max(_PITCH / max(min(gaps.values()), 1e-9), _WIDTHS[0]), _WIDTHS[1]))
     tiers = len({role for role, _, _ in labels.values()})
+    if tiers == 1:  # scattered, and not in rows
+        gaps = dict.fromkeys(rows, 0.5 / len(places) ** 0.5)
+    width = round(min(max(_PITCH / max(min(gaps.values()), 1e-9), _WIDTHS[0]), _WIDTHS[1]))
     height = width * 0.8 if tiers == 1 else (tiers - 1) * max(150, width / 9)
     longest = Counter[float]()
     for name, (_, y) in places.items():
@@ -86,7 +88,7 @@ def _strokes(
         arches = y == to_y and labels[a][0] != "host"
         way = f"Q{(x + to_x) / 2:.1f} {y - min(70, 20 + abs(x - to_x) / 6):.1f} " if arches else "L"
         paths[colour == LOST, colour, min(parallel, 4)].append(f"M{x} {y}{way}{to_x} {to_y}")
-    faint = min(1, max(0.3, 12 / len(cables) ** 0.5))
+    faint = min(1, max(0.45, 26 / len(cables) ** 0.5))
     return [
         {"colour": colour, "width": 2.5 if stray else round(parallel * 1.3 * faint, 2)}
         | {"opacity": 1 if stray else round(0.85 * faint, 2), "path": "".join(lines)}

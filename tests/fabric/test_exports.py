@@ -6,10 +6,12 @@ from xml.etree import ElementTree
 import networkx as nx
 import pytest
 import yaml
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testbed.api import draw_fabric, export_fabric, load_fabric
+from testbed.api import InputError, draw_fabric, export_fabric, load_fabric
+from testbed.cli.topo import command
 from testbed.fabric.exporters import EXPORTERS
 from testbed.fabric.graph import Cabling, End, Fabric, Node
 from tests.fabric.shapes import FIXTURES, cables
@@ -75,12 +77,17 @@ def test_a_drawing_has_every_node_in_its_own_place_and_every_cable(topology):
     assert sum(path.get("d").count("M") for path in picture.iter(f"{SVG}path")) == len(fabric.links)
 
 
-def test_the_commands_write_a_file_once_and_read_it_back(testbed, tmp_path):
-    assert testbed("topo", "export", FIXTURES / "pair.dot", "-o", "pair.csv").returncode == 0
-    written = (tmp_path / "pair.csv").read_text()
-    again = testbed("topo", "export", "rail", "-o", "pair.csv")
-    assert (again.returncode, (tmp_path / "pair.csv").read_text()) == (2, written)
-    assert "--force" in again.stderr
-    shown = json.loads(testbed("topo", "show", "pair.csv", "--json").stdout)
+def test_the_commands_write_a_file_once_and_read_it_back(tmp_path, monkeypatch):
+    def topo(*arguments):
+        runner = CliRunner(catch_exceptions=False)
+        return runner.invoke(command, list(map(str, arguments))).stdout
+
+    monkeypatch.chdir(tmp_path)
+    topo("export", FIXTURES / "pair.dot", "-o", "pair.csv")
+    with pytest.raises(InputError, match="exists; add --force"):
+        topo("export", "rail", "-o", "pair.csv")
+    shown = json.loads(topo("show", "pair.csv", "--json"))
     assert (shown["nodes"], shown["links"], shown["scale"]) == (5, 7, 5000)
-    assert json.loads(testbed("topo", "draw", "pair.csv", "--json").stdout)["text"][:4] == "<svg"
+    assert "scale 1:5,000" in topo("show", "pair.csv")
+    topo("export", "rail", "-o", "pair.csv", "--force")
+    assert "Cables: 24." in json.loads(topo("draw", "pair.csv", "--json"))["text"]

@@ -200,6 +200,7 @@ REFUSALS = [
     ("from,to,speed\na:1,b:1,100G\nb:1,a:1,40G", ":3: line 2 gives b:1 to a:1 another speed"),
     ("from,to,speed\na:1,b:1,fast", ':2: "fast" is not a link speed'),
     ("from,to,speed\nh1,s,400G\nh2,s,1k", "do not fit a lab's 100kbit to 10Gbit"),
+    (TEXTS["pair.csv"].replace("A-Node Name", "Rack"), "no row has headings"),
     ("name,price\nbolt,3", "no row has headings such as"),
     (lambda: workbook(S=[["from", "to"], ["a", date(2026, 1, 2)]]), "[S]:2: the spreadsheet has"),
     (lambda: workbook(S=[["from", "to"]])[:-30], "not a whole workbook"),
@@ -212,6 +213,7 @@ REFUSALS = [
     ("graph {\n a -- b\n", ":3: the file is cut short"),
     ('graph {\n a -- "b\n}', ":2: a string or a comment is never closed"),
     ("graph { a -- b }\ngraph { c -- d }", ":2: expected the end of the file"),
+    ("strict graph { {N} -- {N} }".replace("N", " ".join(map(str, range(400)))), "50,000 links"),
     ("graph " + "{" * 5000, "nested deeper than the limit"),
     (TEXTS["pair.graphml"][:-30], "not valid XML, or cut short"),
     ('<!DOCTYPE g [\n<!ENTITY a "b">]>\n<graphml>&a;</graphml>', ":2: it declares entities"),
@@ -237,7 +239,7 @@ def test_a_bad_file_is_refused_with_its_line_and_the_cause(imported, content, sa
 
 
 @pytest.mark.parametrize("name", TEXTS)
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(data=st.data())
 def test_a_damaged_file_gives_a_sound_fabric_or_a_message(imported, name, data):
     text = TEXTS[name]

@@ -77,6 +77,8 @@ def _sort_out(inventory: Inventory, spec: Import) -> tuple[dict[str, str], list[
     if guessed := sorted((name for name in cabled if not stated[name]), key=natural):
         who = guessed[0] + f" and {len(guessed) - 1:,} more" * (len(guessed) > 1)
         inventory.notes.append(f"host or switch was guessed for {who}; `roles` overrides that")
+    if unnamed := sum(not end.port for cable in cables for end in (cable.a, cable.b)):
+        inventory.notes.append(f"{unnamed:,} of the ports had no name, and were numbered")
     return parts, with_ports(cables, parts)
 
 

@@ -35,6 +35,8 @@ class _Token(NamedTuple):
     kind: str
     text: str
     line: Line
+    keyword: str
+    """What it means if it is one. Quoted text never is."""
 
 
 def read(text: str, inventory: Inventory) -> None:
@@ -54,7 +56,8 @@ def _tokens(text: str, inventory: Inventory) -> Iterator[_Token]:
             is_open = word in ('"', "/") or kind == "html"
             cause = "a string or a comment is never closed" if is_open else f"stray {quote(word)}"
             raise inventory.error(line, cause)
-        yield _Token(kind, _ESCAPE.sub(r"\1", word) if "\\" in word else word, line)
+        keyword = word.lower() if kind in ("mark", "bare") else ""
+        yield _Token(kind, _ESCAPE.sub(r"\1", word) if "\\" in word else word, line, keyword)
 
 
 def _end_of_html(text: str, start: int) -> int:
@@ -71,7 +74,7 @@ class _Parser:
     def __init__(self, tokens: Iterator[_Token], inventory: Inventory) -> None:
         self._tokens, self._inventory = tokens, inventory
         self._next = next(tokens)
-        self._strict = False
+        self._strict, self._edges = False, 0
         self._joined: set[frozenset[End]] = set()
 
     def graph(self) -> None:
@@ -108,12 +111,16 @@ class _Parser:
             for end in groups[0]:
                 self._inventory.add_device(end.node, line, attributes)
         for tails, heads in pairwise(groups):
+            self._edges += len(tails) * len(heads)
+            if self._edges > 2 * limits.DESCRIBED_LINKS:
+                cause = f"past the limit of {limits.DESCRIBED_LINKS:,} links"
+                raise self._inventory.error(line, cause)
             for tail, head in product(tails, heads):
                 self._edge(tail, head, line, defaults["edge"] | attributes)
         return [end for group in groups for end in group]
 
     def _operand(self, defaults: dict[str, Attributes], depth: int) -> list[End]:
-        if self._take("subgraph") or self._is("{"):
+        if self._take("subgraph") or self._next.keyword == "{":
             return self._block(defaults, depth + 1)
         line, name, port = self._next.line, self._name(), ""
         if self._take("="):  # an attribute of the graph
@@ -159,11 +166,8 @@ class _Parser:
             self._next = next(self._tokens)
         return "".join(parts)
 
-    def _is(self, word: str) -> bool:
-        return self._next.kind in ("mark", "bare") and self._next.text.lower() == word
-
     def _take(self, word: str) -> bool:
-        if found := self._is(word):
+        if found := self._next.keyword == word:
             self._next = next(self._tokens)
         return found
 

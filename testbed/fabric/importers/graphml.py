@@ -17,6 +17,7 @@ from testbed.fabric.graph import End
 from testbed.fabric.importers.inventory import Inventory, Line
 from testbed.spec import limits
 
+_MOST_KEYS = 256
 _NAMES = ("hostname", "name", "label")
 _PORTS = (
     ("sourceport", "srcport", "sourceinterface", "localport", "aport", "porta", "port1"),
@@ -77,6 +78,7 @@ class _Handler(ContentHandler):
         self._inventory, self._where = inventory, Locator()
         self._open = [_Element("", {}, Line(1))]
         self._keys: dict[str, _Element] = {}
+        self._defaults: dict[str, dict[str, str]] = {tag: {} for tag in self.found}
 
     @property
     def line(self) -> Line:
@@ -94,6 +96,8 @@ class _Handler(ContentHandler):
         if element.tag == "hyperedge":
             raise self._refusal("a hyperedge is not a cable")
         if element.tag == "key":
+            if len(self._keys) >= _MOST_KEYS:
+                raise self._refusal(f"past the limit of {_MOST_KEYS} keys")
             self._keys[element.attributes.get("id", "")] = element
         if element.tag in self.found:
             if len(self.found[element.tag]) >= 2 * limits.DESCRIBED_LINKS:
@@ -107,9 +111,11 @@ class _Handler(ContentHandler):
         element = self._open.pop()
         owner = next((e for e in reversed(self._open) if e.tag in ("node", "edge", "key")), None)
         if element.tag in self.found:
-            for key in self._keys.values():
-                if key.data and key.attributes.get("for", "all") in (element.tag, "all"):
-                    element.data = key.data | element.data
+            element.data = self._defaults[element.tag] | element.data
+        elif element.tag == "key":
+            for tag, defaults in self._defaults.items():
+                if element.attributes.get("for", "all") in (tag, "all"):
+                    defaults |= element.data
         elif owner and (text := "".join(element.text).strip()):
             if element.tag == "NodeLabel":  # yEd's
                 owner.data.setdefault("label", text)

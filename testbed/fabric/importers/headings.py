@@ -44,13 +44,15 @@ def find_sides(cells: Sequence[str], named: Sequence[str] | None) -> tuple[Side,
                 next((its for its in free if not its[field]), free[-1])[field].append(column)
     for its in sides:
         _settle(its)
-    return sides if all(its["node"] for its in sides) else None
+    # A row of data may well say `Host` and `Switch`, and a title may say `Node`.
+    is_sure = any(its["port"] for its in sides) or all(claimed) or len(headings) == len(cells)
+    return sides if is_sure and all(its["node"] for its in sides) else None
 
 
 def classify(heading: str) -> tuple[int | None, str] | None:
     """Its side, if it names one, and its field."""
     letters = re.sub(r"[\W_]", "", heading[:80].casefold())
-    if not _WORDS.fullmatch(letters):
+    if letters.isdigit() or not _WORDS.fullmatch(letters):
         return None
     words = _WORD.findall(letters)
     sided = [word for word in words if word in _SIDES]

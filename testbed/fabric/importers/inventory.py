@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
+from unicodedata import normalize
 
 from testbed.errors import InputError, printable, quote
 from testbed.fabric.graph import End
@@ -79,7 +80,7 @@ class Inventory:
             raise self.error(line, str(error)) from None
 
     def _tidy(self, name: str, line: Line) -> str:
-        name = " ".join(name.replace("\u200b", "").split())
+        name = " ".join(normalize("NFC", name).replace("\u200b", "").split())
         if len(name) > limits.NAME_LENGTH or not name.isprintable():
             advice = f"use up to {limits.NAME_LENGTH} printable characters"
             raise self.error(line, f"{quote(name)} is not a name: {advice}")

@@ -39,13 +39,13 @@ def stated_part(name: str, labels: Mapping[str, str]) -> str | None:
         return named
     clues = (trusted, *(_part_in(labels[key]) for key in _LABELS if key in labels), named)
     found = [part for part in clues if part]
-    if labels.get("software") == "network" and found[:1] in ([], ["host"]) and not trusted:
-        found = ["switch"]
     if found[:1] == ["switch"]:
         return next((part for part in found if part in ROLES[1:]), "switch")
-    if not found and _ROUTING_SOFTWARE.search(labels.get("image", labels.get("os", "")).lower()):
-        return "switch"
-    return found[0] if found else None
+    if found:
+        return found[0]
+    image = labels.get("image", labels.get("os", "")).lower()
+    routes = labels.get("software") == "network" or _ROUTING_SOFTWARE.search(image)
+    return "switch" if routes else None
 
 
 def guess_hosts(

@@ -79,7 +79,7 @@ def _workbook(data: bytes, inventory: Inventory) -> list[list[Row]]:
                 sheet.reset_dimensions()  # some writers misstate them
                 sheets.append([])
                 for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                    if (spare := spare - 1) < 0:
+                    if (spare := spare - 1 - len(values) // _COLUMNS) < 0:
                         raise InputError(f"past the limit of {limits.SHEET_ROWS:,} rows")
                     sheets[-1] += _row(Line(number, sheet.title), map(_text, values[:_COLUMNS]))
     except InputError as error:
