@@ -55,6 +55,8 @@ def read(path: Path) -> bytes:
         raise origin.error(f"cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(data) > limits.CABLING_BYTES:
         raise origin.error(f"larger than the limit of {limits.CABLING_BYTES >> 20} MiB")
+    if max(data.count(b"\n"), data.count(b"\r")) > limits.CABLING_LINES:
+        raise origin.error(f"longer than the limit of {limits.CABLING_LINES:,} lines")
     return data
 
 

@@ -120,7 +120,9 @@ def parse(text: str, origin: Origin, *, large: bool = False) -> Node:
 def _refuse_deep_nesting(events: Iterable[yaml.Event], builder: "_Builder") -> None:
     """PyYAML composes by recursion, so depth is checked on the flat stream of events first."""
     depth = 0
-    for event in events:
+    for number, event in enumerate(events):
+        if number > 2 * builder.most_values:  # a value takes one event or two
+            raise builder.too_many(event.start_mark.line if event.start_mark else 0)
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > limits.NESTING:
@@ -132,7 +134,7 @@ class _Builder:
 
     def __init__(self, origin: Origin, most_values: int) -> None:
         self._origin = origin
-        self._most_values = most_values
+        self.most_values = most_values
         self._values = 0
 
     def at(self, line_index: int) -> Origin:
@@ -143,11 +145,15 @@ class _Builder:
     def too_deep(self, line_index: int) -> InputError:
         return self.at(line_index).error(f"nested deeper than the limit of {limits.NESTING}")
 
+    def too_many(self, line_index: int) -> InputError:
+        message = f"expands to more than the limit of {self.most_values:,} values"
+        return self.at(line_index).error(message)
+
     def build(self, node: yaml.Node, depth: int = 0) -> Node:
         origin = self.at(node.start_mark.line)
         self._values += 1
-        if self._values > self._most_values:
-            raise origin.error(f"expands to more than the limit of {self._most_values:,} values")
+        if self._values > self.most_values:
+            raise self.too_many(node.start_mark.line)
         if depth > limits.NESTING:
             raise self.too_deep(node.start_mark.line)
         if isinstance(node, yaml.MappingNode):

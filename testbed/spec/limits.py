@@ -4,6 +4,7 @@ FILE_BYTES = 1 << 20
 NESTING = 20
 VALUES = 200_000  # in one file, with its aliases expanded
 CABLING_BYTES = 32 << 20  # an imported file; ibnetdiscover takes 12 MiB for 16,384 GPUs
+CABLING_LINES = 1_000_000
 CABLING_YAML_BYTES = 8 << 20
 CABLING_VALUES = 500_000  # in an imported YAML file, with its aliases expanded
 UNPACKED_BYTES = 64 << 20  # a workbook

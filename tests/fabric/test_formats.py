@@ -204,6 +204,7 @@ REFUSALS = [
     ("name,price\nbolt,3", "no row has headings such as"),
     (lambda: workbook(S=[["from", "to"], ["a", date(2026, 1, 2)]]), "[S]:2: the spreadsheet has"),
     (lambda: workbook(S=[["from", "to"]])[:-30], "not a whole workbook"),
+    (lambda: HEADINGS + "\n" * limits.CABLING_LINES, "longer than the limit"),
     (zip_bomb, "unpacks to more than the limit"),
     (CLAB + "  - endpoints: [a:e1, c:e1]", ':4: there is no node "c"'),
     (CLAB + "  - endpoints: [a:e1]", ":4: a link needs two endpoints"),

@@ -12,7 +12,9 @@ from testbed.fabric.graph import End
 from testbed.fabric.importers.inventory import Inventory, Line, numbered_lines
 from testbed.spec import limits
 
-_HEADER = re.compile(r'(switch|ca|hca|rt)\s++(\d{1,4})\s++"([^"]++)"(?:\s*+#[^"]*+"(.*)")?', re.I)
+_HEADER = re.compile(
+    r'(switch|ca|hca|rt)\s++(\d{1,4})\s++"([^"]++)"(?:\s*+#[^"]*+"(.{0,200})")?', re.I
+)
 _EXTRAS = r"(?:\[ext \d++\]|\s*+\(\w++\))*+"
 _PORT = re.compile(rf'\[(\d{{1,4}})\]{_EXTRAS}\s*+"([^"]++)"\s*+\[(\d{{1,4}})\](.*)')
 _SPEED = re.compile(r"\b(\d\d?x) ?([SDQFEHNX]DR(?:10)?)\b", re.IGNORECASE)
