@@ -1,4 +1,4 @@
-# 4 hosts far apart in an 8,192-GPU SuperPOD, and some paths between them.
+# 4 hosts far apart in an 8,192-GPU SuperPOD, and paths between them.
 kind: superpod
 gpus: 8192
 rate: 10Mbit

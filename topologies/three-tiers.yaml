@@ -1,4 +1,4 @@
-# 2 pods of 2 hosts with 2 rails, each with its own spines, under 2 cores.
+# 2 pods of 2 hosts with 2 rails, each with its spines, under 2 cores.
 kind: three-tier
 hosts: 4
 rails: 2

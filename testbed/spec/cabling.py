@@ -10,6 +10,7 @@ from testbed.spec.document import Origin, decode
 
 Format = Literal["containerlab", "dot", "ibnetdiscover", "csv", "xlsx", "ns3", "slurm", "graphml"]
 
+_TELLING_BYTES = 1 << 17  # how much of a file is looked at
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SIGNATURES: dict[Format, str] = {
     "graphml": r"^[ \t]*+(?:<[?!][^>]{0,500}>\s*+){0,9}<(?:\w+:)?graphml\b",
@@ -32,14 +33,14 @@ def is_foreign(path: Path) -> bool:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 - Path's raises
         return False
     with path.open("rb") as file:
-        data = file.read(limits.FILE_BYTES)
+        data = file.read(_TELLING_BYTES)
     return recognise(data) is not None or not _MAY_BE_OURS.search(as_text(data))
 
 
 def recognise(data: bytes) -> Format | None:
     if data.startswith((_ZIP, _OLD_EXCEL)):
         return "xlsx"
-    text = as_text(data[: limits.FILE_BYTES])
+    text = as_text(data[: _TELLING_BYTES])
     for form, signature in _SIGNATURES.items():
         if re.search(signature, text, re.MULTILINE | re.IGNORECASE):
             return form
