@@ -1,4 +1,4 @@
-# As rail-4x4, but split into two half-rate planes that share no switch: 48 links.
+# As rail-4x4, but in two half-rate planes that share no switch: 48 links.
 kind: rail
 hosts: 4
 rails: 4

@@ -30,11 +30,12 @@ def svg(title: str, labels: Labels, cables: Sequence[Pair], strays: Collection[P
     if tiers == 1:  # scattered, and not in rows
         gaps = dict.fromkeys(rows, 0.5 / len(places) ** 0.5)
     width = round(min(max(_PITCH / max(min(gaps.values()), 1e-9), _WIDTHS[0]), _WIDTHS[1]))
-    height = width * 0.8 if tiers == 1 else (tiers - 1) * max(150, width / 9)
     longest = Counter[float]()
     for name, (_, y) in places.items():
         longest[y] = max(longest[y], min(len(name), _LONGEST_NAME))
     upright = {y: longest[y] * _LETTER + 6 > gaps[y] * width for y in rows}
+    tallest = max(longest[y] * _LETTER * upright[y] for y in rows)
+    height = width * 0.8 if tiers == 1 else (tiers - 1) * max(150, width / 9, 2.5 * tallest)
     top, bottom = (20 + longest[y] * _LETTER * upright[y] for y in (max(rows), min(rows)))
     top += 2 * _MARGIN
     span = max(rows) - min(rows) or 1
