@@ -40,7 +40,7 @@ def is_foreign(path: Path) -> bool:
 def recognise(data: bytes) -> Format | None:
     if data.startswith((_ZIP, _OLD_EXCEL)):
         return "xlsx"
-    text = as_text(data[: _TELLING_BYTES])
+    text = as_text(data[:_TELLING_BYTES])
     for form, signature in _SIGNATURES.items():
         if re.search(signature, text, re.MULTILINE | re.IGNORECASE):
             return form
