@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -51,7 +52,7 @@ def load_topology(reference: str | Path, settings: Iterable[str] = ()) -> Topolo
     """Load a topology by library name, bare word or path, or from `{kind: ...}` itself."""
     tree = _open_topology(reference, settings)
     try:
-        return TypeAdapter(Topology).validate_python(tree.plain())
+        return _topologies().validate_python(tree.plain())
     except ValidationError as error:
         raise explain(error, tree) from None
 
@@ -91,6 +92,11 @@ def load_faults(reference: str | Path) -> tuple[Faults, Node]:
         raise explain(error, tree) from None
 
 
+@cache
+def _topologies() -> TypeAdapter[Topology]:
+    return TypeAdapter(Topology)
+
+
 def _validate(tree: Node) -> CampaignFile:
     try:
         return CampaignFile(Campaign.model_validate(tree.plain()), tree)
@@ -99,9 +105,9 @@ def _validate(tree: Node) -> CampaignFile:
 
 
 def _open_topology(reference: str | Path, settings: Iterable[str]) -> Node:
-    if str(reference).endswith(".py"):
-        tree = Node(str(reference), Origin("TOPOLOGY"))
-    else:
+    # A Path is never a library name.
+    name = str(reference.absolute()) if isinstance(reference, Path) else reference
+    if not references.foreign_kind(tree := Node(name, Origin("TOPOLOGY"))):
         shelf: Shelf = "campaigns" if reference in library.entries("campaigns") else "topologies"
         tree = _open(reference, shelf, "TOPOLOGY")
     # A campaign file stands for its topology.
