@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from benchmarks.demo import flapping, run
 from benchmarks.failover import failover, ledger
+from benchmarks.fleet import fleet
 from benchmarks.results import analysis, gate, overhead, report
 
 ENGINES = ("ring", "gloo", "mpi")
@@ -74,4 +75,4 @@ def impairments(small: bool) -> Iterator[str]:
 CASES: dict[str, Callable[[bool], Iterator[str]]] = {
     case.__name__: case
     for case in (healthy, injection, backoff, scale, failover, ledger, impairments)
-} | {case.__name__: case for case in (overhead, analysis, report, gate)}
+} | {case.__name__: case for case in (overhead, analysis, report, gate, fleet)}

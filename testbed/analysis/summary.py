@@ -17,7 +17,7 @@ _MOST_WARNINGS = 8
 
 def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
     blocks = [
-        *(lines for grid in overview.grids(tables) for lines in (_lay_out(grid), [grid.legend])),
+        *(lines for grid in overview.grids(tables) for lines in (lay_out(grid), [grid.legend])),
         map(wrap, overview.warnings(tables, _MOST_WARNINGS)),
         (wrap(str(judgement)) for judgement in judgements),
         [wrap(finding(tables))],
@@ -29,7 +29,7 @@ def wrap(text: str) -> str:
     return textwrap.fill(printable(text), WIDTH, break_on_hyphens=False)
 
 
-def _lay_out(grid: Grid) -> Iterator[str]:
+def lay_out(grid: Grid) -> Iterator[str]:
     indent = "  " * any(len(row) == 1 for row in grid.rows)
     rows = [[indent * bool(cells) + printable(name), *cells] for name, *cells in grid.rows]
     rows.insert(0, grid.header)

@@ -13,6 +13,7 @@ from testbed.cli import (
     check,
     doctor,
     execute,
+    fleet,
     heal,
     init,
     inject,
@@ -41,7 +42,7 @@ def testbed() -> None:
 
 for verb in (bench, check, doctor, init, listing, plan, report, run, schema, topo, trace):
     testbed.add_command(verb.command)
-for verb in (lab, execute, inject, heal, status, capture):
+for verb in (lab, execute, inject, heal, status, capture, fleet):
     testbed.add_command(verb.command)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
@@ -86,8 +85,7 @@ def _run(
 
 def _print_json(results: detect.Results | failover.Results | lab.Results) -> None:
     figures = [asdict(figure) | {"met": figure.met} for figure in results.figures()]
-    text = json.dumps(asdict(results) | {"figures": figures})
-    print_json(json.loads(text, parse_constant=lambda _: None))  # JSON has no infinity
+    print_json(asdict(results) | {"figures": figures})
 
 
 def _print_cycles(results: lab.Results) -> None:

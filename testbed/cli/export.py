@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from testbed.cli.output import json_option, print_json, set_option, warn_of_skipped
+from testbed.cli.output import json_option, print_json, set_option, warn_of_skipped, write_new
 from testbed.errors import InputError, quote
 
 _SUFFIXES = {
@@ -75,13 +75,7 @@ def _deliver(
     text: str, form: str, skipped: Sequence[str], out: Path | None, force: bool, as_json: bool
 ) -> None:
     if out:
-        try:
-            with out.open("w" if force else "x", encoding="utf-8") as file:
-                file.write(text)
-        except FileExistsError:
-            raise InputError(f"{quote(out)} exists; add --force to overwrite it") from None
-        except OSError as error:
-            raise InputError(f"{quote(out)} cannot be written: {error.strerror}") from None
+        write_new(out, text, force=force)
     if as_json:
         print_json(
             {"format": form, "skipped": skipped} | ({"file": str(out)} if out else {"text": text})

@@ -3,8 +3,11 @@
 import json
 from collections.abc import Sequence
 from enum import IntEnum
+from pathlib import Path
 
 import click
+
+from testbed.errors import InputError, quote
 
 
 class Status(IntEnum):
@@ -57,7 +60,18 @@ def warn_of_skipped(skipped: Sequence[str]) -> None:
 
 
 def print_json(data: object) -> None:
-    click.echo(json.dumps(data, indent=2))
+    """JSON has no infinity, so that is null."""
+    click.echo(json.dumps(json.loads(json.dumps(data), parse_constant=lambda _: None), indent=2))
+
+
+def write_new(path: Path, text: str, *, force: bool) -> None:
+    try:
+        with path.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{quote(path)} exists; add --force to overwrite it") from None
+    except OSError as error:
+        raise InputError(f"{quote(path)} cannot be written: {error.strerror}") from None
 
 
 def columns(rows: Sequence[Sequence[object]]) -> list[str]:

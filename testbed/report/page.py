@@ -25,7 +25,7 @@ def page(digest: Digest, manifest: Mapping[str, Any], gate: Gate) -> str:
     drawn = [*curves.figures(tables), distributions.figure(tables), alarms.figure(tables)]
     figures = [figure for figure in drawn if figure]
     doubtful = tables.trials[tables.trials["status"] != "ok"].drop_duplicates(["trial", "reason"])
-    return _template().render(
+    return template("page.html").render(
         manifest=manifest,
         campaign=yaml.safe_dump(
             manifest["campaign"], sort_keys=False, allow_unicode=True, default_flow_style=None
@@ -39,16 +39,20 @@ def page(digest: Digest, manifest: Mapping[str, Any], gate: Gate) -> str:
         doubtful=doubtful.to_dict("records"),
         trials=tables.trials["trial"].nunique(),
         data={"figures": list(map(asdict, figures)), **_timelines(digest, tables)},
-        plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8"),
+        plotly=plotly(),
     )
 
 
+def plotly() -> str:
+    return files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
+
+
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader(__package__, "assets")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return pages.get_template("page.html")
+    return pages.get_template(name)
 
 
 def _timelines(digest: Digest, tables: Tables) -> dict[str, Any]:

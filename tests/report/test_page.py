@@ -4,6 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import chromium
+from testbed.fleet.page import page as fleet_page
+from testbed.fleet.study import study
 from tests.analysis.story import Story, dies, keep, survives
 from tests.machine import install
 
@@ -113,3 +115,21 @@ def test_names_stay_text_everywhere(show):
     for selector in ("h1", "#finding", "#choice", "#fabric", "#timeline", '[data-figure="1"]'):
         expect(page.locator(selector)).to_contain_text(NASTY)
     assert page.locator("img, b, .figure a").count() == 0
+
+
+def test_a_fleets_page_draws_both_curves_and_keeps_a_detectors_name_as_text(browser, tmp_path):
+    results = keep(tmp_path / "out", [survives(15, detector=NASTY)])
+    (path := tmp_path / "fleet.html").write_text(fleet_page(study({}, results=results)))
+    page, mishaps = browser.new_page(viewport={"width": 1200, "height": 6000}), []
+    page.set_default_timeout(PATIENCE_MS)
+    for kind in ("pageerror", "console", "dialog"):
+        page.on(kind, lambda mishap: mishaps.append(str(mishap)))
+    page.goto(path.as_uri())
+    page.wait_for_selector('[data-figure="1"] .scatterlayer')
+    by_size, by_interval = (traces(page, f'[data-figure="{n}"]')[0] for n in (0, 1))
+    assert (by_size["x"][0], by_size["x"][-1]) == (256, 3_000_000)
+    assert by_size["y"] == sorted(by_size["y"], reverse=True)
+    assert by_interval["y"].index(min(by_interval["y"])) in (19, 20)  # at Daly's, in the middle
+    expect(section(page, "Remedies")).to_contain_text(NASTY)
+    page.close()
+    assert mishaps == []

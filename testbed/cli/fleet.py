@@ -1,0 +1,84 @@
+"""`testbed fleet`"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from testbed.cli.output import json_option, print_json, write_new
+from testbed.errors import InputError
+from testbed.fleet.inputs import ABOUT, option
+
+if TYPE_CHECKING:
+    from testbed.fleet.study import Study
+
+_PATH = click.Path(path_type=Path)
+
+
+def _input_options(function: Callable[..., None]) -> Callable[..., None]:
+    for name, about in reversed(ABOUT.items()):
+        text = f"{about.meaning}.  [default: {about.default}]"
+        function = click.option(option(name), name, metavar=about.kind.upper(), help=text)(function)
+    return function
+
+
+@click.command("fleet")
+@click.argument("file", type=_PATH, required=False)
+@_input_options
+@click.option("--from", "results", type=_PATH, metavar="RESULTS", help="A campaign's figures.")
+@click.option("--trace", type=_PATH, metavar="FILE", help="Rates from a record of real faults.")
+@click.option("--trace-gpus", type=click.IntRange(1, 10**8), help="How many GPUs that covers.")
+@click.option("--seed", type=click.IntRange(0), default=1, help="For the simulation.")
+@click.option("--sources", is_flag=True, help="List every input, and where it comes from.")
+@click.option("--html", type=_PATH, metavar="FILE", help="Also write a page, with curves.")
+@click.option("--force", is_flag=True, help="Overwrite that page.")
+@json_option
+def command(
+    file: Path | None,
+    results: Path | None,
+    trace: Path | None,
+    trace_gpus: int | None,
+    seed: int,
+    sources: bool,
+    html: Path | None,
+    force: bool,
+    as_json: bool,
+    **texts: str | None,
+) -> None:
+    """What flaps and failures cost a fleet in a year, and what each remedy would save.
+
+    FILE is YAML, with these options' names as its keys. A quantity may be a range, LOW..HIGH, or
+    LOW..HIGH@LIKELIEST.
+    """
+    from testbed.fleet import values
+    from testbed.fleet.study import study
+
+    if trace_gpus and not trace:
+        raise InputError("--trace-gpus: this describes a record, so also give --trace")
+    given = (values.from_file(file) if file else {}) | values.from_options(texts)
+    found = study(given, results=results, trace=trace, trace_gpus=trace_gpus, seed=seed)
+    if html:
+        from testbed.fleet.page import page
+
+        write_new(html, page(found), force=force)
+    if as_json:
+        print_json(found.as_json())
+    else:
+        _print(found, sources)
+
+
+def _print(study: Study, every_source: bool) -> None:
+    from testbed.analysis.summary import lay_out, wrap
+    from testbed.fleet import telling
+
+    click.echo("\n".join(wrap(f"{name}: {fact}") for name, fact in telling.facts(study).items()))
+    for grid in telling.grids(study):
+        click.echo("\n".join(["", *lay_out(grid), grid.legend]))
+    inputs = telling.sources(study, defaults=every_source)
+    click.echo()
+    for name, value, origin, source in inputs.rows:
+        click.echo(wrap(f"{name} {value}: {origin} ({source})"))
+    click.echo("\n".join([*filter(None, [inputs.legend]), "", wrap(telling.finding(study))]))

@@ -1,0 +1,114 @@
+"""What a campaign's results carry over to a fleet, and how each figure is scaled."""
+
+import json
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from testbed.analysis.tables import Tables
+from testbed.campaign.results import Folder
+from testbed.errors import InputError
+from testbed.fabric.generators import generate
+from testbed.fleet.inputs import DAY_S
+from testbed.fleet.values import Value, Values
+from testbed.spec.topology import Topology
+from testbed.spec.units import TIME, S
+
+OUTAGES = ("self-healing", "disruptive", "hard")
+
+_RULE_OF_THREE = 3  # after none, the count that is too high with 95% confidence
+_MOST_DETECTORS = 12
+
+
+@dataclass(frozen=True)
+class Measurements:
+    path: Path
+    campaign: dict[str, Any]
+    tables: Tables
+    """Of the trials that were sound."""
+
+    @classmethod
+    def load(cls, path: Path) -> "Measurements":
+        folder = Folder(path)
+        tables = folder.tables(manifest := folder.manifest())
+        trials = tables.trials[tables.trials["status"] == "ok"]
+        if trials.empty:
+            raise InputError(f"--from: {path} has no sound trial")
+        faults = tables.faults[tables.faults["trial"].isin(trials["trial"])]
+        return cls(path, manifest.data["campaign"], Tables(faults, trials))
+
+    @property
+    def outages(self) -> pd.DataFrame:
+        return self.tables.faults[self.tables.faults["class"].isin(OUTAGES)]
+
+    def common(self, nics: int) -> Values:
+        """For a fleet with this many NICs in a node."""
+        spread = self.outages.query("response == 'failover' and carried_bytes > 0")
+        if (ratios := spread["degraded_ratio"].dropna()).empty:
+            return {}
+        ratio, source = float(ratios.median()), f"the median of {len(ratios)} under failover"
+        topology = {} if self._sweeps("topology") else self.campaign.get("topology", {})
+        ports = math.prod(topology.get(key, 1) for key in ("rails", "tors", "planes"))
+        if ports > 1 and ports != nics:
+            source = f"{source}, {ratio:.0%} on {ports} rails, scaled by the limit (n-1)/n"
+            ratio *= (1 - 1 / nics) / (1 - 1 / ports)
+        return {"degraded_ratio": Value(min(1, ratio), "measured", source)}
+
+    def detectors(self) -> dict[str, Values]:
+        names = self.tables.trials["detector"].unique()[:_MOST_DETECTORS]
+        found = {name: self._timings(name) | self._false_alarms(name) for name in names}
+        return {name: values for name, values in found.items() if "detect_time" in values}
+
+    def _timings(self, detector: str) -> Values:
+        """Faults that leave carrier up are the hard ones, so any such stand for all."""
+        faults = self.outages[self.outages["detector"] == detector]
+        faults = faults[faults["detected"].isin(["yes", "late", "missed"])]
+        quiet = faults[faults["mode"].isin(["silent", "one-way"])]
+        faults, which = (
+            (faults, "that drop carrier") if quiet.empty else (quiet, "that keep carrier")
+        )
+        if faults.empty:
+            return {}
+        median_s = float(faults["detect_ms"].fillna(math.inf).median()) / 1000
+        source = f"the median of {len(faults)} faults {which}, a missed one being never; not scaled"
+        values = {"detect_time": Value(median_s, "measured", source)}
+        rescued = faults.query("response != 'none' and carried_bytes > 0 and detected == 'yes'")
+        rescued = rescued[rescued["outcome"].isin(["unaffected", "absorbed"])]
+        if not (rest_ms := (rescued["stall_ms"] - rescued["detect_ms"]).dropna()).empty:
+            source = f"the median stall less detection, of {len(rest_ms)}; TCP's, and not scaled"
+            values["resume_time"] = Value(
+                max(0, float(rest_ms.median())) / 1000, "measured", source
+            )
+        return values
+
+    def _false_alarms(self, detector: str) -> Values:
+        trials = self.tables.once().trials.query("detector == @detector")
+        if not (link_days := sum(map(self._link_seconds, trials["trial"])) / DAY_S):
+            return {}
+        seen, over = int(trials["false_alarms"].sum()), f"in {24 * link_days:.3g} link-hours"
+        if seen:
+            source = f"{seen} {over}; scaled by the fleet's links"
+            return {"false_alarms": Value(seen / link_days, "measured", source)}
+        most = _RULE_OF_THREE / link_days
+        source = f"none {over}, which is only an upper bound of {most:.3g} a link-day (95%)"
+        return {"false_alarms": Value(0, "measured", source, (0, most))}
+
+    def _link_seconds(self, trial: str) -> float:
+        """0 if that cannot be known without the journal, or without running a user's Topo."""
+        journal = self.path / "trials" / trial / "events.jsonl"
+        with suppress(OSError, ValueError, KeyError), journal.open("rb") as lines:
+            header = json.loads(lines.readline())
+            return float(len(header["links"]) * (header["duration_ns"] + header["warmup_ns"]) / S)
+        topology = self.campaign.get("topology", {"file": None})
+        if topology.keys() & {"file", "topo"} or self._sweeps("topology", "duration"):
+            return 0
+        links = generate(TypeAdapter(Topology).validate_python(topology)).links
+        return len(links) * float(TIME.parse(self.campaign["duration"]) / S)
+
+    def _sweeps(self, *keys: str) -> bool:
+        return any(key.startswith(keys) for key in self.tables.swept)

@@ -1,0 +1,105 @@
+"""A study as one page that fetches nothing. Its curves are by the closed form."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from itertools import cycle
+
+import numpy as np
+
+from testbed.fleet import telling
+from testbed.fleet.costs import all_jobs, year
+from testbed.fleet.inputs import Inputs
+from testbed.fleet.remedies import Remedy
+from testbed.fleet.study import Study
+from testbed.report.page import plotly, template
+from testbed.report.plotting import PALETTE, Figure, Json, text
+
+_SIZES = [round(size) for size in np.geomspace(256, 3_000_000, 40)]
+_POINTS = 40
+
+
+def page(study: Study) -> str:
+    figures = [_by_size(study), _by_interval(study)]
+    return template("fleet.html").render(
+        gpus=f"{study.inputs.gpus:,}",
+        finding=telling.finding(study),
+        facts=telling.facts(study),
+        grids=telling.grids(study),
+        sources=telling.sources(study, defaults=True),
+        figures=figures,
+        data={"figures": list(map(asdict, figures))},
+        plotly=plotly(),
+    )
+
+
+def _by_size(study: Study) -> Figure:
+    def goodput(remedy: Remedy, gpus: float) -> float:
+        return 100 * year(all_jobs(_resized(study.inputs, int(gpus)), remedy)).goodput
+
+    jobs = (
+        "Jobs keep their sizes where they fit."
+        if study.inputs.job_gpus
+        else "One job has them all."
+    )
+    axes = {
+        "xaxis": {"type": "log", "title": {"text": "GPUs"}, "dtick": 1},
+        "yaxis": {"title": {"text": "goodput"}, "range": [0, 101], "ticksuffix": "%"},
+    }
+    lines = _lines(study, _SIZES, goodput, "{:,.0f} GPUs: {:.1f}%")
+    layout = axes | _marked(study.inputs.gpus, "this fleet")
+    return Figure(
+        "Goodput against cluster size", f"{jobs} Spares are sized for the risk.", lines, layout
+    )
+
+
+def _by_interval(study: Study) -> Figure:
+    def dollars(remedy: Remedy, minutes: float) -> float:
+        return year(
+            all_jobs(replace(study.inputs, checkpoint_interval=60 * minutes), remedy)
+        ).dollars
+
+    best_min = study.best_checkpoint_s / 60 if math.isfinite(study.best_checkpoint_s) else 60
+    minutes = np.geomspace(best_min / 20, best_min * 20, _POINTS).tolist()
+    axes = {
+        "xaxis": {"type": "log", "title": {"text": "minutes between checkpoints"}, "dtick": "D2"},
+        "yaxis": {"title": {"text": "lost in a year"}, "tickprefix": "$", "rangemode": "tozero"},
+    }
+    lines = _lines(study, minutes, dollars, "{:.3g} min: ${:,.0f}")
+    caption = "To the left, checkpoints cost the most. To the right, lost work does."
+    marked = _marked(best_min, "best with restarts alone")
+    return Figure("Cost against checkpoint interval", caption, lines, axes | marked)
+
+
+def _resized(inputs: Inputs, gpus: int) -> Inputs:
+    sizes = tuple(min(size, gpus // len(inputs.job_gpus)) for size in inputs.job_gpus)
+    return replace(inputs, gpus=gpus, job_gpus=sizes, spare_nodes=None)
+
+
+def _lines(
+    study: Study, xs: Sequence[float], figure: Callable[[Remedy, float], float], label: str
+) -> list[Json]:
+    """Detectors lie close to plain failover, so each waits in the legend until it is asked for."""
+    lines = []
+    rows = sorted(study.rows, key=lambda row: " + " in row.remedy.name)
+    for row, colour in zip(rows, cycle(PALETTE), strict=False):
+        ys, name = [figure(row.remedy, x) for x in xs], text(row.remedy.name)
+        lines.append(
+            {
+                "x": xs,
+                "y": ys,
+                "name": name,
+                "mode": "lines",
+                "line": {"color": colour},
+                "text": [f"{name}<br>{label.format(x, y)}" for x, y in zip(xs, ys, strict=True)],
+                "visible": "legendonly" if " + " in name else True,
+            }
+        )
+    return lines
+
+
+def _marked(x: float, label: str) -> Json:
+    line = {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper"}
+    note = {"x": math.log10(x), "y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
+    shape = line | {"line": {"dash": "dot", "width": 1}}
+    return {"shapes": [shape], "annotations": [note | {"text": label}], "height": 420}

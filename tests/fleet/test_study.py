@@ -1,0 +1,133 @@
+"""What goes in, by option, file, campaign or record, and what comes out."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from testbed.cli.fleet import command
+from testbed.errors import InputError
+from testbed.fleet import values
+from testbed.fleet.backtest import backtest
+from testbed.fleet.measured import Measurements
+from testbed.fleet.recorded import Recorded
+from tests.analysis.story import Story, keep
+from tests.machine import CHECKOUT
+from tests.samples import sample
+
+
+def fleet(*words):
+    return CliRunner().invoke(command, list(map(str, words)), catch_exceptions=False).stdout
+
+
+def answer(*words):
+    return json.loads(fleet(*words, "--json"), parse_constant=pytest.fail)
+
+
+def test_scripts_get_the_mttf_and_the_best_interval(testbed):
+    words = "fleet --gpus 256 --gpu-mtbf 10000h --only gpu --checkpoint-cost 25s --json"
+    found = json.loads(testbed(*words.split()).stdout)
+    assert (round(found["job_mttf_h"], 2), round(found["best_checkpoint_min"])) == (39.06, 44)
+    assert (found["flap_gap_s"], list(found["events_per_year"])) == (None, ["gpu"])
+
+
+def test_a_fleet_that_makes_no_progress_says_so():
+    text = fleet("--gpus", "3,000,000", "--flaps-per-day-per-8k", 4.8, "--only", "flap")
+    assert "Time between flaps: 48s" in text
+    assert "3,000,000 GPUs make no progress" in text
+    assert max(map(len, text.splitlines())) <= 100
+
+
+def test_a_range_gives_an_interval_and_the_widest_ranks_first(write):
+    fixed = "only: [gpu]\ngpu-mtbf: 10000h\nrestore_time: 20min\nrepair_time: 2h\n"
+    path = write(f"\ufeff{fixed}incident_hours: [14, 16]\nprice: 1..9\n".replace("\n", "\r\n"))
+    found = answer(path)
+    assert [swing["input"] for swing in found["sensitivity"]] == ["price", "incident_hours"]
+    assert found["dollars_interval"][0] < found["dollars"] < found["dollars_interval"][1]
+    assert found["goodput_interval"] == [pytest.approx(found["goodput"])] * 2
+    assert (found["inputs"]["price"]["origin"], found["inputs"]["gpus"]["origin"]) == (
+        "given",
+        "assumed",
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--gpus 0", "--gpus: .* below the limit of 1"),
+        ("--gpus 1.5", "--gpus: expected a whole number"),
+        ("--gpus 1..9", "--gpus: a count takes no range"),
+        ("--price nan", "--price: expected a number"),
+        ("--price -1", "--price: .* below the limit of 0"),
+        ("--price 5..1", "--price: .* is not in order"),
+        ("--gpu-mtbf 10000", "--gpu-mtbf: 10000 needs a unit"),
+        ("--gpu-mtbf 0h", "--gpu-mtbf: .* below the limit"),
+        ("--disruptive-share 15", "--disruptive-share: .* did you mean 15%"),
+        ("--only gpus", '--only: .* did you mean "gpu"'),
+        ("--job-gpus 2048", "--job-gpus: jobs of 2,048 do not fit"),
+        ("--flap-length 1min", "--flap-length: .* shorter than --stall-limit"),
+        ("--fabric mesh", "--fabric: this needs hosts that are cabled to switches"),
+        ("--fabric rial", "--fabric: "),
+        ("--trace-gpus 8", "also give --trace"),
+        ("--trace nowhere.log", "--trace: .*nowhere.log"),
+        ("--from nowhere", "nowhere"),
+    ],
+)
+def test_impossible_inputs_are_refused_by_name(words, message):
+    with pytest.raises(InputError, match=message):
+        fleet(*words.split())
+
+
+def test_a_files_mistake_is_named_with_its_line(write):
+    with pytest.raises(InputError, match=r'flaps.yaml:2: prize: unknown key; did you mean "price"'):
+        values.from_file(write("gpus: 8\nprize: 3"))
+
+
+def test_a_campaign_gives_each_detectors_times_and_no_false_alarm_only_a_bound(tmp_path):
+    def meets(detector, detect_ms):
+        story = Story(detector=detector).fault("h0-s0", at=1000, until=9000)
+        return story.all_learn("h0-s0", "down", 1000 + detect_ms) if detect_ms else story
+
+    jumpy = meets("jumpy", 5).say("h1-s1", "down", h1=200, s1=200)
+    stories = (meets("calm", 800), jumpy, meets("deaf", None))
+    found = answer("--from", keep(tmp_path / "out", [s.steps_to_the_end().events for s in stories]))
+    rows = {row["name"]: row for row in found["remedies"]}
+    calm, jumpy, deaf = (rows[f"failover + {name}"] for name in ("calm", "jumpy", "deaf"))
+    link_days = 4 * 11 / 86_400
+    assert (calm["inputs"]["detect_time"]["value"], calm["inputs"]["detect_time"]["origin"]) == (
+        0.8,
+        "measured",
+    )
+    assert calm["inputs"]["false_alarms"]["range"] == [0, pytest.approx(3 / link_days)]
+    assert calm["goodput_interval"][0] < 0.1 < found["goodput"] < calm["goodput"]
+    assert jumpy["inputs"]["false_alarms"]["value"] == pytest.approx(2 / link_days)
+    assert not jumpy["progress"]
+    assert deaf["goodput"] <= found["goodput"]
+
+
+def test_the_model_predicts_the_reference_campaigns_goodput_within_10_percent():
+    measured = Measurements.load(CHECKOUT / "results/survival")
+    predictions = backtest(measured)
+    assert len(predictions) == 6
+    assert max(abs(one.error) for one in predictions) < 0.1
+    on_four, on_eight = (measured.common(nics)["degraded_ratio"].value for nics in (4, 8))
+    assert on_eight == pytest.approx(min(1, on_four * 7 / 6))
+
+
+def test_a_record_gives_its_rates_and_its_first_half_is_held_against_its_second(write, inputs_of):
+    rows = ["a,p,0,1", "a,p,600,3", "b,p,40000,60", "c,,50000,7200", "d,p,86399,1"]
+    record = Recorded(write("\n".join(["node,port,start,duration_s", *rows]), "f.csv"), gpus=4000)
+    found = {name: one.value for name, one in record.values(inputs_of()).items()}
+    assert (found["flaps_per_day_per_8k"], found["disruptive_share"]) == (8, 0.25)
+    assert (found["gpu_mtbf"], found["repair_time"], found["link_afr"]) == (4000 * 86_400, 7200, 0)
+    assert (found["repeat_share"], found["repeat_gap"]) == (0.2, 600)
+    assert ("link faults", 3, 1) in record.backtest()
+
+
+def test_the_infinitehbd_trace_is_of_400_servers():
+    found = answer("--trace", sample("traces/fault_trace.json"), "--gpus", 3200)
+    events = found["events_per_year"]
+    from_record = events["gpu"] + events["disruptive flap"] + events.get("self-healing flap", 0)
+    assert from_record == pytest.approx(584 * 365 / 345.1, rel=0.015)
+    halves = [one for one in found["validation"]["trace"] if "faults" in one["what"]]
+    assert sum(one["predicted"] + one["observed"] for one in halves) == 584
