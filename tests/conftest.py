@@ -30,11 +30,15 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def plan_of():
-    """The demo, with the given settings changed. `workload__size` sets `workload.size`."""
+def plan_of(request):
+    """The demo, with the given settings changed. `workload__size` sets `workload.size`.
+
+    Live tests check logic and not figures, so half the usual warm-up will do.
+    """
+    usual = {"warmup": "500ms"} if request.node.get_closest_marker("live") else {}
 
     def plan_of(fabric=None, **changes):
-        pairs = [f"{key.replace('__', '.')}={value}" for key, value in changes.items()]
+        pairs = [f"{key.replace('__', '.')}={value}" for key, value in (usual | changes).items()]
         return make_plan(load_campaign("demo", pairs), fabric)
 
     return plan_of

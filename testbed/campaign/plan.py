@@ -56,10 +56,9 @@ class Plan:
 
     @property
     def warmup_ns(self) -> int:
-        """At least a second, which `carried_bytes` looks back over."""
-        if isinstance(workload := self.campaign.workload, Command):
-            return workload.warmup
-        return max(S, _WARMUP_STEPS * self.ideal_step_ns)
+        """By default a second at least, which `carried_bytes` looks back over."""
+        usual_ns = 2 * S if isinstance(self.campaign.workload, Command) else S
+        return max(self.campaign.warmup or usual_ns, _WARMUP_STEPS * self.ideal_step_ns)
 
     @property
     def trial_s(self) -> float:

@@ -37,6 +37,8 @@ class Campaign(Model):
     responses: Annotated[tuple[Response, ...], Field(min_length=1)] = ("reroute",)
     duration: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)]
     """The measured time of each trial, from the end of its warm-up."""
+    warmup: Annotated[Duration, TIME.between(200 * MS, 600 * S)] | None = None
+    """At least this, and ten ideal steps, before time zero. 1s by default, and 2s for a command."""
     seeds: Annotated[tuple[Annotated[Count, Field(ge=0, lt=2**63)], ...], Field(min_length=1)] = (
         1,
     )

@@ -2,14 +2,12 @@
 
 import re
 import shlex
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
 from testbed.errors import FieldError, quote
 from testbed.spec.job import ONLY_JOB, Placed, Transport
-from testbed.spec.model import written
-from testbed.spec.units import TIME, Duration, S
 
 
 class Command(Transport, Placed):
@@ -25,8 +23,6 @@ class Command(Transport, Placed):
     env: dict[str, str] = Field(default={})
     step_pattern: str = r"^step (?P<step>\d+)\b(?P<wrong> wrong\b)?"
     """A regular expression, searched for in each line."""
-    warmup: Annotated[Duration, TIME.between(S, 600 * S)] = written("2s")
-    """It should hold ten steps or so."""
 
     @property
     def words(self) -> tuple[str, ...]:

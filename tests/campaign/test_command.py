@@ -18,9 +18,9 @@ pytestmark = pytest.mark.live
 def plan_for(plan_of):
     def plan_for(run, faults="none", duration="200ms", **more):
         folder = str(CHECKOUT / "tests/jobs/programs")
-        workload = {"kind": "command", "run": run, "folder": folder, "warmup": "1s", **more}
+        workload = {"kind": "command", "run": run, "folder": folder, **more}
         topology = "{kind: rail, hosts: 2, rails: 2, spines: 0}"
-        changes = {"topology": topology, "faults": faults, "duration": duration}
+        changes = {"topology": topology, "faults": faults, "duration": duration, "warmup": "1s"}
         return plan_of(workload=json.dumps(workload), detectors="token", **changes)
 
     return plan_for

@@ -65,10 +65,10 @@ def _bgpd(hold_s: int, with_bfd: bool, fabric: Fabric, node: str) -> Iterator[st
 
 
 def _asn(fabric: Fabric, node: str) -> int:
-    """Spines that no cable joins share one (RFC 7938), so that no path climbs a second time."""
+    """Spines at the top share one (RFC 7938), so that no path climbs a second time."""
     ports = fabric.ports[node]
     roles = {fabric.nodes[port.neighbour].role for port in ports}
-    shared = fabric.nodes[node].role == "spine" and "spine" not in roles
+    shared = fabric.nodes[node].role == "spine" and roles == {"leaf"}
     return _FIRST_ASN if shared else _FIRST_ASN + 1 + ports[0].id
 
 
