@@ -40,11 +40,9 @@ def year(jobs: list[Jobs], method: Method = Jobs.closed_form) -> Year:
     losses = mean._asdict() | {"idle_spares": 1 - in_jobs}
     lost_hours = paid_for * (1 - losses.pop("goodput")) * YEAR_S / HOUR_S
     # A failure that finds its job down already is the same incident.
-    restarts = sum(
-        sum(some.treated_by("restart").values()) * some.count * YEAR_S * (1 - shares.recovery)
-        for some, shares in zip(jobs, each, strict=True)
-    )
+    pairs = zip(jobs, each, strict=True)
+    incidents = sum(some.staff_hours * (1 - shares.recovery) for some, shares in pairs)
     repairs = sum(failure.per_year for failure in failures(inputs) if failure.is_repaired)
-    staff_hours = restarts * inputs.incident_hours + repairs * inputs.repair_hours
+    staff_hours = incidents + repairs * inputs.repair_hours
     dollars = lost_hours * inputs.price + staff_hours * inputs.staff_rate
     return Year(mean.goodput, losses, spares, lost_hours, staff_hours, dollars)

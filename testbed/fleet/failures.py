@@ -10,8 +10,9 @@ from testbed.fabric.generators import generate
 from testbed.fleet.inputs import DAY_S, HOUR_S, YEAR_S, Inputs
 from testbed.spec.load import load_topology
 
-Reach = Literal["nic", "leaf", "trunk", "node"]
-"""What a job loses. Traffic goes round a trunk, which is any link or switch above the leaves."""
+Reach = Literal["nic", "leaf", "twin", "trunk", "node"]
+"""What a job loses. A twin is one of a NIC's several ports, or its leaf. A trunk is any link or
+switch above the leaves."""
 
 _DESIGNS = {"rail-optimized": cost.rail_optimized, "rail-only": cost.rail_only}
 _RADIX = cost.Prices().radix
@@ -94,4 +95,13 @@ def failures(inputs: Inputs) -> list[Failure]:
         Failure("gpu", "node", gpus * (1 - inputs.replace_share), 0, is_repaired=False),
         Failure("false alarm", "trunk", alarms, 0, is_brief=True, is_repaired=False),
     )
-    return [failure for failure in every if failure.per_year > 0]
+    twinned = ("nic", "leaf") if _has_twins(inputs.fabric) else ()
+    happen = (failure for failure in every if failure.per_year > 0)
+    return [one._replace(reach="twin") if one.reach in twinned else one for one in happen]
+
+
+def _has_twins(fabric: str) -> bool:
+    if fabric in _DESIGNS:
+        return False
+    parts, nics = _counted(fabric)
+    return parts.nic_links > nics

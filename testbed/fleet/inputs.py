@@ -90,6 +90,7 @@ class Inputs:
     price: float = _input("number", "3", "Dollars for a GPU-hour", _OPERATORS)
     staff_rate: float = _input("number", "150", "Dollars for a staff hour")
     incident_hours: float = _input("number", "8..24@15", "Staff hours for a restart", _OPERATORS)
+    automated_hours: float = _input("number", "1", "Staff hours for a swap or a regrouping")
     repair_hours: float = _input("number", "1", "Staff hours for a repair")
 
     @property

@@ -84,12 +84,23 @@ class Jobs:
         return self.inputs.spare_nodes // len(self.inputs.job_sizes)
 
     @property
+    def shortage(self) -> float:
+        """The chance that a failure finds no spare."""
+        return chance_of_at_least(self.spares, self._nodes_away) if self.treated_by("spare") else 0
+
+    @property
     def closed_form_holds(self) -> bool:
         """It knows no repeat offenders, and never runs out of spares."""
-        shortage = (
-            chance_of_at_least(self.spares, self._nodes_away) if self.treated_by("spare") else 0
-        )
-        return not self.inputs.repeat_share and shortage <= _NEGLIGIBLE_SHORTAGE
+        return not self.inputs.repeat_share and self.shortage <= _NEGLIGIBLE_SHORTAGE
+
+    @property
+    def staff_hours(self) -> float:
+        """In a year, were the jobs always up. A swap with no spare is a full incident."""
+        inputs = self.inputs
+        hours = {"restart": inputs.incident_hours, "elastic": inputs.automated_hours}
+        hours["spare"] = hours["elastic"] + self.shortage * (hours["restart"] - hours["elastic"])
+        per_s = sum(each * sum(self.treated_by(way).values()) for way, each in hours.items())
+        return per_s * self.count * YEAR_S
 
     def closed_form(self) -> Shares:
         blows = [

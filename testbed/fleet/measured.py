@@ -40,7 +40,9 @@ class Measurements:
         if trials.empty:
             raise InputError(f"--from: {path} has no sound trial")
         faults = tables.faults[tables.faults["trial"].isin(trials["trial"])]
-        return cls(path, manifest.data["campaign"], Tables(faults, trials))
+        keys = [key for key in tables.swept if key.startswith("detectors.")]
+        sound = Tables(*(_with_settings(rows, keys) for rows in (faults, trials)))
+        return cls(path, manifest.data["campaign"], sound)
 
     @property
     def outages(self) -> pd.DataFrame:
@@ -49,10 +51,10 @@ class Measurements:
     def common(self, nics: int) -> Values:
         """For a fleet with this many NICs in a node."""
         spread = self.outages.query("response == 'failover' and carried_bytes > 0")
-        if (ratios := spread["degraded_ratio"].dropna()).empty:
+        if (ratios := spread["degraded_ratio"].dropna()).empty or self._sweeps("topology"):
             return {}
         ratio, source = float(ratios.median()), f"the median of {len(ratios)} under failover"
-        topology = {} if self._sweeps("topology") else self.campaign.get("topology", {})
+        topology = self.campaign.get("topology", {})
         ports = math.prod(topology.get(key, 1) for key in ("rails", "tors", "planes"))
         if ports > 1 and ports != nics:
             source = f"{source}, {ratio:.0%} on {ports} rails, scaled by the limit (n-1)/n"
@@ -74,6 +76,9 @@ class Measurements:
         )
         if faults.empty:
             return {}
+        # To miss a flap that is shorter than its timer says nothing of a detector's speed.
+        telling = faults[(faults["detected"] != "missed") | (faults["class"] != "self-healing")]
+        faults = faults if telling.empty else telling
         median_s = float(faults["detect_ms"].fillna(math.inf).median()) / 1000
         source = f"the median of {len(faults)} faults {which}, a missed one being never; not scaled"
         values = {"detect_time": Value(median_s, "measured", source)}
@@ -87,10 +92,13 @@ class Measurements:
         return values
 
     def _false_alarms(self, detector: str) -> Values:
-        trials = self.tables.once().trials.query("detector == @detector")
+        """Not under injected stress, which is no everyday rate. Both ends report each one."""
+        faults, trials = self.tables.faults, self.tables.once().trials
+        stressed = trials["trial"].isin(faults.loc[faults["class"] == "stress", "trial"])
+        trials = trials[(trials["detector"] == detector) & ~stressed]
         if not (link_days := sum(map(self._link_seconds, trials["trial"])) / DAY_S):
             return {}
-        seen, over = int(trials["false_alarms"].sum()), f"in {24 * link_days:.3g} link-hours"
+        seen, over = math.ceil(trials["false_alarms"].sum() / 2), f"in {24 * link_days:.3g} unstressed link-hours"
         if seen:
             source = f"{seen} {over}; scaled by the fleet's links"
             return {"false_alarms": Value(seen / link_days, "measured", source)}
@@ -112,3 +120,13 @@ class Measurements:
 
     def _sweeps(self, *keys: str) -> bool:
         return any(key.startswith(keys) for key in self.tables.swept)
+
+
+def _with_settings(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Each swept setting of a detector is a detector of its own."""
+
+    def name(row: dict[Any, Any]) -> str:
+        own = (key for key in keys if (step := key.split(".")[1]) == row["detector"] or step.isdigit())
+        return " ".join([row["detector"], *(str(row[key]) for key in own)])
+
+    return rows.assign(detector=pd.Series(map(name, rows.to_dict("records")), rows.index, object))

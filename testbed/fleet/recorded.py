@@ -1,18 +1,22 @@
 """Rates from a record of real faults, and how well its first half foretells its second."""
 
-from collections.abc import Sequence
+import math
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from testbed.errors import InputError
 from testbed.faults.traces.read import read_record
-from testbed.faults.traces.record import Outage, Record
+from testbed.faults.traces.record import Record
 from testbed.faults.traces.window import between
 from testbed.fleet.backtest import Prediction
-from testbed.fleet.inputs import ABOUT, DAY_S, Inputs
+from testbed.fleet.failures import failures
+from testbed.fleet.inputs import ABOUT, CLASSES, DAY_S, YEAR_S, Inputs
 from testbed.fleet.values import Value, Values
 from testbed.spec.units import S
 
+_FEWEST_FAULTS = 5
 _INFINITEHBD_GPUS = 400 * 8  # its publisher's figure, since servers with no fault are not in it
 
 
@@ -23,60 +27,68 @@ class Recorded:
             self._record = read_record(path)
         except InputError as error:
             raise InputError(f"--trace: {error}") from None
-        if not (self._record.faults and self._record.span_ns):
-            raise InputError(f"--trace: {path} has too few faults to give a rate")
+        if len(faults := self._record.faults) < _FEWEST_FAULTS or not faults[-1].start_ns:
+            raise InputError(f"--trace: a rate takes {_FEWEST_FAULTS} faults or more, at different times")
+        if self._record.format != "log":  # which has its other lines to say how long it is
+            until_ns = faults[-1].start_ns * len(faults) // (len(faults) - 1)
+            self._record = between(self._record, self._record.begins_ns, until_ns)
         if gpus is None and self._record.format != "infinitehbd":
             raise InputError("--trace-gpus: say how many GPUs the record covers")
         self._gpus = gpus or _INFINITEHBD_GPUS
 
     def values(self, inputs: Inputs) -> Values:
-        """The record has every fault of a class that it has at all, so that class gets no more."""
-        record, days = self._record, self._record.span_ns / S / DAY_S
-        found: dict[str, float] = {}
-        if links := _lengths_s(record, [f for f in record.faults if f.scope == "link"]):
+        record = self._record
+        days = record.span_ns / S / DAY_S
+        source = f"{len(record.faults):,} faults of {self._gpus:,} GPUs in {days:.3g} days"
+        return {n: Value(value, "measured", source) for n, value in self._fit(record, inputs).items()}
+
+    def backtest(self, inputs: Inputs) -> list[Prediction]:
+        """The model is fitted to the first half, as it stood then, and asked for the second."""
+        record, found = self._record, []
+        middle_ns = record.begins_ns + record.span_ns // 2
+        first = between(record, record.begins_ns, middle_ns)
+        second = between(record, middle_ns, record.ends_ns + 1)
+        fitted: dict[str, Any] = self._fit(first, inputs) | {"gpus": self._gpus, "fabric": "rail-only"}
+        expected = failures(replace(inputs, only=CLASSES, **fitted))
+        years = second.span_ns / S / YEAR_S
+        for scope, reach in (("node", "node"), ("link", "nic")):
+            if _lengths_s(first, scope):
+                its, lengths_s = [f for f in expected if f.reach == reach], _lengths_s(second, scope)
+                count = years * sum(failure.per_year for failure in its)
+                days = years * sum(failure.per_year * failure.outage_s for failure in its) / DAY_S
+                found.append(Prediction(f"{scope} faults", count, len(lengths_s)))
+                found.append(Prediction(f"{scope}-days down", days, sum(lengths_s) / DAY_S))
+        return found
+
+    def _fit(self, record: Record, inputs: Inputs) -> dict[str, float]:
+        span_s, found = record.span_ns / S, dict[str, float]()
+        if links := _lengths_s(record, "link"):
             long = [length for length in links if length >= inputs.stall_limit]
             brief = [length for length in links if length < inputs.stall_limit]
-            found |= {"flaps_per_day_per_8k": len(links) / days * 8000 / self._gpus}
-            found |= {"disruptive_share": len(long) / len(links), "link_afr": 0, "optic_fit": 0}
+            # The hard failures that the model has already are among the record's long ones.
+            disruptive = max(0, len(long) - inputs.link_afr * self._gpus * span_s / YEAR_S)
+            flaps = len(brief) + disruptive
+            found["flaps_per_day_per_8k"] = flaps * DAY_S / span_s * 8000 / self._gpus
+            found |= {"disruptive_share": disruptive / flaps} if flaps else {}
             found |= {"disruptive_length": fmean(long)} if long else {}
             found |= {"flap_length": fmean(brief)} if brief else {}
-        if nodes := _lengths_s(record, [f for f in record.faults if f.scope == "node"]):
+        if nodes := _lengths_s(record, "node"):
             long = [length for length in nodes if length > inputs.restore_time]
-            found |= {"gpu_mtbf": self._gpus * days * DAY_S / len(nodes)}
-            found |= {"replace_share": len(long) / len(nodes)}
+            found["gpu_mtbf"] = self._gpus * span_s / len(nodes)
+            found["replace_share"] = len(long) / len(nodes)
             found |= {"repair_time": fmean(long)} if long else {}
         if gaps_s := _repeat_gaps_s(record):
             share = min(len(gaps_s) / len(record.faults), ABOUT["repeat_share"].most)
             found |= {"repeat_share": share, "repeat_gap": fmean(gaps_s)}
-        source = f"{len(record.faults):,} faults of {self._gpus:,} GPUs in {days:.3g} days"
-        return {name: Value(value, "measured", source) for name, value in found.items()}
-
-    def backtest(self) -> list[Prediction]:
-        """The model holds rates and lengths steady, so it expects the same of an equal time."""
-        record = self._record
-        middle_ns = record.begins_ns + record.span_ns // 2
-        halves = (
-            between(record, record.begins_ns, middle_ns),
-            between(record, middle_ns, record.ends_ns + 1),
-        )
-        found = []
-        for scope in ("node", "link"):
-            first, second = (
-                _lengths_s(record, [f for f in h.faults if f.scope == scope]) for h in halves
-            )
-            if first or second:
-                found.append(Prediction(f"{scope} faults", len(first), len(second)))
-                found.append(
-                    Prediction(f"{scope}-days down", sum(first) / DAY_S, sum(second) / DAY_S)
-                )
         return found
 
 
-def _lengths_s(record: Record, faults: Sequence[Outage]) -> list[float]:
-    """One that never ended lasts as long as the record."""
+def _lengths_s(record: Record, scope: str) -> list[float]:
+    """As far as the record goes."""
     return [
-        (record.ends_ns - f.start_ns if f.duration_ns is None else f.duration_ns) / S
-        for f in faults
+        min(record.ends_ns - f.start_ns, math.inf if f.duration_ns is None else f.duration_ns) / S
+        for f in record.faults
+        if f.scope == scope
     ]
 
 

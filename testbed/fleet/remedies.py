@@ -73,11 +73,12 @@ def treatment(failure: Failure, remedy: Remedy, inputs: Inputs) -> str:
     in_time = inputs.detect_time + inputs.resume_time < inputs.stall_limit
     if failure.reach == "trunk" and (in_time or failure.is_brief):
         return "reroute"
-    if failure.reach in ("nic", "leaf") and remedy.failover and in_time:
+    has_sibling = failure.reach in ("nic", "leaf") and inputs.gpus_per_node > 1
+    if in_time and (failure.reach == "twin" or (has_sibling and remedy.failover)):
         return "failover"
     if failure.is_brief:
         return "wait"
-    return remedy.recovery if failure.reach in ("nic", "node") else "restart"
+    return remedy.recovery if failure.reach in ("nic", "twin", "node") else "restart"
 
 
 def blow(

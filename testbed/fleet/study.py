@@ -46,7 +46,7 @@ class Study:
     @property
     def best_checkpoint_s(self) -> float:
         jobs = self.rows[0].jobs
-        return daly_s(jobs.saving.pause_s, jobs.mttf_s)
+        return max(daly_s(jobs.saving.pause_s, jobs.mttf_s), jobs.saving.lag_s)
 
     @property
     def spare_nodes(self) -> int:
@@ -98,10 +98,14 @@ def study(
         detectors, checks["campaign"] = campaign.detectors() or detectors, backtest(campaign)
         if detectors is DETECTORS and not measured:
             raise InputError(f"--from: {results} has no outage, so nothing to carry over")
+        detectors = {
+            name: {key: one for key, one in its.items() if key not in given}
+            for name, its in detectors.items()
+        }
     if trace:
         record = Recorded(trace, trace_gpus)
         measured |= record.values(inputs)
-        checks["trace"] = record.backtest()
+        checks["trace"] = record.backtest(inputs)
     every = values.defaults() | measured | given
     inputs, simulator, choices = values.settle(every), Simulator(seed), remedies(detectors)
     rows = compare(choices, inputs, every, simulator, seed)

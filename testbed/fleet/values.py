@@ -128,12 +128,14 @@ def _parse(about: About, text: str, origin: Origin, source: str) -> Value:
         return Value(text if about.kind == "word" else words, origin, source)
     if text.strip() in about.choices:
         return Value(() if about.kind == "counts" else None, origin, source)
-    text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
     if about.kind == "counts":
+        if re.search(r",0", text):
+            raise ValueError(f"{quote(text)}: here a comma parts two sizes, so leave it out of one")
         sizes = [int(_amount(about, word)) for word in text.replace(",", " ").split() or [""]]
         if len(sizes) > _MOST_JOB_SIZES:
             raise ValueError(f"past the limit of {_MOST_JOB_SIZES} sizes")
         return Value(tuple(sizes), origin, source)
+    text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
     if ".." not in text:
         return Value(_amount(about, text), origin, source)
     if about.kind == "count":

@@ -142,3 +142,17 @@ def test_a_stock_is_the_fewest_that_keep_the_risk(mean):
     assert (needs > stock).mean() < 0.0106
     assert (needs > stock - 1).mean() > 0.0094
     assert chance_of_at_least(stock, mean) == pytest.approx((needs >= stock).mean(), rel=0.06)
+
+
+def test_second_ports_fail_over_by_themselves_and_a_lone_nic_cannot(inputs_of):
+    def mttf_s(remedy, **fleet):
+        return all_jobs(inputs_of(only="flap", **fleet), remedy)[0].mttf_s
+
+    assert mttf_s(RESTART, fabric="dual-tor") == math.inf
+    assert mttf_s(Remedy("", failover=True), gpus_per_node=1) == mttf_s(RESTART) < math.inf
+
+
+def test_with_no_spare_the_staff_work_as_for_a_restart(inputs_of):
+    inputs = inputs_of(spare_nodes=0)
+    (restart,), (spares,) = all_jobs(inputs, RESTART), all_jobs(inputs, SPARES)
+    assert spares.staff_hours == pytest.approx(restart.staff_hours)

@@ -1,6 +1,7 @@
 """What goes in, by option, file, campaign or record, and what comes out."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -9,6 +10,7 @@ from testbed.cli.fleet import command
 from testbed.errors import InputError
 from testbed.fleet import values
 from testbed.fleet.backtest import backtest
+from testbed.fleet.failures import failures
 from testbed.fleet.measured import Measurements
 from testbed.fleet.recorded import Recorded
 from tests.analysis.story import Story, keep
@@ -63,6 +65,7 @@ def test_a_range_gives_an_interval_and_the_widest_ranks_first(write):
         ("--gpu-mtbf 10000", "--gpu-mtbf: 10000 needs a unit"),
         ("--gpu-mtbf 0h", "--gpu-mtbf: .* below the limit"),
         ("--disruptive-share 15", "--disruptive-share: .* did you mean 15%"),
+        ("--job-gpus 1,024", "--job-gpus: .* a comma parts two sizes"),
         ("--only gpus", '--only: .* did you mean "gpu"'),
         ("--job-gpus 2048", "--job-gpus: jobs of 2,048 do not fit"),
         ("--flap-length 1min", "--flap-length: .* shorter than --stall-limit"),
@@ -100,7 +103,7 @@ def test_a_campaign_gives_each_detectors_times_and_no_false_alarm_only_a_bound(t
     )
     assert calm["inputs"]["false_alarms"]["range"] == [0, pytest.approx(3 / link_days)]
     assert calm["goodput_interval"][0] < 0.1 < found["goodput"] < calm["goodput"]
-    assert jumpy["inputs"]["false_alarms"]["value"] == pytest.approx(2 / link_days)
+    assert jumpy["inputs"]["false_alarms"]["value"] == pytest.approx(1 / link_days)
     assert not jumpy["progress"]
     assert deaf["goodput"] <= found["goodput"]
 
@@ -114,20 +117,38 @@ def test_the_model_predicts_the_reference_campaigns_goodput_within_10_percent():
     assert on_eight == pytest.approx(min(1, on_four * 7 / 6))
 
 
+def test_a_detector_is_judged_without_stress_and_at_each_swept_setting():
+    detectors = Measurements.load(CHECKOUT / "results/detectors").detectors()
+    assert detectors["token"]["false_alarms"].range[0] == 0
+    swept = Measurements.load(CHECKOUT / "results/timers").detectors()
+    times_s = [its["detect_time"].value for name, its in swept.items() if "heartbeat" in name]
+    assert max(times_s) > 5 * min(times_s)
+
+
+def test_what_is_given_outranks_what_is_measured():
+    found = answer("--from", CHECKOUT / "results/demo", "--resume-time", "1s", "--only", "flap")
+    measured = {key for row in found["remedies"] for key in row["inputs"]}
+    assert "detect_time" in measured
+    assert "resume_time" not in measured
+
+
 def test_a_record_gives_its_rates_and_its_first_half_is_held_against_its_second(write, inputs_of):
-    rows = ["a,p,0,1", "a,p,600,3", "b,p,40000,60", "c,,50000,7200", "d,p,86399,1"]
-    record = Recorded(write("\n".join(["node,port,start,duration_s", *rows]), "f.csv"), gpus=4000)
-    found = {name: one.value for name, one in record.values(inputs_of()).items()}
+    rows = ["a,p,0,1", "a,p,600,3", "b,p,43000,600", "c,,50000,7200", "d,p,86399,1"]
+    path = write("\n".join(["node,port,start,duration_s", *rows]), "f.csv")
+    record, inputs = Recorded(path, gpus=4000), inputs_of(link_afr=0, optic_fit=0)
+    found = {name: one.value for name, one in record.values(inputs).items()}
     assert (found["flaps_per_day_per_8k"], found["disruptive_share"]) == (8, 0.25)
-    assert (found["gpu_mtbf"], found["repair_time"], found["link_afr"]) == (4000 * 86_400, 7200, 0)
+    assert (found["gpu_mtbf"], found["repair_time"]) == (4000 * 86_400, 7200)
     assert (found["repeat_share"], found["repeat_gap"]) == (0.2, 600)
-    assert ("link faults", 3, 1) in record.backtest()
+    faults, down = record.backtest(inputs)
+    assert faults == ("link faults", pytest.approx(3), 1)
+    assert down.predicted * 86_400 == pytest.approx(1 + 3 + 200)  # only as far as the middle
+    with pytest.raises(InputError, match="a rate takes 5 faults"):
+        Recorded(write("node,port,start,duration_s\na,p,0,1", "g.csv"), gpus=8)
 
 
-def test_the_infinitehbd_trace_is_of_400_servers():
-    found = answer("--trace", sample("traces/fault_trace.json"), "--gpus", 3200)
-    events = found["events_per_year"]
-    from_record = events["gpu"] + events["disruptive flap"] + events.get("self-healing flap", 0)
-    assert from_record == pytest.approx(584 * 365 / 345.1, rel=0.015)
-    halves = [one for one in found["validation"]["trace"] if "faults" in one["what"]]
-    assert sum(one["predicted"] + one["observed"] for one in halves) == 584
+def test_the_infinitehbd_trace_is_of_400_servers_and_no_fault_counts_twice(inputs_of):
+    record, inputs = Recorded(sample("traces/fault_trace.json"), gpus=None), inputs_of(gpus=3200)
+    fitted = replace(inputs, **{name: one.value for name, one in record.values(inputs).items()})
+    on_servers = sum(f.per_year for f in failures(fitted) if f.reach in ("nic", "node"))
+    assert on_servers == pytest.approx(584 * 365 / 345.1, rel=0.015)
