@@ -111,6 +111,9 @@ class Fabric:
         self.ports_per_nic = ports_per_nic
         """A NIC's ports follow each other. Each has an address, and so is a rail to a job."""
         self.physical = Physical()
+        self.aliases: dict[End, str] = {}
+        """What a device calls a port, where its cabling file has another name."""
+        self.has_made_up_ports = False
         self.skipped: list[str] = []
         """What the description that it came from had, and it has not: `thing: reason`."""
         self.notes: list[str] = []

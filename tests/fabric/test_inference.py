@@ -149,3 +149,10 @@ def test_any_cabling_that_a_lab_accepts_has_routes_to_every_address(imported, ac
                 holders = {port.neighbour for port in hops} - {host}
                 assert holders.isdisjoint(fabric.hosts)
             assert not holders
+
+
+def test_a_port_heading_goes_with_the_node_that_it_names(imported):
+    rows = "tor1-node01,tor1,swp7,ens1\ntor1-node02,tor1,swp8,ens1\n"
+    fabric = imported("Host,Switch,Switch Port,Host Port\n" + rows)
+    assert fabric.hosts == ["tor1-node01", "tor1-node02"]
+    assert list(map(str, fabric.links[0].ends)) == ["tor1-node01:ens1", "tor1:swp7"]

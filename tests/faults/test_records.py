@@ -396,3 +396,27 @@ def test_a_file_past_a_limit_is_refused(monkeypatch, limit, name):
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(InputError, match="the limit of"):
         read_record(RECORDS / name)
+
+
+def test_a_port_column_is_never_overlooked(read):
+    assert read("Device,Port ID,Start,Duration\nleaf0,swp1,0,1").faults[0].port == "swp1"
+    with pytest.raises(InputError, match='if "Bad Port" is the port, call it port'):
+        read("Device,Bad Port,Start,Duration\nleaf0,swp1,0,1")
+
+
+@pytest.mark.parametrize(
+    ("collector", "device", "utc"),
+    [
+        ("10:00:00", "Mar  4 09:00:00.250", "03-04 09:00:00.250"),
+        ("10:00:01", "Mar  4 10:00:00.250", "03-04 09:00:00.250"),
+        ("00:00:00", "Mar  3 22:59:59.750", "03-03 22:59:59.750"),
+    ],
+)
+def test_a_device_with_no_zone_need_not_share_its_collectors(read, collector, device, utc):
+    record = read(link(f"2025-03-04T{collector}+01:00 10.0.0.1 7: leaf0: {device}:", "down"))
+    assert record.epoch_ns / S == datetime.fromisoformat(f"2025-{utc}Z").timestamp()
+
+
+def test_an_optics_controller_does_not_count_its_ports_outage_again(read):
+    ports = ("Optics0/3/0/28", "FourHundredGigE0/3/0/28")
+    assert len(read("".join(link("Mar  4 09:00:00 r1", "down", p) for p in ports)).faults) == 1

@@ -5,6 +5,7 @@ import os
 from itertools import combinations
 from pathlib import Path
 from statistics import geometric_mean
+from textwrap import dedent
 
 import pytest
 import yaml
@@ -20,6 +21,7 @@ from testbed.faults.traces.names import port_key
 from testbed.faults.traces.pacing import best_gap, onsets
 from testbed.faults.traces.read import read_record
 from testbed.spec.faults import Random
+from testbed.spec.load import load_topology
 from testbed.spec.replay import Replay
 from testbed.spec.topology import Rail
 from testbed.spec.units import MS, TIME, S
@@ -265,3 +267,25 @@ def test_trace_plan_gives_the_fate_of_every_fault(testbed, table, write):
     assert fates[:3] == [0, "with no place in the fabric", 1.5]
     assert fates[3].startswith("past the trial's end")
     assert "flaps.csv: left out 1 with no place" in testbed("plan", campaign).stderr
+
+
+def test_a_log_replays_on_its_own_containerlab_file_without_what_was_shut(write):
+    lab = """
+    topology:
+      nodes: {leaf1: {kind: ceos}, h1: {kind: linux}, h2: {kind: linux}}
+      links: [{endpoints: ["h1:eth1", "leaf1:eth1"]}, {endpoints: ["h2:eth1", "leaf1:eth2"]}]
+    """
+    log = """
+    Mar  4 09:00:00 leaf1 %LINK-3-UPDOWN: Interface Ethernet2, changed state to down
+    Mar  4 09:00:01 leaf1 %LINK-3-UPDOWN: Interface Ethernet2, changed state to up
+    Mar  4 09:00:10 leaf1 %LINK-5-CHANGED: Interface Et1, changed state to administratively down
+    Mar  4 09:00:10 h1 kernel: mlx5_core 0000:18:00.0 eth1: Link down
+    """
+    fabric = generate(load_topology(str(write(dedent(lab), "lab.clab.yml"))))
+    assert brief(schedule(write(dedent(log), "a.log"), fabric)) == [("leaf1:eth2", 0, 1)]
+
+
+def test_a_replay_warns_that_ports_which_an_import_numbered_may_be_others(write, table, caplog):
+    fabric = generate(load_topology(str(write("SwitchName=leaf1 Nodes=gpu[1-4]", "topology.conf"))))
+    assert schedule(table("leaf1,swp3,0,1"), fabric)
+    assert "left ports unnamed" in caplog.text

@@ -34,6 +34,13 @@ def assemble(inventory: Inventory, spec: Import) -> Fabric:
     fabric = Fabric(nodes, plan, mtu=spec.mtu, round_trip_ns=spec.round_trip, ports_per_nic=width)
     _label(fabric, inventory, spec)
     fabric.skipped, fabric.notes, fabric.scale = inventory.skipped, inventory.notes, scale
+    fabric.has_made_up_ports = not all(c.a.port and c.b.port for c in inventory.cables)
+    fabric.aliases = {  # EOS in a container is cabled by its Linux names
+        end: "Ethernet" + end.port.removeprefix("eth")
+        for link in fabric.links
+        for end in link.ends
+        if "ceos" in inventory.devices[end.node].get("kind", "") and end.port.startswith("eth")
+    }
     return fabric
 
 

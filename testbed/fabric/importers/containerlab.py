@@ -44,7 +44,7 @@ def _labels(node: Node, topology: dict[str, Node]) -> dict[str, str]:
     own, defaults = _mapping(node), _mapping(topology.get("defaults"))
     group = _mapping(_mapping(topology.get("groups")).get(_text((defaults | own).get("group"))))
     kind = _text((defaults | group | own).get("kind"))
-    labels = {"software": "general" if kind.lower() in _GENERAL_KINDS else "network"}
+    labels = {"software": "general" if kind.lower() in _GENERAL_KINDS else "network", "kind": kind}
     for layer in (defaults, _mapping(_mapping(topology.get("kinds")).get(kind)), group, own):
         labels |= {key: _text(layer[key]) for key in ("group", "image") if key in layer}
         labels |= _texts(layer.get("labels"))

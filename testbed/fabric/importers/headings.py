@@ -36,17 +36,24 @@ def find_sides(cells: Sequence[str], named: Sequence[str] | None) -> tuple[Side,
             sides[side][field].append(column)
     claimed = [set(side) for side in sides]
     # Headings with no side, as in `Name, Port, Name, Port`, fill what is left from left to right.
-    for column, (side, field) in headings:
+    for column, (side, field) in sorted(headings, key=lambda heading: heading[1][1] == "port"):
         if side is None and field in ("node", "name", "port"):
             rivals = {field} if field == "port" else {"node", "name"}
             free = [its for its, has in zip(sides, claimed, strict=True) if not has & rivals]
-            if free:
+            # But in `Host, Switch, Switch Port`, the port says whose it is.
+            owners = [its for its in free if field == "port" and _owns(its, cells, column)]
+            if free := owners if len(owners) == 1 else free:
                 next((its for its in free if not its[field]), free[-1])[field].append(column)
     for its in sides:
         _settle(its)
     # A row of data may well say `Host` and `Switch`, and a title may say `Node`.
     is_sure = any(its["port"] for its in sides) or all(claimed) or len(headings) == len(cells)
     return sides if is_sure and all(its["node"] for its in sides) else None
+
+
+def _owns(side: Side, cells: Sequence[str], port: int) -> bool:
+    theirs = set(_WORD.findall(cells[port].casefold())) & _NODE
+    return any(theirs.intersection(_WORD.findall(cells[node].casefold())) for node in side["node"])
 
 
 def classify(heading: str) -> tuple[int | None, str] | None:

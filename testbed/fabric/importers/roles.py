@@ -26,7 +26,7 @@ _WORDS = {
 }
 _LABELS = ("function", "device_role", "type", "node_type", "group", "tier", "layer", "graph-icon")
 _ROUTING_SOFTWARE = re.compile(r"frr|bird|quagga|sonic|cumulus|vyos|gobgp|openvswitch")
-_HOST_NAME = re.compile(r"(?:h|cn)[-_]?\d+", re.IGNORECASE)
+_HOST_NAME = re.compile(r"(?:h|cn)[-_]?\d+|(?:tor|leaf)\d+[-_.](?:node|cn|h)\d+", re.IGNORECASE)
 _HOST_PORT = re.compile(r"(?:en[opsx]|ibp?|mlx\d_|hca-?|p\d+p|rail|gpu|nic|bond)\d", re.IGNORECASE)
 _SWITCH_PORT = re.compile(r"swp\d|\w*ethernet|\w*gige|e\d+-\d|[gx]e-|et-|et?h?\d+/", re.IGNORECASE)
 

@@ -14,7 +14,8 @@ from testbed.spec.units import MS, US, S
 # Of two columns that could mean the same, the one that is earlier here is taken.
 _NAMES = {
     "node": "node nodename host hostname device devicename switch switchname server nodeid",
-    "port": "port portname interface interfacename ifname intf iface nic",
+    "port": "port portname interface interfacename ifname intf iface nic portid portnumber "
+    "localport localinterface switchport ifdescr",
     "link": "link cable",
     "start": "start starttime startedat started onset begin downat downtimestamp timedown down "
     "timestamp datetime time at eventtime ts t",
@@ -25,6 +26,7 @@ _NAMES = {
     "cause": "cause reason description",
     "category": "category class type kind",
 }
+_LIKE_A_PORT = re.compile(r"(?<![a-z])(?:port|interface|intf)", re.IGNORECASE)
 _UNITS_NS = {
     "ns": 1,
     "us": US,
@@ -59,12 +61,16 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
             if "start" not in columns and "date" in columns:
                 columns["start"] = columns.pop("date")
             if len(columns) > 1 and columns.keys() & {"port", "link", "duration", "end", "state"}:
-                _check(number, columns)
+                _check(number, titles, columns)
                 return Layout(number, delimiter, titles, columns)
     return None
 
 
-def _check(line: int, columns: dict[str, Column]) -> None:
+def _check(line: int, titles: list[str], columns: dict[str, Column]) -> None:
+    """With its port overlooked, each fault would take a whole node down."""
+    like_a_port = [title for title in titles if _LIKE_A_PORT.search(title)]
+    if like_a_port and not columns.keys() & {"port", "link"}:
+        raise LineError(line, f"if {quote(like_a_port[0])} is the port, call it port")
     for needed in (("node", "link"), ("start",), ("duration", "end", "state")):
         if not columns.keys() & needed:
             found = ", ".join(quote(column.title) for column in columns.values())

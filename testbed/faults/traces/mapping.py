@@ -8,7 +8,7 @@ from random import Random as Stream
 from typing import TypeVar
 
 from testbed.errors import FieldError, InputError, at_field, did_you_mean, quote
-from testbed.fabric.graph import Fabric, Port
+from testbed.fabric.graph import End, Fabric, Port
 from testbed.faults.targets import link_names
 from testbed.faults.traces.names import port_key, without_domain
 from testbed.faults.traces.record import Outage
@@ -69,7 +69,8 @@ class Directory:
         if port is None:
             return ports[int(draw * len(ports))] if ports else None
         exact = [ours for ours in ports if ours.name == port]
-        return _only(exact or [ours for ours in ports if port_key(ours.name) == port_key(port)])
+        spelled = {ours: self._fabric.aliases.get(End(node, ours.name), ours.name) for ours in ports}
+        return _only(exact or [ours for ours in ports if port_key(spelled[ours]) == port_key(port)])
 
     def _node(self, name: str) -> str | None:
         """Either side may lack the domain. Two that have different ones are different nodes."""

@@ -25,7 +25,7 @@ _LINUX = re.compile(r"eth\d+")
 _LOGICAL = re.compile(
     r"(vlan|vlanif|vl|loopback|lo|tunnel(-ip|-te)?|tu|null|nve|vxlan|irb|bvi|bdi|vtep|ve|lsi"
     r"|port-?channel|po|bundle-ether|be|ae|reth|eth-trunk|lag|bond|team|br|virbr|docker|tap|tun"
-    r"|dialer|virtual-access|cni|wlan|ata|usb)[ -]?[\d/]*"
+    r"|dialer|virtual-access|cni|wlan|ata|usb|optics|coherentdsp)[ -]?[\d/]*"
     r"|(veth|cali|lxc|br-|wlp).*|.*\.\d+",
     re.IGNORECASE,
 )

@@ -1,5 +1,6 @@
 """Turns a record into faults on a fabric. Each fault of the record is played, or has a reason."""
 
+from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -50,7 +51,8 @@ def replay(source: Replay, fabric: Fabric, seed: int, until_ns: int) -> Playlist
     if record.admin_downs:
         playlist.left_out["shut on purpose"] += record.admin_downs
     targets = _targets(record, source, fabric, Stream(f"{seed}/replay"), playlist)
-    faults = _once_each(record.faults, targets, fabric, playlist)
+    faults = _unless_shut(record, targets, Directory(fabric, source.names), fabric, playlist)
+    faults = _once_each(faults, targets, fabric, playlist)
     spans = [(fault.start_ns, _length_ns(fault, source)) for fault in faults]
     room_ns = until_ns - source.at
     gap_ns = source.gap or pacing.best_gap(spans, room_ns)
@@ -92,6 +94,8 @@ def _targets(
         if not any(found.values()):
             example, hint = quote(record.faults[0].place), "give names, or set map: seeded"
             raise FieldError(f"the fabric has none of its ports, such as {example}; {hint}", "file")
+        if fabric.has_made_up_ports:
+            playlist.changes.append("the cabling file left ports unnamed, so names may not match it")
         return {place: target for place, target in found.items() if target}
     if source.map == "auto":
         playlist.changes.append("the fabric has none of its nodes, so the seed places its faults")
@@ -100,6 +104,27 @@ def _targets(
     if (targets := len(set(drawn.values()))) < len(drawn):
         playlist.changes.append(f"its {len(drawn):,} ports or nodes share {targets:,} here")
     return drawn | given
+
+
+def _unless_shut(
+    record: Record,
+    targets: Mapping[Place, Target],
+    directory: Directory,
+    fabric: Fabric,
+    playlist: Playlist,
+) -> list[Outage]:
+    """The far end of a port that was shut reports a fault, since it cannot know."""
+    shut_ns: dict[Target | None, list[int]] = defaultdict(list)
+    for shut in record.admin_downs:
+        if isinstance(port := directory.find(place_of(shut), 0), Port):
+            shut_ns[fabric.peer(port)].append(shut.start_ns)
+    faults: list[Outage] = []
+    for fault in record.faults:
+        times_ns = shut_ns.get(targets.get(place_of(fault)), [])
+        first = bisect_left(times_ns, fault.start_ns - ECHO_NS)
+        was_shut = first < len(times_ns) and times_ns[first] <= fault.start_ns + ECHO_NS
+        (playlist.left_out["shut on purpose"] if was_shut else faults).append(fault)
+    return faults
 
 
 def _once_each(
