@@ -24,6 +24,7 @@ from testbed.spec.units import TIME, S
 from testbed.spec.workload import Shared, Workload
 
 _USUAL_HOSTS = 4
+_ROLL_CALL_S = 0.4  # the lab's coordinator waits about this long, whenever it regroups
 
 
 class Prediction(NamedTuple):
@@ -51,7 +52,9 @@ def backtest(measured: Measurements) -> list[Prediction]:
             span_s = float(TIME.parse(first.get("duration", measured.campaign["duration"])) / S)
             model = _Model(job, str(first["response"]), faults[0])
             steps_s = (row["baseline_step_ms"] / 1000 for row in rest)
-            predicted = (model.goodput(*given, span_s) for given in zip(faults[1:], steps_s, strict=True))
+            predicted = (
+                model.goodput(*given, span_s) for given in zip(faults[1:], steps_s, strict=True)
+            )
             name = " + ".join(str(first[key]) for key in telling)
             found.append(Prediction(name, fmean(predicted), fmean(row["goodput"] for row in rest)))
     return found
@@ -73,7 +76,9 @@ def _workload(measured: Measurements, trial: dict[Any, Any]) -> Workload | None:
 class _Model:
     def __init__(self, job: Workload, response: str, seen: pd.DataFrame) -> None:
         lived = seen[seen["outcome"].isin(["unaffected", "absorbed"])]
-        rescues = response != "none" and not lived.empty and (seen["detected"] == "yes").mean() > 0.5
+        rescues = (
+            response != "none" and not lived.empty and (seen["detected"] == "yes").mean() > 0.5
+        )
         brief, ratios = lived[lived["class"] == "self-healing"], seen["degraded_ratio"].dropna()
         self._backoff = 1
         if not (rescues or brief.empty):
@@ -87,10 +92,10 @@ class _Model:
             resume_time=lived["stall_ms"].mean() / 1000 if rescues else 0,
             degraded_ratio=1 if ratios.empty else min(1, ratios.median()),
             restore_time=math.inf,
-            regroup_time=0,
+            regroup_time=2 * _ROLL_CALL_S,  # without the host, and with it again
         )
         if isinstance(job, Train):
-            read_s = 8 * job.state_bytes / job.storage
+            read_s = _ROLL_CALL_S + 8 * job.state_bytes / job.storage
             restore_s = read_s + job.start_up / S
             self._inputs = replace(self._inputs, swap_time=read_s, restore_time=restore_s)
 

@@ -56,9 +56,9 @@ class Measurements:
         ratio, source = float(ratios.median()), f"the median of {len(ratios)} under failover"
         topology = self.campaign.get("topology", {})
         ports = math.prod(topology.get(key, 1) for key in ("rails", "tors", "planes"))
-        if ports > 1 and ports != nics:
-            source = f"{source}, {ratio:.0%} on {ports} rails, scaled by the limit (n-1)/n"
-            ratio *= (1 - 1 / nics) / (1 - 1 / ports)
+        if min(ports, nics) > 1 and ports != nics:
+            source = f"{source}, {ratio:.0%} on {ports} rails, its delay scaled by 1/(n-1)"
+            ratio = 1 / (1 + (1 / ratio - 1) * (ports - 1) / (nics - 1))
         return {"degraded_ratio": Value(min(1, ratio), "measured", source)}
 
     def detectors(self) -> dict[str, Values]:
@@ -98,7 +98,10 @@ class Measurements:
         trials = trials[(trials["detector"] == detector) & ~stressed]
         if not (link_days := sum(map(self._link_seconds, trials["trial"])) / DAY_S):
             return {}
-        seen, over = math.ceil(trials["false_alarms"].sum() / 2), f"in {24 * link_days:.3g} unstressed link-hours"
+        seen, over = (
+            math.ceil(trials["false_alarms"].sum() / 2),
+            f"in {24 * link_days:.3g} unstressed link-hours",
+        )
         if seen:
             source = f"{seen} {over}; scaled by the fleet's links"
             return {"false_alarms": Value(seen / link_days, "measured", source)}
@@ -126,7 +129,9 @@ def _with_settings(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Each swept setting of a detector is a detector of its own."""
 
     def name(row: dict[Any, Any]) -> str:
-        own = (key for key in keys if (step := key.split(".")[1]) == row["detector"] or step.isdigit())
+        own = (
+            key for key in keys if (step := key.split(".")[1]) == row["detector"] or step.isdigit()
+        )
         return " ".join([row["detector"], *(str(row[key]) for key in own)])
 
     return rows.assign(detector=pd.Series(map(name, rows.to_dict("records")), rows.index, object))

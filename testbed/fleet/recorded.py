@@ -28,7 +28,9 @@ class Recorded:
         except InputError as error:
             raise InputError(f"--trace: {error}") from None
         if len(faults := self._record.faults) < _FEWEST_FAULTS or not faults[-1].start_ns:
-            raise InputError(f"--trace: a rate takes {_FEWEST_FAULTS} faults or more, at different times")
+            raise InputError(
+                f"--trace: a rate takes {_FEWEST_FAULTS} faults or more, at different times"
+            )
         if self._record.format != "log":  # which has its other lines to say how long it is
             until_ns = faults[-1].start_ns * len(faults) // (len(faults) - 1)
             self._record = between(self._record, self._record.begins_ns, until_ns)
@@ -40,7 +42,9 @@ class Recorded:
         record = self._record
         days = record.span_ns / S / DAY_S
         source = f"{len(record.faults):,} faults of {self._gpus:,} GPUs in {days:.3g} days"
-        return {n: Value(value, "measured", source) for n, value in self._fit(record, inputs).items()}
+        return {
+            n: Value(value, "measured", source) for n, value in self._fit(record, inputs).items()
+        }
 
     def backtest(self, inputs: Inputs) -> list[Prediction]:
         """The model is fitted to the first half, as it stood then, and asked for the second."""
@@ -48,12 +52,18 @@ class Recorded:
         middle_ns = record.begins_ns + record.span_ns // 2
         first = between(record, record.begins_ns, middle_ns)
         second = between(record, middle_ns, record.ends_ns + 1)
-        fitted: dict[str, Any] = self._fit(first, inputs) | {"gpus": self._gpus, "fabric": "rail-only"}
+        fitted: dict[str, Any] = self._fit(first, inputs) | {
+            "gpus": self._gpus,
+            "fabric": "rail-only",
+        }
         expected = failures(replace(inputs, only=CLASSES, **fitted))
         years = second.span_ns / S / YEAR_S
         for scope, reach in (("node", "node"), ("link", "nic")):
             if _lengths_s(first, scope):
-                its, lengths_s = [f for f in expected if f.reach == reach], _lengths_s(second, scope)
+                its, lengths_s = (
+                    [f for f in expected if f.reach == reach],
+                    _lengths_s(second, scope),
+                )
                 count = years * sum(failure.per_year for failure in its)
                 days = years * sum(failure.per_year * failure.outage_s for failure in its) / DAY_S
                 found.append(Prediction(f"{scope} faults", count, len(lengths_s)))

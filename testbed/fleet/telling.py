@@ -22,7 +22,7 @@ def finding(study: Study) -> str:
     cost = f"{money(first.year.dollars)} a year"
     opening = f"{fleet} have a goodput of {first.year.goodput:.1%}, and lose {cost}."
     if not first.makes_progress:
-        every = f"a job fails every {show_time(first.jobs.mttf_s)}"
+        every = f"a job fails every {show_time(first.jobs.mttf_s)}, sooner than it recovers"
         opening = f"{fleet} make no progress, since {every}, and lose all {cost}."
     if not best.makes_progress:
         return f"{opening} No remedy here changes that; try smaller jobs, with --job-gpus."

@@ -96,7 +96,13 @@ def show(name: str, amount: Any) -> str:
     if kind in ("counts", "words"):
         return ",".join(map(str, amount))
     return (
-        f"{100 * amount:.3g}%" if kind == "share" else amount if kind == "word" else f"{amount:.8g}"
+        f"{100 * amount:.3g}%"
+        if kind == "share"
+        else amount
+        if kind == "word"
+        else f"{amount:,.0f}"
+        if amount >= 100
+        else f"{amount:.3g}"
     )
 
 

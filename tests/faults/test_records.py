@@ -357,7 +357,7 @@ HEADER = "node,port,start,duration\n"
     [
         ("", "sw9.log: the file is empty"),
         (b"\x7fELF\x02\x01\x00\x00\xff", "this is not a log"),
-        (gzip.compress(b"Mar  4 10:00:00 sw1 a\n" * 99)[:-12], "damaged or cut short"),
+        (gzip.compress(b"Mar  4 10:00:00 sw1 a\n" * 99, mtime=0)[:-12], "damaged or cut short"),
         ("node,port,start\n", ":1: .* a column is needed for duration or end or state"),
         (HEADER + "a,b,1,2\na,b,1", ':3: this row ends before its "duration"'),
         (HEADER + "a,b,1,2,5", ":2: this row has more cells"),

@@ -114,7 +114,7 @@ def test_the_model_predicts_the_reference_campaigns_goodput_within_10_percent():
     assert len(predictions) == 6
     assert max(abs(one.error) for one in predictions) < 0.1
     on_four, on_eight = (measured.common(nics)["degraded_ratio"].value for nics in (4, 8))
-    assert on_eight == pytest.approx(min(1, on_four * 7 / 6))
+    assert 1 / on_eight - 1 == pytest.approx((1 / on_four - 1) * 3 / 7)
 
 
 def test_a_detector_is_judged_without_stress_and_at_each_swept_setting():

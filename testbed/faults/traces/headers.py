@@ -96,7 +96,9 @@ def _believed(collector: Found, device: Found) -> Stamp:
     days_apart = abs((inner.month - outer.month) * 31 + inner.day - outer.day)
     if 4 < days_apart < 12 * 31 - 4:
         return outer
-    lag_ns = (outer.time_ns - inner.time_ns + _ZONE_STEP_NS // 2) % _ZONE_STEP_NS - _ZONE_STEP_NS // 2
+    lag_ns = (
+        outer.time_ns - inner.time_ns + _ZONE_STEP_NS // 2
+    ) % _ZONE_STEP_NS - _ZONE_STEP_NS // 2
     if inner.zone is None and outer.zone is not None and abs(lag_ns) < _ZONE_STEP_NS // 10:
         return outer._replace(time_ns=outer.time_ns - lag_ns)  # whichever zone the device is in
     year = outer.year and outer.year + round((outer.month - inner.month) / 12)

@@ -69,7 +69,9 @@ class Directory:
         if port is None:
             return ports[int(draw * len(ports))] if ports else None
         exact = [ours for ours in ports if ours.name == port]
-        spelled = {ours: self._fabric.aliases.get(End(node, ours.name), ours.name) for ours in ports}
+        spelled = {
+            ours: self._fabric.aliases.get(End(node, ours.name), ours.name) for ours in ports
+        }
         return _only(exact or [ours for ours in ports if port_key(spelled[ours]) == port_key(port)])
 
     def _node(self, name: str) -> str | None:

@@ -95,7 +95,9 @@ def _targets(
             example, hint = quote(record.faults[0].place), "give names, or set map: seeded"
             raise FieldError(f"the fabric has none of its ports, such as {example}; {hint}", "file")
         if fabric.has_made_up_ports:
-            playlist.changes.append("the cabling file left ports unnamed, so names may not match it")
+            playlist.changes.append(
+                "the cabling file left ports unnamed, so names may not match it"
+            )
         return {place: target for place, target in found.items() if target}
     if source.map == "auto":
         playlist.changes.append("the fabric has none of its nodes, so the seed places its faults")
