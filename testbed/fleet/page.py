@@ -17,6 +17,7 @@ from testbed.report.plotting import PALETTE, Figure, Json, text
 
 _SIZES = [round(size) for size in np.geomspace(256, 3_000_000, 40)]
 _POINTS = 40
+_TICKS = [digit * 10**power for power in range(-3, 7) for digit in (1, 2, 5)]
 
 
 def page(study: Study) -> str:
@@ -40,7 +41,7 @@ def _by_size(study: Study) -> Figure:
     jobs = (
         "Jobs keep their sizes where they fit."
         if study.inputs.job_gpus
-        else "One job has them all."
+        else "One job has all the GPUs."
     )
     axes = {
         "xaxis": {"type": "log", "title": {"text": "GPUs"}, "dtick": 1},
@@ -62,7 +63,11 @@ def _by_interval(study: Study) -> Figure:
     best_min = study.best_checkpoint_s / 60 if math.isfinite(study.best_checkpoint_s) else 60
     minutes = np.geomspace(best_min / 20, best_min * 20, _POINTS).tolist()
     axes = {
-        "xaxis": {"type": "log", "title": {"text": "minutes between checkpoints"}, "dtick": "D2"},
+        "xaxis": {
+            "type": "log",
+            "title": {"text": "minutes between checkpoints"},
+            "tickvals": _TICKS,
+        },
         "yaxis": {"title": {"text": "lost in a year"}, "tickprefix": "$", "rangemode": "tozero"},
     }
     lines = _lines(study, minutes, dollars, "{:.3g} min: ${:,.0f}")

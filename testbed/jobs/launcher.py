@@ -6,16 +6,15 @@ import select
 import sys
 import time
 from collections.abc import Callable
-from typing import Literal
 
 from testbed import journal
 from testbed.jobs import engines
+from testbed.jobs.launching import record, run_as_launcher
 from testbed.jobs.rank import reports_pipe
 from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
-from testbed.lab.kernel import processes
 from testbed.lab.kernel.priority import JOB_NICENESS
-from testbed.lab.program import Program, leave
+from testbed.lab.program import Program
 
 
 class Launcher:
@@ -29,15 +28,12 @@ class Launcher:
 
     def run(self) -> None:
         ranks = engines.prepare(self._world, self._program.site)
-        self._record("start")
+        record(self._program, "start")
         fork = multiprocessing.get_context("fork")
         children = [fork.Process(target=self._as_rank, args=(main,)) for main in ranks.mains]
         for child in children:
             child.start()
-        try:
-            self._watch([os.pidfd_open(child.pid or 0) for child in children], ranks.version)
-        finally:
-            processes.kill_descendants()
+        self._watch([os.pidfd_open(child.pid or 0) for child in children], ranks.version)
 
     def _as_rank(self, main: Callable[[], None]) -> None:
         self._program.control.close()
@@ -51,13 +47,13 @@ class Launcher:
             wait_s = due_ns and max(0, due_ns - time.monotonic_ns()) / 1e9
             readable = select.select([self._reports, control, *exits], [], [], wait_s)[0]
             if control in readable:
-                return self._record("end")
+                return record(self._program, "end")
             if any(fd in readable for fd in exits):
                 sys.exit(1)  # no fault ends a rank, so it has crashed, and its words are the last
             if not readable or not self._take_reports():
                 if not ready:
                     sys.exit(HUNG_UNHARMED)
-                return self._record("died", HUNG)
+                return record(self._program, "died", HUNG)
             if not ready and (ready := watchdog.settled):
                 self._program.ready(engine=version)
 
@@ -72,11 +68,6 @@ class Launcher:
                 self._watchdog.on_step(event)
         return True
 
-    def _record(self, state: Literal["start", "died", "end"], reason: str | None = None) -> None:
-        self._program.journal.write(journal.Job(time.monotonic_ns(), self._job.name, state, reason))
-
 
 if __name__ == "__main__":
-    processes.adopt_orphans()
-    Launcher(Program.join()).run()
-    leave()
+    run_as_launcher(lambda it: Launcher(it).run())

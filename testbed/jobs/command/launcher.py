@@ -11,10 +11,10 @@ from typing import Literal
 from testbed import journal
 from testbed.jobs.command import starting
 from testbed.jobs.command.output import Output
+from testbed.jobs.launching import record, run_as_launcher
 from testbed.jobs.settings import JobSettings, UsersProgram
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
-from testbed.lab.kernel import processes
-from testbed.lab.program import Program, leave
+from testbed.lab.program import Program
 
 _FIRST_STEPS = 3  # by which every rank that prints steps has printed one
 _FIRST_STEPS_WITHIN_NS = 100 * 10**9
@@ -48,7 +48,7 @@ class Launcher:
                 0
             ]
             if control in readable:
-                return self._record("end")
+                return record(self._program, "end")
             if wait_ns <= 0:
                 return self._stop("died", HUNG, self._why_not_ready())
             for fd in terminals.keys() & readable:
@@ -104,23 +104,8 @@ class Launcher:
     ) -> None:
         if not self._ready:
             sys.exit(if_unready)
-        self._record(state, reason, ending)
-
-    def _record(
-        self,
-        state: Literal["died", "end"],
-        reason: str | None = None,
-        ending: journal.Ending | None = None,
-    ) -> None:
-        event = journal.Job(time.monotonic_ns(), self._job.name, state, reason, ending)
-        self._program.journal.write(event)
+        record(self._program, state, reason, ending)
 
 
 if __name__ == "__main__":
-    processes.adopt_orphans()
-    joined = Program.join()
-    try:
-        Launcher(joined, joined.settings, joined.settings.program).run()
-    finally:
-        processes.kill_descendants()
-    leave()
+    run_as_launcher(lambda it: Launcher(it, it.settings, it.settings.program).run())

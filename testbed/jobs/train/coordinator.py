@@ -7,10 +7,10 @@ until its strategy can apply or its patience runs out, and starts the next gener
 import sys
 import time
 from dataclasses import replace
-from typing import Literal
 
 from testbed import journal
 from testbed.jobs import gloo
+from testbed.jobs.launching import record, run_as_launcher
 from testbed.jobs.settings import JobSettings, Training, World
 from testbed.jobs.train import checkpoints
 from testbed.jobs.train.crew import Crew, TrialOverError
@@ -27,8 +27,7 @@ from testbed.jobs.train.messages import (
 from testbed.jobs.train.model import Reference
 from testbed.jobs.train.regroup import Commits, fit_hosts, regroup
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
-from testbed.lab.kernel import processes
-from testbed.lab.program import Program, leave
+from testbed.lab.program import Program
 
 _BETWEEN_CALLS_NS = 100_000_000
 
@@ -47,7 +46,7 @@ class Coordinator:
         """Set from a hang until the job takes a step again."""
 
     def run(self) -> None:
-        self._record("start")
+        record(self._program, "start")
         try:
             while True:
                 if self._train():
@@ -58,7 +57,7 @@ class Coordinator:
                     break
         except TrialOverError:
             pass
-        self._record("end", ending=self._ending if self._dead else None)
+        record(self._program, "end", ending=self._ending if self._dead else None)
 
     def _train(self) -> bool:
         """Run a generation. True if it hung; False if it should make room for more hosts."""
@@ -83,7 +82,7 @@ class Coordinator:
         if not self._ready:
             sys.exit(HUNG_UNHARMED)
         if not self._dead:
-            self._record("died", HUNG)
+            record(self._program, "died", HUNG)
         self._dead = True
 
     def _regroup(self) -> bool:
@@ -159,21 +158,6 @@ class Coordinator:
         self._watchdog.expect(t_ns)
         self._dead = False
 
-    def _record(
-        self,
-        state: Literal["start", "died", "end"],
-        reason: str | None = None,
-        ending: journal.Ending | None = None,
-    ) -> None:
-        event = journal.Job(time.monotonic_ns(), self._job.name, state, reason, ending)
-        self._program.journal.write(event)
-
 
 if __name__ == "__main__":
-    processes.adopt_orphans()
-    joined = Program.join()
-    try:
-        Coordinator(joined, joined.settings, joined.settings.training).run()
-    finally:
-        processes.kill_descendants()
-    leave()
+    run_as_launcher(lambda it: Coordinator(it, it.settings, it.settings.training).run())

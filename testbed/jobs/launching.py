@@ -1,0 +1,29 @@
+"""What the three programs that run jobs have in common."""
+
+import time
+from collections.abc import Callable
+from typing import Literal, NoReturn
+
+from testbed import journal
+from testbed.lab.kernel import processes
+from testbed.lab.program import Program, leave
+
+
+def run_as_launcher(run: Callable[[Program], None]) -> NoReturn:
+    """No process that it starts outlives it."""
+    processes.adopt_orphans()
+    try:
+        run(Program.join())
+    finally:
+        processes.kill_descendants()
+    leave()
+
+
+def record(
+    program: Program,
+    state: Literal["start", "died", "end"],
+    reason: str | None = None,
+    ending: journal.Ending | None = None,
+) -> None:
+    name = program.settings.name
+    program.journal.write(journal.Job(time.monotonic_ns(), name, state, reason, ending))
