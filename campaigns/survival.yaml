@@ -1,4 +1,4 @@
-# Restart, spare, elastic and failover, ranked by goodput in production's mix. About 20 minutes.
+# Restart, spare, elastic and failover, ranked by goodput. About 20 minutes.
 name: survival
 topology: {kind: rail, hosts: 5, rails: 4, spines: 2}   # the job's four, and one to spare
 workload: {kind: train, hosts: 4, checkpoint: async, stall_limit: 3s}

@@ -1,4 +1,4 @@
-# A small PyTorch model that restarts from its checkpoints. It needs the gloo extra.
+# A small PyTorch model that restarts from checkpoints. It needs the gloo extra.
 kind: train
 size: 256KiB            # the gradient
 compute: 20ms

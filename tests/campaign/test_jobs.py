@@ -54,8 +54,8 @@ def test_unaided_a_job_stalls_under_a_third_of_stall_limit_and_dies_over_it(run)
     assert list(tables.trials.wrong_steps) == [0] * 6
 
 
-def test_a_silent_nic_failure_kills_every_job_under_none_and_none_under_failover(run):
-    changes = {"workload": all_engines("1.5s"), "responses": "failover", "duration": "2.2s"}
+def test_a_silent_nic_failure_kills_every_job_under_none_and_none_under_token(run):
+    changes = {"workload": all_engines("1.5s"), "duration": "2.2s"}
     tables = run(faults=NIC_DIES, detectors="[none, token]", **changes)
     none, token = tables.trials[:3], tables.trials[3:]
     assert list(none.ending) == ["stalled"] * 3

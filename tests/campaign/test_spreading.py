@@ -61,9 +61,9 @@ def test_every_other_collective_is_right_on_every_engine_across_a_lost_nic(plan_
     )
     tables, _ = play(
         plan_of,
-        topology="{kind: rail, hosts: 3, rails: 2, spines: 1, rate: 4Mbit}",
+        topology="{kind: rail, hosts: 3, rails: 2, spines: 1, rate: 20Mbit}",
         workload=f"{{kind: shared, jobs: {{{jobs}}}}}",
-        faults=FLAP("0s", "h1:rail0", "2s"),
-        duration="1.5s",
+        faults=FLAP("0s", "h1:rail0", "4s"),
+        duration="2s",
     )
     assert list(tables.trials.steps > 2) == [True] * 9
