@@ -60,9 +60,6 @@ class Addresses:
         """Its host and rail."""
         return self._holders[address]
 
-    def owner(self, address: int) -> str:
-        return self._holders[address][0]
-
     def of(self, host: str, rail: int | None = None) -> int:
         """The host's address on `rail`, or the one that spans its rails."""
         return self._by_host[host, rail]

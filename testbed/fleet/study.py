@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from testbed.fleet.inputs import HOUR_S, YEAR_S, Inputs
 from testbed.fleet.measured import Measurements
 from testbed.fleet.poisson import stock_for
 from testbed.fleet.recorded import Recorded
-from testbed.fleet.remedies import DETECTORS, Remedy, daly_s, remedies, young_s
+from testbed.fleet.remedies import DETECTORS, Remedy, checkpointing, remedies, young_s
 from testbed.fleet.simulation import Simulator
 from testbed.fleet.uncertainty import Swing
 from testbed.fleet.values import Values
@@ -45,8 +45,8 @@ class Study:
 
     @property
     def best_checkpoint_s(self) -> float:
-        jobs = self.rows[0].jobs
-        return max(daly_s(jobs.saving.pause_s, jobs.mttf_s), jobs.saving.lag_s)
+        left_to_the_model = replace(self.inputs, checkpoint_interval=None)
+        return checkpointing(left_to_the_model, self.rows[0].jobs.mttf_s).interval_s
 
     @property
     def spare_nodes(self) -> int:

@@ -50,8 +50,9 @@ def replay(source: Replay, fabric: Fabric, seed: int, until_ns: int) -> Playlist
     playlist = Playlist()
     if record.admin_downs:
         playlist.left_out["shut on purpose"] += record.admin_downs
-    targets = _targets(record, source, fabric, Stream(f"{seed}/replay"), playlist)
-    faults = _unless_shut(record, targets, Directory(fabric, source.names), fabric, playlist)
+    directory = Directory(fabric, source.names)
+    targets = _targets(record, source, directory, fabric, Stream(f"{seed}/replay"), playlist)
+    faults = _unless_shut(record, targets, directory, fabric, playlist)
     faults = _once_each(faults, targets, fabric, playlist)
     spans = [(fault.start_ns, _length_ns(fault, source)) for fault in faults]
     room_ns = until_ns - source.at
@@ -84,10 +85,14 @@ def _read_once(path: Path, year: int | None, zone: str | None, _version: object)
 
 
 def _targets(
-    record: Record, source: Replay, fabric: Fabric, stream: Stream, playlist: Playlist
+    record: Record,
+    source: Replay,
+    directory: Directory,
+    fabric: Fabric,
+    stream: Stream,
+    playlist: Playlist,
 ) -> dict[Place, Target]:
     places = list(dict.fromkeys(map(place_of, record.faults)))
-    directory = Directory(fabric, source.names)
     named = source.names or any(directory.knows(node) for node, _, _ in places)
     if source.map == "name" or (source.map == "auto" and named):
         found = {place: directory.find(place, stream.random()) for place in places}
