@@ -1,16 +1,20 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from testbed.analysis.tables import analyse
 from testbed.campaign.plan import make_plan
-from testbed.campaign.trial import run_trial
+from testbed.campaign.trial import Outcome, run_trial
+from testbed.errors import InputError
+from testbed.journal import stored
 from testbed.spec.load import load_campaign
 
 pytest_plugins = ["tests.lanes"]
+pytest.register_assert_rewrite("tests.books", "tests.analysis.story")
 
 untimed = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("seeded", derandomize=True, database=None, **untimed)
@@ -19,6 +23,30 @@ settings.load_profile("seeded")
 QUICK = {"warmup": "500ms", "telemetry": "none"}
 
 os.environ["PATH"] += ":/usr/sbin:/sbin"  # where `ip` and `tc` are, even for a plain user
+
+
+@pytest.fixture(autouse=True)
+def balanced_books(request, monkeypatch):
+    """Every journal that a live test makes, in this process or in its folder, is audited."""
+    from tests.books import check_books
+
+    if not request.node.get_closest_marker("live"):
+        yield
+        return
+    outcomes, folder, make = [], request.getfixturevalue("tmp_path"), Outcome.__init__
+
+    def make_and_keep(outcome, *arguments, **keywords):
+        make(outcome, *arguments, **keywords)
+        outcomes.append(outcome)
+
+    monkeypatch.setattr(Outcome, "__init__", make_and_keep)
+    yield
+    journals = [outcome.events for outcome in outcomes]
+    for path in folder.rglob("events.jsonl"):
+        with suppress(InputError):  # some tests damage theirs
+            journals.append(stored.load(path))
+    for events in {events[0].to_json(): events for events in journals if events}.values():
+        check_books(events)
 
 
 @pytest.fixture

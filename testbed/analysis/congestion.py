@@ -3,6 +3,7 @@
 import pandas as pd
 
 from testbed.analysis.grid import Grid
+from testbed.analysis.scorecard import Scorecards
 from testbed.analysis.tables import Tables
 
 _KINDS = ("incast", "elephant", "queue")
@@ -20,21 +21,24 @@ _LEGEND = (
 
 
 def grid(tables: Tables, names: "pd.Series[str]") -> Grid | None:
-    """Medians for each scenario and name. `names` has one for each row of the trials."""
+    """Medians, and the mean goodput, by scenario and name. `names` has one for each trial's row."""
     trials = tables.trials
     queues_acted = trials[["queue_drops", "ecn_marks"]].sum().any()
     if not (
         trials["job"].nunique() > 1 or tables.faults["kind"].isin(_KINDS).any() or queues_acted
     ):
         return None
-    table = []
+    table, scorecards = [], Scorecards(tables)
     for scenario, its_trials in trials.assign(name=names).groupby("scenario", sort=False):
         table.append([str(scenario)])
         for name, ran in its_trials.groupby("name", sort=False):
-            cells = (_median(ran[column], form) for column, form in _FIGURES.values())
+            card = scorecards.of(ran)
+            values = card.trials[[column for column, _ in _FIGURES.values()]].median().to_dict()
+            values["goodput"] = card.goodput
+            cells = (_cell(values[column], form) for column, form in _FIGURES.values())
             table.append([str(name), *cells])
     return Grid("Throughput", ["scenario / detector", *_FIGURES], table, _LEGEND, False)
 
 
-def _median(values: "pd.Series[float]", form: str) -> str:
-    return form.format(values.median()) if values.notna().any() else "-"
+def _cell(value: float | None, form: str) -> str:
+    return "-" if pd.isna(value) else form.format(value)

@@ -73,6 +73,10 @@ class Detection:
         row.values |= {"false_alarms": strays.count(False), "degraded_verdicts": strays.count(True)}
         return row
 
+    def held_down(self) -> dict[str, Spans]:
+        """By link, the times at which it was healthy and some node believed it down."""
+        return {link: history.ghost_down for link, history in self._histories.items()}
+
     def _window(self, fault: Injection, link: str) -> _Window:
         history, onset_ns = self._histories[link], fault.onset_ns
         truth = history.dead if fault.start.effect == "dead" else history.degraded

@@ -4,15 +4,19 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from testbed.analysis import estimates
+import pandas as pd
+
+from testbed.analysis import estimates, samples
 from testbed.analysis.estimates import Estimate, Range
-from testbed.analysis.samples import paired, sample
-from testbed.analysis.tables import Tables
+from testbed.analysis.tables import Tables, is_censored
 from testbed.spec.expect import Expectation
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 
+OUTDATED = "the stored figures are of an earlier definition, and have no journals; run it again"
+
 _DOUBTFUL = "from doubtful trials"
+_OVER_EVERY_FAULT = ("max", "sum")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,47 @@ class Judgement:
 
 
 def judge(expectation: Expectation, tables: Tables) -> Judgement:
+    what, metric = _describe(expectation), expectation.metric
+    bounded = _bounded_above(expectation, tables)
+    if died := (bounded["outcome"] == "died").sum():
+        return Judgement(what, "fail", f"the job died in {died} of {len(bounded)} trials")
+    if metric in tables.outdated:
+        return Judgement(what, "inconclusive", OUTDATED)
+    judgement = _by_its_statistic(expectation, tables)
+    # A trial's own figure, such as goodput, can be bad without any help from its faults.
+    rests_on_faults = expectation.per_fault or judgement.verdict == "pass"
+    if rests_on_faults and _tests_nothing(expectation, tables):
+        return Judgement(what, "inconclusive", "every fault hit links that the job was not using")
+    if (hung := is_censored(bounded, "outcome").sum()) and judgement.verdict == "pass":
+        still = f"the job was still stalled at the end of {hung} of {len(bounded)} trials"
+        return Judgement(what, "inconclusive", f"{judgement.detail}, but {still}; raise duration")
+    return judgement
+
+
+def _bounded_above(expectation: Expectation, tables: Tables) -> pd.DataFrame:
+    """The trials whose job's lost time the expectation limits, whatever their status.
+
+    A lower bound on a ratio is an upper bound on the detector that it is over.
+    """
+    filters, trials = expectation.filters, tables.trials
+    limited = [filters] * (expectation.below is not None)
+    if expectation.over and expectation.above is not None:
+        limited.append(filters | {"detector": expectation.over})
+    chosen = pd.Series(False, trials.index)
+    for its in limited if expectation.metric in samples.FATAL_METRICS else ():
+        rows = tables.faults if its.keys() & {"mode", "class"} else trials
+        chosen |= samples.of_the_same_jobs(trials, samples.matching(rows, its))
+    return trials[chosen]
+
+
+def _tests_nothing(expectation: Expectation, tables: Tables) -> bool:
+    faults = samples.matching(tables.faults, expectation.filters)
+    faults = faults[faults["outcome"] != "no-job"]
+    unused = not faults.empty and (faults["in_use"] == "no").all()
+    return bool(unused) and expectation.metric in samples.TESTED_BY_FAULTS
+
+
+def _by_its_statistic(expectation: Expectation, tables: Tables) -> Judgement:
     found, left_out = _measure(expectation, tables)
     notes = "".join(f"; {count} left out {why}" for why, count in left_out.items() if count > 0)
     if found is None:
@@ -45,17 +90,23 @@ def judge(expectation: Expectation, tables: Tables) -> Judgement:
 
 def _measure(expectation: Expectation, tables: Tables) -> tuple[Estimate | None, dict[str, int]]:
     metric, stat, filters = expectation.metric, expectation.stat, expectation.filters
-    ours = sample(tables, metric, filters)
+    ours = samples.sample(tables, metric, filters)
+    rows = _counted(ours.rows, stat)
     left_out = {_DOUBTFUL: ours.doubtful, "where it did not occur": ours.absent}
+    for why, count in ours.rows["aside"].drop(rows.index).value_counts().items():
+        left_out[f"as {why}"] = count
     if expectation.over is None:
-        return estimates.estimate(ours.rows, stat) if len(ours.rows) else None, left_out
-    theirs = sample(tables, metric, filters | {"detector": expectation.over})
-    over, under = paired(ours.rows, theirs.rows, "response")
+        return estimates.estimate(rows, stat) if len(rows) else None, left_out
+    theirs = samples.sample(tables, metric, filters | {"detector": expectation.over})
+    over, under = samples.paired(rows, _counted(theirs.rows, stat), "response")
     left_out[_DOUBTFUL] = max(ours.doubtful, theirs.doubtful)
-    left_out["for want of a partner"] = (
-        len(ours.rows) + ours.doubtful - left_out[_DOUBTFUL] - len(over)
-    )
+    left_out["for want of a partner"] = len(rows) + ours.doubtful - left_out[_DOUBTFUL] - len(over)
     return estimates.ratio(over, under, stat) if len(over) else None, left_out
+
+
+def _counted(rows: pd.DataFrame, stat: str) -> pd.DataFrame:
+    """No fault is left out of a worst case or a total."""
+    return rows if stat in _OVER_EVERY_FAULT else samples.typical(rows)
 
 
 def _verdict(value: Range, expectation: Expectation) -> Verdict:

@@ -1,19 +1,19 @@
-"""A campaign's result in one sentence. It compares only trials that every contender ran."""
+"""A campaign's result in one sentence. It compares only trials that every contender ran.
+
+A detector is named as the best only if the job did no worse under it than under any other.
+"""
 
 import pandas as pd
 
-from testbed.analysis.survival import ranking
-from testbed.analysis.tables import Tables, is_censored
+from testbed.analysis.scorecard import Scorecard, Scorecards, goodput_cell
+from testbed.analysis.survival import against_the_quickest, ranking
+from testbed.analysis.tables import Tables, contenders, is_censored
 
 _A_TIE = 1.2  # totals closer than this factor, or than the floor, are not told apart
 _FLOOR_S = 0.005
+_BASELINE_WANDER = 0.02  # baselines that differ by less than this share are the same pace
 
-
-def contenders(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":
-    """Each row's detector, with its response where the campaign has more than one."""
-    if trials["response"].nunique() > 1:
-        return rows["detector"] + " + " + rows["response"]
-    return rows["detector"]
+Cards = dict[str, Scorecard]
 
 
 def without_lock_losses(faults: pd.DataFrame) -> pd.DataFrame:
@@ -28,41 +28,85 @@ def finding(tables: Tables) -> str:
     trials = tables.trials[tables.trials["status"] != "error"]
     if trials.empty:
         return "No trial finished, so there is no finding."
-    trials = trials.assign(contender=contenders(trials, tables.trials))
-    entrants = trials.groupby(["scenario", "seed", *tables.swept], sort=False)[
-        "contender"
-    ].transform("nunique")
-    trials = trials[entrants == trials["contender"].nunique()]
+    trials = _run_by_all(trials.assign(contender=contenders(trials, tables.trials)), tables)
     if trials.empty:
         return "No scenario was finished by every detector, so there is no finding."
-    once = trials.drop_duplicates("trial")  # each job's row repeats the fabric's figures
-    doubtful = trials.loc[trials["status"] == "inconclusive", "trial"].nunique()
-    caveat = f" ({doubtful} of {len(once)} trials inconclusive)" if doubtful else ""
-    faults = tables.faults[tables.faults["trial"].isin(trials["trial"])]
-    opening = _noticed(faults) if (faults["class"] == "degraded").any() else _ghosts(once, faults)
+    sound = _run_by_all(trials[trials["status"] == "ok"], tables, trials["contender"].nunique())
+    # With no schedule on which every trial was sound, doubtful figures are all that there is.
+    counted, scorecards = sound if len(sound) else trials.assign(status="ok"), Scorecards(tables)
+    by_detector, by_contender = (
+        {str(name): scorecards.of(rows) for name, rows in counted.groupby(key, sort=False)}
+        for key in ("detector", "contender")
+    )
+    faults = tables.faults[tables.faults["trial"].isin(counted["trial"])]
+    grey = (faults["class"] == "degraded").any()
+    network, leaders = _noticed(faults) if grey else _ghosts(by_detector, faults)
+    job = _best_strategy(tables) or _goodput(by_contender)
+    opening = [network, job]
+    if _did_worse(leaders, counted, tables.swept):
+        opening = [job, network if grey else f"ghosts lasted {_amounts(by_detector, faults)}"]
     jobs = trials.groupby("job", sort=False)
     fates = [_survival(rows, f"job {n}" if jobs.ngroups > 1 else "the job") for n, rows in jobs]
-    clauses = (opening, _false_alarms(once), *fates, _best_strategy(tables))
-    return "; ".join(filter(None, clauses)) + caveat + "."
+    clauses = (*opening, _false_alarms(by_detector), _held_down(by_detector), *fates)
+    sentence = "; ".join(filter(None, (*clauses, _unused(faults))))
+    doubtful = trials.loc[trials["status"] == "inconclusive", "trial"].nunique()
+    caveat = f" ({doubtful} of {trials['trial'].nunique()} trials inconclusive)" if doubtful else ""
+    return f"{sentence[0].upper()}{sentence[1:]}{caveat}."
 
 
-def _ghosts(trials: pd.DataFrame, faults: pd.DataFrame) -> str:
-    totals = trials.groupby("detector", sort=False)["ghost_up_s"].sum().sort_values(kind="stable")
-    cut_short = is_censored(faults, "ghost_up_s")
-    bounded = set(faults.loc[cut_short, "detector"])
-    amounts = {n: "at least " * (n in bounded) + _round(total) for n, total in totals.items()}
-    least = totals.iloc[0]
-    tied = totals <= max(least * _A_TIE, least + _FLOOR_S)
-    best, amount = _list(list(totals.index[tied])), f"{amounts[totals.index[0]]} link-seconds"
-    if not totals.any():
-        return f"No ghost appeared under {best}"
-    if tied.all():
-        return f"Ghosts lasted {'about ' * (len(totals) > 1 and not bounded)}{amount} under {best}"
-    others = _list([f"{amounts[name]} under {name}" for name in totals.index[~tied]])
-    return f"Ghosts were shortest under {best}: {amount} in all, against {others}"
+def _run_by_all(trials: pd.DataFrame, tables: Tables, everyone: int = 0) -> pd.DataFrame:
+    by_schedule = trials.groupby(["scenario", "seed", *tables.swept], sort=False)["contender"]
+    return trials[by_schedule.transform("nunique") == (everyone or trials["contender"].nunique())]
 
 
-def _noticed(faults: pd.DataFrame) -> str:
+def _did_worse(leaders: list[str], trials: pd.DataFrame, swept: list[str]) -> bool:
+    """Whether, with some response, a job did worse under a leader than under another detector."""
+    trials = trials[trials["outcome"] != "no-job"]
+    allowance = _BASELINE_WANDER * trials["detector"].isin(leaders)
+    trials = trials.assign(
+        relative=against_the_quickest(trials, swept) + allowance,
+        alive=(trials["outcome"] != "died") & ~is_censored(trials, "outcome"),
+    )
+    for _, rows in trials.groupby(["response", "job"]):
+        means = rows.groupby("detector")[["goodput", "relative", "alive"]].mean()
+        means = means.round({"goodput": 2})
+        ahead = means.index.isin(leaders)
+        if (means[ahead].min() < means[~ahead].max()).any():
+            return True
+    return False
+
+
+def _ghosts(cards: Cards, faults: pd.DataFrame) -> tuple[str, list[str]]:
+    """The clause, and the detectors that it puts ahead of the rest."""
+    names = sorted(cards, key=lambda name: cards[name].ghost_s)
+    least_s = cards[names[0]].ghost_s
+    tied = [n for n in names if cards[n].ghost_s <= max(least_s * _A_TIE, least_s + _FLOOR_S)]
+    if not cards[names[-1]].ghost_s:
+        return f"no ghost appeared under {_list(names)}", []
+    bounded = _cut_short(faults)
+    amount = f"{'at least ' * (names[0] in bounded)}{_round(least_s)} link-seconds"
+    if tied == names:
+        about = "about " * (len(names) > 1 and not bounded)
+        return f"ghosts lasted {about}{amount} under {_list(names)}", []
+    others = _amounts({name: cards[name] for name in names if name not in tied}, faults, unit="")
+    return f"ghosts were shortest under {_list(tied)}: {amount} in all, against {others}", tied
+
+
+def _amounts(cards: Cards, faults: pd.DataFrame, unit: str = " link-seconds") -> str:
+    bounded = _cut_short(faults)
+    return _list(
+        [
+            f"{'at least ' * (name in bounded)}{_round(card.ghost_s)}{unit * (not n)} under {name}"
+            for n, (name, card) in enumerate(sorted(cards.items(), key=lambda it: it[1].ghost_s))
+        ]
+    )
+
+
+def _cut_short(faults: pd.DataFrame) -> set[str]:
+    return set(faults.loc[is_censored(faults, "ghost_up_s"), "detector"])
+
+
+def _noticed(faults: pd.DataFrame) -> tuple[str, list[str]]:
     """Where links are degraded and not dead, ghosts would tell nothing."""
     faults = without_lock_losses(faults)
     faults = faults[faults["class"] != "stress"].drop_duplicates(["trial", "fault"])
@@ -70,13 +114,38 @@ def _noticed(faults: pd.DataFrame) -> str:
     by_detector = noticed.groupby(faults["detector"], sort=False)
     counts = by_detector.sum().sort_values(ascending=False, kind="stable")
     tallies = [f"{count or 'none'} under {name}" for name, count in counts.items()]
-    return f"Faults noticed, out of {by_detector.size().max()}: {_list(tallies)}"
+    leaders = list(counts.index[counts == counts.max()])
+    return f"faults noticed, out of {by_detector.size().max()}: {_list(tallies)}", leaders
 
 
-def _false_alarms(trials: pd.DataFrame) -> str:
-    alarms = trials.groupby("detector", sort=False)["false_alarms"].sum()
-    counts = [f"{name} ({count})" for name, count in alarms.items() if count]
+def _goodput(cards: Cards) -> str:
+    """Best first, with contenders that round to the same figure together."""
+    known = {name: card.goodput for name, card in cards.items() if card.goodput is not None}
+    by_figure: dict[str, list[str]] = {}
+    for name in sorted(known, key=lambda name: -round(known[name], 2)):
+        by_figure.setdefault(goodput_cell(known[name]), []).append(name)
+    figures = [f"{figure} under {_list(names)}" for figure, names in by_figure.items()]
+    return f"goodput was {', '.join(figures)}" if figures else ""
+
+
+def _false_alarms(cards: Cards) -> str:
+    counts = [f"{name} ({card.false_alarms})" for name, card in cards.items() if card.false_alarms]
     return f"false alarms came from {_list(counts)}" if counts else ""
+
+
+def _held_down(cards: Cards) -> str:
+    """Every detector needs a moment to see a repair, so only the longest is named."""
+    name, card = max(cards.items(), key=lambda item: item[1].held_down_s)
+    if card.held_down_s <= max(_FLOOR_S, card.ghost_s * _A_TIE):
+        return ""
+    return f"{name} held healthy links down for {_round(card.held_down_s)} link-seconds"
+
+
+def _unused(faults: pd.DataFrame) -> str:
+    met = faults[faults["outcome"] != "no-job"]
+    if met.empty or (met["in_use"] != "no").any():
+        return ""
+    return "every fault hit links that the job was not using"
 
 
 def _survival(trials: pd.DataFrame, job: str) -> str:
@@ -102,7 +171,7 @@ def _best_strategy(tables: Tables) -> str:
     if len(ranked := ranking(tables)) < 2:
         return ""
     best, worst = (f"{ranked.iloc[n]:.2f} under {ranked.index[n]}" for n in (0, -1))
-    return f"goodput ranged from {best} to {worst}"
+    return f"relative goodput ranged from {best} to {worst}"
 
 
 def _tally(happened: "pd.Series[bool]", jobs: pd.DataFrame) -> str:

@@ -19,14 +19,19 @@ class Meters:
             for link, sent in sample.sent_bytes.items():
                 self._counts[link].append((sample.t_ns, sent))
 
+    def carried_bytes(self, fault: Injection) -> int | None:
+        """What the fault's links carried in the second before it, if they were counted."""
+        links = fault.start.links
+        if not links or not all(self._counts[link] for link in links):
+            return None
+        now, before = (
+            sum(sum(self._nearest(link, t_ns)) for link in links)
+            for t_ns in (fault.onset_ns, fault.onset_ns - _SECOND_NS)
+        )
+        return now - before
+
     def of_fault(self, fault: Injection) -> Row:
-        row, links, onset_ns = Row(), fault.start.links, fault.onset_ns
-        if links and all(self._counts[link] for link in links):
-            now, before = (
-                sum(sum(self._nearest(link, t_ns)) for link in links)
-                for t_ns in (onset_ns, onset_ns - _SECOND_NS)
-            )
-            row.set("carried_bytes", now - before)
+        row = Row({"carried_bytes": self.carried_bytes(fault)})
         if gap := self._gaps.get(fault.start.fault):
             row.milliseconds(
                 "outage_ms", min(gap.t_ns, self._record.end_ns) - gap.start_ns, gap.open

@@ -1,4 +1,4 @@
-"""A campaign's results as a few tables of medians, with missed faults and dead jobs beside them."""
+"""A campaign's results as a few tables, with what each detector cost beside what it gained."""
 
 import textwrap
 from collections.abc import Iterator
@@ -6,20 +6,22 @@ from collections.abc import Iterator
 import pandas as pd
 
 from testbed.analysis import audit, congestion, survival
-from testbed.analysis.finding import contenders, without_lock_losses
-from testbed.analysis.grid import Grid
+from testbed.analysis.finding import without_lock_losses
+from testbed.analysis.grid import Grid, duration
 from testbed.analysis.impact import OUTCOMES
-from testbed.analysis.medians import median_time
-from testbed.analysis.tables import Tables, is_censored
+from testbed.analysis.scorecard import Scorecard, Scorecards, goodput_cell
+from testbed.analysis.tables import Tables, contenders, is_censored
 
-_HEADER = ["scenario / detector", "faults", "detection", "ghost", "stall", "recovery", "outcome"]
+_FIRST = ["scenario / detector", "faults", "detection"]
+_PRICE = ["held down", "false alarms"]
+_HEADER = [*_FIRST, "ghost", *_PRICE, "stall", "recovery", "goodput", "outcome"]
+_GREY_HEADER = [*_FIRST, "no path", *_PRICE, "stall", "speed", "goodput", "outcome"]
 _LEGEND = (
-    "Medians. ghost: link-time for which a dead link was believed up. >: cut short, a lower bound."
+    "Medians over faults, and the mean goodput. {} held down: link-time, in all, for which healthy "
+    "links were believed down. false alarms: in all. A > marks a lower bound."
 )
-_GREY_HEADER = [*_HEADER[:3], "no path", "stall", "speed", "outcome"]
-_GREY_LEGEND = (
-    "Medians. no path: some route led nowhere. speed: the job's, after the stall. >: a lower bound."
-)
+_GHOST = "ghost: link-time for which a dead link was believed up."
+_GREY = "no path: some route led nowhere. speed: the job's, while the fault lasted."
 
 
 def grids(tables: Tables) -> list[Grid]:
@@ -30,7 +32,7 @@ def grids(tables: Tables) -> list[Grid]:
     every = (
         _comparison(tables),
         congestion.grid(tables, _names(trials, trials)),
-        _trade_off(tables.once()),
+        _trade_off(tables),
         audit.grid(trials.assign(contender=contenders(trials, trials))),
         ranked,
     )
@@ -40,6 +42,11 @@ def grids(tables: Tables) -> list[Grid]:
 def warnings(tables: Tables, most: int) -> Iterator[str]:
     """Wrong sums, and up to `most` of the trials that are not to be trusted."""
     trials = tables.trials
+    if tables.outdated:
+        yield (
+            "These tables have no journals, and are of an earlier definition, which charged a "
+            "fault for only two steps: stall, recovery, goodput and outcome may read too well."
+        )
     if wrong := trials["wrong_steps"].sum():
         yield f"WRONG SUMS in {wrong} steps: see wrong_steps in trials.csv."
     doubtful = trials[trials["status"] != "ok"].drop_duplicates(["trial", "reason"])
@@ -50,31 +57,58 @@ def warnings(tables: Tables, most: int) -> Iterator[str]:
 
 
 def _comparison(tables: Tables) -> Grid:
-    trials = tables.trials.assign(contender=_names(tables.trials, tables.trials))
-    faults = tables.faults.assign(contender=_names(tables.faults, tables.trials))
-    by_cell = dict(list(without_lock_losses(faults).groupby(["scenario", "contender"])))
+    trials, scorecards = tables.trials, Scorecards(tables)
     # A link that is not dead has no ghost of its own, and what it costs the job is speed.
-    grey = (faults["class"] == "degraded").any()
-    rows = []
-    only_stress = (faults["class"] == "stress").groupby(faults["scenario"]).all()
-    for scenario, its_trials in trials.groupby("scenario", sort=False):
-        if only_stress.get(scenario) and (its_trials["outcome"] == "no-job").all():
-            continue  # it has only false alarms to show
+    grey, rows = bool((tables.faults["class"] == "degraded").any()), []
+    named = trials.assign(contender=_names(trials, trials))
+    for scenario, its_trials in named.groupby("scenario", sort=False):
         rows.append([str(scenario)])
         for name, ran in its_trials.groupby("contender", sort=False):
-            cell = by_cell.get((scenario, name), faults.iloc[:0])
-            if not only_stress.get(scenario):
-                cell = cell[cell["class"] != "stress"]
-            mark = "" if (ran["status"] == "ok").all() else " *"
-            times = [
-                median_time(cell, column) for column in ("ghost_up_s", "stall_ms", "recovery_ms")
-            ]
-            if grey:
-                times = [median_time(cell, "path_ghost_s"), times[1], _speed(cell)]
-            outcome = _outcome(ran) + mark
-            rows.append([str(name), str(len(cell)), _detection(cell), *times, outcome])
-    header, legend = (_GREY_HEADER, _GREY_LEGEND) if grey else (_HEADER, _LEGEND)
-    return Grid("Comparison", header, rows, legend)
+            rows.append([str(name), *_cells(ran, scorecards.of(ran), grey)])
+    legend = _LEGEND.format(_GREY if grey else _GHOST)
+    return Grid("Comparison", _GREY_HEADER if grey else _HEADER, rows, legend)
+
+
+def _cells(ran: pd.DataFrame, card: Scorecard, grey: bool) -> list[str]:
+    faults = _counted(card.faults)
+    return [
+        str(len(faults)),
+        _detection(card, faults),
+        card.time("path_ghost_s" if grey else "ghost_up_s", faults),
+        duration(1000 * card.held_down_s) if card.held_down_s else "0",
+        str(card.false_alarms),
+        card.time("stall_ms"),
+        _speed(card) if grey else card.time("recovery_ms"),
+        goodput_cell(card.goodput),
+        "; ".join([_outcome(ran), *_beside_the_medians(faults, card)]),
+    ]
+
+
+def _counted(faults: pd.DataFrame) -> pd.DataFrame:
+    """Stress counts as a fault only where there is no other."""
+    faults = without_lock_losses(faults)
+    real = faults[faults["class"] != "stress"]
+    return real if len(real) else faults
+
+
+def _beside_the_medians(faults: pd.DataFrame, card: Scorecard) -> Iterator[str]:
+    """What a median would hide, or what was kept out of it."""
+    missed = (faults["detected"] == "missed").sum()
+    counts = {
+        "missed": missed * (missed < len(faults)),
+        "already down": (faults["detected"] == "already-down").sum(),
+        "on unused links": (faults["in_use"] == "no").sum(),
+    }
+    yield from (f"{count} {what}" for what, count in counts.items() if count)
+    median, worst_ms = card.median("stall_ms"), card.faults["stall_ms"].max()
+    if median and worst_ms > 2 * median.value.low + card.trials["baseline_step_ms"].max():
+        yield f"worst stall {duration(worst_ms)}"
+    others = card.faults.drop(faults.index)
+    costs_ms = {
+        "stress": others.loc[others["class"] == "stress", "lost_ms"].sum(),
+        "false alarms": card.trials["false_alarm_ms"].sum(),
+    }
+    yield from (f"{what} cost {duration(ms)}" for what, ms in costs_ms.items() if ms)
 
 
 def _names(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":
@@ -85,43 +119,39 @@ def _names(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":
 
 def _trade_off(tables: Tables) -> Grid | None:
     """Where a campaign has stress: what each detector's speed costs in false alarms and frames."""
-    faults = without_lock_losses(tables.faults)
-    stress = faults["class"] == "stress"
-    if not stress.any():
+    if not (without_lock_losses(tables.faults)["class"] == "stress").any():
         return None
-    trials, real = tables.trials, faults[~stress]
-    rows = []
-    for name, ran in trials.groupby("detector", sort=False):
-        alarms = ran.groupby("scenario", sort=False)["false_alarms"].sum()
-        where = ", ".join(f"{count} in {scenario}" for scenario, count in alarms.items() if count)
-        costs = f"{ran['detector_fps'].median():.0f}", f"{ran['detector_cpu'].median():.2f}"
+    rows, scorecards = [], Scorecards(tables)
+    for name, ran in tables.trials.groupby("detector", sort=False):
+        card, by_scenario = scorecards.of(ran), ran.groupby("scenario", sort=False)
+        alarms = {scenario: scorecards.of(its).false_alarms for scenario, its in by_scenario}
+        where = ", ".join(f"{count} in {where!s}" for where, count in alarms.items() if count)
+        frames, cores = card.trials[["detector_fps", "detector_cpu"]].median()
         where = textwrap.shorten(where, 50, placeholder=" ...") or "0"
-        rows.append([str(name), _detection(real[real["detector"] == name]), *costs, where])
+        detection = _detection(card, _counted(card.faults))
+        rows.append([str(name), detection, f"{frames:.0f}", f"{cores:.2f}", where])
     return Grid("Cost", ["detector", "detection", "frames/s", "cores", "false alarms"], rows)
 
 
-def _speed(faults: pd.DataFrame) -> str:
-    ratios = faults["degraded_ratio"].dropna()
-    return "-" if ratios.empty else f"{ratios.median():.0%}"
+def _speed(card: Scorecard) -> str:
+    found = card.median("degraded_ratio")
+    return f"{found.value.low:.0%}" if found else "-"
 
 
-def _detection(faults: pd.DataFrame) -> str:
-    missed = (faults["detected"] == "missed").sum()
-    if not missed:
-        return median_time(faults, "detect_ms")
-    if faults["detect_ms"].isna().all():
-        return "missed"
-    return f"{median_time(faults, 'detect_ms')}, {missed} missed"
+def _detection(card: Scorecard, faults: pd.DataFrame) -> str:
+    """A missed fault counts as endless, so the median of mostly missed ones is `missed`."""
+    return card.time("detect_ms", faults).replace("never", "missed")
 
 
 def _outcome(trials: pd.DataFrame) -> str:
     """The worst, and in how many of the trials."""
     outcomes = trials["outcome"].dropna()
+    mark = "" if (trials["status"] == "ok").all() else " *"
     if outcomes.empty:
-        return "error"
+        return ("error" if (trials["status"] == "error").all() else "unknown") + mark
     worst = str(max(outcomes, key=OUTCOMES.index))
     stalled = is_censored(trials, "outcome") & (trials["outcome"] == worst)
     share = f" {(outcomes == worst).sum()}/{len(outcomes)}" if len(outcomes) > 1 else ""
     named = trials["ending"].dropna()
     ending = "" if (named == "stalled").all() else f" ({named[named != 'stalled'].mode()[0]})"
-    return ">" * bool(stalled.any()) + worst + share + ending
+    return ">" * bool(stalled.any()) + worst + share + ending + mark

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 import pandas as pd
 
 from testbed.analysis import estimates
-from testbed.analysis.estimates import FEWEST_TRIALS, Estimate
-from testbed.analysis.grid import Grid, duration
-from testbed.analysis.samples import paired, sample
+from testbed.analysis.estimates import FEWEST_TRIALS
+from testbed.analysis.grid import Grid
+from testbed.analysis.samples import paired, sample, typical
+from testbed.analysis.scorecard import time_cell
 from testbed.analysis.tables import Tables
 
 MEASURES = {"detect_ms": "detection", "stall_ms": "stall", "recovery_ms": "recovery"}
 
-_HEADER = ["detector", "faults", "trials", "median", "p95", "lost", "ratio", "95%", "slower in"]
+_HEADER = ["detector", "faults", "trials", "median", "p95", "endless", "ratio", "95%", "slower in"]
 _LEGEND = (
-    "lost: faults that were missed, or that killed the job. They count as endless. ratio: of the "
+    "endless: faults that were missed, or that killed the job. ratio: of the "
     "medians, to the quickest's on the same faults. 95%: its interval, by resampling trials, of "
     f"which it needs {FEWEST_TRIALS}. A p95 needs 20 faults. Inconclusive trials are left out."
 )
@@ -29,7 +30,8 @@ def groups(tables: Tables, metric: str) -> Iterator[tuple[str, pd.DataFrame]]:
     for key in tables.swept:
         kinds += f"; {key}=" + rows[key].astype(str).astype(object)
     for kind, its_rows in rows.groupby(kinds, sort=False):
-        yield str(kind), its_rows
+        if len(counted := typical(its_rows)):
+            yield str(kind), counted
 
 
 def lost(rows: pd.DataFrame, metric: str) -> "pd.Series[bool]":
@@ -54,7 +56,7 @@ def grid(tables: Tables) -> Grid:
 def _alone(rows: pd.DataFrame, metric: str) -> list[str]:
     median, tail = (estimates.estimate(rows, stat, resampled=False) for stat in ("median", "p95"))
     counts = median.count, median.trials
-    return [*map(str, counts), _time(median), _time(tail), str(lost(rows, metric).sum())]
+    return [*map(str, counts), time_cell(median), time_cell(tail), str(lost(rows, metric).sum())]
 
 
 def _against(ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
@@ -66,11 +68,6 @@ def _against(ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
     value = _times(low) if low == high else f">{_times(low)}" if low else "-"
     interval = " to ".join(map(_times, found.interval)) if found.interval else "too few"
     return [value, interval, f"{(over['least'] > under['most']).sum()} of {len(over)}"]
-
-
-def _time(found: Estimate) -> str:
-    low, high = found.value
-    return "too few" if found.count < found.needs else ">" * (low < high) + duration(low)
 
 
 def _times(ratio: float) -> str:

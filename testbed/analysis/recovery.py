@@ -15,16 +15,16 @@ from testbed.analysis.steps import JobStep
 class Recoveries:
     def __init__(self, record: Record, job: str) -> None:
         self._record, self._job = record, job
-        self._restores = [event for event in record.within(journal.Restore) if event.job == job]
+        self.restores = [event for event in record.within(journal.Restore) if event.job == job]
         self._commits = [event for event in record.within(journal.Checkpoint) if event.job == job]
         self._trains = record.trial.job_kinds.get(job) == "train"
 
     def break_down(self, onset_ns: int, hung: JobStep, past: JobStep) -> Row:
         """Four parts that add up to the time until `past`, the step that gets the job further."""
         row = Row()
-        index = bisect_left(self._restores, hung.end_ns, key=lambda restore: restore.t_ns)
-        if index < len(self._restores):
-            restore = self._restores[index]
+        index = bisect_left(self.restores, hung.end_ns, key=lambda restore: restore.t_ns)
+        if index < len(self.restores):
+            restore = self.restores[index]
             row.milliseconds("notice_ms", hung.end_ns - onset_ns)
             row.milliseconds("regroup_ms", restore.start_ns - hung.end_ns)
             row.milliseconds("restore_ms", restore.t_ns - restore.start_ns)
@@ -33,32 +33,38 @@ class Recoveries:
         return row
 
     def remedied(self, fault: Injection, steps: list[JobStep]) -> Row:
-        """What remedies on the fault's host undid, until that host's next fault."""
-        hosts, row = fault.start.nodes, Row()
+        """The steps that remedies on the fault's host undid."""
+        restores = self.restores_after_remedies(fault)
+        lost_steps = sum(_undone(restore, steps) for restore in restores)
+        return Row({"lost_steps": lost_steps} if restores else {})
+
+    def restores_after_remedies(self, fault: Injection) -> list[journal.Restore]:
+        """Those that remedies on the fault's host brought about, until that host's next fault."""
+        hosts, remedies = fault.start.nodes, self._record.all(journal.Remedy)
+        if not (remedies and hosts and fault.start.effect == "stress"):
+            return []
         others = (f.onset_ns for f in self._record.injections if f.start.nodes == hosts)
         until_ns = min((t_ns for t_ns in others if t_ns > fault.onset_ns), default=math.inf)
         indexes = {
-            bisect_left(self._restores, remedy.t_ns, key=attrgetter("t_ns"))
-            for remedy in self._record.all(journal.Remedy)
+            bisect_left(self.restores, remedy.t_ns, key=attrgetter("t_ns"))
+            for remedy in remedies
             if remedy.target in hosts
             and not remedy.refused
             and fault.onset_ns <= remedy.t_ns < until_ns
             and self._holds(remedy.target, remedy.t_ns)
         }
-        if restores := [self._restores[index] for index in indexes if index < len(self._restores)]:
-            row.set("lost_steps", sum(_undone(restore, steps) for restore in restores))
-        return row
+        return [self.restores[index] for index in sorted(indexes) if index < len(self.restores)]
 
     def _holds(self, host: str, t_ns: int) -> bool:
         """Whether the host had a rank then. Cordoning a spare disturbs nothing."""
-        crews = [restore.hosts for restore in self._restores if restore.t_ns < t_ns]
+        crews = [restore.hosts for restore in self.restores if restore.t_ns < t_ns]
         return host in (crews[-1] if crews else self._record.trial.job_hosts.get(self._job, []))
 
     def steps_kept(self, last: JobStep) -> int:
         """Not those that stayed rolled back. Training that ends dead has only its checkpoint."""
         if self._trains and last.fate == "died":
             kept = 0
-            events: list[journal.Checkpoint | journal.Restore] = [*self._commits, *self._restores]
+            events: list[journal.Checkpoint | journal.Restore] = [*self._commits, *self.restores]
             for event in sorted(events, key=attrgetter("t_ns")):
                 kept = min(kept, event.step) if isinstance(event, journal.Restore) else event.step
             return kept

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from testbed.analysis.estimates import FEWEST_TRIALS, resample
-from testbed.analysis.expectations import Judgement, Verdict
-from testbed.analysis.samples import DEATHS, sample
+from testbed.analysis.expectations import OUTDATED, Judgement, Verdict
+from testbed.analysis.samples import DEATHS, LOST_SHARE, sample, typical
 from testbed.analysis.tables import Tables
 
 # Each metric's statistic, and the difference that the lab's own scheduling, or one more of TCP's
@@ -23,6 +23,7 @@ _WATCHED = {
     "missed_faults": ("mean", 0),
     "false_alarms": ("mean", 0),
     DEATHS: ("mean", 0),
+    LOST_SHARE: ("mean", 0.05),
 }
 _SURE = 0.975  # of the resamples
 _CELL = ["scenario", "detector", "response"]
@@ -46,8 +47,13 @@ def _unsound(tables: Tables, side: str) -> Iterator[Judgement]:
 
 
 def _of_metric(metric: str, now: Tables, before: Tables, tolerance: float) -> Iterator[Judgement]:
-    cells = dict(iter(sample(now, metric).rows.groupby(_CELL)))
-    for cell, old in sample(before, metric).rows.groupby(_CELL, sort=False):
+    if ("goodput" if metric == LOST_SHARE else metric) in now.outdated | before.outdated:
+        what = f"{_WATCHED[metric][0]} {metric} no worse than the baseline"
+        if metric == "missed_faults" or (before.trials["outcome"] != "no-job").any():
+            yield Judgement(what, "inconclusive", OUTDATED)
+        return
+    cells = dict(iter(typical(sample(now, metric).rows).groupby(_CELL)))
+    for cell, old in typical(sample(before, metric).rows).groupby(_CELL, sort=False):
         where = ", ".join(map(str, cell))
         what = f"{_WATCHED[metric][0]} {metric} no worse than the baseline ({where})"
         if cell in cells:
@@ -64,6 +70,8 @@ def _compare(
     shown = ("never" if x == np.inf else f"{x:g}" for x in (now.least[0], before.least[0]))
     detail = "{}, against {}".format(*shown)
     worse = now.least > (1 + tolerance) * before.most + floor
+    if not worse[0] and now.most[0] == np.inf > before.most[0]:
+        return "inconclusive", f"at least {detail}, since the trial's end or a death cut it short"
     if not worse[0]:
         return "pass", detail
     if min(len(now.least), len(before.most)) == 1:

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 
 
 class Spans:
@@ -26,6 +27,10 @@ class Spans:
         """The whole of each span that holds at some time in [from_ns, to_ns)."""
         found = slice(bisect_right(self._ends, from_ns), bisect_left(self._starts, to_ns))
         return list(zip(self._starts[found], self._ends[found], strict=True))
+
+    def starting_from(self, from_ns: float) -> Iterator[tuple[int, float]]:
+        for index in range(bisect_left(self._starts, from_ns), len(self._starts)):
+            yield self._starts[index], self._ends[index]
 
     def total_ns(self, from_ns: float, to_ns: float) -> float:
         spans = self.overlapping(from_ns, to_ns)

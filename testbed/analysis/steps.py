@@ -1,5 +1,6 @@
 """A job's life as one sequence of steps. Each ends with its last rank, where the next starts."""
 
+import math
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from testbed.analysis.record import Record
 
 FEWEST_BASELINE_STEPS = 4
 
+_LEAST_NOISE = 0.1
+_MOST_OVER_IDEAL = 1.5  # the slowest engine's healthy step is about 1.3 times the ideal
 _IS_OK = attrgetter("ok")
 
 
@@ -55,7 +58,7 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
     steps: list[JobStep] = []
     reports: dict[int, list[journal.Step]] = defaultdict(list)
     since_ns: int | None = None  # None while the job is not running
-    regrouped = False  # then the step that follows holds the time that it took
+    running = False  # until then the ranks are starting up, which is no part of a step
     number, ranks_in_all = 0, record.trial.jobs[job]["ranks"]
     for event in record.events:
         if event.t_ns > record.end_ns:
@@ -64,8 +67,8 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
             (ranks := reports[event.step]).append(event)
             if len(ranks) == ranks_in_all:
                 del reports[event.step]
-                began_ns = since_ns if regrouped else min([rank.start_ns for rank in ranks])
-                start_ns, regrouped = max(since_ns, began_ns), False
+                began_ns = since_ns if running else min([rank.start_ns for rank in ranks])
+                start_ns, running = max(since_ns, began_ns), True
                 ok = all(map(_IS_OK, ranks))
                 steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok))
                 since_ns, number = event.t_ns, event.step + 1
@@ -78,7 +81,7 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
             ranks_in_all = event.ranks or ranks_in_all
             reports.clear()
         elif isinstance(event, journal.Restore) and event.job == job:
-            number, ranks_in_all, regrouped = event.step, len(event.hosts), True
+            number, ranks_in_all = event.step, len(event.hosts)
             reports.clear()
     if since_ns is not None:
         steps.append(JobStep(number, since_ns, record.end_ns, "cut"))
@@ -95,7 +98,33 @@ def baseline(record: Record, job: str) -> Baseline | None:
         s for s in steps if not any(c.start_ns < s.end_ns and s.start_ns < c.t_ns for c in saves)
     ]
     lengths = sorted(s.length_ns for s in (plain if len(plain) >= FEWEST_BASELINE_STEPS else steps))
-    if not lengths or not (median_ns := statistics.median(lengths)):
+    healthy = _undisturbed(lengths, record.trial, job) if _alarmed(record) else lengths
+    if not healthy or not (median_ns := statistics.median(healthy)):
         return None
-    slow_ns = lengths[int(0.95 * (len(lengths) - 1))]
-    return Baseline(lengths, median_ns, max(0.1 * median_ns, slow_ns - median_ns))
+    slow_ns = healthy[int(0.95 * (len(healthy) - 1))]
+    return Baseline(lengths, median_ns, max(_LEAST_NOISE * median_ns, slow_ns - median_ns))
+
+
+def _alarmed(record: Record) -> bool:
+    """Whether some end said down at any time in the warm-up, when every link is healthy."""
+    said_down: dict[tuple[str, str], bool] = {}
+    for verdict in record.all(journal.Verdict):
+        if verdict.t_ns >= 0:
+            break
+        if verdict.t_ns < -record.trial.warmup_ns:
+            said_down[verdict.node, verdict.link] = verdict.state == "down"
+        elif verdict.state == "down":
+            return True
+    return any(said_down.values())
+
+
+def _undisturbed(lengths_ns: list[int], trial: journal.Trial, job: str) -> list[int]:
+    """The quick ones of a warm-up's sorted steps, or the ideal step if false alarms left none.
+
+    A baseline that a detector's own false alarms had slowed would flatter that detector.
+    """
+    ideal_ns = trial.jobs[job].get("ideal_step_ns") if len(trial.jobs) == 1 else None
+    quick_ns = lengths_ns[len(lengths_ns) // 4] if lengths_ns else math.inf
+    if ideal_ns and quick_ns > _MOST_OVER_IDEAL * ideal_ns:
+        return [ideal_ns]
+    return [length_ns for length_ns in lengths_ns if length_ns <= (1 + _LEAST_NOISE) * quick_ns]

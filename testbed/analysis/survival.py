@@ -1,15 +1,18 @@
 """For a campaign that trains: its strategies ranked by goodput, and where their recoveries went."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from testbed.analysis.grid import Grid
-from testbed.analysis.medians import median_time
+from testbed.analysis.scorecard import Scorecards
 from testbed.analysis.tables import Tables
 
 _PARTS = ("notice", "regroup", "restore", "redo")
-_HEADER = ["strategy", "trials", "goodput", "range", "dead", "restarts", *_PARTS]
+_HEADER = ["strategy", "trials", "relative", "range", "dead", "restarts", *_PARTS]
 _LEGEND = (
-    "goodput: the mean, against the quickest baseline of the same faults' trials. dead: at the end."
+    "relative: mean goodput, against the quickest baseline of the trials that met the same faults. "
+    "dead: at the end."
 )
 
 
@@ -19,13 +22,12 @@ def ranking(tables: Tables) -> "pd.Series[float]":
 
 
 def grid(tables: Tables) -> Grid | None:
-    trials, rows = _paired(tables), []
+    trials, scorecards, rows = _paired(tables), Scorecards(tables), []
     for name, goodput in ranking(tables).items():
         ran = trials[trials["strategy"] == name]
-        faults = tables.faults[tables.faults["trial"].isin(ran["trial"])]
         spread = f"{ran['goodput'].min():.2f}-{ran['goodput'].max():.2f}"
         counts = (ran["ending"].count(), ran["restarts"].sum())
-        parts = (median_time(faults, f"{part}_ms") for part in _PARTS)
+        parts = (scorecards.of(ran).time(f"{part}_ms") for part in _PARTS)
         ours = f"{name}{'' if (ran['status'] == 'ok').all() else ' *'}"
         rows.append([ours, str(len(ran)), f"{goodput:.2f}", spread, *map(str, counts), *parts])
     return Grid("Survival", _HEADER, rows, _LEGEND, ends_in_words=False) if rows else None
@@ -37,11 +39,24 @@ def _paired(tables: Tables) -> pd.DataFrame:
     keys = [key for key in (*tables.swept, "detector", "response") if trials[key].nunique() > 1]
     names = [_name(dict(row)) for _, row in trials[keys or ["response"]].iterrows()]
     trials = trials.assign(strategy=pd.Series(names, trials.index, object))
-    blocks = trials.groupby(["scenario", "seed"])
-    # Against its own baseline, a strategy would not be charged for slowing every step.
-    scale = blocks["baseline_step_ms"].transform("min") / trials["baseline_step_ms"]
-    met_by_all = blocks["strategy"].transform("nunique") == len(set(names))
-    return trials.assign(goodput=trials["goodput"] * scale)[met_by_all]
+    # Doubtful trials count only if no schedule was met by every strategy in a sound one.
+    sound = _met_by_all(trials[trials["status"] == "ok"], len(set(names)))
+    trials = sound if len(sound) else _met_by_all(trials, len(set(names)))
+    return trials.assign(goodput=against_the_quickest(trials))
+
+
+def _met_by_all(trials: pd.DataFrame, strategies: int) -> pd.DataFrame:
+    met = trials.groupby(["scenario", "seed"])["strategy"].transform("nunique")
+    return trials[met == strategies]
+
+
+def against_the_quickest(trials: pd.DataFrame, swept: Sequence[str] = ()) -> "pd.Series[float]":
+    """Goodput against the quickest baseline that the job had with the same faults.
+
+    Against its own baseline, a contender would not be charged for slowing every step.
+    """
+    baselines = trials.groupby(["scenario", "seed", "job", *swept])["baseline_step_ms"]
+    return trials["goodput"] * baselines.transform("min") / trials["baseline_step_ms"]
 
 
 def _name(values: dict[object, object]) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from testbed import journal
 from testbed.analysis import audit, clocks
 from testbed.analysis.detection import Detection
-from testbed.analysis.impact import OUTCOMES, Impact
+from testbed.analysis.impact import Impact
 from testbed.analysis.meters import Meters
 from testbed.analysis.paths import Paths
 from testbed.analysis.queues import Queues
@@ -42,6 +42,7 @@ FAULT_COLUMNS = (
     | _columns("outcome censored", "object")
     | _columns("notice_ms regroup_ms restore_ms redo_ms", "float64")
     | _columns("lost_steps", "Int64")
+    | {"lost_ms": "float64", "in_use": "object"}
 )
 TRIAL_COLUMNS = (
     _WHICH
@@ -59,6 +60,7 @@ TRIAL_COLUMNS = (
     | _columns("culprit diagnosis", "object")
     | _columns("right_culprit false_accusations", "Int64")
     | _columns("diagnose_ms clock_error_us clock_worst_us", "float64")
+    | _columns("false_alarm_ms unexplained_ms", "float64")
 )
 
 
@@ -86,7 +88,8 @@ class Rows:
         self.cards.append(card)
         health = card.row() | clocks.of_trial(record)
         for which in whiches:
-            impact = Impact(record, which["job"]) if which["job"] else None
+            job = which["job"]
+            impact = Impact(record, job, meters, detection.held_down()) if job else None
             faults = [
                 _describe(fault, record)
                 | detection.of_fault(fault)
@@ -96,13 +99,12 @@ class Rows:
                 | (impact.of_fault(fault) if impact else Row({"outcome": "no-job"}))
                 for fault in record.injections
             ]
-            self.faults += [
-                which | row.values | {"censored": " ".join(row.censored) or None} for row in faults
-            ]
+            self.faults += [which | _cells(row) for row in faults]
             row = _judge(record, meters, impact, faults) | detection.of_trial() | meters.of_trial()
             row |= paths.of_trial() | queues.of_trial()
             row |= audit.of_trial(record) | health
-            self.trials.append(which | (row | impact.of_trial() if impact else row).values | failed)
+            row |= impact.of_trial() if impact else Row({"outcome": "no-job"})
+            self.trials.append(which | _cells(row) | failed)
 
     def extend(self, other: "Rows") -> None:
         self.faults += other.faults
@@ -122,6 +124,8 @@ class Tables:
     """A row for each fault, job and trial."""
     trials: pd.DataFrame
     """A row for each job and trial."""
+    outdated: frozenset[str] = frozenset()
+    """The columns that hold figures of an earlier definition, with no journal to redo them from."""
 
     @property
     def swept(self) -> list[str]:
@@ -137,12 +141,12 @@ class Tables:
             names = map(", ".join, zip(*[rows["scenario"]] * several, *parts, strict=True))
             return rows.assign(scenario=pd.Series(names, rows.index, object)) if parts else rows
 
-        return Tables(renamed(self.faults), renamed(self.trials))
+        return replace(self, faults=renamed(self.faults), trials=renamed(self.trials))
 
     def once(self) -> "Tables":
         """Without the rows of further jobs, which repeat every figure that is the fabric's."""
         faults = self.faults.drop_duplicates(["trial", "fault"])
-        return Tables(faults, self.trials.drop_duplicates("trial"))
+        return replace(self, faults=faults, trials=self.trials.drop_duplicates("trial"))
 
 
 def analyse(journals: Iterable[Iterable[journal.Event]]) -> Tables:
@@ -150,6 +154,13 @@ def analyse(journals: Iterable[Iterable[journal.Event]]) -> Tables:
     for events in journals:
         rows.add(Record(events))
     return rows.tables()
+
+
+def contenders(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":
+    """Each row's detector, with its response where the campaign has more than one."""
+    if trials["response"].nunique() > 1:
+        return rows["detector"] + " + " + rows["response"]
+    return rows["detector"]
 
 
 def is_censored(rows: pd.DataFrame, column: str) -> "pd.Series[bool]":
@@ -176,20 +187,16 @@ def _describe(fault: Injection, record: Record) -> Row:
 
 def _judge(record: Record, meters: Meters, impact: Impact | None, faults: list[Row]) -> Row:
     reason = "; ".join(doubts(record, meters, impact))
-    outcomes = [impact.fate if impact else "no-job", *(row.values["outcome"] for row in faults)]
-    return Row(
-        {
-            "status": "inconclusive" if reason else "ok",
-            "reason": reason or None,
-            "outcome": max(outcomes, key=OUTCOMES.index),
-            "censored": "outcome" if any(map(_still_stalled, faults)) else None,
-            "missed_faults": sum(row.values["detected"] == "missed" for row in faults),
-        }
+    missed = (
+        fault.start.effect == "dead" and row.values["detected"] == "missed"
+        for fault, row in zip(record.injections, faults, strict=True)
     )
+    status = "inconclusive" if reason else "ok"
+    return Row({"status": status, "reason": reason or None, "missed_faults": sum(missed)})
 
 
-def _still_stalled(fault: Row) -> bool:
-    return fault.values["outcome"] == "absorbed" and "outcome" in fault.censored
+def _cells(row: Row) -> dict[str, Any]:
+    return row.values | {"censored": " ".join(row.censored) or None}
 
 
 def _frame(rows: list[dict[str, Any]], columns: dict[str, str]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import cast
 
 from testbed import journal
-from testbed.analysis.tables import FAULT_COLUMNS, TRIAL_COLUMNS, Tables
+from testbed.analysis.tables import Tables
 from testbed.campaign import sheets
 from testbed.campaign.manifest import Manifest
 from testbed.errors import InputError, MachineError, did_you_mean, quote
@@ -167,8 +167,7 @@ class Folder:
         """From the journals; or as they were stored, if the folder has been kept without any."""
         if (self.path / "trials").exists():
             return self.digest(manifest, fork=fork).tables()
-        faults = sheets.load(self.path / "faults.csv", FAULT_COLUMNS)
-        return Tables(faults, sheets.load(self.path / "trials.csv", TRIAL_COLUMNS))
+        return sheets.load(self.path / "faults.csv", self.path / "trials.csv")
 
     def _holds(self, name: str, content: str | bytes) -> bool:
         with suppress(OSError):

@@ -5,13 +5,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from testbed.analysis.tables import FAULT_COLUMNS, TRIAL_COLUMNS, Tables
 from testbed.errors import InputError
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
-_NEWER = {"notice_ms", "regroup_ms", "restore_ms", "redo_ms", "lost_steps"}
-_NEWER |= {"ending", "restarts", "checkpoints", "checkpoint_ms"}
-_NEWER |= {"culprit", "diagnosis", "right_culprit", "false_accusations", "diagnose_ms"}
-_NEWER |= {"clock_error_us", "clock_worst_us"}
+_ADDED = {"lost_ms", "in_use", "false_alarm_ms", "unexplained_ms"}
+_REDEFINED = {"stall_ms", "recovery_ms", "degraded_ratio", "failback_ms", "goodput"}
+_REDEFINED |= {"missed_faults"}
+_OPTIONAL = {"notice_ms", "regroup_ms", "restore_ms", "redo_ms", "lost_steps"}
+_OPTIONAL |= {"ending", "restarts", "checkpoints", "checkpoint_ms"}
+_OPTIONAL |= {"culprit", "diagnosis", "right_culprit", "false_accusations", "diagnose_ms"}
+_OPTIONAL |= {"clock_error_us", "clock_worst_us"} | _ADDED
 """Columns that a table of this format may lack. They are then empty."""
 
 
@@ -19,12 +23,19 @@ def dump(table: pd.DataFrame) -> str:
     return _with_texts(table, _guarded).to_csv(index=False)
 
 
-def load(path: Path, columns: dict[str, str]) -> pd.DataFrame:
-    """Any other columns are a sweep's."""
+def load(faults_path: Path, trials_path: Path) -> Tables:
+    """A table with no `lost_ms` charged a fault for only the two steps at its onset."""
+    faults, lacking = _load(faults_path, FAULT_COLUMNS)
+    outdated = frozenset(_ADDED | _REDEFINED if "lost_ms" in lacking else ())
+    return Tables(faults, _load(trials_path, TRIAL_COLUMNS)[0], outdated)
+
+
+def _load(path: Path, columns: dict[str, str]) -> tuple[pd.DataFrame, list[str]]:
+    """The table, and the columns that the file lacks. Any columns besides these are a sweep's."""
     try:
         table = pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""])
-        lacking = {name: None for name in columns if name in _NEWER and name not in table}
-        table = table.assign(**lacking)
+        lacking = [name for name in columns if name in _OPTIONAL and name not in table]
+        table = table.assign(**dict.fromkeys(lacking))
         types = {name: kind for name, kind in columns.items() if kind != "object"}
         numbers = {name: pd.to_numeric(table[name]).astype(kind) for name, kind in types.items()}  # type: ignore[call-overload]
         if absent := columns.keys() - set(table.columns):
@@ -35,7 +46,7 @@ def load(path: Path, columns: dict[str, str]) -> pd.DataFrame:
         raise InputError(f"{path} has no column {error}") from None
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    return _with_texts(table.assign(**numbers), _unguarded)
+    return _with_texts(table.assign(**numbers), _unguarded), lacking
 
 
 def _with_texts(table: pd.DataFrame, change: Callable[[object], object]) -> pd.DataFrame:

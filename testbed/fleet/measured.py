@@ -41,7 +41,7 @@ class Measurements:
             raise InputError(f"--from: {path} has no sound trial")
         faults = tables.faults[tables.faults["trial"].isin(trials["trial"])]
         keys = [key for key in tables.swept if key.startswith("detectors.")]
-        sound = Tables(*(_with_settings(rows, keys) for rows in (faults, trials)))
+        sound = Tables(_with_settings(faults, keys), _with_settings(trials, keys))
         return cls(path, manifest.data["campaign"], sound)
 
     @property

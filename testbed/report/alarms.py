@@ -4,14 +4,14 @@ import math
 
 from testbed.analysis.estimates import estimate
 from testbed.analysis.grid import duration
-from testbed.analysis.samples import sample
+from testbed.analysis.samples import sample, typical
 from testbed.analysis.tables import Tables
 from testbed.report.plotting import FLOOR_MS, Figure, Json, colours, text, time_axis
 
 
 def figure(tables: Tables) -> Figure | None:
     """Any detector sees carrier drop at once, so where some faults leave it up, those are used."""
-    faults, trials = sample(tables, "detect_ms").rows, sample(tables, "false_alarms").rows
+    faults, trials = (typical(sample(tables, m).rows) for m in ("detect_ms", "false_alarms"))
     dead = faults[faults["class"] != "degraded"]
     silent = dead[dead["mode"].isin(["silent", "one-way"])]
     if (faults := next((rows for rows in (silent, dead) if len(rows)), faults)).empty:

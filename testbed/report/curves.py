@@ -9,7 +9,7 @@ import pandas as pd
 
 from testbed.analysis.estimates import Estimate, estimate
 from testbed.analysis.grid import duration
-from testbed.analysis.samples import sample
+from testbed.analysis.samples import sample, typical
 from testbed.analysis.tables import Tables
 from testbed.report.plotting import (
     FLOOR_MS,
@@ -38,10 +38,7 @@ _CAPTION = (
 
 
 def figures(tables: Tables) -> Iterator[Figure]:
-    samples = {metric: sample(tables, metric).rows for metric in _MEASURES if tables.swept}
-    for metric in samples.keys() - {"false_alarms"}:  # stress would dilute the real faults
-        if len(real := samples[metric][samples[metric]["class"] != "stress"]):
-            samples[metric] = real
+    samples = {m: typical(sample(tables, m).rows) for m in _MEASURES if tables.swept}
     wanted = ((key, name) for key in tables.swept for name in tables.trials["scenario"].unique())
     for key, scenario in islice(wanted, _MOST_FIGURES):
         its = {metric: rows[rows["scenario"] == scenario] for metric, rows in samples.items()}

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
-from testbed.analysis.finding import contenders
-from testbed.analysis.tables import Tables
+from testbed.analysis.tables import Tables, contenders
 
 Json = dict[str, Any]
 

@@ -19,7 +19,14 @@ NODES = ("h0", "h1", "s0", "s1")
 
 class Story:
     def __init__(
-        self, job=True, detector="token", scenario="flaps", response="reroute", seed=1, **more
+        self,
+        job=True,
+        detector="token",
+        scenario="flaps",
+        response="reroute",
+        seed=1,
+        warmup_ms=1000,
+        **more,
     ):
         jobs = {"job": {"ranks": 2, "size_bytes": 250_000, "ideal_step_ns": 95 * MS}} if job else {}
         point = "".join(f"-{slug(str(value))}" for value in more.get("sweep", {}).values())
@@ -31,10 +38,17 @@ class Story:
             seed,
         )
         header = journal.Trial(
-            -2000 * MS, *which, 10_000 * MS, 1000 * MS, 100 * MS, LINKS, jobs, **more
+            -(warmup_ms + 1000) * MS,
+            *which,
+            10_000 * MS,
+            warmup_ms * MS,
+            100 * MS,
+            LINKS,
+            jobs,
+            **more,
         )
         self.events = [header, journal.End(10_050 * MS)]
-        self.now_ms, self._step, self._faults = -1000, 0, 0
+        self.now_ms, self.step, self._faults = -1000, 0, 0
         if job:
             self.job("start", -1000).steps(*[100] * 10)
 
@@ -51,6 +65,11 @@ class Story:
                 self.add(journal.Fault(ms * MS, *what, **usual | details))
         self._faults += 1
         return self
+
+    def carry(self, link, at, sent_bytes):
+        """What the link carried in the second before `at`."""
+        counts = ((at - 1000, 0), (at, sent_bytes))
+        return self.add(*(journal.Traffic(ms * MS, {link: (sent, 0)}) for ms, sent in counts))
 
     def say(self, link, state, **at):
         """Each end's verdict, and with it its view."""
@@ -74,16 +93,16 @@ class Story:
             start_ns, self.now_ms = self.now_ms * MS, self.now_ms + length_ms
             for rank, end_ms in enumerate((self.now_ms - 5, self.now_ms)):
                 self.add(
-                    journal.Step(end_ms * MS, "job", rank, self._step, start_ns, ok or rank == 1)
+                    journal.Step(end_ms * MS, "job", rank, self.step, start_ns, ok or rank == 1)
                 )
-            self._step += 1
+            self.step += 1
         return self
 
     def steps_to_the_end(self, length_ms=100):
         return self.steps(*[length_ms] * ((10_000 - self.now_ms) // length_ms))
 
     def job(self, state, ms, from_step=None):
-        self.now_ms, self._step = ms, self._step if from_step is None else from_step
+        self.now_ms, self.step = ms, self.step if from_step is None else from_step
         return self.add(journal.Job(ms * MS, "job", state))
 
     @property

@@ -50,7 +50,8 @@ def test_a_jobs_figures_count_for_each_job_and_the_fabrics_once():
     text = " ".join(summary(tables).split())
     assert "token: job 95 ms 100 ms 20.0 Mbit 1.00" in text
     assert "token: rival 95 ms 200 ms 10.0 Mbit 1.00" in text
-    assert "false alarms came from token (1); job job survived every trial; job rival" in text
+    assert "false alarms came from token (1);" in text
+    assert "; job job survived every trial; job rival" in text
 
 
 def test_drops_and_marks_are_counted_on_a_faults_links_while_it_lasts():

@@ -12,9 +12,9 @@ def test_a_hard_failure_with_reroute():
     check(fault, ghost_up_s=0.025, ghost_down_s=0, split_s=0.01, onset_s=1.05, duration_s=None)
     # The step in flight ran from 1,000 to 1,250 ms; the rest took 200 ms each.
     check(fault, stall_ms=150, recovery_ms=200, degraded_ratio=0.5, failback_ms=None)
-    check(fault, outcome="absorbed", overlaps=0, censored=None)
-    # 11 + 43 steps, of the 100 that the baseline would have managed.
-    check(story.trial, status="ok", outcome="absorbed", steps=54, goodput=0.54, wrong_steps=0)
+    check(fault, outcome="absorbed", overlaps=0, lost_ms=4525, censored="lost_ms")
+    # 11 + 43 steps and three quarters of one, of the 100 that the baseline would have managed.
+    check(story.trial, status="ok", outcome="absorbed", steps=54, goodput=0.5475, wrong_steps=0)
     check(story.trial, baseline_step_ms=100, ideal_step_ms=95, busbw_mbit=20, false_alarms=0)
 
 
@@ -73,6 +73,7 @@ def test_back_to_back_faults_on_a_link_that_is_still_believed_down():
     check(first, detected="yes", reroute_ms=12, ghost_up_s=0.01, ghost_down_s=0.01, overlaps=1)
     check(second, detected="already-down", detect_ms=None, ghost_up_s=0, ghost_down_s=0.03)
     check(second, overlaps=1, stall_ms=200, recovery_ms=240)
+    assert first["lost_ms"] + second["lost_ms"] == 200
 
 
 def test_a_links_truth_is_the_union_of_its_faults_and_the_trial_counts_it_once():

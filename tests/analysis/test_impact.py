@@ -10,7 +10,8 @@ def test_a_job_that_dies_reports_its_hang_and_later_faults_meet_no_job():
     story.all_learn("h1-s1", "down", 6010).all_learn("h1-s1", "up", 6510)
 
     fatal, later = story.faults
-    check(fatal, outcome="died", stall_ms=3000, recovery_ms=None, censored="ghost_up_s stall_ms")
+    check(fatal, outcome="died", stall_ms=3000, recovery_ms=None, lost_ms=9000)
+    check(fatal, censored="ghost_up_s stall_ms lost_ms")
     check(later, outcome="no-job", stall_ms=None, overlaps=None, detect_ms=10)
     check(story.trial, outcome="died", steps=10, goodput=0.1)
 
@@ -38,17 +39,20 @@ def test_after_a_restart_recovery_lasts_until_the_job_passes_where_it_was():
 
 def test_a_stall_that_the_trials_end_cuts_short_is_a_lower_bound():
     story = Story().fault("h0-s0", at=9050).all_learn("h0-s0", "down", 9060).steps(*[100] * 90)
-    check(story.faults[0], stall_ms=900, recovery_ms=950, censored="stall_ms outcome recovery_ms")
+    check(story.faults[0], stall_ms=900, recovery_ms=950, lost_ms=1000)
+    check(story.faults[0], censored="stall_ms outcome recovery_ms lost_ms")
 
 
 def test_a_job_that_never_regains_its_speed_has_a_censored_failback():
     story = Story().fault("h0-s0", at=1050, until=2000).steps(*[100] * 10).steps_to_the_end(200)
-    check(story.faults[0], failback_ms=8000, censored="failback_ms")
+    check(story.faults[0], failback_ms=8000, censored="lost_ms failback_ms")
 
 
 def test_one_ranks_wrong_sum_spoils_the_step():
     story = Story().steps(100, 100, ok=False).steps_to_the_end()
-    check(story.trial, steps=100, wrong_steps=2, goodput=0.98, outcome="unaffected")
+    check(
+        story.trial, steps=100, wrong_steps=2, goodput=0.98, outcome="absorbed", unexplained_ms=200
+    )
 
 
 def test_the_meters_give_traffic_outage_and_the_detectors_cost():

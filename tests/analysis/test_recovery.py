@@ -21,7 +21,7 @@ def test_the_four_parts_of_a_recovery_add_up_to_it():
     (fault,) = story.faults
     check(fault, notice_ms=2950, regroup_ms=1000, restore_ms=500, redo_ms=600, recovery_ms=5050)
     check(fault, outcome="restarted", lost_steps=5, degraded_ratio=0.8)
-    check(story.trial, restarts=1, ending=None, goodput=0.42)
+    check(story.trial, restarts=1, ending=None, goodput=0.422)
 
 
 def test_steps_that_were_rolled_back_and_never_taken_again_are_no_goodput():
@@ -72,7 +72,7 @@ def test_strategies_are_ranked_by_goodput_on_the_faults_that_all_of_them_met():
     text = summary(analyse(story.events for story in stories))
     lines = [" ".join(line.split()) for line in text.splitlines()]
     first = lines.index("restart 1 0.50 0.50-0.50 0 1 2.95 s 1.00 s 500 ms 600 ms")
-    assert lines[first + 1] == "spare 1 0.05 0.05-0.05 1 0 - - - -"
+    assert lines[first + 1] == "spare 1 0.05 0.05-0.05 1 0 - never - -"
     assert "died (no-spare)" in text
     assert "goodput ranged from 0.50 under restart to 0.05 under spare" in " ".join(lines)
 

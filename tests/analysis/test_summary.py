@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from testbed.analysis.expectations import judge
@@ -10,16 +12,18 @@ from tests.analysis.story import Story, dies, survives
 
 def test_the_summary_has_a_line_for_each_detector_and_ends_with_the_finding():
     text = summary(analyse([dies(detector="none"), survives(800, detector="bfd"), survives(15)]))
-    assert [" ".join(line.split()) for line in text.splitlines()[:5]] == [
-        "scenario / detector faults detection ghost stall recovery outcome",
+    assert [" ".join(line.split()) for line in text.splitlines()[:6]] == [
+        "scenario / held false",
+        "detector faults detection ghost down alarms stall recovery goodput outcome",
         "flaps",
-        "none 1 missed >9.00 s >3.00 s - died",
-        "bfd 1 800 ms 800 ms 800 ms 900 ms absorbed",
-        "token 1 15 ms 15 ms 15 ms 115 ms absorbed",
+        "none 1 missed >9.00 s 0 0 >3.00 s never 0.10 died",
+        "bfd 1 800 ms 800 ms 0 0 800 ms 900 ms 0.92 absorbed",
+        "token 1 15 ms 15 ms 0 0 15 ms 115 ms 1.00 absorbed",
     ]
     assert " ".join(text.split()).endswith(
         "Ghosts were shortest under token: 0.015 link-seconds in all, against 0.8 under bfd and at "
-        "least 9.0 under none; the job died in every trial under none, never under bfd or token."
+        "least 9.0 under none; goodput was 1.00 under token, 0.92 under bfd, 0.10 under none; the "
+        "job died in every trial under none, never under bfd or token."
     )
 
 
@@ -39,8 +43,7 @@ def test_missed_faults_dead_jobs_and_doubts_stand_beside_the_medians_within_100_
     which = {"detector": "a-very-long-name-" * 4, "scenario": "s" * 80}
     journals = [survives(20, **which), survives(40, 5, seed=2, **which), dies(seed=3, **which)]
     text = summary(analyse([*journals, dies(response="none", **which)]))
-    assert "30 ms, 1 missed" in text
-    assert "died 1/3 *" in text
+    assert re.search(r"died 1/3 \*\s+1 missed", text)
     assert "injections were late" in " ".join(text.split())
     assert max(map(len, text.splitlines())) <= 100
 
@@ -55,7 +58,9 @@ def test_a_job_that_is_hung_when_the_trial_ends_is_not_said_to_have_survived():
 
 def test_the_finding_owns_up_to_false_alarms():
     jumpy = Story(job=False).all_learn("h0-s0", "down", 100).all_learn("h0-s0", "up", 110)
-    assert finding(analyse([jumpy.events])).endswith("false alarms came from token (2).")
+    assert finding(analyse([jumpy.events])).endswith(
+        "false alarms came from token (2); token held healthy links down for 0.01 link-seconds."
+    )
 
 
 def test_doubt_about_a_trials_timing_does_not_excuse_its_wrong_sum():
@@ -102,13 +107,13 @@ def test_a_degraded_link_is_shown_by_who_noticed_it_and_by_the_speed_that_it_lef
         " ".join(line.split())
         for line in summary(analyse([blind.events, alert.events])).splitlines()
     ]
-    assert lines[:4] == [
-        "scenario / detector faults detection no path stall speed outcome",
+    assert lines[1:5] == [
+        "detector faults detection path down alarms stall speed goodput outcome",
         "flaps",
-        "carrier 1 missed 0.0 ms 300 ms 25% absorbed",
-        "token 1 30 ms 0.0 ms 100 ms 50% absorbed",
+        "carrier 1 missed 0.0 ms 0 0 300 ms 25% 0.33 absorbed",
+        "token 1 30 ms 0.0 ms 0 0 100 ms 50% 0.55 absorbed",
     ]
-    assert lines[-1].startswith("Faults noticed, out of 1: 1 under token and none under carrier;")
+    assert "Faults noticed, out of 1: 1 under token and none under carrier;" in " ".join(lines)
 
 
 def test_noticing_a_modules_flaps_is_not_noticing_its_losses():
