@@ -18,7 +18,6 @@ import pytest
 from tests.engine import private_engine
 from tests.lanes import its_turn
 from tests.machine import CHECKOUT, copy_checkout, install
-from tests.outcomes import survived
 
 pytestmark = [pytest.mark.live, pytest.mark.patient]
 
@@ -136,7 +135,7 @@ def test_vagrant_up_gives_every_extra_as_pinned_and_results_land_on_the_host(vag
     with its_turn():
         assert set(works(vagrant("ssh", "-c", script, "--", "-T"))) >= set(EXTRAS)
     (fault,) = pd.read_csv(checkout / "runs/guest/faults.csv").itertuples()
-    assert (fault.detected, survived(fault)) == ("yes", True)
+    assert (fault.detected, fault.outcome) == ("yes", "absorbed")
 
     script = "pip freeze --exclude flap-testbed; find /etc/systemd/system -type l"
     installed = vagrant("ssh", "-c", script, "--", "-T").replace("+cpu", "").replace("_", "-")

@@ -85,19 +85,26 @@ def _by_its_statistic(expectation: Expectation, tables: Tables) -> Judgement:
     verdict = _verdict(found.value, expectation)
     if verdict == "pass" and left_out[_DOUBTFUL] > found.count:
         verdict = "inconclusive"
+    elif verdict == "pass" and left_out[_DOUBTFUL]:
+        with_all, _ = _measure(expectation, tables, doubtful_too=True)
+        if with_all and _verdict(with_all.value, expectation) == "fail":
+            verdict, notes = "inconclusive", f"{notes}; with those it is {_show(with_all.value)}"
     return Judgement(_describe(expectation), verdict, detail + notes)
 
 
-def _measure(expectation: Expectation, tables: Tables) -> tuple[Estimate | None, dict[str, int]]:
+def _measure(
+    expectation: Expectation, tables: Tables, doubtful_too: bool = False
+) -> tuple[Estimate | None, dict[str, int]]:
     metric, stat, filters = expectation.metric, expectation.stat, expectation.filters
-    ours = samples.sample(tables, metric, filters)
+    ours = samples.sample(tables, metric, filters, doubtful_too=doubtful_too)
     rows = _counted(ours.rows, stat)
     left_out = {_DOUBTFUL: ours.doubtful, "where it did not occur": ours.absent}
     for why, count in ours.rows["aside"].drop(rows.index).value_counts().items():
         left_out[f"as {why}"] = count
     if expectation.over is None:
         return estimates.estimate(rows, stat) if len(rows) else None, left_out
-    theirs = samples.sample(tables, metric, filters | {"detector": expectation.over})
+    filters |= {"detector": expectation.over}
+    theirs = samples.sample(tables, metric, filters, doubtful_too=doubtful_too)
     over, under = samples.paired(rows, _counted(theirs.rows, stat), "response")
     left_out[_DOUBTFUL] = max(ours.doubtful, theirs.doubtful)
     left_out["for want of a partner"] = len(rows) + ours.doubtful - left_out[_DOUBTFUL] - len(over)

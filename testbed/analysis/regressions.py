@@ -22,6 +22,8 @@ _WATCHED = {
     "recovery_ms": ("median", 100),
     "missed_faults": ("mean", 0),
     "false_alarms": ("mean", 0),
+    "wrong_steps": ("mean", 0),
+    "baseline_step_ms": ("median", 2),
     DEATHS: ("mean", 0),
     LOST_SHARE: ("mean", 0.05),
 }

@@ -142,6 +142,8 @@ def _least(rows: pd.DataFrame, metric: str) -> "pd.Series[float]":
     if metric in _DETECTION:
         was_due = (rows["detected"] != "already-down") & (rows["class"] != "stress")
         least = least.mask(least.isna() & was_due, math.inf)
+    if metric == "ghost_up_s":  # only a dead link can be one
+        least = least.mask(rows["class"] == "degraded")
     if metric == "reroute_ms":
         least = least.mask(least.isna() & (rows["detected"] == "missed"), math.inf)
     if metric == "recovery_ms":

@@ -35,7 +35,7 @@ def grid(tables: Tables) -> Grid | None:
 
 def _paired(tables: Tables) -> pd.DataFrame:
     """A strategy is whatever differs between the trials that meet one scenario and seed."""
-    trials = tables.trials.dropna(subset=["restarts", "goodput"])
+    trials = tables.trials.query("status != 'error'").dropna(subset=["restarts", "goodput"])
     keys = [key for key in (*tables.swept, "detector", "response") if trials[key].nunique() > 1]
     names = [_name(dict(row)) for _, row in trials[keys or ["response"]].iterrows()]
     trials = trials.assign(strategy=pd.Series(names, trials.index, object))

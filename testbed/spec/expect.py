@@ -62,6 +62,7 @@ TrialMetric = Literal[
     "detector_share",
 ]
 
+_MISHAPS = (*get_args(IntegrityMetric), "false_alarms", "missed_faults", "false_accusations")
 _PLAIN_STATS = ("median", "mean", "min", "max", "sum")
 _PERCENTILE = r"p([1-9][0-9]?(\.[0-9]{1,3})?)"
 
@@ -85,6 +86,7 @@ class Expectation(Model):
 
     metric: Literal[FaultMetric, TrialMetric]
     stat: Stat = "median"
+    """For an upper bound on a count of things that went wrong, the default is `max`."""
     below: Number | None = None
     above: Number | None = None
     scenario: str | None = None
@@ -99,6 +101,14 @@ class Expectation(Model):
     )
     sweep: dict[str, Any] | None = None
     """Only the trials with these swept values."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bound_every_trial(cls, data: Any) -> Any:
+        """A median would let one trial in three have wrong sums."""
+        if isinstance(data, dict) and data.get("metric") in _MISHAPS and data.get("above") is None:
+            return {"stat": "max"} | data
+        return data
 
     @model_validator(mode="after")
     def _check(self) -> Self:

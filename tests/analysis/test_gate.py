@@ -167,6 +167,24 @@ def test_a_median_is_the_same_in_the_first_table_in_pairs_and_at_the_gate(delays
     assert row["recovery"] == duration(float(gated.replace("never", "inf")))
 
 
+def test_by_default_no_trial_may_have_a_wrong_sum():
+    spoiled = Story(seed=3).steps(100, ok=False).steps_to_the_end()
+    journals = [survives(10), survives(10, seed=2), spoiled.events]
+    assert judged(journals, metric="wrong_steps", below=1).verdict == "fail"
+    assert judged(journals, metric="wrong_steps", stat="median", below=1).verdict == "pass"
+
+
+def test_a_bound_that_only_a_doubtful_trial_breaks_is_left_open():
+    journals = [survives(10), survives(90, late_ms=30, seed=2)]
+    assert judged(journals, metric="detect_ms", stat="max", below=20).verdict == "inconclusive"
+    assert judged(journals, metric="detect_ms", stat="max", below=99).verdict == "pass"
+
+
+def test_a_black_hole_passes_no_bound_on_the_ghosts_of_dead_links():
+    story = Story().fault("h0-s0", at=1000, effect="degraded", fault_class="degraded")
+    assert judged([story.events], metric="ghost_up_s", below=1).verdict == "inconclusive"
+
+
 def test_a_job_that_has_become_slower_is_a_regression_though_it_stalls_no_longer():
     def runs(step_ms):
         for seed in range(3):

@@ -11,7 +11,6 @@ from testbed.lab.client import open_lab
 from tests.lab.meter import Meter
 from tests.lab.wires import has_carrier, output
 from tests.machine import allows_user_namespaces, as_plain_user, eventually
-from tests.outcomes import survived
 
 pytestmark = pytest.mark.live
 
@@ -65,7 +64,7 @@ def test_the_token_works_over_a_standing_delay_with_no_false_alarm(run, runtime)
         duration="2s",
     )
     (fault,), (trial,) = tables.faults.itertuples(), tables.trials.itertuples()
-    assert (fault.detected, survived(fault)) == ("yes", True)
+    assert (fault.detected, fault.outcome) == ("yes", "absorbed")
     assert fault.ghost_down_s > 0.004  # coming back takes a round trip and more
     assert (trial.false_alarms, trial.wrong_steps) == (0, 0)
 

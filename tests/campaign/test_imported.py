@@ -11,10 +11,10 @@ from tests.samples import sample
 pytestmark = pytest.mark.live
 
 
-def survives(run, topology, link):
+def survives(run, topology, link, size="16KiB"):
     tables = run(
         topology=json.dumps(topology),
-        workload="{kind: allreduce, engine: ring, size: 16KiB}",
+        workload=f"{{kind: allreduce, engine: ring, size: {size}}}",
         faults=json.dumps({"kind": "flap", "at": "100ms", "link": link, "duration": "200ms"}),
         detectors="carrier",
         duration="600ms",
@@ -23,7 +23,7 @@ def survives(run, topology, link):
     (trial,), (fault,) = tables.trials.itertuples(), tables.faults.itertuples()
     assert (trial.steps > 0, trial.wrong_steps) == (True, 0)
     assert fault.carried_bytes > 0
-    assert fault.outcome in ("unaffected", "absorbed")
+    assert fault.outcome == "absorbed"
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_an_all_reduce_survives_a_flap_on_a_real_file(run, name, options, link):
     ids=["imported", "three tiers"],
 )
 def test_an_all_reduce_survives_a_flap(run, topology, link):
-    survives(run, topology, link)
+    survives(run, topology, link, size="128KiB")
 
 
 def test_a_whole_infiniband_fabric_comes_up_and_its_odd_hosts_reach_each_other():

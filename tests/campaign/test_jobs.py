@@ -11,7 +11,6 @@ from testbed.lab.client import open_lab
 from testbed.lab.kernel.fib import Tcp
 from tests.lab.wires import ask, output, signal_node
 from tests.machine import eventually
-from tests.outcomes import survived
 
 pytestmark = pytest.mark.live
 ENGINES = ("ring", "gloo", "mpi")
@@ -59,7 +58,7 @@ def test_a_silent_nic_failure_kills_every_job_under_none_and_none_under_token(ru
     tables = run(faults=NIC_DIES, detectors="[none, token]", **changes)
     none, token = tables.trials[:3], tables.trials[3:]
     assert list(none.ending) == ["stalled"] * 3
-    assert list(map(survived, tables.faults[3:].itertuples())) == [True] * 3
+    assert list(tables.faults.outcome) == ["died"] * 3 + ["absorbed"] * 3
     assert list(token.ending) == [None] * 3
     assert token.wrong_steps.sum() == token.false_alarms.sum() == 0
     assert (token.steps.to_numpy() > none.steps.to_numpy() + 3).all()

@@ -4,7 +4,6 @@ import pytest
 
 from testbed.analysis.tables import analyse
 from testbed.campaign.trial import run_trial
-from tests.outcomes import survived
 
 pytestmark = pytest.mark.live
 
@@ -36,7 +35,7 @@ def test_the_load_leaves_a_lost_nic_and_a_lost_leaf_and_comes_back(plan_of, engi
     changes = {"topology": topology, "workload": engine, "duration": "3s"}
     tables, shares_at = play(plan_of, faults=faults, **changes)
     assert [idle(shares_at(seconds)) for seconds in (0.9, 1.5, 2.4, 3)] == [[0], [], [3], []]
-    assert list(map(survived, tables.faults.itertuples())) == [True, True]
+    assert list(tables.faults.outcome) == ["absorbed"] * 2
 
 
 def test_nics_lost_on_two_hosts_cost_one_rail(plan_of):

@@ -9,7 +9,6 @@ import pytest
 
 from testbed import api
 from tests.machine import eventually
-from tests.outcomes import survived
 
 pytestmark = pytest.mark.live
 
@@ -115,7 +114,7 @@ def test_a_campaign_gives_the_same_findings(backend):
     assert results.passed
     assert list(results.faults.detected) == ["missed", "yes"]
     unaided, rescued = results.faults.itertuples()
-    assert (unaided.outcome, survived(rescued)) == ("absorbed", True)
+    assert (unaided.outcome, rescued.outcome) == ("absorbed", "absorbed")
     assert results.trials.wrong_steps.sum() == results.trials.false_alarms.sum() == 0
 
 

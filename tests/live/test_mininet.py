@@ -101,11 +101,11 @@ def test_a_campaign_runs_on_a_users_topo_found_beside_it(write):
         topology: {kind: mininet, file: dumbbell.py}
         workload: {kind: allreduce, size: 32KiB}
         faults: {kind: fail, at: 100ms, link: "s1:eth2", mode: silent}
-        detectors: [token]
+        detectors: [{kind: heartbeat, interval: 50ms}]
         duration: 1s
     """
     (fault,) = api.run(write(campaign)).faults.itertuples()
-    assert (fault.detected, fault.outcome in ("absorbed", "unaffected")) == ("yes", True)
+    assert (fault.detected, fault.outcome) == ("yes", "absorbed")
 
 
 @pytest.mark.live
