@@ -23,6 +23,16 @@ def eventually(condition, within_s=30):
     return value
 
 
+def whole_journals(out):
+    """Those of a results folder that have their last line."""
+    found = []
+    for path in sorted(out.glob("trials/*/events.jsonl")):
+        with suppress(FileNotFoundError):  # it has just been set aside
+            if b'"type": "end"' in path.read_bytes():
+                found.append(path)
+    return found
+
+
 def install(*commands):
     """A patient test installs what only it needs, while the other lane gets on."""
     subprocess.run([CHECKOUT / "scripts/system-packages", *commands], check=True)

@@ -27,9 +27,21 @@ class Injection:
         return self.start.t_ns
 
 
+def _complete(events: list[journal.Event]) -> list[journal.Event]:
+    """Leave out the last moments of a journal that is cut short, since they may have gaps.
+
+    The nodes' agents write out all that they hold before each `cost`. After the last one, a
+    verdict or a route may be missing only because they had not yet written it.
+    """
+    if any(type(event) is journal.End for event in reversed(events)):
+        return events
+    last = next((event for event in reversed(events) if type(event) is journal.Cost), events[-1])
+    return [event for event in events if event.t_ns <= last.t_ns or type(event) is journal.Trial]
+
+
 class Record:
     def __init__(self, events: Iterable[journal.Event]) -> None:
-        self.events = sorted(events, key=attrgetter("t_ns"))
+        self.events = _complete(sorted(events, key=attrgetter("t_ns")))
         self._by_type: dict[type, list[journal.Event]] = defaultdict(list)
         for event in self.events:
             self._by_type[type(event)].append(event)

@@ -7,6 +7,7 @@ would move a task to any idle worker, and knows nothing of which workers share t
 import secrets
 import threading
 import time
+import zlib
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -18,6 +19,7 @@ from typing import Any
 
 from testbed import __version__
 from testbed.campaign import machine, worker
+from testbed.campaign.partial import Keep
 from testbed.campaign.plan import Plan
 from testbed.campaign.series import Block, Turn
 from testbed.campaign.trial import failure
@@ -53,6 +55,35 @@ class _Machine:
     task: _Task | None = None
     failing: list[Block] = field(default_factory=list)
     """The blocks in which it has failed since its last sound trial."""
+
+
+class _Journals:
+    """Hands the lines that workers send to their trials' journals, in Dask's own thread.
+
+    Lines are dropped if they are another campaign's, or from an attempt that has been given up.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._by_machine: dict[str, tuple[str, Keep]] = {}
+
+    def expect(self, name: str, keep: Keep) -> str:
+        """Returns the mark that this machine's lines must have from now on."""
+        with self._lock:
+            self._by_machine[name] = (attempt := secrets.token_hex(8)), keep
+        return attempt
+
+    def drop(self, *names: str) -> None:
+        """Once this returns, nothing more of these machines' is written."""
+        with self._lock:
+            for name in names:
+                self._by_machine.pop(name, None)
+
+    def receive(self, event: tuple[float, tuple[str, bytes]]) -> None:
+        _, (attempt, packed) = event
+        with self._lock:
+            if keep := dict(self._by_machine.values()).get(attempt):
+                keep(zlib.decompress(packed))
 
 
 @contextmanager
@@ -92,6 +123,7 @@ class Cluster:
         """By a worker's address, its machine's name."""
         self._machines: dict[str, _Machine] = {}
         self._attempts: Counter[str] = Counter()
+        self._journals = _Journals()
 
     def require(self, plans: Sequence[Plan]) -> None:
         """Each machine is vetted when it is first seen, which may be in the middle of the run."""
@@ -100,6 +132,13 @@ class Cluster:
     def run(self, blocks: Sequence[Block], recorder: Recorder) -> None:
         self._recorder = recorder
         self._waiting = [b for b in blocks if any(t.trial.name not in recorder.finished for t in b)]
+        self._client.subscribe_topic(worker.JOURNALS, self._journals.receive)
+        try:
+            self._share_out()
+        finally:
+            self._journals.drop(*self._machines)
+
+    def _share_out(self) -> None:
         staffed = time.monotonic()
         while self._waiting or any(one.to_do for one in self._machines.values()):
             self._look_around()
@@ -161,7 +200,8 @@ class Cluster:
             plan, trial = turn = one.to_do[0]
             self._recorder.begin(turn)
             bare = replace(plan, trials=())
-            one.task = self._submit(one, turn, worker.run, bare, trial, self._backend)
+            attempt = self._journals.expect(one.name, partial(self._recorder.keep, turn))
+            one.task = self._submit(one, turn, worker.run, bare, trial, self._backend, attempt)
 
     def _take_a_block(self, one: _Machine) -> bool:
         """One that another machine began is left to it; or if it has gone, is run again whole."""
@@ -189,6 +229,7 @@ class Cluster:
         except Exception:  # its worker has gone, and taken the result along
             return self._lose(one, task, "its worker was lost")
         one.task = None
+        self._journals.drop(one.name)
         if task.turn is None:
             one.vetted, one.refusal = True, result.get("refused")
             return self._recorder.on_machine(one.name, result)
@@ -210,6 +251,7 @@ class Cluster:
 
     def _lose(self, one: _Machine, task: _Task, why: str) -> None:
         task.future.cancel()
+        self._journals.drop(one.name)
         one.task, what = None, task.turn.trial.name if task.turn else one.name
         self._attempts[what] += 1
         if self._attempts[what] < _MOST_ATTEMPTS:

@@ -1,4 +1,7 @@
-"""A results folder. Each file appears whole or not at all, and results are never overwritten."""
+"""A results folder. Results are never overwritten.
+
+Each file appears whole or not at all, but for the journal of a trial that is under way.
+"""
 
 import fcntl
 import gc
@@ -79,6 +82,9 @@ class Folder:
     def write_manifest(self, manifest: Manifest) -> None:
         self.write("manifest.json", json.dumps(manifest.stored(), indent=2) + "\n")
 
+    def journal_path(self, trial: str) -> Path:
+        return self.path / "trials" / trial / "events.jsonl"
+
     def write_journal(self, trial: str, events: list[journal.Event]) -> None:
         self.write(f"trials/{trial}/events.jsonl", stored.dump(events))
 
@@ -87,7 +93,7 @@ class Folder:
         tables = digest.tables()
         for name, table in zip(_TABLES, (tables.trials, tables.faults), strict=True):
             text = sheets.dump(table)
-            if digest.cut_short and not self._holds(name, text):
+            if digest.whole < manifest.finished and not self._holds(name, text):
                 self.set_aside(name)
             self.write(name, text)
         self.write("report.html", page(digest, manifest.stored(), manifest.gate(tables)))
@@ -134,7 +140,7 @@ class Folder:
 
     def events(self, trial: str) -> list[journal.Event]:
         """One that was cut short within its first line is given a bare one."""
-        events = stored.load(path := self.path / "trials" / trial / "events.jsonl")
+        events = stored.load(path := self.journal_path(trial))
         if events and (named := cast(journal.Trial, events[0]).trial) != trial:
             raise InputError(f"{path}: this is the journal of {quote(named)}, out of its place")
         return events or [journal.Trial(0, trial, "?", "?", "?", 0, 0, 0, 0, {})]

@@ -1,14 +1,19 @@
 """Takes a campaign from nothing, or from where it stopped, to a results folder.
 
-Each trial is on disk before another is counted, so however a run ends, it can be resumed.
+A trial's journal goes to disk as it runs, and is whole before the trial is counted. So however a
+run ends, what it measured is kept, and it can be resumed.
 """
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from testbed import journal
+from testbed.analysis.record import CUT_SHORT
 from testbed.campaign.manifest import Manifest, now
+from testbed.campaign.partial import PartialJournal
 from testbed.campaign.plan import Trial
 from testbed.campaign.results import SUMMARIES, Folder
 from testbed.campaign.series import Series, Turn
@@ -34,6 +39,7 @@ class Run:
         self.manifest, self.digest = manifest, Digest()
         self.metrics_url = metrics_url
         self.finished: dict[str, str | None] = {}
+        self._under_way: dict[str, PartialJournal] = {}
         self._resuming = resume and folder.is_taken
         if self._resuming:
             self._take_up()
@@ -47,7 +53,7 @@ class Run:
         return [turn for turn in self._series.turns if turn.trial.name not in self.finished]
 
     def execute(self, on_trial: Callable[[Trial], None] = lambda trial: None) -> None:
-        """However this ends, the folder is left with the report of the trials that finished.
+        """However this ends, the folder is left with the report of all that was measured.
 
         `on_trial` is called as each begins.
         """
@@ -57,7 +63,7 @@ class Run:
                 self._folder.check_free()
             elif self._folder.trials() != self._found:
                 raise InputError(f"another run has just written to {self._folder.path}; try again")
-            elif len(self._found) < self.manifest.finished:  # its tables know more than is left
+            elif self.digest.whole < self.manifest.finished:  # its tables know more than is left
                 for name in SUMMARIES:
                     self._folder.set_aside(name)
             self._write_manifest()
@@ -65,7 +71,9 @@ class Run:
                 if self.missing:
                     self._venue.run(self._series.blocks, self)
             except BaseException:
-                with suppress(MachineError):  # the first cause is the one to tell
+                with suppress(InputError, MachineError):  # the first cause is the one to tell
+                    self._read_unfinished()
+                with suppress(MachineError):
                     self._folder.write_report(self.digest, self.manifest)
                 raise
             self._folder.write_report(self.digest, self.manifest)
@@ -83,8 +91,12 @@ class Run:
         self.digest.forget(name)
         self._write_manifest()
         self._folder.set_aside(f"trials/{name}")
+        self._under_way[name] = PartialJournal(self._folder.journal_path(name))
         self._on_trial(turn.trial)
         return self._folder.make_room(name) if turn.plan.campaign.capture else None
+
+    def keep(self, turn: Turn, lines: bytes) -> None:
+        self._under_way[turn.trial.name].append(lines)
 
     def finish(
         self, turn: Turn, outcome: Outcome, files: Mapping[str, bytes] | None = None
@@ -92,10 +104,28 @@ class Run:
         name = turn.trial.name
         for file, content in (files or {}).items():
             self._folder.write(f"trials/{name}/{Path(file).name}", content)
-        self._folder.write_journal(name, outcome.events)
-        self.digest.add(entry := Entry.of(outcome.events))
+        self._folder.write_journal(name, events := self._fullest(name, outcome.events))
+        self.digest.add(entry := Entry.of(events))
         self.finished[name] = entry.machine
+        del self._under_way[name]
         self.manifest.data["mechanisms"] |= outcome.mechanisms
+        self._write_manifest()
+
+    def _fullest(self, name: str, events: list[journal.Event]) -> list[journal.Event]:
+        """A trial that failed with nothing but its reason keeps what it had sent until then."""
+        _, *measured, end = events
+        if measured or not self._under_way[name].path.exists():
+            return events
+        _, *measured = kept = self._folder.events(name)
+        return [*kept, replace(end, t_ns=max(e.t_ns for e in measured))] if measured else events
+
+    def _read_unfinished(self) -> None:
+        """The run may have been stopped just after a journal was whole, and that one counts."""
+        for name, partial in self._under_way.items():
+            if partial.path.exists():
+                self.digest.add(entry := self._folder.entry(name))
+                if entry.error != CUT_SHORT:
+                    self.finished[name] = entry.machine
         self._write_manifest()
 
     def _write_manifest(self) -> None:

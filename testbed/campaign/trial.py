@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, cast
 from testbed import journal
 from testbed.campaign import machine, monitoring
 from testbed.campaign.jobs import PlacedJob
+from testbed.campaign.partial import Keep, Transcript, copying
 from testbed.campaign.plan import Plan, Trial, slug
 from testbed.errors import InputError, MachineError
 from testbed.fabric.addresses import Addresses, dotted
@@ -44,8 +45,12 @@ def run_trial(
     backend: Choice = NETNS,
     folder: Path | None = None,
     endpoint: "Endpoint | None" = None,
+    keep: Keep | None = None,
 ) -> Outcome:
-    """`folder` is for the campaign's captures, which are not made without one."""
+    """`folder` is for the campaign's captures, which are not made without one.
+
+    `keep` is given the journal as it grows, from the start of the warm-up.
+    """
     workload = plan.campaign.workload
     tcp = Tcp(workload.rto_min, workload.congestion_control)
     programs = {name: how[0] for stage in _stages(plan, trial) for name, how in stage.items()}
@@ -54,7 +59,7 @@ def run_trial(
             captures = [stack.enter_context(c) for c in _captures(lab, plan, folder)]
             if endpoint:
                 stack.enter_context(_exported(lab, plan, endpoint))
-            outcome = run_in(lab, plan, trial)
+            outcome = run_in(lab, plan, trial, keep)
         if missed := sum(capture.missed for capture in captures):
             outcome.mechanisms[f"capture in {trial.name}"] = f"missed {missed} frames"
         return outcome
@@ -70,10 +75,10 @@ def failure(plan: Plan, trial: Trial, reason: str, on: str | None = None) -> Out
     return Outcome([header, journal.End(0, reason)], {})
 
 
-def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
+def run_in(lab: Lab, plan: Plan, trial: Trial, keep: Keep | None = None) -> Outcome:
     """Run a trial in a lab that is up, and that nothing has run in yet."""
     campaign, mechanisms = plan.campaign, dict(lab.mechanisms)
-    started_ns, zero_ns, error = time.monotonic_ns(), None, None
+    header, zero_ns, error = _header(plan, trial, time.monotonic_ns()), None, None
     try:
         programs, within_s = [], _READY_WITHIN_S + plan.warmup_ns / 1e9
         for stage in _stages(plan, trial):
@@ -87,16 +92,20 @@ def run_in(lab: Lab, plan: Plan, trial: Trial) -> Outcome:
         if campaign.stream:
             lab.tell("stream", zero_ns)
         times = (zero_ns, campaign.duration, plan.warmup_ns, campaign.workload.stall_limit)
-        mechanisms |= lab.play(Timetable(trial.schedule, *times))
-        for name in reversed(programs):
-            lab.stop(name)
+        transcript = Transcript(lab.read_journal, _dated(header, zero_ns), zero_ns)
+        with copying(transcript, keep) if keep else nullcontext():
+            mechanisms |= lab.play(Timetable(trial.schedule, *times))
+            for name in reversed(programs):
+                lab.stop(name)
     except MachineError as refusal:
         error = str(refusal)
     end = journal.End(time.monotonic_ns(), error)
-    zero_unix_ns = time.time_ns() - time.monotonic_ns() + (zero_ns or end.t_ns)
-    header = replace(_header(plan, trial, started_ns), zero_unix_ns=zero_unix_ns)
-    events = [header, *lab.events(), end]
+    events = [_dated(header, zero_ns or end.t_ns), *lab.events(), end]
     return Outcome([event.since(zero_ns or end.t_ns) for event in events], mechanisms)
+
+
+def _dated(header: journal.Trial, zero_ns: int) -> journal.Trial:
+    return replace(header, zero_unix_ns=time.time_ns() - time.monotonic_ns() + zero_ns)
 
 
 def _captures(lab: Lab, plan: Plan, folder: Path | None) -> Iterator[Capture]:

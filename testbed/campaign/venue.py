@@ -1,6 +1,7 @@
 """The seam between a run and wherever its trials take place, and the usual place: this machine."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -25,6 +26,9 @@ class Recorder(Protocol):
     def begin(self, turn: Turn) -> Path | None:
         """Any earlier attempt is taken off the record. Returns a folder, if it has captures."""
 
+    def keep(self, turn: Turn, lines: bytes) -> None:
+        """Add to the journal of a trial that has begun. Another thread may, until it finishes."""
+
     def finish(
         self, turn: Turn, outcome: Outcome, files: Mapping[str, bytes] | None = None
     ) -> None:
@@ -36,7 +40,7 @@ class Venue(Protocol):
         """Refuse, before anything is written, plans that cannot run here."""
 
     def run(self, blocks: Sequence[Block], recorder: Recorder) -> None:
-        """Run whichever trials are not finished. The recorder is called from this thread only."""
+        """Run whichever trials are not finished. Only `keep` is called from another thread."""
 
 
 class Here:
@@ -54,8 +58,9 @@ class Here:
                 continue
             for turn in block:  # with any that another machine ran, so that pairs are fair
                 if recorder.finished.get(turn.trial.name) != machine.name():
-                    folder = recorder.begin(turn)
-                    recorder.finish(turn, run_trial(*turn, self._backend, folder, self._endpoint))
+                    folder, keep = recorder.begin(turn), partial(recorder.keep, turn)
+                    outcome = run_trial(*turn, self._backend, folder, self._endpoint, keep)
+                    recorder.finish(turn, outcome)
 
 
 def describe(plans: Sequence[Plan]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import socket
 import time
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,11 +13,16 @@ from typing import Any
 
 from testbed import __version__
 from testbed.campaign import doctor, machine, venue
+from testbed.campaign.partial import Keep
 from testbed.campaign.plan import Plan, Trial, configure_detectors
 from testbed.campaign.trial import Outcome, run_trial
 from testbed.errors import InputError, MachineError
 from testbed.lab.backends import Choice
 from testbed.spec import limits
+
+JOURNALS = "flap-testbed-journals"
+"""The topic of Dask's event log on which journals go back as they grow. A scheduler remembers the
+last thousand messages of every topic for good, so all trials share one, and lines are packed."""
 
 _POLL_S = 0.05
 
@@ -34,11 +40,21 @@ def vet(plans: Sequence[Plan], backend: Choice, version: str) -> dict[str, Any]:
     return venue.describe(plans)
 
 
-def run(plan: Plan, trial: Trial, backend: Choice) -> tuple[Outcome, dict[str, bytes]]:
-    """With the trial's captures, by name."""
+def run(
+    plan: Plan, trial: Trial, backend: Choice, attempt: str
+) -> tuple[Outcome, dict[str, bytes]]:
+    """With the trial's captures, by name. Meanwhile its journal is sent, marked `attempt`."""
     with _the_machine(), TemporaryDirectory() as folder:
-        outcome = run_trial(_for_here(plan), trial, backend, Path(folder))
+        outcome = run_trial(_for_here(plan), trial, backend, Path(folder), keep=_sender(attempt))
         return outcome, {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def _sender(attempt: str) -> Keep:
+    """Dask waits for no answer to a message, so a caller that has gone holds nothing up."""
+    from distributed import get_worker
+
+    this_worker = get_worker()
+    return lambda lines: this_worker.log_event(JOURNALS, (attempt, zlib.compress(lines, 1)))
 
 
 def _for_here(plan: Plan) -> Plan:

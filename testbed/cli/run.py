@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Run a campaign on a live fabric, and compare its detectors.
 
-    CAMPAIGN is a library name or a file. Ctrl-C keeps the trials that have finished.
+    CAMPAIGN is a library name or a file. Ctrl-C keeps all that has been measured.
     """
     from testbed.campaign.plan import slug
     from testbed.campaign.series import make_series

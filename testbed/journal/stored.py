@@ -12,17 +12,31 @@ from typing import Any, cast
 
 from pydantic import TypeAdapter, ValidationError
 
+from testbed import journal
 from testbed.errors import InputError, quote
 from testbed.journal import FORMAT, TYPES, Event, Fault, Forwarding, LinkNews, Probes, Trial
 from testbed.journal.telemetry import Counters, PortReading
 
 _OPENING = re.compile(rb'\{"t_ns": -?\d+, "type": "([a-z]+)"')
+_STAMP = b'{"t_ns": '
 _CHECKED = (Fault, Forwarding, LinkNews, PortReading, Probes)
 _JOB_KEYS = ("ranks", "size_bytes", "ideal_step_ns")
 
 
 def dump(events: Iterable[Event]) -> str:
     return "".join(event.to_json() + "\n" for event in events)
+
+
+def retime(line: bytes, zero_ns: int) -> tuple[int, bytes]:
+    """Count a running lab's line from time zero. Returns its time, and the line as it is stored.
+
+    Most lines hold no time but their stamp, and it is ten times quicker not to parse those.
+    """
+    stamp, _, rest = line.partition(b",")
+    t_ns = int(stamp.removeprefix(_STAMP)) - zero_ns
+    if b'_ns"' in rest:
+        return t_ns, dump(event.since(zero_ns) for event in journal.parse([line])).encode()
+    return t_ns, b"%b%d,%b" % (_STAMP, t_ns, rest)
 
 
 def load(path: Path) -> list[Event]:

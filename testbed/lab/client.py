@@ -172,6 +172,11 @@ class Lab(Remote):
         self._spool.seek(0)
         return journal.parse(line for line in self._spool if line.endswith(b"\n"))
 
+    def read_journal(self, offset: int = 0) -> bytes:
+        """The owner reads the file itself, from any thread, so this costs the lab nothing."""
+        written = self.peek(offset, os.fstat(self._spool.fileno()).st_size - offset)
+        return written[: written.rfind(b"\n") + 1]
+
     def peek(self, offset: int, most_bytes: int) -> bytes:
         """Part of the journal as it is written, from any thread, at no cost to the lab."""
         return os.pread(self._spool.fileno(), most_bytes, offset)

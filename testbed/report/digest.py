@@ -36,8 +36,9 @@ class Digest:
         self._tables: Tables | None = None
 
     @property
-    def cut_short(self) -> bool:
-        return any(entry.error == CUT_SHORT for entry in self.entries.values())
+    def whole(self) -> int:
+        """How many of the journals are not cut short."""
+        return sum(entry.error != CUT_SHORT for entry in self.entries.values())
 
     @property
     def cards(self) -> list[Card]:

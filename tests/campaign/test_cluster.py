@@ -7,18 +7,19 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from distributed import Client
 
 from testbed import api
 from testbed.campaign import cluster, worker
 from testbed.campaign.trial import Outcome, failure
-from testbed.journal import End
+from testbed.journal import End, stored
 from testbed.lab.backends import NETNS
-from tests.machine import eventually
+from tests.machine import eventually, whole_journals
 
 pytestmark = pytest.mark.live
 
@@ -84,13 +85,19 @@ def spans(out):
         yield header["zero_unix_ns"] + header["t_ns"], header["zero_unix_ns"] + end["t_ns"]
 
 
+def replaced_whole(out):
+    """The finished trials that were run again."""
+    journals = out.glob("replaced/*/events.jsonl")
+    return [path for path in journals if isinstance(stored.load(path)[-1], End)]
+
+
 def test_two_workers_on_one_machine_take_turns_and_a_killed_ones_trial_runs_again(
     client, hire, tmp_path
 ):
     workers = hire("one", "one")
     with ThreadPoolExecutor() as pool:
         run = pool.submit(api.run, CAMPAIGN, out=tmp_path, scheduler=client.scheduler.address)
-        eventually(lambda: list(tmp_path.glob("trials/*/events.jsonl")), 120)
+        eventually(lambda: whole_journals(tmp_path), 120)
         eventually(lambda: len(list(tmp_path.glob("trials/*"))) == 2)
         (victim,) = eventually(lambda: busy(client))
         workers[victim].kill()
@@ -99,21 +106,46 @@ def test_two_workers_on_one_machine_take_turns_and_a_killed_ones_trial_runs_agai
     assert set(results.trials.machine) == {"one"}
     assert all(a[1] < b[0] for a, b in pairwise(sorted(spans(tmp_path))))
     assert len(list(tmp_path.glob("trials/*/*.pcap"))) == 4
-    assert list(tmp_path.glob("replaced/*/events.jsonl")) == []
+    assert replaced_whole(tmp_path) == []
 
 
 def test_when_a_machine_is_lost_its_pairs_are_run_again_whole_on_another(client, hire, tmp_path):
     workers = hire("left", "right")
     with ThreadPoolExecutor() as pool:
         run = pool.submit(api.run, CAMPAIGN, out=tmp_path, scheduler=client.scheduler.address)
-        (first,) = eventually(lambda: list(tmp_path.glob("trials/1-*/events.jsonl")), 120)
+        (first,) = eventually(
+            lambda: [it for it in whole_journals(tmp_path) if it.match("1-*/*")], 120
+        )
         lost = json.loads(first.read_text().partition("\n")[0])["machine"]
         workers["w0" if lost == "left" else "w1"].kill()
         results = run.result(300)
     assert set(results.trials.machine) == {"left", "right"} - {lost}
     assert (len(results.trials), len(list(tmp_path.glob("trials/*")))) == (4, 4)
-    assert [path.parent.name[:4] for path in tmp_path.glob("replaced/*/events.jsonl")] == ["1-1-"]
+    assert [path.parent.name[:4] for path in replaced_whole(tmp_path)] == ["1-1-"]
     assert api.load(tmp_path).passed
+
+
+def test_a_journal_comes_back_as_it_grows_and_outlasts_its_worker(
+    client, hire, tmp_path, monkeypatch
+):
+    def has_a_verdict():
+        events = [e for path in tmp_path.glob("trials/*/events.jsonl") for e in stored.load(path)]
+        since_verdict = dropwhile(lambda e: (e.type, e.t_ns > 0) != ("verdict", True), events)
+        return any(event.type == "cost" for event in since_verdict)
+
+    (victim,) = hire("one").values()
+    campaign = CAMPAIGN | {"detectors": "carrier", "seeds": 1, "duration": "1h"}
+    monkeypatch.setattr(cluster, "PATIENCE_S", 0)
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(api.run, campaign, out=tmp_path, scheduler=client.scheduler.address)
+        try:
+            eventually(has_a_verdict, 120)
+        finally:
+            victim.kill()
+        with pytest.raises(api.MachineError, match="has had no worker"):
+            run.result(300)
+    assert list(pd.read_csv(tmp_path / "trials.csv").reason) == ["the journal is cut short"]
+    assert list(pd.read_csv(tmp_path / "faults.csv").detected) == ["yes"]
 
 
 def test_a_cluster_with_no_worker_or_no_fit_one_says_so(client, hire, monkeypatch):
@@ -133,6 +165,9 @@ class Instant:
 
     def run(self, _, workers):
         return {workers[0]: workers[0]}
+
+    def subscribe_topic(self, topic, handler):
+        pass
 
     def submit(self, task, key, workers):
         result = {}

@@ -12,7 +12,7 @@ import pytest
 from testbed import api, journal
 from testbed.campaign import trial, venue
 from testbed.campaign.results import Folder
-from tests.machine import eventually
+from tests.machine import eventually, whole_journals
 
 QUICK = """\
 topology: {kind: rail, hosts: 2, rails: 1, spines: 0}
@@ -126,7 +126,7 @@ def test_one_failed_trial_does_not_end_the_campaign(write, monkeypatch):
 def test_a_real_run_survives_sigkill_and_then_a_disk_that_is_really_full(testbed, write, tmp_path):
     command, out = ["run", write(QUICK), "--out", "out", "--resume"], tmp_path / "out"
     with subprocess.Popen([sys.executable, "-m", "testbed", *command], cwd=tmp_path) as run:
-        (first,) = eventually(lambda: sorted(out.glob("trials/*/events.jsonl"))[:1])
+        (first,) = eventually(lambda: whole_journals(out)[:1])
         run.kill()
     before = first.read_bytes()
 

@@ -13,6 +13,7 @@ from tests.machine import (
     as_plain_user,
     eventually,
     marked_processes,
+    whole_journals,
     without_namespaces,
 )
 
@@ -84,7 +85,7 @@ def test_ctrl_c_keeps_the_finished_trials_and_leaves_nothing_running(write, tmp_
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
-        eventually(lambda: list(out.glob("trials/*/events.jsonl")))
+        eventually(lambda: whole_journals(out))
         eventually(lambda: len(marked_processes(mark)) >= 8)
         os.killpg(run.pid, number)
         stderr = run.communicate(timeout=60)[1]
@@ -92,7 +93,7 @@ def test_ctrl_c_keeps_the_finished_trials_and_leaves_nothing_running(write, tmp_
     kept = [row["trial"] for row in rows(out / "trials.csv")]
     assert kept == sorted(path.name for path in (out / "trials").iterdir())
     assert (out / "report.html").exists()
-    assert f"{len(kept)} of 6 trials finished" in stderr
+    assert f"{len(whole_journals(out))} of 6 trials finished" in stderr
     assert "Traceback" not in stderr
 
 

@@ -1,0 +1,103 @@
+"""The journal of a trial that is under way, copied out of the lab so that it outlives the run.
+
+Wherever the copy stops, it is a stored journal that lacks only its end: the header comes first,
+times count from time zero, and nothing is missing from before its last event.
+"""
+
+import logging
+import os
+import threading
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from operator import itemgetter
+from pathlib import Path
+
+from testbed import journal
+from testbed.journal import stored
+from testbed.lab.kernel.priority import JOB_NICENESS
+
+Keep = Callable[[bytes], None]
+"""Takes the next whole lines of a journal. It may be called from any one thread."""
+
+Read = Callable[[int], bytes]
+"""Gives the whole lines of a lab's journal from an offset on."""
+
+SETTLE_NS = 400_000_000
+"""How long an event is held back, so that earlier ones can still be put before it. Programs write
+some events after they have stamped them; a node's routes wait longest, a quarter of a second."""
+
+_EVERY_S = 0.2
+_TIME = itemgetter(0)
+
+_log = logging.getLogger(__name__)
+
+
+class Transcript:
+    """Turns a lab's journal, which is in order of writing, into the lines of a stored one."""
+
+    def __init__(self, read: Read, header: journal.Trial, zero_ns: int) -> None:
+        self._read, self._zero_ns, self._offset = read, zero_ns, 0
+        self._header: list[journal.Event] = [header.since(zero_ns)]
+        self._held: list[tuple[int, bytes]] = []
+
+    def until(self, settled_ns: int) -> bytes:
+        """The lines up to this time on the lab's clock that no earlier call has given."""
+        written = self._read(self._offset)
+        self._offset += len(written)
+        news = [stored.retime(line, self._zero_ns) for line in written.splitlines(keepends=True)]
+        lines = sorted(self._held + news, key=_TIME)
+        count = bisect_right(lines, settled_ns - self._zero_ns, key=_TIME)
+        opening, self._header, self._held = stored.dump(self._header), [], lines[count:]
+        return opening.encode() + b"".join(line for _, line in lines[:count])
+
+
+@contextmanager
+def copying(transcript: Transcript, keep: Keep) -> Iterator[None]:
+    """Copy in the background during the block, and once more however it ends.
+
+    A block that ends normally must have stopped the lab's programs, so nothing is then held back.
+    """
+    over, settle_ns = threading.Event(), SETTLE_NS
+
+    def copy() -> None:
+        # Linux keeps a niceness for each thread. Any lower, and a busy job could starve the copy.
+        os.nice(JOB_NICENESS)
+        last = False
+        try:
+            while not last:
+                last = over.wait(_EVERY_S)
+                if lines := transcript.until(time.monotonic_ns() - settle_ns):
+                    keep(lines)
+        except Exception as error:  # the trial itself may yet be sound
+            _log.warning("the journal is no longer being saved as the trial runs: %s", error)
+
+    thread = threading.Thread(target=copy, name="journal", daemon=True)
+    thread.start()
+    try:
+        yield
+        settle_ns = 0
+    finally:
+        over.set()
+        thread.join()
+
+
+class PartialJournal:
+    """The file that the copy goes to. What a full disk refuses is written once there is room."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._unwritten, self._warned = path, bytearray(), False
+
+    def append(self, lines: bytes) -> None:
+        self._unwritten += lines
+        try:
+            self.path.parent.mkdir(exist_ok=True)
+            with self.path.open("ab", buffering=0) as file:
+                while self._unwritten and (written := file.write(self._unwritten)):
+                    del self._unwritten[:written]
+        except OSError as error:
+            if not self._warned:
+                advice = "the trial goes on, and its journal will catch up if that is put right"
+                _log.warning("%s cannot be written: %s; %s", self.path, error.strerror, advice)
+            self._warned = True
