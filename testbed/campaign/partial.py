@@ -88,9 +88,18 @@ class PartialJournal:
 
     def __init__(self, path: Path) -> None:
         self.path, self._unwritten, self._warned = path, bytearray(), False
+        self._lines = 0
+
+    def complete(self, events: list[journal.Event]) -> bool:
+        """Add the last of a trial's events, if that is all it lacks. True if it is then whole."""
+        if self._lines != len(events) - 1:
+            return False
+        self.append(stored.dump(events[-1:]).encode())
+        return not self._unwritten
 
     def append(self, lines: bytes) -> None:
         self._unwritten += lines
+        self._lines += lines.count(b"\n")
         try:
             self.path.parent.mkdir(exist_ok=True)
             with self.path.open("ab", buffering=0) as file:

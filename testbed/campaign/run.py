@@ -104,7 +104,12 @@ class Run:
         name = turn.trial.name
         for file, content in (files or {}).items():
             self._folder.write(f"trials/{name}/{Path(file).name}", content)
-        self._folder.write_journal(name, events := self._fullest(name, outcome.events))
+        events = self._fullest(name, outcome.events)
+        try:
+            self._folder.write_journal(name, events)
+        except MachineError:  # the disk may have room for the journal, but not for it twice
+            if not self._under_way[name].complete(events):
+                raise
         self.digest.add(entry := Entry.of(events))
         self.finished[name] = entry.machine
         del self._under_way[name]

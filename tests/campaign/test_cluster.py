@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from itertools import dropwhile, pairwise
@@ -17,7 +18,7 @@ from distributed import Client
 from testbed import api
 from testbed.campaign import cluster, worker
 from testbed.campaign.trial import Outcome, failure
-from testbed.journal import End, stored
+from testbed.journal import Cost, End, stored
 from testbed.lab.backends import NETNS
 from tests.machine import eventually, whole_journals
 
@@ -167,7 +168,7 @@ class Instant:
         return {workers[0]: workers[0]}
 
     def subscribe_topic(self, topic, handler):
-        pass
+        self.hear = handler
 
     def submit(self, task, key, workers):
         result = {}
@@ -184,6 +185,34 @@ def test_a_machine_whose_trials_keep_failing_is_left_out_and_its_work_is_done_ag
     )
     trials = api.run(CAMPAIGN | {"seeds": range(8)}, scheduler="instant").trials
     assert (len(trials), set(trials.machine), set(trials.status)) == (16, {"sound"}, {"ok"})
+
+
+class Failing(Instant):
+    """Each attempt sends two lines and fails. Those that were given up go on sending theirs."""
+
+    def __init__(self):
+        self.attempts = []
+
+    def submit(self, task, key, workers):
+        if task.func is not worker.run:
+            return super().submit(task, key, workers)
+        plan, trial, _, attempt = task.args
+        self.attempts.append(attempt)
+        for number, its in enumerate(self.attempts, 1):
+            lines = stored.dump([failure(plan, trial, "").events[0], Cost(number, 0, 0, 0)])
+            self.hear((0, (its, zlib.compress(lines.encode()))))
+        return SimpleNamespace(status="error", exception=lambda: "it broke", cancel=lambda: None)
+
+
+def test_each_lost_attempt_keeps_its_own_lines_and_no_others(monkeypatch, tmp_path):
+    monkeypatch.setattr(cluster, "_POLL_S", 0)
+    monkeypatch.setattr(
+        cluster, "connect", lambda *_: nullcontext(cluster.Cluster(Failing(), NETNS))
+    )
+    api.run(CAMPAIGN | {"seeds": 1, "detectors": "none"}, out=tmp_path, scheduler="failing")
+    first, second, last = (stored.load(it)[1:] for it in sorted(tmp_path.glob("*/*/events.jsonl")))
+    assert (first, second) == ([Cost(1, 0, 0, 0)], [Cost(2, 0, 0, 0)])
+    assert last == [Cost(3, 0, 0, 0), End(3, "its worker failed: it broke, on each of 3 attempts")]
 
 
 def test_a_scheduler_that_is_not_there_is_named(monkeypatch, tmp_path):

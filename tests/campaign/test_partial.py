@@ -171,6 +171,25 @@ def test_a_trial_that_is_interrupted_once_its_journal_is_whole_counts(
     assert finished(tmp_path / "out") == 1
 
 
+def test_a_journal_with_no_room_to_be_rewritten_is_finished_where_it_is(
+    trials_go, write, tmp_path, monkeypatch
+):
+    def refuse(*_):
+        raise api.MachineError("No space left on device")
+
+    trials_go.append(None)
+    monkeypatch.setattr(Folder, "write_journal", refuse)
+    api.run(write(LONG), out=tmp_path / "out", settings={"workload": "none"})
+    assert (finished(tmp_path / "out"), api.load(tmp_path / "out").passed) == (1, True)
+
+
+def test_a_copy_that_lacks_more_than_its_end_is_never_passed_off_as_whole(tmp_path):
+    partial = PartialJournal(tmp_path / "events.jsonl")
+    partial.append(stored.dump([HEADER]).encode())
+    assert not partial.complete([HEADER, journal.Cost(0, 0, 0, 0), journal.End(1)])
+    assert stored.load(partial.path) == [HEADER]
+
+
 def test_a_trial_that_fails_keeps_what_it_had_measured(trials_go, write, tmp_path):
     trials_go.append("MemoryError")
     results = api.run(write(LONG), out=tmp_path / "out")
