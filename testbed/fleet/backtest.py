@@ -92,7 +92,7 @@ class _Model:
             resume_time=lived["stall_ms"].mean() / 1000 if rescues else 0,
             degraded_ratio=1 if ratios.empty else min(1, ratios.median()),
             restore_time=math.inf,
-            regroup_time=2 * _ROLL_CALL_S,  # without the host, and with it again
+            regroup_time=_ROLL_CALL_S,
         )
         if isinstance(job, Train):
             read_s = _ROLL_CALL_S + 8 * job.state_bytes / job.storage

@@ -96,7 +96,8 @@ def blow(
         case "spare":
             return Blow(down=inputs.stall_limit + spare_wait_s + inputs.swap_time)
         case "elastic":
-            regrouping_s = inputs.stall_limit + inputs.regroup_time
+            # It regroups without the node, and again when the node rejoins.
+            regrouping_s = inputs.stall_limit + 2 * inputs.regroup_time
             return Blow(regrouping=regrouping_s, short_handed=outage_s + inputs.restore_time)
         case _:
             return Blow(down=inputs.stall_limit + outage_s + inputs.restore_time)
