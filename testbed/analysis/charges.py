@@ -75,7 +75,7 @@ class Charges:
         self._of_fault = {claim.cause.fault: claim for claim in claims}
         self._blamed: list[_Claim] = []  # for the last slow step, until the job is at full speed
         self._killers: list[_Claim] = []
-        self._spoilers: list[_Claim] = []
+        self._corrupting = [c for c in claims if c.cause.corrupts and c.in_use]
         self._walk(deque(claim for claim in claims if claim.first <= claim.last))
         for fault, account in self.accounts.items():
             if self._drags(account):
@@ -108,12 +108,12 @@ class Charges:
             max(felt, key=lambda claim: claim.cause.erratic).account.quick_ns.append(period.late_ns)
 
     def _charge(self, index: int, period: Period, claims: list[_Claim]) -> None:
+        # Weights that have gone wrong stay wrong, however long ago their fault ended.
+        spoilers = [claim for claim in self._corrupting if claim.first <= index][-1:]
         blamed = self._to_blame(index, period, claims)
-        if period.spoiled_ns and self._spoilers:
-            self._split(index, period.spoiled_ns, self._spoilers)
-        else:
-            self._spoilers = blamed if period.spoiled_ns else []
-            self._split(index, period.spoiled_ns, blamed)
+        self._split(index, period.spoiled_ns, spoilers or blamed)
+        if spoilers and not (self._progress.is_slow(period) or period.undone_ns):
+            return
         if not blamed:
             self.uncharged.append(period)
             return
@@ -134,11 +134,22 @@ class Charges:
             if named := remedied or self._killers:
                 return named
 
+        stopped = period.is_fatal or period.excess_ns > 2 * self._progress.base.median_ns
+
         def rank(claim: _Claim) -> tuple[bool, ...]:
             in_force, fresh = claim.is_in_force(index), claim.is_fresh(index)
             harmful = in_force and (fresh or claim.cause.erratic or claim.standing_ns(index) > 0)
             hung_it = period.is_fatal and in_force
-            return claim.in_use, hung_it, fresh, harmful, claim in self._blamed, in_force
+            stopped_it = stopped and in_force and fresh and claim.cause.blocks
+            return (
+                claim.in_use,
+                hung_it,
+                stopped_it,
+                fresh,
+                harmful,
+                claim in self._blamed,
+                in_force,
+            )
 
         ranks = list(map(rank, claims))
         best = max(ranks, default=(False,))

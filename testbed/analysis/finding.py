@@ -34,24 +34,27 @@ def finding(tables: Tables) -> str:
     sound = _run_by_all(trials[trials["status"] == "ok"], tables, trials["contender"].nunique())
     # With no schedule on which every trial was sound, doubtful figures are all that there is.
     counted, scorecards = sound if len(sound) else trials.assign(status="ok"), Scorecards(tables)
-    by_detector, by_contender = (
-        {str(name): scorecards.of(rows) for name, rows in counted.groupby(key, sort=False)}
-        for key in ("detector", "contender")
-    )
+    # Totals of ghosts compare only over the same schedules. The rest is as in the first table.
+    paired, shown = _cards(scorecards, counted, "detector"), scorecards.shown(trials)
+    by_detector, by_contender = (_cards(scorecards, shown, by) for by in ("detector", "contender"))
     faults = tables.faults[tables.faults["trial"].isin(counted["trial"])]
     grey = (faults["class"] == "degraded").any()
-    network, leaders = _noticed(faults) if grey else _ghosts(by_detector, faults)
+    network, leaders = _noticed(faults) if grey else _ghosts(paired, faults)
     job = _best_strategy(tables) or _goodput(by_contender)
     opening = [network, job]
-    if _did_worse(leaders, counted, tables.swept):
-        opening = [job, network if grey else f"ghosts lasted {_amounts(by_detector, faults)}"]
+    if any(_did_worse(leaders, rows, tables.swept) for rows in (counted, shown, trials)):
+        opening = [job, network if grey else f"ghosts lasted {_amounts(paired, faults)}"]
     jobs = trials.groupby("job", sort=False)
     fates = [_survival(rows, f"job {n}" if jobs.ngroups > 1 else "the job") for n, rows in jobs]
     clauses = (*opening, _false_alarms(by_detector), _held_down(by_detector), *fates)
-    sentence = "; ".join(filter(None, (*clauses, _unused(faults))))
+    sentence = "; ".join(filter(None, (*clauses, _wrong_sums(trials), _unused(faults))))
     doubtful = trials.loc[trials["status"] == "inconclusive", "trial"].nunique()
     caveat = f" ({doubtful} of {trials['trial'].nunique()} trials inconclusive)" if doubtful else ""
     return f"{sentence[0].upper()}{sentence[1:]}{caveat}."
+
+
+def _cards(scorecards: Scorecards, trials: pd.DataFrame, by: str) -> Cards:
+    return {str(name): scorecards.of(rows) for name, rows in trials.groupby(by, sort=False)}
 
 
 def _run_by_all(trials: pd.DataFrame, tables: Tables, everyone: int = 0) -> pd.DataFrame:
@@ -141,6 +144,11 @@ def _held_down(cards: Cards) -> str:
     return f"{name} held healthy links down for {_round(card.held_down_s)} link-seconds"
 
 
+def _wrong_sums(trials: pd.DataFrame) -> str:
+    wrong = trials["wrong_steps"].sum()
+    return f"the sum was wrong in {wrong} {'step' if wrong == 1 else 'steps'}" if wrong else ""
+
+
 def _unused(faults: pd.DataFrame) -> str:
     met = faults[faults["outcome"] != "no-job"]
     if met.empty or (met["in_use"] != "no").any():
@@ -154,7 +162,8 @@ def _survival(trials: pd.DataFrame, job: str) -> str:
         return ""
     died = jobs["outcome"] == "died"
     stalled = is_censored(jobs, "outcome") & ~died
-    if not (died | stalled).any():
+    restarted = jobs["outcome"] == "restarted"
+    if not (died | stalled | restarted).any():
         return f"{job} survived every trial"
     clauses = []
     if died.any():
@@ -162,6 +171,8 @@ def _survival(trials: pd.DataFrame, job: str) -> str:
         unharmed = (~died & ~stalled).groupby(jobs["contender"], sort=False).all()
         if unharmed.any():
             clauses[0] += f", never under {_list(list(unharmed.index[unharmed]), 'or')}"
+    if restarted.any():
+        clauses.append(f"had to restart {_tally(restarted, jobs)}")
     if stalled.any():
         clauses.append(f"was still stalled at the end {_tally(stalled, jobs)}")
     return f"{job} " + ", and ".join(clauses)

@@ -43,9 +43,7 @@ class Losses:
             fault.start.fault: usage.in_use(fault, meters.carried_bytes(fault))
             for fault in record.injections
         }
-        causes = find_causes(
-            record, job, held_down, lambda fault: self._in_use[fault.start.fault] is not False
-        )
+        causes = find_causes(record, job, held_down, usage, self._in_use)
         self._charges = Charges(self._progress, causes, self._regroups(record))
         self._reaches = {fault.start.fault: self._reach(fault) for fault in record.injections}
         reaches = [reach for reach in self._reaches.values() if reach]

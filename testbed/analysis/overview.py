@@ -12,6 +12,7 @@ from testbed.analysis.impact import OUTCOMES
 from testbed.analysis.scorecard import Scorecard, Scorecards, goodput_cell
 from testbed.analysis.tables import Tables, contenders, is_censored
 
+_MOST_UNEXPLAINED = 0.05  # of the trials' time, before the table says so
 _FIRST = ["scenario / detector", "faults", "detection"]
 _PRICE = ["held down", "false alarms"]
 _HEADER = [*_FIRST, "ghost", *_PRICE, "stall", "recovery", "goodput", "outcome"]
@@ -102,13 +103,16 @@ def _beside_the_medians(faults: pd.DataFrame, card: Scorecard) -> Iterator[str]:
     yield from (f"{count} {what}" for what, count in counts.items() if count)
     median, worst_ms = card.median("stall_ms"), card.faults["stall_ms"].max()
     if median and worst_ms > 2 * median.value.low + card.trials["baseline_step_ms"].max():
-        yield f"worst stall {duration(worst_ms)}"
+        worst = card.faults[card.faults["stall_ms"] == worst_ms]
+        yield f"worst stall {'>' * bool(is_censored(worst, 'stall_ms').any())}{duration(worst_ms)}"
     others = card.faults.drop(faults.index)
     costs_ms = {
         "stress": others.loc[others["class"] == "stress", "lost_ms"].sum(),
         "false alarms": card.trials["false_alarm_ms"].sum(),
     }
     yield from (f"{what} cost {duration(ms)}" for what, ms in costs_ms.items() if ms)
+    if card.unexplained_share > _MOST_UNEXPLAINED:
+        yield f"{duration(card.trials['unexplained_ms'].sum())} unexplained"
 
 
 def _names(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":

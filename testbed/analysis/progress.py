@@ -17,6 +17,8 @@ from testbed.analysis.steps import Baseline, JobStep
 STEADY_STEPS = 3
 """A job is back at full speed once this many steps in a row are within the baseline's noise."""
 
+_CHECKPOINT_SPREAD = 1.25  # one checkpoint may cost this many times another, with no fault
+
 
 @dataclass(slots=True)
 class Period:
@@ -48,7 +50,8 @@ class Progress:
         self.periods: list[Period] = []
         self.useful_ns = 0.0
         """The work that was done after time zero and kept, as time at the baseline's pace."""
-        self._checkpoint_ns, self._pauses_ns = _checkpoint_pauses(record, job, steps)
+        self._pauses_ns = _checkpoint_pauses(record, job, steps)
+        self._checkpoint_ns = max(self._pauses_ns.values(), default=0)
         finished_ns = [step.length_ns for step in steps[-3:] if step.finished][-2:]
         self._last_pace_ns = max(base.median_ns, min(finished_ns, default=0))
         self._tile(steps, steps_kept)
@@ -131,29 +134,32 @@ def _steps_undone(steps: list[JobStep], steps_kept: int) -> dict[int, int]:
     return undone
 
 
-def _checkpoint_pauses(
-    record: Record, job: str, steps: list[JobStep]
-) -> tuple[float, dict[int, float]]:
-    """What a checkpoint usually costs, and by step index the time that is put down to one.
+def _checkpoint_pauses(record: Record, job: str, steps: list[JobStep]) -> dict[int, float]:
+    """By step index, the time that the job's own checkpoints took, for which no fault is charged.
 
-    That time is the job's own doing, so no fault is charged for it.
+    The ranks' reports show how long they stopped to save. What a checkpoint's traffic adds to that
+    is known only from one that no fault met.
     """
+    saves = [save for save in record.all(journal.Checkpoint) if save.job == job]
     extras: list[dict[int, int]] = []
-    costs_ns = []
-    for save in record.all(journal.Checkpoint):
-        first = bisect_right(steps, save.start_ns, key=attrgetter("end_ns"))
+    clean_ns = []
+    for save in saves:
+        first = max(1, bisect_right(steps, save.start_ns, key=attrgetter("end_ns")))
         last = bisect_left(steps, save.t_ns, key=attrgetter("start_ns"))
-        if save.job == job and first:
-            before_ns = steps[first - 1].length_ns
-            met = (index for index in range(first, last) if steps[index].finished)
-            extras.append({index: max(0, steps[index].length_ns - before_ns) for index in met})
-            costs_ns.append(min(sum(extras[-1].values()), save.t_ns - save.start_ns))
-    usual_ns = statistics.median_low(costs_ns or [0])
+        met = [index for index in range(first, last) if steps[index].finished]
+        extras.append({n: max(0, steps[n].length_ns - steps[first - 1].length_ns) for n in met})
+        faulty = (
+            fault.onset_ns < steps[met[-1]].end_ns and steps[first - 1].start_ns < fault.repair_ns
+            for fault in record.injections
+        )
+        if met and not any(faulty):
+            clean_ns.append(sum(extras[-1].values()))
     pauses_ns: dict[int, float] = defaultdict(float)
+    usual_aside_ns = statistics.median([step.aside_ns for step in steps]) if saves else 0
     for extra in extras:
-        # One checkpoint may cost somewhat more than the next without any fault.
-        left_ns = 1.25 * usual_ns
+        left_ns = _CHECKPOINT_SPREAD * min(clean_ns, default=0)
         for index, extra_ns in extra.items():
-            pauses_ns[index] = max(pauses_ns[index], taken_ns := min(extra_ns, left_ns))
-            left_ns -= taken_ns
-    return usual_ns, pauses_ns
+            stopped_ns = steps[index].aside_ns - usual_aside_ns
+            pauses_ns[index] = max(pauses_ns[index], stopped_ns, min(extra_ns, left_ns))
+            left_ns = max(0, left_ns - pauses_ns[index])
+    return pauses_ns

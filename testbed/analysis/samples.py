@@ -16,7 +16,7 @@ from testbed.analysis.tables import Tables, contenders, is_censored
 from testbed.spec.expect import FaultMetric, IntegrityMetric
 
 DEATHS = "deaths"
-"""A metric of a trial that is no column: 1 if its job died."""
+"""A metric of a trial that is no column: 1 if its job died, or was stalled at the end."""
 
 LOST_SHARE = "lost_share"
 """Another: the share of the trial that its job lost, which is what its goodput lacks of 1."""
@@ -30,6 +30,7 @@ TESTED_BY_FAULTS = (*FATAL_METRICS, "degraded_ratio", "goodput", "restarts", "wr
 """The job's metrics that say nothing of faults which hit only links that it was not using."""
 
 ALREADY_DOWN, UNUSED, STRESS = "already down", "on links that the job was not using", "stress"
+IMPAIRMENT = "impairments beside dead links"
 
 _DETECTION = ("detect_ms", "agree_ms", "converge_ms")
 _FOR_A_DEAD_JOB = {"recovery_ms": math.inf, "failback_ms": math.inf, "degraded_ratio": 0}
@@ -60,8 +61,8 @@ def sample(
 ) -> Sample:
     per_fault = metric in get_args(FaultMetric)
     rows = matching(tables.faults if per_fault else tables.trials, filters or {})
-    # No doubt about a trial's timing excuses a wrong sum or a lost item.
-    statuses = ["ok", "inconclusive"] if metric in get_args(IntegrityMetric) else ["ok"]
+    # No doubt about a trial's timing excuses a wrong sum, a lost item or a dead job.
+    statuses = ["ok", "inconclusive"] if metric in (*get_args(IntegrityMetric), DEATHS) else ["ok"]
     sound = tables.trials[tables.trials["status"].isin(statuses) | doubtful_too]
     trusted = rows[of_the_same_jobs(rows, sound)]
     within = ["fault"] * per_fault
@@ -85,11 +86,14 @@ def sample(
 def typical(rows: pd.DataFrame) -> pd.DataFrame:
     """Of a sample's rows, those that belong in a median, a mean or a percentile.
 
-    Stress belongs only where it is all that was injected, or all that was asked for.
+    Stress, and for detection an impairment, belongs only where the trial has nothing else, or
+    nothing else was asked for.
     """
-    stress = rows["aside"] == STRESS
-    alone = stress.groupby(rows["trial"]).transform("all") if stress.any() else stress
-    return rows[rows["aside"].isna() | alone]
+    counted = rows["aside"].isna()
+    for why in (IMPAIRMENT, STRESS):
+        if (lesser := rows["aside"] == why).any():
+            counted |= lesser & ~counted.groupby(rows["trial"]).transform("any")
+    return rows[counted]
 
 
 def matching(rows: pd.DataFrame, filters: Mapping[str, object]) -> pd.DataFrame:
@@ -121,6 +125,8 @@ def _aside(faults: pd.DataFrame, metric: str, least: "pd.Series[float]") -> "pd.
     One on a link that was already down still counts if it did worse than all its trial's others.
     """
     why = pd.Series(None, faults.index, object).mask(faults["class"] == "stress", STRESS)
+    if metric in _DETECTION:
+        why = why.mask(faults["class"] == "degraded", IMPAIRMENT)
     if metric in TESTED_BY_FAULTS:
         why = why.mask(faults["in_use"] == "no", UNUSED)
     if metric not in _OF_EVERY_FAULT:
@@ -137,7 +143,8 @@ def _least(rows: pd.DataFrame, metric: str) -> "pd.Series[float]":
     if metric == LOST_SHARE:
         return (1 - rows["goodput"]).clip(lower=0)
     if metric == DEATHS:
-        return (rows["outcome"] == "died").astype(float).mask(rows["outcome"] == "no-job")
+        ended = (rows["outcome"] == "died") | is_censored(rows, "outcome")
+        return ended.astype(float).mask(rows["outcome"] == "no-job")
     least = rows[metric].astype(float)
     if metric in _DETECTION:
         was_due = (rows["detected"] != "already-down") & (rows["class"] != "stress")

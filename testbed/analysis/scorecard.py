@@ -27,6 +27,13 @@ class Scorecards:
         sound = trials[trials["status"] == "ok"]
         return Scorecard(sound if len(sound) else trials, self._rows_of)
 
+    def shown(self, trials: pd.DataFrame) -> pd.DataFrame:
+        """The trials whose figures stand in the first table's rows, all marked as sound."""
+        keys = ["scenario", *self._tables.swept, "detector", "response", "job"]
+        sound = trials["status"] == "ok"
+        has_any = sound.groupby([trials[key] for key in keys], dropna=False).transform("any")
+        return trials[sound | ~has_any].assign(status="ok")
+
     def _split(self, metric: str | None) -> "_ByTrial":
         if metric is None:
             return _ByTrial(self._tables.faults)
@@ -66,9 +73,18 @@ class Scorecard:
 
     @property
     def goodput(self) -> float | None:
-        """The mean, in which a death among many good trials still shows."""
-        values = self.trials["goodput"].dropna()
+        """The mean, in which a death among many good trials still shows. Scenarios weigh alike."""
+        values = self.trials.groupby("scenario")["goodput"].mean().dropna()
         return float(values.mean()) if len(values) else None
+
+    @property
+    def unexplained_share(self) -> float:
+        """Of the trials' time."""
+        unexplained_ms = self.trials["unexplained_ms"].sum()
+        lost_ms = (
+            unexplained_ms + self.trials["false_alarm_ms"].sum() + self.faults["lost_ms"].sum()
+        )
+        return float((1 - (self.goodput or 0)) * unexplained_ms / lost_ms) if lost_ms > 0 else 0
 
     @property
     def false_alarms(self) -> int:

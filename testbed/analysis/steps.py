@@ -25,6 +25,8 @@ class JobStep(NamedTuple):
     fate: Literal["finished", "died", "restarted", "cut"] = "finished"
     """A step that the job died in, or that the trial's end cut, lasts until that moment."""
     ok: bool = True
+    aside_ns: int = 0
+    """For training, the time that every rank spent neither computing nor in the collective."""
 
     @property
     def finished(self) -> bool:
@@ -59,6 +61,7 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
     reports: dict[int, list[journal.Step]] = defaultdict(list)
     since_ns: int | None = None  # None while the job is not running
     running = False  # until then the ranks are starting up, which is no part of a step
+    trains = record.trial.job_kinds.get(job) == "train"
     number, ranks_in_all = 0, record.trial.jobs[job]["ranks"]
     for event in record.events:
         if event.t_ns > record.end_ns:
@@ -70,7 +73,8 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
                 began_ns = since_ns if running else min([rank.start_ns for rank in ranks])
                 start_ns, running = max(since_ns, began_ns), True
                 ok = all(map(_IS_OK, ranks))
-                steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok))
+                aside_ns = min(map(_aside_ns, ranks)) if trains else 0
+                steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok, aside_ns=aside_ns))
                 since_ns, number = event.t_ns, event.step + 1
         elif isinstance(event, journal.Job) and event.job == job:
             if event.state == "died" and since_ns is not None:
@@ -86,6 +90,12 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
     if since_ns is not None:
         steps.append(JobStep(number, since_ns, record.end_ns, "cut"))
     return steps
+
+
+def _aside_ns(report: journal.Step) -> int:
+    if report.compute_ns is None or report.wait_ns is None:
+        return 0
+    return report.t_ns - report.start_ns - report.compute_ns - report.wait_ns
 
 
 def baseline(record: Record, job: str) -> Baseline | None:

@@ -1,5 +1,6 @@
 """Whether a job was using the links that a fault hit. If not, its survival proves nothing."""
 
+import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
@@ -18,7 +19,10 @@ _OTHER_TRAFFIC = ("elephant", "incast", "saturate")
 class Usage:
     def __init__(self, record: Record, job: str, held_down: Mapping[str, Spans]) -> None:
         trial, self._held_down = record.trial, held_down
-        self._steps = job_steps(record, job)
+        self._steps, self._hosts = job_steps(record, job), trial.hosts.keys()
+        restores = (it for it in record.within(journal.Restore) if it.job == job)
+        self._crews = [(-math.inf, trial.job_hosts.get(job, list(trial.hosts)))]
+        self._crews += [(restore.t_ns, restore.hosts) for restore in restores]
         self._own = set(trial.job_links.get(job, trial.links))
         self._rerouted_ns = min(
             (route.t_ns for route in record.all(journal.Route) if route.state == "down"),
@@ -33,10 +37,10 @@ class Usage:
         self._probe_bytes = {link: _PROBE_BYTES * n / seconds for link, n in probes.items()}
 
     def in_use(self, fault: Injection, carried_bytes: int | None) -> bool | None:
-        """None for a fault on no link. `carried_bytes` is the traffic in the second before it."""
+        """None if it has no link or host. `carried_bytes` is from the second before it."""
         links, onset_ns = fault.start.links, fault.onset_ns
         if not links:
-            return None
+            return self.exposure(fault) is not None if self._is_on_a_host(fault) else None
         if not carried_bytes and self._were_held_down(self._own.intersection(links), onset_ns):
             return True  # the job is waiting to have them back
         may_use = not self._own.isdisjoint(links) or self._rerouted_ns < onset_ns
@@ -44,6 +48,22 @@ class Usage:
             return may_use  # the links of a job that is hung are idle too
         busy = carried_bytes > 2 * sum(self._probe_bytes.get(link, 0) for link in links)
         return busy and (may_use or onset_ns <= self._alone_until_ns)
+
+    def exposure(self, fault: Injection) -> tuple[int, float] | None:
+        """When the job could feel it. A fault in a host is felt only while that holds a rank."""
+        if not self._is_on_a_host(fault):
+            return fault.onset_ns, fault.repair_ns
+        ends_ns = [*(t_ns for t_ns, _ in self._crews[1:]), math.inf]
+        spans = [
+            (max(from_ns, fault.onset_ns), min(to_ns, fault.repair_ns))
+            for (from_ns, hosts), to_ns in zip(self._crews, ends_ns, strict=True)
+            if from_ns <= fault.repair_ns and fault.onset_ns < to_ns
+            if not set(hosts).isdisjoint(fault.start.nodes)
+        ]
+        return (int(spans[0][0]), spans[-1][1]) if spans else None
+
+    def _is_on_a_host(self, fault: Injection) -> bool:
+        return not fault.start.links and not self._hosts.isdisjoint(fault.start.nodes)
 
     def _were_held_down(self, links: set[str], t_ns: int) -> bool:
         held = (self._held_down[link] for link in links & self._held_down.keys())

@@ -144,12 +144,57 @@ def test_a_warm_up_that_false_alarms_slowed_does_not_flatter_their_detector():
 
 
 def test_a_jobs_own_checkpoints_are_charged_to_no_fault():
-    story = Story(job_kinds={"job": "train"}).fault("h0-s0", at=500)
+    story = Story(job_kinds={"job": "train"}).fault("h0-s0", at=2500)
     for _ in range(4):
         story.steps(*[100] * 19, 180)
         story.add(journal.Checkpoint(story.now_ms * MS, "job", 0, (story.now_ms - 80) * MS))
     check(story.steps_to_the_end().faults[0], outcome="unaffected", stall_ms=0)
     check(story.trial, unexplained_ms=320, outcome="unaffected")
+
+
+def test_a_stall_is_not_forgiven_for_coming_during_the_only_checkpoint():
+    story = Story(job_kinds={"job": "train"}).fault("h0-s0", at=2500, until=3700)
+    story.steps(*[100] * 25, 1900).add(journal.Checkpoint(5000 * MS, "job", 20, 2000 * MS))
+    check(story.steps_to_the_end().faults[0], stall_ms=1800, lost_ms=1800)
+
+
+def test_the_time_that_every_rank_stopped_to_save_is_the_jobs_own_even_under_a_fault():
+    story = Story(job_kinds={"job": "train"}).fault("h0-s0", at=0).steps(*[100] * 19)
+    for rank in (0, 1):
+        story.add(journal.Step(2080 * MS, "job", rank, story.step, 1900 * MS, True, MS, 99 * MS))
+    story.now_ms, story.step = 2080, story.step + 1
+    story.add(journal.Checkpoint(2080 * MS, "job", story.step, 2000 * MS))
+    check(story.steps_to_the_end().faults[0], outcome="unaffected")
+
+
+def test_an_impairment_takes_neither_the_stall_nor_the_death_from_a_dead_link():
+    story = Story().fault("h0-s0", at=1000, until=1900).fault("h1-s1", at=1000, **LOSS)
+    story.steps(*[100] * 10, 1200).steps_to_the_end()
+    assert [fault["lost_ms"] for fault in story.faults] == [1100, 0]
+    story = Story().fault("h0-s0", at=1000, until=3900).fault("h1-s1", at=3950, **LOSS)
+    story.steps(*[100] * 10).job("died", 4000)
+    assert [fault["outcome"] for fault in story.faults] == ["died", "unaffected"]
+
+
+def test_a_fault_in_a_spare_is_felt_only_once_that_has_a_rank():
+    story = Story(hosts={"h0": [], "h1": []}, job_hosts={"job": ["h0"]})
+    story.fault("h0-s0", at=1000).fault("", at=2000, nodes=["h1"], **STRESS)
+    story.fault("", at=2000, until=3000, nodes=["h1"], kind="pause", **STRESS)
+    story.steps(*[100] * 10).job("died", 4000).job("restarted", 5000)
+    story.add(journal.Restore(5000 * MS, "job", story.step, 4500 * MS, ["h1", "h0"], "live"))
+    story.steps_to_the_end(125)
+    assert [(f["in_use"], f["outcome"], f["lost_ms"]) for f in story.faults] == [
+        ("yes", "restarted", 4000),
+        ("yes", "absorbed", 1000),
+        ("no", "unaffected", 0),
+    ]
+
+
+def test_wrong_steps_are_charged_to_the_fault_that_corrupts_and_not_to_a_flap_beside_it():
+    story = Story().fault("h0-s0", at=1000, until=1200)
+    story.fault("", at=1000, until=1001, nodes=["h1"], kind="bit-flip", **STRESS)
+    story.steps(*[100] * 10).steps(*[100] * 90, ok=False)
+    assert [fault["lost_ms"] for fault in story.faults] == [0, 9000]
 
 
 @pytest.mark.parametrize(

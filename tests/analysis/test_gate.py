@@ -185,6 +185,42 @@ def test_a_black_hole_passes_no_bound_on_the_ghosts_of_dead_links():
     assert judged([story.events], metric="ghost_up_s", below=1).verdict == "inconclusive"
 
 
+def test_deaths_in_doubtful_trials_and_hangs_at_the_end_are_regressions_and_win_no_crown():
+    def bad(seed, hangs):
+        story = Story(seed=seed).fault("h0-s0", at=1000, late_ms=0 if hangs else 30)
+        story.all_learn("h0-s0", "down", 1010).steps(*[100] * 90)
+        return (story if hangs else story.job("died", 9900)).events
+
+    healthy = [survives(10, seed=seed) for seed in range(5)]
+    for hangs in (True, False):
+        now = [*healthy[:3], bad(3, hangs), bad(4, hangs)]
+        assert Gate(regressions.against(analyse(now), analyse(healthy), 0.5), {}).verdict != "pass"
+        rivals = [survives(200, detector="bfd", seed=seed) for seed in range(5)]
+        assert "shortest" not in finding(analyse(now + rivals))
+
+
+def test_the_finding_gives_the_tables_goodput_though_a_rivals_trial_was_doubtful():
+    journals = [survives(10), survives(10, late_ms=30, seed=2)]
+    tables = analyse(
+        [*journals, survives(200, detector="bfd"), survives(4000, detector="bfd", seed=2)]
+    )
+    assert row_of(tables, "bfd")["goodput"] == "0.79"
+    assert "0.79 under bfd" in finding(tables)
+
+
+def test_time_that_nothing_explains_and_wrong_sums_are_in_the_summary():
+    tables = analyse([Story().steps(100, 2100).steps(100, ok=False).steps_to_the_end().events])
+    assert row_of(tables, "token")["outcome"] == "absorbed; 2.10 s unexplained"
+    assert finding(tables).endswith("the sum was wrong in 1 step.")
+
+
+def test_an_impairment_beside_a_dead_link_does_not_hide_its_detection():
+    story = Story(job=False).fault("h0-s0", at=1000).all_learn("h0-s0", "down", 1020)
+    story.fault("h1-s1", at=1000, effect="degraded", fault_class="degraded")
+    row = row_of(analyse([story.events]), "token")
+    assert (row["detection"], row["outcome"]) == ("20 ms", "no-job; 1 missed")
+
+
 def test_a_job_that_has_become_slower_is_a_regression_though_it_stalls_no_longer():
     def runs(step_ms):
         for seed in range(3):

@@ -9,10 +9,10 @@ from testbed.health.signs import Trouble
 
 _CLOCK_SLACK_NS, _TO_CONCLUDE_NS = 1_000_000, 3_000_000_000
 _QUEUEING = ("slow", "elephant", "incast", "saturate", "queue")
-_CORRUPTING = ("bit-flip", "nan", "miscompute")
+CORRUPTING = ("bit-flip", "nan", "miscompute")
 _TROUBLES: dict[str | None, Trouble] = {
     **dict.fromkeys(("elephant", "incast", "saturate", "queue"), "congestion"),
-    **dict.fromkeys(_CORRUPTING, "corruption"),
+    **dict.fromkeys(CORRUPTING, "corruption"),
     "ber": "optics",
     "delay": "delay",
     "ecc": "memory-errors",
@@ -30,9 +30,9 @@ SCOPES: dict[str, Callable[[journal.Fault], bool]] = {
     "one-way delay": lambda fault: fault.kind in (*_QUEUEING, "delay"),
     "optics": lambda fault: fault.kind in ("ber", "slow"),
     "straggler": lambda fault: fault.kind == "straggler",
-    "audit": lambda fault: fault.kind in _CORRUPTING,
-    "known-answer": lambda fault: fault.kind in _CORRUPTING,
-    "shadow": lambda fault: fault.kind in _CORRUPTING,
+    "audit": lambda fault: fault.kind in CORRUPTING,
+    "known-answer": lambda fault: fault.kind in CORRUPTING,
+    "shadow": lambda fault: fault.kind in CORRUPTING,
     "ecc": lambda fault: fault.kind == "ecc",
 }
 """By method, the faults that it is meant to see. Its recall is over those."""
