@@ -88,7 +88,7 @@ class HeartbeatMachine:
             return None
         self._yours, self._peer_needs_ns = sender, needs_us * 1000
         timeout_ns = multiplier * max(self._interval_ns, sends_us * 1000)
-        self._expires_ns = now_ns + self.patience_ns(now_ns, timeout_ns)
+        self._expires_ns = now_ns + self.patience_ns(peer, now_ns, timeout_ns)
         before, self.state = self.state, _HANDSHAKE.get((self.state, peer), self.state)
         return self._send(now_ns) if self.state is not before else None
 
@@ -98,8 +98,8 @@ class HeartbeatMachine:
         if not present:
             self._forget_peer()
 
-    def patience_ns(self, now_ns: int, timeout_ns: int) -> int:
-        """A frame has just come: how long to wait for the next."""
+    def patience_ns(self, peer: State, now_ns: int, timeout_ns: int) -> int:
+        """How long to wait for the next frame. One has just come, and gives the peer's state."""
         return timeout_ns
 
     def _forget_peer(self) -> None:
