@@ -222,6 +222,23 @@ class Cost(Event):
     cpu_ns: int
     frames: int
     sent_bytes: int
+    periodic_sent: int = 0
+    """The frames that kept the detector's pace. Echoes and extra rounds are not among them."""
+    periodic_due: int = 0
+    """The frames that it owed at its interval. It is 0 where that is not known."""
+    cores: int = 0
+    """How many cores the lab may use."""
+
+
+@dataclass(frozen=True)
+class Lag(Event):
+    """How late the relay delivered frames, since `start_ns`, on the links that have this delay."""
+
+    type = "lag"
+    start_ns: int
+    delay_ns: int
+    late_us: list[tuple[int, int]]
+    """Pairs of a lateness, rounded down, and the number of frames that were so late."""
 
 
 @dataclass(frozen=True)
@@ -275,6 +292,7 @@ TYPES: dict[str, Any] = {
         Step,
         Traffic,
         Cost,
+        Lag,
         Gap,
         Audit,
         Counters,

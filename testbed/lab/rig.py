@@ -61,7 +61,7 @@ class Rig:
         switchboard = Switchboard(site, backend, self._on_power)
         load = Load(site.fabric, self._start_own)
         return {
-            Sever: Cuts(self._network, switchboard, self.timers),
+            Sever: Cuts(self._network, switchboard, self.timers, self._impairments),
             Impair: self._impairments,
             Sift: Sieves(site.fabric),
             Cross: Swaps(self._network, self._impairments.follow),

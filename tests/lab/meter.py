@@ -85,9 +85,9 @@ class Reading:
 
 
 class Meter:
-    def __init__(self, lab):
-        self._lab = lab
-        lab.launch("meter", __name__, None)
+    def __init__(self, lab, first_udp_port=5000):
+        self._lab, self._name = lab, f"meter {first_udp_port}"
+        lab.launch(self._name, __name__, first_udp_port)
 
     def send(self, *arguments, **options):
         self.start(*arguments, **options)
@@ -95,10 +95,10 @@ class Meter:
 
     def start(self, *arguments, **options):
         self._train = Train(*arguments, **options)
-        self._lab.tell("meter", tuple(self._train))
+        self._lab.tell(self._name, tuple(self._train))
 
     def finish(self):
-        refused, arrivals = self._lab.wait_ready("meter")["reading"]
+        refused, arrivals = self._lab.wait_ready(self._name)["reading"]
         return Reading(self._train, refused, [Arrival(*arrival) for arrival in arrivals])
 
 
@@ -140,5 +140,5 @@ def run(site, train, udp_port):
 if __name__ == "__main__":
     program = Program.join()
     with suppress(EOFError):
-        for udp_port in count(5000):
+        for udp_port in count(program.settings):
             program.ready(reading=run(program.site, Train(*program.control.recv()), udp_port))

@@ -9,8 +9,9 @@ import statistics
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate, count
+from operator import sub
 
 import pytest
 from pydantic import TypeAdapter
@@ -25,6 +26,7 @@ from testbed.spec.topology import Rail
 from testbed.spec.units import S
 from tests.lab.meter import Meter
 from tests.lab.wires import packets_in, python
+from tests.machine import eventually
 
 pytestmark = pytest.mark.live
 
@@ -44,10 +46,18 @@ class Bench:
         self.meter, self._ids = Meter(lab), count()
         self.send = self.meter.send
 
+    @cached_property
+    def second_meter(self):
+        meter = Meter(self.lab, first_udp_port=30_000)
+        for started in (self.meter, meter):
+            started.send(OUT, 1)
+        return meter
+
     @contextmanager
     def impaired(self, *sources, seed=None):
         """With a new seed each time, unless one is given. Yields the faults, still in force."""
-        written = [{"at": "0s", "link": OUT} | source for source in sources]
+        whole = ({"at": "0s", "link": OUT} | source for source in sources)
+        written = [{key: it for key, it in one.items() if it is not None} for one in whole]
         specs = TypeAdapter(list[FaultSource]).validate_python(written)
         schedule = Scheduler(self._fabric, 60 * S, S).schedule(specs, seed or next(self._ids))
         faults = [replace(fault, id=next(self._ids)) for fault in schedule]
@@ -320,6 +330,39 @@ def test_an_impairment_outlasts_a_flap_of_its_link(bench):
                 assert bench.send(OUT, 20).arrivals == []
             time.sleep(0.1)
         assert len(bench.send(OUT, 20).arrivals) == 40
+
+
+@pytest.mark.parametrize(
+    ("cut", "spares_way_back"),
+    [
+        *(
+            ({"mode": mode}, mode == "one-way")
+            for mode in ("silent", "one-way", "carrier", "one-end")
+        ),
+        ({"kind": "fail", "link": None, "node": "leaf0"}, False),
+        ({"kind": "reboot", "link": None, "node": "leaf0", "duration": "1s"}, False),
+    ],
+    ids=["silent", "one-way", "carrier", "one-end", "failed node", "reboot"],
+)
+@under_each_that_holds_frames
+def test_even_a_short_cut_takes_the_frames_that_a_delay_holds(bench, cut, spares_way_back):
+    """A slow machine may deliver some before the cut, but none may come that was due after it."""
+    meters = {OUT: bench.meter, BACK: bench.second_meter}
+    with bench.impaired({"kind": "delay", "delay": "300ms"}):
+        before = bench.lab.sent_bytes()[OUT]
+        for sender, meter in meters.items():
+            meter.start(sender, 20, 1000, quiet_s=0.45)
+        eventually(lambda: min(map(sub, bench.lab.sent_bytes()[OUT], before)) >= 20_000)
+        with bench.impaired({"kind": "fail"} | cut):
+            cut_ns = time.time_ns()
+        out, back = (meter.finish() for meter in meters.values())
+    assert [arrival for arrival in out.arrivals if arrival.arrived_ns > cut_ns] == []
+    if spares_way_back:
+        assert back.lost == []
+    else:
+        assert [arrival for arrival in back.arrivals if arrival.arrived_ns > cut_ns] == []
+    with bench.impaired({"kind": "delay", "delay": "5ms"}):
+        eventually(lambda: bench.send(OUT, 5, quiet_s=0.03).lost == [])
 
 
 @pytest.mark.parametrize(

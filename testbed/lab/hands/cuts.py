@@ -11,13 +11,17 @@ from functools import partial
 from testbed.fabric.graph import Port
 from testbed.faults.fault import Fault
 from testbed.lab.cable import Cable, Cut
+from testbed.lab.hands.impairments import Impairments
 from testbed.lab.hands.power import Switchboard
 from testbed.lab.network import Network
 from testbed.lab.timers import Timers
 
 
 class Cuts:
-    def __init__(self, network: Network, switchboard: Switchboard, timers: Timers) -> None:
+    def __init__(
+        self, network: Network, switchboard: Switchboard, timers: Timers, impairments: Impairments
+    ) -> None:
+        self._impairments = impairments
         self._fabric, self._cables = network.site.fabric, network.cables
         self._switchboard, self._timers = switchboard, timers
         self._debounce_ns = self._fabric.physical.debounce_ns
@@ -34,6 +38,7 @@ class Cuts:
         for cable, side in self._cables_of(fault):
             mode = "silent" if cable.link in waiting else fault.mode or "carrier"
             cable.cut(fault.id, Cut(mode, side))
+        self._impairments.cut(fault)
         for port in darkened:
             self._dark[port] += 1
             if port not in self._debounce_ns:
@@ -53,6 +58,7 @@ class Cuts:
         self._switchboard.end(fault)
 
     def verify(self, fault: Fault) -> None:
+        self._impairments.finish_cut(fault)
         for cable, _ in self._cables_of(fault):
             cable.verify()
         self._switchboard.verify(fault)

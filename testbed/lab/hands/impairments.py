@@ -54,9 +54,21 @@ class Impairments:
             lane.verify()
 
     def follow(self, sender: Port) -> None:
-        """Its frames have a new destination."""
+        """Its cable has been plugged in elsewhere, which loses the frames that were in it."""
         if lane := self._lanes.get(sender):
+            lane.cut()
+            lane.finish_cut()
             lane.apply()
+
+    def cut(self, fault: Fault) -> None:
+        """This fault has cut its links, so the frames that a delay holds on them are lost."""
+        for lane in self._lanes_cut_by(fault):
+            lane.cut()
+
+    def finish_cut(self, fault: Fault) -> None:
+        """Do the slow part of `cut`, which must come before the links carry frames again."""
+        for lane in self._lanes_cut_by(fault):
+            lane.finish_cut()
 
     def verify_all(self) -> None:
         for lane in self._lanes.values():
@@ -75,6 +87,12 @@ class Impairments:
 
     def _lanes_of(self, fault: Fault) -> list[Lane]:
         return list(map(self._lane, senders(fault, self._fabric))) if _levels(fault) else []
+
+    def _lanes_cut_by(self, fault: Fault) -> list[Lane]:
+        ends = (
+            fault.ports(self._fabric) if fault.mode == "one-way" else senders(fault, self._fabric)
+        )
+        return [self._lanes[sender] for sender in ends if sender in self._lanes]
 
     def _lane(self, sender: Port) -> Lane:
         if sender not in self._lanes:

@@ -25,5 +25,11 @@ class Stage(Protocol):
 
     def set(self, quality: Quality) -> None: ...
 
+    def cut(self) -> None:
+        """The cable has been cut. From now on, none of the frames that it holds may leave."""
+
+    def finish_cut(self) -> None:
+        """Do whatever would have made `cut` slow. Frames may not pass until this is done."""
+
     def verify(self) -> None:
         """Raise if it is not doing as it was last set."""

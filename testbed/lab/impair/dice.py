@@ -41,6 +41,12 @@ class Dice:
         packed = _DICE.pack(quality.seed, quality.starts_in_burst, *chances, self.siding.far)
         self._settings.words[:] = memoryview(packed).cast("I")
 
+    def cut(self) -> None:
+        pass  # it holds no frames
+
+    def finish_cut(self) -> None:
+        pass
+
     def verify(self) -> None:
         """Its settings are the kernel's own memory, so need no reading back."""
         if not state.filters(self.siding.middle, self.siding.entrance, attach.EGRESS):

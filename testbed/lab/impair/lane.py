@@ -42,6 +42,15 @@ class Lane:
         del self._holds[key]
         self.apply()
 
+    def cut(self) -> None:
+        """Lose the frames that its stages hold, even a stage whose impairment has ended."""
+        for stage in self._stages.values():
+            stage.cut()
+
+    def finish_cut(self) -> None:
+        for stage in self._stages.values():
+            stage.finish_cut()
+
     def verify(self) -> None:
         self._cable.verify()
         for stage in self._stages.values():

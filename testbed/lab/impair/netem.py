@@ -7,6 +7,7 @@ So delay, jitter and held frames all go into its table of delays, and one is dra
 import errno
 import struct
 from array import array
+from dataclasses import replace
 from functools import lru_cache
 
 from testbed.errors import MachineError
@@ -41,6 +42,7 @@ def unavailable(middle: Netlink) -> str | None:
 class Netem:
     def __init__(self, siding: Siding, rate_bps: int) -> None:
         self.siding, self._rate_bps = siding, rate_bps
+        self._may_hold_frames = self._blocked = False
         self.set(Quality())
 
     @property
@@ -52,8 +54,26 @@ class Netem:
 
     def set(self, quality: Quality) -> None:
         """Frames that are on their way keep the times that they were given."""
-        self._options = _options(quality, self._rate_bps)
+        self._quality, self._options = quality, _options(quality, self._rate_bps)
+        self._may_hold_frames |= bool(quality.delay_ns or quality.jitter_ns or quality.hold_ns)
         self.siding.middle.execute([_setting(self.siding.entrance, self._options)])
+
+    def cut(self) -> None:
+        if self._may_hold_frames and not self._blocked:
+            self.siding.block(True)
+            self._blocked = True
+
+    def finish_cut(self) -> None:
+        """netem gives its frames up only when it is removed, which waits for the other cores.
+
+        The new one gets the next seed, or the same frames would be lost after every cut.
+        """
+        if self._blocked:
+            where = TC_MESSAGE.pack(self.siding.entrance, _HANDLE, _ROOT, 0)
+            self.siding.middle.execute([request(_DELETE_QDISC, 0, where)])
+            self._may_hold_frames = self._blocked = False
+            self.set(replace(self._quality, seed=(self._quality.seed + 1) % 2**64))
+            self.siding.block(False)
 
     def verify(self) -> None:
         if _essentials(self._read()) != _essentials(self._options):

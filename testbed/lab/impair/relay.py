@@ -1,9 +1,11 @@
 """The stage that is a process, one for the whole lab. It needs no more than a plain user has."""
 
+import time
+
 from testbed.errors import MachineError
 from testbed.faults.quality import Quality
 from testbed.lab.child import Child
-from testbed.lab.impair.relaying import Order
+from testbed.lab.impair.relay_orders import Discard, Order
 from testbed.lab.impair.siding import Siding
 
 _ANSWER_WITHIN_S = 30
@@ -22,6 +24,12 @@ class Relayed:
 
     def set(self, quality: Quality) -> None:
         self._relay.tell(Order(self.siding.far_name, quality))
+
+    def cut(self) -> None:
+        self._relay.tell(Discard(self.siding.far_name, time.monotonic_ns()))
+
+    def finish_cut(self) -> None:
+        pass
 
     def verify(self) -> None:
         self._relay.tell(None)

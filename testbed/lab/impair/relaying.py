@@ -2,6 +2,7 @@
 when it is due. Given None for an order, it answers with the number of frames that it has mislaid.
 
 A delay counts from the kernel's stamp on the frame, so the time taken to wake is part of it.
+It journals how late it sent each frame, since a relay that lags makes a cable longer than asked.
 """
 
 import gc
@@ -13,10 +14,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from struct import Struct
-from typing import NamedTuple
 
-from testbed.faults.quality import Quality
 from testbed.lab.impair.fates import Fates
+from testbed.lab.impair.lag import LagMeter
+from testbed.lab.impair.relay_orders import Discard, Order
 from testbed.lab.kernel import priority, stamps
 from testbed.lab.program import Program
 
@@ -28,17 +29,15 @@ _BUFFER_BYTES, _LONGEST_FRAME = 16 << 20, 1 << 14
 _COUNTS = Struct("II")
 
 
-class Order(NamedTuple):
-    ifname: str
-    quality: Quality
-
-
 @dataclass
 class _Way:
     tap: socket.socket
     fates: Fates
+    delay_ns: int
     arrived_ns: int = 0
     """Of its latest frame."""
+    cut_ns: int = 0
+    """When its cable was last cut."""
 
 
 class Relay:
@@ -48,7 +47,9 @@ class Relay:
         self._epoll.register(self._control, select.EPOLLIN)
         self._by_name: dict[str, _Way] = {}
         self._by_fd: dict[int, _Way] = {}
-        self._waiting: list[tuple[int, int, socket.socket, bytes]] = []
+        self._waiting: list[tuple[int, int, int, _Way, bytes]] = []
+        """A heap of frames: when each is due, its number, when it arrived, its way, and itself."""
+        self._lag = LagMeter(program.journal.write)
         self._arrivals = count()
         self._mislaid = 0
 
@@ -62,25 +63,33 @@ class Relay:
             for fd, _ in (ready := sorted(self._epoll.poll(0))):
                 if fd == control_fd:
                     self._obey(self._control.recv())
+                    read_up_to_ns = 0  # the next order may be a cut, so no frame leaves yet
                 else:
                     self._take(way := self._by_fd[fd])
                     read_up_to_ns = min(read_up_to_ns, way.arrived_ns)
             self._release(read_up_to_ns)
+            if self._lag.due_ns is not None and self._lag.due_ns <= read_up_to_ns:
+                self._lag.report(time.monotonic_ns())
             if not ready:
+                due_ns = waiting[0][0] if waiting else self._lag.due_ns
                 # epoll itself would round the wait up to a millisecond.
-                wait_s = max(0, waiting[0][0] - time.monotonic_ns()) / 1e9 if waiting else None
+                wait_s = None if due_ns is None else max(0, due_ns - time.monotonic_ns()) / 1e9
                 select.select([self._epoll], [], [], wait_s)
 
-    def _obey(self, order: Order | None) -> None:
+    def _obey(self, order: Order | Discard | None) -> None:
         if order is None:
+            self._lag.report(time.monotonic_ns())
             for way in self._by_fd.values():
                 counts = way.tap.getsockopt(_SOL_PACKET, _STATISTICS, _COUNTS.size)
                 self._mislaid += _COUNTS.unpack(counts)[1]
             self._control.send({"mislaid": str(self._mislaid)})
+        elif isinstance(order, Discard):
+            self._by_name[order.ifname].cut_ns = order.cut_ns
         elif order.ifname in self._by_name:
-            self._by_name[order.ifname].fates = Fates(order.quality)
+            way = self._by_name[order.ifname]
+            way.fates, way.delay_ns = Fates(order.quality), order.quality.delay_ns
         else:
-            way = _Way(_tap(order.ifname), Fates(order.quality))
+            way = _Way(_tap(order.ifname), Fates(order.quality), order.quality.delay_ns)
             self._by_name[order.ifname] = self._by_fd[way.tap.fileno()] = way
             self._epoll.register(way.tap, select.EPOLLIN)
 
@@ -91,13 +100,18 @@ class Relay:
         way.arrived_ns = max(way.arrived_ns, time.monotonic_ns() - age_ns)
         for delay_ns in way.fates.delays_ns(len(frame) - _VNET_HEADER_BYTES):
             due_ns = way.arrived_ns + delay_ns
-            heapq.heappush(self._waiting, (due_ns, next(self._arrivals), way.tap, frame))
+            heapq.heappush(
+                self._waiting, (due_ns, next(self._arrivals), way.arrived_ns, way, frame)
+            )
 
     def _release(self, up_to_ns: int) -> None:
         while self._waiting and self._waiting[0][0] <= up_to_ns:
-            _, _, tap, frame = heapq.heappop(self._waiting)
+            due_ns, _, arrived_ns, way, frame = heapq.heappop(self._waiting)
+            if arrived_ns <= way.cut_ns:
+                continue
+            self._lag.count(way.delay_ns, due_ns, time.monotonic_ns())
             try:
-                tap.send(frame)
+                way.tap.send(frame)
             except OSError:
                 self._mislaid += 1
 

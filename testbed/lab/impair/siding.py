@@ -29,6 +29,10 @@ class Siding:
             self.middle.execute([tc.rejoin(self._exit, index)])
         self._onward = index
 
+    def block(self, blocked: bool) -> None:
+        """Drop every frame that leaves it, or let them go on again."""
+        self.middle.execute([tc.drop(self._exit, blocked)])
+
     def _wait_until_running(self) -> None:
         """Until the kernel has noticed its carrier, a device discards what it is given."""
         deadline, ends = time.monotonic() + _RUNNING_WITHIN_S, (self.entrance, self.far)
