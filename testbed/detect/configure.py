@@ -71,9 +71,8 @@ def _heartbeat(heartbeat: spec.Heartbeat, setting: Setting) -> Detector:
     # Between the first end's timeout and the other's, one more frame may cross.
     bound_ns = (multiplier + 1) * interval_ns + setting.round_trip_ns
     if heartbeat.runtime == "user":
-        return Detector(
-            partial(HeartbeatMachine, interval_ns=interval_ns, multiplier=multiplier), bound_ns
-        )
+        start = partial(HeartbeatMachine, interval_ns=interval_ns, multiplier=multiplier)
+        return Detector(start, bound_ns, interval_ns=interval_ns)
     state = partial(
         first_session, interval_ns=interval_ns, multiplier=multiplier, echo=heartbeat.echo
     )
@@ -89,7 +88,8 @@ def _phi(phi: spec.Phi, setting: Setting) -> Detector:
     )
     # It adapts, so has no true worst case. This allows for gaps that spread by half an interval.
     patience_ns = deviations(phi.threshold) * max(spread_ns, phi.interval // 2)
-    return Detector(start, 2 * phi.interval + round(patience_ns) + setting.round_trip_ns)
+    bound_ns = 2 * phi.interval + round(patience_ns) + setting.round_trip_ns
+    return Detector(start, bound_ns, interval_ns=phi.interval)
 
 
 def _token(token: spec.Token, setting: Setting) -> Detector:
@@ -107,7 +107,8 @@ def _token(token: spec.Token, setting: Setting) -> Detector:
         retry_ns = _retry(interval_ns, setting) if token.hurry else None
         start = InKernel("token", partial(first_end, limit=limit), interval_ns, retry_ns)
     # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.
-    return Detector(start, 2 * (limit + 1) * interval_ns, mechanisms=chosen)
+    bound_ns = 2 * (limit + 1) * interval_ns
+    return Detector(start, bound_ns, mechanisms=chosen, interval_ns=interval_ns)
 
 
 def _peer(peer: RealPeer, setting: Setting) -> Detector:

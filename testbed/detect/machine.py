@@ -87,6 +87,9 @@ class Detector:
     """What was chosen for the user, for the manifest."""
     starts_up: bool = False
     """It takes a link to be up without hearing from the other end."""
+    interval_ns: int | None = None
+    """The longest time between a machine's periodic frames, by which the lab tells whether it
+    was short of CPU. If it is None, the longest wait that a machine asks for is used."""
 
     @property
     def in_kernel(self) -> bool:

@@ -6,6 +6,7 @@ Waiting frames are always read before a timer fires, so no verdict is due to an 
 """
 
 import gc
+import os
 import select
 import time
 from collections.abc import Callable
@@ -131,7 +132,7 @@ class Daemon:
         station = self._stations[power.node]
         if power.afresh:
             station.restart()
-        station.runtime.on_power(power.kernel)
+        station.runtime.on_power(power)
         if power.software and power.node not in self._powered:
             self._powered[power.node] = station
             for fd, handler in station.watched.items():
@@ -153,10 +154,13 @@ class Daemon:
         now_ns = time.monotonic_ns()
         for station in self._stations.values():
             station.logbook.flush()
-        usages = (station.runtime.usage() for station in self._stations.values())
-        frames, sent_bytes, cpu_ns = map(sum, zip(*usages, strict=True))
-        cpu_ns += time.process_time_ns() + self._pacing.cpu_ns
-        self._program.journal.write(journal.Cost(now_ns, cpu_ns, frames, sent_bytes))
+        usages = [self._pacing.usage(), *(s.runtime.usage() for s in self._stations.values())]
+        frames, sent_bytes, cpu_ns, sent, due = map(sum, zip(*usages, strict=True))
+        cpu_ns += time.process_time_ns()
+        cores = len(os.sched_getaffinity(0))
+        self._program.journal.write(
+            journal.Cost(now_ns, cpu_ns, frames, sent_bytes, sent, due, cores)
+        )
         return now_ns
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ from random import Random
 from typing import NamedTuple, Protocol
 
 from testbed.fabric.graph import Port
+from testbed.lab.program import Power
 
 
 class Listener(Protocol):
@@ -24,6 +25,9 @@ class Usage(NamedTuple):
     sent_bytes: int
     cpu_ns: int = 0
     """In processes of its own."""
+    periodic_sent: int = 0
+    periodic_due: int = 0
+    """The frames that its timers sent, and those that they owed at their interval."""
 
 
 class Runtime(Protocol):
@@ -51,7 +55,7 @@ class Runtime(Protocol):
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None: ...
 
-    def on_power(self, on: bool) -> None: ...
+    def on_power(self, power: Power) -> None: ...
 
     def restart(self) -> None:
         """Forget everything, as after a reboot. It is called while the power is off."""

@@ -100,7 +100,8 @@ class Station:
             return PeerRuntime(site, router, name, start, self)
         if isinstance(start, ProbeMesh):
             return ProbeRuntime(site, name, start, self.ports, self)
-        return UserRuntime(site.fabric.ports[name], start, seed, self.ports.send, self)
+        ports, interval_ns = site.fabric.ports[name], self._detector.interval_ns
+        return UserRuntime(ports, start, interval_ns, seed, self.ports.send, self)
 
     def _start(self) -> None:
         self._gate = Gate(self._detector.policy) if self._detector.policy else None

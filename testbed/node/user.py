@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
-from testbed.detect.machine import Identifying, Start
+from testbed.detect.machine import Identifying, Machine, Start
 from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.graph import Port
+from testbed.lab.program import Power
+from testbed.node.pace import Pace
 from testbed.node.runtime import Listener, Usage, port_stream
 
 
@@ -15,11 +17,12 @@ class UserRuntime:
         self,
         ports: list[Port],
         start: Start,
+        interval_ns: int | None,
         seed: int,
         send: Callable[[Port, bytes], None],
         listener: Listener,
     ) -> None:
-        self._frames_sent = 0
+        self._frames_sent, self._pace = 0, Pace(interval_ns)
         self.watched: dict[int, Callable[[], None]] = {}
         self._streams = {port: port_stream(seed, port) for port in ports}
         self._start, self._send, self._listener = start, send, listener
@@ -37,17 +40,24 @@ class UserRuntime:
         return all(self._up.values())
 
     def usage(self) -> Usage:
-        return Usage(self._frames_sent, self._frames_sent * FRAME_BYTES)
+        frames, pace = self._frames_sent, self._pace
+        return Usage(frames, frames * FRAME_BYTES, 0, pace.sent, int(pace.due))
 
     def on_timer(self, now_ns: int) -> None:
         self.due_ns = None
         for port, machine in self._machines.items():
+            was_due_ns = machine.due_ns
             self._follow_up(port, machine.on_timer(now_ns))
+            if was_due_ns is not None and was_due_ns <= now_ns:
+                self._count_if_timer_moved(machine, was_due_ns, now_ns)
 
     def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
         machine = self._identifying.get(port)
         known = machine and machine.stranger
-        self._follow_up(port, self._machines[port].on_frame(payload, now_ns))
+        was_due_ns = self._machines[port].due_ns
+        self._follow_up(port, answer := self._machines[port].on_frame(payload, now_ns))
+        if answer and was_due_ns is not None:
+            self._count_if_timer_moved(self._machines[port], was_due_ns, now_ns)
         if machine and machine.stranger is not None and machine.stranger != known:
             self._listener.on_stranger(port, machine.stranger)
 
@@ -55,8 +65,14 @@ class UserRuntime:
         self._machines[port].on_carrier(present, now_ns)
         self._follow_up(port, None)
 
-    def on_power(self, on: bool) -> None:
-        pass  # its machines run only when they are called
+    def on_power(self, power: Power) -> None:
+        if not power.software:
+            self._pace.stop()
+
+    def _count_if_timer_moved(self, machine: Machine, was_due_ns: int, now_ns: int) -> None:
+        """An answer that puts the timer back, as a heartbeat's does, is a periodic frame too."""
+        if (next_ns := machine.due_ns) is not None and next_ns > max(was_due_ns, now_ns):
+            self._pace.on_timer(was_due_ns, now_ns, next_ns)
 
     def _follow_up(self, port: Port, frame: bytes | None) -> None:
         machine = self._machines[port]

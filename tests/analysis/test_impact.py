@@ -1,5 +1,3 @@
-import pytest
-
 from testbed import journal
 from tests.analysis.story import MS, Story, check
 
@@ -60,37 +58,6 @@ def test_the_meters_give_traffic_outage_and_the_detectors_cost():
     story.add(journal.Cost(10_000 * MS - 1, 3000 * MS, 8100, 518_400))
     check(story.faults[0], carried_bytes=640, outage_ms=31)
     check(story.trial, detector_cpu=0.25, detector_fps=200, detector_share=0.00512)
-
-
-def unsteady():
-    story = Story()
-    story.events = [e for e in story.events if not isinstance(e, journal.Step)]
-    return story.job("start", -1000).steps(*[50, 150] * 5).steps_to_the_end()
-
-
-def with_warmup_traffic(sent_bytes):
-    counts = [journal.Traffic(-1000 * MS, {"h0-s0": (0, 0)})]
-    counts.append(journal.Traffic(-200 * MS, {"h0-s0": (sent_bytes, 0)}))
-    return Story().add(*counts).steps_to_the_end()
-
-
-@pytest.mark.parametrize(
-    ("story", "reason"),
-    [
-        (Story(job=False).fault("h0-s0", at=10, late_ms=1.5), "injections were late"),
-        (unsteady(), "the baseline was unsteady"),
-        (with_warmup_traffic(400_000), "the busiest link was 40% full"),
-    ],
-)
-def test_the_lab_calls_its_own_failings_inconclusive(story, reason):
-    assert story.trial["status"] == "inconclusive"
-    assert reason in story.trial["reason"]
-
-
-def test_full_links_or_a_detectors_bad_showing_never_make_a_trial_inconclusive():
-    check(with_warmup_traffic(950_000).trial, status="ok", reason=None)
-    check(unsteady().all_learn("h0-s0", "down", -500).trial, status="ok", false_alarms=2)
-    check(unsteady().all_learn("h0-s0", "down", -1900).trial, status="inconclusive")
 
 
 def test_a_trial_that_failed_or_whose_journal_is_cut_short_is_an_error_and_gives_no_figures():

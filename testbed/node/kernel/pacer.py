@@ -8,6 +8,7 @@ import time
 
 from testbed.detect.machine import InKernel
 from testbed.node.kernel.runtime import KernelRuntime
+from testbed.node.pace import Pace
 
 # Followers count a round before their leaders send its token, so no healthy end is left waiting.
 _SIDES = (1, 0)
@@ -16,6 +17,8 @@ _SIDES = (1, 0)
 class Pacer:
     def __init__(self, detector: InKernel, runtimes: list[KernelRuntime]) -> None:
         self.due_ns = 0
+        self.pace = Pace(detector.interval_ns)
+        """It counts whole rounds, and leaves the extra ones out."""
         self._detector, self._runtimes = detector, runtimes
         self._round = [(r, r.rounds[side]) for side in _SIDES for r in runtimes if r.rounds[side]]
         self._round_due_ns = 0
@@ -30,7 +33,9 @@ class Pacer:
             return
         interval_ns, retry_ns = self._detector.interval_ns, self._detector.retry_ns
         if now_ns >= self._round_due_ns:
-            self._round_due_ns = (now_ns // interval_ns + 1) * interval_ns
+            next_ns = (now_ns // interval_ns + 1) * interval_ns
+            self.pace.on_timer(self._round_due_ns, now_ns, next_ns)
+            self._round_due_ns = next_ns
             for runtime, frames in self._round:
                 runtime.send(frames)
             self._waiting = self._runtimes

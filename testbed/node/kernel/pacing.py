@@ -4,6 +4,7 @@ A kernel detector must not wait for its node's software: a timeout would then ex
 agents were busy rerouting. Carrier commands come this way too, so that they cannot race a round.
 """
 
+import mmap
 import os
 import select
 import socket
@@ -15,6 +16,7 @@ from testbed.errors import MachineError
 from testbed.lab.kernel import priority, processes
 from testbed.node.kernel.pacer import Pacer
 from testbed.node.kernel.runtime import KernelRuntime
+from testbed.node.runtime import Usage
 
 _SPIN_NS = 200_000  # an extra round this near is awaited awake, since waking takes half as long
 
@@ -24,11 +26,13 @@ class Pacing:
         """Make it early, since `select` needs its descriptors to be low."""
         self._ours, self._theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._pid: int | None = None
-        self._over_delays = over_delays
+        self._over_delays, self._ends = over_delays, 0
+        self._rounds = memoryview(mmap.mmap(-1, 16)).cast("q")
+        """The rounds run and the rounds due, in memory that the pacer's process shares."""
 
     def start(self, detector: InKernel, runtimes: list[KernelRuntime]) -> None:
         if pid := os.fork():
-            self._pid = pid
+            self._pid, self._ends = pid, sum(runtime.ends for runtime in runtimes)
             self._theirs.close()
             for index, runtime in enumerate(runtimes):
                 runtime.command = partial(self._forward, index)
@@ -42,9 +46,10 @@ class Pacing:
         finally:
             os._exit(status)
 
-    @property
-    def cpu_ns(self) -> int:
-        return processes.cpu_ns(self._pid) if self._pid else 0
+    def usage(self) -> Usage:
+        """A round stands for one periodic frame from each end. The ports count the real frames."""
+        cpu_ns = processes.cpu_ns(self._pid) if self._pid else 0
+        return Usage(0, 0, cpu_ns, *(self._ends * rounds for rounds in self._rounds))
 
     def stop(self) -> None:
         self._ours.close()
@@ -61,6 +66,7 @@ class Pacing:
             if self._over_delays:
                 priority.visit_relays_core()
             pacer.on_timer(time.monotonic_ns())
+            self._rounds[0], self._rounds[1] = pacer.pace.sent, int(pacer.pace.due)
             wait_ns = pacer.due_ns - time.monotonic_ns()
             wait_s = 0 if pacer.hurrying and wait_ns < _SPIN_NS else max(0, wait_ns) / 1e9
             if select.select([self._theirs], [], [], wait_s)[0]:

@@ -13,6 +13,7 @@ from testbed.fabric.addresses import mac_address
 from testbed.fabric.graph import Port
 from testbed.lab.kernel import attach
 from testbed.lab.kernel.netlink import Netlink
+from testbed.lab.program import Power
 from testbed.lab.site import Site
 from testbed.node.kernel.programs import Command, Finding, PortProgram, command_frames
 from testbed.node.runtime import Listener, Usage, port_stream
@@ -38,6 +39,7 @@ class KernelRuntime:
             netlink = Netlink()
         attach.program(netlink, [_LOOPBACK], self._program.fan_out_fd, attach.EGRESS)
         attach.program(netlink, self._ports, self._program.fd, attach.INGRESS)
+        self.ends = len(self._ports)
         self.rounds = [self._round(Command.ROUND, side) for side in (0, 1)]
         """By the side of the link, the frames that run one round on this node's ends."""
         self.extra_rounds = [self._round(Command.EXTRA_ROUND, side) for side in (0, 1)]
@@ -74,8 +76,8 @@ class KernelRuntime:
         command = Command.CARRIER_BACK if present else Command.CARRIER_LOST
         self.command(command_frames(command, [self._ifindex[port]]))
 
-    def on_power(self, on: bool) -> None:
-        self._program.stopped = not on
+    def on_power(self, power: Power) -> None:
+        self._program.stopped = not power.kernel
 
     def restart(self) -> None:
         list(self._program.verdicts())

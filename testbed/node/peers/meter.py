@@ -1,4 +1,4 @@
-"""Counts the BFD and BGP frames that reach a node, in the kernel, without reading any."""
+"""Counts the BFD and BGP frames that a node sends, in the kernel, without reading any."""
 
 import ctypes
 import socket
@@ -6,12 +6,17 @@ import struct
 
 from testbed.lab.kernel.namespaces import Namespace
 
-_ETH_P_IP = 0x0800
+_ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
 _SO_ATTACH_FILTER, _SOL_PACKET, _PACKET_STATISTICS = 26, 263, 6
 _LOAD_HALF, _JUMP_IF_EQUAL, _RETURN = 0x28, 0x15, 0x06
+_PROTOCOL, _PACKET_TYPE = 0xFFFFF000, 0xFFFFF004  # offsets at which a filter reads these facts
 _BFD_PORT, _BGP_PORT = 3784, 179
 # Classic BPF: code, how far to jump if true and if false, operand. Neither sets IP options.
 _FILTER = [
+    (_LOAD_HALF, 0, 0, _PACKET_TYPE),
+    (_JUMP_IF_EQUAL, 0, 8, socket.PACKET_OUTGOING),
+    (_LOAD_HALF, 0, 0, _PROTOCOL),
+    (_JUMP_IF_EQUAL, 0, 6, _ETH_P_IP),
     (_LOAD_HALF, 0, 0, 22),  # the destination port
     (_JUMP_IF_EQUAL, 3, 0, _BFD_PORT),
     (_JUMP_IF_EQUAL, 2, 0, _BGP_PORT),
@@ -25,9 +30,9 @@ _FILTER = [
 class Meter:
     def __init__(self, namespace: Namespace) -> None:
         self._frames = 0
-        with namespace.entered():
+        with namespace.entered():  # only a socket for every protocol is shown outgoing frames
             self.socket = socket.socket(
-                socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(_ETH_P_IP)
+                socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(_ETH_P_ALL)
             )
         code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *op) for op in _FILTER))
         program = struct.pack("HP", len(_FILTER), ctypes.addressof(code))

@@ -5,6 +5,7 @@ Where BFD guards BGP, the session is BGP's: BFD only has to be up before a trial
 
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from testbed.fabric.addresses import link_address
 from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.routes import Router
 from testbed.lab.kernel import priority
+from testbed.lab.program import Power
 from testbed.lab.site import Site
 from testbed.lab.tools import SCRATCH
 from testbed.node.peers import bird, frr
@@ -50,6 +52,8 @@ class PeerRuntime:
         self.sockets = [self._meter.socket]
         self._processes: list[Process] = []
         self._earlier_cpu_ns = 0
+        self._bfd, self._running = peer.bfd, False
+        self._frames_due, self._counted_to_ns = 0.0, 0
         self.restart()
 
     def restart(self) -> None:
@@ -72,8 +76,11 @@ class PeerRuntime:
         return not self._down
 
     def usage(self) -> Usage:
-        frames, cpu_ns = self._meter.frames, sum(process.cpu_ns for process in self._processes)
-        return Usage(frames, frames * _FRAME_BYTES, self._earlier_cpu_ns + cpu_ns)
+        self._count_frames_due(time.monotonic_ns())
+        frames = self._meter.frames
+        cpu_ns = self._earlier_cpu_ns + sum(process.cpu_ns for process in self._processes)
+        periodic = (frames, int(self._frames_due)) if self._bfd else (0, 0)
+        return Usage(frames, frames * _FRAME_BYTES, cpu_ns, *periodic)
 
     def on_timer(self, now_ns: int) -> None:
         pass
@@ -84,12 +91,23 @@ class PeerRuntime:
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
         self._witnesses.on_carrier(port, present, now_ns)
 
-    def on_power(self, on: bool) -> None:
-        pass  # they are the node's processes, and freeze with the rest
+    def on_power(self, power: Power) -> None:
+        """The daemons are the node's processes, and freeze with the rest."""
+        self._count_frames_due(time.monotonic_ns())
+        self._running = power.software
+
+    def _count_frames_due(self, until_ns: int) -> None:
+        """A BFD session owes a frame in each interval while it is up. Down, it may go slower."""
+        if self._bfd and self._running:
+            bfd = next(process for process in self._processes if process.has_sessions)
+            sessions = sum((bfd, port) not in self._down for port in self._by_peer.values())
+            self._frames_due += sessions * (until_ns - self._counted_to_ns) / self._bfd.interval_ns
+        self._counted_to_ns = until_ns
 
     def _read(self, process: Process) -> None:
         for peer, up, t_ns in process.changes():
             if port := self._by_peer.get(peer):
+                self._count_frames_due(t_ns)
                 (self._down.discard if up else self._down.add)((process, port))
                 if process is self._processes[-1]:
                     self._witnesses.on_detector(port, up, t_ns)

@@ -41,6 +41,8 @@ class Prober:
             if way[0].node == host
             for flow, sender in enumerate(senders)
         ]
+        self.probes = len(self._probes)
+        """How many it sends in each round."""
         self._misses, self._rounds = mesh.misses, 0
         self._flows = [(number, flow) for number in arriving for flow in range(mesh.flows)]
         self.restart()

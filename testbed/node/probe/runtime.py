@@ -10,7 +10,9 @@ from testbed.detect.gossip import Gossip
 from testbed.detect.machine import ProbeMesh
 from testbed.fabric.graph import Port
 from testbed.lab.kernel.fib import Fib
+from testbed.lab.program import Power
 from testbed.lab.site import Site
+from testbed.node.pace import Pace
 from testbed.node.ports import Ports
 from testbed.node.probe.chart import chart
 from testbed.node.probe.prober import Prober
@@ -28,6 +30,7 @@ class ProbeRuntime:
         self._chart, self._ports = chart(fabric), fabric.ports[node]
         self._half_ns, self._send, self._listener = mesh.interval_ns // 2, ports.send, listener
         Fib(ports.netlink, site.ifindex, site.tcp, {}).install(self._chart.routes(node))
+        self._pace = Pace(2 * self._half_ns)
         self.watched: dict[int, Callable[[], None]] = {}
         self._prober = Prober(site, node, mesh) if fabric.is_host(node) else None
         if self._prober:
@@ -47,14 +50,19 @@ class ProbeRuntime:
         return self._prober is None or self._prober.armed
 
     def usage(self) -> Usage:
-        return self._prober.usage() if self._prober else Usage(0, 0)
+        if self._prober is None:
+            return Usage(0, 0)
+        sent, due = (int(self._prober.probes * n) for n in (self._pace.sent, self._pace.due))
+        return self._prober.usage()._replace(periodic_sent=sent, periodic_due=due)
 
     def on_timer(self, now_ns: int) -> None:
         if now_ns < self.due_ns:
             return
         self.due_ns = (now_ns // self._half_ns + 1) * self._half_ns
         # A timer that is late skips no probing, or other hosts would miss this one's probes.
-        if (this_round := now_ns // (2 * self._half_ns)) > self._round:
+        round_ns = 2 * self._half_ns
+        if (this_round := now_ns // round_ns) > self._round:
+            self._pace.on_timer((self._round + 1) * round_ns, now_ns, (this_round + 1) * round_ns)
             self._round = this_round
             self._probe()
         else:
@@ -70,8 +78,9 @@ class ProbeRuntime:
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
         self._witnesses.on_carrier(port, present, now_ns)
 
-    def on_power(self, on: bool) -> None:
-        pass  # it runs only when it is called
+    def on_power(self, power: Power) -> None:
+        if not power.software:
+            self._pace.stop()
 
     def _probe(self) -> None:
         if self._prober:
