@@ -1,5 +1,7 @@
 """The demo campaign with some settings changed, which is what most cases run."""
 
+import click
+
 from testbed.analysis.tables import Tables, analyse
 from testbed.campaign.plan import make_plan
 from testbed.campaign.trial import run_trial
@@ -19,6 +21,8 @@ def run(**settings: object) -> Tables:
     tables = analyse(journals(**settings))
     for reason in tables.trials.query("status == 'error'")["reason"]:
         raise MachineError(reason)
+    for trial in tables.trials.query("status == 'inconclusive'").itertuples():
+        click.echo(f"the next figure includes an inconclusive trial: {trial.reason!s}")
     return tables
 
 

@@ -17,6 +17,7 @@ from testbed.bench.entrants import (
 )
 from testbed.bench.figure import Figure
 from testbed.bench.heats import MODES, Soak, Standing, Stress
+from testbed.bench.reruns import Reruns
 from testbed.campaign import doctor
 from testbed.campaign.plan import Plan
 from testbed.detect.machine import InKernel
@@ -35,6 +36,7 @@ _TARGETS = (
 class Results:
     standings: list[Standing] = field(default_factory=list)
     soaks: list[Soak] = field(default_factory=list)
+    reruns: Reruns = field(default_factory=Reruns)
 
     def figures(self) -> Iterator[Figure]:
         """A ratio is the other's median `agree_ms` over the token's, so above 1 the token leads."""
@@ -115,7 +117,7 @@ class Bench:
             if stress:
                 self.results.soaks.append(heats.soak(plan, stress))
             else:
-                self.results.standings.append(heats.race(plan))
+                self.results.standings.append(heats.race(plan, self.results.reruns))
 
 
 def _controls(token: Entrant) -> list[Entrant]:

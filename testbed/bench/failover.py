@@ -7,16 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from testbed.analysis.tables import analyse
 from testbed.bench.entrants import Written
 from testbed.bench.figure import Figure
+from testbed.bench.reruns import Reruns
 from testbed.campaign import doctor
 from testbed.campaign.plan import Plan, make_plan
-from testbed.campaign.trial import run_trial
-from testbed.errors import MachineError
 from testbed.spec.load import load_campaign
 
-_TRIES = 3
 _STALLS = 7
 _LINK = "h0--leaf0"
 _FAULTS: dict[str, list[Written]] = {
@@ -80,6 +77,7 @@ class Results:
     kept: list[Kept] = field(default_factory=list)
     stalls_ms: dict[str, list[float]] = field(default_factory=dict)
     """By detector, from the trials that were sound."""
+    reruns: Reruns = field(default_factory=Reruns)
 
     def figures(self) -> Iterator[Figure]:
         for one in (one for one in self.kept if one.case.at_least):
@@ -115,16 +113,21 @@ class Bench:
     def run(self, begin: Callable[[str], None]) -> None:
         doctor.require(self.plans)
         for case, plan in self._kept:
-            begin(f"{case}, {case.response}")
-            self.results.kept.append(_summarise(case, *_measure(plan)))
+            begin(name := f"{case}, {case.response}")
+            self.results.kept.append(_summarise(case, *self._measure(plan, name)))
         for plan in self._stalls:
-            begin(f"stall under {(detector := plan.trials[0].detector)}")
-            fault, trial = _measure(plan)
+            begin(name := f"stall under {(detector := plan.trials[0].detector)}")
+            fault, trial = self._measure(plan, name)
             # A stall that the trial's end cut short must not flatter the ratio.
             endless = detector == "token" and "stall_ms" in str(fault["censored"])
             if trial["status"] == "ok":
                 stall_ms = math.inf if endless else float(fault["stall_ms"])
                 self.results.stalls_ms.setdefault(detector, []).append(stall_ms)
+
+    def _measure(self, plan: Plan, name: str) -> tuple[Written, Written]:
+        """The rows of its fault and its trial."""
+        _, tables = self.results.reruns.run(plan, name)
+        return dict(tables.faults.iloc[0]), dict(tables.trials.iloc[0])
 
 
 def _keeping(case: Case, small: bool) -> Plan:
@@ -158,18 +161,6 @@ def _stalling(detector: str, number: int) -> Plan:
 def _plan(**campaign: object) -> Plan:
     usual = {"detectors": "token", "responses": "failover", "telemetry": "none"}
     return make_plan(load_campaign(json.dumps(usual | campaign)))
-
-
-def _measure(plan: Plan) -> tuple[Written, Written]:
-    """The rows of its fault and its trial."""
-    for _ in range(_TRIES):  # the lab's own unsteadiness is nobody's showing
-        tables = analyse([run_trial(plan, plan.trials[0]).events])
-        trial = dict(tables.trials.iloc[0])
-        if trial["status"] == "error":
-            raise MachineError(f"{trial['trial']}: {trial['reason']}")
-        if trial["status"] == "ok":
-            break
-    return dict(tables.faults.iloc[0]), trial
 
 
 def _summarise(case: Case, fault: Written, trial: Written) -> Kept:

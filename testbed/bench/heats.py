@@ -14,6 +14,7 @@ from testbed.analysis.meters import Meters
 from testbed.analysis.record import Record
 from testbed.analysis.tables import analyse
 from testbed.bench.entrants import FABRICS, Entrant, Written
+from testbed.bench.reruns import Reruns
 from testbed.campaign.plan import Plan, make_plan
 from testbed.campaign.trial import run_trial
 from testbed.detect.configure import SCHEDULING_NS
@@ -24,7 +25,6 @@ from testbed.spec.units import MS, US, S
 MODES = ("silent", "one-way")
 Stress = Literal["load", "load and software pauses", "whole-node pauses"]
 
-_TRIES = 3
 _QUIET_NS = 2 * S
 _FULL = 0.75  # of the machine's cores
 _PAUSE_NS, _PAUSE_EVERY_NS = 100 * MS, S
@@ -98,11 +98,9 @@ def soak_plan(entrant: Entrant, stress: Stress, duration_ns: int) -> Plan:
     return plan_for(entrant, faults, duration_ns)
 
 
-def race(plan: Plan) -> Standing:
-    for _ in range(_TRIES):  # the lab's own lateness is nobody's showing
-        tables = analyse([events := _run(plan)])
-        if (tables.trials["status"] == "ok").all():
-            break
+def race(plan: Plan, reruns: Reruns) -> Standing:
+    name = f"{plan.trials[0].detector}, {len(plan.fabric.links)} links"
+    events, tables = reruns.run(plan, name)
     (trial,) = tables.trials.to_dict("records")
     # A link that was still down from before gave the detector nothing to find.
     faults = tables.faults.query("detected != 'already-down'")

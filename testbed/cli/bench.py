@@ -117,6 +117,7 @@ def _print_kept(results: failover.Results) -> None:
     for kept in results.kept:
         if kept.doubt:
             click.echo(f"* {kept.case}, {kept.case.response}: {kept.doubt}")
+    click.echo(f"\n{results.reruns}")
     _print_figures(results.figures())
 
 
@@ -133,7 +134,7 @@ def _print_standings(results: detect.Results) -> None:
     for standing in results.standings:
         if standing.doubt:
             click.echo(f"* {standing.name} gives no ratio: {standing.doubt}")
-    click.echo()
+    click.echo(f"{results.reruns}\n")
     soaks = [(s.name, s.links, s.stress, f"{s.seconds:g}", s.false_alarms) for s in results.soaks]
     print_columns([("detector", "links", "stress", "seconds", "false alarms"), *soaks])
     _print_figures(results.figures())
