@@ -64,6 +64,7 @@ class _Network:
         nodes = {node for ends in self._ends.values() for node in ends}
         self._relays = nodes - self._hosts or nodes  # with no switches, hosts forward
         self._tables: dict[Place, dict[str, list[str]]] = defaultdict(dict)
+        """Each prefix's links. A discard route has none."""
         self._exits: dict[Place, dict[int, list[str]]] = defaultdict(dict)
         """By address, the longest match in a table, as far as it has been looked up."""
         self._broken: Counter[str] = Counter()
@@ -88,7 +89,10 @@ class _Network:
     def on_routes(self, event: journal.Forwarding) -> None:
         place, moved = (event.node, event.arrived_on), set[int]()
         for prefix, links in event.routes.items():
-            self._tables[place][prefix] = links
+            if links or prefix in event.discards:
+                self._tables[place][prefix] = links
+            else:
+                self._tables[place].pop(prefix, None)
             moved |= self._within(prefix)
         for address in moved:
             self._exits[place].pop(address, None)
@@ -155,7 +159,7 @@ class _Network:
     def _lookup(self, place: Place, address: int) -> list[str]:
         exits, table = self._exits[place], self._tables.get(place, {})
         if address not in exits:
-            exits[address] = next(filter(None, map(table.get, _covering(address))), [])
+            exits[address] = next((table[p] for p in _covering(address) if p in table), [])
         return exits[address]
 
     def _addresses_within(self, prefix: str) -> set[int]:

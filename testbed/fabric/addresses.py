@@ -3,6 +3,7 @@
     10.RAIL.x.y     a host's address on one rail, from a block that all hosts on that leaf share
     10.255.x.y      a host's address over all its rails, from a block for hosts on the same leaves
     10.254.x.y      the far end of each of the probe mesh's paths
+    10.253.0.1      the next hop of a host's discard routes, which nothing holds
     172.16.0.0/12   a /31 for each link
 
 Blocks keep routing tables small: a healthy fabric needs at most one route for each. A mesh has
@@ -20,6 +21,8 @@ from testbed.fabric.graph import Fabric, Port
 _HOSTS = int(IPv4Address("10.0.0.0"))
 _LINKS = int(IPv4Address("172.16.0.0"))
 _ALL_RAILS, _PROBES = 255, 254
+
+DISCARD_GATEWAY = int(IPv4Address("10.253.0.1"))
 
 
 class Prefix(NamedTuple):

@@ -5,6 +5,9 @@ import re
 from testbed.fabric.addresses import Addresses, dotted, link_address
 from testbed.fabric.graph import Fabric, Port
 
+HOST_DEVICE = "addr"
+"""The device that holds a host's address over all its rails. Its discard routes lead there too."""
+
 _USABLE_IFNAME = re.compile(r"(?!lo$|all$|default$|addr)[A-Za-z][A-Za-z0-9_-]{0,14}")
 _USABLE_HOSTNAME = re.compile(r"[A-Za-z0-9_.-]+")
 

@@ -4,8 +4,9 @@ Traffic takes the shortest paths through switches; hosts forward only in a mesh.
 reached over its own NIC while that works, and otherwise over another of the host's that does.
 Nodes that hold the same view agree on that NIC, so their tables have no loop.
 
-Where a view leaves no path, the healthy route stays: nothing better is known, and the belief
-may be wrong.
+No route leaves by a link that is believed dead, even if the belief is wrong and the link is the
+last path. Where a view leaves no path, the table has a discard route. Merely leaving the prefix out
+would hand its traffic to the aggregate that covers it.
 
 Tables stay small, and take time in proportion to their size. Blocks whose leaves hang off the same
 switches lie the same way from any node that is not next to them, so one route stands for them all.
@@ -28,7 +29,7 @@ Hops = tuple[Port, ...]
 
 class Route(NamedTuple):
     hops: Hops
-    """The ports that share the traffic equally."""
+    """The ports that share the traffic equally. A discard route has none."""
     source: int | None
     """On a host, the address that a socket gets if it binds none."""
 
@@ -72,11 +73,13 @@ class Router:
         healthy = self._healthy[node]
         if not dead:
             return healthy
-        table = healthy | dict(self._routes(node, self.addresses.blocks, dead))
+        table = {prefix: Route((), route.source) for prefix, route in healthy.items()}
+        table.update(self._routes(node, self.addresses.blocks, dead))
         for rail, blocks in self._by_rail.items():
             if usual := healthy.get(whole := rail_prefix(rail)):
                 covered = (b.prefix for b in blocks if node not in b.leaves)
-                routes = {p: table.pop(p, usual) for p in covered if p not in healthy}
+                discard = Route((), usual.source)
+                routes = {p: table.pop(p, discard) for p in covered if p not in healthy}
                 table[whole] = commonest = Counter(routes.values()).most_common(1)[0][0]
                 table |= {prefix: route for prefix, route in routes.items() if route != commonest}
         return table
@@ -134,6 +137,7 @@ class Router:
     def _routes(
         self, node: str, blocks: Iterable[Block], dead: Dead
     ) -> Iterator[tuple[Prefix, Route]]:
+        """A route for each block that can be reached, and for each host that lies another way."""
         maimed = {end.node for link in dead - self._trunk_links for end in link.ends}
         for block in blocks:
             source, shared = self._source(node, block), Hops()
@@ -144,7 +148,7 @@ class Router:
             for host, address in block.members.items() if maimed or not shared else ():
                 if host != node and (host in maimed or not shared):
                     hops = self.hops(node, host, block.rail, dead)
-                    if hops and hops != shared:
+                    if hops != shared:
                         yield Prefix(address), Route(hops, source)
 
     def _towards(self, node: str, targets: Iterable[str], rail: int | None, dead: Dead) -> Hops:

@@ -4,10 +4,11 @@ It is an instrument: it is told when the faults fall, and tells no node anything
 are marked as network control, so they neither wait in the job's queues nor count as its traffic.
 """
 
+import errno
 import select
 import socket
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, islice, permutations
@@ -27,6 +28,8 @@ from testbed.lab.site import Site
 _LEAD_NS = 200_000_000
 _HASH_TRIES = 1024
 _FIRST_UDP_PORT = 1024
+_AWAIT_ROUTE_S = 0.01
+_NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EINVAL)  # the last is a blackhole's
 
 
 @dataclass(frozen=True)
@@ -61,11 +64,14 @@ def _udp(site: Site, host: str, address: tuple[str, int]) -> socket.socket:
     return udp
 
 
-def _talkers(fabric: Fabric) -> Iterable[tuple[str, str]]:
-    """Enough pairs of hosts to cross every link that any pair's traffic does."""
+def _talkers(fabric: Fabric) -> Iterator[tuple[str, str, int]]:
+    """Enough pairs of hosts, each on a rail that both have, to cross every link that a job can."""
     if fabric.is_mesh:
-        return [(port.node, port.neighbour) for ports in fabric.ports.values() for port in ports]
-    return permutations(fabric.hosts, 2)
+        yield from ((p.node, p.neighbour, 0) for ports in fabric.ports.values() for p in ports)
+        return
+    for rail in range(max(map(fabric.rails_of, fabric.hosts))):
+        hosts = [host for host in fabric.hosts if rail < fabric.rails_of(host)]
+        yield from ((source, destination, rail) for source, destination in permutations(hosts, 2))
 
 
 class Surveyor:
@@ -76,11 +82,10 @@ class Surveyor:
         self._udp_ports = count(_FIRST_UDP_PORT)
         self._streams: dict[Port, Stream | None] = {}
         self._pairs: dict[Port, tuple[str, str, int]] = {}
-        for rail in range(site.fabric.rails):
-            for source, destination in _talkers(site.fabric):
-                address = self._router.addresses.of(destination, rail)
-                for port in self._router.spread(source, address):
-                    self._pairs.setdefault(port, (source, destination, rail))
+        for source, destination, rail in _talkers(site.fabric):
+            address = self._router.addresses.of(destination, rail)
+            for port in self._router.spread(source, address):
+                self._pairs.setdefault(port, (source, destination, rail))
 
     def across(self, fault: Fault) -> list[Stream]:
         """Both ways over the first of its links that carries traffic between hosts, if any does."""
@@ -103,13 +108,25 @@ class Surveyor:
     def _path(self, node: str, destination: str, flow: Flow) -> Iterator[Port]:
         site, arrived_on = self._site, None
         for _ in site.fabric.nodes:
-            with site.namespaces[node].entered():
-                index = udp_exit(Netlink(), flow, arrived_on)
-            port = next(p for p in site.fabric.ports[node] if site.ifindex[p.id] == index)
+            if (port := self._exit(node, flow, arrived_on)) is None:
+                time.sleep(_AWAIT_ROUTE_S)  # a false alarm has withdrawn it, so the next try waits
+                return
             yield port
             node, arrived_on = port.neighbour, site.ifindex[port.id ^ 1]
             if node == destination:
                 return
+
+    def _exit(self, node: str, flow: Flow, arrived_on: int | None) -> Port | None:
+        """The port by which the node sends this flow on, or None if it has no route for it."""
+        site = self._site
+        with site.namespaces[node].entered():
+            try:
+                index = udp_exit(Netlink(), flow, arrived_on)
+            except OSError as error:
+                if error.errno in _NO_ROUTE:
+                    return None
+                raise
+        return next((p for p in site.fabric.ports[node] if site.ifindex[p.id] == index), None)
 
 
 @dataclass

@@ -130,6 +130,8 @@ class Forwarding(Event):
     routes: dict[str, list[str]]
     arrived_on: str | None = None
     """They are only for what comes in by this link, and outrank the others."""
+    discards: list[str] = field(default_factory=list)
+    """The withdrawn prefixes whose packets it drops, even if a shorter prefix covers them."""
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,8 @@ class _Works:
     def address(self, node: str) -> None:
         fabric, netlink, ifindex = self._fabric, self._netlink[node], self.site.ifindex
         if fabric.is_host(node):
-            stack.address_host(netlink, self._router.addresses, node, fabric.rails_of(node))
+            rails = fabric.rails_of(node)
+            stack.address_host(netlink, self._router.addresses, node, rails, fabric.mtu)
         stack.address_ports(netlink, fabric, {p: ifindex[p.id] for p in fabric.ports[node]})
         Fib(netlink, ifindex, self.site.tcp, installed={}).install(self._router.table(node))
 

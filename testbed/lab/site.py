@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from testbed.fabric.graph import Fabric
+from testbed.fabric.names import HOST_DEVICE
 from testbed.lab.kernel.fib import Tcp
 from testbed.lab.kernel.namespaces import Namespace
 
@@ -19,4 +20,4 @@ class Site:
 
 def address_device(rail: int | None) -> str:
     """The device that holds a host's address on `rail`, or over all rails. It never goes down."""
-    return "addr" if rail is None else f"addr{rail}"
+    return HOST_DEVICE if rail is None else f"{HOST_DEVICE}{rail}"

@@ -2,7 +2,7 @@
 
 import os
 
-from testbed.fabric.addresses import Addresses, link_address, mac_address
+from testbed.fabric.addresses import DISCARD_GATEWAY, Addresses, link_address, mac_address
 from testbed.fabric.graph import Fabric, Port
 from testbed.lab.kernel import requests, state
 from testbed.lab.kernel.netlink import Netlink
@@ -10,6 +10,7 @@ from testbed.lab.site import address_device
 
 _FIVE_TUPLE = 0x37
 _LOOPBACK = 1
+_NOBODYS_MAC = bytes.fromhex("020000000000")
 _TOO_SMALL_FOR_IPV6 = 1000  # an MTU, which spares the kernel a third of the work of making a device
 
 
@@ -49,22 +50,27 @@ def address_ports(netlink: Netlink, fabric: Fabric, ifindex: dict[Port, int]) ->
     netlink.execute(batch)
 
 
-def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int) -> None:
+def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int, mtu: int) -> None:
     """Give each of a host's addresses a device apart from the NICs.
 
     Open MPI refuses addresses on `lo`, uses one address a device, and pairs them by subnet.
     The devices are idle veth ends, since loading `dummy` or `ifb` can add links to the machine.
+
+    The first pair also swallows what the host's discard routes send it, which is addressed to
+    neither end. It must take full frames, or TCP would read each drop as local congestion.
     """
     owners = [None, *range(rails)]
     names = [address_device(rail) for rail in owners] + ["addr-spare"] * (len(owners) % 2)
     devices = [requests.Device(name, _TOO_SMALL_FOR_IPV6) for name in names]
+    devices[:2] = [requests.Device(name, mtu) for name in names[:2]]
     netlink.execute(list(map(requests.veth, devices[::2], devices[1::2])))
     indexes = [state.link_index(netlink, name) for name in names]
     batch = [
         requests.address(index, addresses.of(host, rail), 16, connected=False)
         for index, rail in zip(indexes, owners, strict=False)
     ]
-    netlink.execute(batch + [requests.link_state(index, True) for index in indexes])
+    batch += [requests.link_state(index, True) for index in indexes]
+    netlink.execute([*batch, requests.neighbour(indexes[0], DISCARD_GATEWAY, _NOBODYS_MAC)])
 
 
 def _set(name: str, value: int | str) -> None:

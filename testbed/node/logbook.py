@@ -4,7 +4,7 @@ A change is only stamped as it happens. Spelling it out waits for `flush`, and s
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from testbed import journal
 from testbed.fabric.addresses import Prefix
@@ -15,9 +15,9 @@ from testbed.fabric.routes import Table
 class Logbook:
     def __init__(self, node: str, writer: journal.Writer) -> None:
         self._node, self._journal = node, writer
-        self._entries: list[tuple[int, Port | None, Table, Iterable[Prefix]]] = []
+        self._entries: list[tuple[int, Port | None, Table, Collection[Prefix]]] = []
 
-    def note(self, arrivals: Port | None, table: Table, changed: Iterable[Prefix]) -> None:
+    def note(self, arrivals: Port | None, table: Table, changed: Collection[Prefix]) -> None:
         self._entries.append((time.monotonic_ns(), arrivals, table, changed))
 
     def flush(self) -> None:
@@ -29,5 +29,6 @@ class Logbook:
                 for prefix in changed
             }
             arrived_on = arrivals.link.name if arrivals else None
-            self._journal.write(journal.Forwarding(t_ns, self._node, routes, arrived_on))
+            discards = [str(p) for p in changed if p in table and not table[p].hops]
+            self._journal.write(journal.Forwarding(t_ns, self._node, routes, arrived_on, discards))
         self._entries.clear()

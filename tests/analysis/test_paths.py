@@ -48,3 +48,8 @@ def test_a_withdrawn_route_and_one_that_turns_back_lead_nowhere_with_no_fault_at
     story = routed().add(moves(1000, "s0", {H1: []}), moves(1500, "s0", {H1: ["h1-s0"]}))
     story.add(moves(4000, "s0", {H1: ["h0-s0"]}, "h0-s0"), moves(4250, "s0", {H1: []}, "h0-s0"))
     check(story.trial, path_ghost_s=0.75)
+
+
+def test_a_discard_route_leads_nowhere_though_a_shorter_prefix_covers_it():
+    story = routed().add(replace(moves(1000, "h0", {H1: []}), discards=[H1]))
+    check(story.add(moves(1400, "h0", {H1: []})).trial, path_ghost_s=0.4)

@@ -1,7 +1,7 @@
 """The detour on every node of a fabric, with tables in memory in place of the kernel's."""
 
 from functools import cache
-from itertools import permutations, product
+from itertools import permutations
 from types import SimpleNamespace
 
 import pytest
@@ -47,14 +47,14 @@ class Tables:
 
 
 class Nodes:
-    def __init__(self, spec, response=detour):
-        self.router = router = Router(generate(spec))
+    def __init__(self, spec, response=detour, fabric=None):
+        self.router = router = Router(fabric or generate(spec))
         self.fabric = router.fabric
         self.tables = {node: Tables(router.table(node)) for node in self.fabric.nodes}
         self.responses = {node: response(node, router, its) for node, its in self.tables.items()}
 
     def paths(self, source, destination, rail, dead):
-        """Every list of ports that a packet may leave by, until it arrives or meets a dead link."""
+        """Every list of ports that a packet may leave by, until it arrives or is lost."""
         address, found, open_paths = self.router.addresses.of(destination, rail), set(), [()]
         for path in open_paths:
             assert len(set(path)) == len(path), "a routing loop"
@@ -64,20 +64,23 @@ class Nodes:
             came_in_by = self.fabric.peer(path[-1]) if path else None
             node = came_in_by.node if came_in_by else source
             assert not path or self.fabric.forwards(node)
-            open_paths += [(*path, hop) for hop in self.tables[node].hops(address, came_in_by)]
+            if not (hops := self.tables[node].hops(address, came_in_by)):
+                found.add(path)
+            open_paths += [(*path, hop) for hop in hops]
         return found
 
     def flows(self):
         pairs = permutations(self.fabric.hosts, 2)
-        return [(*pair, rail) for pair, rail in product(pairs, (None, *range(self.fabric.rails)))]
+        return [(a, b, rail) for a, b in pairs for rail in (None, *range(self.fabric.rails_of(b)))]
 
     def assert_repaired(self, link):
-        """A packet may be lost only at an end from which no path is left."""
+        """A packet may be lost only at a node from which no path is left."""
         dead = frozenset([link])
         for source, destination, rail in self.flows():
-            for *_, last in self.paths(source, destination, rail, dead):
-                lost = last.link is link
-                assert not (lost and self.router.hops(last.node, destination, rail, dead))
+            for path in self.paths(source, destination, rail, dead):
+                assert link not in [port.link for port in path]
+                last = path[-1].neighbour if path else source
+                assert last == destination or not self.router.hops(last, destination, rail, dead)
 
 
 @cache

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from struct import Struct
 
 from testbed.errors import MachineError
-from testbed.fabric.addresses import Prefix, link_address
+from testbed.fabric.addresses import DISCARD_GATEWAY, Prefix, link_address
 from testbed.fabric.graph import Port
+from testbed.fabric.names import HOST_DEVICE
 from testbed.fabric.routes import Route, Table
 from testbed.lab.kernel import state
 from testbed.lab.kernel.netlink import (
@@ -27,6 +28,7 @@ _ROUTE = Struct("BBBBBBBBI")  # family, lengths of dst and src, tos, table, prot
 _HOP = Struct("HBBi")  # length, flags, weight less one, interface
 _NEW, _DELETE, _GET, _NEW_RULE = 24, 25, 26, 32
 _MAIN_TABLE, _STATIC, _UNICAST = 254, 4, 1
+_ANY_TYPE, _BLACKHOLE, _ON_LINK = 0, 6, 4
 _LOCAL_TABLE, _HOST_SCOPE, _LOCAL, _LOOPBACK = 255, 254, 2, 1
 _DST, _SRC, _IIF, _OIF, _PREFSRC, _GATEWAY, _METRICS, _MULTIPATH = 1, 2, 3, 4, 7, 5, 8, 9
 _TABLE, _IP_PROTO, _SPORT, _DPORT = 15, 27, 28, 29
@@ -99,11 +101,8 @@ class Fib:
         old = self._installed
         altered = [prefix for prefix, route in table.items() if old.get(prefix) != route]
         gone = old.keys() - table.keys()
-        requests = [
-            request(_NEW, CREATE | REPLACE, self._key(new) + self._forwarding(table[new]))
-            for new in altered
-        ]
-        requests += [request(_DELETE, 0, self._key(prefix)) for prefix in gone]
+        requests = [request(_NEW, CREATE | REPLACE, self._route(p, table[p])) for p in altered]
+        requests += [request(_DELETE, 0, self._key(prefix, _ANY_TYPE)) for prefix in gone]
         return Change(old, table, [*altered, *gone], requests)
 
     def apply(self, change: Change) -> bool:
@@ -132,12 +131,17 @@ class Fib:
             raise MachineError(f"a table for each port needs {need}: {error}") from None
         return Fib(self._netlink, self._ifindex, self._tcp, {}, self._on_change, port)
 
-    def _key(self, prefix: Prefix) -> bytes:
-        header = _ROUTE.pack(socket.AF_INET, prefix.length, 0, 0, 0, _STATIC, 0, _UNICAST, 0)
+    def _key(self, prefix: Prefix, kind: int) -> bytes:
+        header = _ROUTE.pack(socket.AF_INET, prefix.length, 0, 0, 0, _STATIC, 0, kind, 0)
         return header + self._table + attribute(_DST, prefix.address.to_bytes(4))
 
+    def _route(self, prefix: Prefix, route: Route) -> bytes:
+        if not route.hops and route.source is None:
+            return self._key(prefix, _BLACKHOLE)
+        return self._key(prefix, _UNICAST) + self._forwarding(route)
+
     def _forwarding(self, route: Route) -> bytes:
-        hops = attribute(_MULTIPATH, b"".join(map(self._hop, route.hops)))
+        hops = attribute(_MULTIPATH, b"".join(map(self._hop, route.hops)) or self._discard_hop())
         if route.source is None:
             return hops
         return hops + attribute(_PREFSRC, route.source.to_bytes(4)) + self._metrics
@@ -145,6 +149,12 @@ class Fib:
     def _hop(self, port: Port) -> bytes:
         gateway = attribute(_GATEWAY, link_address(port.id ^ 1).to_bytes(4))
         return _HOP.pack(_HOP.size + len(gateway), 0, 0, self._ifindex[port.id]) + gateway
+
+    def _discard_hop(self) -> bytes:
+        """A host's way to drop packets. Under a blackhole route, `connect` would fail at once."""
+        gateway = attribute(_GATEWAY, DISCARD_GATEWAY.to_bytes(4))
+        index = state.link_index(self._netlink, HOST_DEVICE)
+        return _HOP.pack(_HOP.size + len(gateway), _ON_LINK, 0, index) + gateway
 
 
 def take_delivery(netlink: Netlink, addresses: Iterable[int]) -> None:
