@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.fabric.ideal import healthy_loads, ideal_step_ns
-from testbed.fabric.placement import place
+from testbed.fabric.placement import describe_pool, free_for_spares, place
+from testbed.fabric.routes import Router
 from testbed.jobs.settings import JobSettings, Training, UsersProgram
 from testbed.spec import limits
 from testbed.spec.command import Command
@@ -105,14 +106,15 @@ def _settings(
 def _set_spares_aside(
     job: Train, hosts: tuple[str, ...], fabric: Fabric, remedies: tuple[str, ...]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A job that would take every host leaves the last ones."""
+    """A job that would take every compute host leaves the last ones."""
     has_use = job.recovery == "spare" or "shadow" in job.checks or "cordon" in remedies
     wanted = job.spares if has_use else 0
     if job.hosts is None:
         hosts = hosts[: max(2, len(hosts) - wanted)]
-    free = tuple(host for host in fabric.hosts if host not in hosts)
+    free = free_for_spares(hosts, fabric)
     if wanted > len(free):
-        message = f"the job leaves only {len(free)} of the fabric's {len(fabric.hosts)} hosts"
+        pool = describe_pool(fabric, fabric.rails_shared_by(hosts))
+        message = f"the job leaves only {len(free)} of {pool}"
         if "shadow" in job.checks and not free:
             raise FieldError(f"shadow needs a spare, and {message}; add a host", "checks")
         raise FieldError(f"{message}; add hosts, or lower spares", "spares")
@@ -125,7 +127,7 @@ def _check_size(job: JobSettings, fabric: Fabric, others: list[JobSettings]) -> 
         what = f"{total} ranks over all jobs are" if others else f"a job on {ranks} hosts is"
         raise FieldError(f"{what} past the limit of {limits.RANKS}; use fewer, or `workload: none`")
     spare_bytes = limits.STEP_BYTES - sum(other.size_bytes * len(other.hosts) for other in others)
-    least, most = 4 * ranks * fabric.rails, spare_bytes // ranks
+    least, most = 4 * ranks * fabric.rails_shared_by(job.hosts), spare_bytes // ranks
     if not (job.program or least <= job.size_bytes <= most):
         sizes = f"{SIZE.show(least)} to {SIZE.show(most)}"
         message = f"{SIZE.show(job.size_bytes)} is outside this fabric's limits of {sizes}"
@@ -134,6 +136,8 @@ def _check_size(job: JobSettings, fabric: Fabric, others: list[JobSettings]) -> 
 
 def _route(job: JobSettings, fabric: Fabric) -> PlacedJob:
     used = {port.link for port in healthy_loads(fabric, job.pattern)}
+    if not job.binds_to_rails:
+        used |= {port.link for port in job.pattern.loads(Router(fabric), rail=None)}
     links = tuple(link.name for link in fabric.links if link in used)
     if job.program:
         return PlacedJob(job, 0, links)

@@ -56,6 +56,15 @@ class Plan:
         return max(steps_ns, default=0)
 
     @property
+    def hosts_left_out(self) -> list[str]:
+        """The hosts that no job was given because they have fewer NICs than the compute hosts."""
+        if all(isinstance(job.hosts, tuple) for job in self.campaign.workload.jobs.values()):
+            return []
+        used = {host for job in self.jobs for host in (*job.settings.hosts, *job.trainers)}
+        used.update(self.fabric.compute_hosts)
+        return [host for host in self.fabric.hosts if host not in used]
+
+    @property
     def warmup_ns(self) -> int:
         """By default a second at least, which `carried_bytes` looks back over."""
         usual_ns = 2 * S if isinstance(self.campaign.workload, Command) else S

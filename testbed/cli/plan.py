@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from testbed.campaign.series import Block, Series, Turn
 
 _MOST_FAULTS_SHOWN = 12
+_MOST_HOSTS_SHOWN = 12
 _KINDS = {
     "allreduce": "all-reduce",
     "allgather": "all-gather",
@@ -50,6 +51,8 @@ def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
     ]
     swept += [("", "what follows is at its first point")] * bool(swept)
     print_columns([*swept, *_overview(series.plans[0])], indent="  ")
+    for note in placement_notes(series):
+        click.echo(note)
     for schedule in data["schedules"]:
         if schedule["sweep"] != data["schedules"][0]["sweep"]:
             continue
@@ -65,6 +68,33 @@ def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
 def headline(series: Series, turns: list[Turn]) -> str:
     takes_s = sum(turn.plan.trial_s for turn in turns)
     return f"{series.campaign.name}: {count(len(turns), 'trial')}, about {clock(takes_s)}"
+
+
+def placement_notes(series: Series) -> list[str]:
+    """What hosts with unequal NICs do to the jobs, at any point of the sweep."""
+    notes = (note for plan in series.plans for note in _placement_notes(plan))
+    return [printable(note) for note in dict.fromkeys(notes)]
+
+
+def _placement_notes(plan: Plan) -> Iterator[str]:
+    fabric = plan.fabric
+    if hosts := plan.hosts_left_out:
+        why = f"with fewer NICs than the compute hosts' {fabric.nics}"
+        yield f"Left out of the workload, {why}: {_some(hosts)}"
+    for job in (placed.settings for placed in plan.jobs if placed.settings.binds_to_rails):
+        rails = fabric.rails_shared_by(job.hosts)
+        if wider := [host for host in job.hosts if fabric.rails_of(host) > rails]:
+            narrow = [host for host in job.hosts if host not in wider]
+            name = f"Job {job.name}" if plan.campaign.workload.kind == "shared" else "The job"
+            yield (
+                f"{name} uses {count(rails, 'rail')}, since there are no more on {_some(narrow)}; "
+                f"the other NICs of {_some(wider)} stay idle until a fault"
+            )
+
+
+def _some(hosts: list[str]) -> str:
+    more = len(hosts) - _MOST_HOSTS_SHOWN
+    return " ".join(hosts[:_MOST_HOSTS_SHOWN]) + f" and {more:,} more" * (more > 0)
 
 
 def _overview(plan: Plan) -> list[tuple[str, str]]:
@@ -128,10 +158,13 @@ def _describe(series: Series) -> dict[str, Any]:
             {
                 "job": job.settings.name,
                 "hosts": job.settings.hosts,
+                "rails": series.plans[0].fabric.rails_shared_by(job.settings.hosts),
                 "ideal_step_ms": round(job.ideal_step_ns / 1e6, 3),
             }
             for job in series.plans[0].jobs
         ],
+        "hosts_left_out": series.plans[0].hosts_left_out,
+        "notes": placement_notes(series),
         "trials": [
             {"trial": trial.name} | {key: getattr(trial, key) for key in keys}
             for _, trial in series.turns

@@ -19,7 +19,7 @@ from testbed.cli.output import (
     set_option,
     warn_of_skipped,
 )
-from testbed.cli.plan import headline
+from testbed.cli.plan import headline, placement_notes
 from testbed.cli.progress import Progress
 from testbed.cli.report import present
 from testbed.errors import InputError, MachineError, printable
@@ -61,6 +61,8 @@ def command(
         warn_of_skipped(series.plans[0].fabric.skipped)
         kept = f"; {count(len(run.finished), 'trial')} already done" if run.finished else ""
         click.echo(f"{headline(series, run.missing)}{kept}; results go to {out}", err=True)
+        for note in placement_notes(series):
+            click.echo(note, err=True)
         if run.metrics_url:
             click.echo(f"Metrics are at {run.metrics_url}", err=True)
         try:

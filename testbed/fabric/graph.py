@@ -95,6 +95,18 @@ class Port:
         return 2 * self.link.index + self.side
 
 
+def compute_size(port_counts: Iterable[int]) -> int:
+    """How many ports a compute host has, given how many each host has.
+
+    Each host votes for its own count, with the square of it. So a few GPU hosts outvote many
+    storage hosts, and a few hosts with extra NICs do not outvote the rest. The winner is never
+    above the second largest count, since a job needs two hosts.
+    """
+    counts = sorted(port_counts, reverse=True)
+    hosts_with = Counter(size for size in counts if size <= min(counts[:2]))
+    return max(hosts_with, key=lambda size: (size**2 * hosts_with[size], size), default=0)
+
+
 class Fabric:
     def __init__(
         self,
@@ -158,12 +170,17 @@ class Fabric:
 
     @cached_property
     def rails(self) -> int:
-        """How many rails every host has."""
-        return min(map(self.rails_of, self.hosts), default=0)
+        """How many rails a compute host has. A job asks `rails_shared_by` about its own hosts."""
+        return compute_size(map(self.rails_of, self.hosts))
+
+    @cached_property
+    def compute_hosts(self) -> list[str]:
+        """The hosts that have all the rails, unlike a storage or management host."""
+        return [host for host in self.hosts if self.rails_of(host) >= self.rails]
 
     @property
     def nics(self) -> int:
-        """How many NICs every host has."""
+        """How many NICs a compute host has."""
         return self.rails // self.ports_per_nic
 
     @cached_property
@@ -185,6 +202,10 @@ class Fabric:
     def rails_of(self, host: str) -> int:
         """One for each port. A whole mesh is one rail."""
         return 1 if self.is_mesh else len(self.ports[host])
+
+    def rails_shared_by(self, hosts: Iterable[str]) -> int:
+        """How many rails each of these hosts has, and so how many a job on them uses."""
+        return min(map(self.rails_of, hosts))
 
     def leaves_of(self, host: str) -> tuple[str, ...]:
         """By rail. A mesh has none."""

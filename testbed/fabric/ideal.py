@@ -30,7 +30,9 @@ class Pattern:
         passes = 2 if self.collective == "allreduce" else 1
         return passes * (len(self.hosts) - 1) / len(self.hosts)
 
-    def loads(self, router: Router, rail: int, dead: Dead = frozenset()) -> dict[Port, float]:
+    def loads(
+        self, router: Router, rail: int | None, dead: Dead = frozenset()
+    ) -> dict[Port, float]:
         """How many hosts' worth of one rail's traffic leaves by each port, if perfectly spread."""
         loads: dict[Port, float] = defaultdict(float)
         for sender, receiver in (pairs := self.pairs):
@@ -42,24 +44,25 @@ class Pattern:
 
 @lru_cache(maxsize=1)  # a job's ideal step and its links both ask
 def healthy_loads(fabric: Fabric, pattern: Pattern) -> dict[Port, float]:
-    """Over all the rails."""
+    """Over all the rails that the pattern's hosts share."""
     router = Router(fabric)
     loads: dict[Port, float] = defaultdict(float)
-    for rail in range(fabric.rails):
+    for rail in range(fabric.rails_shared_by(pattern.hosts)):
         for port, load in pattern.loads(router, rail).items():
             loads[port] += load
     return loads
 
 
 def ideal_step_ns(fabric: Fabric, size_bytes: int, pattern: Pattern | None = None) -> int:
-    """With full frames, and the fabric to itself. By default, an all-reduce over all hosts."""
-    pattern = pattern or Pattern(tuple(fabric.hosts))
+    """With full frames, and the fabric to itself. By default, compute hosts' all-reduce."""
+    pattern = pattern or Pattern(tuple(fabric.compute_hosts))
+    rails = fabric.rails_shared_by(pattern.hosts)
     loads, flow = healthy_loads(fabric, pattern), len(pattern.hosts) / len(pattern.pairs)
-    payload_bits = 8 * size_bytes / fabric.rails * pattern.sent
+    payload_bits = 8 * size_bytes / rails * pattern.sent
     framing = fabric.frame_bytes / (fabric.mtu - _IP_AND_TCP_HEADERS)
     # One flow takes one path, so a link that it may take must have time for all of it.
     seconds_per_bit = max(max(load, flow) / port.link.rate_bps for port, load in loads.items())
     # Each pass goes round the ring, less one hop, however fast the links are.
     delays_ns = (load * fabric.physical.delay_ns.get(port.link, 0) for port, load in loads.items())
-    flight_ns = sum(delays_ns) / fabric.rails * pattern.sent * flow
+    flight_ns = sum(delays_ns) / rails * pattern.sent * flow
     return round(max(1e9 * payload_bits * framing * seconds_per_bit, flight_ns))

@@ -2,6 +2,8 @@
 
 A *pod* here is the hosts that share their leaves, so in a leaf-spine fabric it is a rack. Between
 them a ring stays on its rails; from one pod to the next it crosses the spines.
+
+A job that does not name its hosts gets only compute hosts, so that no other narrows it.
 """
 
 from collections import defaultdict
@@ -20,18 +22,35 @@ def place(job: Placed, fabric: Fabric, taken: Collection[str] = ()) -> tuple[str
             check_hosts(job.hosts, fabric)
         return job.hosts
     if job.hosts is None and job.placement == "aligned":
-        return tuple(fabric.hosts)
-    free = [host for host in fabric.hosts if job.hosts is None or host not in taken]
+        return tuple(fabric.compute_hosts)
+    free = [host for host in fabric.compute_hosts if job.hosts is None or host not in taken]
     wanted = job.hosts or len(free)
     if wanted > len(free):
-        message = f"only {len(free)} of the fabric's {len(fabric.hosts)} hosts are free"
-        raise FieldError(f"{message}; add hosts, or name some to share them", "hosts")
+        message = f"only {len(free)} of {describe_pool(fabric)} are free"
+        advice = "add hosts, or name some to share them"
+        if len(fabric.compute_hosts) < len(fabric.hosts):
+            advice += " or to use those with fewer NICs"
+        raise FieldError(f"{message}; {advice}", "hosts")
     pods = sorted(_pods(free, fabric), key=len, reverse=True)
     if job.placement == "aligned":
         return tuple(chain(*pods))[:wanted]
     if len(pods) < 2:
         raise FieldError("this needs free hosts in two pods or racks, or more", "placement")
     return tuple(filter(None, chain(*zip_longest(*pods))))[:wanted]
+
+
+def free_for_spares(hosts: Sequence[str], fabric: Fabric) -> tuple[str, ...]:
+    """The other hosts that have all the rails of a job on `hosts`, with compute hosts first."""
+    rails = fabric.rails_shared_by(hosts)
+    in_order = dict.fromkeys([*fabric.compute_hosts, *fabric.hosts])
+    return tuple(h for h in in_order if h not in hosts and fabric.rails_of(h) >= rails)
+
+
+def describe_pool(fabric: Fabric, rails: int | None = None) -> str:
+    """For an error: the hosts that have this many rails, or else the compute hosts."""
+    rails = rails or fabric.rails
+    able = sum(fabric.rails_of(host) >= rails for host in fabric.hosts)
+    return f"the fabric's {able} hosts" + f" with {rails} rails" * (able < len(fabric.hosts))
 
 
 def check_hosts(names: Sequence[str], fabric: Fabric) -> None:
@@ -50,5 +69,5 @@ def check_host(name: str, fabric: Fabric) -> None:
 def _pods(hosts: list[str], fabric: Fabric) -> list[list[str]]:
     by_leaves = defaultdict(list)
     for host in hosts:
-        by_leaves[fabric.leaves_of(host)].append(host)
+        by_leaves[fabric.leaves_of(host)[: fabric.rails]].append(host)
     return list(by_leaves.values())

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-from testbed.fabric.graph import Fabric, Link, Port
+from testbed.fabric.graph import Fabric, Link, Port, compute_size
 
 _Vote = TypeVar("_Vote")
 
@@ -22,9 +22,8 @@ def majority(votes: Sequence[_Vote]) -> _Vote | None:
 
 
 def usual_ports(fabric: Fabric) -> int:
-    """How many ports a host has, going by the hosts that have most of the cables."""
-    sizes = Counter(len(fabric.ports[host]) for host in fabric.hosts)
-    return max(sizes, key=lambda size: (size * sizes[size], size), default=0)
+    """How many ports a compute host has."""
+    return compute_size(len(fabric.ports[host]) for host in fabric.hosts)
 
 
 def complete_hosts(fabric: Fabric) -> list[str]:

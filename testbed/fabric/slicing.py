@@ -43,7 +43,7 @@ def take_slice(fabric: Fabric, spec: Slice) -> Fabric:
 
 
 def _choose(fabric: Fabric, wanted: int, *, scattered: bool) -> list[str]:
-    """Hosts with the usual number of NICs come first: a job has only the rails that all have."""
+    """Hosts with the usual number of NICs come first: a job leaves out those with fewer."""
     if wanted > len(fabric.hosts):
         raise InputError(f"the fabric has only {len(fabric.hosts):,} hosts, and not {wanted:,}")
     by_leaves = defaultdict(list)

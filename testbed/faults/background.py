@@ -14,8 +14,7 @@ def background(source: Elephant | Incast, fabric: Fabric) -> Fault:
     """The fault that `source` repeats, without its times. Its links are all that it may take."""
     with at_field("to"):
         check_host(source.to, fabric)
-    if source.rail >= fabric.rails:
-        raise FieldError(f"this fabric's last rail is {fabric.rails - 1}", "rail")
+    _check_rail(source.to, source.rail, fabric)
     senders = _senders(source, fabric)
     if (flows := len(senders) * source.flows) > limits.BACKGROUND_FLOWS:
         raise FieldError(
@@ -45,7 +44,17 @@ def _senders(source: Elephant | Incast, fabric: Fabric) -> tuple[str, ...]:
             senders: tuple[str, ...] = (source.sender,)
         else:
             check_hosts(source.senders or (), fabric)
-            senders = source.senders or tuple(host for host in fabric.hosts if host != source.to)
+            on_rail = (host for host in fabric.hosts if source.rail < fabric.rails_of(host))
+            senders = source.senders or tuple(host for host in on_rail if host != source.to)
         if source.to in senders:
             raise FieldError(f"{source.to} cannot send to itself")
+    if not senders:
+        raise FieldError(f"no other host has rail {source.rail}", "rail")
+    for sender in senders:
+        _check_rail(sender, source.rail, fabric)
     return senders
+
+
+def _check_rail(host: str, rail: int, fabric: Fabric) -> None:
+    if rail >= fabric.rails_of(host):
+        raise FieldError(f"{host}'s last rail is {fabric.rails_of(host) - 1}", "rail")

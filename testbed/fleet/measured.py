@@ -5,11 +5,12 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from pydantic import TypeAdapter
 
+from testbed import journal
 from testbed.analysis.tables import Tables
 from testbed.campaign.results import Folder
 from testbed.errors import InputError
@@ -54,12 +55,22 @@ class Measurements:
         if (ratios := spread["degraded_ratio"].dropna()).empty or self._sweeps("topology"):
             return {}
         ratio, source = float(ratios.median()), f"the median of {len(ratios)} under failover"
-        topology = self.campaign.get("topology", {})
-        ports = math.prod(topology.get(key, 1) for key in ("rails", "tors", "planes"))
+        ports = self._rails_of_job(spread["trial"].iloc[0])
         if min(ports, nics) > 1 and ports != nics:
             source = f"{source}, {ratio:.0%} on {ports} rails, its delay scaled by 1/(n-1)"
             ratio = 1 / (1 + (1 / ratio - 1) * (ports - 1) / (nics - 1))
         return {"degraded_ratio": Value(min(1, ratio), "measured", source)}
+
+    def _rails_of_job(self, trial: str) -> int:
+        """From the trial's journal. A folder that was kept without any has only the topology."""
+        if trial in (folder := Folder(self.path)).trials():
+            header = cast(journal.Trial, folder.events(trial)[0])
+            hosts = header.hosts.keys() & next(iter(header.job_hosts.values()), [])
+            if hosts:  # each has an address on every rail, and one over them all
+                return min(len(header.hosts[host]) - 1 for host in hosts)
+        topology = self.campaign.get("topology", {})
+        sizes = (topology.get(key) for key in ("rails", "tors", "planes"))
+        return math.prod(size for size in sizes if isinstance(size, int))
 
     def detectors(self) -> dict[str, Values]:
         names = self.tables.trials["detector"].unique()[:_MOST_DETECTORS]

@@ -59,6 +59,11 @@ class JobSettings:
         return Pattern(self.hosts, self.collective)
 
     @property
+    def binds_to_rails(self) -> bool:
+        """False for a user's program under torchrun, whose connections may take any NIC."""
+        return self.engine != "torchrun"
+
+    @property
     def launcher(self) -> str:
         """The module that runs it."""
         if self.training:
@@ -74,6 +79,8 @@ class World:
     fabric: Fabric
     generation: int = 0
     """How often the job has regrouped."""
+    first_hosts: tuple[str, ...] = ()
+    """The hosts that it began on, if it has regrouped. It keeps the rails that it had there."""
 
     @property
     def ranks(self) -> int:
@@ -81,7 +88,7 @@ class World:
 
     @property
     def rails(self) -> int:
-        return self.fabric.rails
+        return self.fabric.rails_shared_by(self.first_hosts or self.job.hosts)
 
     def seed_of(self, host: str) -> tuple[int, int]:
         """No two hosts share one, nor do trials with different seeds."""

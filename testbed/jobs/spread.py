@@ -74,8 +74,9 @@ class _Steered:
         """A step in which the view changed says nothing of the rails' speeds."""
         if self._edition != (edition := self._bulletin.edition):
             self._edition = edition
-            usable = usable_rails(self._router, self._world.job.pattern, self._bulletin.dead)
-            self._ballot[0] = [rail not in usable for rail in range(self._world.rails)]
+            pattern, rails = self._world.job.pattern, self._world.rails
+            usable = usable_rails(self._router, pattern, self._bulletin.dead, rails)
+            self._ballot[0] = [rail not in usable for rail in range(rails)]
             self._ballot[1][self._ballot[1] != UNFINISHED] = 0
 
     def _cast(self, height: int) -> Buffer:

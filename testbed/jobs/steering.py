@@ -30,10 +30,16 @@ _NEARLY_FULL = 0.8
 _COLD = 0.75  # for one step after a repair, while TCP's window is still small
 
 
-def usable_rails(router: Router, pattern: Pattern, dead: Dead) -> set[int]:
-    """Rails whose rerouted flows share no NIC; or all, if sharing would carry more."""
+def usable_rails(
+    router: Router, pattern: Pattern, dead: Dead, rails: int | None = None
+) -> set[int]:
+    """Rails whose rerouted flows share no NIC; or all, if sharing would carry more.
+
+    `rails` is how many the job has: by default, all that the pattern's hosts share.
+    """
     fabric, nics = router.fabric, {}
-    for rail in range(fabric.rails) if dead else ():
+    rails = rails or fabric.rails_shared_by(pattern.hosts)
+    for rail in range(rails) if dead else ():
         with suppress(InputError):  # no path is left
             ports = pattern.loads(router, rail, dead)
             ends = (end for port in ports for end in fabric.ends(port.link))
@@ -44,7 +50,7 @@ def usable_rails(router: Router, pattern: Pattern, dead: Dead) -> set[int]:
             usable.add(rail)
     sharing = Counter(nic for its_nics in nics.values() for nic in its_nics)
     pays = len(usable) * max(sharing.values(), default=0) >= len(nics) > 0
-    return usable if pays else set(range(fabric.rails))
+    return usable if pays else set(range(rails))
 
 
 class _Step(NamedTuple):

@@ -50,7 +50,7 @@ class Placed(Model):
     stall_limit: StallLimit = written("5s")
     """How long a step may hang before the job dies: a time, or NCCL's settings that give one."""
     hosts: int | tuple[str, ...] | None = None
-    """How many hosts it takes, or which, in the order of its ring. All of them by default."""
+    """How many hosts it takes, or which, in its ring's order. By default, all compute hosts."""
     placement: Literal["aligned", "scattered"] = "aligned"
     """`aligned`: in as few pods as hold it, so on its rails. `scattered`: from each pod in turn."""
 

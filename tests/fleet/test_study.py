@@ -3,9 +3,11 @@
 import json
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from testbed.analysis.tables import Tables
 from testbed.cli.fleet import command
 from testbed.errors import InputError
 from testbed.fleet import values
@@ -106,6 +108,19 @@ def test_a_campaign_gives_each_detectors_times_and_no_false_alarm_only_a_bound(t
     assert jumpy["inputs"]["false_alarms"]["value"] == pytest.approx(1 / link_days)
     assert not jumpy["progress"]
     assert deaf["goodput"] <= found["goodput"]
+
+
+def test_a_measured_slowdown_is_scaled_from_the_rails_that_the_job_had(tmp_path):
+    story = Story().steps_to_the_end()
+    hosts = {
+        host: [f"10.{rail}.0.{n}" for rail in (0, 1, 255)] for n, host in enumerate(["h0", "h1"], 1)
+    }
+    story.events[0] = replace(story.events[0], hosts=hosts, job_hosts={"job0": ["h0", "h1"]})
+    measured = Measurements.load(keep(tmp_path / "out", [story.events]))
+    fault = {"class": "hard", "response": "failover", "carried_bytes": 1, "degraded_ratio": 0.5}
+    faults = pd.DataFrame([fault | {"trial": measured.tables.trials["trial"].iloc[0]}])
+    measured = replace(measured, tables=Tables(faults, measured.tables.trials))
+    assert measured.common(nics=5)["degraded_ratio"].value == pytest.approx(0.8)
 
 
 def test_the_model_predicts_the_reference_campaigns_goodput_within_10_percent():

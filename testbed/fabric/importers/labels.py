@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 
-from testbed.fabric.graph import End, Fabric
+from testbed.fabric.graph import End, Fabric, compute_size
 from testbed.fabric.hostlist import natural
 from testbed.fabric.rails import majority, places, usual_ports
 from testbed.fabric.reach import numbered_components, trunks
@@ -21,9 +21,12 @@ def numbered(written: Mapping[str, str]) -> dict[str, int]:
 
 
 def ports_per_nic(host_ends: Iterable[End]) -> int:
-    """Above 1 if the ports of every NIC are lettered alike, as `rail0a` and `rail0b` are."""
+    """Above 1 if compute hosts' ports are lettered alike, as `rail0a` and `rail0b` are."""
+    ends = list(host_ends)
+    ports_of = Counter(end.node for end in ends)
+    usual = compute_size(ports_of.values())
     letters: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for host, port in host_ends:
+    for host, port in (end for end in ends if ports_of[end.node] == usual):
         if not re.search(r"\d[a-p]$", port):
             return 1
         letters[host, port[:-1]].add(port[-1])

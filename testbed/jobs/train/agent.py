@@ -81,7 +81,7 @@ class Agent:
             case Halt():
                 self._halt()
             case RollCall(number, live_since):
-                reaches = reachable(self._world.fabric, self._addresses, self._others)
+                reaches = reachable(self._world, self._addresses, self._others)
                 self._report(Present(number, self._host, reaches, self._live(live_since)))
             case Forget(step):
                 self._memory.forget(step)
@@ -114,8 +114,8 @@ class Agent:
                 self._report(shadow.redo(orders.recv()))
 
     def _work(self, start: Start, halt: "Connection[Any, Any]") -> None:
-        job = self._world.job
-        world = World(replace(job, hosts=start.hosts), self._world.fabric, start.generation)
+        job, fabric = self._world.job, self._world.fabric
+        world = World(replace(job, hosts=start.hosts), fabric, start.generation, job.hosts)
         worker = Worker(
             world,
             self._training,
