@@ -67,6 +67,14 @@ def test_a_host_with_more_nics_joins_the_job_and_leaves_nobody_out(plan_on):
     assert "gpu3:eth2" not in plan.jobs[0].links
 
 
+def test_an_extra_nic_whose_name_comes_first_takes_no_rails_place(plan_of, plan_on, cabling):
+    usual = plan_on(GPUS).jobs
+    with cabling(GPUS).open("a") as file:
+        file.write("\ngpu2:eno1,leaf3:extra")
+    plan = plan_of(topology=file.name, workload="{kind: allreduce}", faults="[]", expect="[]")
+    assert (plan.fabric.rails_of("gpu2"), plan.jobs) == (5, usual)
+
+
 def test_a_host_with_more_nics_is_no_pod_of_its_own(plan_on):
     with pytest.raises(InputError, match="free hosts in two pods"):
         plan_on(POOR | {"gpu3": 5}, "{kind: allreduce, placement: scattered}")

@@ -124,7 +124,9 @@ def _in_order(nodes: list[Node], cables: list[Cable], rates_bps: list[int]) -> l
         Cabling(a, b, rate_bps) if place[a.node] < place[b.node] else Cabling(b, a, rate_bps)
         for (a, b, *_), rate_bps in zip(cables, rates_bps, strict=True)
     ]
-    return sorted(plan, key=lambda cable: (place[cable.a.node], natural(cable.a.port)))
+    hosts = {node.name for node in nodes if node.role == "host"}
+    extra = labels.extra_ports(a for a, b, _ in plan if a.node in hosts and b.node not in hosts)
+    return sorted(plan, key=lambda c: (place[c.a.node], c.a in extra, natural(c.a.port)))
 
 
 def _label(fabric: Fabric, inventory: Inventory, spec: Import) -> None:

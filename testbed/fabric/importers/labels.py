@@ -34,6 +34,18 @@ def ports_per_nic(host_ends: Iterable[End]) -> int:
     return widths.pop() if len(widths) == 1 else 1
 
 
+def extra_ports(host_ends: Iterable[End]) -> set[End]:
+    """On hosts with more ports than a compute host, those whose names no compute host has.
+
+    They come last among their host's ports, so that its other ports keep their rails.
+    """
+    ends = list(host_ends)
+    ports_of = Counter(end.node for end in ends)
+    usual = compute_size(ports_of.values())
+    names = {end.port for end in ends if ports_of[end.node] == usual}
+    return {end for end in ends if ports_of[end.node] > usual and end.port not in names}
+
+
 def planes(fabric: Fabric) -> dict[str, int]:
     """Networks of several tiers that no cable joins, and that serve the same hosts."""
     part_of = numbered_components(trunks(fabric))
