@@ -1,6 +1,5 @@
 """flap-testbed from Python. docs/python.md is the manual, and these names keep working."""
 
-from testbed.analysis.beliefs import LinkStatus
 from testbed.api.campaigns import Results, load, run
 from testbed.api.fabrics import (
     draw_fabric,
@@ -17,6 +16,7 @@ from testbed.lab.capture import Capture
 from testbed.lab.desk import Injection
 from testbed.live.lab import Lab, Status, attach
 from testbed.live.opening import OpenedLab, open_lab
+from testbed.live.status import LinkStatus
 
 __all__ = [
     "Background",

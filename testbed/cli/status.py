@@ -16,9 +16,9 @@ import click
 from testbed.cli.output import columns, count, json_option, lab_option, print_json
 
 if TYPE_CHECKING:
-    from testbed.analysis.beliefs import LinkStatus
     from testbed.lab.desk import Injection
     from testbed.live.lab import Lab, Status
+    from testbed.live.status import LinkStatus
 
 _EVERY_S = 0.1
 _MOST_NAMES = 4
@@ -83,12 +83,18 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
                 link.truth,
                 _who(link.believed_up, nodes),
                 _who(link.believed_down, nodes),
+                " ".join(link.ends),
                 _mark(link),
             )
             for name, link in status.links.items()
         ]
         yield ""
-        yield from columns([("link", "truth", "believed up by", "believed down by", ""), *rows])
+        headings = ("link", "truth", "believed up by", "believed down by", "ends", "")
+        yield from columns([headings, *rows])
+    if changes := [change for link in status.links.values() for change in link.changed_by_hand]:
+        yield ""
+        yield "Changed by hand:"
+        yield from (f"  {change}" for change in changes)
     yield ""
     if status.failed_nodes:
         yield f"Failed, so believing nothing: {_some(status.failed_nodes)}."
@@ -102,7 +108,9 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
 def _row(injection: Injection) -> tuple[object, ...]:
     states = ["in force"] * bool(injection.in_force)
     states += [f"{injection.to_come:,} to come"] * bool(injection.to_come)
-    state = f"undone: {injection.error}" if injection.error else ", ".join(states)
+    state = ", ".join(states)
+    if injection.error:
+        state = f"{'still in force' if injection.in_force else 'undone'}: {injection.error}"
     return injection.number, _some(injection.kinds), _some(injection.targets), state
 
 

@@ -25,7 +25,7 @@ from testbed.lab.tools import python_command, python_environment
 from testbed.spec import limits
 
 if TYPE_CHECKING:
-    from testbed.lab.desk import Injection
+    from testbed.lab.desk import Healed, Injection
 
 Mechanisms = dict[str, str]
 
@@ -55,12 +55,16 @@ class Remote:
     def about(self) -> object:
         return pickle.loads(about) if (about := self._call("about")) else None
 
+    def watch_ports(self, *, has_agents: bool) -> None:
+        """From now on, journal what is done to a port by hand, and restore one that comes back."""
+        self._call("watch_ports", has_agents)
+
     def place(self, schedule: Sequence[Fault], first_ns: int) -> int:
         """Play a schedule from now on. Returns a number for `withdraw`, at `first_ns`."""
         return cast(int, self._call("place", schedule, first_ns, takes_s=first_ns / 1e9))
 
-    def withdraw(self, which: int | str | None) -> list[int]:
-        return cast(list[int], self._call("withdraw", which, takes_s=_LONGEST_TRAINING_S))
+    def withdraw(self, which: int | str | None) -> "Healed":
+        return cast("Healed", self._call("withdraw", which, takes_s=_LONGEST_TRAINING_S))
 
     def outstanding(self) -> list[Fault]:
         """What `place` has been given and is not over, with times from now."""

@@ -15,7 +15,7 @@ from testbed import journal
 from testbed.errors import InputError
 from testbed.fabric.graph import Link
 from testbed.faults.fault import Action, Fault, Timetable
-from testbed.lab.hands import Hand
+from testbed.lab.hands import Hand, MechanismError
 from testbed.lab.hands.wearing import Wearing
 from testbed.lab.kernel import priority
 from testbed.lab.network import Network
@@ -78,9 +78,21 @@ class Injector:
         return fault_id in self._in_force
 
     def end(self, fault_id: int) -> None:
+        """A fault stays in force, in the journal too, until its end has been read back."""
         with self._lock:
             fault = self._find(fault_id)
-            self._perform([_Cue(time.monotonic_ns(), self.prepare(fault), fault, "end")], None)
+            cue = _Cue(time.monotonic_ns(), self.prepare(fault), fault, "end")
+            try:
+                event = self._change(fault, cue, None)
+                self._hand(fault).verify(fault)
+            except MechanismError:
+                self._journal.write(event)
+                raise
+            except Exception:
+                self._in_force[fault_id] = fault
+                raise
+            self._journal.write(event)
+            self._timers.verify()
 
     def play(self, timetable: Timetable) -> bool:
         """Return at the end of the timetable, saying whether it had real-time priority."""

@@ -24,6 +24,7 @@ from testbed.lab.injector import Injector
 from testbed.lab.network import Network
 from testbed.lab.program import Power
 from testbed.lab.timers import Timers
+from testbed.lab.watch import PortWatch
 
 
 class Rig:
@@ -39,7 +40,8 @@ class Rig:
         self._queues, self._flows = Queues(network), Flows(self._start_own)
         writer, hands = journal.Writer(journal_fd), self._hands(backend)
         self.injector = Injector(network, writer, hands, self.timers, self._queues.count)
-        self.desk = Desk(fabric, self.injector, self.timers)
+        self.ports = PortWatch(network, writer, self.timers.lock)
+        self.desk = Desk(fabric, self.injector, self.timers, self.ports)
 
     def play(self, timetable: Timetable) -> dict[str, str]:
         scheduling = "real-time" if self.injector.play(timetable) else "best effort"
@@ -63,7 +65,7 @@ class Rig:
         return {
             Sever: Cuts(self._network, switchboard, self.timers),
             Impair: self._impairments,
-            Sift: Sieves(site.fabric),
+            Sift: Sieves(self._network),
             Cross: Swaps(self._network, self._impairments.follow),
             Misset: self._queues,
             Send: self._flows,

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from testbed.journal import Traffic
     from testbed.lab.backends import Choice, Process
     from testbed.lab.command import Launch
-    from testbed.lab.desk import Injection
+    from testbed.lab.desk import Healed, Injection
     from testbed.lab.impair.means import Lacks
     from testbed.lab.kernel.fib import Tcp
     from testbed.lab.program import Power
@@ -49,6 +49,7 @@ class Supervisor:
         self._acting_for_nodes: list[Child] = []
         self._rigged: Rig | None = None
         self._rigging = threading.Lock()
+        self._watching = False
 
     def serve(self, listener: socket.socket) -> NoReturn:
         """Until the keeper ends the lab."""
@@ -84,6 +85,8 @@ class Supervisor:
         finally:
             for fd in stdio:
                 os.close(fd)
+        if self._watching:  # so that the next command meets what this one did to a port
+            self._rig().ports.catch_up()
         channel.send(outcome)
 
     def _start_command(self, node: str, launch: Launch, stdio: list[int]) -> Process:
@@ -112,10 +115,14 @@ class Supervisor:
     def about(self) -> bytes:
         return self._about
 
+    def watch_ports(self, has_agents: bool) -> None:
+        self._rig().ports.start(has_agents=has_agents)
+        self._watching = True
+
     def place(self, schedule: Sequence[Fault], first_ns: int) -> int:
         return self._rig().desk.place(schedule, first_ns)
 
-    def withdraw(self, which: int | str | None) -> list[int]:
+    def withdraw(self, which: int | str | None) -> Healed:
         return self._rig().desk.heal(which)
 
     def outstanding(self) -> list[Fault]:
@@ -124,6 +131,7 @@ class Supervisor:
     def injections(self) -> list[Injection]:
         """A lab that has lost a part has nothing true to say."""
         self._rig().timers.verify()
+        self._rig().ports.verify()
         for child in self._children.values():
             child.verify()
         return self._rig().desk.injections()

@@ -22,12 +22,12 @@ from testbed.lab.background import Background
 from testbed.lab.capture import WHOLE, Capture
 from testbed.lab.client import Mechanisms, Remote
 from testbed.lab.command import Launch, callers
-from testbed.lab.desk import Injection
+from testbed.lab.desk import Healed, Injection
 from testbed.spec import limits
 from testbed.spec.written import Written, as_reference
 
 if TYPE_CHECKING:
-    from testbed.analysis.beliefs import LinkStatus, World
+    from testbed.live.status import Links, LinkStatus
 
 
 class About(NamedTuple):
@@ -94,7 +94,15 @@ class Lab:
         return self._remote.place(schedule, min(source.at for source in sources))
 
     def heal(self, which: int | str | None = None) -> list[int]:
-        """End one injection, those on a link or node, or all. Returns their numbers."""
+        """End one injection, those on a link or node, or all. Returns their numbers.
+
+        It also undoes what was done by hand to those links' ports. If a link cannot be healed, the
+        others are, and a `MachineError` names that link and the cause.
+        """
+        return self.repair(which).injections
+
+    def repair(self, which: int | str | None = None) -> Healed:
+        """As `heal`, but it also returns the links whose ports it put back."""
         return self._remote.withdraw(which)
 
     def status(self, *, every_link: bool = False) -> Status:
@@ -104,14 +112,8 @@ class Lab:
     def _status(self, every_link: bool) -> Status:
         injections, news = self._remote.injections(), self._remote.read_journal(self._read)
         self._read += len(news)
-        for event in journal.parse(news.splitlines()):
-            if isinstance(event, journal.Fault):
-                self._world.on_fault(event)
-            elif isinstance(event, journal.LinkNews):
-                self._world.on_news(event)
-        names = (link.name for link in self.fabric.links)
-        shown = names if every_link else filter(self._world.is_notable, names)
-        return Status(injections, self._world.failed, {n: self._world.status(n) for n in shown})
+        self._links.add(journal.parse(news.splitlines()))
+        return Status(injections, self._links.failed_nodes, self._links.statuses(every_link))
 
     def events(self) -> list[journal.Event]:
         """The journal so far. Its times are those of `time.monotonic_ns`."""
@@ -131,10 +133,10 @@ class Lab:
         return dotted(Addresses(self.fabric).of(host, rail))
 
     @cached_property
-    def _world(self) -> World:
-        from testbed.analysis.beliefs import World
+    def _links(self) -> Links:
+        from testbed.live.status import Links
 
-        return World({k.name: (k.ends[0].node, k.ends[1].node) for k in self.fabric.links})
+        return Links(self.fabric)
 
     def __enter__(self) -> Self:
         return self

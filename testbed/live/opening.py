@@ -73,6 +73,7 @@ def open_lab(
             agents = NodeSettings(chosen, response, seed=1)
             lab.launch("agents", "testbed.node.daemon", agents, acts_for_nodes=True)
             lab.mechanisms |= lab.wait_ready("agents", _ARMED_WITHIN_S)
+        lab.watch_ports(has_agents=not idle)
         if endpoint:
             interval_ns = _start_telemetry(lab, plan.fabric)
             label = directory.name_of(address)

@@ -4,6 +4,7 @@ What a link's end has received is read after what the other has sent, so that a 
 between two readings never looks lost. A node whose software is stopped says nothing.
 """
 
+import errno
 import time
 from dataclasses import dataclass
 from random import Random as Stream
@@ -78,12 +79,18 @@ class Collector:
         for ends in self._ends:
             ports = [it for it in ends if it.node not in self._rounds.stopped]
             t_ns = time.monotonic_ns()
-            counts = list(map(self._counts, ports))
-            if len(ports) == 2:
-                again = self._counts(ports[0])
+            try:
+                counts = list(map(self._counts, ports))
+                again = self._counts(ports[0]) if len(ports) == 2 else None
+            except OSError as error:
+                if error.errno != errno.ENODEV:
+                    raise
+                continue  # a link with a port that was deleted by hand reports nothing more
+            if again:
                 counts[0] = counts[0]._replace(rx_frames=again.rx_frames, rx_bytes=again.rx_bytes)
             for port, its in zip(ports, counts, strict=True):
-                rows.append(_Row(port, t_ns, its, *state.queue_and_rate_bps(*self._device(port))))
+                queue, rate_bps = state.queue_and_rate_bps(*self._device(port))
+                rows.append(_Row(port, t_ns, its, queue, rate_bps or port.link.rate_bps))
         return rows
 
     def _report_counters(self, rows: list[_Row]) -> None:

@@ -4,14 +4,21 @@ import errno
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from testbed.detect import wire
 from testbed.fabric.graph import Port
-from testbed.lab.kernel import state
+from testbed.lab.kernel import settings, state
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import Site
 
 _RECEIVE_BUFFER = 4 << 20  # the kernel grants what its own limit allows
+
+
+class LinkEvents(NamedTuple):
+    carriers: list[tuple[Port, bool]]
+    reset: list[Port]
+    """The ports that were taken down, brought up, deleted or readdressed, which costs routes."""
 
 
 class Ports:
@@ -27,7 +34,7 @@ class Ports:
             # One socket for all ports, since closing one waits for an RCU grace period.
             kind = socket.SOCK_DGRAM | socket.SOCK_NONBLOCK
             self.frames = socket.socket(socket.AF_PACKET, kind, socket.htons(wire.ETHERTYPE))
-            self.link_events = Netlink(state.LINK_EVENTS)
+            self.link_events = Netlink(state.LINK_EVENTS | settings.ADDRESS_EVENTS)
             self.netlink = Netlink()
         self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, state.BYPASS_PRIORITY)
         self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
@@ -47,14 +54,23 @@ class Ports:
             if port := self._by_name.get(address[0]):
                 yield port, payload
 
-    def carrier_events(self) -> list[tuple[Port, bool]]:
+    def take_link_events(self) -> LinkEvents:
         try:
-            events = map(state.carrier_event, list(self.link_events.receive(socket.MSG_DONTWAIT)))
+            messages = list(self.link_events.receive(socket.MSG_DONTWAIT))
+        except BlockingIOError:
+            return LinkEvents(self.carriers(), [])
         except OSError as error:
-            if error.errno not in (errno.ENOBUFS, errno.EAGAIN):
+            if error.errno != errno.ENOBUFS:
                 raise
             return self._start_afresh()
-        return [(self._by_index[e[0]], e[1]) for e in events if e and e[0] in self._by_index]
+        events = LinkEvents([], [])
+        for message in messages:
+            if port := self._by_index.get(settings.subject(message)):
+                if reading := state.carrier_event(message):
+                    events.carriers.append((port, reading[1]))
+                if settings.affects_routes(message):
+                    events.reset.append(port)
+        return events
 
     def carriers(self) -> list[tuple[Port, bool]]:
         return [
@@ -66,10 +82,10 @@ class Ports:
         for source in (self.frames, self.link_events.socket):
             _drain(source)
 
-    def _start_afresh(self) -> list[tuple[Port, bool]]:
+    def _start_afresh(self) -> LinkEvents:
         """Events were lost. Those still queued are older than the loss, so ask the kernel anew."""
         _drain(self.link_events.socket)
-        return self.carriers()
+        return LinkEvents(self.carriers(), list(self._by_index.values()))
 
 
 def _drain(source: socket.socket) -> None:

@@ -49,10 +49,12 @@ class Station:
         self.agent = Agent(name, site.fabric, response, send, writer.write, time.monotonic_ns)
         self._by_id = {port.id: port for port in site.fabric.ports[name]}
         self.runtime = self._runtime(site, router, settings.seed)
+        self._fibs = [fib, self.runtime.fib] if isinstance(self.runtime, ProbeRuntime) else [fib]
         self._start()
 
     def restart(self) -> None:
         self.ports.discard_waiting()
+        self._restore_routes(list(self._by_id.values()))  # a discarded event may have asked for it
         self.runtime.restart()
         self.agent.restart(up=self._detector.starts_up)
         self._start()
@@ -63,8 +65,7 @@ class Station:
         watched = {self.ports.frames.fileno(): self._on_frames, **self.runtime.watched}
         if self._foreign:
             watched[self._foreign.events.socket.fileno()] = self._on_route_events
-        if self._detector.heeds_carrier:
-            watched[self.ports.link_events.socket.fileno()] = self._on_link_events
+        watched[self.ports.link_events.socket.fileno()] = self._on_link_events
         return watched
 
     @property
@@ -124,7 +125,16 @@ class Station:
             self.agent.on_foreign_route()
 
     def _on_link_events(self) -> None:
-        self._on_carrier(self.ports.carrier_events())
+        """Every node keeps its routes in the kernel, even one whose detector ignores carrier."""
+        events = self.ports.take_link_events()
+        if events.reset:
+            self._restore_routes(events.reset)
+        if self._detector.heeds_carrier:
+            self._on_carrier(events.carriers)
+
+    def _restore_routes(self, ports: list[Port]) -> None:
+        for fib in self._fibs:
+            fib.restore(ports)
 
     def _on_carrier(self, readings: list[tuple[Port, bool]]) -> None:
         for port, present in readings:

@@ -2,7 +2,12 @@
 
 from typing import Protocol
 
+from testbed.errors import MachineError
 from testbed.faults.fault import Fault
+
+
+class MechanismError(MachineError):
+    """The last change took effect, but a mechanism has not been doing as it was asked."""
 
 
 class Hand(Protocol):
@@ -13,7 +18,8 @@ class Hand(Protocol):
 
     def start(self, fault: Fault) -> None: ...
 
-    def end(self, fault: Fault) -> None: ...
+    def end(self, fault: Fault) -> None:
+        """Undo a fault. If that fails, or does not take effect, it is asked again."""
 
     def verify(self, fault: Fault) -> None:
         """Raise if the last change did not take effect."""

@@ -5,7 +5,7 @@ signal for that long, whether through one fault or several that overlap.
 """
 
 import time
-from collections import Counter
+from collections import defaultdict
 from functools import partial
 
 from testbed.fabric.graph import Port
@@ -22,8 +22,8 @@ class Cuts:
         self._switchboard, self._timers = switchboard, timers
         self._debounce_ns = self._fabric.physical.debounce_ns
         self._debounced = {port.link for port in self._debounce_ns}
-        self._dark: Counter[Port] = Counter()
-        """On links that debounce, how many faults leave each port without a signal."""
+        self._dark: dict[Port, set[int]] = defaultdict(set)
+        """On links that debounce, the faults that leave each port without a signal."""
 
     def prepare(self, fault: Fault) -> None:
         self._switchboard.prepare(fault)
@@ -35,16 +35,17 @@ class Cuts:
             mode = "silent" if cable.link in waiting else fault.mode or "carrier"
             cable.cut(fault.id, Cut(mode, side))
         for port in darkened:
-            self._dark[port] += 1
+            self._dark[port].add(fault.id)
             if port not in self._debounce_ns:
                 self._drop_carrier(port)
-            elif self._dark[port] == 1:
+            elif len(self._dark[port]) == 1:
                 drop = partial(self._drop_carrier, port, verified=True)
                 self._timers.set(port, onset_ns + self._debounce_ns[port], drop)
         self._switchboard.start(fault)
 
     def end(self, fault: Fault) -> None:
-        self._dark.subtract(darkened := self._darkened(fault))
+        for port in (darkened := self._darkened(fault)):
+            self._dark[port].discard(fault.id)
         lit = [port for port in darkened if not self._dark[port]]
         for port in lit:
             self._timers.cancel(port)

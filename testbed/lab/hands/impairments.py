@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import cast
 
+from testbed.errors import MachineError
 from testbed.fabric.graph import Port
 from testbed.faults.actions import Impair, Level, senders
 from testbed.faults.fault import Fault
 from testbed.faults.quality import Quality
+from testbed.lab.hands import MechanismError
 from testbed.lab.impair import means
 from testbed.lab.impair.lane import Lane
 from testbed.lab.impair.stages import Stages
@@ -50,8 +52,14 @@ class Impairments:
             lane.release(fault.id)
 
     def verify(self, fault: Fault) -> None:
-        for lane in self._lanes_of(fault):
-            lane.verify()
+        """A stage that has misbehaved does not keep a fault in force once its cable is clear."""
+        for sender in senders(fault, self._fabric) if _levels(fault) else ():
+            self._cables[sender.link].verify()
+        try:
+            for lane in self._lanes_of(fault):
+                lane.verify()
+        except MachineError as error:
+            raise MechanismError(str(error)) from None
 
     def follow(self, sender: Port) -> None:
         """Its frames have a new destination."""

@@ -35,7 +35,7 @@ class Load:
         self._demand()
 
     def end(self, fault: Fault) -> None:
-        del self._in_force[fault.id]
+        self._in_force.pop(fault.id, None)
         self._demand()
 
     def verify(self, fault: Fault) -> None:

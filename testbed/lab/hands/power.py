@@ -32,8 +32,8 @@ class Switchboard:
 
     def end(self, fault: Fault) -> None:
         for node in fault.nodes:
-            del self._holds[node][fault.id]
-            if isinstance(fault.action, Restart):
+            was_held = self._holds[node].pop(fault.id, None) is not None
+            if was_held and isinstance(fault.action, Restart):
                 self._rebooted.add(node)
             self._apply(node)
 

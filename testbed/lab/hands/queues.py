@@ -13,7 +13,7 @@ from testbed.faults.actions import Misset, overlay, senders
 from testbed.faults.fault import Fault
 from testbed.lab import marker
 from testbed.lab.cable import Jack
-from testbed.lab.kernel import state, tc
+from testbed.lab.kernel import attach, state
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.network import Network
 
@@ -41,7 +41,7 @@ class Queues:
 
     def end(self, fault: Fault) -> None:
         for port in senders(fault, self._fabric):
-            del self._holds[port][fault.id]
+            self._holds[port].pop(fault.id, None)
             self._apply(port)
 
     def verify(self, fault: Fault) -> None:
@@ -71,17 +71,19 @@ class Queues:
                 marker.require()
                 self._marker = marker.Marker(2 * len(self._fabric.links))
                 self.mechanisms["ecn"] = marker.MECHANISM
-            self._marker.fit(port, self._jack(port), self._middle)
+            if self._exists(port) and self._marker.fit(port, self._jack(port), self._middle):
+                self._jack(port).note_programs(attach.EGRESS)
 
     def _apply(self, port: Port) -> None:
-        jack, (depth, threshold) = self._jack(port), self._wanted(port)
-        jack.netlink.execute([tc.fifo(jack.ifindex, depth)])
+        depth, threshold = self._wanted(port)
+        if self._exists(port):
+            self._cables[port.link].shapers[port.side].set_depth(depth)
         if self._marker:
             self._marker.set(port, threshold)
 
     def _verify(self, port: Port) -> None:
         jack, (depth, _) = self._jack(port), self._wanted(port)
-        if state.queue_depth_bytes(jack.netlink, jack.ifindex) != depth:
+        if self._exists(port) and state.queue_depth_bytes(jack.netlink, jack.ifindex) != depth:
             raise MachineError(f"{port.link.name} did not take its new queue depth")
 
     def _wanted(self, port: Port) -> tuple[int, int | None]:
@@ -90,6 +92,9 @@ class Queues:
         depth, ecn = overlay(standing, self._holds[port].values())
         depth = depth or self._cables[port.link].usual_depth_bytes
         return depth, ecn if isinstance(ecn, int) and ecn < depth else None
+
+    def _exists(self, port: Port) -> bool:
+        return port.side not in self._cables[port.link].deleted
 
     def _jack(self, port: Port) -> Jack:
         return self._cables[port.link].jacks[port.side]

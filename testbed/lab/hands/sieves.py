@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from itertools import product
 
 from testbed.errors import MachineError
-from testbed.fabric.graph import Fabric, Port
+from testbed.fabric.graph import Port
 from testbed.faults.actions import SiftFlows, SiftLong, senders
 from testbed.faults.fault import Action, Fault
 from testbed.lab.cable import middle_index
 from testbed.lab.kernel import state, tc
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.kernel.tc import Match
+from testbed.lab.network import Network
 from testbed.spec.limits import FLOW_CLASSES
 
 Rule = tuple[Match, ...]
@@ -20,36 +21,41 @@ _IPV4, _TO_A_HOST = Match(0, 0x45), Match(16, 10)
 
 
 class Sieves:
-    def __init__(self, fabric: Fabric) -> None:
-        self._fabric, self._middle = fabric, Netlink()
+    def __init__(self, network: Network) -> None:
+        self._fabric, self._cables, self._middle = network.site.fabric, network.cables, Netlink()
         self._handles: dict[Port, dict[Rule, int]] = defaultdict(dict)
         self._needs: dict[Port, dict[int, set[Rule]]] = defaultdict(dict)
 
     def prepare(self, fault: Fault) -> None:
-        for port, rule in product(senders(fault, self._fabric), _rules(fault.action)):
+        for port, rule in product(self._senders(fault), _rules(fault.action)):
             for on in (True, False):
                 self._request(port, rule, on)
 
     def start(self, fault: Fault) -> None:
         rules, changes = set(_rules(fault.action)), list[bytes]()
-        for port in senders(fault, self._fabric):
+        for port in self._senders(fault):
             changes += (self._request(port, rule, True) for rule in rules - self._in_force(port))
             self._needs[port][fault.id] = rules
         self._middle.execute(changes)
 
     def end(self, fault: Fault) -> None:
         changes: list[bytes] = []
-        for port in senders(fault, self._fabric):
-            spare = self._needs[port].pop(fault.id) - self._in_force(port)
+        for port in self._senders(fault):
+            spare = self._needs[port].pop(fault.id, set()) - self._in_force(port)
             changes += (self._request(port, rule, False) for rule in spare)
         self._middle.execute(changes)
 
     def verify(self, fault: Fault) -> None:
-        for port in senders(fault, self._fabric):
+        for port in self._senders(fault):
             handles = state.filters(self._middle, middle_index(port.id))
             found = {handle for handle in handles if handle in tc.SIEVE_HANDLES}
             if found != {self._handles[port][rule] for rule in self._in_force(port)}:
                 raise MachineError(f"{port.link.name} is not dropping the packets that it should")
+
+    def _senders(self, fault: Fault) -> list[Port]:
+        """A port that was deleted by hand has taken its rules with it."""
+        ports = senders(fault, self._fabric)
+        return [port for port in ports if port.side not in self._cables[port.link].deleted]
 
     def _in_force(self, port: Port) -> set[Rule]:
         return set[Rule]().union(*self._needs[port].values())

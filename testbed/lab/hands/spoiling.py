@@ -25,7 +25,8 @@ class Spoiling:
         self._slots[fault.id] = self._hosts[fault.target].add(defect)
 
     def end(self, fault: Fault) -> None:
-        self._hosts[fault.target].remove(self._slots.pop(fault.id))
+        if fault.id in self._slots:
+            self._hosts[fault.target].remove(self._slots.pop(fault.id))
 
     def verify(self, fault: Fault) -> None:
         """A write to memory cannot be refused."""

@@ -25,7 +25,7 @@ class Wearing:
     def end(self, fault: Fault) -> None:
         self._timers.cancel((Wearing, fault.id))
         for port in self._ends(fault) if fault.decline else ():
-            del self._holds[port][fault.id]
+            self._holds[port].pop(fault.id, None)
             self._modules.set(port, self._holds[port].values())
 
     def _step(self, fault: Fault, onset_ns: int, decline: Sequence[Decline]) -> None:

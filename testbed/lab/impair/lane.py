@@ -39,7 +39,7 @@ class Lane:
         self.apply()
 
     def release(self, key: Hashable) -> None:
-        del self._holds[key]
+        self._holds.pop(key, None)
         self.apply()
 
     def verify(self) -> None:

@@ -1,18 +1,43 @@
 """Attaches a BPF program to ports."""
 
 import socket
+import sys
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from testbed.lab.kernel import tc
-from testbed.lab.kernel.netlink import Netlink, attribute, u32
+from testbed.lab.kernel import settings, tc
+from testbed.lab.kernel.netlink import Netlink, attribute, attributes, u32
 from testbed.lab.kernel.state import TC_MESSAGE
 
 INGRESS, EGRESS = 0xFFFFFFF2, 0xFFFFFFF3
+CLSACT_PARENT = 0xFFFFFFF1
 
-_CLSACT_HANDLE, _CLSACT_PARENT = 0xFFFF0000, 0xFFFFFFF1
-_BPF_FD, _BPF_FLAGS, _DIRECT_ACTION = 6, 8, 1
+_CLSACT_HANDLE = 0xFFFF0000
+_BPF_FD, _BPF_FLAGS, _BPF_ID, _DIRECT_ACTION = 6, 8, 11, 1
 _ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
 _FIRST_PRIORITY, _SECOND_PRIORITY = 1 << 16, 2 << 16
+
+
+class Attached(NamedTuple):
+    """A filter on one of a port's two hooks."""
+
+    hook: int
+    priority_and_protocol: int
+    program_id: int
+    """It is 0 for a filter that is not a BPF program."""
+
+
+def attached(netlink: Netlink, index: int, hook: int) -> list[Attached]:
+    found = []
+    for entry in settings.filters(netlink, index, hook):
+        packed = attributes(entry.options).get(_BPF_ID, b"") if entry.kind == "bpf" else b""
+        found.append(Attached(hook, entry.info, int.from_bytes(packed, sys.byteorder)))
+    return found
+
+
+def again(netlink: Netlink, index: int, was: Attached, fd: int) -> None:
+    """Put a program back where it was."""
+    netlink.execute([_clsact(index), _filter(index, was.hook, was.priority_and_protocol, fd)])
 
 
 def program(netlink: Netlink, ifindexes: Iterable[int], fd: int, hook: int) -> None:
@@ -39,7 +64,7 @@ def before_join(middle: Netlink, index: int, fd: int) -> None:
 
 def _clsact(index: int) -> bytes:
     """A port has one for all its programs. Without options, asking again changes nothing."""
-    return tc.qdisc("clsact", TC_MESSAGE.pack(index, _CLSACT_HANDLE, _CLSACT_PARENT, 0))
+    return tc.qdisc("clsact", TC_MESSAGE.pack(index, _CLSACT_HANDLE, CLSACT_PARENT, 0))
 
 
 def _filter(index: int, hook: int, priority_and_protocol: int, fd: int) -> bytes:

@@ -17,7 +17,7 @@ TC, XDP = 3, 6
 """The kinds of program."""
 
 _SYSCALL = {"x86_64": 321, "aarch64": 280, "riscv64": 280, "ppc64le": 361}
-_MAP_CREATE, _PROG_LOAD, _PROG_TEST_RUN = 0, 5, 10
+_MAP_CREATE, _PROG_LOAD, _PROG_TEST_RUN, _PROG_BY_ID = 0, 5, 10, 13
 _ARRAY, _RING_BUFFER, _MMAPABLE = 2, 27, 1 << 10
 _BUSY, _DISCARDED = 1 << 31, 1 << 30
 _RECORD_HEADER = 8
@@ -80,6 +80,11 @@ def load_compiled(path: Path, name: str, kind: int = TC, **maps: int) -> int:
     program = _compiled(path)[name]
     descriptors = {at: maps[key] for at, key in program["maps"]}
     return load(bytes.fromhex(program["code"]), descriptors, kind)
+
+
+def program_by_id(program_id: int) -> int:
+    """A new descriptor for a program that is already loaded."""
+    return _bpf(_PROG_BY_ID, "I", program_id)[0]
 
 
 @cache

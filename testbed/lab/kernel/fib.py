@@ -1,8 +1,9 @@
 """One node's routes in the kernel, kept equal to a table."""
 
+import errno
 import socket
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from struct import Struct
 
@@ -10,7 +11,7 @@ from testbed.errors import MachineError
 from testbed.fabric.addresses import Prefix, link_address
 from testbed.fabric.graph import Port
 from testbed.fabric.routes import Route, Table
-from testbed.lab.kernel import state
+from testbed.lab.kernel import settings, state
 from testbed.lab.kernel.netlink import (
     CREATE,
     DUMP,
@@ -33,6 +34,8 @@ _TABLE, _IP_PROTO, _SPORT, _DPORT = 15, 27, 28, 29
 _RULE_IIFNAME, _RULE_PRIORITY, _TO_TABLE = 3, 6, 1
 _FIRST_PORT_TABLE, _BEFORE_MAIN = 1000, 1000
 _RTAX_LOCK, _RTAX_RTO_MIN, _RTAX_CC_ALGO = 1, 13, 16
+# What the kernel says of a route that has vanished, or whose port is down, unaddressed or deleted.
+_PORT_ERRORS = (errno.ESRCH, errno.ENETDOWN, errno.ENETUNREACH, errno.ENODEV)
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ class Fib:
         self._tcp = tcp
         self._installed = installed
         self._on_change, self._arrivals = on_change, arrivals
+        self._others: list[Fib] = []
         self._table = attribute(_TABLE, u32(_table_number(arrivals)))
         self._metrics = attribute(
             _METRICS,
@@ -95,8 +99,10 @@ class Fib:
         return self.apply(self.prepare(table))
 
     def prepare(self, table: Table) -> Change:
+        return self._between(self._installed, table)
+
+    def _between(self, old: Table, table: Table) -> Change:
         """New routes go in before old ones come out."""
-        old = self._installed
         altered = [prefix for prefix, route in table.items() if old.get(prefix) != route]
         gone = old.keys() - table.keys()
         requests = [
@@ -111,10 +117,47 @@ class Fib:
         if change.old is not self._installed:
             change = self.prepare(change.new)
         self._installed = change.new
-        self._netlink.execute(change.requests)
+        try:
+            self._netlink.execute(change.requests)
+        except OSError as error:
+            if error.errno not in _PORT_ERRORS:
+                raise
+            both = change.old | change.new
+            self._lay_what_can_be({p: both[p] for p in change.prefixes})
         if change.requests:
             self._on_change(self._arrivals, change)
         return bool(change.requests)
+
+    def restore(self, ports: Collection[Port]) -> None:
+        """Lay the routes through these ports again, since the kernel deletes a downed port's."""
+        routes = self._installed.items()
+        self._lay_what_can_be({p: r for p, r in routes if any(hop in ports for hop in r.hops)})
+        for other in self._others:
+            other.restore(ports)
+
+    def _lay_what_can_be(self, routes: Table) -> None:
+        """Install those of `routes` that are wanted, less unusable next hops. Delete the rest."""
+        ports, held = (
+            {h for r in routes.values() for h in r.hops},
+            settings.addresses(self._netlink),
+        )
+        usable = {
+            port
+            for port in ports
+            if (self._ifindex[port.id], link_address(port.id), 31) in held
+            and state.link_flags(self._netlink, self._ifindex[port.id]) & state.UP
+        }
+        for prefix, route in routes.items():
+            hops = tuple(hop for hop in route.hops if hop in usable)
+            if prefix in self._installed and (hops or not route.hops):
+                change = self._between({}, {prefix: route._replace(hops=hops)})
+            else:
+                change = self._between({prefix: route}, {})
+            try:
+                self._netlink.execute(change.requests)
+            except OSError as error:
+                if error.errno not in _PORT_ERRORS:
+                    raise
 
     def for_arrivals(self, port: Port) -> "Fib":
         """A new, empty table, which is tried before this one for what comes in by `port`."""
@@ -130,7 +173,8 @@ class Fib:
         except OSError as error:
             need = "policy routing (CONFIG_IP_MULTIPLE_TABLES)"
             raise MachineError(f"a table for each port needs {need}: {error}") from None
-        return Fib(self._netlink, self._ifindex, self._tcp, {}, self._on_change, port)
+        self._others.append(Fib(self._netlink, self._ifindex, self._tcp, {}, self._on_change, port))
+        return self._others[-1]
 
     def _key(self, prefix: Prefix) -> bytes:
         header = _ROUTE.pack(socket.AF_INET, prefix.length, 0, 0, 0, _STATIC, 0, _UNICAST, 0)

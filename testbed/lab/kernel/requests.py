@@ -8,7 +8,7 @@ import socket
 from struct import Struct
 from typing import NamedTuple
 
-from testbed.lab.kernel.netlink import CREATE, attribute, request, text, u32
+from testbed.lab.kernel.netlink import CREATE, REPLACE, attribute, request, text, u32
 
 _LINK = Struct("xxxxiII")  # index, flags, which of them to change
 _ADDRESS = Struct("BBxxI")  # family, length of the prefix, index
@@ -44,6 +44,13 @@ def link_state(index: int, up: bool) -> bytes:
     return request(_NEW_LINK, 0, _LINK.pack(index, _UP if up else 0, _UP))
 
 
+def bring_up(index: int, mtu: int, name: str | None, mac: bytes | None) -> bytes:
+    """Bring a device up with this MTU, and with a new name or MAC address if one is given."""
+    body = _LINK.pack(index, _UP, _UP) + attribute(_MTU, u32(mtu))
+    body += attribute(_NAME, text(name)) if name else b""
+    return request(_NEW_LINK, 0, body + (attribute(_MAC, mac) if mac else b""))
+
+
 def xdp(index: int, program: int | None) -> bytes:
     """Give a device its XDP program, or take that away."""
     fd = attribute(_XDP_FD, u32(0xFFFFFFFF if program is None else program))
@@ -61,7 +68,7 @@ def neighbour(index: int, ip: int, mac: bytes) -> bytes:
     """A permanent entry: it needs no ARP, holds no packets, and counts towards no limit."""
     entry = attribute(_DESTINATION, ip.to_bytes(4)) + attribute(_LINK_LAYER, mac)
     body = _NEIGHBOUR.pack(socket.AF_INET, index, _PERMANENT) + entry
-    return request(_NEW_NEIGHBOUR, CREATE, body)
+    return request(_NEW_NEIGHBOUR, CREATE | REPLACE, body)
 
 
 def _device(device: Device) -> bytes:

@@ -3,6 +3,7 @@
 These run beside the injector and in the agents, so they pick out the one field they need.
 """
 
+import errno
 import fcntl
 import sys
 from struct import Struct
@@ -16,7 +17,7 @@ NETWORK_CONTROL_TOS = 0xC0
 """IP packets marked CS6 go round the queue too, at every hop."""
 SHAPED_CLASS, FIFO = 0x10001, 0x20000
 LINK_EVENTS = 0x1
-RUNNING, CARRIER = 0x40, 0x10000
+UP, RUNNING, CARRIER = 0x1, 0x40, 0x10000
 
 _LINK = Struct("xxHiII")  # type, index, flags, change
 TC_MESSAGE = Struct("xxxxiIII")  # index, handle, parent, info
@@ -26,7 +27,7 @@ _INGRESS = 0xFFFF0000
 _IFLA_IFNAME, _IFLA_STATS64, _IFLA_CARRIER_DOWN_COUNT = 3, 23, 48
 _LINK_STATS = Struct("4Q")  # frames in and out, bytes in and out
 _NAMED_INDEX, _GET_INDEX = Struct("16si20x"), 0x8933
-_TCA_OPTIONS, _TCA_STATS, _HTB_PARAMETERS = 2, 3, 1
+_TCA_KIND, _TCA_OPTIONS, _TCA_STATS, _HTB_PARAMETERS = 1, 2, 3, 1
 
 
 class QueueCounts(NamedTuple):
@@ -54,7 +55,13 @@ def port_counts(netlink: Netlink, index: int) -> PortCounts:
 
 
 def link_flags(netlink: Netlink, index: int) -> int:
-    return int(_LINK.unpack_from(_link(netlink, index))[2])
+    """A device that has been deleted has none."""
+    try:
+        return int(_LINK.unpack_from(_link(netlink, index))[2])
+    except OSError as error:
+        if error.errno != errno.ENODEV:
+            raise
+        return 0
 
 
 def link_index(netlink: Netlink, name: str) -> int:
@@ -86,7 +93,9 @@ def filters(netlink: Netlink, index: int, hook: int = _INGRESS) -> set[int]:
 
 
 def queue_counts(netlink: Netlink, index: int) -> QueueCounts:
-    return QueueCounts(*_STATS.unpack_from(_shaped_class(netlink, index)[_TCA_STATS]))
+    if (found := _shaped_class(netlink, index)) is None:
+        raise OSError(errno.ENOENT, "a port's shaper has been removed")
+    return QueueCounts(*_STATS.unpack_from(found[_TCA_STATS]))
 
 
 def queue_depth_bytes(netlink: Netlink, index: int) -> int | None:
@@ -102,12 +111,17 @@ def shaped_rate_bps(netlink: Netlink, index: int) -> int:
 
 
 def queue_and_rate_bps(netlink: Netlink, index: int) -> tuple[QueueCounts, int]:
-    found = _shaped_class(netlink, index)
+    """Everything is 0 at a port whose shaper has been removed or replaced by hand."""
+    if (found := _shaped_class(netlink, index)) is None:
+        return QueueCounts(0, 0, 0), 0
     parameters = attributes(found[_TCA_OPTIONS])[_HTB_PARAMETERS]
     rate_bps = 8 * int.from_bytes(parameters[8:12], sys.byteorder)
     return QueueCounts(*_STATS.unpack_from(found[_TCA_STATS])), rate_bps
 
 
-def _shaped_class(netlink: Netlink, index: int) -> dict[int, bytes]:
-    reply, *_ = netlink.execute([request(_GET_CLASS, DUMP, TC_MESSAGE.pack(index, 0, 0, 0))])
-    return attributes(reply.body, TC_MESSAGE.size)
+def _shaped_class(netlink: Netlink, index: int) -> dict[int, bytes] | None:
+    for reply in netlink.execute([request(_GET_CLASS, DUMP, TC_MESSAGE.pack(index, 0, 0, 0))]):
+        found = attributes(reply.body, TC_MESSAGE.size)
+        if TC_MESSAGE.unpack_from(reply.body)[1] == SHAPED_CLASS and found[_TCA_KIND] == b"htb\0":
+            return found
+    return None

@@ -5,7 +5,7 @@ from functools import cache
 from struct import Struct
 from typing import NamedTuple
 
-from testbed.lab.kernel.netlink import CREATE, REPLACE, attribute, request, text, u32
+from testbed.lab.kernel.netlink import CREATE, REPLACE, attribute, attributes, request, text, u32
 from testbed.lab.kernel.state import (
     BYPASS_PRIORITY,
     FIFO,
@@ -18,9 +18,10 @@ from testbed.lab.kernel.state import (
 # emptying the table would wait for an RCU grace period.
 DROP_HANDLE, DIVERT_HANDLE, _JOIN_HANDLE = 0x80000001, 0x80000400, 0x80000800
 SIEVE_HANDLES = range(DROP_HANDLE + 1, DIVERT_HANDLE)
+ROOT = 0xFFFFFFFF
 
-_NEW_QDISC, _NEW_CLASS, _NEW_FILTER, _DELETE_FILTER = 36, 40, 44, 45
-_ROOT, _INGRESS, _INGRESS_PARENT = 0xFFFFFFFF, 0xFFFF0000, 0xFFFFFFF1
+_NEW_QDISC, _DELETE_QDISC, _NEW_CLASS, _NEW_FILTER, _DELETE_FILTER = 36, 37, 40, 44, 45
+_INGRESS, _INGRESS_PARENT = 0xFFFF0000, 0xFFFFFFF1
 _KIND, _OPTIONS = 1, 2
 _FOR_IP, _FOR_ALL = 1 << 16 | socket.htons(0x0800), 3 << 16 | socket.htons(0x0003)  # and priority
 
@@ -55,6 +56,10 @@ def qdisc(kind: str, where: bytes, options: bytes | None = None) -> bytes:
     return _make(_NEW_QDISC, kind, where, options)
 
 
+def remove_qdisc(index: int, parent: int) -> bytes:
+    return request(_DELETE_QDISC, 0, TC_MESSAGE.pack(index, 0, parent, 0))
+
+
 def classifier(kind: str, where: bytes, options: bytes, flags: int = 0) -> bytes:
     return _make(_NEW_FILTER, kind, where, options, flags)
 
@@ -66,7 +71,7 @@ def shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> lis
     htb = attribute(_HTB_INIT, _HTB.pack(3, 10, SHAPED_CLASS - root))
     control = _selection((Match(1, NETWORK_CONTROL_TOS, 0xFC),), root)
     return [
-        _make(_NEW_QDISC, "htb", TC_MESSAGE.pack(index, root, _ROOT, 0), htb, REPLACE),
+        _make(_NEW_QDISC, "htb", TC_MESSAGE.pack(index, root, ROOT, 0), htb, REPLACE),
         shape(index, rate_bps, frame_bytes),
         fifo(index, depth_bytes),
         classifier("u32", TC_MESSAGE.pack(index, 0, root, _FOR_IP), control),
@@ -77,7 +82,7 @@ def plain_shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) 
     """As `shaper`, with no way round the queue."""
     parameters = _TBF.pack(_ETHERNET, rate_bps // 8, depth_bytes)
     burst = attribute(_TBF_BURST, u32(_burst_bytes(rate_bps, frame_bytes)))
-    where = TC_MESSAGE.pack(index, _PLAIN_SHAPER, _ROOT, 0)
+    where = TC_MESSAGE.pack(index, _PLAIN_SHAPER, ROOT, 0)
     return qdisc("tbf", where, attribute(_TBF_PARAMETERS, parameters) + burst)
 
 
@@ -94,6 +99,19 @@ def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
     bucket = 2 * _HTB_RATE.pack(_ETHERNET, bytes_per_s) + _HTB_CLASS.pack(ticks, ticks, frame_bytes)
     where = TC_MESSAGE.pack(index, SHAPED_CLASS, BYPASS_PRIORITY, 0)
     return _make(_NEW_CLASS, "htb", where, attribute(_HTB_PARAMETERS, bucket))
+
+
+def rates_of(options: bytes) -> tuple[int, int]:
+    """The rate and the ceiling in an htb class's options, in bytes a second."""
+    both = attributes(options)[_HTB_PARAMETERS][: 2 * _HTB_RATE.size]
+    (_, rate), (_, ceiling) = _HTB_RATE.iter_unpack(both)
+    return rate, ceiling
+
+
+def plain_shape_of(options: bytes) -> tuple[int, int]:
+    """The bytes a second, and the depth, in a tbf's options."""
+    _, bytes_per_s, depth_bytes = _TBF.unpack_from(attributes(options)[_TBF_PARAMETERS])
+    return bytes_per_s, depth_bytes
 
 
 def join(index: int, to_index: int) -> list[bytes]:

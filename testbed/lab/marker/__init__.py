@@ -36,11 +36,13 @@ class Marker:
         self._mark = bpf.load_compiled(_COMPILED, "mark", queues=self._queues.fd)
         self._fitted: set[Port] = set()
 
-    def fit(self, port: Port, jack: Jack, middle: Netlink) -> None:
-        if port not in self._fitted:
+    def fit(self, port: Port, jack: Jack, middle: Netlink) -> bool:
+        """Give a port the programs. Returns whether it did not have them yet."""
+        if is_new := port not in self._fitted:
             attach.before_queue(jack.netlink, jack.ifindex, self._stamp)
             attach.before_join(middle, middle_index(port.id), self._mark)
             self._fitted.add(port)
+        return is_new
 
     def set(self, port: Port, threshold_bytes: int | None) -> None:
         """It takes effect at once, since the map is the kernel's own memory."""

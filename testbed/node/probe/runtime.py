@@ -27,7 +27,8 @@ class ProbeRuntime:
         fabric = site.fabric
         self._chart, self._ports = chart(fabric), fabric.ports[node]
         self._half_ns, self._send, self._listener = mesh.interval_ns // 2, ports.send, listener
-        Fib(ports.netlink, site.ifindex, site.tcp, {}).install(self._chart.routes(node))
+        self.fib = Fib(ports.netlink, site.ifindex, site.tcp, {})
+        self.fib.install(self._chart.routes(node))
         self.watched: dict[int, Callable[[], None]] = {}
         self._prober = Prober(site, node, mesh) if fabric.is_host(node) else None
         if self._prober:

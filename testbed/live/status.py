@@ -1,0 +1,60 @@
+"""A live lab's status, worked out from its journal: the truth beside what every node believes."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from testbed import journal
+from testbed.analysis import beliefs
+from testbed.fabric.graph import Fabric, Link
+from testbed.lab.watch import BY_HAND
+
+
+@dataclass(frozen=True)
+class LinkStatus(beliefs.LinkStatus):
+    """One link of a live lab at one moment."""
+
+    ends: list[str]
+    """Both of its ports, as `NODE:PORT`."""
+    changed_by_hand: list[str]
+    """How those ports differ from the lab's configuration, each as `NODE:PORT: cause`."""
+
+
+class Links:
+    """Every link's status, kept up to date from the journal."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        self._links = fabric.links
+        self._world = beliefs.World({k.name: (k.ends[0].node, k.ends[1].node) for k in self._links})
+        self._changes: dict[str, dict[int, str]] = defaultdict(dict)
+
+    def add(self, events: Iterable[journal.Event]) -> None:
+        for event in events:
+            if isinstance(event, journal.LinkNews):
+                self._world.on_news(event)
+            elif isinstance(event, journal.Fault):
+                self._world.on_fault(event)
+                if event.kind == BY_HAND:
+                    self._note_change(event)
+
+    @property
+    def failed_nodes(self) -> list[str]:
+        return self._world.failed
+
+    def statuses(self, every_link: bool) -> dict[str, LinkStatus]:
+        shown = (link for link in self._links if every_link or self._world.is_notable(link.name))
+        return {link.name: self._status(link) for link in shown}
+
+    def _note_change(self, fault: journal.Fault) -> None:
+        changes = self._changes[fault.links[0]]
+        if fault.phase == "start":
+            changes[fault.fault] = f"{fault.target}: {fault.mode}"
+        else:
+            del changes[fault.fault]
+
+    def _status(self, link: Link) -> LinkStatus:
+        return LinkStatus(
+            **vars(self._world.status(link.name)),
+            ends=list(map(str, link.ends)),
+            changed_by_hand=list(self._changes[link.name].values()),
+        )
