@@ -1,6 +1,7 @@
 """A node's only senses: the control frames on its ports, and their carrier."""
 
 import errno
+import select
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import Site
 
 _RECEIVE_BUFFER = 4 << 20  # the kernel grants what its own limit allows
+_MOST_EVENTS = 4096  # more than the socket for link events holds
 
 
 class LinkEvents(NamedTuple):
@@ -58,7 +60,7 @@ class Ports:
         try:
             messages = list(self.link_events.receive(socket.MSG_DONTWAIT))
         except BlockingIOError:
-            return LinkEvents(self.carriers(), [])
+            return LinkEvents([], [])
         except OSError as error:
             if error.errno != errno.ENOBUFS:
                 raise
@@ -78,9 +80,16 @@ class Ports:
             for index, port in self._by_index.items()
         ]
 
-    def discard_waiting(self) -> None:
-        for source in (self.frames, self.link_events.socket):
-            _drain(source)
+    def discard_waiting(self) -> list[Port]:
+        """Forget waiting frames and link events. Returns the ports that were reset meanwhile."""
+        _drain(self.frames)
+        waiting, reset = select.poll(), set[Port]()
+        waiting.register(self.link_events.socket, select.POLLIN)
+        for _ in range(_MOST_EVENTS):
+            if not waiting.poll(0):
+                break
+            reset.update(self.take_link_events().reset)
+        return list(reset)
 
     def _start_afresh(self) -> LinkEvents:
         """Events were lost. Those still queued are older than the loss, so ask the kernel anew."""

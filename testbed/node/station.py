@@ -53,8 +53,8 @@ class Station:
         self._start()
 
     def restart(self) -> None:
-        self.ports.discard_waiting()
-        self._restore_routes(list(self._by_id.values()))  # a discarded event may have asked for it
+        if reset := self.ports.discard_waiting():
+            self._restore_routes(reset)
         self.runtime.restart()
         self.agent.restart(up=self._detector.starts_up)
         self._start()

@@ -36,12 +36,12 @@ def shaping(lab, node="h1", port="rail1"):
     return do(lab, node, f"tc class show dev {port}; tc qdisc show dev {port} | grep -o 'limit.*'")
 
 
-@pytest.mark.parametrize(("node", "port"), [("h1", "rail1"), ("leaf1", "swp1")])
+@pytest.mark.parametrize(("node", "port"), [("h1", "rail1"), ("leaf1", "swp2")])
 def test_a_port_that_is_down_is_dead_and_works_once_it_is_up(testbed_lab, node, port):
     lab, before = testbed_lab, forwarding(testbed_lab, node)
     do(lab, node, f"ip link set {port} down")
     link = lab.status().links["h1:rail1"]
-    assert (link.truth, link.ends) == ("dead", ["h1:rail1", "leaf1:swp1"])
+    assert (link.truth, link.ends) == ("dead", ["h1:rail1", "leaf1:swp2"])
     assert link.changed_by_hand == [f"{node}:{port}: it is administratively down"]
     assert set(link.ghosts) == set(lab.fabric.nodes)
     do(lab, node, f"ip link set {port} up")
@@ -62,7 +62,7 @@ def test_a_port_that_is_down_is_dead_and_works_once_it_is_up(testbed_lab, node, 
 def test_agents_learn_of_downed_ports_and_put_their_routes_back(testbed_lab):
     lab, nodes = testbed_lab, ("h1", "leaf1")
     before = [forwarding(lab, node) for node in nodes]
-    do(lab, "leaf1", "ip link set swp4 down")
+    do(lab, "leaf1", "ip link set swp5 down")
     do(lab, "h1", "for rail in 0 1 2 3; do ip link set rail$rail down; done")
     eventually(lambda: not lab.status().ghosts)
     link = lab.status().links["h1:rail1"]
@@ -70,9 +70,18 @@ def test_agents_learn_of_downed_ports_and_put_their_routes_back(testbed_lab):
     do(lab, "h1", "for rail in 0 2 3; do ip link set rail$rail up; done")
     eventually(lambda: reaches(lab, "h1-rail1" if lab.response != "none" else "h1-rail0"))
     do(lab, "h1", "ip link set rail1 up")
-    do(lab, "leaf1", "ip link set swp4 up")
+    do(lab, "leaf1", "ip link set swp5 up")
     eventually(lambda: lab.status() == HEALTHY)
     eventually(lambda: [forwarding(lab, node) for node in nodes] == before)
+
+
+@pytest.mark.testbed(detector="carrier", response="none")
+def test_a_port_that_comes_up_while_its_switch_reboots_gets_its_routes(testbed_lab):
+    lab, before = testbed_lab, forwarding(testbed_lab, "leaf1")
+    do(lab, "leaf1", "ip link set swp2 down")
+    lab.inject({"kind": "reboot", "node": "leaf1", "duration": "10min"})
+    assert lab.repair() == ([1], ["h1:rail1"])
+    eventually(lambda: forwarding(lab, "leaf1") == before)
 
 
 def test_every_change_to_a_port_shows_and_heal_undoes_it(testbed_lab):
@@ -99,7 +108,7 @@ def test_every_change_to_a_port_shows_and_heal_undoes_it(testbed_lab):
         link = lab.status().links["h1:rail1"]
         assert (link.truth, says in link.changed_by_hand[0]) == (truth, True), link
         assert lab.repair("h2") == ([], [])
-        assert lab.repair("leaf1:swp1") == ([], ["h1:rail1"])
+        assert lab.repair("leaf1:swp2") == ([], ["h1:rail1"])
         assert (lab.status(), forwarding(lab, "h1"), shaping(lab)) == (HEALTHY, *before), command
     assert reaches(lab)
 
@@ -131,10 +140,10 @@ def test_faults_start_and_end_on_a_port_that_was_changed_by_hand(testbed_lab):
 @needs_bpf
 @pytest.mark.testbed(detector=TOKEN, settings={"ecn": "30KB"})
 def test_the_labs_programs_come_back_after_their_clsact_is_removed(testbed_lab):
-    lab, listing = testbed_lab, "tc filter show dev swp1 ingress; tc filter show dev swp1 egress"
+    lab, listing = testbed_lab, "tc filter show dev swp2 ingress; tc filter show dev swp2 egress"
     before = do(lab, "leaf1", listing)
     assert before.count(" id ") == 2
-    do(lab, "leaf1", "tc qdisc del dev swp1 clsact")
+    do(lab, "leaf1", "tc qdisc del dev swp2 clsact")
     link = lab.status().links["h1:rail1"]
     assert (link.truth, len(link.changed_by_hand)) == ("degraded", 2)
     eventually(lambda: lab.status().links["h1:rail1"].believed_down)

@@ -88,8 +88,8 @@ def test_status_marks_the_ghost_and_not_the_link_that_everybody_knows_about(lab,
     lab.inject({"kind": "fail", "link": "leaf1--spine0"})
     eventually(lambda: lab.status().ghosts == ["h0:rail0"])
     rows = [line.split() for line in testbed("status").stdout.splitlines()]
-    assert ["h0:rail0", "dead", "all", "10", "-", "h0:rail0", "leaf0:swp0", "GHOST"] in rows
-    assert ["leaf1--spine0", "dead", "-", "all", "10", "leaf1:swp4", "spine0:swp1"] in rows
+    assert ["h0:rail0", "dead", "all", "10", "-", "h0:rail0", "leaf0:swp1", "GHOST"] in rows
+    assert ["leaf1--spine0", "dead", "-", "all", "10", "leaf1:swp5", "spine0:swp2"] in rows
     assert len(json.loads(testbed("heal", "h0:rail0", "--json").stdout)["healed"]) == 1
     data = json.loads(testbed("status", "--json").stdout)
     assert (data["ghosts"], list(data["links"])) == ([], ["leaf1--spine0"])

@@ -11,7 +11,7 @@ from testbed.detect.machine import InKernel
 from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.addresses import mac_address
 from testbed.fabric.graph import Port
-from testbed.lab.kernel import attach
+from testbed.lab.kernel import attach, state
 from testbed.lab.kernel.netlink import Netlink
 from testbed.lab.site import Site
 from testbed.node.kernel.programs import Command, Finding, PortProgram, command_frames
@@ -35,7 +35,7 @@ class KernelRuntime:
         with site.namespaces[node].entered():
             self._loopback = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
             self._loopback.bind(("lo", 0))
-            netlink = Netlink()
+            self._netlink = netlink = Netlink()
         attach.program(netlink, [_LOOPBACK], self._program.fan_out_fd, attach.EGRESS)
         attach.program(netlink, self._ports, self._program.fd, attach.INGRESS)
         self.rounds = [self._round(Command.ROUND, side) for side in (0, 1)]
@@ -73,6 +73,8 @@ class KernelRuntime:
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
         command = Command.CARRIER_BACK if present else Command.CARRIER_LOST
         self.command(command_frames(command, [self._ifindex[port]]))
+        if not present and not state.link_flags(self._netlink, self._ifindex[port]) & state.UP:
+            self._give_up(port, now_ns)
 
     def on_power(self, on: bool) -> None:
         self._program.stopped = not on
@@ -80,9 +82,20 @@ class KernelRuntime:
     def restart(self) -> None:
         list(self._program.verdicts())
         self._up = dict.fromkeys(self._ports, False)
-        for ifindex, port in self._ports.items():
-            state = self._detector.first_state(port.id, self._streams[port])
-            self._program.start(ifindex, state, mac_address(port))
+        for port in self._ifindex:
+            self._start(port)
+
+    def _start(self, port: Port) -> None:
+        first = self._detector.first_state(port.id, self._streams[port])
+        self._program.start(self._ifindex[port], first, mac_address(port))
+
+    def _give_up(self, port: Port, now_ns: int) -> None:
+        """A port that is administratively down takes no commands, so its verdict is given here."""
+        self._take_verdicts()
+        self._start(port)
+        if self._up[self._ifindex[port]]:
+            self._up[self._ifindex[port]] = False
+            self._listener.on_verdict(port, False, now_ns)
 
     def _round(self, command: Command, side: int) -> list[bytes]:
         return command_frames(command, [n for n, port in self._ports.items() if port.side == side])
