@@ -42,6 +42,7 @@ class _Claim:
         self.cause, self.account, self.in_use = cause, account, cause.in_use
         self.first = progress.first_to_meet(cause.start_ns)
         self.last = progress.index_at(cause.end_ns)
+        self.settles = self.first + STEADY_STEPS
         self.shares_ns: deque[float] = deque([0], STEADY_STEPS)
 
     def is_in_force(self, index: int) -> bool:
@@ -49,7 +50,7 @@ class _Claim:
 
     def is_fresh(self, index: int) -> bool:
         """It has just begun or ended, so nothing is known yet of what it now costs a step."""
-        return index < self.first + STEADY_STEPS or self.last <= index <= self.last + STEADY_STEPS
+        return index < self.settles or self.last <= index <= self.last + STEADY_STEPS
 
     def standing_ns(self, index: int) -> float:
         settled = self.is_in_force(index) and not self.is_fresh(index)
@@ -141,15 +142,8 @@ class Charges:
             harmful = in_force and (fresh or claim.cause.erratic or claim.standing_ns(index) > 0)
             hung_it = period.is_fatal and in_force
             stopped_it = stopped and in_force and fresh and claim.cause.blocks
-            return (
-                claim.in_use,
-                hung_it,
-                stopped_it,
-                fresh,
-                harmful,
-                claim in self._blamed,
-                in_force,
-            )
+            lingers = not harmful and claim in self._blamed
+            return claim.in_use, hung_it, stopped_it, fresh, harmful, lingers, in_force
 
         ranks = list(map(rank, claims))
         best = max(ranks, default=(False,))
@@ -182,6 +176,8 @@ class Charges:
         for claim, weight in _weights(blamed, period).items():
             self._split(index, weight * hang_ns, [claim])
         self._split(index, period.late_ns - hang_ns + period.undone_ns, self._killers)
+        for claim in blamed:
+            claim.settles = index  # the job that comes back is not the one that it struck
         for account in _accounts(blamed):
             account.worst_ns = max(account.worst_ns, period.step.length_ns)
             account.struck.append(index)

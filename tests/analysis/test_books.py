@@ -102,6 +102,12 @@ def test_faults_that_strike_together_share_by_the_time_that_each_was_in_force():
     assert [(f["stall_ms"], f["lost_ms"]) for f in story.faults] == [(400, 300), (400, 100)]
 
 
+def test_a_fault_that_begins_a_step_after_another_takes_its_share():
+    story = Story().fault("h0-s0", at=1000, until=1700).fault("h1-s1", at=1200, until=1700)
+    story.steps(*[100] * 10, 200, 500).steps_to_the_end()
+    assert [(f["stall_ms"], f["lost_ms"]) for f in story.faults] == [(400, 300), (400, 200)]
+
+
 def test_a_slowdown_that_is_within_each_steps_noise_is_still_charged():
     story = Story().fault("h0-s0", at=1000, until=5199, **LOSS)
     story.steps(*[100] * 10, *[105] * 40).steps_to_the_end()
