@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from testbed import journal
-from testbed.analysis.record import Record
+from testbed.analysis.record import Injection, Record
 from testbed.analysis.scoring.cases import CORRUPTING
 from testbed.analysis.spans import Spans
 from testbed.analysis.usage import Usage
@@ -40,28 +40,38 @@ def find_causes(
 ) -> list[Cause]:
     """In order of their starts. `held_down` has when each healthy link was believed down."""
     found, explained, drains = [], set[tuple[str, int]](), _drains(record)
-    # The latest fault on a link has the first claim to explain why it was held down.
-    for fault in sorted(record.injections, key=lambda it: (not it.start.links, -it.onset_ns)):
+    own = set(record.trial.job_links.get(job, record.trial.links))
+    bound_ns, faults = record.trial.detect_bound_ns, record.injections[::-1]
+    drawn: dict[int, list[tuple[str, float]]] = defaultdict(list)
+
+    def explain(fault: Injection, link: str, from_ns: float, to_ns: float) -> None:
+        # A session that flaps again as it comes back is still recovering from the fault.
+        for start_ns, stop_ns in held_down[link].starting_from(from_ns):
+            if start_ns > to_ns + bound_ns or (link, start_ns) in explained:
+                break
+            explained.add((link, start_ns))
+            drawn[fault.start.fault].append((link, stop_ns))
+            to_ns = max(to_ns, stop_ns)
+
+    # The latest fault on a link has the first claim to explain why that was held down.
+    for fault in faults:
+        for link in held_down.keys() & fault.start.links:
+            explain(fault, link, fault.onset_ns, fault.repair_ns)
+    for fault in faults:
+        for link, from_ns, to_ns in _fallout(fault, record.trial, held_down):
+            explain(fault, link, from_ns, to_ns)
+    for fault in faults:
+        start, held = fault.start, drawn[fault.start.fault]
         onset_ns, end_ns = usage.exposure(fault) or (fault.onset_ns, fault.repair_ns)
-        start, bound_ns = fault.start, record.trial.detect_bound_ns
-        for link in _links_at_risk(fault.start, record.trial, held_down):
-            # A session that flaps as it comes back is still recovering from the fault.
-            until_ns = fault.repair_ns
-            for start_ns, stop_ns in held_down[link].starting_from(fault.onset_ns):
-                if start_ns > until_ns + bound_ns or (link, start_ns) in explained:
-                    break
-                explained.add((link, start_ns))
-                until_ns, end_ns = max(until_ns, stop_ns), max(end_ns, stop_ns)
-        for link in drains.keys() & fault.start.links:
-            for start_ns, stop_ns in drains[link].starting_from(fault.onset_ns):
-                if start_ns > fault.repair_ns + bound_ns:
-                    break
-                end_ns = max(end_ns, stop_ns)
-        dead, used = start.effect == "dead", in_use[start.fault] is not False
+        end_ns = max([end_ns, *(stop_ns for _, stop_ns in held)])
+        for link in drains.keys() & start.links:
+            for start_ns, stop_ns in drains[link].overlapping(fault.onset_ns, fault.repair_ns):
+                end_ns = max(end_ns, stop_ns) if start_ns >= fault.onset_ns else end_ns
+        spread = any(link in own and link not in start.links for link, _ in held)
+        dead, used = start.effect == "dead", spread or in_use[start.fault] is not False
         blocks = dead or start.black_hole or (start.kind == "pause" and bool(in_use[start.fault]))
         traits = {"erratic": not dead, "blocks": blocks, "corrupts": start.kind in CORRUPTING}
         found.append(Cause(start.fault, onset_ns, end_ns, used, **traits))
-    own = set(record.trial.job_links.get(job, record.trial.links))
     for on_path in (True, False):
         alarms = (
             span
@@ -74,12 +84,20 @@ def find_causes(
     return sorted(found, key=lambda cause: (cause.start_ns, cause.fault or 0))
 
 
-def _links_at_risk(fault: journal.Fault, trial: journal.Trial, among: Iterable[str]) -> list[str]:
-    """A fault's own links; else those of its nodes; else, for a busy machine, all."""
-    if fault.links:
-        return [link for link in fault.links if link in among]
-    nodes = set(fault.nodes)
-    return [link for link in among if not nodes or not nodes.isdisjoint(trial.links[link][:2])]
+def _fallout(
+    fault: Injection, trial: journal.Trial, links: Iterable[str]
+) -> Iterator[tuple[str, float, float]]:
+    """The other links on which a fault can draw false alarms, each with from when and until when.
+
+    A detector that blames links by their paths can name the wrong one as a fault begins or ends,
+    and for as long as a black hole lasts. A stopped node, or a busy machine, fools any detector.
+    """
+    start, onset_ns, repair_ns = fault.start, fault.onset_ns, fault.repair_ns
+    for link in links:
+        if start.links and not start.black_hole:
+            yield from ((link, onset_ns, onset_ns), (link, repair_ns, repair_ns))
+        elif start.links or not start.nodes or {*start.nodes} & {*trial.links[link][:2]}:
+            yield link, onset_ns, repair_ns
 
 
 def _drains(record: Record) -> dict[str, Spans]:

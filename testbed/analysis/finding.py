@@ -87,12 +87,14 @@ def _ghosts(cards: Cards, faults: pd.DataFrame) -> tuple[str, list[str]]:
     if not cards[names[-1]].ghost_s:
         return f"no ghost appeared under {_list(names)}", []
     bounded = _cut_short(faults)
-    amount = f"{'at least ' * (names[0] in bounded)}{_round(least_s)} link-seconds"
+    amount = f"{'at least ' * (names[0] in bounded)}{_round(least_s)}"
+    if (most := _round(cards[tied[-1]].ghost_s)) != _round(least_s):
+        amount += f" to {'at least ' * (tied[-1] in bounded)}{most}"
     if tied == names:
-        about = "about " * (len(names) > 1 and not bounded)
-        return f"ghosts lasted {about}{amount} under {_list(names)}", []
+        return f"ghosts lasted {amount} link-seconds under {_list(names)}", []
     others = _amounts({name: cards[name] for name in names if name not in tied}, faults, unit="")
-    return f"ghosts were shortest under {_list(tied)}: {amount} in all, against {others}", tied
+    best = f"ghosts were shortest under {_list(tied)}: {amount} link-seconds in all"
+    return f"{best}, against {others}", tied
 
 
 def _amounts(cards: Cards, faults: pd.DataFrame, unit: str = " link-seconds") -> str:

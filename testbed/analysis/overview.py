@@ -94,9 +94,12 @@ def _counted(faults: pd.DataFrame) -> pd.DataFrame:
 
 def _beside_the_medians(faults: pd.DataFrame, card: Scorecard) -> Iterator[str]:
     """What a median would hide, or what was kept out of it."""
-    missed = (faults["detected"] == "missed").sum()
+    # Where nothing at all was seen, the detection's own cell says so.
+    unseen = faults["detected"] == "missed"
+    unseen &= not unseen.all()
     counts = {
-        "missed": missed * (missed < len(faults)),
+        "missed": (unseen & (faults["class"] != "degraded")).sum(),
+        "degraded unnoticed": (unseen & (faults["class"] == "degraded")).sum(),
         "already down": (faults["detected"] == "already-down").sum(),
         "on unused links": (faults["in_use"] == "no").sum(),
     }

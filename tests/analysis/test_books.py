@@ -137,6 +137,14 @@ def test_a_pause_is_charged_for_the_false_alarms_that_it_draws_and_others_cost_a
     check(story.trial, false_alarm_ms=150, unexplained_ms=0)
 
 
+def test_a_detector_that_blames_the_wrong_link_too_does_not_make_the_fault_look_cheaper():
+    story = Story().fault("h0-s0", at=1000, until=1600)
+    for link in ("h0-s0", "h1-s0"):
+        story.all_learn(link, "down", 1050).all_learn(link, "up", 1650)
+    check(story.steps(*[100] * 10, 1300).steps_to_the_end().faults[0], lost_ms=1200)
+    check(story.trial, false_alarms=2, false_alarm_ms=0)
+
+
 def test_a_job_that_false_alarms_alone_have_stalled_is_not_unaffected():
     story = Story().all_learn("h0-s0", "down", 9000).steps(*[100] * 90)
     check(story.trial, outcome="absorbed", censored="outcome", false_alarm_ms=1000, goodput=0.9)

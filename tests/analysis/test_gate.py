@@ -218,7 +218,7 @@ def test_an_impairment_beside_a_dead_link_does_not_hide_its_detection():
     story = Story(job=False).fault("h0-s0", at=1000).all_learn("h0-s0", "down", 1020)
     story.fault("h1-s1", at=1000, effect="degraded", fault_class="degraded")
     row = row_of(analyse([story.events]), "token")
-    assert (row["detection"], row["outcome"]) == ("20 ms", "no-job; 1 missed")
+    assert (row["detection"], row["outcome"]) == ("20 ms", "no-job; 1 degraded unnoticed")
 
 
 def test_a_job_that_has_become_slower_is_a_regression_though_it_stalls_no_longer():

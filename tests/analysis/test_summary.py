@@ -31,7 +31,7 @@ def test_the_finding_names_a_baseline_that_wins_and_does_not_split_a_tie():
     bfd_wins = analyse([survives(10, detector="bfd"), survives(40)])
     assert finding(bfd_wins).startswith("Ghosts were shortest under bfd:")
     tie = analyse([survives(41, detector="bfd"), survives(40)])
-    assert finding(tie).startswith("Ghosts lasted about 0.04 link-seconds under token and bfd")
+    assert finding(tie).startswith("Ghosts lasted 0.04 to 0.041 link-seconds under token and bfd")
 
 
 def test_the_finding_compares_only_what_every_detector_ran():
