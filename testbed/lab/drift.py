@@ -26,6 +26,7 @@ class Drift(NamedTuple):
 
 DOWN = Drift("dead", "it is administratively down")
 DELETED = Drift("dead", "its device was deleted, and only a new lab brings it back")
+OTHER_MAC = Drift("dead", "its MAC address was changed")
 
 
 class PortConfig:
@@ -43,11 +44,16 @@ class PortConfig:
         if found is None or self._port.side in self._cable.deleted:
             return [DELETED]
         address = dotted(link_address(self._port.id))
-        shaping = self._shaper.difference()
+        shaping, neighbour = self._shaper.difference(), self._neighbour()
+        entry = f"its permanent neighbour entry for {dotted(link_address(self._peer.id))}"
+        misled = neighbour not in (None, mac_address(self._peer))
         checks = [
             (not found.up, DOWN),
-            (found.mac != wanted.mac, Drift("dead", "its MAC address was changed")),
+            (found.mac != wanted.mac, OTHER_MAC),
             (not self._has_address(), Drift("dead", f"its address {address} was removed")),
+            (misled, Drift("dead", f"{entry} has the wrong MAC address")),
+            (not found.arp, Drift("degraded" if neighbour else "dead", "ARP was turned off")),
+            (found.up and found.arp and not neighbour, _degraded(f"{entry} was removed")),
             (found.name != wanted.name, _degraded(f"it was renamed {printable(found.name)}")),
             (found.mtu != wanted.mtu, _degraded(f"its MTU is {found.mtu}, not {wanted.mtu}")),
             (shaping is not None, _degraded(shaping or "")),
@@ -56,7 +62,7 @@ class PortConfig:
         return [drift for differs, drift in checks if differs]
 
     def restore(self) -> None:
-        """Undo every drift, and touch nothing that has not drifted. The port comes up last."""
+        """Undo every drift, and touch nothing that has not drifted. The port comes up late."""
         if self._shaper.difference():
             self._shaper.rebuild()
         if self._filter_differences():
@@ -71,9 +77,28 @@ class PortConfig:
             name = wanted.name if found.name != wanted.name else None
             mac = wanted.mac if found.mac != wanted.mac else None
             self._netlink.execute([requests.bring_up(self._index, wanted.mtu, name, mac)])
+        if self._neighbour() != mac_address(self._peer):
+            self._set_neighbour()
 
-    def restore_neighbour(self) -> None:
-        """The kernel forgets even a permanent neighbour when its port is taken down."""
+    def replace_flushed_neighbour(self) -> None:
+        """The kernel forgets even a permanent neighbour when its port is reconfigured.
+
+        A port that is down, or has ARP off, stays without one until that is undone.
+        """
+        found = settings.interface(self._netlink, self._index)
+        if found and found.up and found.arp and not self._neighbour():
+            self._set_neighbour()
+
+    def announce_address(self) -> None:
+        """Have the kernel announce the port's address, so that its routes are laid again."""
+        if self._has_address():
+            address = self._index, link_address(self._port.id), _PREFIX_LENGTH
+            self._netlink.execute([requests.address(*address, connected=True, again=True)])
+
+    def _neighbour(self) -> bytes | None:
+        return settings.permanent_neighbour(self._netlink, self._index, link_address(self._peer.id))
+
+    def _set_neighbour(self) -> None:
         peer = link_address(self._peer.id), mac_address(self._peer)
         self._netlink.execute([requests.neighbour(self._index, *peer)])
 

@@ -40,7 +40,9 @@ class Rig:
         self._queues, self._flows = Queues(network), Flows(self._start_own)
         writer, hands = journal.Writer(journal_fd), self._hands(backend)
         self.injector = Injector(network, writer, hands, self.timers, self._queues.count)
-        self.ports = PortWatch(network, writer, self.timers.lock)
+        self.ports = PortWatch(
+            network, writer, self.timers.lock, self._impairments.lose_held_frames
+        )
         self.desk = Desk(fabric, self.injector, self.timers, self.ports)
 
     def play(self, timetable: Timetable) -> dict[str, str]:

@@ -47,7 +47,9 @@ class Shaper:
         if root.kind != wanted:
             return f"its root qdisc was replaced by {root.kind}"
         if self.plain:
-            same = tc.plain_shape_of(root.options) == (self.rate_bps // 8, self.depth_bytes)
+            same = tc.has_plain_shape(
+                root.options, self.rate_bps, self._frame_bytes, self.depth_bytes
+            )
         else:
             same = self._has_its_class_and_filter() and self._is_its_queue(
                 qdiscs.get(state.SHAPED_CLASS)
@@ -56,13 +58,14 @@ class Shaper:
 
     def _has_its_class_and_filter(self) -> bool:
         where = self._netlink, self._ifindex
-        rates = {
-            entry.handle: tc.rates_of(entry.options) if entry.kind == "htb" else None
+        shape = self.rate_bps, self._frame_bytes
+        as_wanted = {
+            entry.handle: entry.kind == "htb" and tc.has_shape(entry.options, *shape)
             for entry in settings.classes(*where)
         }
         filters = [entry.kind for entry in settings.filters(*where, state.BYPASS_PRIORITY)]
         whole_filter = ["u32", "u32"]  # a table, and its one entry
-        return rates == {state.SHAPED_CLASS: (self.rate_bps // 8,) * 2} and filters == whole_filter
+        return as_wanted == {state.SHAPED_CLASS: True} and filters == whole_filter
 
     def _is_its_queue(self, queue: settings.TcEntry | None) -> bool:
         if queue is None or (queue.kind, queue.handle) != ("bfifo", state.FIFO):

@@ -10,7 +10,8 @@ from testbed.lab.site import address_device
 
 _FIVE_TUPLE = 0x37
 _LOOPBACK = 1
-_NOBODYS_MAC = bytes.fromhex("020000000000")
+HOST_PREFIX_LENGTH = 16
+NOBODYS_MAC = bytes.fromhex("020000000000")
 _TOO_SMALL_FOR_IPV6 = 1000  # an MTU, which spares the kernel a third of the work of making a device
 
 
@@ -66,11 +67,11 @@ def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int, 
     netlink.execute(list(map(requests.veth, devices[::2], devices[1::2])))
     indexes = [state.link_index(netlink, name) for name in names]
     batch = [
-        requests.address(index, addresses.of(host, rail), 16, connected=False)
+        requests.address(index, addresses.of(host, rail), HOST_PREFIX_LENGTH, connected=False)
         for index, rail in zip(indexes, owners, strict=False)
     ]
     batch += [requests.link_state(index, True) for index in indexes]
-    netlink.execute([*batch, requests.neighbour(indexes[0], DISCARD_GATEWAY, _NOBODYS_MAC)])
+    netlink.execute([*batch, requests.neighbour(indexes[0], DISCARD_GATEWAY, NOBODYS_MAC)])
 
 
 def _set(name: str, value: int | str) -> None:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import sys
 
 import pytest
 
@@ -87,12 +89,20 @@ def test_a_port_that_comes_up_while_its_switch_reboots_gets_its_routes(testbed_l
 def test_every_change_to_a_port_shows_and_heal_undoes_it(testbed_lab):
     lab = testbed_lab
     before = forwarding(lab, "h1"), shaping(lab)
+    peer = do(lab, "h1", "ip neighbour show dev rail1").split()[0]
+    rate = re.search(r"rate (\S+)", shaping(lab))[1]
     for command, truth, says in [
         ("ip link set rail1 down", "dead", "administratively down"),
         ("ip link set rail1 mtu 1500", "degraded", "MTU is 1500, not 9000"),
         ("ip link set rail1 address 02:00:00:00:99:99", "dead", "MAC address"),
         ("ip address flush dev rail1", "dead", "address 172.16."),
         ("ip link set rail1 down; ip link set rail1 name x up", "degraded", "renamed x"),
+        ("ip link set rail1 arp off", "dead", "ARP was turned off"),
+        (f"ip neighbour replace {peer} lladdr 2:0:0:0:0:99 dev rail1", "dead", "wrong MAC"),
+        (f"ip neighbour del {peer} dev rail1", "degraded", f"entry for {peer} was removed"),
+        ("ip address flush dev addr1", "dead", "was removed from addr1"),
+        ("ip link set addr1 down", "degraded", "addr1 is down"),
+        (f"tc class change dev rail1 classid 1:1 htb rate {rate} burst 1mb", "degraded", "altered"),
         ("tc qdisc del dev rail1 root", "degraded", "root qdisc was removed"),
         ("tc qdisc replace dev rail1 root handle 1f: pfifo", "degraded", "replaced by pfifo"),
         ("tc class change dev rail1 classid 1:1 htb rate 1mbit", "degraded", "altered"),
@@ -107,10 +117,65 @@ def test_every_change_to_a_port_shows_and_heal_undoes_it(testbed_lab):
         do(lab, "h1", command)
         link = lab.status().links["h1:rail1"]
         assert (link.truth, says in link.changed_by_hand[0]) == (truth, True), link
+        if truth == "dead" and "MAC address" not in says:
+            assert not reaches(lab), command
         assert lab.repair("h2") == ([], [])
         assert lab.repair("leaf1:swp2") == ([], ["h1:rail1"])
         assert (lab.status(), forwarding(lab, "h1"), shaping(lab)) == (HEALTHY, *before), command
     assert reaches(lab)
+
+
+def test_a_change_that_is_undone_by_hand_leaves_nothing_to_heal(testbed_lab):
+    lab, before = testbed_lab, forwarding(testbed_lab, "h1")
+    mac = re.search(r"link/ether (\S+)", do(lab, "h1", "ip link show rail1"))[1]
+    for there, back in [
+        ("rail1 arp off", "rail1 arp on"),
+        ("rail1 address 2:0:0:0:99:99", f"rail1 address {mac}"),
+        ("dev addr down", "dev addr up"),
+    ]:
+        do(lab, "h1", f"ip link set {there}; ip link set {back}")
+        assert (lab.status(), forwarding(lab, "h1")) == (HEALTHY, before), there
+        do(lab, "h1", f"ip link set {there}")
+        assert lab.status() != HEALTHY
+        do(lab, "h1", f"ip link set {back}")
+        assert (lab.status(), forwarding(lab, "h1")) == (HEALTHY, before), there
+
+
+@pytest.mark.testbed(detector="carrier")
+def test_an_agent_reroutes_without_its_hosts_addresses_and_gets_its_routes_back(testbed_lab):
+    lab, before = testbed_lab, forwarding(testbed_lab, "h1")
+    do(lab, "h1", "ip address flush dev addr1; ip address flush dev addr")
+    truths = {name: link.truth for name, link in lab.status().links.items()}
+    assert truths == {f"h1:rail{n}": "dead" if n == 1 else "degraded" for n in range(4)}
+    number = lab.inject({"kind": "fail", "link": "h1:rail1"})
+    eventually(lambda: "h1" in lab.status().links["h1:rail1"].believed_down)
+    assert lab.repair("h1:rail0") == ([], ["h1:rail0"])
+    assert lab.heal() == [number]
+    eventually(lambda: (lab.status(), forwarding(lab, "h1")) == (HEALTHY, before))
+    do(lab, "h1", "ip address flush dev addr1")
+    lab.heal()
+    eventually(lambda: forwarding(lab, "h1") == before)
+
+
+SEND = "import socket; socket.socket(2, 2).sendto(b'x', ('{}', 9))"
+
+
+def test_a_port_that_is_down_even_briefly_takes_the_frames_that_a_delay_holds(testbed_lab):
+    """Frames keep their order, so one that was spared would arrive before the later ping does."""
+    lab = testbed_lab
+
+    def received():
+        counts = (do(lab, host, "grep Udp: /proc/net/snmp").splitlines() for host in ("h0", "h1"))
+        return [int(values.split()[2]) for _, values in counts]  # the datagrams for a closed port
+
+    lab.inject({"kind": "delay", "link": "h1:rail1", "delay": "1s"})
+    send = f'{sys.executable} -Sc "{SEND}"'
+    do(lab, "h0", send.format("h1-rail1"))
+    do(lab, "h1", send.format("h0-rail1") + "; ip link set rail1 down; ip link set rail1 up")
+    assert lab.status().links["h1:rail1"].changed_by_hand == []
+    at_the_cut = received()
+    eventually(lambda: lab.exec("h0", "ping -c1 -W3 h1-rail1").returncode == 0)
+    assert received() == at_the_cut
 
 
 def test_faults_start_and_end_on_a_port_that_was_changed_by_hand(testbed_lab):
@@ -179,6 +244,10 @@ def test_a_light_cable_is_watched_and_healed_too(monkeypatch):
         assert "light cables" in lab.mechanisms
         do(lab, "h1", "ip link set rail1 down")
         assert len(lab.status().links["h1:rail1"].changed_by_hand) == 1
+        (tbf,) = json.loads(do(lab, "h1", "tc -json -raw qdisc show dev rail1"))
+        same = "rate {rate}bps limit {limit}".format(**tbf["options"])
+        do(lab, "h1", f"tc qdisc change dev rail1 root tbf {same} burst 1mb")
+        assert "tbf shaper was altered" in lab.status().links["h1:rail1"].changed_by_hand[1]
         do(lab, "h1", "tc qdisc del dev rail1 root")
         assert len(lab.status().links["h1:rail1"].changed_by_hand) == 2
         lab.heal()

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import cast
 
 from testbed.errors import MachineError
-from testbed.fabric.graph import Port
+from testbed.fabric.graph import Link, Port
 from testbed.faults.actions import Impair, Level, senders
 from testbed.faults.fault import Fault
 from testbed.faults.quality import Quality
@@ -76,6 +76,14 @@ class Impairments:
     def finish_cut(self, fault: Fault) -> None:
         """Do the slow part of `cut`, which must come before the links carry frames again."""
         for lane in self._lanes_cut_by(fault):
+            lane.finish_cut()
+
+    def lose_held_frames(self, link: Link) -> None:
+        """One of this link's ports was taken down by hand, which is a cut like any other."""
+        lanes = [self._lanes[end] for end in self._fabric.ends(link) if end in self._lanes]
+        for lane in lanes:
+            lane.cut()
+        for lane in lanes:
             lane.finish_cut()
 
     def verify_all(self) -> None:

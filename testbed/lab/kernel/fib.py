@@ -119,7 +119,7 @@ class Fib:
         try:
             self._netlink.execute(change.requests)
         except OSError as error:
-            if error.errno not in _PORT_ERRORS:
+            if error.errno not in (*_PORT_ERRORS, errno.EINVAL):  # the last if its source is gone
                 raise
             both = change.old | change.new
             self._lay_what_can_be({p: both[p] for p in change.prefixes})
@@ -128,14 +128,22 @@ class Fib:
         return bool(change.requests)
 
     def restore(self, ports: Collection[Port]) -> None:
-        """Lay the routes through these ports again, since the kernel deletes a downed port's."""
+        """Lay the routes through these ports again, since the kernel deletes a downed port's.
+
+        Discard routes are laid too, since a host loses them with their source address.
+        """
         routes = self._installed.items()
-        self._lay_what_can_be({p: r for p, r in routes if any(hop in ports for hop in r.hops)})
+        self._lay_what_can_be(
+            {p: r for p, r in routes if not r.hops or any(hop in ports for hop in r.hops)}
+        )
         for other in self._others:
             other.restore(ports)
 
     def _lay_what_can_be(self, routes: Table) -> None:
-        """Install those of `routes` that are wanted, less unusable next hops. Delete the rest."""
+        """Install those of `routes` that are wanted, less unusable next hops. Delete the rest.
+
+        The kernel takes no route whose source address has been removed from the node.
+        """
         ports, held = (
             {h for r in routes.values() for h in r.hops},
             settings.addresses(self._netlink),
@@ -146,13 +154,15 @@ class Fib:
             if (self._ifindex[port.id], link_address(port.id), 31) in held
             and state.link_flags(self._netlink, self._ifindex[port.id]) & state.UP
         }
+        sources = {None, *(address for _, address, _ in held)}
         for prefix, route in routes.items():
             hops = tuple(hop for hop in route.hops if hop in usable)
-            if prefix in self._installed and (hops or not route.hops):
-                change = self._between({}, {prefix: route._replace(hops=hops)})
-            else:
-                change = self._between({prefix: route}, {})
+            wanted = prefix in self._installed and route.source in sources
             try:
+                if wanted and (hops or not route.hops):
+                    change = self._between({}, {prefix: route._replace(hops=hops)})
+                else:
+                    change = self._between({prefix: route}, {})
                 self._netlink.execute(change.requests)
             except OSError as error:
                 if error.errno not in _PORT_ERRORS:

@@ -17,7 +17,7 @@ _NEW_LINK, _NEW_ADDRESS, _NEW_NEIGHBOUR = 16, 20, 28
 _MAC, _NAME, _MTU, _LINK_INFO, _NAMESPACE, _TX_QUEUES, _RX_QUEUES = 1, 3, 4, 18, 28, 31, 32
 _GSO_MAX_SEGS, _KIND, _DATA, _PEER = 40, 1, 2, 1
 _XDP, _XDP_FD, _XDP_FLAGS, _GENERIC = 43, 1, 3, 2
-_UP, _PERMANENT = 0x1, 0x80
+_UP, _NO_ARP, _PERMANENT = 0x1, 0x80, 0x80
 _LOCAL, _FLAGS, _NO_PREFIX_ROUTE = 2, 8, 0x200
 _DESTINATION, _LINK_LAYER = 1, 2
 _VETH = attribute(_KIND, text("veth"))
@@ -45,8 +45,8 @@ def link_state(index: int, up: bool) -> bytes:
 
 
 def bring_up(index: int, mtu: int, name: str | None, mac: bytes | None) -> bytes:
-    """Bring a device up with this MTU, and with a new name or MAC address if one is given."""
-    body = _LINK.pack(index, _UP, _UP) + attribute(_MTU, u32(mtu))
+    """Bring a device up with ARP and this MTU, and with any name or MAC address given."""
+    body = _LINK.pack(index, _UP, _UP | _NO_ARP) + attribute(_MTU, u32(mtu))
     body += attribute(_NAME, text(name)) if name else b""
     return request(_NEW_LINK, 0, body + (attribute(_MAC, mac) if mac else b""))
 
@@ -58,10 +58,11 @@ def xdp(index: int, program: int | None) -> bytes:
     return request(_NEW_LINK, 0, _LINK.pack(index, 0, 0) + setting)
 
 
-def address(index: int, ip: int, length: int, *, connected: bool) -> bytes:
+def address(index: int, ip: int, length: int, *, connected: bool, again: bool = False) -> bytes:
+    """With `again`, an address that the device already has is announced once more."""
     body = _ADDRESS.pack(socket.AF_INET, length, index) + attribute(_LOCAL, ip.to_bytes(4))
     flags = attribute(_FLAGS, u32(0 if connected else _NO_PREFIX_ROUTE))
-    return request(_NEW_ADDRESS, CREATE, body + flags)
+    return request(_NEW_ADDRESS, REPLACE if again else CREATE, body + flags)
 
 
 def neighbour(index: int, ip: int, mac: bytes) -> bytes:

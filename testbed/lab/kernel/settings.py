@@ -9,17 +9,18 @@ import sys
 from struct import Struct
 from typing import NamedTuple
 
-from testbed.lab.kernel.netlink import DUMP, Message, Netlink, attributes, request
+from testbed.lab.kernel.netlink import DUMP, Message, Netlink, attribute, attributes, request
 from testbed.lab.kernel.state import LINK_EVENTS, TC_MESSAGE
 
-TC_EVENTS, ADDRESS_EVENTS = 0x8, 0x10
-PORT_EVENTS = LINK_EVENTS | TC_EVENTS | ADDRESS_EVENTS
+NEIGHBOUR_EVENTS, TC_EVENTS, ADDRESS_EVENTS = 0x4, 0x8, 0x10
+PORT_EVENTS = LINK_EVENTS | NEIGHBOUR_EVENTS | TC_EVENTS | ADDRESS_EVENTS
 
-_LINK, _ADDRESS = Struct("xxxxiII"), Struct("BBxxI")
+_LINK, _ADDRESS, _NEIGHBOUR = Struct("xxxxiII"), Struct("BBxxI"), Struct("BxxxiHxx")
 _NEW_LINK, _DELETE_LINK, _GET_LINK = 16, 17, 18
 _NEW_ADDRESS, _DELETE_ADDRESS, _GET_ADDRESS = 20, 21, 22
 _GET_QDISC, _GET_CLASS, _GET_FILTER = 38, 42, 46
 _UP, _MAC, _NAME, _MTU, _LOCAL = 0x1, 1, 3, 4, 2
+_NO_ARP, _GET_NEIGHBOUR, _PERMANENT, _DESTINATION, _LINK_LAYER = 0x80, 30, 0x80, 1, 2
 _KIND, _OPTIONS = 1, 2
 
 
@@ -29,6 +30,7 @@ class Interface(NamedTuple):
     name: str
     mtu: int
     mac: bytes
+    arp: bool = True
 
 
 class TcEntry(NamedTuple):
@@ -64,6 +66,20 @@ def addresses(netlink: Netlink) -> set[tuple[int, int, int]]:
     return found
 
 
+def permanent_neighbour(netlink: Netlink, index: int, ip: int) -> bytes | None:
+    """The MAC address in a device's permanent entry for `ip`, if it has one."""
+    query = _NEIGHBOUR.pack(socket.AF_INET, index, 0) + attribute(_DESTINATION, ip.to_bytes(4))
+    try:
+        (reply,) = netlink.execute([request(_GET_NEIGHBOUR, 0, query)])
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENODEV):
+            raise
+        return None
+    if not _NEIGHBOUR.unpack_from(reply.body)[2] & _PERMANENT:
+        return None
+    return attributes(reply.body, _NEIGHBOUR.size).get(_LINK_LAYER)
+
+
 def qdiscs(netlink: Netlink, index: int) -> list[TcEntry]:
     return _dump(netlink, _GET_QDISC, index)
 
@@ -78,7 +94,7 @@ def filters(netlink: Netlink, index: int, parent: int) -> list[TcEntry]:
 
 
 def subject(notification: Message) -> int:
-    """The interface that it is about. Links, addresses and tc all put that in the same place."""
+    """The interface that it is about. Every kind of notification has that in the same place."""
     return int.from_bytes(notification.body[4:8], sys.byteorder)
 
 
@@ -92,6 +108,7 @@ def announced(message: Message) -> Interface | None:
         _text(found[_NAME]),
         int.from_bytes(found[_MTU], sys.byteorder),
         found.get(_MAC, b""),
+        not _LINK.unpack_from(message.body)[1] & _NO_ARP,
     )
 
 
@@ -100,6 +117,20 @@ def affects_routes(notification: Message) -> bool:
     if notification.type == _NEW_LINK:
         return bool(_LINK.unpack_from(notification.body)[2] & _UP)
     return notification.type in (_DELETE_LINK, _NEW_ADDRESS, _DELETE_ADDRESS)
+
+
+def was_taken_down(notification: Message) -> bool:
+    if notification.type != _NEW_LINK:
+        return False
+    _, flags, changed = _LINK.unpack_from(notification.body)
+    return bool(changed & ~flags & _UP)
+
+
+def flushes_neighbours(notification: Message) -> bool:
+    """Whether the device went down or up, lost an address, or had ARP turned off or on."""
+    if notification.type == _NEW_LINK:
+        return bool(_LINK.unpack_from(notification.body)[2] & (_UP | _NO_ARP))
+    return notification.type == _DELETE_ADDRESS
 
 
 def _dump(netlink: Netlink, what: int, index: int, parent: int = 0) -> list[TcEntry]:

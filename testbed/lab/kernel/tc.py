@@ -1,6 +1,8 @@
 """The traffic-control requests that shape a port and steer a cable's frames, ready to send."""
 
+import math
 import socket
+import sys
 from functools import cache
 from struct import Struct
 from typing import NamedTuple
@@ -32,6 +34,8 @@ _HTB_PARAMETERS, _HTB_INIT, _ETHERNET, _TICK_NS = 1, 2, 1, 64
 
 _TBF = Struct("xB6xI12xI8x")  # link layer, bytes a second, depth
 _TBF_PARAMETERS, _TBF_BURST, _PLAIN_SHAPER = 1, 6, 0x30000
+
+_HTB_RATES_AND_BURSTS, _TBF_RATES_AND_DEPTH = 32, 28  # how many bytes of the parameters they take
 
 _SELECTOR = Struct("BxB13x")  # flags, how many keys
 _KEY = Struct("4s4si4x")  # mask, value, offset
@@ -94,24 +98,26 @@ def fifo(index: int, depth_bytes: int) -> bytes:
 
 def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
     """Set the shaper's rate. It keeps its queue and its counts."""
-    bytes_per_s = rate_bps // 8
-    ticks = _burst_bytes(rate_bps, frame_bytes) * 10**9 // bytes_per_s // _TICK_NS
-    bucket = 2 * _HTB_RATE.pack(_ETHERNET, bytes_per_s) + _HTB_CLASS.pack(ticks, ticks, frame_bytes)
+    bucket = _bucket(rate_bps, frame_bytes)
     where = TC_MESSAGE.pack(index, SHAPED_CLASS, BYPASS_PRIORITY, 0)
     return _make(_NEW_CLASS, "htb", where, attribute(_HTB_PARAMETERS, bucket))
 
 
-def rates_of(options: bytes) -> tuple[int, int]:
-    """The rate and the ceiling in an htb class's options, in bytes a second."""
-    both = attributes(options)[_HTB_PARAMETERS][: 2 * _HTB_RATE.size]
-    (_, rate), (_, ceiling) = _HTB_RATE.iter_unpack(both)
-    return rate, ceiling
+def has_shape(options: bytes, rate_bps: int, frame_bytes: int) -> bool:
+    """Whether an htb class's options have the rates, overheads and bursts that `shape` sets."""
+    return attributes(options)[_HTB_PARAMETERS].startswith(
+        _bucket(rate_bps, frame_bytes)[:_HTB_RATES_AND_BURSTS]
+    )
 
 
-def plain_shape_of(options: bytes) -> tuple[int, int]:
-    """The bytes a second, and the depth, in a tbf's options."""
-    _, bytes_per_s, depth_bytes = _TBF.unpack_from(attributes(options)[_TBF_PARAMETERS])
-    return bytes_per_s, depth_bytes
+def has_plain_shape(options: bytes, rate_bps: int, frame_bytes: int, depth_bytes: int) -> bool:
+    """Whether a tbf's options have the rate, depth and burst that `plain_shaper` sets."""
+    found = attributes(options)[_TBF_PARAMETERS]
+    wanted = _TBF.pack(_ETHERNET, rate_bps // 8, depth_bytes)[:_TBF_RATES_AND_DEPTH]
+    ticks = int.from_bytes(found[len(wanted) : len(wanted) + 4], sys.byteorder)
+    # The kernel turns the burst into ticks with an approximate division.
+    same_burst = math.isclose(ticks, _burst_ticks(rate_bps, frame_bytes), rel_tol=1e-6, abs_tol=1)
+    return found.startswith(wanted) and same_burst
 
 
 def join(index: int, to_index: int) -> list[bytes]:
@@ -145,6 +151,15 @@ def discard(index: int, handle: int, matches: tuple[Match, ...], on: bool) -> by
 
 def _burst_bytes(rate_bps: int, frame_bytes: int) -> int:
     return max(frame_bytes, rate_bps // 8 // 500)  # 2 ms, to make up for a late timer
+
+
+def _burst_ticks(rate_bps: int, frame_bytes: int) -> int:
+    return _burst_bytes(rate_bps, frame_bytes) * 10**9 // (rate_bps // 8) // _TICK_NS
+
+
+def _bucket(rate_bps: int, frame_bytes: int) -> bytes:
+    ticks = _burst_ticks(rate_bps, frame_bytes)
+    return 2 * _HTB_RATE.pack(_ETHERNET, rate_bps // 8) + _HTB_CLASS.pack(ticks, ticks, frame_bytes)
 
 
 def _redirect(index: int, handle: int, to_index: int) -> bytes:
