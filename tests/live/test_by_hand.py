@@ -152,8 +152,9 @@ def test_an_agent_reroutes_without_its_hosts_addresses_and_gets_its_routes_back(
     assert lab.repair("h1:rail0") == ([], ["h1:rail0"])
     assert lab.heal() == [number]
     eventually(lambda: (lab.status(), forwarding(lab, "h1")) == (HEALTHY, before))
-    do(lab, "h1", "ip address flush dev addr1")
-    lab.heal()
+    for _ in range(10):  # each address goes while the agent is laying routes for the last one
+        do(lab, "h1", "for n in 0 1 2 3; do ip address flush dev addr$n; done")
+        lab.heal()
     eventually(lambda: forwarding(lab, "h1") == before)
 
 

@@ -140,10 +140,7 @@ class Fib:
             other.restore(ports)
 
     def _lay_what_can_be(self, routes: Table) -> None:
-        """Install those of `routes` that are wanted, less unusable next hops. Delete the rest.
-
-        The kernel takes no route whose source address has been removed from the node.
-        """
+        """Install those of `routes` that are wanted, less unusable next hops. Delete the rest."""
         ports, held = (
             {h for r in routes.values() for h in r.hops},
             settings.addresses(self._netlink),
@@ -154,19 +151,30 @@ class Fib:
             if (self._ifindex[port.id], link_address(port.id), 31) in held
             and state.link_flags(self._netlink, self._ifindex[port.id]) & state.UP
         }
-        sources = {None, *(address for _, address, _ in held)}
         for prefix, route in routes.items():
             hops = tuple(hop for hop in route.hops if hop in usable)
-            wanted = prefix in self._installed and route.source in sources
             try:
-                if wanted and (hops or not route.hops):
-                    change = self._between({}, {prefix: route._replace(hops=hops)})
+                if prefix in self._installed and (hops or not route.hops):
+                    self._lay_if_sourced(prefix, route._replace(hops=hops))
                 else:
-                    change = self._between({prefix: route}, {})
-                self._netlink.execute(change.requests)
+                    self._netlink.execute(self._between({prefix: route}, {}).requests)
             except OSError as error:
                 if error.errno not in _PORT_ERRORS:
                     raise
+
+    def _lay_if_sourced(self, prefix: Prefix, route: Route) -> None:
+        """The kernel refuses a route whose source address has been removed from the node.
+
+        The address can go or come back at any moment, so it is looked for after the refusal.
+        """
+        requests = self._between({}, {prefix: route}).requests
+        try:
+            self._netlink.execute(requests)
+        except OSError as error:
+            if error.errno != errno.EINVAL or route.source is None:
+                raise
+            if any(address == route.source for _, address, _ in settings.addresses(self._netlink)):
+                self._netlink.execute(requests)
 
     def for_arrivals(self, port: Port) -> "Fib":
         """A new, empty table, which is tried before this one for what comes in by `port`."""
