@@ -119,7 +119,7 @@ class Fib:
         try:
             self._netlink.execute(change.requests)
         except OSError as error:
-            if error.errno not in _PORT_ERRORS:
+            if error.errno not in (*_PORT_ERRORS, errno.EINVAL):  # the last if its source is gone
                 raise
             both = change.old | change.new
             self._lay_what_can_be({p: both[p] for p in change.prefixes})
@@ -128,9 +128,14 @@ class Fib:
         return bool(change.requests)
 
     def restore(self, ports: Collection[Port]) -> None:
-        """Lay the routes through these ports again, since the kernel deletes a downed port's."""
+        """Lay the routes through these ports again, since the kernel deletes a downed port's.
+
+        Discard routes are laid too, since a host loses them with their source address.
+        """
         routes = self._installed.items()
-        self._lay_what_can_be({p: r for p, r in routes if any(hop in ports for hop in r.hops)})
+        self._lay_what_can_be(
+            {p: r for p, r in routes if not r.hops or any(hop in ports for hop in r.hops)}
+        )
         for other in self._others:
             other.restore(ports)
 
@@ -148,15 +153,28 @@ class Fib:
         }
         for prefix, route in routes.items():
             hops = tuple(hop for hop in route.hops if hop in usable)
-            if prefix in self._installed and (hops or not route.hops):
-                change = self._between({}, {prefix: route._replace(hops=hops)})
-            else:
-                change = self._between({prefix: route}, {})
             try:
-                self._netlink.execute(change.requests)
+                if prefix in self._installed and (hops or not route.hops):
+                    self._lay_if_sourced(prefix, route._replace(hops=hops))
+                else:
+                    self._netlink.execute(self._between({prefix: route}, {}).requests)
             except OSError as error:
                 if error.errno not in _PORT_ERRORS:
                     raise
+
+    def _lay_if_sourced(self, prefix: Prefix, route: Route) -> None:
+        """The kernel refuses a route whose source address has been removed from the node.
+
+        The address can go or come back at any moment, so it is looked for after the refusal.
+        """
+        requests = self._between({}, {prefix: route}).requests
+        try:
+            self._netlink.execute(requests)
+        except OSError as error:
+            if error.errno != errno.EINVAL or route.source is None:
+                raise
+            if any(address == route.source for _, address, _ in settings.addresses(self._netlink)):
+                self._netlink.execute(requests)
 
     def for_arrivals(self, port: Port) -> "Fib":
         """A new, empty table, which is tried before this one for what comes in by `port`."""
