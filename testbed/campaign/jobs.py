@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from testbed.errors import FieldError, at_field
+from testbed.fabric.alignment import align
 from testbed.fabric.graph import Fabric
 from testbed.fabric.ideal import healthy_loads, ideal_step_ns
 from testbed.fabric.placement import describe_pool, free_for_spares, place
@@ -49,6 +50,15 @@ def check_remedies(workload: Workload, remedies: tuple[str, ...]) -> None:
             raise FieldError(
                 "this needs a training job, as in `workload: train`", "remedies", index
             )
+
+
+def align_for(workload: Workload, fabric: Fabric) -> Fabric:
+    """The fabric with the jobs' rails first. A job that names no hosts gets compute hosts."""
+    named = (job.hosts for job in workload.jobs.values())
+    pools = (hosts if isinstance(hosts, tuple) else fabric.compute_hosts for hosts in named)
+    # Placing the job reports a name that is no host's, together with its place in the file.
+    known = ([host for host in pool if host in fabric.hosts] for pool in pools)
+    return align(fabric, filter(None, known))
 
 
 def place_jobs(

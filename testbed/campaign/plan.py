@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 
 from testbed.campaign import monitoring
-from testbed.campaign.jobs import PlacedJob, check_remedies, place_jobs
+from testbed.campaign.jobs import PlacedJob, align_for, check_remedies, place_jobs
 from testbed.detect.configure import Setting, configure
 from testbed.detect.gossip import MOST_PATHS
 from testbed.detect.machine import Detector, ProbeMesh
@@ -91,6 +91,7 @@ def make_plan(
                 message = f"{links:,} links are past the limit of {most_links:,} in a lab"
                 raise FieldError(f"{message}; take a slice, or a narrower one", "hosts")
             check_runnable(fabric)
+        fabric = align_for(campaign.workload, fabric)
         with at_field("capture"):
             _check_capture(campaign.capture, fabric)
         monitoring.check(campaign, fabric)

@@ -12,8 +12,10 @@ from testbed.cli.output import clock, count, json_option, print_columns, print_j
 from testbed.errors import printable
 
 if TYPE_CHECKING:
+    from testbed.campaign.jobs import PlacedJob
     from testbed.campaign.plan import Plan
     from testbed.campaign.series import Block, Series, Turn
+    from testbed.fabric.graph import Fabric
 
 _MOST_FAULTS_SHOWN = 12
 _MOST_HOSTS_SHOWN = 12
@@ -81,15 +83,34 @@ def _placement_notes(plan: Plan) -> Iterator[str]:
     if hosts := plan.hosts_left_out:
         why = f"with fewer NICs than the compute hosts' {fabric.nics}"
         yield f"Left out of the workload, {why}: {_some(hosts)}"
-    for job in (placed.settings for placed in plan.jobs if placed.settings.binds_to_rails):
-        rails = fabric.rails_shared_by(job.hosts)
-        if wider := [host for host in job.hosts if fabric.rails_of(host) > rails]:
-            narrow = [host for host in job.hosts if host not in wider]
-            name = f"Job {job.name}" if plan.campaign.workload.kind == "shared" else "The job"
-            yield (
-                f"{name} uses {count(rails, 'rail')}, since there are no more on {_some(narrow)}; "
-                f"the other NICs of {_some(wider)} stay idle until a fault"
-            )
+    for placed in (placed for placed in plan.jobs if placed.settings.binds_to_rails):
+        shared = plan.campaign.workload.kind == "shared"
+        yield from _rail_notes(
+            f"Job {placed.settings.name}" if shared else "The job", placed, fabric
+        )
+
+
+def _rail_notes(name: str, placed: PlacedJob, fabric: Fabric) -> Iterator[str]:
+    from testbed.fabric.alignment import misaligned
+
+    job = placed.settings
+    rails = fabric.rails_shared_by(job.hosts)
+    astray = list(misaligned(fabric, job.pattern))
+    if wider := [host for host in job.hosts if fabric.rails_of(host) > rails]:
+        narrow = [host for host in job.hosts if host not in wider]
+        note = f"{name} uses {count(rails, 'rail')}, since there are no more on {_some(narrow)}"
+        lenders = {port.node for rail in astray for port in rail.borrowed if port.number >= rails}
+        if idle := [host for host in wider if host not in lenders]:
+            note += f"; the other NICs of {_some(idle)} stay idle until a fault"
+        yield note
+    for rail, ports, borrowed in astray:
+        ends = _some([f"{port.node}:{port.name}" for port in ports])
+        note = f"{name} is not aligned on its rail {rail}, since {ends} are cabled to unlike rails"
+        if borrowed:
+            exits = _some([f"{port.node}:{port.name}" for port in borrowed])
+            yield f"{note}; that traffic also takes {exits}, which may slow every step"
+        else:
+            yield f"{note}; that traffic crosses from one rail to another"
 
 
 def _some(hosts: list[str]) -> str:

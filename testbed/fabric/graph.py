@@ -6,12 +6,14 @@ Names are the user's, of any length. The lab maps them to whatever the kernel ac
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from testbed.errors import InputError, did_you_mean, quote
+from testbed.fabric.compute import compute_size
 from testbed.fabric.physical import Physical
 
 if TYPE_CHECKING:
@@ -95,18 +97,6 @@ class Port:
         return 2 * self.link.index + self.side
 
 
-def compute_size(port_counts: Iterable[int]) -> int:
-    """How many ports a compute host has, given how many each host has.
-
-    Each host votes for its own count, with the square of it. So a few GPU hosts outvote many
-    storage hosts, and a few hosts with extra NICs do not outvote the rest. The winner is never
-    above the second largest count, since a job needs two hosts.
-    """
-    counts = sorted(port_counts, reverse=True)
-    hosts_with = Counter(size for size in counts if size <= min(counts[:2]))
-    return max(hosts_with, key=lambda size: (size**2 * hosts_with[size], size), default=0)
-
-
 class Fabric:
     def __init__(
         self,
@@ -132,6 +122,8 @@ class Fabric:
         """What had to be assumed about that description."""
         self.scale = 1.0
         """How many times faster the real links are."""
+        self.cabled_rails: dict[int, int] = {}
+        """Once hosts' ports are reordered for a job, the rail that each port's id had before."""
         self.links: list[Link] = []
         self.ports: dict[str, list[Port]] = {name: [] for name in self.nodes}
         self._by_end: dict[End, Port] = {}
@@ -150,6 +142,23 @@ class Fabric:
                 raise InputError(f"port {quote(end)} is cabled twice")
             self._by_end[end] = Port(link, side, len(self.ports[end.node]))
             self.ports[end.node].append(self._by_end[end])
+
+    def with_ports_in_order(self, order: Mapping[str, Sequence[Port]]) -> Fabric:
+        """A copy in which these nodes' ports are numbered anew. Links and port ids are the same."""
+        new = {
+            port: replace(port, number=number)
+            for node, ports in self.ports.items()
+            for number, port in enumerate(order.get(node, ports))
+        }
+        other = copy(self)
+        other.ports = {n: [new[p] for p in order.get(n, its)] for n, its in self.ports.items()}
+        other._by_end = {end: new[port] for end, port in self._by_end.items()}
+        other.physical = replace(
+            self.physical,
+            debounce_ns={new[port]: ns for port, ns in self.physical.debounce_ns.items()},
+            queues={new[port]: queue for port, queue in self.physical.queues.items()},
+        )
+        return other
 
     @cached_property
     def graph(self) -> nx.MultiGraph[str]:
@@ -171,7 +180,7 @@ class Fabric:
     @cached_property
     def rails(self) -> int:
         """How many rails a compute host has. A job asks `rails_shared_by` about its own hosts."""
-        return compute_size(map(self.rails_of, self.hosts))
+        return 1 if self.is_mesh else compute_size({h: self.leaves_of(h) for h in self.hosts})
 
     @cached_property
     def compute_hosts(self) -> list[str]:

@@ -12,6 +12,7 @@ from itertools import chain, zip_longest
 
 from testbed.errors import FieldError, InputError, at_field, quote
 from testbed.fabric.graph import Fabric
+from testbed.fabric.rails import cabled_rails
 from testbed.spec.job import Placed
 
 
@@ -41,9 +42,12 @@ def place(job: Placed, fabric: Fabric, taken: Collection[str] = ()) -> tuple[str
 
 def free_for_spares(hosts: Sequence[str], fabric: Fabric) -> tuple[str, ...]:
     """The other hosts that have all the rails of a job on `hosts`, with compute hosts first."""
-    rails = fabric.rails_shared_by(hosts)
+    rails, rail_of = fabric.rails_shared_by(hosts), cabled_rails(fabric)
+    has = {h: {rail_of.get(port.id) for port in fabric.ports[h]} - {None} for h in fabric.hosts}
+    needed = set() if fabric.is_mesh else set.intersection(*(has[host] for host in hosts))
     in_order = dict.fromkeys([*fabric.compute_hosts, *fabric.hosts])
-    return tuple(h for h in in_order if h not in hosts and fabric.rails_of(h) >= rails)
+    free = (host for host in in_order if host not in hosts)
+    return tuple(host for host in free if fabric.rails_of(host) >= rails and needed <= has[host])
 
 
 def describe_pool(fabric: Fabric, rails: int | None = None) -> str:

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-from testbed.fabric.graph import Fabric, Link, Port, compute_size
+from testbed.fabric.compute import compute_size
+from testbed.fabric.graph import Fabric, Link, Port
 
 _Vote = TypeVar("_Vote")
 
@@ -23,7 +24,7 @@ def majority(votes: Sequence[_Vote]) -> _Vote | None:
 
 def usual_ports(fabric: Fabric) -> int:
     """How many ports a compute host has."""
-    return compute_size(len(fabric.ports[host]) for host in fabric.hosts)
+    return compute_size({h: [port.neighbour for port in fabric.ports[h]] for h in fabric.hosts})
 
 
 def complete_hosts(fabric: Fabric) -> list[str]:
@@ -41,6 +42,32 @@ def places(fabric: Fabric) -> dict[Port, int]:
     usual = {name: n for name in by_name if (n := majority(by_name[name])) is not None}
     ports = (port for host in fabric.hosts for port in fabric.ports[host] if port.name in usual)
     return {port: usual[port.name] for port in ports} | found
+
+
+def cabled_rails(fabric: Fabric) -> dict[int, int]:
+    """The rail of each host port, by its id, whatever order a job has put the ports in.
+
+    On a complete host, that is the port's place. On another host, it is the place of the complete
+    hosts' ports on the same leaf, or else of those with the same name. A host has one port on a
+    rail at most, so its extra ports are left out.
+    """
+    if fabric.cabled_rails:
+        return fabric.cabled_rails
+    complete, by_name = dict.fromkeys(complete_hosts(fabric)), places(fabric)
+    found, on_leaf = {}, defaultdict(list)
+    for port in (port for host in complete for port in fabric.ports[host]):
+        found[port.id] = port.number
+        on_leaf[port.neighbour].append(port.number)
+    by_leaf = {leaf: majority(numbers) for leaf, numbers in on_leaf.items()}
+    for host in (host for host in fabric.hosts if host not in complete):
+        clues = [(by_leaf.get(p.neighbour), by_name.get(p), p) for p in fabric.ports[host]]
+        clues.sort(key=lambda clue: (clue[0] is None, clue[0] != clue[1]))  # the surest go first
+        taken: set[int] = set()
+        for leafs_rail, names_rail, port in clues:
+            if rails := [r for r in (leafs_rail, names_rail) if r is not None and r not in taken]:
+                found[port.id] = rails[0]
+                taken.add(rails[0])
+    return found
 
 
 def strays(fabric: Fabric) -> list[Stray]:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from testbed.errors import FieldError, at_field, quote
 from testbed.fabric.graph import Fabric, Link, Port
+from testbed.fabric.rails import cabled_rails
 from testbed.faults.actions import Cross, Restart, SiftFlows, SiftLong
 from testbed.faults.fault import Fault
 from testbed.faults.targets import link_names
@@ -83,7 +84,8 @@ def _group(source: spec.Group, fabric: Fabric) -> tuple[str, list[Port]]:
             has = "no rails" if fabric.is_mesh else f"rails 0 to {fabric.nics - 1}"
             raise FieldError(f"this topology has {has}", "rail")
         ports = [port for host in fabric.hosts for port in fabric.ports[host]]
-        on_rail = [port for port in ports if port.number // fabric.ports_per_nic == source.rail]
+        nics = {port_id: n // fabric.ports_per_nic for port_id, n in cabled_rails(fabric).items()}
+        on_rail = [port for port in ports if nics.get(port.id) == source.rail]
         return f"rail {source.rail}", on_rail
     if source.node is not None:
         with at_field("node"):

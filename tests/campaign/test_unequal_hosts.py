@@ -1,28 +1,35 @@
 """A job uses all the rails of its own hosts, whatever other hosts the fabric has."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from testbed.analysis.tables import analyse
 from testbed.campaign.trial import run_trial
+from testbed.cli.plan import _placement_notes
 from testbed.errors import InputError
+from testbed.fabric.compute import compute_size
 from testbed.fabric.cost import Prices
 from testbed.fabric.risk import assess
 from testbed.fabric.routes import Router
+from testbed.faults.ghosts import _group
 from testbed.jobs.settings import World
 from testbed.jobs.steering import usable_rails
 
 GPUS = {"gpu1": 4, "gpu2": 4, "gpu3": 4}
 POOR = GPUS | {"storage1": 1}
+GAP = GPUS | {"gpu2": (0, 2, 3), "gpu4": 4}
+ALL_FOUR = "{kind: allreduce, hosts: [gpu1, gpu2, gpu3, gpu4]}"
 
 
 @pytest.fixture
 def cabling(write):
-    """A file in which each host has this many NICs, on four leaves under one spine."""
+    """A file in which each host has this many NICs, or these, on four leaves under one spine."""
 
     def cabling(nics):
-        lines = [f"{h}:eth{n},leaf{n % 4}:{h}-{n}" for h in nics for n in range(nics[h])]
+        nics = {h: range(its) if isinstance(its, int) else its for h, its in nics.items()}
+        lines = [f"{h}:eth{n},leaf{n % 4}:{h}-{n}" for h in nics for n in nics[h]]
         lines += [f"leaf{n}:up,spine0:swp{n}" for n in range(4)]
         return write("\n".join(["From,To", *lines]), "cabling.csv")
 
@@ -130,6 +137,85 @@ def test_plan_names_the_hosts_left_out_and_those_that_narrow_a_job(testbed, writ
         ["storage2"],
         [4, 1],
     )
+
+
+@pytest.mark.parametrize(
+    ("groups", "size"),
+    [
+        ({"gpu": (2, "abcd"), "stor": (9, "ab")}, 4),
+        ({"gpu": (3, "ab"), "nas": (2, "abcd")}, 2),
+        ({"gpu": (3, "ab"), "x": (2, "abcd")}, 2),
+        ({"node": (3, "ab"), "nas": (2, "abcd")}, 2),
+        ({"node": (2, "abcd"), "gpu-storage": (50, "abc")}, 4),
+        ({"node": (2, "abcd"), "x": (500, "ab")}, 4),
+        ({"node": (3, "abcd"), "x": (2, "abcde")}, 4),
+        ({"node": (3, "ab"), "x": (2, "aaaabbbb")}, 2),
+        ({"node": (2, "aaaa"), "x": (50, "a")}, 4),
+        ({"node": (3, "ab"), "x": (1, "abcdefgh")}, 2),
+        ({"nas": (2, "ab")}, 2),
+    ],
+)
+def test_neither_many_small_hosts_nor_a_few_large_ones_set_the_compute_size(groups, size):
+    leaves = {f"{name}{n}": its for name, (hosts, its) in groups.items() for n in range(hosts)}
+    assert compute_size(leaves) == size
+
+
+@pytest.mark.parametrize("has", [(1, 2, 3), (0, 2, 3), (0, 1, 3), (1, 3), (2,)])
+def test_a_job_takes_the_rails_that_its_hosts_share(plan_on, has):
+    plan = plan_on(GAP | {"gpu2": has}, ALL_FOUR)
+    equal = plan_on(dict.fromkeys(GAP, has), ALL_FOUR)
+    assert set(plan.jobs[0].links) == {f"{host}:eth{n}" for host in GAP for n in has}
+    assert plan.jobs == equal.jobs
+    (note,) = _placement_notes(plan)
+    assert note.endswith("the other NICs of gpu1 gpu3 gpu4 stay idle until a fault")
+
+
+def test_a_port_is_on_the_rail_of_its_leaf_whatever_its_name(plan_of, cabling):
+    with cabling(GPUS).open("a") as file:
+        file.write("\nstorage1:eth0,leaf2:storage")
+    workload = "{kind: allreduce, hosts: [gpu1, storage1]}"
+    plan = plan_of(topology=file.name, workload=workload, faults="[]", expect="[]")
+    assert plan.jobs[0].links == ("gpu1:eth2", "storage1:eth0")
+
+
+def test_a_spare_has_the_rails_of_its_job_and_not_only_as_many(plan_on):
+    nics = {"gpu1": 4, "gpu2": (0, 2, 3), "gpu3": 4, "a": (0, 1, 3), "x": (0, 2, 3)}
+    plan = plan_on(nics, "{kind: train, hosts: [gpu1, gpu2, gpu3], recovery: spare}")
+    assert plan.jobs[0].settings.training.spares == ("x",)
+
+
+def test_a_host_outside_the_job_reorders_no_ports(plan_on):
+    ports = plan_on(GAP).fabric.ports["gpu1"]
+    assert [port.name for port in ports] == ["eth0", "eth1", "eth2", "eth3"]
+
+
+@pytest.mark.parametrize("workload", [ALL_FOUR, "{kind: allreduce}"])
+def test_a_fault_on_a_whole_rail_follows_the_cabling(plan_on, workload):
+    fabric = plan_on(GAP, workload).fabric
+    _, ports = _group(SimpleNamespace(rail=1), fabric)
+    assert [port.link.name for port in ports] == ["gpu1:eth1", "gpu3:eth1", "gpu4:eth1"]
+
+
+def test_reordered_ports_keep_their_settings(plan_of, cabling):
+    ports = '{"gpu1:eth1": {debounce: 5ms, queue: 64KiB}}'
+    topology = f"{{kind: import, file: {cabling(GAP)}, ports: {ports}}}"
+    fabric = plan_of(topology=topology, workload=ALL_FOUR, faults="[]", expect="[]").fabric
+    port = fabric.ports["gpu1"][3]
+    assert port is fabric.port("gpu1:eth1")
+    assert (fabric.physical.debounce_ns, fabric.physical.queues[port].depth) == (
+        {port: 5_000_000},
+        65536,
+    )
+
+
+def test_plan_says_what_happens_to_a_rail_that_cannot_be_aligned(plan_on):
+    plan = plan_on(GAP | {"gpu3": (0, 1, 3)}, ALL_FOUR)
+    narrowed, astray = _placement_notes(plan)
+    assert narrowed.endswith("the other NICs of gpu4 stay idle until a fault")
+    assert "its rail 2, since gpu1:eth1 gpu2:eth2 gpu3:eth1 gpu4:eth1 are cabled" in astray
+    assert "also takes gpu1:eth2" in astray
+    assert "gpu1:eth2" in plan.jobs[0].links
+    assert "gpu4:eth2" not in plan.jobs[0].links
 
 
 @pytest.mark.live

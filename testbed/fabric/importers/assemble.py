@@ -30,7 +30,7 @@ def assemble(inventory: Inventory, spec: Import) -> Fabric:
     nodes.sort(key=lambda node: (node.tier, natural(node.name)))
     speeds, scale = _speeds(cables, parts, inventory, spec)
     plan = _in_order(nodes, cables, [round(speed / scale) for speed in speeds])
-    width = labels.ports_per_nic(a for a, b, _ in plan if parts[a.node] == "host" != parts[b.node])
+    width = labels.ports_per_nic([c for c in plan if parts[c.a.node] == "host" != parts[c.b.node]])
     fabric = Fabric(nodes, plan, mtu=spec.mtu, round_trip_ns=spec.round_trip, ports_per_nic=width)
     _label(fabric, inventory, spec)
     fabric.skipped, fabric.notes, fabric.scale = inventory.skipped, inventory.notes, scale
@@ -125,7 +125,7 @@ def _in_order(nodes: list[Node], cables: list[Cable], rates_bps: list[int]) -> l
         for (a, b, *_), rate_bps in zip(cables, rates_bps, strict=True)
     ]
     hosts = {node.name for node in nodes if node.role == "host"}
-    extra = labels.extra_ports(a for a, b, _ in plan if a.node in hosts and b.node not in hosts)
+    extra = labels.extra_ports([c for c in plan if c.a.node in hosts and c.b.node not in hosts])
     return sorted(plan, key=lambda c: (place[c.a.node], c.a in extra, natural(c.a.port)))
 
 

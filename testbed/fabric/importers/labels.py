@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from testbed.fabric.graph import End, Fabric, compute_size
+from testbed.fabric.compute import compute_size
+from testbed.fabric.graph import Cabling, End, Fabric
 from testbed.fabric.hostlist import natural
 from testbed.fabric.rails import majority, places, usual_ports
 from testbed.fabric.reach import numbered_components, trunks
@@ -20,11 +21,18 @@ def numbered(written: Mapping[str, str]) -> dict[str, int]:
     return {node: order[text] for node, text in written.items()}
 
 
-def ports_per_nic(host_ends: Iterable[End]) -> int:
+def _usual_ports(access: Sequence[Cabling]) -> int:
+    leaves = defaultdict(list)
+    for host, leaf, _ in access:
+        leaves[host.node].append(leaf.node)
+    return compute_size(leaves)
+
+
+def ports_per_nic(access: Sequence[Cabling]) -> int:
     """Above 1 if compute hosts' ports are lettered alike, as `rail0a` and `rail0b` are."""
-    ends = list(host_ends)
+    ends = [cable.a for cable in access]
     ports_of = Counter(end.node for end in ends)
-    usual = compute_size(ports_of.values())
+    usual = _usual_ports(access)
     letters: dict[tuple[str, str], set[str]] = defaultdict(set)
     for host, port in (end for end in ends if ports_of[end.node] == usual):
         if not re.search(r"\d[a-p]$", port):
@@ -34,14 +42,14 @@ def ports_per_nic(host_ends: Iterable[End]) -> int:
     return widths.pop() if len(widths) == 1 else 1
 
 
-def extra_ports(host_ends: Iterable[End]) -> set[End]:
+def extra_ports(access: Sequence[Cabling]) -> set[End]:
     """On hosts with more ports than a compute host, those whose names no compute host has.
 
     They come last among their host's ports, so that its other ports keep their rails.
     """
-    ends = list(host_ends)
+    ends = [cable.a for cable in access]
     ports_of = Counter(end.node for end in ends)
-    usual = compute_size(ports_of.values())
+    usual = _usual_ports(access)
     names = {end.port for end in ends if ports_of[end.node] == usual}
     return {end for end in ends if ports_of[end.node] > usual and end.port not in names}
 

@@ -1,0 +1,45 @@
+"""How many ports a fabric's compute hosts have, where hosts have unequal NICs.
+
+Two wide hosts among many narrow ones may be GPU hosts among storage hosts, or the other way round.
+The cables are the same either way, so the hosts' names are asked first, and the cabling second.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+_GPU_NAME = re.compile(r"gpu|[dh]gx", re.IGNORECASE)
+_SERVICE_NAME = re.compile(
+    r"(?<![a-z])(?:stor(?:e|age)?|nas|nfs|ceph|lustre|weka|oss|mds|login|head)(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def compute_size(leaves: Mapping[str, Sequence[str]]) -> int:
+    """The commonest number of ports among the likely compute hosts, and the larger in a tie.
+
+    `leaves` has, for each host, the switch that each of its ports leads to. The result is never
+    above the second largest of those hosts' counts, since a job needs two hosts.
+    """
+    sizes = [len(leaves[host]) for host in _likely_compute_hosts(leaves)]
+    most = _second_largest(sizes)
+    hosts_with = Counter(min(size, most) for size in sizes)
+    return max(hosts_with, key=lambda size: (hosts_with[size], size), default=0)
+
+
+def _likely_compute_hosts(leaves: Mapping[str, Sequence[str]]) -> list[str]:
+    hosts = [host for host in leaves if not _SERVICE_NAME.search(host)]
+    if len(hosts) < 2:
+        hosts = list(leaves)
+    if len(named := list(filter(_GPU_NAME.search, hosts))) >= 2:
+        return named
+    # A compute host has a leaf on each rail, so further NICs on the same leaves prove nothing.
+    widths = {host: len(set(leaves[host])) for host in hosts}
+    if _second_largest(widths.values()) == 1:
+        widths = {host: len(leaves[host]) for host in hosts}
+    widest = _second_largest(widths.values())
+    return [host for host in hosts if 2 * widths[host] > widest]
+
+
+def _second_largest(numbers: Iterable[int]) -> int:
+    return min(sorted(numbers)[-2:], default=0)
