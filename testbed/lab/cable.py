@@ -82,6 +82,8 @@ class Cable:
         self._destinations = self._ends[::-1]
         self._cuts: dict[Hashable, Cut] = {}
         self._diversions: list[int | None] = [None, None]
+        self.watched = False
+        """Changes made by hand to its ports are followed, and so are no error here."""
         self._shut: set[int] = set()
         """The sides whose ports are administratively down."""
         self.deleted: set[int] = set()
@@ -189,7 +191,7 @@ class Cable:
     def _gives_carrier(self, side: int) -> bool:
         """A port that is administratively down shows no carrier, so its middle end must tell."""
         flags = state.link_flags(self.jacks[side].netlink, self.jacks[side].ifindex)
-        if flags & state.UP:
+        if flags & state.UP or not self.watched:
             return bool(flags & state.CARRIER)
         return bool(state.link_flags(self._middle, self._ends[side]) & state.UP)
 

@@ -85,6 +85,8 @@ class PortWatch:
         with self._lock:
             self._router = None if has_agents else Router(self._fabric)
             plan = self._router.addresses if self._router else Addresses(self._fabric)
+            for link in self._fabric.links:
+                self._cables[link].watched = True
             for node, ports in self._fabric.ports.items():
                 with self._site.namespaces[node].entered():
                     events = Netlink(settings.PORT_EVENTS)

@@ -11,19 +11,21 @@ from tests.samples import sample
 pytestmark = pytest.mark.live
 
 
-def survives(run, topology, link, size="16KiB"):
+def survives(run, topology, link):
+    """The flap is silent, so that it shows even where the job can spare that link."""
+    flap = {"kind": "flap", "at": "100ms", "link": link, "duration": "400ms", "mode": "silent"}
     tables = run(
         topology=json.dumps(topology),
-        workload=f"{{kind: allreduce, engine: ring, size: {size}}}",
-        faults=json.dumps({"kind": "flap", "at": "100ms", "link": link, "duration": "200ms"}),
-        detectors="carrier",
-        duration="600ms",
+        workload="{kind: allreduce, engine: ring, size: 16KiB}",
+        faults=json.dumps(flap),
+        detectors="{kind: heartbeat, interval: 50ms}",
+        duration="1s",
         expect="[]",
     )
     (trial,), (fault,) = tables.trials.itertuples(), tables.faults.itertuples()
     assert (trial.steps > 0, trial.wrong_steps) == (True, 0)
     assert fault.carried_bytes > 0
-    assert fault.outcome == "absorbed"
+    assert (fault.detected, fault.outcome) == ("yes", "absorbed")
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,7 @@ def test_an_all_reduce_survives_a_flap_on_a_real_file(run, name, options, link):
     ids=["imported", "three tiers"],
 )
 def test_an_all_reduce_survives_a_flap(run, topology, link):
-    survives(run, topology, link, size="128KiB")
+    survives(run, topology, link)
 
 
 def test_a_whole_infiniband_fabric_comes_up_and_its_odd_hosts_reach_each_other():
