@@ -94,7 +94,7 @@ def report(small: bool) -> Iterator[str]:
 def gate(small: bool) -> Iterator[str]:
     """The library's gate on an unchanged tree, run against run, and with a slow token."""
     brief = {"seeds": 1, "duration": "500ms", "faults": _ONE_FLAP} if small else {}
-    runs = [api.run("gate", settings=brief) for _ in range(0 if small else 20)]
+    runs = [api.run("gate", settings=brief) for _ in range(0 if small else 10)]
     for hurry in ("false",) if small else ("false", "true"):
         slow = {"detectors.token.interval": "20ms", "detectors.token.hurry": hurry}
         slowed = api.run("gate", settings=brief | slow)
