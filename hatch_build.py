@@ -15,11 +15,11 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SOURCES = (
     Path("testbed/node/kernel/port.c"),
-    Path("testbed/lab/impair/dice.c"),
-    Path("testbed/lab/express/express.c"),
-    Path("testbed/lab/marker/marker.c"),
+    Path("testbed/inject/impair/bpf_loss.c"),
+    Path("testbed/dataplane/fastpath/fastpath.c"),
+    Path("testbed/dataplane/ecn/ecn.c"),
 )
-HEADERS = Path("testbed/lab/kernel")
+HEADERS = Path("testbed/linux")
 
 
 class CompileBpf(BuildHookInterface):

@@ -16,7 +16,7 @@ from testbed.analysis.tables import Tables
 from testbed.campaign.launch import prepare
 from testbed.campaign.results import Folder
 from testbed.campaign.series import make_series
-from testbed.lab.backends import NETNS
+from testbed.dataplane.backends import NETNS
 from testbed.spec.load import load_campaign
 
 _ONE_FLAP = "{kind: flap, at: 50ms, link: 'h0:rail0', duration: 300ms, mode: silent}"

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from testbed import journal
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.scoring.cases import CORRUPTING
 from testbed.analysis.spans import Spans
 from testbed.analysis.usage import Usage
@@ -44,7 +44,7 @@ def find_causes(
     bound_ns, faults = record.trial.detect_bound_ns, record.injections[::-1]
     drawn: dict[int, list[tuple[str, float]]] = defaultdict(list)
 
-    def explain(fault: Injection, link: str, from_ns: float, to_ns: float) -> None:
+    def explain(fault: InjectedFault, link: str, from_ns: float, to_ns: float) -> None:
         # A session that flaps again as it comes back is still recovering from the fault.
         for start_ns, stop_ns in held_down[link].starting_from(from_ns):
             if start_ns > to_ns + bound_ns or (link, start_ns) in explained:
@@ -85,7 +85,7 @@ def find_causes(
 
 
 def _fallout(
-    fault: Injection, trial: journal.Trial, links: Iterable[str]
+    fault: InjectedFault, trial: journal.Trial, links: Iterable[str]
 ) -> Iterator[tuple[str, float, float]]:
     """The other links on which a fault can draw false alarms, each with from when and until when.
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from testbed.analysis.beliefs import LinkHistory, replay
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.row import Row
 from testbed.analysis.spans import Spans
 
@@ -44,7 +44,7 @@ class Detection:
         self._bound_ns = record.trial.detect_bound_ns
         self._warmup_ns, self._end_ns = record.trial.warmup_ns, record.end_ns
 
-    def of_fault(self, fault: Injection) -> Row:
+    def of_fault(self, fault: InjectedFault) -> Row:
         if fault.start.effect == "stress":
             return Row({"detected": None})  # there is nothing to detect
         windows = [self._window(fault, link) for link in fault.start.links]
@@ -77,14 +77,14 @@ class Detection:
         """By link, the times at which it was healthy and some node believed it down."""
         return {link: history.ghost_down for link, history in self._histories.items()}
 
-    def _window(self, fault: Injection, link: str) -> _Window:
+    def _window(self, fault: InjectedFault, link: str) -> _Window:
         history, onset_ns = self._histories[link], fault.onset_ns
         truth = history.dead if fault.start.effect == "dead" else history.degraded
         next_onset_ns = history.dead.next_start(onset_ns)
         closes_ns = min(truth.latest_end(onset_ns) + self._bound_ns + 1, next_onset_ns)
         return _Window(history, onset_ns, closes_ns, next_onset_ns)
 
-    def _latencies(self, fault: Injection, windows: list[_Window]) -> Row:
+    def _latencies(self, fault: InjectedFault, windows: list[_Window]) -> Row:
         if not windows:
             return Row({"detected": "already-down"})
         # If the trial ended before the detector's worst case, what had not come may yet have.

@@ -1,6 +1,5 @@
 """A table of text, for a terminal, a page or a pull request to lay out in its own way."""
 
-import math
 from dataclasses import dataclass
 
 
@@ -13,9 +12,3 @@ class Grid:
     legend: str = ""
     ends_in_words: bool = True
     """The columns between the first and the last hold figures. So does the last, if not."""
-
-
-def duration(ms: float) -> str:
-    if ms == math.inf:
-        return "never"
-    return f"{ms / 1000:.2f} s" if ms >= 999.5 else f"{ms:.{1 if ms < 9.95 else 0}f} ms"

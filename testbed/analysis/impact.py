@@ -6,7 +6,7 @@ from testbed import journal
 from testbed.analysis.bandwidth import bus_bytes
 from testbed.analysis.losses import Losses
 from testbed.analysis.meters import Meters
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.recovery import Recoveries
 from testbed.analysis.row import Row
 from testbed.analysis.spans import Spans
@@ -29,7 +29,7 @@ class Impact:
         if base and self.steps:
             self._losses = Losses(record, job, base, self._recoveries, meters, held_down)
 
-    def of_fault(self, fault: Injection) -> Row:
+    def of_fault(self, fault: InjectedFault) -> Row:
         if self._losses is None:
             return Row({"outcome": "no-job"})
         return self._recoveries.remedied(fault, self.steps) | self._losses.of_fault(fault)

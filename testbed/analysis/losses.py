@@ -11,7 +11,7 @@ from testbed.analysis.causes import find_causes
 from testbed.analysis.charges import Account, Charges
 from testbed.analysis.meters import Meters
 from testbed.analysis.progress import STEADY_STEPS, Progress
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.recovery import Recoveries
 from testbed.analysis.row import Row
 from testbed.analysis.spans import Spans
@@ -50,7 +50,7 @@ class Losses:
         self._firsts = sorted(reach.start for reach in reaches)
         self._stops = sorted(reach.stop for reach in reaches)
 
-    def of_fault(self, fault: Injection) -> Row:
+    def of_fault(self, fault: InjectedFault) -> Row:
         account, reach = self._charges.accounts[fault.start.fault], self._reaches[fault.start.fault]
         if not reach:
             return Row({"outcome": "no-job"})
@@ -103,7 +103,7 @@ class Losses:
                 regroups.get(index_at(restore.t_ns), []).append(fault.start.fault)
         return regroups
 
-    def _reach(self, fault: Injection) -> range:
+    def _reach(self, fault: InjectedFault) -> range:
         """The periods in which it was in force or was charged. Empty if it met no running job."""
         first = self._progress.first_to_meet(fault.onset_ns)
         last = min(self._progress.index_at(fault.repair_ns), len(self._periods) - 1)
@@ -112,7 +112,7 @@ class Losses:
             return range(min(first, account.last_charged), max(last, account.last_charged) + 1)
         return range(first, last + 1)
 
-    def _death(self, fault: Injection, account: Account) -> Row:
+    def _death(self, fault: InjectedFault, account: Account) -> Row:
         hung, last_hung = (self._periods[account.deaths[n]].step for n in (0, -1))
         row = Row({"outcome": last_hung.fate})
         row.milliseconds("stall_ms", account.worst_ns, censored=True)
@@ -127,7 +127,7 @@ class Losses:
             row |= self._degraded(fault, last + 1)
         return row
 
-    def _stall(self, fault: Injection, account: Account, first: int) -> Row:
+    def _stall(self, fault: InjectedFault, account: Account, first: int) -> Row:
         row, too_late = Row(), self._is_too_late(first)
         hung = self._is_stalled_at_the_end(account) or any(
             self._periods[index].is_fatal for index in account.struck
@@ -142,7 +142,7 @@ class Losses:
         row.milliseconds("recovery_ms", recovery_ns, hung or too_late or not last_stall.finished)
         return row
 
-    def _last_stall(self, fault: Injection, account: Account, first: int) -> int:
+    def _last_stall(self, fault: InjectedFault, account: Account, first: int) -> int:
         """The period after which the job ran steadily again, though perhaps more slowly."""
         usual_ns, lengths_ns = self._base.median_ns, self._lengths_ns
         last = max([self._progress.index_at(fault.repair_ns), *account.struck[-1:]])
@@ -163,7 +163,7 @@ class Losses:
         """The trial ended before the step in flight at the onset, and the next, had finished."""
         return any(period.step.fate == "cut" for period in self._periods[first : first + 2])
 
-    def _degraded(self, fault: Injection, after: int) -> Row:
+    def _degraded(self, fault: InjectedFault, after: int) -> Row:
         following = bisect_right(self._onsets_ns, fault.onset_ns)
         until_ns = min([fault.repair_ns, *self._onsets_ns[following : following + 1]])
         last = self._progress.index_at(until_ns)
@@ -177,7 +177,7 @@ class Losses:
             span_ns += max(0, waited_ns - span_ns / len(periods))
         return Row({"degraded_ratio": round(len(periods) * self._base.median_ns / span_ns, 4)})
 
-    def _failback(self, fault: Injection) -> Row:
+    def _failback(self, fault: InjectedFault) -> Row:
         row, periods = Row(), self._periods
         if fault.repair_ns >= periods[-1].step.end_ns:
             return row

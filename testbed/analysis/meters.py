@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 
 from testbed import journal
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.row import Row
 
 _SECOND_NS = 10**9
@@ -19,7 +19,7 @@ class Meters:
             for link, sent in sample.sent_bytes.items():
                 self._counts[link].append((sample.t_ns, sent))
 
-    def carried_bytes(self, fault: Injection) -> int | None:
+    def carried_bytes(self, fault: InjectedFault) -> int | None:
         """What the fault's links carried in the second before it, if they were counted."""
         links = fault.start.links
         if not links or not all(self._counts[link] for link in links):
@@ -30,7 +30,7 @@ class Meters:
         )
         return now - before
 
-    def of_fault(self, fault: Injection) -> Row:
+    def of_fault(self, fault: InjectedFault) -> Row:
         row = Row({"carried_bytes": self.carried_bytes(fault)})
         if gap := self._gaps.get(fault.start.fault):
             row.milliseconds(

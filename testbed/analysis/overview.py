@@ -6,11 +6,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from testbed.analysis import audit, congestion, survival
-from testbed.analysis.finding import without_lock_losses
-from testbed.analysis.grid import Grid, duration
+from testbed.analysis.grid import Grid
+from testbed.analysis.headline import without_lock_losses
 from testbed.analysis.impact import OUTCOMES
 from testbed.analysis.scorecard import Scorecard, Scorecards, goodput_cell
 from testbed.analysis.tables import Tables, contenders, is_censored
+from testbed.spec.units import MS, S
+from testbed.text.durations import format_duration
 
 _MOST_UNEXPLAINED = 0.05  # of the trials' time, before the table says so
 _FIRST = ["scenario / detector", "faults", "detection"]
@@ -76,7 +78,7 @@ def _cells(ran: pd.DataFrame, card: Scorecard, grey: bool) -> list[str]:
         str(len(faults)),
         _detection(card, faults),
         card.time("path_ghost_s" if grey else "ghost_up_s", faults),
-        duration(1000 * card.held_down_s) if card.held_down_s else "0",
+        format_duration(card.held_down_s * S) if card.held_down_s else "0",
         str(card.false_alarms),
         card.time("stall_ms"),
         _speed(card) if grey else card.time("recovery_ms"),
@@ -107,15 +109,16 @@ def _beside_the_medians(faults: pd.DataFrame, card: Scorecard) -> Iterator[str]:
     median, worst_ms = card.median("stall_ms"), card.faults["stall_ms"].max()
     if median and worst_ms > 2 * median.value.low + card.trials["baseline_step_ms"].max():
         worst = card.faults[card.faults["stall_ms"] == worst_ms]
-        yield f"worst stall {'>' * bool(is_censored(worst, 'stall_ms').any())}{duration(worst_ms)}"
+        at_least = ">" * bool(is_censored(worst, "stall_ms").any())
+        yield f"worst stall {at_least}{format_duration(worst_ms * MS)}"
     others = card.faults.drop(faults.index)
     costs_ms = {
         "stress": others.loc[others["class"] == "stress", "lost_ms"].sum(),
         "false alarms": card.trials["false_alarm_ms"].sum(),
     }
-    yield from (f"{what} cost {duration(ms)}" for what, ms in costs_ms.items() if ms)
+    yield from (f"{what} cost {format_duration(ms * MS)}" for what, ms in costs_ms.items() if ms)
     if card.unexplained_share > _MOST_UNEXPLAINED:
-        yield f"{duration(card.trials['unexplained_ms'].sum())} unexplained"
+        yield f"{format_duration(card.trials['unexplained_ms'].sum() * MS)} unexplained"
 
 
 def _names(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":

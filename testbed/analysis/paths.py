@@ -13,7 +13,7 @@ from itertools import combinations
 import networkx as nx
 
 from testbed import journal
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.row import Row
 from testbed.analysis.spans import Spans
 
@@ -34,7 +34,7 @@ class Paths:
                 if event.t_ns >= 0:
                     self._ghosts.mark(event.t_ns, network.has_a_ghost())
 
-    def of_fault(self, fault: Injection) -> Row:
+    def of_fault(self, fault: InjectedFault) -> Row:
         row, until_ns = Row(), min(fault.repair_ns, self._end_ns)
         if fault.start.effect != "stress":
             open_ended = self._ghosts.first(self._end_ns, self._end_ns + 1) is not None

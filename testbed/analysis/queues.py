@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 
 from testbed import journal
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.row import Row
 
 
@@ -16,7 +16,7 @@ class Queues:
             for link in sample.sent_bytes:
                 self._samples[link].append(sample)
 
-    def of_fault(self, fault: Injection) -> Row:
+    def of_fault(self, fault: InjectedFault) -> Row:
         """The queues of a dead link are not counted at its repair."""
         links, until_ns = fault.start.links, min(fault.repair_ns, self._end_ns)
         before, after = self._totals(links, fault.onset_ns), self._totals(links, until_ns)

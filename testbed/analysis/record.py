@@ -15,7 +15,7 @@ E = TypeVar("E", bound=journal.Event)
 
 
 @dataclass(frozen=True)
-class Injection:
+class InjectedFault:
     """A fault as it really happened."""
 
     start: journal.Fault
@@ -54,7 +54,7 @@ class Record:
         faults = self.within(journal.Fault)
         repairs = {fault.fault: fault.t_ns for fault in faults if fault.phase == "end"}
         self.injections = [
-            Injection(fault, repairs.get(fault.fault, math.inf))
+            InjectedFault(fault, repairs.get(fault.fault, math.inf))
             for fault in faults
             if fault.phase == "start"
         ]

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from testbed import journal
 from testbed.analysis.paths import can_all_meet
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.row import Row
 from testbed.analysis.steps import JobStep
 
@@ -32,13 +32,13 @@ class Recoveries:
             row.set("lost_steps", max(0, hung.number - restore.step))
         return row
 
-    def remedied(self, fault: Injection, steps: list[JobStep]) -> Row:
+    def remedied(self, fault: InjectedFault, steps: list[JobStep]) -> Row:
         """The steps that remedies on the fault's host undid."""
         restores = self.restores_after_remedies(fault)
         lost_steps = sum(_undone(restore, steps) for restore in restores)
         return Row({"lost_steps": lost_steps} if restores else {})
 
-    def restores_after_remedies(self, fault: Injection) -> list[journal.Restore]:
+    def restores_after_remedies(self, fault: InjectedFault) -> list[journal.Restore]:
         """Those that remedies on the fault's host brought about, until that host's next fault."""
         hosts, remedies = fault.start.nodes, self._record.all(journal.Remedy)
         if not (remedies and hosts and fault.start.effect == "stress"):

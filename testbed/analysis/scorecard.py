@@ -10,9 +10,10 @@ from functools import cache
 import pandas as pd
 
 from testbed.analysis.estimates import Estimate, estimate
-from testbed.analysis.grid import duration
 from testbed.analysis.samples import OF_A_JOB, sample, typical
 from testbed.analysis.tables import Tables
+from testbed.spec.units import MS
+from testbed.text.durations import format_duration
 
 
 class Scorecards:
@@ -114,7 +115,7 @@ def time_cell(found: Estimate | None, scale_to_ms: float = 1) -> str:
     low, high = found.value
     if found.count < found.needs:
         return "too few"
-    return ">" * (low < high) + duration(low * scale_to_ms)
+    return ">" * (low < high) + format_duration(low * scale_to_ms * MS)
 
 
 def goodput_cell(goodput: float | None) -> str:

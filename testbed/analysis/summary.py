@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from testbed.analysis import overview
 from testbed.analysis.expectations import Judgement
-from testbed.analysis.finding import finding
 from testbed.analysis.grid import Grid
+from testbed.analysis.headline import headline
 from testbed.analysis.tables import Tables
 from testbed.errors import printable
 
@@ -24,7 +24,7 @@ def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
         ),
         map(wrap, overview.warnings(tables, _MOST_WARNINGS)),
         (wrap(str(judgement)) for judgement in judgements),
-        [wrap(finding(tables))],
+        [wrap(headline(tables))],
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks)))
 

@@ -15,7 +15,7 @@ from testbed.analysis.impact import Impact
 from testbed.analysis.meters import Meters
 from testbed.analysis.paths import Paths
 from testbed.analysis.queues import Queues
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.row import Row
 from testbed.analysis.scoring.card import Card, mark_trial
 from testbed.analysis.validity import doubts
@@ -167,7 +167,7 @@ def is_censored(rows: pd.DataFrame, column: str) -> "pd.Series[bool]":
     return pd.Series([column in str(names).split() for names in rows["censored"]], rows.index, bool)
 
 
-def _describe(fault: Injection, record: Record) -> Row:
+def _describe(fault: InjectedFault, record: Record) -> Row:
     start = fault.start
     row = Row({"fault": start.fault, "kind": start.kind, "mode": start.mode})
     row.values |= {"target": start.target, "class": start.fault_class}

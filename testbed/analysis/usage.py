@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from testbed import journal
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.spans import Spans
 from testbed.analysis.steps import job_steps
 
@@ -36,7 +36,7 @@ class Usage:
         seconds = (trial.warmup_ns + record.end_ns) / _SECOND_NS
         self._probe_bytes = {link: _PROBE_BYTES * n / seconds for link, n in probes.items()}
 
-    def in_use(self, fault: Injection, carried_bytes: int | None) -> bool | None:
+    def in_use(self, fault: InjectedFault, carried_bytes: int | None) -> bool | None:
         """None if it has no link or host. `carried_bytes` is from the second before it."""
         links, onset_ns = fault.start.links, fault.onset_ns
         if not links:
@@ -49,7 +49,7 @@ class Usage:
         busy = carried_bytes > 2 * sum(self._probe_bytes.get(link, 0) for link in links)
         return busy and (may_use or onset_ns <= self._alone_until_ns)
 
-    def exposure(self, fault: Injection) -> tuple[int, float] | None:
+    def exposure(self, fault: InjectedFault) -> tuple[int, float] | None:
         """When the job could feel it. A fault in a host is felt only while that holds a rank."""
         if not self._is_on_a_host(fault):
             return fault.onset_ns, fault.repair_ns
@@ -62,7 +62,7 @@ class Usage:
         ]
         return (int(spans[0][0]), spans[-1][1]) if spans else None
 
-    def _is_on_a_host(self, fault: Injection) -> bool:
+    def _is_on_a_host(self, fault: InjectedFault) -> bool:
         return not fault.start.links and not self._hosts.isdisjoint(fault.start.nodes)
 
     def _were_held_down(self, links: set[str], t_ns: int) -> bool:

@@ -11,9 +11,9 @@ from testbed.api.fabrics import (
 )
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
+from testbed.inject.live_schedule import Injection
 from testbed.lab.background import Background
 from testbed.lab.capture import Capture
-from testbed.lab.desk import Injection
 from testbed.live.lab import Lab, Status, attach
 from testbed.live.opening import OpenedLab, open_lab
 from testbed.live.status import LinkStatus

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from testbed.dataplane.mininet_topo import left_out, to_topo
 from testbed.errors import InputError, did_you_mean, quote
 from testbed.fabric.cost import Prices
 from testbed.fabric.exporters import EXPORTERS
@@ -13,7 +14,6 @@ from testbed.fabric.mininet import from_topo
 from testbed.fabric.physical import equip
 from testbed.fabric.rails import strays
 from testbed.fabric.risk import assess
-from testbed.lab.topo import left_out, to_topo
 from testbed.report.diagram import svg
 from testbed.spec.load import load_topology
 from testbed.spec.topology import Cabled

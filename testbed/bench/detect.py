@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from testbed.bench import entrants, heats
-from testbed.bench.entrants import (
+from testbed.bench import contenders, trials
+from testbed.bench.contenders import (
     BIRD,
     BIRDS,
     FRR,
@@ -13,11 +13,11 @@ from testbed.bench.entrants import (
     TOKEN_4X4,
     TOKEN_4X4_TUNED,
     TOKEN_640,
-    Entrant,
+    Contender,
 )
 from testbed.bench.figure import Figure
-from testbed.bench.heats import MODES, Soak, Standing, Stress
 from testbed.bench.reruns import Reruns
+from testbed.bench.trials import MODES, Soak, Standing, Stress
 from testbed.campaign import doctor
 from testbed.campaign.plan import Plan
 from testbed.detect.machine import InKernel
@@ -62,9 +62,9 @@ class Results:
                 what = f"false alarms of {soak.name} in {soak.seconds:g} s of {soak.stress}"
                 yield Figure(what, soak.false_alarms, at_most=0)
 
-    def _rivals(self, token: Entrant) -> dict[str, Standing | None]:
+    def _rivals(self, token: Contender) -> dict[str, Standing | None]:
         rivals = {e.name: self._standing(e.name, e.links) for e in (BIRD, FRR)}
-        control = entrants.controls(token, 1)[0]
+        control = contenders.controls(token, 1)[0]
         rivals[control.name] = self._standing(control.name, control.links)
         calm = {soak.name for soak in self.soaks if not soak.false_alarms}
         birds = (self._standing(bird.name, bird.links) for bird in BIRDS if bird.name in calm)
@@ -87,25 +87,27 @@ class Bench:
         control, echo = _controls(TOKEN)
         racing = [TOKEN, control, BIRD, FRR]
         brief_ns = max(S, soak_ns // 20)
-        soaking: list[tuple[Entrant, Stress, int]] = [(TOKEN, "load and software pauses", soak_ns)]
+        soaking: list[tuple[Contender, Stress, int]] = [
+            (TOKEN, "load and software pauses", soak_ns)
+        ]
         if small:
             racing = [replace(entrant, faults=1) for entrant in racing]
             soaking.append((BIRD, "load", brief_ns))
         else:
             racing[2:] = [echo, TOKEN_4X4, _controls(TOKEN_4X4)[0], TOKEN_4X4_TUNED]
             racing += [_controls(TOKEN_4X4_TUNED)[0], TOKEN_640, *BIRDS, FRR]
-            racing += entrants.OTHERS
+            racing += contenders.OTHERS
             soaking += [
                 (e, "load and software pauses", brief_ns) for e in (control, TOKEN_4X4_TUNED)
             ]
             soaking += [(entrant, "whole-node pauses", brief_ns) for entrant in (TOKEN, control)]
             soaking += [(bird, "load", brief_ns) for bird in BIRDS]
         self.heats: list[tuple[Plan, Stress | None]] = [
-            *((heats.race_plan(entrant), None) for entrant in racing),
-            *((heats.soak_plan(*soak), soak[1]) for soak in soaking),
+            *((trials.race_plan(entrant), None) for entrant in racing),
+            *((trials.soak_plan(*soak), soak[1]) for soak in soaking),
         ]
         for entrant in (BIRD, FRR):
-            doctor.require([heats.plan_for(entrant)])
+            doctor.require([trials.plan_for(entrant)])
         self.results = Results()
 
     def run(self, on_heat: Callable[[str], None] = lambda name: None) -> None:
@@ -115,11 +117,11 @@ class Bench:
                 f"{plan.trials[0].detector}, {len(plan.fabric.links)} links, {stress or 'race'}"
             )
             if stress:
-                self.results.soaks.append(heats.soak(plan, stress))
+                self.results.soaks.append(trials.soak(plan, stress))
             else:
-                self.results.standings.append(heats.race(plan, self.results.reruns))
+                self.results.standings.append(trials.race(plan, self.results.reruns))
 
 
-def _controls(token: Entrant) -> list[Entrant]:
-    start = heats.plan_for(token).detectors[token.name].start
-    return entrants.controls(token, cast(InKernel, start).interval_ns)
+def _controls(token: Contender) -> list[Contender]:
+    start = trials.plan_for(token).detectors[token.name].start
+    return contenders.controls(token, cast(InKernel, start).interval_ns)

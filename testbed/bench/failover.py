@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from testbed.bench.entrants import Written
+from testbed.bench.contenders import Written
 from testbed.bench.figure import Figure
 from testbed.bench.reruns import Reruns
 from testbed.campaign import doctor

@@ -9,15 +9,15 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from testbed.bench import referee
+from testbed.bench import observer
 from testbed.bench.figure import Figure
+from testbed.dataplane.backends import BackendChoice, selection
 from testbed.errors import MachineError
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
-from testbed.lab.backends import Choice, choosing
-from testbed.lab.client import Lab, open_lab
-from testbed.lab.tools import python_command
+from testbed.lab.client import OwnedLab, open_lab
 from testbed.live import opening
+from testbed.runtime.environment import python_command
 from testbed.spec.topology import Rail
 
 OURS, MININET = "netns", "plain Mininet"
@@ -87,7 +87,7 @@ class Results:
 class Bench:
     def __init__(self, *, small: bool = False) -> None:
         """Refuses a machine that cannot run it. `small` only shows that it runs."""
-        choosing.require(Choice("mininet"))
+        selection.require(BackendChoice("mininet"))
         if not shutil.which("ping"):
             raise MachineError("the first packet is a ping, so install ping")
         self._heats = [(MININET, 2), (OURS, 2)] if small else _ROUND * _ROUNDS
@@ -98,7 +98,7 @@ class Bench:
         """However this ends, `results` has the cycles that finished."""
         self.results.help_s = [_time_help() for _ in range(_ROUNDS)]
         with open_lab(generate(Rail(hosts=2, rails=1, spines=0))) as stand:
-            stand.launch("referee", referee.__name__, None)
+            stand.launch("referee", observer.__name__, None)
             for builder, hosts in self._heats:
                 on_heat(f"{builder}, {hosts} hosts")
                 _ask(stand)
@@ -108,13 +108,13 @@ class Bench:
                 if builder == MININET:
                     times = _ask(stand, fabric)
                 else:
-                    times, memory_gb = _ours(topology, referee.first_packet(fabric), stand)
+                    times, memory_gb = _ours(topology, observer.first_packet(fabric), stand)
                 up_s, first_s, down_s = (end - start for start, end in pairwise(times))
                 cycle = Cycle(builder, hosts, len(fabric.links), up_s, first_s, down_s, memory_gb)
                 self.results.cycles.append(cycle)
 
 
-def _ours(topology: Rail, ping: list[str], stand: Lab) -> tuple[list[float], float]:
+def _ours(topology: Rail, ping: list[str], stand: OwnedLab) -> tuple[list[float], float]:
     """As `testbed lab` has it, from the topology's few numbers on."""
     before_gb, times = _used_gb(), [time.monotonic()]
     with opening.open_lab(generate(topology)) as lab:
@@ -132,9 +132,9 @@ def _time_help() -> float:
     return time.monotonic() - began
 
 
-def _ask(stand: Lab, fabric: Fabric | None = None) -> list[float]:
+def _ask(stand: OwnedLab, fabric: Fabric | None = None) -> list[float]:
     stand.tell("referee", fabric)
-    return list(map(float, stand.wait_ready("referee", referee.WITHIN_S)["times"].split()))
+    return list(map(float, stand.wait_ready("referee", observer.WITHIN_S)["times"].split()))
 
 
 def _used_gb() -> float:

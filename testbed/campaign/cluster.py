@@ -19,13 +19,13 @@ from typing import Any
 
 from testbed import __version__
 from testbed.campaign import machine, worker
+from testbed.campaign.executor import Recorder
 from testbed.campaign.partial import Keep
 from testbed.campaign.plan import Plan
-from testbed.campaign.series import Block, Turn
+from testbed.campaign.series import Block, PlannedTrial
 from testbed.campaign.trial import failure
-from testbed.campaign.venue import Recorder
+from testbed.dataplane.backends import BackendChoice
 from testbed.errors import InputError, MachineError, printable, quote
-from testbed.lab.backends import Choice
 
 PATIENCE_S = 300
 """With no worker at all."""
@@ -40,7 +40,7 @@ class _Task:
     future: Any
     address: str
     deadline: float
-    turn: Turn | None
+    turn: PlannedTrial | None
     """None while the machine is being vetted."""
 
 
@@ -51,7 +51,7 @@ class _Machine:
     vetted: bool = False
     refusal: str | None = None
     block: Block = field(default_factory=list)
-    to_do: deque[Turn] = field(default_factory=deque)
+    to_do: deque[PlannedTrial] = field(default_factory=deque)
     task: _Task | None = None
     failing: list[Block] = field(default_factory=list)
     """The blocks in which it has failed since its last sound trial."""
@@ -87,7 +87,7 @@ class _Journals:
 
 
 @contextmanager
-def connect(url: str, backend: Choice) -> Iterator["Cluster"]:
+def connect(url: str, backend: BackendChoice) -> Iterator["Cluster"]:
     if not find_spec("distributed"):
         raise MachineError("--scheduler needs the dask extra: pip install '.[dask]'")
     from distributed import Client
@@ -117,7 +117,7 @@ def _reach(dial: Callable[[], Any], reached: "Future[Any]") -> None:
 
 
 class Cluster:
-    def __init__(self, client: Any, backend: Choice) -> None:
+    def __init__(self, client: Any, backend: BackendChoice) -> None:
         self._client, self._backend = client, backend
         self._homes: dict[str, str] = {}
         """By a worker's address, its machine's name."""
@@ -215,7 +215,11 @@ class Cluster:
         return False
 
     def _submit(
-        self, one: _Machine, turn: Turn | None, work: Callable[..., object], *arguments: object
+        self,
+        one: _Machine,
+        turn: PlannedTrial | None,
+        work: Callable[..., object],
+        *arguments: object,
     ) -> _Task:
         """The arguments go as one closure, or Dask would search them for tasks of its own."""
         key, address = f"flap-testbed-{secrets.token_hex(8)}", one.workers[0]

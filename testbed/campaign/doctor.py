@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import get_args
 
 from testbed.campaign.plan import Plan
+from testbed.dataplane import ecn
+from testbed.dataplane.backends import NETNS, BackendChoice, selection
 from testbed.errors import MachineError, did_you_mean, quote
 from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
 from testbed.faults.queues import needs_marking
+from testbed.inject.impair import mechanisms
 from testbed.jobs import engines
 from testbed.jobs.command import starting
-from testbed.lab import marker
-from testbed.lab.backends import NETNS, Choice, choosing
 from testbed.lab.client import Mechanisms, open_lab
-from testbed.lab.impair import means
-from testbed.lab.kernel import priority
+from testbed.linux import priority
 from testbed.node.kernel import programs
 from testbed.node.peers import installed
 from testbed.spec.topology import Rail
@@ -50,8 +50,8 @@ def examine() -> list[Check]:
         detail = f"{no_kernel}; the token runs in user space" if no_kernel else "tc-BPF"
         checks.append(Check("kernel runtime", no_kernel is None, detail))
         checks += _impairments(lacks)
-        no_marks = marker.unavailable()
-        checks.append(Check("ECN marking", no_marks is None, no_marks or marker.MECHANISM))
+        no_marks = ecn.unavailable()
+        checks.append(Check("ECN marking", no_marks is None, no_marks or ecn.MECHANISM))
         checks.append(Check("congestion control", True, ", ".join(_congestion_controls())))
     for engine in get_args(Engine):
         lack = engines.missing(engine)
@@ -59,13 +59,13 @@ def examine() -> list[Check]:
     for suite in ("frr", "bird"):
         lack = installed.missing(suite)
         checks.append(Check(f"daemons {suite}", lack is None, lack or installed.version(suite)))
-    for choice in (Choice("mininet"), Choice("docker")):
-        lack = choosing.missing(choice)
+    for choice in (BackendChoice("mininet"), BackendChoice("docker")):
+        lack = selection.missing(choice)
         checks.append(Check(f"backend {choice.kind}", lack is None, lack or "ready"))
     return checks
 
 
-def require(plans: Sequence[Plan], backend: Choice = NETNS) -> None:
+def require(plans: Sequence[Plan], backend: BackendChoice = NETNS) -> None:
     """Refuse a campaign whose every trial, at some point of its sweep, would fail here."""
     for engine in dict.fromkeys(job.settings.engine for plan in plans for job in plan.jobs):
         if lack := engines.missing(engine):
@@ -80,12 +80,12 @@ def require(plans: Sequence[Plan], backend: Choice = NETNS) -> None:
         _require_mechanisms(plan, lacks)
 
 
-def _require_mechanisms(plan: Plan, lacks: means.Lacks) -> None:
+def _require_mechanisms(plan: Plan, lacks: mechanisms.Lacks) -> None:
     schedules = {(trial.scenario, trial.seed): trial.schedule for trial in plan.trials}
     for schedule in schedules.values():
-        means.require(plan.fabric, schedule, lacks)
+        mechanisms.require(plan.fabric, schedule, lacks)
     if needs_marking(plan.fabric, chain.from_iterable(schedules.values())):
-        marker.require()
+        ecn.require()
     wanted, present = plan.campaign.workload.congestion_control, _congestion_controls()
     if wanted not in present:
         message = f"this kernel has no congestion control {quote(wanted)} loaded"
@@ -101,16 +101,16 @@ def require_detectors(plan: Plan) -> None:
             raise MachineError(f"{quote(name)} needs {detector.peer.suite.upper()}, but {lack}")
 
 
-def _try_a_lab(backend: Choice = NETNS) -> tuple[Mechanisms, means.Lacks]:
+def _try_a_lab(backend: BackendChoice = NETNS) -> tuple[Mechanisms, mechanisms.Lacks]:
     with open_lab(generate(Rail(hosts=2, rails=1, spines=0)), backend=backend) as lab:
         lab.inject(Fault("fail", "h0:rail0", "silent", id=0))
         lab.inject(Fault("fail", "h0:rail0", "carrier", id=1))
         return lab.mechanisms, lab.lacks()
 
 
-def _impairments(lacks: means.Lacks) -> list[Check]:
+def _impairments(lacks: mechanisms.Lacks) -> list[Check]:
     kinds_by_means: dict[str, list[str]] = {}
-    for kind, chosen in means.choose(lacks).items():
+    for kind, chosen in mechanisms.choose(lacks).items():
         kinds_by_means.setdefault(chosen, []).append(kind)
     uses = [f"{', '.join(kinds)} by {chosen}" for chosen, kinds in kinds_by_means.items()]
     no_delay = lacks["netem"] and lacks["relay"]

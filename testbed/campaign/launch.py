@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from testbed.campaign import cluster
+from testbed.campaign.executor import Local
 from testbed.campaign.manifest import Manifest
 from testbed.campaign.results import Folder
 from testbed.campaign.run import Run
 from testbed.campaign.series import Series
-from testbed.campaign.venue import Here
+from testbed.dataplane.backends import BackendChoice
 from testbed.errors import InputError
 from testbed.exporter import serving
-from testbed.lab.backends import Choice
 
 
 @contextmanager
 def prepare(
     series: Series,
     folder: Folder,
-    backend: Choice,
+    backend: BackendChoice,
     *,
     resume: bool,
     scheduler: str | None,
@@ -27,7 +27,7 @@ def prepare(
     if metrics is not None:
         _check_metrics(series, scheduler)
     with serving(metrics) as endpoint:
-        here, url = Here(backend, endpoint), endpoint.url if endpoint else None
+        here, url = Local(backend, endpoint), endpoint.url if endpoint else None
         with cluster.connect(scheduler, backend) if scheduler else nullcontext(here) as venue:
             manifest = Manifest.of(series, backend)
             yield Run(series, manifest, folder, venue, resume=resume, metrics_url=url)

@@ -8,8 +8,8 @@ from testbed.analysis.gate import Gate
 from testbed.analysis.tables import Tables
 from testbed.campaign import machine
 from testbed.campaign.series import Series
+from testbed.dataplane.backends import BackendChoice
 from testbed.errors import InputError, printable
-from testbed.lab.backends import Choice
 from testbed.spec.expect import Expectation
 
 FORMAT = 1
@@ -31,7 +31,7 @@ class Manifest:
         return cls(data, expect, int(data["trials"]["planned"]), int(data["trials"]["finished"]))
 
     @classmethod
-    def of(cls, series: Series, backend: Choice) -> "Manifest":
+    def of(cls, series: Series, backend: BackendChoice) -> "Manifest":
         data: dict[str, Any] = {
             "format": FORMAT,
             "started": now(),

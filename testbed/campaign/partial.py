@@ -16,7 +16,7 @@ from pathlib import Path
 
 from testbed import journal
 from testbed.journal import stored
-from testbed.lab.kernel.priority import JOB_NICENESS
+from testbed.linux.priority import JOB_NICENESS
 
 Keep = Callable[[bytes], None]
 """Takes the next whole lines of a journal. It may be called from any one thread."""

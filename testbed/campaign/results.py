@@ -20,7 +20,7 @@ from typing import cast
 
 from testbed import journal
 from testbed.analysis.tables import Tables
-from testbed.campaign import sheets
+from testbed.campaign import csv_tables
 from testbed.campaign.manifest import Manifest
 from testbed.errors import InputError, MachineError, did_you_mean, quote
 from testbed.journal import stored
@@ -92,7 +92,7 @@ class Folder:
         """Tables that may know more than the journals now do are kept."""
         tables = digest.tables()
         for name, table in zip(_TABLES, (tables.trials, tables.faults), strict=True):
-            text = sheets.dump(table)
+            text = csv_tables.dump(table)
             if digest.whole < manifest.finished and not self._holds(name, text):
                 self.set_aside(name)
             self.write(name, text)
@@ -173,7 +173,7 @@ class Folder:
         """From the journals; or as they were stored, if the folder has been kept without any."""
         if (self.path / "trials").exists():
             return self.digest(manifest, fork=fork).tables()
-        return sheets.load(self.path / "faults.csv", self.path / "trials.csv")
+        return csv_tables.load(self.path / "faults.csv", self.path / "trials.csv")
 
     def _holds(self, name: str, content: str | bytes) -> bool:
         with suppress(OSError):

@@ -12,13 +12,13 @@ from typing import Any
 
 from testbed import journal
 from testbed.analysis.record import CUT_SHORT
+from testbed.campaign.executor import Executor
 from testbed.campaign.manifest import Manifest, now
 from testbed.campaign.partial import PartialJournal
 from testbed.campaign.plan import Trial
 from testbed.campaign.results import SUMMARIES, Folder
-from testbed.campaign.series import Series, Turn
+from testbed.campaign.series import PlannedTrial, Series
 from testbed.campaign.trial import Outcome
-from testbed.campaign.venue import Venue
 from testbed.errors import InputError, MachineError, quote
 from testbed.report.digest import Digest, Entry
 
@@ -29,7 +29,7 @@ class Run:
         series: Series,
         manifest: Manifest,
         folder: Folder,
-        venue: Venue,
+        venue: Executor,
         *,
         resume: bool,
         metrics_url: str | None = None,
@@ -49,7 +49,7 @@ class Run:
             venue.require(series.plans)
 
     @property
-    def missing(self) -> list[Turn]:
+    def missing(self) -> list[PlannedTrial]:
         return [turn for turn in self._series.turns if turn.trial.name not in self.finished]
 
     def execute(self, on_trial: Callable[[Trial], None] = lambda trial: None) -> None:
@@ -85,7 +85,7 @@ class Run:
             data["mechanisms"].setdefault("detectors", description["detectors"])
         self._write_manifest()
 
-    def begin(self, turn: Turn) -> Path | None:
+    def begin(self, turn: PlannedTrial) -> Path | None:
         name = turn.trial.name
         self.finished.pop(name, None)
         self.digest.forget(name)
@@ -95,11 +95,11 @@ class Run:
         self._on_trial(turn.trial)
         return self._folder.make_room(name) if turn.plan.campaign.capture else None
 
-    def keep(self, turn: Turn, lines: bytes) -> None:
+    def keep(self, turn: PlannedTrial, lines: bytes) -> None:
         self._under_way[turn.trial.name].append(lines)
 
     def finish(
-        self, turn: Turn, outcome: Outcome, files: Mapping[str, bytes] | None = None
+        self, turn: PlannedTrial, outcome: Outcome, files: Mapping[str, bytes] | None = None
     ) -> None:
         name = turn.trial.name
         for file, content in (files or {}).items():

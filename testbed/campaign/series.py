@@ -16,12 +16,12 @@ from testbed.spec.load import CampaignFile
 from testbed.spec.sweep import cell
 
 
-class Turn(NamedTuple):
+class PlannedTrial(NamedTuple):
     plan: Plan
     trial: Trial
 
 
-Block = list[Turn]
+Block = list[PlannedTrial]
 """The trials that meet one schedule, and so are compared in pairs."""
 
 
@@ -37,7 +37,7 @@ class Series:
     """So the campaign's own topology was not used."""
 
     @property
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[PlannedTrial]:
         return [turn for block in self.blocks for turn in block]
 
     @property
@@ -67,7 +67,7 @@ def make_series(file: CampaignFile, fabric: Fabric | None = None) -> Series:
             for trial in plan.trials:
                 block = by_seed[trial.seed][len(plans), trial.scenario]
                 faults += 0 if block else len(trial.schedule)
-                block.append(Turn(plan, replace(trial, sweep=point)))
+                block.append(PlannedTrial(plan, replace(trial, sweep=point)))
             _check_size(faults, sum(len(one.trials) for one in (*plans, plan)))
             plans.append(plan)
     except InputError as error:
@@ -81,7 +81,7 @@ def make_series(file: CampaignFile, fabric: Fabric | None = None) -> Series:
 def _in_order(blocks: list[Block], for_a_seed: int) -> list[Block]:
     total, numbers, ordered = sum(map(len, blocks)), count(1), []
     for index, block in enumerate(blocks):
-        named = [Turn(plan, numbered(trial, next(numbers), total)) for plan, trial in block]
+        named = [PlannedTrial(plan, numbered(trial, next(numbers), total)) for plan, trial in block]
         first = sum(divmod(index, for_a_seed)) % len(block)
         ordered.append(named[first:] + named[:first])
     return ordered

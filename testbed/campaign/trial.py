@@ -12,16 +12,16 @@ from testbed.campaign import machine, monitoring
 from testbed.campaign.jobs import PlacedJob
 from testbed.campaign.partial import Keep, Transcript, copying
 from testbed.campaign.plan import Plan, Trial, slug
+from testbed.dataplane.backends import NETNS, BackendChoice
 from testbed.errors import InputError, MachineError
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.faults.fault import Timetable
+from testbed.inject.programs.outage_stream import StreamSettings
 from testbed.jobs.ledger.courier import LedgerSettings
-from testbed.jobs.stream import StreamSettings
-from testbed.lab.backends import NETNS, Choice
 from testbed.lab.capture import WHOLE, Capture
-from testbed.lab.client import Lab, Mechanisms, open_lab
-from testbed.lab.kernel.fib import Tcp
-from testbed.node.station import NodeSettings
+from testbed.lab.client import Mechanisms, OwnedLab, open_lab
+from testbed.linux.fib import Tcp
+from testbed.node.node import NodeSettings
 from testbed.spec.workload import Ledger
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Outcome:
 def run_trial(
     plan: Plan,
     trial: Trial,
-    backend: Choice = NETNS,
+    backend: BackendChoice = NETNS,
     folder: Path | None = None,
     endpoint: "Endpoint | None" = None,
     keep: Keep | None = None,
@@ -75,7 +75,7 @@ def failure(plan: Plan, trial: Trial, reason: str, on: str | None = None) -> Out
     return Outcome([header, journal.End(0, reason)], {})
 
 
-def run_in(lab: Lab, plan: Plan, trial: Trial, keep: Keep | None = None) -> Outcome:
+def run_in(lab: OwnedLab, plan: Plan, trial: Trial, keep: Keep | None = None) -> Outcome:
     """Run a trial in a lab that is up, and that nothing has run in yet."""
     campaign, mechanisms = plan.campaign, dict(lab.mechanisms)
     header, zero_ns, error = _header(plan, trial, time.monotonic_ns()), None, None
@@ -108,13 +108,13 @@ def _dated(header: journal.Trial, zero_ns: int) -> journal.Trial:
     return replace(header, zero_unix_ns=time.time_ns() - time.monotonic_ns() + zero_ns)
 
 
-def _captures(lab: Lab, plan: Plan, folder: Path | None) -> Iterator[Capture]:
+def _captures(lab: OwnedLab, plan: Plan, folder: Path | None) -> Iterator[Capture]:
     for number, link in enumerate(plan.campaign.capture if folder else (), 1):
         path = cast(Path, folder) / f"{number}-{slug(link)}.pcap"
         yield Capture(lab.tap(link, plan.campaign.snaplen or WHOLE), path)
 
 
-def _exported(lab: Lab, plan: Plan, endpoint: "Endpoint") -> AbstractContextManager[None]:
+def _exported(lab: OwnedLab, plan: Plan, endpoint: "Endpoint") -> AbstractContextManager[None]:
     """By the lab's name, which is random. The trial's would tell what is to be injected."""
     campaign, hosts = plan.campaign, {job.settings.name: job.settings.hosts for job in plan.jobs}
     interval_ns = campaign.telemetry.interval_ns(2 * len(plan.fabric.links), campaign.duration)
@@ -146,7 +146,10 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
         pace = LedgerSettings(ledger.round, tries=ledger.patience // ledger.round)
         traffic["ledger"] = ("testbed.jobs.ledger.courier", pace)
     if interval_ns := plan.campaign.stream:
-        traffic["stream"] = ("testbed.jobs.stream", StreamSettings(interval_ns, trial.schedule))
+        traffic["stream"] = (
+            "testbed.inject.programs.outage_stream",
+            StreamSettings(interval_ns, trial.schedule),
+        )
     return [agents, traffic]
 
 

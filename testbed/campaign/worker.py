@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from testbed import __version__
-from testbed.campaign import doctor, machine, venue
+from testbed.campaign import doctor, executor, machine
 from testbed.campaign.partial import Keep
 from testbed.campaign.plan import Plan, Trial, configure_detectors
 from testbed.campaign.trial import Outcome, run_trial
+from testbed.dataplane.backends import BackendChoice
 from testbed.errors import InputError, MachineError
-from testbed.lab.backends import Choice
 from testbed.spec import limits
 
 JOURNALS = "flap-testbed-journals"
@@ -27,7 +27,7 @@ last thousand messages of every topic for good, so all trials share one, and lin
 _POLL_S = 0.05
 
 
-def vet(plans: Sequence[Plan], backend: Choice, version: str) -> dict[str, Any]:
+def vet(plans: Sequence[Plan], backend: BackendChoice, version: str) -> dict[str, Any]:
     """This machine's description, or why it is `refused`."""
     if version != __version__:
         return {"refused": f"it has flap-testbed {__version__}, and not {version}"}
@@ -37,11 +37,11 @@ def vet(plans: Sequence[Plan], backend: Choice, version: str) -> dict[str, Any]:
             doctor.require(plans, backend)
     except (InputError, MachineError) as error:
         return {"refused": str(error)}
-    return venue.describe(plans)
+    return executor.describe(plans)
 
 
 def run(
-    plan: Plan, trial: Trial, backend: Choice, attempt: str
+    plan: Plan, trial: Trial, backend: BackendChoice, attempt: str
 ) -> tuple[Outcome, dict[str, bytes]]:
     """With the trial's captures, by name. Meanwhile its journal is sent, marked `attempt`."""
     with _the_machine(), TemporaryDirectory() as folder:

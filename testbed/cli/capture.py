@@ -19,8 +19,8 @@ from testbed.cli.output import count, json_option, lab_option
 from testbed.errors import InputError, MachineError
 
 if TYPE_CHECKING:
-    from testbed.lab.client import Remote
-    from testbed.lab.kernel.ring import Frame
+    from testbed.lab.client import LabClient
+    from testbed.linux.packet_ring import Frame
 
 Sink = Callable[[list["Frame"]], None]
 
@@ -46,9 +46,9 @@ def command(
 ) -> None:
     """Print what one end of a live lab's link sends and receives, or write it to a pcap file."""
     from testbed.lab import capture, directory
-    from testbed.lab.client import Remote
+    from testbed.lab.client import LabClient
 
-    lab, seconds = Remote(directory.find(lab_name)), _seconds(duration)
+    lab, seconds = LabClient(directory.find(lab_name)), _seconds(duration)
     with ExitStack() as stack:
         sink = None if out else _printer(lab, as_json)
         tap, taken = lab.tap(link, snaplen), 0
@@ -86,7 +86,7 @@ def _seconds(duration: str | None) -> float:
         raise InputError(f"--duration: {error}") from None
 
 
-def _printer(lab: Remote, as_json: bool) -> Sink:
+def _printer(lab: LabClient, as_json: bool) -> Sink:
     from testbed.live.decode import Decoder
     from testbed.live.lab import Lab
 

@@ -18,8 +18,9 @@ _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 def command(node: str, words: tuple[str, ...], lab_name: str | None) -> None:
     """Run a command, or a shell, on a node of a live lab. The exit status is the command's."""
     from testbed.cli.terminal import run_on_terminal
+    from testbed.dataplane.backends import Launch
     from testbed.lab import directory
-    from testbed.lab.command import Command, Launch, callers
+    from testbed.lab.command import Command, callers
 
     lab, words = directory.find(lab_name), words[words[:1] == ("--",) :]
     shell = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")

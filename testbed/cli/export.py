@@ -42,9 +42,9 @@ def export(
     as_json: bool,
 ) -> None:
     """Write a fabric for another tool. `mininet` gives a file for `mn --custom`."""
+    from testbed.dataplane.mininet_topo import custom_file, left_out
     from testbed.fabric.exporters import EXPORTERS
     from testbed.fabric.generators import generate
-    from testbed.lab.topo import custom_file, left_out
     from testbed.spec.load import load_topology
 
     implied = (name for name, its in _SUFFIXES.items() if out and out.suffix.lower() in its)

@@ -72,13 +72,13 @@ def command(
 
 def _print(study: Study, every_source: bool) -> None:
     from testbed.analysis.summary import lay_out, wrap
-    from testbed.fleet import telling
+    from testbed.fleet import render
 
-    click.echo("\n".join(wrap(f"{name}: {fact}") for name, fact in telling.facts(study).items()))
-    for grid in telling.grids(study):
+    click.echo("\n".join(wrap(f"{name}: {fact}") for name, fact in render.facts(study).items()))
+    for grid in render.grids(study):
         click.echo("\n".join(["", *lay_out(grid), grid.legend]))
-    inputs = telling.sources(study, defaults=every_source)
+    inputs = render.sources(study, defaults=every_source)
     click.echo()
     for name, value, origin, source in inputs.rows:
         click.echo(wrap(f"{name} {value}: {origin} ({source})"))
-    click.echo("\n".join([*filter(None, [inputs.legend]), "", wrap(telling.finding(study))]))
+    click.echo("\n".join([*filter(None, [inputs.legend]), "", wrap(render.finding(study))]))

@@ -17,8 +17,8 @@ from testbed.errors import InputError, did_you_mean, printable, quote
 
 if TYPE_CHECKING:
     from testbed.health.optics.baselines import Entry
+    from testbed.health.optics.grades import Verdict
     from testbed.health.optics.survey import Finding, Port
-    from testbed.health.optics.verdicts import Verdict
 
 _DEFAULT_DB = Path("optics.db")
 _MOST_REASONS_SHOWN = 6
@@ -57,9 +57,9 @@ def check(
     FILE is the output of `ethtool -m`, of `mlxlink -m -c`, or of EOS's `show interfaces
     transceiver`; - is standard input. A missing reading is unknown, never healthy.
     """
-    from testbed.health.optics import survey, telling
+    from testbed.health.optics import render, survey
     from testbed.health.optics.baselines import open_baselines
-    from testbed.health.optics.verdicts import SEVERITY
+    from testbed.health.optics.grades import SEVERITY
 
     ports = survey.read_ports(files, one_device=one_device)
     with open_baselines(db) as baselines:
@@ -70,7 +70,7 @@ def check(
     tally = Counter(finding.judgement.verdict for finding in findings)
     if as_json:
         verdicts = {verdict: tally[verdict] for verdict in SEVERITY}
-        print_json({"ports": list(map(telling.describe, findings)), "verdicts": verdicts})
+        print_json({"ports": list(map(render.describe, findings)), "verdicts": verdicts})
     else:
         for file, group in groupby(findings, lambda finding: finding.port.file):
             _print_file(file, list(group))
@@ -90,7 +90,7 @@ def baseline(files: tuple[str, ...], db: Path, reset: bool, as_json: bool) -> No
 
     FILE is as for `check`. Later readings are added to the module's history.
     """
-    from testbed.health.optics import survey, telling
+    from testbed.health.optics import render, survey
     from testbed.health.optics.baselines import open_baselines
 
     ports = survey.read_ports(files)
@@ -104,7 +104,7 @@ def baseline(files: tuple[str, ...], db: Path, reset: bool, as_json: bool) -> No
         filings = list(survey.store(ports, baselines, reset=reset))
     _warn_of_shared_serials(ports)
     if as_json:
-        described = [telling.describe(it.finding) | {"outcome": it.outcome} for it in filings]
+        described = [render.describe(it.finding) | {"outcome": it.outcome} for it in filings]
         print_json({"db": str(db), "ports": described})
         return
     rows = [(*_identity(it.finding), it.outcome) for it in filings]
@@ -119,7 +119,7 @@ def baseline(files: tuple[str, ...], db: Path, reset: bool, as_json: bool) -> No
 @json_option
 def history(serial: str | None, db: Path, as_json: bool) -> None:
     """List the modules that have a baseline, or show one's readings."""
-    from testbed.health.optics import telling
+    from testbed.health.optics import render
     from testbed.health.optics.baselines import open_baselines
 
     with open_baselines(db) as baselines:
@@ -130,13 +130,13 @@ def history(serial: str | None, db: Path, as_json: bool) -> None:
         modules = {it: baselines.entries(it) for it in ([serial] if serial else serials)}
     if as_json:
         described = [
-            {"serial": it, "history": list(map(telling.describe_entry, entries))}
+            {"serial": it, "history": list(map(render.describe_entry, entries))}
             for it, entries in modules.items()
         ]
         print_json({"modules": described})
     elif serial:
         rows = [
-            (*_sighting(it), telling.digest(it.reading) + " (day one)" * it.is_day_one)
+            (*_sighting(it), render.digest(it.reading) + " (day one)" * it.is_day_one)
             for it in modules[serial]
         ]
         print_columns([("stored", "port", "verdict", "readings"), *rows])
@@ -158,10 +158,10 @@ def _warn_of_shared_serials(ports: Sequence[Port]) -> None:
 
 
 def _print_file(file: str, findings: Sequence[Finding]) -> None:
-    from testbed.health.optics import telling
+    from testbed.health.optics import render
 
     click.echo(printable(file))
-    rows = [(*_identity(it), telling.digest(it.port.reading)) for it in findings]
+    rows = [(*_identity(it), render.digest(it.port.reading)) for it in findings]
     for line, finding in zip(columns(rows), findings, strict=True):
         click.echo(f"  {line}")
         reasons = finding.judgement.reasons
@@ -169,7 +169,7 @@ def _print_file(file: str, findings: Sequence[Finding]) -> None:
             click.echo(f"    {reason.verdict}: {printable(reason.text)}")
         if more := len(reasons[_MOST_REASONS_SHOWN:]):
             click.echo(f"    and {more} more; --json has them all")
-    for line in telling.not_judged(findings):
+    for line in render.not_judged(findings):
         click.echo(fill(f"  {line}", 100, subsequent_indent="    ", break_on_hyphens=False))
     click.echo()
 

@@ -14,7 +14,7 @@ from testbed.errors import printable
 if TYPE_CHECKING:
     from testbed.campaign.jobs import PlacedJob
     from testbed.campaign.plan import Plan
-    from testbed.campaign.series import Block, Series, Turn
+    from testbed.campaign.series import Block, PlannedTrial, Series
     from testbed.fabric.graph import Fabric
 
 _MOST_FAULTS_SHOWN = 12
@@ -67,7 +67,7 @@ def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
             click.echo(f"  and {len(faults) - _MOST_FAULTS_SHOWN} more; --json has them all")
 
 
-def headline(series: Series, turns: list[Turn]) -> str:
+def headline(series: Series, turns: list[PlannedTrial]) -> str:
     takes_s = sum(turn.plan.trial_s for turn in turns)
     return f"{series.campaign.name}: {count(len(turns), 'trial')}, about {clock(takes_s)}"
 

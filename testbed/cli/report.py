@@ -48,14 +48,14 @@ def command(results: Path, markdown: bool, trial: str | None, as_json: bool) -> 
 
 def present(path: Path, tables: Tables, gate: Gate, as_json: bool) -> Status:
     """Print results, and return the exit status that they call for."""
-    from testbed.analysis.finding import finding
+    from testbed.analysis.headline import headline
     from testbed.analysis.summary import summary
 
     if as_json:
         print_json(
             {
                 "results": str(path),
-                "finding": finding(tables),
+                "finding": headline(tables),
                 "expectations": list(map(asdict, gate.judgements)),
                 "trials": json.loads(tables.trials.to_json(orient="records")),
                 "faults": json.loads(tables.faults.to_json(orient="records")),

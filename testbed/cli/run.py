@@ -53,10 +53,10 @@ def command(
 
     from testbed.campaign.launch import prepare
     from testbed.campaign.results import Folder
-    from testbed.lab.backends import Choice
+    from testbed.dataplane.backends import BackendChoice
 
     out = out or Path("runs", f"{slug(series.campaign.name)}-{time.strftime('%Y%m%d-%H%M%S')}")
-    backend, interrupted = Choice(how.pop("backend"), how.pop("image")), False
+    backend, interrupted = BackendChoice(how.pop("backend"), how.pop("image")), False
     with prepare(series, Folder(out), backend, **how) as run:
         warn_of_skipped(series.plans[0].fabric.skipped)
         kept = f"; {count(len(run.finished), 'trial')} already done" if run.finished else ""

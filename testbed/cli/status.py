@@ -16,7 +16,7 @@ import click
 from testbed.cli.output import columns, count, json_option, lab_option, print_json
 
 if TYPE_CHECKING:
-    from testbed.lab.desk import Injection
+    from testbed.inject.live_schedule import Injection
     from testbed.live.lab import Lab, Status
     from testbed.live.status import LinkStatus
 

@@ -8,7 +8,8 @@ import tty
 from contextlib import ExitStack, suppress
 from typing import cast
 
-from testbed.lab.command import Command, Launch
+from testbed.dataplane.backends import Launch
+from testbed.lab.command import Command
 
 _CHUNK = 65536
 

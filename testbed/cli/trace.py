@@ -11,6 +11,8 @@ import click
 
 from testbed.cli.output import count, json_option, print_columns, print_json, set_option
 from testbed.errors import FieldError, InputError, printable
+from testbed.spec.units import S
+from testbed.text.durations import format_duration
 
 if TYPE_CHECKING:
     from testbed.faults.traces.record import Outage, Record
@@ -123,7 +125,7 @@ def _fates(playlist: Playlist) -> Iterator[dict[str, Any]]:
 
 def _fate_row(fate: dict[str, Any]) -> tuple[object, ...]:
     def lasting(duration_s: float | None) -> str:
-        return "for good" if duration_s is None else f"for {_length(duration_s)}"
+        return "for good" if duration_s is None else f"for {format_duration(duration_s * S)}"
 
     place = printable(":".join(filter(None, (fate["node"], fate["port"]))))
     what = f"left out: {fate['left_out']}"
@@ -167,8 +169,10 @@ def _print_summary(record: Record, summary: Summary, fitted: dict[str, Any] | No
     noun = "port" if all(fault.port for fault in record.faults) else "place"
     noun = noun if any(fault.port for fault in record.faults) or not record.faults else "node"
     found = f"{count(len(record.faults), 'fault')} on {count(len(summary.places), noun)}"
-    click.echo(f"{found} in {_length(summary.span_s)}")
-    lengths = ", ".join(f"{name} {_length(value)}" for name, value in summary.durations_s.items())
+    click.echo(f"{found} in {format_duration(summary.span_s * S)}")
+    lengths = ", ".join(
+        f"{name} {format_duration(value * S)}" for name, value in summary.durations_s.items()
+    )
     rows = [
         ("begins", _date(record.begins_ns, record)),
         (
@@ -195,7 +199,9 @@ def _print_tallies(title: str, tallies: Sequence[Tally]) -> None:
     if tallies:
         click.echo()
         shown = tallies[:_MOST_ROWS_SHOWN]
-        rows = [(printable(t.name)[:70], f"{t.faults:,}", _length(t.down_s)) for t in shown]
+        rows = [
+            (printable(t.name)[:70], f"{t.faults:,}", format_duration(t.down_s * S)) for t in shown
+        ]
         print_columns([(title, "faults", "down"), *rows])
     if len(tallies) > _MOST_ROWS_SHOWN:
         click.echo(f"and {len(tallies) - _MOST_ROWS_SHOWN:,} more; --json has them all")
@@ -231,10 +237,3 @@ def _some(lines: Sequence[int]) -> str:
     return ", ".join(map(str, lines[:_MOST_LINES_SHOWN])) + ", ..." * (
         len(lines) > _MOST_LINES_SHOWN
     )
-
-
-def _length(seconds: float) -> str:
-    for unit, scale, least in ((" days", 86_400, 2), ("h", 3600, 2), ("min", 60, 2), ("s", 1, 1)):
-        if seconds >= least * scale:
-            return f"{seconds / scale:.4g}{unit}"
-    return f"{seconds * 1000:.4g}ms" if seconds else "0s"

@@ -10,7 +10,7 @@ from testbed.spec import limits
 
 if TYPE_CHECKING:
     from testbed.fabric.graph import Fabric, Link, Port
-    from testbed.spec.means import Means
+    from testbed.spec.mechanisms import Means
     from testbed.spec.physical import PhysicalLayer, Threshold
 
 

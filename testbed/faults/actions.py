@@ -6,13 +6,10 @@ from typing import ClassVar, NamedTuple
 
 from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.physical import Queueing
-from testbed.faults.fault import Action, Fault, Sever
+from testbed.faults.fault import Action, CutLinks, Fault
 from testbed.faults.quality import Quality
-from testbed.journal import Effect
+from testbed.journal import Severity
 from testbed.spec.limits import FLOW_CLASSES
-
-MOST_DEFECTS = 32
-"""In one accelerator at once."""
 
 
 class Level(NamedTuple):
@@ -25,7 +22,7 @@ class Level(NamedTuple):
 class Impair(Action):
     """The fault's mode is its direction."""
 
-    effect: ClassVar[Effect] = "degraded"
+    effect: ClassVar[Severity] = "degraded"
     levels: tuple[Level, ...]
     """Each holds until the next."""
 
@@ -43,7 +40,7 @@ class Fatal(Impair):
 
 
 @dataclass(frozen=True)
-class Sift(Action):
+class DropMatching(Action):
     """Drop some IP packets. The fault's mode is its direction."""
 
     effect = "degraded"
@@ -51,25 +48,25 @@ class Sift(Action):
 
 
 @dataclass(frozen=True)
-class SiftFlows(Sift):
+class DropFlows(DropMatching):
     classes: int = FLOW_CLASSES
     """How many of the classes of flow between hosts it drops."""
 
 
 @dataclass(frozen=True)
-class SiftLong(Sift):
+class DropOversize(DropMatching):
     longest: int
 
 
 @dataclass(frozen=True)
-class Cross(Action):
+class SwapCables(Action):
     """Exchange the first-named ends of the fault's two links. Neither joins its own ports then."""
 
     effect = "dead"
 
 
 @dataclass(frozen=True)
-class Restart(Sever):
+class Restart(CutLinks):
     """As the node's links come back, its software starts afresh."""
 
 
@@ -80,7 +77,7 @@ class Pause(Action):
 
 
 @dataclass(frozen=True)
-class Burn(Action):
+class CpuLoad(Action):
     effect = "stress"
     cores: int | None
     """None for all that the lab has."""
@@ -92,7 +89,7 @@ class Saturate(Action):
 
 
 @dataclass(frozen=True)
-class Spoil(Action):
+class GpuDefect(Action):
     """Put a defect of the fault's kind into a host's accelerator."""
 
     effect = "stress"
@@ -109,7 +106,7 @@ class Burst(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Send(Action):
+class SendFlows(Action):
     effect = "stress"
     senders: tuple[str, ...]
     """A host for each connection."""
@@ -120,7 +117,7 @@ class Send(Action):
 
 
 @dataclass(frozen=True)
-class Misset(Action):
+class SetQueue(Action):
     """The fault's mode is its direction."""
 
     effect = "degraded"

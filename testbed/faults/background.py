@@ -4,7 +4,7 @@ from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.fabric.placement import check_host, check_hosts
 from testbed.fabric.routes import Router
-from testbed.faults.actions import Burst, Send
+from testbed.faults.actions import Burst, SendFlows
 from testbed.faults.fault import Fault
 from testbed.spec import limits
 from testbed.spec.congestion import Elephant, Incast
@@ -31,7 +31,7 @@ def background(source: Elephant | Incast, fabric: Fabric) -> Fault:
     address = router.addresses.of(source.to, source.rail)
     links = dict.fromkeys(p.link.name for sender in senders for p in router.spread(sender, address))
     burst = Burst(source.size, source.interval) if isinstance(source, Incast) else None
-    action = Send(senders * source.flows, source.to, source.rail, burst)
+    action = SendFlows(senders * source.flows, source.to, source.rail, burst)
     origin = f"{len(senders)} hosts" if senders[1:] else senders[0]
     target = f"{origin} to {source.to}, rail {source.rail}"
     return Fault(source.kind, target, None, action=action, group=tuple(links))

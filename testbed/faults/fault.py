@@ -7,7 +7,7 @@ from math import inf
 from typing import TYPE_CHECKING, ClassVar
 
 from testbed.fabric.graph import Fabric, Port
-from testbed.journal import Effect
+from testbed.journal import Severity
 
 if TYPE_CHECKING:
     from testbed.faults.wear import Decline
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 class Action:
     """What a fault does. The injector has a hand for each kind."""
 
-    effect: ClassVar[Effect]
+    effect: ClassVar[Severity]
     black_hole: ClassVar[bool] = False
     """Its links are not dead, but some packets never get across them."""
 
 
 @dataclass(frozen=True)
-class Sever(Action):
+class CutLinks(Action):
     """Take the links down, in the fault's mode."""
 
     effect = "dead"
@@ -40,7 +40,7 @@ class Fault:
     """Until its links work again, so with their training. None if they never do."""
     whole_node: bool = False
     id: int = 0
-    action: Action = Sever()
+    action: Action = CutLinks()
     group: tuple[str, ...] | None = None
     """The links that it acts on, if any, where `target` only describes them."""
     decline: tuple[Decline, ...] = ()
@@ -64,7 +64,7 @@ class Fault:
 
     def darkened(self, fabric: Fabric) -> list[Port]:
         """The ports that it leaves without a signal."""
-        if not isinstance(self.action, Sever) or self.mode in ("silent", "one-way"):
+        if not isinstance(self.action, CutLinks) or self.mode in ("silent", "one-way"):
             return []
         named = self.ports(fabric)
         return named if self.mode == "one-end" else [*named, *map(fabric.peer, named)]
@@ -74,7 +74,7 @@ class Fault:
         times_ns = (fabric.physical.training_ns.get(port.link, 0) for port in self.darkened(fabric))
         return max(times_ns, default=0)
 
-    def classify(self, stall_limit_ns: int) -> FaultClass | Effect:
+    def classify(self, stall_limit_ns: int) -> FaultClass | Severity:
         if self.action.effect != "dead":
             return self.action.effect
         if self.duration_ns is None:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from testbed.errors import FieldError, at_field, quote
 from testbed.fabric.graph import Fabric, Link, Port
 from testbed.fabric.rails import cabled_rails
-from testbed.faults.actions import Cross, Restart, SiftFlows, SiftLong
+from testbed.faults.actions import DropFlows, DropOversize, Restart, SwapCables
 from testbed.faults.fault import Fault
 from testbed.faults.targets import link_names
 from testbed.spec import ghosts as spec
@@ -15,7 +15,7 @@ from testbed.spec.limits import FLOW_CLASSES
 from testbed.spec.units import TIME
 
 
-def ghostly(source: spec.Ghostly, fabric: Fabric) -> Fault:
+def ghostly(source: spec.FabricFault, fabric: Fabric) -> Fault:
     """The fault that `source` repeats, without its times."""
     match source:
         case spec.BlackHole():
@@ -24,12 +24,12 @@ def ghostly(source: spec.Ghostly, fabric: Fabric) -> Fault:
             _port(fabric, source.link, "link")
             if source.mtu >= fabric.mtu:
                 raise FieldError(f"must be below the topology's mtu of {fabric.mtu}", "mtu")
-            return Fault("mtu", source.link, "rx", action=SiftLong(source.mtu))
+            return Fault("mtu", source.link, "rx", action=DropOversize(source.mtu))
         case spec.Swap():
             if _port(fabric, source.link, "link").link is _port(fabric, source.other, "with").link:
                 raise FieldError("this is the same cable; name another", "with")
             names = (source.link, source.other)
-            return Fault("swap", " with ".join(names), None, action=Cross(), group=names)
+            return Fault("swap", " with ".join(names), None, action=SwapCables(), group=names)
         case spec.Reboot():
             _check_switch(fabric, source.node)
             return Fault("reboot", source.node, whole_node=True, action=Restart())
@@ -44,14 +44,14 @@ def ghostly(source: spec.Ghostly, fabric: Fabric) -> Fault:
 def unprogrammed(reboot: Fault, for_ns: int, fabric: Fabric) -> Fault:
     """The black hole that a switch is, from when its links work until it has routes."""
     at_ns = reboot.at_ns + (reboot.duration_ns or 0) + reboot.training_ns(fabric)
-    return Fault("blackhole", reboot.target, "tx", at_ns, for_ns, True, action=SiftFlows())
+    return Fault("blackhole", reboot.target, "tx", at_ns, for_ns, True, action=DropFlows())
 
 
 def check_swaps(faults: Iterable[Fault], fabric: Fabric) -> None:
     """`faults` are in order of onset."""
     by_link: dict[Link, list[Fault]] = defaultdict(list)
     for fault in faults:
-        for port in fault.ports(fabric) if isinstance(fault.action, Cross) else ():
+        for port in fault.ports(fabric) if isinstance(fault.action, SwapCables) else ():
             by_link[port.link].append(fault)
     for link, swaps in by_link.items():
         for one, after in pairwise(swaps):
@@ -61,7 +61,7 @@ def check_swaps(faults: Iterable[Fault], fabric: Fabric) -> None:
 
 
 def _black_hole(source: spec.BlackHole, fabric: Fabric) -> Fault:
-    sift = SiftFlows(round(source.flows * FLOW_CLASSES))
+    sift = DropFlows(round(source.flows * FLOW_CLASSES))
     if source.node is not None:
         _check_switch(fabric, source.node)
         return Fault("blackhole", source.node, "tx", whole_node=True, action=sift)

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable
 from testbed.errors import FieldError, at_field, did_you_mean, quote
 from testbed.fabric.graph import Fabric
 from testbed.fabric.placement import check_host
-from testbed.faults.actions import MOST_DEFECTS, Spoil
+from testbed.faults.actions import GpuDefect
 from testbed.faults.fault import Fault
 from testbed.spec.hosts import BitFlip, Ecc, HostFault, Miscompute, Nan, Straggler
+from testbed.spec.limits import GPU_DEFECTS
 
 _DAY_S = 24 * 3600
 
@@ -27,22 +28,22 @@ def defect(source: HostFault, fabric: Fabric, trainers: Collection[str], seed: i
             raise FieldError(f"{quote(source.node)} is neither in the job nor a spare; {hint}")
     match source:
         case Straggler():
-            spoil = Spoil(seed, amount=source.factor)
+            spoil = GpuDefect(seed, amount=source.factor)
         case BitFlip():
-            spoil = Spoil(seed, amount=source.bit, ratio=source.ratio or 0)
+            spoil = GpuDefect(seed, amount=source.bit, ratio=source.ratio or 0)
         case Nan() | Miscompute():
-            spoil = Spoil(seed, ratio=source.ratio or 0)
+            spoil = GpuDefect(seed, ratio=source.ratio or 0)
         case Ecc():
-            spoil = Spoil(seed, amount=source.rate / _DAY_S)
+            spoil = GpuDefect(seed, amount=source.rate / _DAY_S)
     return Fault(source.kind, source.node, None, whole_node=True, action=spoil, group=())
 
 
 def check_defects(faults: Iterable[Fault], fabric: Fabric) -> None:
-    defects = [fault for fault in faults if isinstance(fault.action, Spoil)]
+    defects = [fault for fault in faults if isinstance(fault.action, GpuDefect)]
     changes = [(t, sign, f.target) for f in defects for t, sign in ((f.at_ns, 1), (f.end_ns, -1))]
     in_force = Counter[str]()
     for _, sign, host in sorted(changes):
         in_force[host] += sign
-        if in_force[host] > MOST_DEFECTS:
-            message = f"past the limit of {MOST_DEFECTS} faults at once in {host}'s accelerator"
+        if in_force[host] > GPU_DEFECTS:
+            message = f"past the limit of {GPU_DEFECTS} faults at once in {host}'s accelerator"
             raise FieldError(f"{message}; give them a duration")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from testbed.errors import at_field
 from testbed.fabric.graph import Fabric
 from testbed.fabric.physical import Queueing, check_depth
-from testbed.faults.actions import Misset
+from testbed.faults.actions import SetQueue
 from testbed.faults.fault import Fault
 from testbed.spec.congestion import Queue
 
@@ -15,10 +15,10 @@ def misset(source: Queue, fabric: Fabric) -> Fault:
     with at_field("link"):
         fabric.port(source.link)
     check_depth(source.depth, fabric, "depth")
-    action = Misset(Queueing(source.depth, source.ecn))
+    action = SetQueue(Queueing(source.depth, source.ecn))
     return Fault("queue", source.link, source.direction, action=action)
 
 
 def needs_marking(fabric: Fabric, faults: Iterable[Fault]) -> bool:
-    misset = [fault.action.queueing for fault in faults if isinstance(fault.action, Misset)]
+    misset = [fault.action.queueing for fault in faults if isinstance(fault.action, SetQueue)]
     return any(queue.marks for queue in (*fabric.physical.queues.values(), *misset))

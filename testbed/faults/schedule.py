@@ -24,11 +24,11 @@ from testbed.spec import limits
 from testbed.spec.congestion import Congesting, Elephant, Incast, Queue
 from testbed.spec.draw import Draw
 from testbed.spec.faults import Cpu, Fail, FaultSource, Flap, Pause, Random, Saturate
-from testbed.spec.ghosts import Ghostly, Reboot
+from testbed.spec.ghosts import FabricFault, Reboot
 from testbed.spec.hosts import HostFault
 from testbed.spec.impairments import Ber, Steady
 from testbed.spec.replay import Replay
-from testbed.spec.spell import OpenSpell
+from testbed.spec.timed_fault import OpenEndedFault
 from testbed.spec.units import TIME
 
 Schedule = tuple[Fault, ...]
@@ -70,7 +70,7 @@ class Scheduler:
             return self._fail(source)
         if isinstance(source, Flap | Pause | Cpu | Saturate | Congesting):
             return self._repeats(source)
-        if isinstance(source, Ghostly):
+        if isinstance(source, FabricFault):
             return self._ghostly(source)
         if isinstance(source, Replay):
             return self._replay(source, seed)
@@ -108,7 +108,7 @@ class Scheduler:
         for at_ns in self._onsets(source):
             yield replace(fault, at_ns=at_ns, duration_ns=source.duration)
 
-    def _ghostly(self, source: Ghostly) -> Iterator[Fault]:
+    def _ghostly(self, source: FabricFault) -> Iterator[Fault]:
         timeless = ghostly(source, self.fabric)
         for at_ns in self._onsets(source):
             yield (fault := replace(timeless, at_ns=at_ns, duration_ns=source.duration))
@@ -131,7 +131,7 @@ class Scheduler:
             fault = defect(source, self.fabric, self.trainers, stream.getrandbits(64))
             yield replace(fault, at_ns=at_ns, duration_ns=source.duration)
 
-    def _onsets(self, source: OpenSpell) -> Iterator[int]:
+    def _onsets(self, source: OpenEndedFault) -> Iterator[int]:
         for at_ns in source.onsets:
             self._check_onset(at_ns, "repeat")
             yield at_ns

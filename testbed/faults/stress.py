@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric, Link
-from testbed.faults.actions import Burn, Pause, Saturate
+from testbed.faults.actions import CpuLoad, Pause, Saturate
 from testbed.faults.fault import Fault
 from testbed.faults.targets import link_names
 from testbed.spec import faults as spec
@@ -23,7 +23,7 @@ def stress(source: spec.Pause | spec.Cpu | spec.Saturate, fabric: Fabric) -> Fau
         return Fault("pause", source.node, source.scope, whole_node=True, action=pause, group=())
     if isinstance(source, spec.Cpu):
         target = f"cores: {source.cores or 'all'}"
-        return Fault("cpu", target, None, action=Burn(source.cores), group=())
+        return Fault("cpu", target, None, action=CpuLoad(source.cores), group=())
     with at_field("links"):
         links = dict.fromkeys(fabric.port(name).link for name in link_names(source.links, fabric))
         _check_frames(links, fabric)
@@ -34,11 +34,11 @@ def stress(source: spec.Pause | spec.Cpu | spec.Saturate, fabric: Fabric) -> Fau
 
 def check_load(faults: Iterable[Fault], fabric: Fabric) -> None:
     """The limits hold for all that are in force together."""
-    loads = [fault for fault in faults if isinstance(fault.action, Burn | Saturate)]
+    loads = [fault for fault in faults if isinstance(fault.action, CpuLoad | Saturate)]
     changes = [(t_ns, sign, f) for f in loads for t_ns, sign in ((f.at_ns, 1), (f.end_ns, -1))]
     loops, filled = 0, Counter[Link]()
     for _, sign, fault in sorted(changes, key=lambda change: change[:2]):
-        if isinstance(fault.action, Burn):
+        if isinstance(fault.action, CpuLoad):
             loops += sign * (fault.action.cores or _USUAL_CORES)
             if loops > limits.BUSY_CORES:
                 raise FieldError(f"past the limit of {limits.BUSY_CORES} busy loops at once")

@@ -7,7 +7,7 @@ from itertools import cycle
 
 import numpy as np
 
-from testbed.fleet import telling
+from testbed.fleet import render
 from testbed.fleet.costs import all_jobs, year
 from testbed.fleet.inputs import Inputs
 from testbed.fleet.remedies import Remedy
@@ -24,10 +24,10 @@ def page(study: Study) -> str:
     figures = [_by_size(study), _by_interval(study)]
     return template("fleet.html").render(
         gpus=f"{study.inputs.gpus:,}",
-        finding=telling.finding(study),
-        facts=telling.facts(study),
-        grids=telling.grids(study),
-        sources=telling.sources(study, defaults=True),
+        finding=render.finding(study),
+        facts=render.facts(study),
+        grids=render.grids(study),
+        sources=render.sources(study, defaults=True),
         figures=figures,
         data={"figures": list(map(asdict, figures))},
         plotly=plotly(),

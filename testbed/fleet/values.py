@@ -13,6 +13,7 @@ from testbed.errors import InputError, did_you_mean, quote
 from testbed.fleet.inputs import ABOUT, DAY_S, YEAR_S, About, Inputs, option
 from testbed.spec import document
 from testbed.spec.units import TIME, Dimension, Ratio, S
+from testbed.text.durations import format_duration
 
 Origin = Literal["assumed", "given", "measured"]
 
@@ -92,7 +93,7 @@ def show(name: str, amount: Any) -> str:
     if amount is None or amount == ():
         return ABOUT[name].choices[0]
     if kind == "time":
-        return show_time(amount)
+        return format_duration(amount * S, "setting")
     if kind in ("counts", "words"):
         return ",".join(map(str, amount))
     return (
@@ -104,16 +105,6 @@ def show(name: str, amount: Any) -> str:
         if amount >= 100
         else f"{amount:.3g}"
     )
-
-
-def show_time(seconds: float) -> str:
-    if seconds == math.inf:
-        return "never"
-    scales = ((5400, 3600, "h"), (120, 60, "min"), (1, 1, "s"), (0, 1e-3, "ms"))
-    amount, unit = next(
-        (seconds / scale, unit) for least, scale, unit in scales if seconds >= least
-    )
-    return f"{amount:.0f}{unit}" if amount >= 100 else f"{amount:.3g}{unit}"
 
 
 def _as_text(about: About, written: Any) -> str:
@@ -166,7 +157,9 @@ def _amount(about: About, text: str) -> float:
         amount = _number(text, whole=about.kind != "number")
     if not about.least <= amount <= about.most:
         side, limit = ("below", about.least) if amount < about.least else ("past", about.most)
-        unit = {"time": show_time(limit), "share": f"{100 * limit:.3g}%"}.get(about.kind)
+        unit = {"time": format_duration(limit * S, "setting"), "share": f"{100 * limit:.3g}%"}.get(
+            about.kind
+        )
         raise ValueError(f"{quote(text)} is {side} the limit of {unit or f'{limit:,.0f}'}")
     return amount
 

@@ -18,7 +18,7 @@ from testbed.health.methods.modules import modules
 from testbed.health.methods.placement import placement
 from testbed.health.observed import Observed
 from testbed.health.pace import Episode, Pace
-from testbed.health.signs import TOGETHER_NS, TROUBLES, Sign, Trouble, seconds
+from testbed.health.signs import TOGETHER_NS, TROUBLES, Sign, Trouble, moment
 
 _OF_A_DEAD_NODE = ("link-down", "loss", "slow-link", "congestion", "delay")
 
@@ -129,7 +129,7 @@ class Diagnosis:
         for it in self.seen.all(journal.Remedy):
             if it.target == culprit:
                 why = f": {it.refused}" if it.refused else ""
-                yield f"at {seconds(it.t_ns)}, {it.policy} was {it.outcome}{why}"
+                yield f"at {moment(it.t_ns)}, {it.policy} was {it.outcome}{why}"
 
 
 def _longest(episodes: list[Episode]) -> str:

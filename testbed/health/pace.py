@@ -9,7 +9,8 @@ import numpy as np
 
 from testbed import journal
 from testbed.health.observed import Observed
-from testbed.health.signs import milliseconds, seconds
+from testbed.health.signs import moment
+from testbed.text.durations import format_duration
 
 _RUN, _SLOWED, _STALLED = 5, 1.15, 2.5
 """The median of so many steps is this many times the baseline's; or one step is."""
@@ -70,12 +71,12 @@ class Pace:
         return next((end.t_ns for end in ends if end.reason), self._seen.end_ns)
 
     def _slowed(self, from_ns: int, factor: float) -> str:
-        usual, now = milliseconds(self._usual_ns), milliseconds(factor * self._usual_ns)
-        return f"{self._steps} slowed at {seconds(from_ns)}, from {usual} to {now}"
+        usual, now = format_duration(self._usual_ns), format_duration(factor * self._usual_ns)
+        return f"{self._steps} slowed at {moment(from_ns)}, from {usual} to {now}"
 
     def _stalled(self, from_ns: int, factor: float) -> str:
-        length = milliseconds(factor * self._usual_ns)
-        return f"{self._steps} stalled at {seconds(from_ns)}, for {length}"
+        length = format_duration(factor * self._usual_ns)
+        return f"{self._steps} stalled at {moment(from_ns)}, for {length}"
 
 
 Paces = dict[str, Pace]

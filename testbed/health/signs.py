@@ -3,6 +3,8 @@
 import math
 from typing import Literal, NamedTuple, get_args
 
+from testbed.text.durations import format_duration
+
 Trouble = Literal[
     "node-down",
     "miswired",
@@ -37,12 +39,9 @@ class Sign(NamedTuple):
     """For a node that was down, when it was back."""
 
 
-def seconds(t_ns: float) -> str:
-    return f"{max(0, t_ns) / 1e9:.1f} s"
-
-
-def milliseconds(ns: float) -> str:
-    return f"{ns / 1e6:,.{1 if ns < 10**7 else 0}f} ms"
+def moment(t_ns: float) -> str:
+    """A time in a trial, as text. Whatever came before time zero is given as time zero."""
+    return format_duration(max(0, t_ns))
 
 
 def kibibytes(size_bytes: float) -> str:

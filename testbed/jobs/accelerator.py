@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from testbed.jobs.collectives import Buffer
-from testbed.lab.accelerators import Defect, Defects
+from testbed.runtime.gpu_defects import Defect, Defects
 
 _WRONG_ELEMENTS, _WRONG_BY = 64, 0.05  # one tile of a result, by this much of a typical element
 _HEALTHY_ERRORS_PER_S = 0.2

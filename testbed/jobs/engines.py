@@ -10,7 +10,7 @@ from typing import NamedTuple
 from testbed.jobs import mpirun
 from testbed.jobs.rank import run_steps
 from testbed.jobs.settings import World
-from testbed.lab.site import Site
+from testbed.runtime.site import Site
 
 
 class Ranks(NamedTuple):

@@ -15,7 +15,7 @@ import torch.distributed as dist
 
 from testbed.jobs.collectives import Buffer, Transfer, room_for_result
 from testbed.jobs.settings import World
-from testbed.lab.tools import SCRATCH
+from testbed.runtime.environment import SCRATCH
 
 _NEVER = timedelta(days=1)  # the launcher enforces stall_limit, alike on every engine
 

@@ -13,8 +13,8 @@ from testbed.jobs.launching import record, run_as_launcher
 from testbed.jobs.rank import reports_pipe
 from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
-from testbed.lab.kernel.priority import JOB_NICENESS
-from testbed.lab.program import Program
+from testbed.linux.priority import JOB_NICENESS
+from testbed.runtime.program import Program
 
 
 class Launcher:

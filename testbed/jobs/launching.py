@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Literal, NoReturn
 
 from testbed import journal
-from testbed.lab.kernel import processes
-from testbed.lab.program import Program, leave
+from testbed.linux import processes
+from testbed.runtime.program import Program, leave
 
 
 def run_as_launcher(run: Callable[[Program], None]) -> NoReturn:

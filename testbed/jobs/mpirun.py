@@ -12,8 +12,8 @@ from pathlib import Path
 
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.jobs.settings import World
-from testbed.lab.site import Site, address_device
-from testbed.lab.tools import SCRATCH, python_command
+from testbed.runtime.environment import SCRATCH, python_command
+from testbed.runtime.site import Site, address_device
 
 _SHELL = """#!/bin/sh
 host=$1; shift

@@ -12,7 +12,7 @@ from testbed import journal
 from testbed.jobs.collectives import Engine, Payload
 from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.spread import over_rails
-from testbed.lab.tools import SCRATCH
+from testbed.runtime.environment import SCRATCH
 
 
 def reports_pipe(job: JobSettings) -> Path:

@@ -14,7 +14,7 @@ from testbed.fabric.routes import Router
 from testbed.jobs.collectives import Buffer, Engine, Transfer
 from testbed.jobs.settings import World
 from testbed.jobs.steering import PROBE_SHARE, UNFINISHED, Steering, usable_rails
-from testbed.lab.bulletin import Bulletin
+from testbed.runtime.host_view import HostView
 
 Collective = Callable[[Buffer], Buffer]
 """Runs one over the rails, all at once."""
@@ -46,7 +46,7 @@ class _Steered:
     def __init__(self, world: World, rank: int, engine: Engine, report: Report) -> None:
         self._world, self._rank, self._engine, self._report = world, rank, engine, report
         self._router = Router(world.fabric)
-        self._bulletin = Bulletin(world.fabric, world.job.hosts[rank])
+        self._bulletin = HostView(world.fabric, world.job.hosts[rank])
         self._edition: int | None = None
         self._steering = Steering(world.rails)
         self._ballot = np.zeros((2, world.rails), np.float32)

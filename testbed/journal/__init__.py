@@ -23,7 +23,7 @@ from testbed.journal.telemetry import Remedy as Remedy
 FORMAT = 1
 
 State = Literal["up", "down"]
-Effect = Literal["dead", "degraded", "stress"]
+Severity = Literal["dead", "degraded", "stress"]
 """What a fault makes of its links. Under stress they stay healthy."""
 Transfer = Literal["ledger", "retry"]
 Ending = Literal[
@@ -86,7 +86,7 @@ class Fault(Event):
     phase: Literal["start", "end"]
     links: list[str]
     nodes: list[str]
-    effect: Effect = "dead"
+    effect: Severity = "dead"
     kind: str | None = None
     mode: str | None = None
     target: str | None = None

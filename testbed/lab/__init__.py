@@ -1,1 +1,1 @@
-"""The live network. It exists in namespaces of its own, and ends with the process that asked."""
+"""A lab's life: its sandbox, the supervisor that owns it, and the client that drives it."""

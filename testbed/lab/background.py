@@ -7,8 +7,9 @@ import threading
 from contextlib import ExitStack, suppress
 from typing import IO, Self
 
+from testbed.dataplane.backends import Launch
 from testbed.errors import MachineError, printable
-from testbed.lab.command import Command, Launch
+from testbed.lab.command import Command
 
 _WHOLE_PIPE = 1 << 20
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from testbed.errors import InputError, MachineError
-from testbed.lab.kernel.ring import RETIRE_MS, Frame, Ring
+from testbed.linux.packet_ring import RETIRE_MS, Frame, Ring
 
 WHOLE = 65_535
 

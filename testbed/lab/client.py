@@ -10,22 +10,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any, cast
 
 from testbed import journal
+from testbed.dataplane.backends import NETNS, BackendChoice, Launch, selection
 from testbed.errors import MachineError
 from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Fault, Timetable
+from testbed.inject.impair.mechanisms import Lacks
 from testbed.lab import control
-from testbed.lab.backends import NETNS, Choice, choosing
 from testbed.lab.background import Background, memory_file
 from testbed.lab.capture import WHOLE, Tap
-from testbed.lab.child import last_words
-from testbed.lab.command import Launch
-from testbed.lab.impair.means import Lacks
-from testbed.lab.kernel.fib import Tcp
-from testbed.lab.tools import python_command, python_environment
+from testbed.linux.fib import Tcp
+from testbed.runtime.child import last_words
+from testbed.runtime.environment import python_command, python_environment
 from testbed.spec import limits
 
 if TYPE_CHECKING:
-    from testbed.lab.desk import Healed, Injection
+    from testbed.inject.live_schedule import Healed, Injection
 
 Mechanisms = dict[str, str]
 
@@ -34,7 +33,7 @@ _LONGEST_TRAINING_S = 60
 _BUILD_S_PER_LINK = 0.25
 
 
-class Remote:
+class LabClient:
     """The controls of a running lab. Its owner can take them up from any process, by its name."""
 
     def __init__(self, name: str) -> None:
@@ -111,7 +110,7 @@ class Remote:
     def launch(
         self, name: str, module: str, settings: object, *, acts_for_nodes: bool = False
     ) -> None:
-        """Start a `testbed.lab.program.Program`. One that acts for nodes is told when one fails."""
+        """Start a `Program` in the lab. One that acts for nodes is told when one fails."""
         self._call("launch", name, module, settings, acts_for_nodes)
 
     def wait_ready(self, name: str, timeout_s: float = 60) -> Mechanisms:
@@ -162,7 +161,7 @@ class Remote:
         return "the lab has ended"
 
 
-class Lab(Remote):
+class OwnedLab(LabClient):
     """A lab that this process started, with `open_lab`."""
 
     def __init__(self, name: str, spool: IO[bytes], output: IO[bytes]) -> None:
@@ -194,22 +193,22 @@ class Lab(Remote):
 def open_lab(
     fabric: Fabric,
     tcp: Tcp | None = None,
-    backend: Choice = NETNS,
+    backend: BackendChoice = NETNS,
     name: str | None = None,
     expected: Mapping[str, str] | None = None,
-) -> Iterator[Lab]:
+) -> Iterator[OwnedLab]:
     """Bring a fabric up. Nothing of it outlives the block, or this process.
 
     The modules of the programs that are `expected`, by name, start loading in the meantime.
     """
     if sys.platform != "linux":
         raise MachineError("a lab needs Linux; run it in a Linux virtual machine")
-    choosing.require(backend)
+    selection.require(backend)
     with ExitStack() as stack:
         spool, output = stack.enter_context(memory_file()), stack.enter_context(memory_file())
         name, identity = name or secrets.token_hex(6), secrets.token_hex(6)
         with control.listen(name) as listener, _appender(spool) as appender:
-            lab = Lab(name, spool, output)
+            lab = OwnedLab(name, spool, output)
             stack.callback(lab.close)
             fds = (listener.fileno(), appender.fileno())
             keeper = subprocess.Popen(

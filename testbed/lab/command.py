@@ -5,19 +5,11 @@ import signal
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
+from testbed.dataplane.backends import Launch
 from testbed.errors import InputError, MachineError
 from testbed.lab import control
-
-
-class Launch(NamedTuple):
-    command: Sequence[str]
-    environment: dict[str, str] | None = None
-    """The lab's own by default, as is `folder`. A container has its image's, whatever is given."""
-    folder: str | None = None
-    terminal: bool = False
-    """Its standard input is a terminal that it is to control."""
 
 
 def callers() -> tuple[dict[str, str], str | None]:

@@ -17,9 +17,9 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from testbed.lab.kernel import namespaces as ns
-from testbed.lab.kernel import processes
-from testbed.lab.tools import SCRATCH
+from testbed.linux import namespaces as ns
+from testbed.linux import processes
+from testbed.runtime.environment import SCRATCH
 
 _WALLS = ns.NET | ns.MOUNT | ns.UTS | ns.IPC | ns.PID
 _NOT_ALLOWED = (
@@ -43,9 +43,9 @@ def main() -> NoReturn:
         os.close(listener_fd)
         _keep(init, caller_gone)
         if backend == "docker":  # containers are the engine's children, and not init's
-            from testbed.lab.backends import engine
+            from testbed.dataplane.backends import docker_engine
 
-            engine.sweep(name)
+            docker_engine.sweep(name)
         os._exit(0)
 
     processes.die_with_parent()

@@ -1,4 +1,4 @@
-"""The process that owns a lab. It serves the calls of `testbed.lab.client.Lab`, by name.
+"""The process that owns a lab. It serves the calls of `testbed.lab.client.OwnedLab`, by name.
 
 It imports little until it must, so that the programs that it summons can start loading at once.
 """
@@ -16,19 +16,18 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from testbed.errors import InputError, MachineError
 from testbed.lab import control
-from testbed.lab.child import Child
+from testbed.runtime.child import Child
 
 if TYPE_CHECKING:
+    from testbed.dataplane.backends import BackendChoice, Launch, Process
     from testbed.fabric.graph import Fabric
     from testbed.faults.fault import Fault, Timetable
+    from testbed.inject.assembly import FaultInjection
+    from testbed.inject.impair.mechanisms import Lacks
+    from testbed.inject.live_schedule import Healed, Injection
     from testbed.journal import Traffic
-    from testbed.lab.backends import Choice, Process
-    from testbed.lab.command import Launch
-    from testbed.lab.desk import Healed, Injection
-    from testbed.lab.impair.means import Lacks
-    from testbed.lab.kernel.fib import Tcp
-    from testbed.lab.program import Power
-    from testbed.lab.rig import Rig
+    from testbed.linux.fib import Tcp
+    from testbed.runtime.program import Power
 
 _MODULES = "a lab needs the kernel modules veth, sch_htb, sch_ingress, cls_u32 and act_mirred"
 _ADVICE = {
@@ -47,7 +46,7 @@ class Supervisor:
         self._about = b""
         self._children: dict[str, Child] = {}
         self._acting_for_nodes: list[Child] = []
-        self._rigged: Rig | None = None
+        self._rigged: FaultInjection | None = None
         self._rigging = threading.Lock()
         self._watching = False
 
@@ -72,7 +71,7 @@ class Supervisor:
 
     def _run(self, channel: control.Channel, node: str, launch: Launch) -> None:
         """This thread ends with the command, so it does not matter where it is left."""
-        from testbed.lab.attendant import attend
+        from testbed.lab.signals import attend
 
         stdio = control.receive_descriptors(channel)
         try:
@@ -92,11 +91,13 @@ class Supervisor:
     def _start_command(self, node: str, launch: Launch, stdio: list[int]) -> Process:
         return self._backend.run(self._site.fabric.node(node).name, launch, stdio)
 
-    def build(self, fabric: Fabric, tcp: Tcp, backend: Choice, light: bool) -> dict[str, str]:
-        from testbed.lab import network
-        from testbed.lab.backends import choosing
+    def build(
+        self, fabric: Fabric, tcp: Tcp, backend: BackendChoice, light: bool
+    ) -> dict[str, str]:
+        from testbed.dataplane import network
+        from testbed.dataplane.backends import selection
 
-        self._backend = choosing.make(backend, self._name, self._outside_proc)
+        self._backend = selection.make(backend, self._name, self._outside_proc)
         try:
             self._network = network.build(fabric, tcp, self._backend, light=light)
         except OSError as error:
@@ -144,8 +145,8 @@ class Supervisor:
 
     def tap(self, link: str, snaplen: int) -> control.Sockets:
         """What a port sends is taken as it enters the cable: BPF sends past the port's taps."""
-        from testbed.lab.cable import middle_index
-        from testbed.lab.kernel.ring import open_ring
+        from testbed.dataplane.cable import middle_index
+        from testbed.linux.packet_ring import open_ring
 
         port = self._site.fabric.port(link)
         with self._rig().timers.lock:
@@ -195,13 +196,15 @@ class Supervisor:
     def traffic(self) -> Traffic:
         return self._rig().traffic()
 
-    def _rig(self) -> Rig:
+    def _rig(self) -> FaultInjection:
         """Made when first needed, since it takes as long to import as a small lab to build."""
-        from testbed.lab.rig import Rig
+        from testbed.inject.assembly import FaultInjection
 
         with self._rigging:
             if self._rigged is None:
-                self._rigged = Rig(self._network, self._backend, self._journal_fd, self._announce)
+                self._rigged = FaultInjection(
+                    self._network, self._backend, self._journal_fd, self._announce
+                )
         return self._rigged
 
     def _announce(self, power: Power) -> None:

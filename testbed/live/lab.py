@@ -14,15 +14,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 from testbed import journal
+from testbed.dataplane.backends import Launch
 from testbed.errors import FieldError, InputError, MachineError
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.fabric.graph import Fabric
+from testbed.inject.live_schedule import Healed, Injection
 from testbed.lab import directory
 from testbed.lab.background import Background
 from testbed.lab.capture import WHOLE, Capture
-from testbed.lab.client import Mechanisms, Remote
-from testbed.lab.command import Launch, callers
-from testbed.lab.desk import Healed, Injection
+from testbed.lab.client import LabClient, Mechanisms
+from testbed.lab.command import callers
 from testbed.spec import limits
 from testbed.spec.written import Written, as_reference
 
@@ -55,7 +56,7 @@ class Status:
 
 
 class Lab:
-    def __init__(self, remote: Remote, about: About | None = None) -> None:
+    def __init__(self, remote: LabClient, about: About | None = None) -> None:
         if (about := about or cast(About | None, remote.about())) is None:
             raise MachineError("that lab is still starting; try again in a moment")
         self.name = directory.name_of(remote.name)
@@ -147,4 +148,4 @@ class Lab:
 
 def attach(name: str | None = None) -> Lab:
     """Take up a lab of this user's that is already running. Letting go does not end it."""
-    return Lab(Remote(directory.find(name)))
+    return Lab(LabClient(directory.find(name)))

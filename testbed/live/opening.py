@@ -8,17 +8,17 @@ from typing import Any
 from testbed.campaign import doctor
 from testbed.campaign.monitoring import COLLECTOR
 from testbed.campaign.plan import make_plan
+from testbed.dataplane.backends import BackendChoice, Kind
 from testbed.errors import MachineError
 from testbed.exporter import serving
 from testbed.exporter.follower import Follower
 from testbed.fabric.graph import Fabric
 from testbed.journal import Optics
 from testbed.lab import client, directory
-from testbed.lab.backends import Choice, Kind
-from testbed.lab.kernel.fib import Tcp
+from testbed.linux.fib import Tcp
 from testbed.live.lab import About, Lab
 from testbed.monitor.collector import CollectorSettings
-from testbed.node.station import NodeSettings
+from testbed.node.node import NodeSettings
 from testbed.spec import limits
 from testbed.spec.load import load_lab
 from testbed.spec.units import S
@@ -32,7 +32,7 @@ _LEAST_INTERVAL_NS, _READINGS_PER_S = 2 * S, 20
 class OpenedLab(Lab):
     """A live lab, as whoever opened it has it."""
 
-    def __init__(self, remote: client.Remote, about: About, metrics_url: str | None) -> None:
+    def __init__(self, remote: client.LabClient, about: About, metrics_url: str | None) -> None:
         super().__init__(remote, about)
         self.metrics_url = metrics_url
 
@@ -66,7 +66,7 @@ def open_lab(
     with ExitStack() as stack:
         endpoint = stack.enter_context(serving(metrics))
         lab = stack.enter_context(
-            client.open_lab(plan.fabric, tcp, Choice(backend, image), address)
+            client.open_lab(plan.fabric, tcp, BackendChoice(backend, image), address)
         )
         chosen = plan.detectors[written.name]
         if not idle:
@@ -84,7 +84,7 @@ def open_lab(
         yield OpenedLab(lab, about, endpoint.url if endpoint else None)
 
 
-def _start_telemetry(lab: client.Lab, fabric: Fabric) -> int:
+def _start_telemetry(lab: client.OwnedLab, fabric: Fabric) -> int:
     """Returns the interval once every port has been read, so that no fault comes before day one."""
     interval_ns = max(_LEAST_INTERVAL_NS, 2 * len(fabric.links) * S // _READINGS_PER_S)
     lab.launch("telemetry", COLLECTOR, CollectorSettings(interval_ns), acts_for_nodes=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from testbed import journal
 from testbed.analysis import beliefs
+from testbed.dataplane.by_hand.watch import BY_HAND
 from testbed.fabric.graph import Fabric, Link
-from testbed.lab.watch import BY_HAND
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ from typing import NamedTuple
 from testbed import journal
 from testbed.fabric.graph import Port
 from testbed.journal.telemetry import Policy
-from testbed.lab.kernel import state
-from testbed.lab.kernel.netlink import Netlink
-from testbed.lab.modules import Modules
-from testbed.lab.orders import Orders
-from testbed.lab.program import Program, leave
+from testbed.linux import port_state
+from testbed.linux.netlink import Netlink
 from testbed.monitor.drainer import Drainer
 from testbed.monitor.rounds import Rounds
 from testbed.monitor.sensor import Sensor
+from testbed.runtime.drain_orders import DrainOrders
+from testbed.runtime.optical_modules import OpticalModules
+from testbed.runtime.program import Program, leave
 
 _JITTER = 0.2  # of the interval
 
@@ -38,8 +38,8 @@ class CollectorSettings:
 class _Row(NamedTuple):
     port: Port
     t_ns: int
-    counts: state.PortCounts
-    queue: state.QueueCounts
+    counts: port_state.PortCounts
+    queue: port_state.QueueCounts
     speed_bps: int
 
 
@@ -54,11 +54,11 @@ class Collector:
         for node, namespace in self._site.namespaces.items():
             with namespace.entered():
                 self._netlink[node] = Netlink()
-        self._modules = Modules(fabric)
+        self._modules = OpticalModules(fabric)
         self._sensors = {port: Sensor(port, self._settings.seed) for port in ports}
         self._losses_at_start = {port: self._counts(port).carrier_losses for port in ports}
         self._drainer = Drainer(self._settings.drain) if self._settings.drain else None
-        self._orders = Orders()
+        self._orders = DrainOrders()
         self._rounds = Rounds(program)
 
     def run(self) -> None:
@@ -89,7 +89,7 @@ class Collector:
             if again:
                 counts[0] = counts[0]._replace(rx_frames=again.rx_frames, rx_bytes=again.rx_bytes)
             for port, its in zip(ports, counts, strict=True):
-                queue, rate_bps = state.queue_and_rate_bps(*self._device(port))
+                queue, rate_bps = port_state.queue_and_rate_bps(*self._device(port))
                 rows.append(_Row(port, t_ns, its, queue, rate_bps or port.link.rate_bps))
         return rows
 
@@ -119,8 +119,8 @@ class Collector:
             if self._drainer and (order := self._drainer.on_reading(port, reading)):
                 self._orders.send(order)
 
-    def _counts(self, port: Port) -> state.PortCounts:
-        return state.port_counts(*self._device(port))
+    def _counts(self, port: Port) -> port_state.PortCounts:
+        return port_state.port_counts(*self._device(port))
 
     def _device(self, port: Port) -> tuple[Netlink, int]:
         return self._netlink[port.node], self._site.ifindex[port.id]

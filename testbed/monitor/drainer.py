@@ -6,7 +6,7 @@ from testbed import journal
 from testbed.fabric.graph import Link, Port
 from testbed.health.modules import SUCCESSIVE, Histories, errors_of
 from testbed.journal.telemetry import Policy
-from testbed.lab.orders import Order
+from testbed.runtime.drain_orders import DrainOrder
 
 _CLEAR_READINGS = 8
 
@@ -19,7 +19,7 @@ class Drainer:
         """By port, for how many readings running it has been so."""
         self._ordered: set[Link] = set()
 
-    def on_reading(self, port: Port, reading: journal.Optics) -> Order | None:
+    def on_reading(self, port: Port, reading: journal.Optics) -> DrainOrder | None:
         """An order is given again for as long as it holds."""
         errors, link = errors_of(self._histories.judge(reading)), port.link
         if not reading.ber:  # a dark port counts no errors
@@ -29,10 +29,10 @@ class Drainer:
         self._clear[port.id] = (self._clear[port.id] + 1) * (not errors)
         if self._condemned[port.id] >= SUCCESSIVE:
             self._ordered.add(link)
-            return Order(
+            return DrainOrder(
                 self._policy, link.index, f"{port.node} port {port.name}: {errors[0].text}"
             )
         cleared = min(self._clear[port.id], self._clear[port.id ^ 1]) >= _CLEAR_READINGS
         if cleared and link in self._ordered and self._policy == "route-around":
-            return Order(self._policy, link.index, "its errors have cleared", lifted=True)
+            return DrainOrder(self._policy, link.index, "its errors have cleared", lifted=True)
         return None

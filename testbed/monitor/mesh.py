@@ -10,11 +10,11 @@ from random import Random as Stream
 from typing import NamedTuple
 
 from testbed import journal
-from testbed.lab.kernel import stamps
-from testbed.lab.program import Program, leave
+from testbed.linux import timestamps
 from testbed.monitor.flights import Flights
 from testbed.monitor.prober import Prober
 from testbed.monitor.rounds import Rounds
+from testbed.runtime.program import Program, leave
 
 _JITTER = 0.5  # of the interval
 _BATCH_NS = 1_000_000_000
@@ -69,7 +69,7 @@ class Mesh:
 
     def _hear_all(self) -> None:
         """Arrivals are read first and told last, so that none is ahead of its own departure."""
-        lead_ns = stamps.wall_lead_ns()
+        lead_ns = timestamps.wall_lead_ns()
         arrivals = [arrival for prober in self._probers.values() for arrival in prober.arrivals()]
         for node, prober in self._probers.items():
             for payload, wall_ns in prober.departures():

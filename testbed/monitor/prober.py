@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from testbed.detect.wire import DESTINATION
 from testbed.fabric.graph import ETHERNET_HEADER, Port
-from testbed.lab.kernel import stamps
-from testbed.lab.site import Site
+from testbed.linux import timestamps
+from testbed.runtime.site import Site
 
 ETHERTYPE = 0x88B6  # IEEE 802's second local experimental one; the detectors have the first
 PAYLOAD_BYTES = 46
@@ -34,8 +34,8 @@ class Prober:
             self._socket = socket.socket(socket.AF_PACKET, kind, socket.htons(ETHERTYPE))
         for buffer in (socket.SO_SNDBUF, socket.SO_RCVBUF):
             self._socket.setsockopt(socket.SOL_SOCKET, buffer, _BUFFER_BYTES)
-        stamps.ask_for(self._socket)
-        stamps.ask_for_departures(self._socket)
+        timestamps.ask_for(self._socket)
+        timestamps.ask_for_departures(self._socket)
 
     def send(self, port: Port, payload: bytes) -> None:
         """A port with no carrier or a full queue refuses the probe, which is then lost."""
@@ -58,5 +58,7 @@ class Prober:
     def _waiting(self, flags: int) -> Iterator[tuple[bytes, int, tuple[str, ...]]]:
         with suppress(BlockingIOError):
             while True:
-                data, ancillary, _, address = self._socket.recvmsg(FRAME_BYTES, stamps.SPACE, flags)
-                yield data, stamps.wall_ns(ancillary[0][2]), address
+                data, ancillary, _, address = self._socket.recvmsg(
+                    FRAME_BYTES, timestamps.SPACE, flags
+                )
+                yield data, timestamps.wall_ns(ancillary[0][2]), address

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from random import Random as Stream
 
 from testbed import journal
-from testbed.lab.program import Power, Program
+from testbed.runtime.program import Power, Program
 
 
 class Rounds:

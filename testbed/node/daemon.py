@@ -16,12 +16,12 @@ from dataclasses import replace
 from testbed import journal
 from testbed.fabric.graph import Link
 from testbed.fabric.routes import Router
-from testbed.lab.kernel import priority
-from testbed.lab.orders import Orders
-from testbed.lab.program import Power, Program, leave
+from testbed.linux import priority
 from testbed.node.kernel.pacing import Pacing
 from testbed.node.kernel.runtime import KernelRuntime
-from testbed.node.station import Station
+from testbed.node.node import Node
+from testbed.runtime.drain_orders import DrainOrders
+from testbed.runtime.program import Power, Program, leave
 
 _COST_EVERY_NS = 250_000_000
 _MOST_PASSES = 64  # over the sockets, before timers get their turn whatever is waiting
@@ -36,14 +36,14 @@ class Daemon:
         self._pacing = Pacing(over_delays)
         self._handlers: dict[int, Callable[[], None]] = {}
         self._watch(program.control.fileno(), self._on_control)
-        self._orders, self._refused = Orders(), set[Link]()
+        self._orders, self._refused = DrainOrders(), set[Link]()
         self._watch(self._orders.fd, self._on_orders)
         site, router = program.site, Router(program.site.fabric)
         self._stations = {
-            name: Station(name, site, router, program.settings, program.journal)
+            name: Node(name, site, router, program.settings, program.journal)
             for name in site.fabric.nodes
         }
-        self._powered: dict[str, Station] = {}
+        self._powered: dict[str, Node] = {}
         for name in self._stations:
             self._switch(Power(name))
         runtimes = [station.runtime for station in self._stations.values()]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from testbed.detect import wire
 from testbed.fabric.graph import Port
-from testbed.lab.kernel import settings, state
-from testbed.lab.kernel.netlink import Netlink
-from testbed.lab.site import Site
+from testbed.linux import port_settings, port_state
+from testbed.linux.netlink import Netlink
+from testbed.runtime.site import Site
 
 _RECEIVE_BUFFER = 4 << 20  # the kernel grants what its own limit allows
 _MOST_EVENTS = 4096  # more than the socket for link events holds
@@ -36,9 +36,9 @@ class Ports:
             # One socket for all ports, since closing one waits for an RCU grace period.
             kind = socket.SOCK_DGRAM | socket.SOCK_NONBLOCK
             self.frames = socket.socket(socket.AF_PACKET, kind, socket.htons(wire.ETHERTYPE))
-            self.link_events = Netlink(state.LINK_EVENTS | settings.ADDRESS_EVENTS)
+            self.link_events = Netlink(port_state.LINK_EVENTS | port_settings.ADDRESS_EVENTS)
             self.netlink = Netlink()
-        self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, state.BYPASS_PRIORITY)
+        self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, port_state.BYPASS_PRIORITY)
         self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
 
     def send(self, port: Port, payload: bytes) -> None:
@@ -67,16 +67,16 @@ class Ports:
             return self._start_afresh()
         events = LinkEvents([], [])
         for message in messages:
-            if port := self._by_index.get(settings.subject(message)):
-                if reading := state.carrier_event(message):
+            if port := self._by_index.get(port_settings.subject(message)):
+                if reading := port_state.carrier_event(message):
                     events.carriers.append((port, reading[1]))
-                if settings.affects_routes(message):
+                if port_settings.affects_routes(message):
                     events.reset.append(port)
         return events
 
     def carriers(self) -> list[tuple[Port, bool]]:
         return [
-            (port, bool(state.link_flags(self.netlink, index) & state.CARRIER))
+            (port, bool(port_state.link_flags(self.netlink, index) & port_state.CARRIER))
             for index, port in self._by_index.items()
         ]
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from testbed.fabric.routes import Dead, Router
 from testbed.fabric.uturns import UTurns
-from testbed.lab.bulletin import Bulletin
-from testbed.lab.kernel.fib import Fib
+from testbed.linux.fib import Fib
+from testbed.runtime.host_view import HostView
 
 
 class Response(NamedTuple):
@@ -51,7 +51,7 @@ def failover(node: str, router: Router, fib: Fib) -> Response:
     rescue = reroute(node, router, fib)
     if not router.fabric.is_host(node):
         return rescue
-    bulletin = Bulletin(router.fabric, node)
+    bulletin = HostView(router.fabric, node)
 
     def act(dead: Dead) -> bool:
         changed = rescue.act(dead)

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple, Protocol
 
 from testbed.fabric.graph import Port
-from testbed.lab.program import Power
+from testbed.runtime.program import Power
 
 
 class Listener(Protocol):

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from testbed.detect.machine import Identifying, Machine, Start
 from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.graph import Port
-from testbed.lab.program import Power
 from testbed.node.pace import Pace
 from testbed.node.runtime import Listener, Usage, port_stream
+from testbed.runtime.program import Power
 
 
 class UserRuntime:

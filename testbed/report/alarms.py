@@ -3,10 +3,11 @@
 import math
 
 from testbed.analysis.estimates import estimate
-from testbed.analysis.grid import duration
 from testbed.analysis.samples import sample, typical
 from testbed.analysis.tables import Tables
 from testbed.report.plotting import FLOOR_MS, Figure, Json, colours, text, time_axis
+from testbed.spec.units import MS
+from testbed.text.durations import format_duration
 
 
 def figure(tables: Tables) -> Figure | None:
@@ -62,7 +63,8 @@ def _trace(name: str, colour: str, points: list[tuple[float, float, str]]) -> Js
         "x": [ms for ms, _, _ in points],
         "y": [alarms for _, alarms, _ in points],
         "hovertext": [
-            text(f"{label}: {duration(ms)}, {alarms:.3g}") for ms, alarms, label in points
+            text(f"{label}: {format_duration(ms * MS)}, {alarms:.3g}")
+            for ms, alarms, label in points
         ],
         "marker": {"color": colour, "size": 12, "opacity": 0.85},
         "mode": "markers",

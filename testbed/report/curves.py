@@ -8,7 +8,6 @@ from itertools import cycle, islice
 import pandas as pd
 
 from testbed.analysis.estimates import Estimate, estimate
-from testbed.analysis.grid import duration
 from testbed.analysis.samples import sample, typical
 from testbed.analysis.tables import Tables
 from testbed.report.plotting import (
@@ -22,6 +21,8 @@ from testbed.report.plotting import (
     time_axis,
 )
 from testbed.spec.sweep import Cell, positions
+from testbed.spec.units import MS
+from testbed.text.durations import format_duration
 
 _MEASURES = {
     "detect_ms": "Detection",
@@ -110,7 +111,7 @@ def _trace(found: dict[float, Estimate], top_ms: float | None, colour: str) -> J
         below.append(max(0, y - height(least)))
         above.append(max(0, height(most) - y) if low == high else 0)
         shapes.append("x" if low == math.inf else "triangle-up" if low < high else "circle")
-        words.append(f"{duration(low) if top_ms else round(low, 2)}, from {one.count}")
+        words.append(f"{format_duration(low * MS) if top_ms else round(low, 2)}, from {one.count}")
     return {
         "x": list(found),
         "y": ys,

@@ -10,7 +10,6 @@ import pandas as pd
 
 from testbed.analysis import pairs
 from testbed.analysis.estimates import estimate
-from testbed.analysis.grid import duration
 from testbed.analysis.tables import Tables
 from testbed.report.plotting import (
     FLOOR_MS,
@@ -23,6 +22,8 @@ from testbed.report.plotting import (
     text,
     time_axis,
 )
+from testbed.spec.units import MS
+from testbed.text.durations import format_duration
 
 _MOST_DOTS, _MOST_GROUPS = 150, 24
 _CAPTION = (
@@ -82,7 +83,9 @@ def _traces(rows: pd.DataFrame, lane: int, colour: str) -> Iterator[Json]:
     yield {
         "x": dots["least"].clip(lower=FLOOR_MS).tolist(),
         "y": [round(lane + 0.5 * ((0.5 + 0.618 * n) % 1 - 0.5), 2) for n in range(len(dots))],
-        "hovertext": [text(f"{duration(ms)}: {target} in {trial}") for ms, target, trial in words],
+        "hovertext": [
+            text(f"{format_duration(ms * MS)}: {target} in {trial}") for ms, target, trial in words
+        ],
         "marker": {"color": colour, "symbol": shapes, "size": 8, "opacity": 0.7},
         "mode": "markers",
     }
@@ -90,7 +93,7 @@ def _traces(rows: pd.DataFrame, lane: int, colour: str) -> Iterator[Json]:
         yield {
             "x": [max(FLOOR_MS, median)],
             "y": [lane],
-            "hovertext": [f"median of {len(rows)}: {duration(median)}"],
+            "hovertext": [f"median of {len(rows)}: {format_duration(median * MS)}"],
             "marker": {"symbol": "line-ns", "size": 12, "line": {"color": "#222", "width": 1.5}},
             "mode": "markers",
         }

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from testbed.analysis import overview, pairs
-from testbed.analysis.finding import finding
 from testbed.analysis.gate import Gate
 from testbed.analysis.grid import Grid
+from testbed.analysis.headline import headline
 from testbed.analysis.tables import Tables
 from testbed.errors import printable
 
@@ -23,7 +23,7 @@ def summary(manifest: Mapping[str, Any], tables: Tables, gate: Gate) -> str:
     warnings = (line.removeprefix("* ") for line in overview.warnings(tables, _MOST_WARNINGS))
     blocks = [
         f"### Campaign {text(str(manifest['campaign'].get('name')))}{verdict}",
-        text(finding(tables)),
+        text(headline(tables)),
         "\n".join(
             f"- **{j.verdict.upper()}** {text(j.expectation)}: {text(j.detail)}"
             for j in gate.judgements

@@ -11,8 +11,8 @@ import jinja2
 import yaml
 
 from testbed.analysis import overview, pairs
-from testbed.analysis.finding import finding
 from testbed.analysis.gate import Gate
+from testbed.analysis.headline import headline
 from testbed.analysis.scoring import board
 from testbed.analysis.scoring.card import Card
 from testbed.analysis.tables import Tables
@@ -33,7 +33,7 @@ def page(digest: Digest, manifest: Mapping[str, Any], gate: Gate) -> str:
         campaign=yaml.safe_dump(
             manifest["campaign"], sort_keys=False, allow_unicode=True, default_flow_style=None
         ),
-        finding=finding(tables),
+        headline=headline(tables),
         gate=gate,
         wrong_sums=int(tables.trials["wrong_steps"].sum()),
         grids=overview.grids(tables),

@@ -9,11 +9,11 @@ from testbed.spec import limits
 from testbed.spec.impairments import Impairment
 from testbed.spec.model import Count, written
 from testbed.spec.physical import Depth, Threshold
-from testbed.spec.spell import OpenSpell
+from testbed.spec.timed_fault import OpenEndedFault
 from testbed.spec.units import MS, SIZE, TIME, Duration, Size
 
 
-class Background(OpenSpell):
+class Background(OpenEndedFault):
     to: str
     """The host that receives."""
     rail: Annotated[Count, Field(ge=0)] = 0

@@ -55,14 +55,14 @@ class Carrier(Named):
     kind: Literal["carrier"] = "carrier"
 
 
-class Speaking(Named):
+class ActiveDetector(Named):
     """A detector that exchanges frames with the other end."""
 
     carrier: bool = True
     """Whether it also heeds the port's carrier, as real detectors do."""
 
 
-class Heartbeat(Speaking):
+class Heartbeat(ActiveDetector):
     """A timeout on periodic frames, by BFD's rules (RFC 5880)."""
 
     kind: Literal["heartbeat"] = "heartbeat"
@@ -82,7 +82,7 @@ class Heartbeat(Speaking):
         return self
 
 
-class Phi(Speaking):
+class Phi(ActiveDetector):
     """A timeout that adapts to the gaps between the frames that it has seen."""
 
     kind: Literal["phi"] = "phi"
@@ -92,7 +92,7 @@ class Phi(Speaking):
     """The least standard deviation that it assumes; a tenth of `interval` by default."""
 
 
-class FrrBfd(Speaking):
+class FrrBfd(ActiveDetector):
     """FRR's bfdd, a process on every node."""
 
     kind: Literal["frr-bfd"] = "frr-bfd"
@@ -100,7 +100,7 @@ class FrrBfd(Speaking):
     multiplier: FrrMultiplier = 3
 
 
-class BirdBfd(Speaking):
+class BirdBfd(ActiveDetector):
     """BIRD's BFD, a process on every node."""
 
     kind: Literal["bird-bfd"] = "bird-bfd"
@@ -115,7 +115,7 @@ class BgpBfd(Model):
     multiplier: FrrMultiplier = 3
 
 
-class FrrBgp(Speaking):
+class FrrBgp(ActiveDetector):
     """FRR's bgpd, a process on every node, with an eBGP session on every link."""
 
     kind: Literal["frr-bgp"] = "frr-bgp"
@@ -134,7 +134,7 @@ class FrrBgp(Speaking):
         return self
 
 
-class Probe(Speaking):
+class Probe(ActiveDetector):
     """Probes from host to host over fixed paths. It blames the links that failed paths share."""
 
     kind: Literal["probe"] = "probe"
@@ -145,7 +145,7 @@ class Probe(Speaking):
     """The source ports tried on each path. The first one's probes are of full size."""
 
 
-class Plugin(Speaking):
+class Plugin(ActiveDetector):
     """A detector that another package provides."""
 
     kind: Literal["plugin"] = "plugin"
@@ -153,7 +153,7 @@ class Plugin(Speaking):
     options: dict[str, Any] = Field(default={})
 
 
-class Token(Speaking):
+class Token(ActiveDetector):
     """A numbered token that crosses the link and back each round. Verdicts count rounds."""
 
     kind: Literal["token"] = "token"

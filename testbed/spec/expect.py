@@ -9,8 +9,8 @@ from testbed.errors import FieldError, did_you_mean, quote
 from testbed.spec.faults import FaultClass
 from testbed.spec.impairments import Direction
 from testbed.spec.model import Model, Number
-from testbed.spec.spell import Mode
 from testbed.spec.sweep import cell
+from testbed.spec.timed_fault import Mode
 
 FaultMetric = Literal[
     "late_ms",

@@ -9,18 +9,18 @@ from testbed.errors import FieldError
 from testbed.spec import limits
 from testbed.spec.congestion import Congesting
 from testbed.spec.draw import Draw
-from testbed.spec.ghosts import Ghostly
+from testbed.spec.ghosts import FabricFault
 from testbed.spec.hosts import HostFault
 from testbed.spec.impairments import Ber, Steady
 from testbed.spec.model import Count, Model, written
 from testbed.spec.replay import Replay
-from testbed.spec.spell import Links, Mode, Outage, Spell
+from testbed.spec.timed_fault import Links, Mode, Outage, TimedFault
 from testbed.spec.units import TIME, Duration, PerDay, Ratio
 
 FaultClass = Literal["self-healing", "disruptive", "hard"]
 
 
-class Flap(Spell):
+class Flap(TimedFault):
     """A link goes down, and comes back."""
 
     kind: Literal["flap"] = "flap"
@@ -28,7 +28,7 @@ class Flap(Spell):
     mode: Mode = "carrier"
 
 
-class Pause(Spell):
+class Pause(TimedFault):
     """A node stops for a while. Its links stay healthy, and it goes on forwarding."""
 
     kind: Literal["pause"] = "pause"
@@ -37,7 +37,7 @@ class Pause(Spell):
     """`software`: its processes stop. `node`: its kernel detector and reflector stop too."""
 
 
-class Cpu(Spell):
+class Cpu(TimedFault):
     """Busy loops compete with the lab for the machine's cores."""
 
     kind: Literal["cpu"] = "cpu"
@@ -45,7 +45,7 @@ class Cpu(Spell):
     """How many loops; one for each core by default."""
 
 
-class Saturate(Spell):
+class Saturate(TimedFault):
     """Other traffic fills links to their rate, both ways."""
 
     kind: Literal["saturate"] = "saturate"
@@ -112,7 +112,7 @@ FaultSource = Annotated[
     | Saturate
     | Steady
     | Ber
-    | Ghostly
+    | FabricFault
     | Congesting
     | HostFault
     | Draw,

@@ -8,13 +8,13 @@ from testbed.errors import FieldError
 from testbed.spec.impairments import Direction
 from testbed.spec.limits import FLOW_CLASSES
 from testbed.spec.model import Count, written
-from testbed.spec.spell import Links, Mode, OpenSpell, Outage, Spell
+from testbed.spec.timed_fault import Links, Mode, OpenEndedFault, Outage, TimedFault
 from testbed.spec.units import Ratio
 
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
 
 
-class BlackHole(OpenSpell):
+class BlackHole(OpenEndedFault):
     """A switch or a link drops the hosts' packets, while detectors' frames still get through."""
 
     kind: Literal["blackhole"] = "blackhole"
@@ -36,7 +36,7 @@ class BlackHole(OpenSpell):
         return self
 
 
-class MtuMismatch(OpenSpell):
+class MtuMismatch(OpenEndedFault):
     """The first-named end has a lower MTU than its peer, and drops longer packets unannounced."""
 
     kind: Literal["mtu"] = "mtu"
@@ -44,7 +44,7 @@ class MtuMismatch(OpenSpell):
     mtu: Annotated[Count, Field(ge=68)] = 1500
 
 
-class Swap(OpenSpell):
+class Swap(OpenEndedFault):
     """The first-named ends of two cables are in each other's ports."""
 
     kind: Literal["swap"] = "swap"
@@ -52,7 +52,7 @@ class Swap(OpenSpell):
     other: str = Field(alias="with")
 
 
-class Reboot(Spell):
+class Reboot(TimedFault):
     """A switch loses its links for `duration`, and comes back knowing nothing."""
 
     kind: Literal["reboot"] = "reboot"
@@ -61,7 +61,7 @@ class Reboot(Spell):
     """For how long its ports are then up before it forwards anything."""
 
 
-class Partition(OpenSpell):
+class Partition(OpenEndedFault):
     """Every link between these nodes and the rest goes down."""
 
     kind: Literal["partition"] = "partition"
@@ -69,7 +69,7 @@ class Partition(OpenSpell):
     mode: Mode = "carrier"
 
 
-class Group(OpenSpell):
+class Group(OpenEndedFault):
     """Links that share a fate go down together: a rail, a line card, or any others."""
 
     kind: Literal["group"] = "group"
@@ -90,4 +90,4 @@ class Group(OpenSpell):
         return self
 
 
-Ghostly = BlackHole | MtuMismatch | Swap | Reboot | Partition | Group
+FabricFault = BlackHole | MtuMismatch | Swap | Reboot | Partition | Group

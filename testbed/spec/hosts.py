@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from testbed.spec.model import Count, Number, written
-from testbed.spec.spell import OpenSpell
+from testbed.spec.timed_fault import OpenEndedFault
 from testbed.spec.units import FREQUENCY, PerDay, Ratio
 
 _MOST_ERRORS = "1000000/s"
@@ -26,7 +26,7 @@ def _countable(rate: float) -> float:
 Share = Annotated[Ratio, AfterValidator(_above_zero)]
 
 
-class OnHost(OpenSpell):
+class OnHost(OpenEndedFault):
     node: str
     """One of the training job's hosts or spares."""
 

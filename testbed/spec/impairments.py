@@ -7,7 +7,7 @@ from pydantic import Field, WithJsonSchema, model_validator
 from testbed.errors import FieldError
 from testbed.spec import limits
 from testbed.spec.model import Count, Number, written
-from testbed.spec.spell import OpenSpell, Outage
+from testbed.spec.timed_fault import OpenEndedFault, Outage
 from testbed.spec.units import RATE, TIME, US, Duration, Rate, Ratio, percent
 
 Direction = Literal["both", "tx", "rx"]
@@ -18,7 +18,7 @@ BitErrorRate = Annotated[
 ]
 
 
-class Impairment(OpenSpell):
+class Impairment(OpenEndedFault):
     link: str
     direction: Direction = "both"
     """`tx`: only the frames that leave the first-named end. `rx`: only those that come to it."""

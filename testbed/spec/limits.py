@@ -10,6 +10,7 @@ CABLING_VALUES = 500_000  # in an imported YAML file, with its aliases expanded
 UNPACKED_BYTES = 64 << 20  # a workbook
 SHEET_ROWS = 200_000  # over a workbook; each cable may be listed from both ends
 NAME_LENGTH = 200
+GPU_DEFECTS = 32  # in one accelerator at once
 
 RAILS = 32
 LANES = 4  # of a modelled module

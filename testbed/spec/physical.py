@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import WithJsonSchema, WrapSerializer, WrapValidator
 
 from testbed.spec import limits
-from testbed.spec.means import Means
+from testbed.spec.mechanisms import Means
 from testbed.spec.model import Model, written
 from testbed.spec.units import SIZE, TIME, Duration, S, Size
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from testbed.spec.model import Count, Model, written
-from testbed.spec.spell import Links, Mode, Outage
+from testbed.spec.timed_fault import Links, Mode, Outage
 from testbed.spec.units import MS, Duration
 
 RECORD_BYTES = 2 << 30  # unpacked

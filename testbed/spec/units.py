@@ -14,6 +14,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, WithJsonSchema
 
 from testbed.errors import did_you_mean, quote
+from testbed.text.durations import format_duration
 
 US, MS, S = 10**3, 10**6, 10**9
 
@@ -84,13 +85,19 @@ class Dimension:
         return WithJsonSchema(text | {"examples": [self.example]})
 
 
+class _Time(Dimension):
+    def show(self, amount: float) -> str:
+        """`amount` for a person to read, rounded to three decimals."""
+        return format_duration(amount, "setting")
+
+
 def _prefixed(prefix: str) -> str:
     return " ".join(
         prefix + ending for ending in ("", "b", "bps", "b/s", "bit/s", "bits", "bits/s")
     )
 
 
-TIME = Dimension(
+TIME = _Time(
     "duration",
     "0.5s",
     {"ns": 1, "us": US, "ms": MS, "s": S, "min": 60 * S, "h": 3600 * S},
@@ -155,7 +162,10 @@ Ratio = Annotated[
     WithJsonSchema({"type": ["number", "string"], "minimum": 0, "maximum": 1, "examples": ["1%"]}),
 ]
 Duration = Annotated[
-    int, BeforeValidator(lambda v: round(TIME.parse(v))), PlainSerializer(TIME.show), TIME.schema()
+    int,
+    BeforeValidator(lambda v: round(TIME.parse(v))),
+    PlainSerializer(lambda ns: format_duration(ns, "exact")),
+    TIME.schema(),
 ]
 Rate = Annotated[
     int, BeforeValidator(lambda v: round(RATE.parse(v))), PlainSerializer(RATE.show), RATE.schema()

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from testbed.analysis import overview, pairs, regressions
 from testbed.analysis.expectations import judge
-from testbed.analysis.finding import finding
 from testbed.analysis.gate import Gate
-from testbed.analysis.grid import duration
+from testbed.analysis.headline import headline
 from testbed.analysis.summary import summary
 from testbed.analysis.tables import analyse
 from testbed.report import markdown
 from testbed.spec.expect import Expectation
+from testbed.text.durations import format_duration
 from tests.analysis.story import Story, dies, keep, survives
 
 
@@ -88,7 +88,7 @@ def test_faults_on_unused_links_are_marked_and_do_not_dilute_a_median():
     assert judged(journals, metric="stall_ms", below=100).verdict == "fail"
     row = row_of(analyse(journals), "token")
     assert (row["stall"], row["outcome"]) == ("500 ms", "absorbed 1/3; 2 missed; 2 on unused links")
-    assert finding(analyse([unused()])).endswith(
+    assert headline(analyse([unused()])).endswith(
         "every fault hit links that the job was not using."
     )
 
@@ -126,7 +126,7 @@ def test_the_price_of_a_short_ghost_is_on_the_terminal_in_markdown_and_on_the_pa
         assert [
             word for word in ("held", "alarms", "goodput", "8.00 s", "0.55") if word not in text
         ] == []
-    assert finding(tables) == (
+    assert headline(tables) == (
         "Goodput was 0.98 under plain, 0.55 under damped; ghosts lasted 0.01 link-seconds under "
         "damped and 0.05 under plain; damped held healthy links down for 8.0 link-seconds; the job "
         "survived every trial."
@@ -146,11 +146,11 @@ def test_the_finding_never_crowns_a_detector_under_which_the_job_did_worse(entra
         journals.append(story.steps_to_the_end(step_ms) if step_ms else story.job("died", 4000))
     tables = analyse(story.events for story in journals)
     goodput = tables.trials.set_index("detector").goodput
-    crown = re.match(r"Ghosts were shortest under ([^:]+):", finding(tables))
+    crown = re.match(r"Ghosts were shortest under ([^:]+):", headline(tables))
     crowned = re.findall(r"d\d", crown[1]) if crown else []
     assert not goodput[crowned].min() < goodput.drop(crowned).max()
     for name, value in goodput.items():
-        assert re.search(rf"{value:.2f} under (d\d(, | and ))*{name}", finding(tables))
+        assert re.search(rf"{value:.2f} under (d\d(, | and ))*{name}", headline(tables))
 
 
 @settings(max_examples=15)
@@ -164,7 +164,7 @@ def test_a_median_is_the_same_in_the_first_table_in_pairs_and_at_the_gate(delays
     medians = [cells[3] for cells in in_pairs[1::2]]
     assert medians == [row["detection"].replace("missed", "never"), row["stall"], row["recovery"]]
     gated = judge(Expectation(metric="recovery_ms", above=-1), tables).detail.partition(",")[0]
-    assert row["recovery"] == duration(float(gated.replace("never", "inf")))
+    assert row["recovery"] == format_duration(float(gated.replace("never", "inf")) * 1e6)
 
 
 def test_by_default_no_trial_may_have_a_wrong_sum():
@@ -196,7 +196,7 @@ def test_deaths_in_doubtful_trials_and_hangs_at_the_end_are_regressions_and_win_
         now = [*healthy[:3], bad(3, hangs), bad(4, hangs)]
         assert Gate(regressions.against(analyse(now), analyse(healthy), 0.5), {}).verdict != "pass"
         rivals = [survives(200, detector="bfd", seed=seed) for seed in range(5)]
-        assert "shortest" not in finding(analyse(now + rivals))
+        assert "shortest" not in headline(analyse(now + rivals))
 
 
 def test_the_finding_gives_the_tables_goodput_though_a_rivals_trial_was_doubtful():
@@ -205,13 +205,13 @@ def test_the_finding_gives_the_tables_goodput_though_a_rivals_trial_was_doubtful
         [*journals, survives(200, detector="bfd"), survives(4000, detector="bfd", seed=2)]
     )
     assert row_of(tables, "bfd")["goodput"] == "0.79"
-    assert "0.79 under bfd" in finding(tables)
+    assert "0.79 under bfd" in headline(tables)
 
 
 def test_time_that_nothing_explains_and_wrong_sums_are_in_the_summary():
     tables = analyse([Story().steps(100, 2100).steps(100, ok=False).steps_to_the_end().events])
     assert row_of(tables, "token")["outcome"] == "absorbed; 2.10 s unexplained"
-    assert finding(tables).endswith("the sum was wrong in 1 step.")
+    assert headline(tables).endswith("the sum was wrong in 1 step.")
 
 
 def test_an_impairment_beside_a_dead_link_does_not_hide_its_detection():

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from testbed.analysis.expectations import judge
-from testbed.analysis.finding import finding
+from testbed.analysis.headline import headline
 from testbed.analysis.summary import summary
 from testbed.analysis.tables import analyse
 from testbed.spec.expect import Expectation
@@ -29,14 +29,14 @@ def test_the_summary_has_a_line_for_each_detector_and_ends_with_the_finding():
 
 def test_the_finding_names_a_baseline_that_wins_and_does_not_split_a_tie():
     bfd_wins = analyse([survives(10, detector="bfd"), survives(40)])
-    assert finding(bfd_wins).startswith("Ghosts were shortest under bfd:")
+    assert headline(bfd_wins).startswith("Ghosts were shortest under bfd:")
     tie = analyse([survives(41, detector="bfd"), survives(40)])
-    assert finding(tie).startswith("Ghosts lasted 0.04 to 0.041 link-seconds under token and bfd")
+    assert headline(tie).startswith("Ghosts lasted 0.04 to 0.041 link-seconds under token and bfd")
 
 
 def test_the_finding_compares_only_what_every_detector_ran():
     journals = [survives(90, detector="bfd"), survives(50), survives(900, seed=2)]
-    assert "shortest under token: 0.05 link-seconds" in finding(analyse(journals))
+    assert "shortest under token: 0.05 link-seconds" in headline(analyse(journals))
 
 
 def test_missed_faults_dead_jobs_and_doubts_stand_beside_the_medians_within_100_columns():
@@ -58,7 +58,7 @@ def test_a_job_that_is_hung_when_the_trial_ends_is_not_said_to_have_survived():
 
 def test_the_finding_owns_up_to_false_alarms():
     jumpy = Story(job=False).all_learn("h0-s0", "down", 100).all_learn("h0-s0", "up", 110)
-    assert finding(analyse([jumpy.events])).endswith(
+    assert headline(analyse([jumpy.events])).endswith(
         "false alarms came from token (2); token held healthy links down for 0.01 link-seconds."
     )
 

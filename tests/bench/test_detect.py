@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import pytest
 
-from testbed.bench import entrants, heats
+from testbed.bench import contenders, trials
+from testbed.bench.contenders import BIRD, BIRDS, FRR, TOKEN
 from testbed.bench.detect import Results
-from testbed.bench.entrants import BIRD, BIRDS, FRR, TOKEN
-from testbed.bench.heats import Soak, Standing
+from testbed.bench.trials import Soak, Standing
 
 
 def standing(entrant, agree_ms, **changes):
@@ -44,9 +44,9 @@ def test_birds_best_is_its_fastest_setting_with_no_false_alarm_in_the_race_or_un
     assert best.value == 3
 
 
-@pytest.mark.parametrize("entrant", [FRR, *BIRDS, *entrants.OTHERS[1:]], ids=lambda e: e.name)
+@pytest.mark.parametrize("entrant", [FRR, *BIRDS, *contenders.OTHERS[1:]], ids=lambda e: e.name)
 def test_every_link_has_time_to_rejoin_between_its_faults(entrant):
-    schedule = heats.race_plan(entrant).trials[0].schedule
+    schedule = trials.race_plan(entrant).trials[0].schedule
     assert len(schedule) == 2 * entrant.faults
     for link in {fault.target for fault in schedule}:
         for one, after in pairwise(fault for fault in schedule if fault.target == link):

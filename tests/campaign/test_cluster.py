@@ -18,8 +18,8 @@ from distributed import Client
 from testbed import api
 from testbed.campaign import cluster, worker
 from testbed.campaign.trial import Outcome, failure
+from testbed.dataplane.backends import NETNS
 from testbed.journal import Cost, End, stored
-from testbed.lab.backends import NETNS
 from tests.machine import eventually, whole_journals
 
 pytestmark = pytest.mark.live

@@ -8,7 +8,7 @@ from testbed.campaign.trial import run_in
 from testbed.errors import InputError
 from testbed.faults.fault import Fault
 from testbed.lab.client import open_lab
-from testbed.node.station import NodeSettings
+from testbed.node.node import NodeSettings
 from tests.lab.wires import drop_flooded_frames, output, reaches
 from tests.machine import eventually
 

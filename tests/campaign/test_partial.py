@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from testbed import api, journal
 from testbed.analysis.record import CUT_SHORT
-from testbed.campaign import trial, venue
+from testbed.campaign import executor, trial
 from testbed.campaign.partial import SETTLE_NS, PartialJournal, Transcript, copying
 from testbed.campaign.results import Folder
 from testbed.journal import stored
@@ -130,8 +130,8 @@ def trials_go(monkeypatch):
             return trial.failure(plan, one, ending)
         return trial.Outcome([*events, journal.End(header.duration_ns)], {})
 
-    monkeypatch.setattr(venue, "run_trial", run_trial)
-    monkeypatch.setattr(venue.doctor, "require", lambda *_: None)
+    monkeypatch.setattr(executor, "run_trial", run_trial)
+    monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
     return endings
 
 

@@ -8,7 +8,7 @@ from testbed.analysis.tables import analyse
 from testbed.campaign.trial import run_in
 from testbed.errors import MachineError
 from testbed.lab.client import open_lab
-from testbed.node.station import NodeSettings
+from testbed.node.node import NodeSettings
 from tests.lab.wires import ask, output
 from tests.machine import eventually
 

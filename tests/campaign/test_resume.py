@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from testbed import api, journal
-from testbed.campaign import trial, venue
+from testbed.campaign import executor, trial
 from testbed.campaign.results import Folder
 from tests.machine import eventually, whole_journals
 
@@ -34,8 +34,8 @@ def ran(monkeypatch):
         header, end = trial.failure(plan, one, "").events
         return trial.Outcome([header, journal.End(end.t_ns)], {})
 
-    monkeypatch.setattr(venue, "run_trial", run_trial)
-    monkeypatch.setattr(venue.doctor, "require", lambda *_: None)
+    monkeypatch.setattr(executor, "run_trial", run_trial)
+    monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
     return names
 
 
@@ -114,7 +114,7 @@ def test_one_failed_trial_does_not_end_the_campaign(write, monkeypatch):
         raise (api.MachineError if fabric.mtu < 9000 else KeyError)(fabric.mtu)
 
     monkeypatch.setattr(trial, "open_lab", open_lab)
-    monkeypatch.setattr(venue.doctor, "require", lambda *_: None)
+    monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
     results = api.run(write(QUICK))
     assert (list(results.trials.reason), results.passed) == (
         ["1500", "4000", "KeyError: 9000"],

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from testbed.lab.client import open_lab
-from testbed.node.station import NodeSettings
+from testbed.node.node import NodeSettings
 from tests.lab.meter import Meter
 from tests.lab.wires import output
 from tests.machine import eventually

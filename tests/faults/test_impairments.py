@@ -6,8 +6,8 @@ import pytest
 
 from testbed.errors import InputError, MachineError
 from testbed.faults.quality import Bursts, Quality, compose
-from testbed.lab.impair import means
-from testbed.lab.impair.fates import Fates
+from testbed.inject.impair import mechanisms
+from testbed.inject.impair.fates import Fates
 from testbed.spec.units import MS, US, S
 
 NO_NETEM = {"netem": "this kernel has no sch_netem"}
@@ -123,7 +123,7 @@ def test_the_slowest_rate_holds():
     ],
 )
 def test_netem_is_chosen_wherever_it_serves(lacks, wanted, expected):
-    chosen = means.choose(lacks, wanted)
+    chosen = mechanisms.choose(lacks, wanted)
     assert [chosen[kind] for kind in ("loss", "delay", "ber")] == expected
 
 
@@ -141,8 +141,8 @@ def test_what_a_machine_cannot_apply_is_refused_and_a_better_one_takes_it(
 ):
     plan = plan_of(**settings)
     with pytest.raises(MachineError, match=says):
-        means.require(plan.fabric, plan.trials[0].schedule, lacks)
-    means.require(plan.fabric, plan.trials[0].schedule, {})
+        mechanisms.require(plan.fabric, plan.trials[0].schedule, lacks)
+    mechanisms.require(plan.fabric, plan.trials[0].schedule, {})
 
 
 def test_the_relays_limit_is_on_all_that_it_carries_at_one_time(plan_of):
@@ -151,7 +151,7 @@ def test_the_relays_limit_is_on_all_that_it_carries_at_one_time(plan_of):
         plan = plan_of(
             faults=f"[{delay(0, '0s')}, {delay(1, second_at)}]", topology__rate="500Mbit"
         )
-        means.require(plan.fabric, plan.trials[0].schedule, NO_NETEM)
+        mechanisms.require(plan.fabric, plan.trials[0].schedule, NO_NETEM)
 
     require(second_at="1s")
     with pytest.raises(MachineError, match="27,777 frames a second"):

@@ -37,7 +37,7 @@ def test_scripts_get_the_mttf_and_the_best_interval(testbed):
 
 def test_a_fleet_that_makes_no_progress_says_so():
     text = fleet("--gpus", "3,000,000", "--flaps-per-day-per-8k", 4.8, "--only", "flap")
-    assert "Time between flaps: 48s" in text
+    assert "Time between flaps: 48.0 s" in text
     assert "3,000,000 GPUs make no progress" in text
     assert max(map(len, text.splitlines())) <= 100
 

@@ -1,8 +1,8 @@
 from multiprocessing import Pipe
 from random import Random
 
-from testbed.lab.program import Power, Program
 from testbed.monitor.rounds import Rounds
+from testbed.runtime.program import Power, Program
 
 
 def test_what_is_waiting_is_taken_in_before_a_node_stops_or_resumes():

@@ -10,7 +10,7 @@ from testbed.campaign.trial import _stages
 from testbed.jobs.accelerator import Accelerator, EccCounter
 from testbed.jobs.settings import World
 from testbed.jobs.train.selfcheck import SelfCheck
-from testbed.lab.accelerators import SIZE, Defect, Defects
+from testbed.runtime.gpu_defects import SIZE, Defect, Defects
 
 RIGHT = np.random.default_rng(1).normal(0, 0.01, 1000).astype(np.float32)
 S = 10**9

@@ -11,7 +11,7 @@ from testbed.jobs.collectives import Payload
 from testbed.jobs.ring import Ring, Rings
 from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.spread import over_rails
-from testbed.lab import bulletin
+from testbed.runtime import host_view
 from testbed.spec.topology import Rail
 
 DEFINITIONS = {
@@ -64,9 +64,9 @@ def test_every_rank_ends_with_what_the_collective_is_defined_to_give(kind, ranks
 
 @for_every_collective
 def test_what_one_host_believes_reaches_all_ranks_in_their_data(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("testbed.lab.tools.SCRATCH", tmp_path)
+    monkeypatch.setattr("testbed.runtime.environment.SCRATCH", tmp_path)
     job = Job(kind, ranks=3, rails=3, size=3600, steered=True)
-    board = bulletin.Bulletin(job.fabric, "h2")
+    board = host_view.HostView(job.fabric, "h2")
     board.post(frozenset([job.fabric.port("h1:rail0").link]))
     assert job.step_is_right(0)
     assert job.events[-1].shares == [0, 1, 1]

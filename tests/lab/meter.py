@@ -15,7 +15,7 @@ from itertools import count, groupby
 from typing import NamedTuple
 
 from testbed.fabric.addresses import dotted, link_address
-from testbed.lab.program import Program
+from testbed.runtime.program import Program
 
 HEADERS = 42  # Ethernet, IP and UDP
 IP_RECVERR, SO_SNDBUFFORCE, SO_RCVBUFFORCE, SO_TIMESTAMPNS = 11, 32, 33, 35

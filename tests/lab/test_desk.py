@@ -8,11 +8,11 @@ import pytest
 
 from testbed.errors import MachineError
 from testbed.fabric.generators import generate
-from testbed.faults.fault import Fault, Sever
-from testbed.lab.desk import Desk
-from testbed.lab.hands import MechanismError
-from testbed.lab.injector import Injector
-from testbed.lab.timers import Timers
+from testbed.faults.fault import CutLinks, Fault
+from testbed.inject.effects import MechanismError
+from testbed.inject.injector import Injector
+from testbed.inject.live_schedule import LiveSchedule
+from testbed.inject.timers import Timers
 from testbed.spec.topology import Rail
 
 CUTS = [Fault("fail", "h0:rail0"), Fault("fail", "h1:rail0")]
@@ -23,9 +23,9 @@ def rig():
     fabric, timers, hand, events = generate(Rail()), Timers(), Mock(), []
     network = SimpleNamespace(site=SimpleNamespace(fabric=fabric), cables=defaultdict(Mock))
     writer = SimpleNamespace(write=lambda event: events.append((event.target, event.phase)))
-    injector = Injector(network, writer, {Sever: hand}, timers, Mock())
+    injector = Injector(network, writer, {CutLinks: hand}, timers, Mock())
     ports = Mock(drifted=list, causes=lambda links: [])
-    return Desk(fabric, injector, timers, ports), hand, events
+    return LiveSchedule(fabric, injector, timers, ports), hand, events
 
 
 def test_an_order_that_cannot_start_is_undone_and_journals_no_end_without_a_start(rig):

@@ -11,7 +11,7 @@ import pytest
 
 from testbed.errors import MachineError
 from testbed.faults.fault import Fault
-from testbed.lab.client import Remote
+from testbed.lab.client import LabClient
 from tests.lab.wires import python, rail_lab, reaches
 from tests.machine import NOBODY, eventually, marked_processes, surroundings
 
@@ -46,12 +46,12 @@ def test_a_lab_outlives_the_thread_that_started_it():
 
 def test_its_owner_can_drive_a_lab_by_name_and_an_emulated_node_cannot():
     with rail_lab(rails=1) as lab:
-        Remote(lab.name).inject(Fault("fail", "h0:rail0"))
+        LabClient(lab.name).inject(Fault("fail", "h0:rail0"))
         assert not reaches(lab, "h0", "h1")
         knock = f"print(socket.socket(socket.AF_UNIX).connect_ex('\\0flap-testbed/{lab.name}'))"
         assert python(lab, "h1", f"import socket; {knock}") != "0"
     with pytest.raises(MachineError, match="no lab named"):
-        Remote(lab.name)
+        LabClient(lab.name)
 
 
 def test_another_user_is_turned_away():

@@ -11,7 +11,7 @@ import pytest
 from mininet.topo import Topo
 
 from testbed import api
-from testbed.lab.tools import search_path
+from testbed.runtime.environment import search_path
 
 CUSTOM = """
 from mininet.topo import Topo

@@ -17,8 +17,8 @@ from testbed.fabric.routes import Router
 from testbed.faults.fault import Fault
 from testbed.lab.client import open_lab
 from testbed.node.drains import Drains
+from testbed.node.node import NodeSettings
 from testbed.node.response import RESPONSES
-from testbed.node.station import NodeSettings
 from testbed.spec.topology import LeafSpine, Mesh, Mininet, Rail, ThreeTier
 from tests.lab.wires import output, reaches
 from tests.machine import eventually

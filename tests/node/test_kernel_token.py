@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from testbed.detect import wire
 from testbed.detect.paced import TokenMachine, first_end
-from testbed.lab.kernel import bpf
+from testbed.linux import bpf
 from testbed.node.kernel.programs import Command, Finding, PortProgram
 
 pytestmark = pytest.mark.live

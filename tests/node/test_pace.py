@@ -7,8 +7,8 @@ import pytest
 from testbed.detect.heartbeat import HeartbeatMachine
 from testbed.detect.paced import TokenMachine
 from testbed.fabric.generators import generate
-from testbed.lab.program import Power
 from testbed.node.user import UserRuntime
+from testbed.runtime.program import Power
 from testbed.spec.topology import Rail
 from testbed.spec.units import MS
 

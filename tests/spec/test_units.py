@@ -41,7 +41,7 @@ def test_what_is_not_a_quantity_is_refused_with_the_cause(dimension, text, cause
         dimension.parse(text)
 
 
-@given(DIMENSIONS, st.integers(0, 10**14))
+@given(st.sampled_from([RATE, SIZE, FREQUENCY]), st.integers(0, 10**14))
 def test_a_quantity_reads_back_as_it_was_written(dimension, amount):
     assert dimension.parse(dimension.show(amount)) == amount
 

@@ -5,9 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from testbed.analysis.grid import Grid, duration
+from testbed.analysis.grid import Grid
 from testbed.analysis.scoring.card import WHOLE, WITH_DECOYS, WITHOUT_OPTICS, Card, Mark
 from testbed.analysis.scoring.decoys import DECOYS
+from testbed.spec.units import MS
+from testbed.text.durations import format_duration
 
 _OTHER_VIEWS = {WITHOUT_OPTICS: "no optics", WITH_DECOYS: "decoys"}
 
@@ -112,7 +114,7 @@ def _of_methods(found: list[Score]) -> Grid:
             it.method,
             _share(it.true, it.true + it.false),
             _share(it.seen, it.due),
-            "-" if it.detect_ms is None else duration(it.detect_ms),
+            "-" if it.detect_ms is None else format_duration(it.detect_ms * MS),
             f"{it.cores:.3f}",
         ]
         for it in found

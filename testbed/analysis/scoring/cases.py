@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from testbed import journal
-from testbed.analysis.record import Injection, Record
+from testbed.analysis.record import InjectedFault, Record
 from testbed.health.signs import Trouble
 
 _CLOCK_SLACK_NS, _TO_CONCLUDE_NS = 1_000_000, 3_000_000_000
@@ -72,7 +72,7 @@ class Case:
 
 def cases(record: Record) -> list[Case]:
     """A busy machine is nobody's fault, and nor is a bit error rate that stays healthy."""
-    by_target: dict[tuple[str, ...], list[Injection]] = {}
+    by_target: dict[tuple[str, ...], list[InjectedFault]] = {}
     for injection in record.injections:
         if target := (*injection.start.nodes, *injection.start.links):
             by_target.setdefault(target, []).append(injection)

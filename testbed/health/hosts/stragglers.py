@@ -9,6 +9,7 @@ from statistics import median, median_high
 from typing import NamedTuple
 
 from testbed.health.hosts import Accused
+from testbed.text.durations import format_duration
 
 STEPS = 8
 
@@ -46,6 +47,6 @@ class Stragglers:
         if longer_ns < (quick_ns - theirs_ns) / 2:
             return None
         return (
-            f"computed for {median(computes[host]) / 1e6:.0f} ms against its peers' "
-            f"{theirs_ns / 1e6:.0f} ms, while they waited {longer_ns / 1e6:.0f} ms longer"
+            f"computed for {format_duration(median(computes[host]))} against its peers' "
+            f"{format_duration(theirs_ns)}, while they waited {format_duration(longer_ns)} longer"
         )

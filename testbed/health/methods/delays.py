@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from testbed.health.clocks import Delays
 from testbed.health.methods.detours import Detours
 from testbed.health.observed import Observed
-from testbed.health.signs import Sign, milliseconds, seconds
+from testbed.health.signs import Sign, moment
+from testbed.text.durations import format_duration
 
 _FEWEST_PROBES = 8
 _FACTOR, _LEAST_NS, _LEAST_IN_CABLE_NS = 2, 2_000_000, 500_000
@@ -45,10 +46,12 @@ def _span_ns(way: Delays, run: slice) -> tuple[int, int]:
 def _sign(seen: Observed, link: str, sender: str, run: slice, part: str) -> Sign:
     way, receiver = seen.delays[link, sender], seen.far_end(link, sender)
     (from_ns, known_ns), took_ns = _span_ns(way, run), np.median(getattr(way, part)[run])
-    text = f"from {seconds(from_ns)}, probes took {milliseconds(took_ns)}"
+    text = f"from {moment(from_ns)}, probes took {format_duration(took_ns)}"
     text += " in the cable" * (part == "cable_ns") + f" from {sender} to {receiver}"
     if back := seen.delays.get((link, receiver)):
         meanwhile = (back.t_ns >= from_ns) & (back.t_ns <= way.t_ns[run][-1])
         if meanwhile.any():
-            text += f", and {milliseconds(max(0, np.median(getattr(back, part)[meanwhile])))} back"
+            text += (
+                f", and {format_duration(max(0, np.median(getattr(back, part)[meanwhile])))} back"
+            )
     return Sign(known_ns, "one-way delay", link, "delay", text, from_ns)

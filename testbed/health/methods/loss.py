@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from testbed import journal
 from testbed.health.observed import Observed
-from testbed.health.signs import TOGETHER_NS, Sign, kibibytes, seconds
+from testbed.health.signs import TOGETHER_NS, Sign, kibibytes, moment
 
 _LEAST_BYTES, _MANY_LINKS = 3000, 3
 _IN_FLIGHT = 2  # times what the cable holds, since frames come whole
@@ -66,7 +66,7 @@ def _lost(seen: Observed, link: str, node: str, way: _Way, control_bytes: int) -
     share = min(1, total / max(1, way.sent_bytes[-2] - way.sent_bytes[first - 1]))
     since_ns = int(way.t_ns[first - 1])
     text = (
-        f"from {seconds(since_ns)}, {kibibytes(total)} ({share:.1%}) "
+        f"from {moment(since_ns)}, {kibibytes(total)} ({share:.1%}) "
         f"of what {node} sent has not reached {seen.far_end(link, node)}"
     )
     return Sign(int(way.t_ns[first + 1]), "loss", link, "loss", text, since_ns)

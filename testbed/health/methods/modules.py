@@ -8,7 +8,7 @@ from testbed import journal
 from testbed.health.modules import SUCCESSIVE, Histories, errors_of
 from testbed.health.observed import Observed
 from testbed.health.optics.rules import Judgement, Reason
-from testbed.health.signs import Sign, seconds
+from testbed.health.signs import Sign, moment
 
 
 @dataclass
@@ -58,9 +58,9 @@ def _sign(link: str, node: str, port: str, rule: str, anomaly: _Anomaly) -> Sign
     text, since_ns = f"{node} port {port}: {anomaly.worst.text}", anomaly.since_ns
     if rule == "speed":
         return Sign(
-            since_ns, "optics", link, "slow-link", f"{text}, from {seconds(since_ns)}", since_ns
+            since_ns, "optics", link, "slow-link", f"{text}, from {moment(since_ns)}", since_ns
         )
-    text += f" at {seconds(anomaly.worst_ns)}, first flagged at {seconds(since_ns)} (modelled)"
+    text += f" at {moment(anomaly.worst_ns)}, first flagged at {moment(since_ns)} (modelled)"
     if rule == "uncorrectables" or anomaly.run >= SUCCESSIVE:
         return Sign(anomaly.condemned_ns or since_ns, "optics", link, "optics", text, since_ns)
     return Sign(since_ns, "optics", link, "watch", text, since_ns)

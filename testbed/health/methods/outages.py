@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from testbed import journal
 from testbed.health.observed import Observed
-from testbed.health.signs import Sign, seconds
+from testbed.health.signs import Sign, moment
 
 _MISSED_ROUNDS = 2
 _AT_ONCE_NS = 100_000_000
@@ -22,11 +22,11 @@ def verdicts(seen: Observed) -> Iterator[Sign]:
             downs[verdict.link].append(verdict)
     for link, (first, *later) in downs.items():
         again = sum(verdict.node == first.node for verdict in later)
-        text = f"{first.node} found it down at {seconds(first.t_ns)}"
+        text = f"{first.node} found it down at {moment(first.t_ns)}"
         text += f", and {again:,} more time{'s' * (again > 1)}" * bool(again)
         yield Sign(first.t_ns, "detector", link, "link-down", text, first.t_ns)
     for report in {report.link: report for report in reversed(seen.all(journal.Miswired))}.values():
-        text = f"{report.port} heard {report.hears} at {seconds(report.t_ns)}"
+        text = f"{report.port} heard {report.hears} at {moment(report.t_ns)}"
         yield Sign(report.t_ns, "detector", report.link, "miswired", text, report.t_ns)
 
 
@@ -38,7 +38,7 @@ def carrier(seen: Observed) -> Iterator[Sign]:
             told.add(link)
             t_ns, flaps = next(it.t_ns for it in readings if it.flaps), readings[-1].flaps
             often = "once, by" if flaps == 1 else f"{flaps:,} times, first by"
-            text = f"{node} port {readings[0].port} lost carrier {often} {seconds(t_ns)}"
+            text = f"{node} port {readings[0].port} lost carrier {often} {moment(t_ns)}"
             yield Sign(t_ns, "carrier", link, "link-down", text, t_ns)
 
 
@@ -55,8 +55,8 @@ def silence(seen: Observed) -> Iterator[Sign]:
         for last_ns, next_ns in pairwise([*own_ns, math.inf]):
             missed = bisect_right(steadiest, last_ns + margin_ns) + _MISSED_ROUNDS - 1
             if missed < len(steadiest) and steadiest[missed] < next_ns - margin_ns:
-                text = f"its telemetry stopped after {seconds(last_ns)}"
-                text += f", until {seconds(next_ns)}" if next_ns < math.inf else ""
+                text = f"its telemetry stopped after {moment(last_ns)}"
+                text += f", until {moment(next_ns)}" if next_ns < math.inf else ""
                 span = int(last_ns), next_ns
                 yield Sign(steadiest[missed], "silence", node, "node-down", text, *span)
                 break
@@ -75,7 +75,7 @@ def dead_nodes(seen: Observed) -> Iterator[Sign]:
         elif it.t_ns >= 0:
             lost[node].setdefault(it.link, it.t_ns)
             if len(lost[node]) == len(seen.links_at[node]) > 1:
-                text = f"all its {len(lost[node])} links were down by {seconds(it.t_ns)}"
+                text = f"all its {len(lost[node])} links were down by {moment(it.t_ns)}"
                 sign = Sign(it.t_ns, "detector", node, "node-down", text, min(lost[node].values()))
                 found.setdefault(node, sign)
     alive = {

@@ -15,7 +15,7 @@ from testbed import journal
 from testbed.health.methods.detours import Detours
 from testbed.health.observed import Observed
 from testbed.health.pace import Paces
-from testbed.health.signs import TOGETHER_NS, Sign, kibibytes, seconds
+from testbed.health.signs import TOGETHER_NS, Sign, kibibytes, moment
 
 _FULL = 0.85  # of a link's rated speed
 _FOREIGN, _WINDOW_NS = 0.25, 500_000_000
@@ -87,7 +87,7 @@ def _congestion(
                 and not detours.touch(from_ns, to_ns)
             ):
                 text = (
-                    f"from {seconds(from_ns)}, {queue.node} port {queue.port} towards "
+                    f"from {moment(from_ns)}, {queue.node} port {queue.port} towards "
                     f"{seen.far_end(queue.link, queue.node)} was {min(1, load):.0%} full, "
                     f"{min(1, foreign / load):.0%} of it other traffic than a job's, "
                     f"with {kibibytes(held_bytes.mean())} queued"
@@ -115,7 +115,7 @@ def _slow_links(
                 known = _stands_out_from(held_bytes, usual[queue.node in seen.hosts], speed)
                 if known is not None and not detours.touch(*episode[:2]):
                     text = (
-                        f"from {seconds(episode.from_ns)}, {queue.node} port {queue.port} held "
+                        f"from {moment(episode.from_ns)}, {queue.node} port {queue.port} held "
                         f"{kibibytes(held_bytes.mean())} on average, though it sent only "
                         f"{queue.load(first, past - 1):.0%} of its rated speed"
                     )

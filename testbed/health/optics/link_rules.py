@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from testbed.health.optics.grades import Reason, on_lane, ratio
 from testbed.health.optics.reading import Reading
-from testbed.health.optics.verdicts import Reason, on_lane, ratio
 
 HEALTHY_BER, RISING_BER, REPLACE_BER = 1e-7, 1e-6, 1e-5
 RISE = 2

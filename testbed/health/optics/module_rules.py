@@ -6,8 +6,8 @@ Differences are rounded before they are compared, so that -1.88 to -3.88 dBm is 
 from collections.abc import Iterator, Sequence
 from math import inf
 
+from testbed.health.optics.grades import Reason, Verdict, on_lane
 from testbed.health.optics.reading import DARK_DBM, NAMES, NO_LIGHT_DBM, Limits, Reading, dark_lanes
-from testbed.health.optics.verdicts import Reason, Verdict, on_lane
 
 STEADY_DB, DIMMED_DB, LANE_SPREAD_DB = 1, 2, 2
 FLOOR_DBM = -20

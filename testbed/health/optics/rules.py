@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from testbed.health.optics import link_rules, module_rules
 from testbed.health.optics.day_one import day_one_of
+from testbed.health.optics.grades import SEVERITY, Judgement, Reason, Verdict
 from testbed.health.optics.reading import BY_LANE, NAMES, Reading
-from testbed.health.optics.verdicts import SEVERITY, Judgement, Reason, Verdict
 
 __all__ = ["RECENT", "Judgement", "Reason", "Verdict", "judge"]
 

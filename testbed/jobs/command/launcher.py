@@ -14,7 +14,7 @@ from testbed.jobs.command.output import Output
 from testbed.jobs.launching import record, run_as_launcher
 from testbed.jobs.settings import JobSettings, UsersProgram
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
-from testbed.lab.program import Program
+from testbed.runtime.program import Program
 
 _FIRST_STEPS = 3  # by which every rank that prints steps has printed one
 _FIRST_STEPS_WITHIN_NS = 100 * 10**9

@@ -12,10 +12,10 @@ from testbed.errors import quote
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.jobs import mpirun
 from testbed.jobs.settings import UsersProgram, World
-from testbed.lab.kernel.priority import JOB_NICENESS
-from testbed.lab.program import Program
-from testbed.lab.site import address_device
-from testbed.lab.tools import SCRATCH, restore_callers_path
+from testbed.linux.priority import JOB_NICENESS
+from testbed.runtime.environment import SCRATCH, restore_callers_path
+from testbed.runtime.program import Program
+from testbed.runtime.site import address_device
 
 _MASTER_PORT = 29_500
 _TO_ITS_TERMINAL = 'exec "$@" >"$0$OMPI_COMM_WORLD_RANK" 2>&1'

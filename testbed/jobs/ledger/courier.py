@@ -24,9 +24,9 @@ from testbed.jobs.ledger import exchange, retry
 from testbed.jobs.ledger.books import ITEM_BYTES
 from testbed.jobs.ledger.channel import Channel
 from testbed.jobs.ledger.exchange import Message
-from testbed.lab.kernel.priority import JOB_NICENESS
-from testbed.lab.program import Power, Program
-from testbed.lab.site import Site
+from testbed.linux.priority import JOB_NICENESS
+from testbed.runtime.program import Power, Program
+from testbed.runtime.site import Site
 
 _DATAGRAM = Struct(f"!H?BQ{ITEM_BYTES}s")  # channel, detoured, then the message
 FRAME_BYTES = 14 + 20 + 8 + _DATAGRAM.size

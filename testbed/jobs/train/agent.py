@@ -22,7 +22,6 @@ from testbed.fabric.addresses import Addresses, dotted
 from testbed.jobs.accelerator import Accelerator, EccCounter
 from testbed.jobs.settings import Training, World
 from testbed.jobs.train import checkpoints, stores
-from testbed.jobs.train.knock import reachable
 from testbed.jobs.train.messages import (
     Counted,
     Forget,
@@ -37,9 +36,10 @@ from testbed.jobs.train.messages import (
     Snapshot,
     Start,
 )
+from testbed.jobs.train.reachability import reachable
 from testbed.jobs.train.shadow import Shadow
 from testbed.jobs.train.worker import Worker
-from testbed.lab.accelerators import Defects
+from testbed.runtime.gpu_defects import Defects
 
 FORK = multiprocessing.get_context("fork")
 

@@ -15,7 +15,7 @@ from testbed.jobs.settings import JobSettings, Training, World
 from testbed.jobs.train.messages import Prepared, Shard, Snapshot
 from testbed.jobs.train.model import Model
 from testbed.jobs.train.stores import Folder, Neighbour
-from testbed.lab.tools import SCRATCH
+from testbed.runtime.environment import SCRATCH
 
 LIVE = ".live"
 """After its step and generation, names the whole state that a halted rank has left in memory."""

@@ -34,7 +34,7 @@ from testbed.jobs.train.model import Reference
 from testbed.jobs.train.regroup import fit_hosts
 from testbed.jobs.train.remedies import Remedies
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
-from testbed.lab.program import Program
+from testbed.runtime.program import Program
 
 _BETWEEN_CALLS_NS = 100_000_000
 

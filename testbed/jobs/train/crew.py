@@ -12,11 +12,11 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from testbed.jobs.settings import Training, World
-from testbed.jobs.train import knock
+from testbed.jobs.train import reachability
 from testbed.jobs.train.agent import FORK, Agent
 from testbed.jobs.train.messages import HostNews, Order, Present, RollCall
-from testbed.lab.kernel.priority import JOB_NICENESS
-from testbed.lab.program import Program
+from testbed.linux.priority import JOB_NICENESS
+from testbed.runtime.program import Program
 
 _TO_ANSWER_NS = 300_000_000  # a host may have to halt its rank first
 _TO_SAVE_A_BYTE_NS = 10
@@ -51,7 +51,7 @@ class Crew:
         self._calls, self._answers = self._calls + 1, {}
         self.tell(self._orders.keys() - self._asked, RollCall(self._calls, live_since))
         self._asked = set(self._orders)
-        until_ns = time.monotonic_ns() + knock.wait_ns(self._world.fabric) + _TO_ANSWER_NS
+        until_ns = time.monotonic_ns() + reachability.wait_ns(self._world.fabric) + _TO_ANSWER_NS
         until_ns += _TO_SAVE_A_BYTE_NS * self._training.state_bytes * len(self._orders)
         while self._asked and self.listen(until_ns):
             pass

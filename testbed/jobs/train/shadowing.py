@@ -9,7 +9,7 @@ from typing import NamedTuple
 from testbed.health.hosts.shadow import arbitrate
 from testbed.jobs.settings import Training
 from testbed.jobs.train.messages import Finding, Redo, Redone, Snapshot, Start
-from testbed.jobs.train.rota import Rota
+from testbed.jobs.train.rotation import Rotation
 
 _STEPS_TO_CLEAR = 8
 """Skipped steps are taken to be sound once so many later ones have been."""
@@ -30,7 +30,7 @@ class _Asked(NamedTuple):
 class Shadowing:
     def __init__(self, training: Training) -> None:
         self._training = training
-        self._rota = Rota(training.spares if "shadow" in training.checks else ())
+        self._rota = Rotation(training.spares if "shadow" in training.checks else ())
         self._verified: deque[int] = deque()
         self._number = self._steps_heard = 0
 

@@ -13,7 +13,7 @@ from functools import partial
 
 from testbed.detect.machine import InKernel
 from testbed.errors import MachineError
-from testbed.lab.kernel import priority, processes
+from testbed.linux import priority, processes
 from testbed.node.kernel.pacer import Pacer
 from testbed.node.kernel.runtime import KernelRuntime
 from testbed.node.runtime import Usage

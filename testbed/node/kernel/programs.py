@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from testbed.detect import wire
-from testbed.lab.kernel import bpf
+from testbed.linux import bpf
 
 _OLDEST_KERNEL = (5, 15)  # for redirect_peer, and a mark that survives a redirect to ingress
 _VERDICT = struct.Struct("QHHI")

@@ -11,12 +11,12 @@ from testbed.detect.machine import InKernel
 from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.addresses import mac_address
 from testbed.fabric.graph import Port
-from testbed.lab.kernel import attach, state
-from testbed.lab.kernel.netlink import Netlink
-from testbed.lab.program import Power
-from testbed.lab.site import Site
+from testbed.linux import attach, port_state
+from testbed.linux.netlink import Netlink
 from testbed.node.kernel.programs import Command, Finding, PortProgram, command_frames
 from testbed.node.runtime import Listener, Usage, port_stream
+from testbed.runtime.program import Power
+from testbed.runtime.site import Site
 
 _LOOPBACK = 1
 
@@ -75,7 +75,10 @@ class KernelRuntime:
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
         command = Command.CARRIER_BACK if present else Command.CARRIER_LOST
         self.command(command_frames(command, [self._ifindex[port]]))
-        if not present and not state.link_flags(self._netlink, self._ifindex[port]) & state.UP:
+        if (
+            not present
+            and not port_state.link_flags(self._netlink, self._ifindex[port]) & port_state.UP
+        ):
             self._give_up(port, now_ns)
 
     def on_power(self, power: Power) -> None:

@@ -4,8 +4,8 @@ import re
 
 from testbed.detect.machine import Bfd
 from testbed.fabric.addresses import dotted, link_address
-from testbed.lab.site import Site
 from testbed.node.peers.process import RUN, Invocation
+from testbed.runtime.site import Site
 
 _CHANGE = re.compile(r"Session to (?P<peer>[\d.]+) changed state from \w+ to (?P<up>Up)?")
 

@@ -4,7 +4,7 @@ import ctypes
 import socket
 import struct
 
-from testbed.lab.kernel.namespaces import Namespace
+from testbed.linux.namespaces import Namespace
 
 _ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
 _SO_ATTACH_FILTER, _SOL_PACKET, _PACKET_STATISTICS = 26, 263, 6

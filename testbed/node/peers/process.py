@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from testbed.errors import MachineError, printable
-from testbed.lab.kernel import namespaces as ns
-from testbed.lab.kernel import priority, processes, stamps
+from testbed.linux import namespaces as ns
+from testbed.linux import priority, processes, timestamps
 from testbed.node.peers import installed
 
 RUN = Path("/run")
@@ -60,7 +60,7 @@ class Process:
         program, (config_flag, *more) = invocation.program, invocation.arguments
         (folder / f"{program}.conf").write_text(invocation.config)
         self.log, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        stamps.ask_for(self.log)
+        timestamps.ask_for(self.log)
         self.log.setblocking(False)
         with theirs, namespace.entered():
             self._process = subprocess.Popen(
@@ -92,10 +92,10 @@ class Process:
     def _lines(self) -> Iterator[tuple[str, int]]:
         with suppress(BlockingIOError):
             for _ in range(_MOST_LINES):
-                data, ancillary, *_ = self.log.recvmsg(65536, stamps.SPACE)
+                data, ancillary, *_ = self.log.recvmsg(65536, timestamps.SPACE)
                 if not data:
                     raise self._failure("ended")
-                age_ns = stamps.age_ns(ancillary[0][2])
+                age_ns = timestamps.age_ns(ancillary[0][2])
                 t_ns = time.monotonic_ns() - age_ns
                 *whole, self._partial = (self._partial + data.decode(errors="replace")).split("\n")
                 yield from ((line, t_ns) for line in whole)

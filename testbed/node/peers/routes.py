@@ -7,17 +7,17 @@ from pathlib import Path
 from testbed.errors import MachineError
 from testbed.fabric.addresses import Prefix
 from testbed.fabric.routes import Route, Router, Table, lookup
-from testbed.lab.kernel.fib import Fib, Tcp, read_routes
-from testbed.lab.kernel.netlink import Netlink
-from testbed.lab.site import Site
-from testbed.node.logbook import Logbook
+from testbed.linux.fib import Fib, Tcp, read_routes
+from testbed.linux.netlink import Netlink
+from testbed.node.route_log import RouteLog
+from testbed.runtime.site import Site
 
 _ROUTE_EVENTS = 0x40
 _MOST_EVENTS = 1024  # at one reading
 
 
 class ForeignRoutes:
-    def __init__(self, site: Site, router: Router, node: str, fib: Fib, logbook: Logbook) -> None:
+    def __init__(self, site: Site, router: Router, node: str, fib: Fib, logbook: RouteLog) -> None:
         fib.install({})
         self._logbook = logbook
         self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}

@@ -14,15 +14,15 @@ from testbed.detect.machine import RealPeer
 from testbed.fabric.addresses import link_address
 from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.routes import Router
-from testbed.lab.kernel import priority
-from testbed.lab.program import Power
-from testbed.lab.site import Site
-from testbed.lab.tools import SCRATCH
+from testbed.linux import priority
+from testbed.node.combined_verdict import CombinedVerdict
 from testbed.node.peers import bird, frr
 from testbed.node.peers.meter import Meter
 from testbed.node.peers.process import Process
 from testbed.node.runtime import Listener, Usage
-from testbed.node.witnesses import Witnesses
+from testbed.runtime.environment import SCRATCH
+from testbed.runtime.program import Power
+from testbed.runtime.site import Site
 
 _FRAME_BYTES = 66  # a BFD packet, or a bare acknowledgement of a BGP keepalive
 _FRAMES_A_CORE = {"frr": 1_500, "bird": 15_000}  # a second; FRR spins before each of its timers
@@ -69,7 +69,7 @@ class PeerRuntime:
         }
         self._down = {(p, port) for p in self._processes if p.has_sessions for port in ports}
         """The sessions that are not up, by daemon and port."""
-        self._witnesses = Witnesses(ports, self._listener)
+        self._witnesses = CombinedVerdict(ports, self._listener)
 
     @property
     def armed(self) -> bool:

@@ -7,12 +7,12 @@ from struct import Struct
 from testbed.detect.machine import ProbeMesh
 from testbed.fabric.addresses import dotted, probe_address
 from testbed.fabric.graph import ETHERNET_HEADER
-from testbed.lab.kernel import fib
-from testbed.lab.kernel.netlink import Netlink
-from testbed.lab.kernel.state import NETWORK_CONTROL_TOS
-from testbed.lab.site import Site
+from testbed.linux import fib
+from testbed.linux.netlink import Netlink
+from testbed.linux.port_state import NETWORK_CONTROL_TOS
 from testbed.node.probe.chart import chart
 from testbed.node.runtime import Usage
+from testbed.runtime.site import Site
 
 _PROBE = Struct("!HB")  # way, flow
 _PORT, _FIRST_SOURCE_PORT = 862, 640

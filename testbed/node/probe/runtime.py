@@ -9,15 +9,15 @@ from collections.abc import Callable
 from testbed.detect.gossip import Gossip
 from testbed.detect.machine import ProbeMesh
 from testbed.fabric.graph import Port
-from testbed.lab.kernel.fib import Fib
-from testbed.lab.program import Power
-from testbed.lab.site import Site
+from testbed.linux.fib import Fib
+from testbed.node.combined_verdict import CombinedVerdict
 from testbed.node.pace import Pace
 from testbed.node.ports import Ports
 from testbed.node.probe.chart import chart
 from testbed.node.probe.prober import Prober
 from testbed.node.runtime import Listener, Usage
-from testbed.node.witnesses import Witnesses
+from testbed.runtime.program import Power
+from testbed.runtime.site import Site
 
 
 class ProbeRuntime:
@@ -42,7 +42,7 @@ class ProbeRuntime:
     def restart(self) -> None:
         self.due_ns, self._round = 0, 0
         self._gossip = Gossip(self._chart.arriving)
-        self._witnesses = Witnesses(self._ports, self._listener)
+        self._witnesses = CombinedVerdict(self._ports, self._listener)
         if self._prober:
             self._prober.restart()
 

@@ -1,0 +1,1 @@
+"""The emulated network in the kernel: nodes' namespaces, cables, queues and IP stacks."""

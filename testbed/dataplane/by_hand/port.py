@@ -1,0 +1,135 @@
+"""Compares one port with how the lab configured it, and puts it back.
+
+Faults never change what is compared here, except the shaper's rate and depth, and for those the
+comparison is with what the faults in force want. So every difference was made by hand.
+"""
+
+import os
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from testbed.dataplane.cable import Cable
+from testbed.errors import printable
+from testbed.fabric.addresses import dotted, link_address, mac_address
+from testbed.fabric.graph import Port
+from testbed.linux import attach, bpf, link_requests, port_settings, tc
+from testbed.runtime.site import Site
+
+_PREFIX_LENGTH = 31
+
+
+class Drift(NamedTuple):
+    effect: Literal["dead", "degraded"]
+    cause: str
+    """A clause about the port, such as `it is administratively down`."""
+
+
+DOWN = Drift("dead", "it is administratively down")
+DELETED = Drift("dead", "its device was deleted, and only a new lab brings it back")
+OTHER_MAC = Drift("dead", "its MAC address was changed")
+
+
+class PortConfig:
+    def __init__(self, site: Site, port: Port, cable: Cable) -> None:
+        self._port, self._peer, self._cable = port, site.fabric.peer(port), cable
+        jack, self._shaper = cable.jacks[port.side], cable.shapers[port.side]
+        self._netlink, self._index = jack.netlink, jack.ifindex
+        self._programs = jack.programs
+        self.interface = port_settings.Interface(
+            True, site.ifname[port.id], site.fabric.mtu, mac_address(port)
+        )
+
+    def drifts(self) -> list[Drift]:
+        found, wanted = port_settings.interface(self._netlink, self._index), self.interface
+        if found is None or self._port.side in self._cable.deleted:
+            return [DELETED]
+        address = dotted(link_address(self._port.id))
+        shaping, neighbour = self._shaper.difference(), self._neighbour()
+        entry = f"its permanent neighbour entry for {dotted(link_address(self._peer.id))}"
+        misled = neighbour not in (None, mac_address(self._peer))
+        checks = [
+            (not found.up, DOWN),
+            (found.mac != wanted.mac, OTHER_MAC),
+            (not self._has_address(), Drift("dead", f"its address {address} was removed")),
+            (misled, Drift("dead", f"{entry} has the wrong MAC address")),
+            (not found.arp, Drift("degraded" if neighbour else "dead", "ARP was turned off")),
+            (found.up and found.arp and not neighbour, _degraded(f"{entry} was removed")),
+            (found.name != wanted.name, _degraded(f"it was renamed {printable(found.name)}")),
+            (found.mtu != wanted.mtu, _degraded(f"its MTU is {found.mtu}, not {wanted.mtu}")),
+            (shaping is not None, _degraded(shaping or "")),
+            *((True, _degraded(cause)) for cause in self._filter_differences()),
+        ]
+        return [drift for differs, drift in checks if differs]
+
+    def restore(self) -> None:
+        """Undo every drift, and touch nothing that has not drifted. The port comes up late."""
+        if self._shaper.difference():
+            self._shaper.rebuild()
+        if self._filter_differences():
+            self._restore_filters()
+        if not self._has_address():
+            ip = link_address(self._port.id)
+            self._netlink.execute(
+                [link_requests.address(self._index, ip, _PREFIX_LENGTH, connected=True)]
+            )
+        found, wanted = port_settings.interface(self._netlink, self._index), self.interface
+        if found and found != wanted:
+            name = wanted.name if found.name != wanted.name else None
+            mac = wanted.mac if found.mac != wanted.mac else None
+            self._netlink.execute([link_requests.bring_up(self._index, wanted.mtu, name, mac)])
+        if self._neighbour() != mac_address(self._peer):
+            self._set_neighbour()
+
+    def replace_flushed_neighbour(self) -> None:
+        """The kernel forgets even a permanent neighbour when its port is reconfigured.
+
+        A port that is down, or has ARP off, stays without one until that is undone.
+        """
+        found = port_settings.interface(self._netlink, self._index)
+        if found and found.up and found.arp and not self._neighbour():
+            self._set_neighbour()
+
+    def announce_address(self) -> None:
+        """Have the kernel announce the port's address, so that its routes are laid again."""
+        if self._has_address():
+            address = self._index, link_address(self._port.id), _PREFIX_LENGTH
+            self._netlink.execute([link_requests.address(*address, connected=True, again=True)])
+
+    def _neighbour(self) -> bytes | None:
+        return port_settings.permanent_neighbour(
+            self._netlink, self._index, link_address(self._peer.id)
+        )
+
+    def _set_neighbour(self) -> None:
+        peer = link_address(self._peer.id), mac_address(self._peer)
+        self._netlink.execute([link_requests.neighbour(self._index, *peer)])
+
+    def _has_address(self) -> bool:
+        wanted = self._index, link_address(self._port.id), _PREFIX_LENGTH
+        return wanted in port_settings.addresses(self._netlink)
+
+    def _filter_differences(self) -> list[str]:
+        causes = []
+        for hook, name in ((attach.INGRESS, "ingress"), (attach.EGRESS, "egress")):
+            found = set(attach.attached(self._netlink, self._index, hook))
+            wanted = {program for program in self._programs if program.hook == hook}
+            if wanted - found:
+                causes.append(f"the lab's {name} filter was removed")
+            elif found - wanted:
+                causes.append("it has a tc filter that is not the lab's")
+        return list(dict.fromkeys(causes))
+
+    def _restore_filters(self) -> None:
+        """Whoever loaded each program still holds it, so it can be found again by its id."""
+        with suppress(FileNotFoundError):  # there was no such qdisc
+            self._netlink.execute([tc.remove_qdisc(self._index, attach.CLSACT_PARENT)])
+        for program in self._programs:
+            fd = bpf.program_by_id(program.program_id)
+            try:
+                attach.again(self._netlink, self._index, program, fd)
+            finally:
+                os.close(fd)
+
+
+def _degraded(cause: str) -> Drift:
+    return Drift("degraded", cause)

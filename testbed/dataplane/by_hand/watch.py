@@ -1,0 +1,266 @@
+"""Follows what an operator does by hand to a live lab's ports, from the kernel's notifications.
+
+Each drift from the lab's configuration is journalled as a fault, so that the journal stays the
+truth. A port that is taken down takes its peer's carrier with it, as on a real link, and the
+frames that a delay holds. When it comes back, it is given the neighbour and the routes that the
+kernel deleted.
+"""
+
+import errno
+import select
+import socket
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from enum import Flag, auto
+from itertools import count
+from typing import NamedTuple
+
+from testbed import journal
+from testbed.dataplane.by_hand.host_address import HostAddress
+from testbed.dataplane.by_hand.port import DELETED, DOWN, OTHER_MAC, Drift, PortConfig
+from testbed.dataplane.network import Network
+from testbed.errors import MachineError
+from testbed.fabric.addresses import Addresses
+from testbed.fabric.graph import Link, Port
+from testbed.fabric.routes import Router
+from testbed.linux import attach, port_settings
+from testbed.linux.fib import Fib
+from testbed.linux.netlink import Message, Netlink
+
+BY_HAND = "by-hand"
+"""The kind of such a fault in the journal. Its `target` is the port, and its `mode` the cause."""
+
+_MOST_READS = 4096  # of one node's notifications at a time, which is more than its socket holds
+
+
+class _News(Flag):
+    """What a port's notifications say that reading the port afterwards would not."""
+
+    NONE = 0
+    ROUTES = auto()
+    """The kernel may have deleted its routes, or would now take them."""
+    NEIGHBOUR = auto()
+    """The kernel may have flushed its neighbour entry."""
+    HOST_ADDRESS = auto()
+    """One of its host's addresses came or went. The kernel deletes the routes from a lost one."""
+    TAKEN_DOWN = auto()
+
+
+class _Listener(NamedTuple):
+    """One node's notifications, and the interfaces that matter in them."""
+
+    events: Netlink
+    ports: dict[int, Port]
+    address_devices: set[int]
+
+
+class PortWatch:
+    """Until it is started, as in a campaign's lab, it finds nothing and costs nothing."""
+
+    def __init__(
+        self,
+        network: Network,
+        writer: journal.Writer,
+        lock: threading.Condition,
+        on_cut: Callable[[Link], None],
+    ) -> None:
+        """`on_cut` is told of each link that has a port taken down."""
+        self._site, self._fabric, self._cables = network.site, network.site.fabric, network.cables
+        self._journal, self._lock, self._on_cut = writer, lock, on_cut
+        self._epoll = select.epoll()
+        self._listeners: dict[int, _Listener] = {}
+        """By their sockets' descriptors."""
+        self._host_addresses: dict[Port, list[HostAddress]] = {}
+        self._drifts: dict[Port, dict[Drift, int]] = {}
+        """The ports that have drifted, with each drift's id in the journal."""
+        self._ids = count(-1, -1)  # injected faults count up from 0
+        self._router: Router | None = None
+        self._failure: Exception | None = None
+
+    def start(self, *, has_agents: bool) -> None:
+        """Call it once the detectors are attached. Agents put their own nodes' routes back."""
+        with self._lock:
+            self._router = None if has_agents else Router(self._fabric)
+            plan = self._router.addresses if self._router else Addresses(self._fabric)
+            for link in self._fabric.links:
+                self._cables[link].watched = True
+            for node, ports in self._fabric.ports.items():
+                with self._site.namespaces[node].entered():
+                    events = Netlink(port_settings.PORT_EVENTS)
+                by_index = {self._site.ifindex[port.id]: port for port in ports}
+                is_host = self._fabric.is_host(node)
+                devices = self._find_host_addresses(node, plan) if is_host else set()
+                self._listeners[events.socket.fileno()] = _Listener(events, by_index, devices)
+                self._epoll.register(events.socket, select.EPOLLIN)
+                for port in ports if has_agents else ():
+                    self._cables[port.link].jacks[port.side].note_programs(attach.INGRESS)
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def catch_up(self) -> None:
+        """Take in every change that was complete before this call."""
+        with self._lock:
+            try:
+                for fd, _ in self._epoll.poll(0, len(self._listeners) + 1):
+                    for port, news in self._touched(self._listeners[fd]).items():
+                        self._follow(port, news)
+            except Exception as error:
+                self._failure = error
+
+    def verify(self) -> None:
+        """Catch up, and raise if some change could not be followed."""
+        self.catch_up()
+        if self._failure:
+            raise MachineError(f"the lab has lost track of its ports: {self._failure}")
+
+    def drifted(self) -> list[Link]:
+        with self._lock:
+            self.catch_up()
+            return sorted({port.link for port in self._drifts}, key=lambda link: link.index)
+
+    def causes(self, links: Iterable[Link]) -> list[str]:
+        """What is wrong with these links' ports, each after its port's name."""
+        with self._lock:
+            self.catch_up()
+            ports = (port for link in links for port in self._fabric.ends(link))
+            return [
+                f"{_name(p)}: {drift.cause}" for p in ports for drift in self._drifts.get(p, ())
+            ]
+
+    def restore(self, link: Link) -> list[str]:
+        """Put both of a link's ports back. Returns what is still wrong with them."""
+        refusals = []
+        with self._lock:
+            for port in self._fabric.ends(link):
+                if port in self._drifts and DELETED not in self._drifts[port]:
+                    try:
+                        for address in self._host_addresses.get(port, ()):
+                            address.restore()
+                        self._config(port).restore()
+                    except OSError as error:
+                        refusals.append(f"the kernel refused to restore {_name(port)}: {error}")
+            return self.causes([link]) + refusals
+
+    def _run(self) -> None:
+        """Until the lab ends."""
+        while not self._failure:
+            self._epoll.poll()
+            self.catch_up()
+
+    def _touched(self, node: _Listener) -> dict[Port, _News]:
+        """The ports that may have changed, and what may have happened to each."""
+        touched: dict[Port, _News] = defaultdict(lambda: _News.NONE)
+        for _ in range(_MOST_READS):
+            try:
+                messages = list(node.events.receive(socket.MSG_DONTWAIT))
+            except BlockingIOError:
+                break
+            except OSError as error:
+                if error.errno != errno.ENOBUFS:
+                    raise
+                for each in node.ports.values():  # some notifications were lost
+                    touched[each] |= _News.ROUTES | _News.NEIGHBOUR | _News.HOST_ADDRESS
+                continue
+            for message in messages:
+                index = port_settings.subject(message)
+                if (port := node.ports.get(index)) and not self._is_only_carrier(port, message):
+                    touched[port] |= self._news(port, message)
+                elif index in node.address_devices and port_settings.affects_routes(message):
+                    for each in node.ports.values():  # a rerouted flow leaves by any of them
+                        touched[each] |= _News.HOST_ADDRESS
+        return touched
+
+    def _is_only_carrier(self, port: Port, message: Message) -> bool:
+        """Faults change carrier all the time, and must not wait while their ports are read."""
+        return (
+            port not in self._drifts
+            and port_settings.announced(message) == self._config(port).interface
+            and not port_settings.flushes_neighbours(message)
+        )
+
+    def _news(self, port: Port, message: Message) -> _News:
+        news, announced = _News.NONE, port_settings.announced(message)
+        other_mac = announced and announced.mac != self._config(port).interface.mac
+        if other_mac or OTHER_MAC in self._drifts.get(port, ()):
+            news |= _News.NEIGHBOUR
+        if port_settings.flushes_neighbours(message):
+            news |= _News.NEIGHBOUR
+        if port_settings.affects_routes(message):
+            news |= _News.ROUTES
+        if port_settings.was_taken_down(message):
+            news |= _News.TAKEN_DOWN
+        return news
+
+    def _follow(self, port: Port, news: _News) -> None:
+        config, cable = self._config(port), self._cables[port.link]
+        addresses = self._host_addresses.get(port, [])
+        with suppress(OSError):  # it has changed again, and another notification says so
+            if _News.NEIGHBOUR in news:
+                config.replace_flushed_neighbour()
+            if _News.HOST_ADDRESS in news:
+                if not self._router:
+                    config.announce_address()  # to the node's agent
+                for address in addresses:
+                    address.replace_flushed_neighbour()
+        drifts = config.drifts() + [drift for address in addresses for drift in address.drifts()]
+        newly_down = DOWN in drifts and DOWN not in self._drifts.get(port, ())
+        self._record(port, drifts)
+        if DELETED in drifts:
+            cable.destroy(port.side)
+        elif DOWN in drifts:
+            self._pass_on_carrier(port, up=False)
+        if newly_down or _News.TAKEN_DOWN in news:  # even if it is already up again
+            self._on_cut(port.link)
+        if self._router and news & (_News.ROUTES | _News.HOST_ADDRESS):
+            site, table = self._site, self._router.table(port.node)
+            Fib(cable.jacks[port.side].netlink, site.ifindex, site.tcp, table).restore([port])
+        self._pass_on_carrier(port, up=DOWN not in drifts)
+
+    def _pass_on_carrier(self, port: Port, *, up: bool) -> None:
+        try:
+            self._cables[port.link].follow_port(port.side, up=up)
+        except OSError as error:
+            if error.errno != errno.ENODEV:  # the other port's deletion is yet to be taken in
+                raise
+
+    def _find_host_addresses(self, host: str, plan: Addresses) -> set[int]:
+        """Note each of a host's addresses under its ports, and return their devices."""
+        devices = set()
+        for first in self._fabric.ports[host][:1]:
+            netlink = self._cables[first.link].jacks[first.side].netlink
+            for rail in (None, *range(self._fabric.rails_of(host))):
+                address = HostAddress(netlink, self._fabric, plan, host, rail)
+                devices.add(address.index)
+                for port in address.ports:
+                    self._host_addresses.setdefault(port, []).append(address)
+        return devices
+
+    def _record(self, port: Port, drifts: list[Drift]) -> None:
+        before = self._drifts.pop(port, {})
+        now = {drift: before.get(drift) or next(self._ids) for drift in drifts}
+        if now:
+            self._drifts[port] = now
+        for drift, fault_id in (now | before).items():
+            if (drift in now) != (drift in before):
+                self._journal.write(
+                    journal.Fault(
+                        time.monotonic_ns(),
+                        fault_id,
+                        "start" if drift in now else "end",
+                        [port.link.name],
+                        [],
+                        drift.effect,
+                        kind=BY_HAND,
+                        mode=drift.cause,
+                        target=_name(port),
+                    )
+                )
+
+    def _config(self, port: Port) -> PortConfig:
+        return PortConfig(self._site, port, self._cables[port.link])
+
+
+def _name(port: Port) -> str:
+    return str(port.link.ends[port.side])

@@ -1,0 +1,90 @@
+"""A node's IP stack. A new namespace inherits the machine's settings, so each is set outright."""
+
+import os
+
+from testbed.fabric.addresses import DISCARD_GATEWAY, Addresses, link_address, mac_address
+from testbed.fabric.graph import Fabric, Port
+from testbed.linux import link_requests, port_state
+from testbed.linux.netlink import Netlink
+from testbed.runtime.site import address_device
+
+_FIVE_TUPLE = 0x37
+_LOOPBACK = 1
+HOST_PREFIX_LENGTH = 16
+NOBODYS_MAC = bytes.fromhex("020000000000")
+_TOO_SMALL_FOR_IPV6 = 1000  # an MTU, which spares the kernel a third of the work of making a device
+
+
+def silence_ipv6() -> None:
+    """In the present namespace, so that no port speaks unasked."""
+    for scope in ("all", "default"):
+        _set_if_present(f"ipv6/conf/{scope}/disable_ipv6", 1)
+
+
+def tune(*, forwards: bool, seed: int) -> str:
+    """Set up the present namespace, before it has ports. Returns how its ECMP hashes."""
+    silence_ipv6()
+    _set("ipv4/ip_forward", int(forwards))
+    for scope in ("all", "default"):
+        _set(f"ipv4/conf/{scope}/rp_filter", 0)  # a rerouted flow arrives on another NIC
+        _set(f"ipv4/conf/{scope}/send_redirects", 0)
+        # Left on, the kernel would be a carrier detector of its own under every other.
+        _set(f"ipv4/conf/{scope}/ignore_routes_with_linkdown", 0)
+    _set("ipv4/tcp_congestion_control", "reno")
+    _set("ipv4/tcp_ecn", 1)  # from the start, since a port may begin to mark at any time
+    _set("ipv4/tcp_no_metrics_save", 1)
+    _set("ipv4/tcp_slow_start_after_idle", 0)
+    if not _set_if_present("ipv4/fib_multipath_hash_fields", _FIVE_TUPLE):
+        _set("ipv4/fib_multipath_hash_policy", 1)
+        return "socket hash"
+    _set("ipv4/fib_multipath_hash_policy", 3)
+    seeded = _set_if_present("ipv4/fib_multipath_hash_seed", seed)
+    return "five-tuple, seeded" if seeded else "five-tuple"
+
+
+def address_ports(netlink: Netlink, fabric: Fabric, ifindex: dict[Port, int]) -> None:
+    batch = [link_requests.link_state(_LOOPBACK, True)]
+    for port, index in ifindex.items():
+        peer = fabric.peer(port)
+        batch.append(link_requests.address(index, link_address(port.id), 31, connected=True))
+        batch.append(link_requests.neighbour(index, link_address(peer.id), mac_address(peer)))
+    netlink.execute(batch)
+
+
+def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int, mtu: int) -> None:
+    """Give each of a host's addresses a device apart from the NICs.
+
+    Open MPI refuses addresses on `lo`, uses one address a device, and pairs them by subnet.
+    The devices are idle veth ends, since loading `dummy` or `ifb` can add links to the machine.
+
+    The first pair also swallows what the host's discard routes send it, which is addressed to
+    neither end. It must take full frames, or TCP would read each drop as local congestion.
+    """
+    owners = [None, *range(rails)]
+    names = [address_device(rail) for rail in owners] + ["addr-spare"] * (len(owners) % 2)
+    devices = [link_requests.Device(name, _TOO_SMALL_FOR_IPV6) for name in names]
+    devices[:2] = [link_requests.Device(name, mtu) for name in names[:2]]
+    netlink.execute(list(map(link_requests.veth, devices[::2], devices[1::2])))
+    indexes = [port_state.link_index(netlink, name) for name in names]
+    batch = [
+        link_requests.address(index, addresses.of(host, rail), HOST_PREFIX_LENGTH, connected=False)
+        for index, rail in zip(indexes, owners, strict=False)
+    ]
+    batch += [link_requests.link_state(index, True) for index in indexes]
+    netlink.execute([*batch, link_requests.neighbour(indexes[0], DISCARD_GATEWAY, NOBODYS_MAC)])
+
+
+def _set(name: str, value: int | str) -> None:
+    fd = os.open(f"/proc/sys/net/{name}", os.O_WRONLY)
+    try:
+        os.write(fd, str(value).encode())
+    finally:
+        os.close(fd)
+
+
+def _set_if_present(name: str, value: int) -> bool:
+    try:
+        _set(name, value)
+    except FileNotFoundError:
+        return False
+    return True

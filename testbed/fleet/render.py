@@ -1,0 +1,153 @@
+"""A study in words and tables, for the terminal and the page alike."""
+
+from collections.abc import Iterator
+
+from testbed.analysis.grid import Grid
+from testbed.fleet.comparison import Row
+from testbed.fleet.failures import equipment
+from testbed.fleet.inputs import option
+from testbed.fleet.study import Study
+from testbed.fleet.values import Value, show
+from testbed.spec.units import S
+from testbed.text.durations import format_duration
+
+_MOST_SWINGS = 6
+_CHECKS = {
+    "campaign": ("Against the campaign", "goodput", "Each trial's faults, played by the model."),
+    "trace": ("Against the record", "second half", "Predicted from the record's first half."),
+}
+
+
+def finding(study: Study) -> str:
+    first, best = study.rows[0], max(study.rows, key=lambda row: row.saving)
+    fleet = f"With restarts alone, {study.inputs.gpus:,} GPUs"
+    cost = f"{money(first.year.dollars)} a year"
+    opening = f"{fleet} have a goodput of {first.year.goodput:.1%}, and lose {cost}."
+    if not first.makes_progress:
+        every = (
+            f"a job fails every {format_duration(first.jobs.mttf_s * S)}, sooner than it recovers"
+        )
+        opening = f"{fleet} make no progress, since {every}, and lose all {cost}."
+    if not best.makes_progress:
+        return f"{opening} No remedy here changes that; try smaller jobs, with --job-gpus."
+    if best.saving <= 0:
+        return f"{opening} No remedy saves anything."
+    return f'{opening} "{best.remedy.name}" saves the most: {money(best.saving)} a year.'
+
+
+def facts(study: Study) -> dict[str, str]:
+    inputs, parts, jobs = study.inputs, equipment(study.inputs), study.rows[0].jobs
+    events = ", ".join(f"{name} {amount(count)}" for name, count in study.events_per_year.items())
+    spares = f"{study.spare_nodes:,} nodes and {study.spare_optics:,} optics"
+    return {
+        "Fabric": f"{parts.links:,} links, {parts.optics:,} optics, {parts.switches:,} switches",
+        "Events a year": events or "none",
+        "Time between flaps": format_duration(study.flap_gap_s * S),
+        "Job MTTF": f"{format_duration(jobs.mttf_s * S)}, for {jobs.gpus:,} GPUs",
+        "Best checkpoint interval": format_duration(study.best_checkpoint_s * S),
+        f"Spares for a {show('risk', inputs.risk)} risk": spares,
+    }
+
+
+def grids(study: Study) -> list[Grid]:
+    every = (_remedies(study), _losses(study), _swings(study), *_checks(study))
+    return [grid for grid in every if grid.rows]
+
+
+def sources(study: Study, *, defaults: bool) -> Grid:
+    """Without `defaults`, only what was given or measured."""
+    named = [(option(name), name, one) for name, one in study.values.items()]
+    for row in (row for row in study.rows if row.remedy.name.startswith("failover + ")):
+        detector = row.remedy.name.partition(" + ")[2]
+        named += [(f"{detector}: {name}", name, one) for name, one in row.remedy.changes.items()]
+    rows = [
+        [label, _with_range(name, one), one.origin, one.source]
+        for label, name, one in named
+        if defaults or one.origin != "assumed"
+    ]
+    legend = "" if defaults else "Every other input is assumed: --sources lists them."
+    return Grid("Inputs", ["input", "value", "origin", "source"], rows, legend)
+
+
+def amount(number: float) -> str:
+    for scale, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(number) >= 0.9995 * scale:
+            return f"{number / scale:.3g}{letter}"
+    return f"{number:.3g}" if abs(number) >= 0.01 else "0"
+
+
+def money(dollars: float) -> str:
+    return f"{'-' * (dollars <= -1)}${amount(round(abs(dollars)))}"
+
+
+def _remedies(study: Study) -> Grid:
+    def cells(row: Row) -> list[str]:
+        mark = "" if row.closed_form_holds else "*"
+        goodput = f"{row.year.goodput:.1%}{mark}" if row.makes_progress else "no progress"
+        low, high = row.goodput_interval
+        lost = (
+            amount(row.year.lost_gpu_hours),
+            amount(row.year.staff_hours),
+            money(row.year.dollars),
+        )
+        saved = [money(row.saving), "..".join(map(money, row.saving_interval))]
+        return [row.remedy.name, goodput, f"{100 * low:.0f}..{high:.0%}", *lost, *saved]
+
+    header = ["remedy", "goodput", "90%", "GPU-h", "staff h", "cost", "saving", "90%"]
+    legend = "What is lost in a year. 90%: the interval over the inputs' ranges."
+    if not all(row.closed_form_holds for row in study.rows):
+        legend += " *: simulated."
+    return Grid("Remedies", header, list(map(cells, study.rows)), legend, ends_in_words=False)
+
+
+def _losses(study: Study) -> Grid:
+    rows = [
+        [
+            row.remedy.name,
+            *(f"{share:.1%}" for share in row.year.losses.values()),
+            f"{100 * (row.simulated.goodput - row.closed_form.goodput):+z.1f}",
+        ]
+        for row in study.rows
+    ]
+    header = [
+        "remedy",
+        "checkpoints",
+        "lost work",
+        "recovery",
+        "stalls",
+        "degraded",
+        "spares",
+        "check",
+    ]
+    years = amount(study.simulated_years)
+    legend = f"check: goodput over {years} simulated years less the closed form's, in points."
+    return Grid("Where the rest goes", header, rows, legend, ends_in_words=False)
+
+
+def _swings(study: Study) -> Grid:
+    rows = [
+        [option(name), _with_range(name, study.values[name]), money(at_low), money(at_high)]
+        for name, at_low, at_high in study.swings[:_MOST_SWINGS]
+    ]
+    header = ["input that matters most", "range", "cost at low", "at high"]
+    return Grid("What matters most", header, rows, "With restarts alone.", ends_in_words=False)
+
+
+def _checks(study: Study) -> Iterator[Grid]:
+    for source, predictions in study.checks.items():
+        title, what, legend = _CHECKS[source]
+        rows = [
+            [one.what, *map(amount, one[1:]), "-" if one.error is None else f"{one.error:+.1%}"]
+            for one in predictions
+        ]
+        yield Grid(
+            title, [what, "predicted", "observed", "error"], rows, legend, ends_in_words=False
+        )
+
+
+def _with_range(name: str, one: Value) -> str:
+    if not one.range:
+        return show(name, one.value)
+    if name == "false_alarms" and one.origin == "measured":
+        return f"at most {amount(one.range[1])}"
+    return f"{show(name, one.value)} ({show(name, one.range[0])}..{show(name, one.range[1])})"

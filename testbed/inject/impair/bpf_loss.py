@@ -1,0 +1,53 @@
+"""The stage that is bpf_loss.c: seeded loss and duplication in tc-BPF."""
+
+import os
+from pathlib import Path
+from struct import Struct
+
+from testbed.errors import MachineError
+from testbed.faults.quality import Quality
+from testbed.inject.impair.divert import Divert
+from testbed.linux import attach, bpf, port_state
+
+_COMPILED = Path(__file__).with_name("programs.json")
+_DICE = Struct("9Q")
+
+
+def unavailable() -> str | None:
+    """Why this process cannot use it, or None if it can."""
+    return bpf.refusal(lambda: os.close(_load()[1]))
+
+
+def _load() -> tuple[bpf.Array, int]:
+    settings = bpf.Array(1, _DICE.size)
+    return settings, bpf.load_compiled(_COMPILED, "dice", settings=settings.fd)
+
+
+class BpfLoss:
+    mechanism = "BPF, seeded"
+
+    def __init__(self, siding: Divert) -> None:
+        self.siding = siding
+        self._settings, program = _load()
+        attach.program(siding.middle, [siding.entrance], program, attach.EGRESS)
+        os.close(program)
+
+    def prepare(self, quality: Quality) -> None:
+        pass
+
+    def set(self, quality: Quality) -> None:
+        losses = (quality.loss, quality.loss_in_burst, quality.bursts.begin, quality.bursts.end)
+        chances = (round(c * 2**63) for c in (*losses, quality.codeword_loss, quality.duplicate))
+        packed = _DICE.pack(quality.seed, quality.starts_in_burst, *chances, self.siding.far)
+        self._settings.words[:] = memoryview(packed).cast("I")
+
+    def cut(self) -> None:
+        pass  # it holds no frames
+
+    def finish_cut(self) -> None:
+        pass
+
+    def verify(self) -> None:
+        """Its settings are the kernel's own memory, so need no reading back."""
+        if not port_state.filters(self.siding.middle, self.siding.entrance, attach.EGRESS):
+            raise MachineError("the BPF program is gone from its cable")

@@ -1,0 +1,1 @@
+"""The programs that run inside a lab on behalf of the fault schedule."""

@@ -1,0 +1,202 @@
+"""The program that measures `outage_ms`: a steady UDP stream each way across a fault's target.
+
+It is an instrument: it is told when the faults fall, and tells no node anything. Its datagrams
+are marked as network control, so they neither wait in the job's queues nor count as its traffic.
+"""
+
+import errno
+import select
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count, islice, permutations
+
+from testbed import journal
+from testbed.fabric.addresses import dotted
+from testbed.fabric.graph import Fabric, Port
+from testbed.fabric.routes import Router
+from testbed.faults.fault import Fault
+from testbed.linux import priority
+from testbed.linux.fib import Flow, udp_exit
+from testbed.linux.netlink import Netlink
+from testbed.linux.port_state import NETWORK_CONTROL_TOS
+from testbed.runtime.program import Program
+from testbed.runtime.site import Site
+
+_LEAD_NS = 200_000_000
+_HASH_TRIES = 1024
+_FIRST_UDP_PORT = 1024
+_AWAIT_ROUTE_S = 0.01
+_NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EINVAL)  # the last is a blackhole's
+
+
+@dataclass(frozen=True)
+class StreamSettings:
+    interval_ns: int
+    faults: tuple[Fault, ...]
+
+
+class Stream:
+    """One direction between two hosts."""
+
+    def __init__(self, site: Site, source: str, destination: str, flow: Flow) -> None:
+        self.heard_ns = 0
+        self._to = (dotted(flow.destination), flow.destination_port)
+        self._sender = _udp(site, source, (dotted(flow.source), flow.source_port))
+        self._sender.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, NETWORK_CONTROL_TOS)
+        self._receiver = _udp(site, destination, self._to)
+
+    def tick(self) -> None:
+        with suppress(OSError):
+            self._sender.sendto(b"", self._to)
+        with suppress(BlockingIOError):
+            for _ in range(64):
+                self._receiver.recv(1)
+                self.heard_ns = time.monotonic_ns()
+
+
+def _udp(site: Site, host: str, address: tuple[str, int]) -> socket.socket:
+    with site.namespaces[host].entered():
+        udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+    udp.bind(address)
+    return udp
+
+
+def _talkers(fabric: Fabric) -> Iterator[tuple[str, str, int]]:
+    """Enough pairs of hosts, each on a rail that both have, to cross every link that a job can."""
+    if fabric.is_mesh:
+        yield from ((p.node, p.neighbour, 0) for ports in fabric.ports.values() for p in ports)
+        return
+    for rail in range(max(map(fabric.rails_of, fabric.hosts))):
+        hosts = [host for host in fabric.hosts if rail < fabric.rails_of(host)]
+        yield from ((source, destination, rail) for source, destination in permutations(hosts, 2))
+
+
+class Surveyor:
+    """Finds a stream whose healthy path leaves by a given port, asking the kernel hop by hop."""
+
+    def __init__(self, site: Site) -> None:
+        self._site, self._router = site, Router(site.fabric)
+        self._udp_ports = count(_FIRST_UDP_PORT)
+        self._streams: dict[Port, Stream | None] = {}
+        self._pairs: dict[Port, tuple[str, str, int]] = {}
+        for source, destination, rail in _talkers(site.fabric):
+            address = self._router.addresses.of(destination, rail)
+            for port in self._router.spread(source, address):
+                self._pairs.setdefault(port, (source, destination, rail))
+
+    def across(self, fault: Fault) -> list[Stream]:
+        """Both ways over the first of its links that carries traffic between hosts, if any does."""
+        fabric = self._site.fabric
+        port = next((port for port in fault.ports(fabric) if port in self._pairs), None)
+        ways = [way for way in fabric.ends(port.link) if way in self._pairs] if port else []
+        self._streams |= {way: self._find(way) for way in ways if way not in self._streams}
+        return [stream for way in ways if (stream := self._streams[way])]
+
+    def _find(self, port: Port) -> Stream | None:
+        source, destination, rail = self._pairs[port]
+        addresses = [self._router.addresses.of(host, rail) for host in (source, destination)]
+        receiving = next(self._udp_ports)
+        for sending in islice(self._udp_ports, _HASH_TRIES):
+            flow = Flow(addresses[0], addresses[1], sending, receiving)
+            if port in self._path(source, destination, flow):
+                return Stream(self._site, source, destination, flow)
+        return None
+
+    def _path(self, node: str, destination: str, flow: Flow) -> Iterator[Port]:
+        site, arrived_on = self._site, None
+        for _ in site.fabric.nodes:
+            if (port := self._exit(node, flow, arrived_on)) is None:
+                time.sleep(_AWAIT_ROUTE_S)  # a false alarm has withdrawn it, so the next try waits
+                return
+            yield port
+            node, arrived_on = port.neighbour, site.ifindex[port.id ^ 1]
+            if node == destination:
+                return
+
+    def _exit(self, node: str, flow: Flow, arrived_on: int | None) -> Port | None:
+        """The port by which the node sends this flow on, or None if it has no route for it."""
+        site = self._site
+        with site.namespaces[node].entered():
+            try:
+                index = udp_exit(Netlink(), flow, arrived_on)
+            except OSError as error:
+                if error.errno in _NO_ROUTE:
+                    return None
+                raise
+        return next((p for p in site.fabric.ports[node] if site.ifindex[p.id] == index), None)
+
+
+@dataclass
+class Watch:
+    """The longest silence that overlaps one fault."""
+
+    fault: int
+    onset_ns: int
+    repair_ns: float
+    streams: list[Stream]
+    _heard_ns: dict[Stream, int] = field(default_factory=dict)
+    _gaps: list[journal.Gap] = field(default_factory=list)
+
+    def update(self, now_ns: int) -> None:
+        for stream in self.streams:
+            since_ns = self._heard_ns.setdefault(stream, now_ns)
+            if stream.heard_ns > since_ns:
+                self._heard_ns[stream] = stream.heard_ns
+                if stream.heard_ns > self.onset_ns and since_ns < self.repair_ns:
+                    gap = journal.Gap(stream.heard_ns, self.fault, since_ns, open=False)
+                    self._gaps = [_longest([gap, *self._gaps])]
+
+    @property
+    def over(self) -> bool:
+        return min(self._heard_ns.values()) >= self.repair_ns
+
+    def result(self, now_ns: int) -> journal.Gap:
+        silent = [since_ns for since_ns in self._heard_ns.values() if since_ns < self.repair_ns]
+        return _longest(
+            self._gaps + [journal.Gap(now_ns, self.fault, t, open=True) for t in silent]
+        )
+
+
+def _longest(gaps: list[journal.Gap]) -> journal.Gap:
+    return max(gaps, key=lambda gap: gap.t_ns - gap.start_ns)
+
+
+def main() -> None:
+    program = Program.join()
+    settings: StreamSettings = program.settings
+    surveyor = Surveyor(program.site)
+    crossings = [(f, streams) for f in settings.faults if (streams := surveyor.across(f))]
+    program.ready()
+    zero_ns: int = program.control.recv()
+    waiting = [
+        Watch(f.id, zero_ns + f.at_ns, zero_ns + f.at_ns + (f.duration_ns or float("inf")), streams)
+        for f, streams in reversed(crossings)
+    ]
+    # Ahead of the agents, or their work on a fault would itself be a gap in the stream.
+    with priority.real_time(priority.STREAM):
+        _measure(program, waiting, settings.interval_ns)
+
+
+def _measure(program: Program, waiting: list[Watch], interval_ns: int) -> None:
+    """Until the control channel closes. `waiting` ends with the first fault."""
+    watches: list[Watch] = []
+    while not select.select([program.control], [], [], -time.monotonic_ns() % interval_ns / 1e9)[0]:
+        now_ns = time.monotonic_ns()
+        while waiting and waiting[-1].onset_ns - _LEAD_NS <= now_ns:
+            watches.append(waiting.pop())
+        for stream in {stream for watch in watches for stream in watch.streams}:
+            stream.tick()
+        for watch in list(watches):
+            watch.update(now_ns)
+            if watch.over:
+                watches.remove(watch)
+                program.journal.write(watch.result(now_ns))
+    for watch in watches:
+        program.journal.write(watch.result(time.monotonic_ns()))
+
+
+if __name__ == "__main__":
+    main()

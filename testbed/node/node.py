@@ -1,0 +1,144 @@
+"""One node, assembled: its ports, its detector runtime and its agent. Stations share no state."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from testbed import journal
+from testbed.detect.machine import Detector, InKernel, ProbeMesh, RealPeer
+from testbed.detect.policy import Gate
+from testbed.detect.wire import Protocol
+from testbed.fabric.graph import Port
+from testbed.fabric.routes import Router
+from testbed.linux.fib import Change, Fib
+from testbed.node.agent import Agent
+from testbed.node.kernel.runtime import KernelRuntime
+from testbed.node.peers.routes import ForeignRoutes
+from testbed.node.peers.runtime import PeerRuntime
+from testbed.node.ports import Ports
+from testbed.node.probe.runtime import ProbeRuntime
+from testbed.node.response import RESPONSES
+from testbed.node.route_log import RouteLog
+from testbed.node.runtime import Runtime
+from testbed.node.user import UserRuntime
+from testbed.runtime.site import Site
+
+_LINK_STATE = bytes([Protocol.LINK_STATE])
+
+
+@dataclass(frozen=True)
+class NodeSettings:
+    detector: Detector
+    response: str
+    seed: int
+
+
+class Node:
+    def __init__(
+        self, name: str, site: Site, router: Router, settings: NodeSettings, writer: journal.Writer
+    ) -> None:
+        self._name, self._fabric, self._detector = name, site.fabric, settings.detector
+        self._journal, self.ports, self.logbook = writer, Ports(site, name), RouteLog(name, writer)
+        healthy = router.table(name)
+        self.logbook.note(None, healthy, healthy)
+        fib = Fib(self.ports.netlink, site.ifindex, site.tcp, healthy, self._on_routes)
+        owned = settings.detector.owns_routes
+        self._foreign = ForeignRoutes(site, router, name, fib, self.logbook) if owned else None
+        response = RESPONSES["none" if owned else settings.response](name, router, fib)
+        send = self.ports.send
+        self.agent = Agent(name, site.fabric, response, send, writer.write, time.monotonic_ns)
+        self._by_id = {port.id: port for port in site.fabric.ports[name]}
+        self.runtime = self._runtime(site, router, settings.seed)
+        self._fibs = [fib, self.runtime.fib] if isinstance(self.runtime, ProbeRuntime) else [fib]
+        self._start()
+
+    def restart(self) -> None:
+        if reset := self.ports.discard_waiting():
+            self._restore_routes(reset)
+        self.runtime.restart()
+        self.agent.restart(up=self._detector.starts_up)
+        self._start()
+
+    @property
+    def watched(self) -> dict[int, Callable[[], None]]:
+        """The node's descriptors, and what to call when each is readable."""
+        watched = {self.ports.frames.fileno(): self._on_frames, **self.runtime.watched}
+        if self._foreign:
+            watched[self._foreign.events.socket.fileno()] = self._on_route_events
+        watched[self.ports.link_events.socket.fileno()] = self._on_link_events
+        return watched
+
+    @property
+    def armed(self) -> bool:
+        return self.runtime.armed and (self._foreign is None or self._foreign.complete)
+
+    @property
+    def due_ns(self) -> int | None:
+        dues = (self.runtime.due_ns, self.agent.due_ns, self._gate.due_ns if self._gate else None)
+        return None if dues == (None, None, None) else min(due for due in dues if due is not None)
+
+    def on_timer(self, now_ns: int) -> None:
+        self.runtime.on_timer(now_ns)
+        self.agent.on_timer(now_ns)
+        for port_id in self._gate.release(now_ns) if self._gate else ():
+            self.agent.on_verdict(self._by_id[port_id], True)
+
+    def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None:
+        if not self._gate or self._gate.passes(port.id, up, t_ns or time.monotonic_ns()):
+            self.agent.on_verdict(port, up, t_ns)
+
+    def on_stranger(self, port: Port, port_id: int, t_ns: int | None = None) -> None:
+        links = self._fabric.links
+        hears = links[port_id // 2].ends[port_id % 2] if port_id < 2 * len(links) else "a stranger"
+        found = (port.link.name, f"{port.node}:{port.name}", str(hears))
+        self._journal.write(journal.Miswired(t_ns or time.monotonic_ns(), *found))
+
+    def _runtime(self, site: Site, router: Router, seed: int) -> Runtime:
+        name, start = self._name, self._detector.start
+        if isinstance(start, InKernel):
+            return KernelRuntime(site, name, start, seed, self)
+        if isinstance(start, RealPeer):
+            return PeerRuntime(site, router, name, start, self)
+        if isinstance(start, ProbeMesh):
+            return ProbeRuntime(site, name, start, self.ports, self)
+        ports, interval_ns = site.fabric.ports[name], self._detector.interval_ns
+        return UserRuntime(ports, start, interval_ns, seed, self.ports.send, self)
+
+    def _start(self) -> None:
+        self._gate = Gate(self._detector.policy) if self._detector.policy else None
+        self._carrier = dict.fromkeys(self._by_id.values(), True)
+        if self._detector.heeds_carrier:
+            self._on_carrier(self.ports.carriers())
+
+    def _on_routes(self, arrivals: Port | None, change: Change) -> None:
+        self.logbook.note(arrivals, change.new, change.prefixes)
+
+    def _on_frames(self) -> None:
+        now_ns = time.monotonic_ns()
+        for port, payload in self.ports.receive():
+            if payload.startswith(_LINK_STATE):
+                self.agent.on_frame(port, payload)
+            else:
+                self.runtime.on_frame(port, payload, now_ns)
+
+    def _on_route_events(self) -> None:
+        if self._foreign and self._foreign.catch_up():
+            self.agent.on_foreign_route()
+
+    def _on_link_events(self) -> None:
+        """Every node keeps its routes in the kernel, even one whose detector ignores carrier."""
+        events = self.ports.take_link_events()
+        if events.reset:
+            self._restore_routes(events.reset)
+        if self._detector.heeds_carrier:
+            self._on_carrier(events.carriers)
+
+    def _restore_routes(self, ports: list[Port]) -> None:
+        for fib in self._fibs:
+            fib.restore(ports)
+
+    def _on_carrier(self, readings: list[tuple[Port, bool]]) -> None:
+        for port, present in readings:
+            if present != self._carrier[port]:
+                self._carrier[port] = present
+                self.runtime.on_carrier(port, present, time.monotonic_ns())

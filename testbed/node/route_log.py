@@ -1,0 +1,34 @@
+"""Journals a node's routes, so that paths can be traced afterwards.
+
+A change is only stamped as it happens. Spelling it out waits for `flush`, and so delays no reroute.
+"""
+
+import time
+from collections.abc import Collection
+
+from testbed import journal
+from testbed.fabric.addresses import Prefix
+from testbed.fabric.graph import Port
+from testbed.fabric.routes import Table
+
+
+class RouteLog:
+    def __init__(self, node: str, writer: journal.Writer) -> None:
+        self._node, self._journal = node, writer
+        self._entries: list[tuple[int, Port | None, Table, Collection[Prefix]]] = []
+
+    def note(self, arrivals: Port | None, table: Table, changed: Collection[Prefix]) -> None:
+        self._entries.append((time.monotonic_ns(), arrivals, table, changed))
+
+    def flush(self) -> None:
+        for t_ns, arrivals, table, changed in self._entries:
+            routes = {
+                str(prefix): [hop.link.name for hop in table[prefix].hops]
+                if prefix in table
+                else []
+                for prefix in changed
+            }
+            arrived_on = arrivals.link.name if arrivals else None
+            discards = [str(p) for p in changed if p in table and not table[p].hops]
+            self._journal.write(journal.Forwarding(t_ns, self._node, routes, arrived_on, discards))
+        self._entries.clear()

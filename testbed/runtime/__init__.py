@@ -1,0 +1,1 @@
+"""What a program inside a lab is given: the site, its settings, and modelled hardware."""

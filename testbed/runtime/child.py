@@ -1,0 +1,74 @@
+"""A program inside a lab, from the supervisor's side. If it fails, its last words are the error."""
+
+import os
+import re
+import socket
+import subprocess
+import tempfile
+from multiprocessing.connection import Connection
+from typing import IO, Any
+
+from testbed.errors import MachineError, printable
+from testbed.runtime.environment import python_command
+
+_FINISH_WITHIN_S = 10
+_MOST_LINES = 12
+
+
+class Child:
+    def __init__(self, name: str, module: str, journal_fd: int) -> None:
+        """It imports what it needs, and then waits to be told the site and its settings."""
+        self._name = name
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the lab
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                python_command(module, theirs.fileno(), journal_fd),
+                pass_fds=(theirs.fileno(), journal_fd),
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+            )
+        self._control: Connection[Any, Any] = Connection(ours.detach())
+
+    def wait_ready(self, timeout_s: float) -> dict[str, str]:
+        if not self._control.poll(timeout_s):
+            raise self._failure(f"not ready after {timeout_s:g} s")
+        try:
+            mechanisms: dict[str, str] = self._control.recv()
+        except (EOFError, ConnectionError):
+            self.stop()
+            raise self._failure("ended before it was ready") from None
+        return mechanisms
+
+    def tell(self, message: object) -> None:
+        try:
+            self._control.send(message)
+        except OSError:
+            raise self._failure("ended early") from None
+
+    def verify(self) -> None:
+        if (status := self._process.poll()) is not None:
+            raise self._failure(f"ended with status {status}")
+
+    def stop(self) -> None:
+        self._control.close()
+        if self._process.poll() is None:  # Popen's own timed wait would look only now and then
+            with Connection(os.pidfd_open(self._process.pid)) as ended:
+                if not ended.poll(_FINISH_WITHIN_S):
+                    self._process.kill()
+                    raise self._failure("did not stop when asked")
+        status = self._process.wait()
+        if status:
+            raise self._failure(f"ended with status {status}")
+
+    def _failure(self, what: str) -> MachineError:
+        return MachineError(f"{self._name}: {last_words(self._output) or what}")
+
+
+def last_words(output: IO[bytes]) -> str:
+    """What a process last said: a traceback's final line, or else its last few lines."""
+    output.seek(max(0, output.seek(0, 2) - 4096))
+    text = output.read().decode(errors="replace")
+    lines = [printable(line.strip()) for line in text.splitlines() if re.search(r"\w", line)]
+    return " ".join(lines[-1 if "Traceback" in text else -_MOST_LINES :])

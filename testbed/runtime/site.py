@@ -1,0 +1,23 @@
+"""Where things are in a built lab: all that a program inside is told, besides its own settings."""
+
+from dataclasses import dataclass
+
+from testbed.fabric.graph import Fabric
+from testbed.fabric.names import HOST_DEVICE
+from testbed.linux.fib import Tcp
+from testbed.linux.namespaces import Namespace
+
+
+@dataclass(frozen=True)
+class Site:
+    fabric: Fabric
+    tcp: Tcp
+    namespaces: dict[str, Namespace]
+    ifname: dict[int, str]
+    """The kernel's name for each port, by port id."""
+    ifindex: dict[int, int]
+
+
+def address_device(rail: int | None) -> str:
+    """The device that holds a host's address on `rail`, or over all rails. It never goes down."""
+    return HOST_DEVICE if rail is None else f"{HOST_DEVICE}{rail}"
