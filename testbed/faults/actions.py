@@ -1,4 +1,8 @@
-"""What a fault can do besides cutting links. A lab needs these, and not how they were written."""
+"""The actions besides `CutLinks`: what a scheduled fault can ask of a lab.
+
+The injector imports these and must start quickly, so they are plain dataclasses that live apart
+from the fault kinds, which need pydantic.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,94 +14,107 @@ from testbed.faults.fault import Action, CutLinks, Fault
 from testbed.faults.quality import Quality
 from testbed.journal import Severity
 from testbed.spec.limits import FLOW_CLASSES
+from testbed.spec.mechanisms import Means
 
 
 class Level(NamedTuple):
     after_ns: int
-    """From the fault's onset."""
+    """When this level begins, from the fault's onset."""
     quality: Quality
 
 
 @dataclass(frozen=True)
 class Impair(Action):
-    """The fault's mode is its direction."""
+    """Change what a link does to its frames. The fault's mode is the direction."""
 
-    effect: ClassVar[Severity] = "degraded"
-    levels: tuple[Level, ...]
-    """Each holds until the next."""
+    severity: ClassVar[Severity] = "degraded"
+    levels: tuple[Level, ...] = ()
+    """Each level holds until the next begins."""
+    mechanisms: tuple[Means, ...] = ()
+    """The mechanisms that can carry it out. Empty if the port's own shaper does."""
 
 
 class Harmless(Impair):
-    """It costs no frame anything, so the link is still healthy."""
+    """An impairment that affects no frame, so the link is still healthy."""
 
-    effect = "stress"
+    severity = "stress"
 
 
 class Fatal(Impair):
-    """No frame survives it, so the link is dead."""
+    """An impairment that no frame survives, so the link is dead."""
 
-    effect = "dead"
+    severity = "dead"
 
 
 @dataclass(frozen=True)
 class DropMatching(Action):
-    """Drop some IP packets. The fault's mode is its direction."""
+    """Drop the IP packets that match a filter. The fault's mode is the direction."""
 
-    effect = "degraded"
+    severity = "degraded"
     black_hole = True
 
 
 @dataclass(frozen=True)
 class DropFlows(DropMatching):
+    """Drop flows between hosts. Their ports sort the flows into `FLOW_CLASSES` classes."""
+
     classes: int = FLOW_CLASSES
-    """How many of the classes of flow between hosts it drops."""
+    """How many of the classes to drop."""
 
 
 @dataclass(frozen=True)
 class DropOversize(DropMatching):
+    """Drop the packets of more than `longest` bytes."""
+
     longest: int
 
 
 @dataclass(frozen=True)
 class SwapCables(Action):
-    """Exchange the first-named ends of the fault's two links. Neither joins its own ports then."""
+    """Exchange the first-named ends of two links, so that neither joins its planned ports."""
 
-    effect = "dead"
+    severity = "dead"
 
 
 @dataclass(frozen=True)
 class Restart(CutLinks):
-    """As the node's links come back, its software starts afresh."""
+    """Cut a node's links, and start its software afresh as they come back."""
 
 
 @dataclass(frozen=True)
 class Pause(Action):
-    effect = "stress"
+    """Stop a node's processes, and with `kernel_too` its kernel detector and reflector."""
+
+    severity = "stress"
     kernel_too: bool
 
 
 @dataclass(frozen=True)
 class CpuLoad(Action):
-    effect = "stress"
+    """Run busy loops."""
+
+    severity = "stress"
     cores: int | None
-    """None for all that the lab has."""
+    """How many loops. None means one for each of the lab's cores."""
 
 
 @dataclass(frozen=True)
 class Saturate(Action):
-    effect = "stress"
+    """Fill the fault's links with UDP, both ways."""
+
+    severity = "stress"
 
 
 @dataclass(frozen=True)
 class GpuDefect(Action):
     """Put a defect of the fault's kind into a host's accelerator."""
 
-    effect = "stress"
+    severity = "stress"
     seed: int
     amount: float = 0
-    """A straggler's factor, the bit to flip, or how fast the ECC errors a second rise."""
+    """A straggler's factor, the bit to flip, or the rise in ECC errors a second, each second."""
     ratio: float = 0
-    """The share of computations that it strikes; 0 for only the first."""
+    """The share of computations that are affected. 0 means only the first."""
 
 
 class Burst(NamedTuple):
@@ -107,9 +124,11 @@ class Burst(NamedTuple):
 
 @dataclass(frozen=True)
 class SendFlows(Action):
-    effect = "stress"
+    """Run background TCP flows to one host."""
+
+    severity = "stress"
     senders: tuple[str, ...]
-    """A host for each connection."""
+    """The sending host of each connection."""
     receiver: str
     rail: int
     burst: Burst | None
@@ -118,23 +137,27 @@ class SendFlows(Action):
 
 @dataclass(frozen=True)
 class SetQueue(Action):
-    """The fault's mode is its direction."""
+    """Change a port's queue depth or ECN threshold. The fault's mode is the direction."""
 
-    effect = "degraded"
+    severity = "degraded"
     queueing: Queueing
 
 
 def senders(fault: Fault, fabric: Fabric) -> list[Port]:
-    """The ends whose frames an impairment acts on."""
-    ways = {"tx": (True, False), "rx": (False, True)}.get(fault.mode or "", (True, True))
+    """The ports whose outgoing frames the fault acts on. Any mode but `tx` or `rx` means both."""
+    near_and_far = (fault.mode != "rx", fault.mode != "tx")
     ends = [(port, fabric.peer(port)) for port in fault.ports(fabric)]
-    return [end for pair in ends for end, named in zip(pair, ways, strict=True) if named]
+    return [end for pair in ends for end, sends in zip(pair, near_and_far, strict=True) if sends]
 
 
 def overlay(standing: Queueing, faults: Iterable[Queueing]) -> Queueing:
-    """A fault replaces the topology's setting. Of several, the lowest holds, and `off` last."""
-    held = list(faults)
-    depth = min((queue.depth for queue in held if queue.depth), default=standing.depth)
-    otherwise = "off" if any(queue.ecn == "off" for queue in held) else standing.ecn
-    thresholds = [queue.ecn for queue in held if isinstance(queue.ecn, int)]
+    """A port's queue settings while these faults are in force.
+
+    A fault replaces the topology's setting. Among several faults the lowest depth and the lowest
+    threshold win, and any threshold wins over `off`.
+    """
+    in_force = list(faults)
+    depth = min((queue.depth for queue in in_force if queue.depth), default=standing.depth)
+    otherwise = "off" if any(queue.ecn == "off" for queue in in_force) else standing.ecn
+    thresholds = [queue.ecn for queue in in_force if isinstance(queue.ecn, int)]
     return Queueing(depth, min(thresholds) if thresholds else otherwise)

@@ -1,32 +1,38 @@
-"""One fault in a schedule. Only the injector acts on it; no node ever sees it."""
+"""One fault in a schedule. Only the injector acts on it, and no node ever sees it.
+
+The programs inside a lab import this module, so it imports neither pydantic nor the fault kinds.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from testbed.fabric.graph import Fabric, Port
 from testbed.journal import Severity
 
 if TYPE_CHECKING:
     from testbed.faults.wear import Decline
-    from testbed.spec.faults import FaultClass
+
+FaultClass = Literal["self-healing", "disruptive", "hard"]
+"""How an outage compares with the job's `stall_limit`: shorter, at least as long, or endless."""
 
 
 class Action:
-    """What a fault does. The injector has a hand for each kind."""
+    """What a fault asks of the lab. Each subclass has an effect in `testbed.inject.effects`."""
 
-    effect: ClassVar[Severity]
+    severity: ClassVar[Severity]
     black_hole: ClassVar[bool] = False
-    """Its links are not dead, but some packets never get across them."""
+    """The fault's links are not dead, but some packets never get across them."""
 
 
 @dataclass(frozen=True)
 class CutLinks(Action):
-    """Take the links down, in the fault's mode."""
+    """Take the fault's links down, in the fault's mode."""
 
-    effect = "dead"
+    severity = "dead"
 
 
 @dataclass(frozen=True)
@@ -37,14 +43,14 @@ class Fault:
     mode: str | None = "carrier"
     at_ns: int = 0
     duration_ns: int | None = None
-    """Until its links work again, so with their training. None if they never do."""
+    """The time until its links work again, link training included. None if they never do."""
     whole_node: bool = False
     id: int = 0
     action: Action = CutLinks()
     group: tuple[str, ...] | None = None
-    """The links that it acts on, if any, where `target` only describes them."""
+    """If not None, the links that it acts on, which may be none. `target` is then only a label."""
     decline: tuple[Decline, ...] = ()
-    """What it does to its link's modelled modules."""
+    """How the readings of its link's modelled optical modules worsen while it lasts."""
 
     @property
     def nodes(self) -> list[str]:
@@ -55,7 +61,7 @@ class Fault:
         return inf if self.duration_ns is None else self.at_ns + self.duration_ns
 
     def ports(self, fabric: Fabric) -> list[Port]:
-        """The first-named end of each link that it acts on."""
+        """The first-named end of each link that the fault acts on."""
         if self.group is not None:
             return [fabric.port(name) for name in self.group]
         if self.whole_node:
@@ -63,28 +69,35 @@ class Fault:
         return [fabric.port(self.target)]
 
     def darkened(self, fabric: Fabric) -> list[Port]:
-        """The ports that it leaves without a signal."""
+        """The ports that lose their signal, and so their carrier, under this fault."""
         if not isinstance(self.action, CutLinks) or self.mode in ("silent", "one-way"):
             return []
         named = self.ports(fabric)
         return named if self.mode == "one-end" else [*named, *map(fabric.peer, named)]
 
     def training_ns(self, fabric: Fabric) -> int:
-        """For how long after the repair its links are still dead."""
+        """How long link training keeps the fault's links dead after the repair."""
         times_ns = (fabric.physical.training_ns.get(port.link, 0) for port in self.darkened(fabric))
         return max(times_ns, default=0)
 
     def classify(self, stall_limit_ns: int) -> FaultClass | Severity:
-        if self.action.effect != "dead":
-            return self.action.effect
+        """The `class` of the results: an outage's by its length, and otherwise the severity."""
+        if self.action.severity != "dead":
+            return self.action.severity
         if self.duration_ns is None:
             return "hard"
         return "self-healing" if self.duration_ns < stall_limit_ns else "disruptive"
 
 
+def changes(faults: Iterable[Fault]) -> list[tuple[int, Fault]]:
+    """Each fault's start, as +1, and its end, as -1, in order of time. In a tie, ends go first."""
+    timed = [(t_ns, step, it) for it in faults for t_ns, step in ((it.at_ns, 1), (it.end_ns, -1))]
+    return [(step, fault) for _, step, fault in sorted(timed, key=lambda change: change[:2])]
+
+
 @dataclass(frozen=True)
 class Timetable:
-    """A schedule, placed on the monotonic clock."""
+    """A schedule, with the moment on the monotonic clock that is its time zero."""
 
     faults: tuple[Fault, ...]
     zero_ns: int
