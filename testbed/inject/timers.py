@@ -33,7 +33,7 @@ class Timers:
             raise MachineError(f"a fault could not run its course: {self._failure}")
 
     def _run(self) -> None:
-        """Until the lab ends."""
+        """Make each change when it is due, until the lab ends."""
         with priority.real_time(priority.INJECTOR), self.lock:
             while True:
                 self.lock.wait_for(lambda: self._pending)

@@ -1,55 +1,61 @@
 """Starts and ends background flows, and holds back those of a host that is not running."""
 
-from collections.abc import Callable
 from typing import NamedTuple, cast
 
 from testbed.faults.actions import SendFlows
 from testbed.faults.fault import Fault
-from testbed.inject.effects.helper import Helper
-from testbed.runtime.child import Child
+from testbed.inject.effects import Effect, Effects
+from testbed.inject.effects.power import NodePower
+from testbed.inject.helper import Helper
 from testbed.runtime.program import Power
 
 
-class Demand(NamedTuple):
+class FlowsRequest(NamedTuple):
+    """All that the background flows' program is to do from now on."""
+
     sends: dict[int, SendFlows]
-    """By fault."""
+    """The flows to run, by fault id."""
     stopped: frozenset[str]
+    """The hosts that are not running."""
 
 
-class BackgroundFlows:
-    def __init__(self, launch: Callable[[str, str], Child]) -> None:
-        self._tenants = Helper(
-            lambda: launch("background flows", "testbed.inject.programs.background_flows")
+class BackgroundFlows(Effect):
+    actions = (SendFlows,)
+
+    def __init__(self, lab: Effects) -> None:
+        self._program = Helper(
+            lambda: lab.launch("background flows", "testbed.inject.programs.background_flows")
         )
         self._in_force: dict[int, SendFlows] = {}
         self._stopped: set[str] = set()
+        lab.get(NodePower).listeners.append(self._on_power)
 
     def prepare(self, fault: Fault) -> None:
-        self._tenants.start()
+        self._program.start()
 
     def start(self, fault: Fault) -> None:
         self._in_force[fault.id] = cast(SendFlows, fault.action)
-        self._demand()
+        self._send_request()
 
     def end(self, fault: Fault) -> None:
         self._in_force.pop(fault.id, None)
-        self._demand()
+        self._send_request()
 
     def verify(self, fault: Fault) -> None:
-        self._tenants.wait_until_met()
+        self._program.wait_until_done()
 
     def verify_all(self) -> None:
         """Raise if the flows that are still in force have lost their program."""
         if self._in_force:
-            self._demand()
-        self._tenants.wait_until_met()
+            self._send_request()
+        self._program.wait_until_done()
 
-    def on_power(self, power: Power) -> None:
+    def _on_power(self, power: Power) -> None:
         if power.software == (power.node in self._stopped):
             self._stopped ^= {power.node}
             if self._in_force:
-                self._tenants.wait_until_met()  # or its answers would pile up
-                self._demand()
+                self._program.wait_until_done()  # Its replies would pile up otherwise.
+                self._send_request()
 
-    def _demand(self) -> None:
-        self._tenants.demand(Demand(self._in_force, frozenset(self._stopped)))
+    def _send_request(self) -> None:
+        self._program.request(FlowsRequest(self._in_force, frozenset(self._stopped)))

@@ -3,15 +3,17 @@
 import time
 from typing import cast
 
-from testbed.fabric.graph import Fabric
 from testbed.faults.actions import GpuDefect
 from testbed.faults.fault import Fault
+from testbed.inject.effects import Effect, Effects
 from testbed.runtime.gpu_defects import Defect, Defects
 
 
-class GpuDefects:
-    def __init__(self, fabric: Fabric) -> None:
-        self._fabric = fabric
+class GpuDefects(Effect):
+    actions = (GpuDefect,)
+
+    def __init__(self, lab: Effects) -> None:
+        self._fabric = lab.network.site.fabric
         self._hosts: dict[str, Defects] = {}
         self._slots: dict[int, int] = {}
 
@@ -20,8 +22,8 @@ class GpuDefects:
             self._hosts[fault.target] = Defects.of(self._fabric, fault.target)
 
     def start(self, fault: Fault) -> None:
-        spoil = cast(GpuDefect, fault.action)
-        defect = Defect(fault.kind, spoil.amount, spoil.ratio, spoil.seed, time.monotonic_ns())
+        action = cast(GpuDefect, fault.action)
+        defect = Defect(fault.kind, action.amount, action.ratio, action.seed, time.monotonic_ns())
         self._slots[fault.id] = self._hosts[fault.target].add(defect)
 
     def end(self, fault: Fault) -> None:

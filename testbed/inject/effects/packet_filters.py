@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import product
 
 from testbed.dataplane.cable import middle_index
-from testbed.dataplane.network import Network
 from testbed.errors import MachineError
 from testbed.fabric.graph import Port
 from testbed.faults.actions import DropFlows, DropOversize, senders
 from testbed.faults.fault import Action, Fault
+from testbed.inject.effects import Effect, Effects
 from testbed.linux import port_state, tc
 from testbed.linux.netlink import Netlink
 from testbed.linux.tc import Match
@@ -20,13 +20,17 @@ Rule = tuple[Match, ...]
 _IPV4, _TO_A_HOST = Match(0, 0x45), Match(16, 10)
 
 
-class PacketFilters:
-    def __init__(self, network: Network) -> None:
-        self._fabric, self._cables, self._middle = network.site.fabric, network.cables, Netlink()
+class PacketFilters(Effect):
+    actions = (DropFlows, DropOversize)
+
+    def __init__(self, lab: Effects) -> None:
+        self._fabric, self._cables = lab.network.site.fabric, lab.network.cables
+        self._middle = Netlink()
         self._handles: dict[Port, dict[Rule, int]] = defaultdict(dict)
         self._needs: dict[Port, dict[int, set[Rule]]] = defaultdict(dict)
 
     def prepare(self, fault: Fault) -> None:
+        """Build the requests now. They are cached, so `start` and `end` only send them."""
         for port, rule in product(self._senders(fault), _rules(fault.action)):
             for on in (True, False):
                 self._request(port, rule, on)
@@ -41,8 +45,8 @@ class PacketFilters:
     def end(self, fault: Fault) -> None:
         changes: list[bytes] = []
         for port in self._senders(fault):
-            spare = self._needs[port].pop(fault.id, set()) - self._in_force(port)
-            changes += (self._request(port, rule, False) for rule in spare)
+            unneeded = self._needs[port].pop(fault.id, set()) - self._in_force(port)
+            changes += (self._request(port, rule, False) for rule in unneeded)
         self._middle.execute(changes)
 
     def verify(self, fault: Fault) -> None:
@@ -84,3 +88,5 @@ def _rules(action: Action) -> Iterator[Rule]:
                 if source ^ destination < classes:
                     ports = Match(21, 2 * source, mask), Match(23, 2 * destination, mask)
                     yield _IPV4, _TO_A_HOST, *ports
+        case _:
+            raise TypeError(f"there are no filter rules for {type(action).__name__}")

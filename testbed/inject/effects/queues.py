@@ -1,4 +1,4 @@
-"""The ports' queues: their depths and ECN thresholds, standing or mis-set, and their counts."""
+"""Sets the ports' queue depths and ECN thresholds, by topology or fault, and reads counters."""
 
 import time
 from collections import defaultdict
@@ -8,40 +8,43 @@ from typing import cast
 from testbed import journal
 from testbed.dataplane import ecn
 from testbed.dataplane.cable import CableEnd
-from testbed.dataplane.network import Network
 from testbed.errors import MachineError
 from testbed.fabric.graph import Link, Port
 from testbed.fabric.physical import Queueing
 from testbed.faults.actions import SetQueue, overlay, senders
 from testbed.faults.fault import Fault
+from testbed.inject.effects import Effect, Effects
 from testbed.linux import attach, port_state
 from testbed.linux.netlink import Netlink
 
 
-class Queues:
-    def __init__(self, network: Network) -> None:
+class Queues(Effect):
+    actions = (SetQueue,)
+
+    def __init__(self, lab: Effects) -> None:
+        self._fabric, self._cables = lab.network.site.fabric, lab.network.cables
+        self._middle = Netlink()
         self.mechanisms: dict[str, str] = {}
-        """For the manifest."""
-        self._fabric, self._cables, self._middle = network.site.fabric, network.cables, Netlink()
+        """The mechanisms in use, for the manifest."""
         self._marker: ecn.EcnMarker | None = None
-        self._holds: dict[Port, dict[int, Queueing]] = defaultdict(dict)
+        self._active: dict[Port, dict[int, Queueing]] = defaultdict(dict)
         for port, standing in self._fabric.physical.queues.items():
-            self._equip(port, standing)
+            self._prepare_port(port, standing)
             self._apply(port)
             self._verify(port)
 
     def prepare(self, fault: Fault) -> None:
         for port in senders(fault, self._fabric):
-            self._equip(port, _queueing(fault))
+            self._prepare_port(port, _queueing(fault))
 
     def start(self, fault: Fault) -> None:
         for port in senders(fault, self._fabric):
-            self._holds[port][fault.id] = _queueing(fault)
+            self._active[port][fault.id] = _queueing(fault)
             self._apply(port)
 
     def end(self, fault: Fault) -> None:
         for port in senders(fault, self._fabric):
-            self._holds[port].pop(fault.id, None)
+            self._active[port].pop(fault.id, None)
             self._apply(port)
 
     def verify(self, fault: Fault) -> None:
@@ -51,7 +54,7 @@ class Queues:
     def count(self, links: Iterable[Link]) -> journal.Traffic:
         traffic = journal.Traffic(time.monotonic_ns(), {})
         for link in links:
-            a, b = (port_state.queue_counts(j.netlink, j.ifindex) for j in self._cables[link].jacks)
+            a, b = (port_state.queue_counts(e.netlink, e.ifindex) for e in self._cables[link].jacks)
             near, far = map(self._marker.marks, self._fabric.ends(link)) if self._marker else (0, 0)
             traffic.sent_bytes[link.name] = a.sent_bytes, b.sent_bytes
             for counts, ends in (
@@ -63,7 +66,7 @@ class Queues:
                     counts[link.name] = ends
         return traffic
 
-    def _equip(self, port: Port, queueing: Queueing) -> None:
+    def _prepare_port(self, port: Port, queueing: Queueing) -> None:
         if queueing.depth:
             self.mechanisms["queue"] = "bfifo"
         if queueing.marks:
@@ -71,8 +74,8 @@ class Queues:
                 ecn.require()
                 self._marker = ecn.EcnMarker(2 * len(self._fabric.links))
                 self.mechanisms["ecn"] = ecn.MECHANISM
-            if self._exists(port) and self._marker.fit(port, self._jack(port), self._middle):
-                self._jack(port).note_programs(attach.EGRESS)
+            if self._exists(port) and self._marker.fit(port, self._cable_end(port), self._middle):
+                self._cable_end(port).note_programs(attach.EGRESS)
 
     def _apply(self, port: Port) -> None:
         depth, threshold = self._wanted(port)
@@ -82,21 +85,21 @@ class Queues:
             self._marker.set(port, threshold)
 
     def _verify(self, port: Port) -> None:
-        jack, (depth, _) = self._jack(port), self._wanted(port)
-        if self._exists(port) and port_state.queue_depth_bytes(jack.netlink, jack.ifindex) != depth:
+        end, (depth, _) = self._cable_end(port), self._wanted(port)
+        if self._exists(port) and port_state.queue_depth_bytes(end.netlink, end.ifindex) != depth:
             raise MachineError(f"{port.link.name} did not take its new queue depth")
 
     def _wanted(self, port: Port) -> tuple[int, int | None]:
-        """The depth, and the threshold if a queue of that depth can pass it."""
+        """The queue's depth, and its ECN threshold if a queue of that depth can reach it."""
         standing = self._fabric.physical.queues.get(port, Queueing())
-        depth, ecn = overlay(standing, self._holds[port].values())
+        depth, ecn = overlay(standing, self._active[port].values())
         depth = depth or self._cables[port.link].usual_depth_bytes
         return depth, ecn if isinstance(ecn, int) and ecn < depth else None
 
     def _exists(self, port: Port) -> bool:
         return port.side not in self._cables[port.link].deleted
 
-    def _jack(self, port: Port) -> CableEnd:
+    def _cable_end(self, port: Port) -> CableEnd:
         return self._cables[port.link].jacks[port.side]
 
 

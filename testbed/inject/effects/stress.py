@@ -1,24 +1,25 @@
-"""Busies cores and fills links, through a program that is started when a fault first needs it."""
+"""Loads cores and saturates links, through a program that starts when a fault first needs it."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
-from testbed.fabric.graph import Fabric
-from testbed.faults.actions import CpuLoad
+from testbed.faults.actions import CpuLoad, Saturate
 from testbed.faults.fault import Fault
-from testbed.inject.effects.helper import Helper
-from testbed.inject.programs.stress import Demand, Work
-from testbed.runtime.child import Child
+from testbed.inject.effects import Effect, Effects
+from testbed.inject.helper import Helper
+from testbed.inject.programs.stress import Load, StressRequest
 from testbed.spec import limits
 
 
-class Stress:
-    def __init__(self, fabric: Fabric, launch: Callable[[str, str], Child]) -> None:
-        self._fabric = fabric
+class Stress(Effect):
+    actions = (CpuLoad, Saturate)
+
+    def __init__(self, lab: Effects) -> None:
+        self._fabric = lab.network.site.fabric
         self._in_force: dict[int, Fault] = {}
         self._prepared: set[int] = set()
-        self._reserve = Work(0, frozenset())
-        self._loader = Helper(lambda: launch("load", "testbed.inject.programs.stress"))
+        self._reserve = Load(0, frozenset())
+        self._program = Helper(lambda: lab.launch("load", "testbed.inject.programs.stress"))
 
     def prepare(self, fault: Fault) -> None:
         """Loops and sockets are made now, since making them would hold the injector up."""
@@ -26,27 +27,27 @@ class Stress:
             self._prepared.add(fault.id)
             more = self._load_of([fault])
             cores = min(self._reserve.cores + more.cores, limits.BUSY_CORES)
-            self._reserve = Work(cores, self._reserve.links | more.links)
-            self._demand()
-            self._loader.wait_until_met()
+            self._reserve = Load(cores, self._reserve.links | more.links)
+            self._send_request()
+            self._program.wait_until_done()
 
     def start(self, fault: Fault) -> None:
         self._in_force[fault.id] = fault
-        self._demand()
+        self._send_request()
 
     def end(self, fault: Fault) -> None:
         self._in_force.pop(fault.id, None)
-        self._demand()
+        self._send_request()
 
     def verify(self, fault: Fault) -> None:
-        self._loader.wait_until_met()
+        self._program.wait_until_done()
 
-    def _demand(self) -> None:
-        self._loader.demand(Demand(self._load_of(self._in_force.values()), self._reserve))
+    def _send_request(self) -> None:
+        self._program.request(StressRequest(self._load_of(self._in_force.values()), self._reserve))
 
-    def _load_of(self, faults: Collection[Fault]) -> Work:
+    def _load_of(self, faults: Collection[Fault]) -> Load:
         all_cores = len(os.sched_getaffinity(0))
-        return Work(
+        return Load(
             sum(f.action.cores or all_cores for f in faults if isinstance(f.action, CpuLoad)),
             frozenset(port.link.index for f in faults for port in f.ports(self._fabric)),
         )

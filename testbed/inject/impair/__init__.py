@@ -1,6 +1,6 @@
 """Carries impairments out, in the middle of a cable.
 
-    middle end --divert--> [dice] --> [relay] --> [netem] --> [netem's copies] --> other middle end
+    middle end --divert--> [BPF] --> [relay] --> [netem] --> [netem's copies] --> other middle end
 
 A direction's frames pass through a *stage* for each mechanism that is acting on them, and through
 none while it is healthy.
@@ -13,12 +13,14 @@ from testbed.inject.impair.divert import Divert
 
 
 class Stage(Protocol):
-    siding: Divert
-    """Where frames enter and leave it."""
+    """One mechanism, acting on one direction of one cable."""
+
+    divert: Divert
+    """The veth pair by which frames enter and leave the stage."""
 
     @property
     def mechanism(self) -> str:
-        """For the manifest."""
+        """The mechanism's name, for the manifest."""
 
     def prepare(self, quality: Quality) -> None:
         """Do beforehand whatever would make `set` slow."""

@@ -1,4 +1,4 @@
-"""The stage that is bpf_loss.c: seeded loss and duplication in tc-BPF."""
+"""A stage that loses and duplicates frames with the seeded tc-BPF program in bpf_loss.c."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ from testbed.inject.impair.divert import Divert
 from testbed.linux import attach, bpf, port_state
 
 _COMPILED = Path(__file__).with_name("programs.json")
-_DICE = Struct("9Q")
+_SETTINGS = Struct("9Q")
 
 
 def unavailable() -> str | None:
@@ -19,17 +19,17 @@ def unavailable() -> str | None:
 
 
 def _load() -> tuple[bpf.Array, int]:
-    settings = bpf.Array(1, _DICE.size)
-    return settings, bpf.load_compiled(_COMPILED, "dice", settings=settings.fd)
+    settings = bpf.Array(1, _SETTINGS.size)
+    return settings, bpf.load_compiled(_COMPILED, "loss", settings=settings.fd)
 
 
 class BpfLoss:
     mechanism = "BPF, seeded"
 
-    def __init__(self, siding: Divert) -> None:
-        self.siding = siding
+    def __init__(self, divert: Divert) -> None:
+        self.divert = divert
         self._settings, program = _load()
-        attach.program(siding.middle, [siding.entrance], program, attach.EGRESS)
+        attach.program(divert.middle, [divert.entrance], program, attach.EGRESS)
         os.close(program)
 
     def prepare(self, quality: Quality) -> None:
@@ -38,16 +38,16 @@ class BpfLoss:
     def set(self, quality: Quality) -> None:
         losses = (quality.loss, quality.loss_in_burst, quality.bursts.begin, quality.bursts.end)
         chances = (round(c * 2**63) for c in (*losses, quality.codeword_loss, quality.duplicate))
-        packed = _DICE.pack(quality.seed, quality.starts_in_burst, *chances, self.siding.far)
+        packed = _SETTINGS.pack(quality.seed, quality.starts_in_burst, *chances, self.divert.far)
         self._settings.words[:] = memoryview(packed).cast("I")
 
     def cut(self) -> None:
-        pass  # it holds no frames
+        pass  # It holds no frames.
 
     def finish_cut(self) -> None:
         pass
 
     def verify(self) -> None:
         """Its settings are the kernel's own memory, so need no reading back."""
-        if not port_state.filters(self.siding.middle, self.siding.entrance, attach.EGRESS):
+        if not port_state.filters(self.divert.middle, self.divert.entrance, attach.EGRESS):
             raise MachineError("the BPF program is gone from its cable")

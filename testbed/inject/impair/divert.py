@@ -1,4 +1,4 @@
-"""A veth pair in the middle, through which one direction of a cable can be led."""
+"""A veth pair in the middle of a cable. One direction's frames can be diverted through it."""
 
 import socket
 import time
@@ -13,7 +13,7 @@ _RUNNING_WITHIN_S = 30
 
 class Divert:
     def __init__(self, middle: Netlink, name: str, mtu: int, *, returning: bool = False) -> None:
-        """Frames go on from its far end or, if they are `returning` from there, its entrance."""
+        """Frames leave by the far end. If `returning`, they are sent back out of the entrance."""
         self.middle, self.far_name = middle, f"{name}-far"
         middle.execute([link_requests.veth(Device(name, mtu), Device(self.far_name, mtu))])
         self.entrance, self.far = map(socket.if_nametoindex, (name, self.far_name))
@@ -23,6 +23,7 @@ class Divert:
         self._wait_until_running()
 
     def lead_to(self, index: int) -> None:
+        """Send the frames that leave it on to the device with this ifindex."""
         if self._onward is None:
             self.middle.execute(tc.join(self._exit, index))
         elif index != self._onward:

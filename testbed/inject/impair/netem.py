@@ -1,4 +1,4 @@
-"""The stage that is tc netem.
+"""A stage that impairs frames with tc netem.
 
 netem's own `reorder` lets frames skip its whole delay, which would undo a delay on the same link.
 So delay, jitter and held frames all go into its table of delays, and one is drawn for each frame.
@@ -40,8 +40,8 @@ def unavailable(middle: Netlink) -> str | None:
 
 
 class Netem:
-    def __init__(self, siding: Divert, rate_bps: int) -> None:
-        self.siding, self._rate_bps = siding, rate_bps
+    def __init__(self, divert: Divert, rate_bps: int) -> None:
+        self.divert, self._rate_bps = divert, rate_bps
         self._may_hold_frames = self._blocked = False
         self.set(Quality())
 
@@ -56,11 +56,11 @@ class Netem:
         """Frames that are on their way keep the times that they were given."""
         self._quality, self._options = quality, _options(quality, self._rate_bps)
         self._may_hold_frames |= bool(quality.delay_ns or quality.jitter_ns or quality.hold_ns)
-        self.siding.middle.execute([_setting(self.siding.entrance, self._options)])
+        self.divert.middle.execute([_setting(self.divert.entrance, self._options)])
 
     def cut(self) -> None:
         if self._may_hold_frames and not self._blocked:
-            self.siding.block(True)
+            self.divert.block(True)
             self._blocked = True
 
     def finish_cut(self) -> None:
@@ -69,19 +69,19 @@ class Netem:
         The new one gets the next seed, or the same frames would be lost after every cut.
         """
         if self._blocked:
-            where = TC_MESSAGE.pack(self.siding.entrance, _HANDLE, _ROOT, 0)
-            self.siding.middle.execute([request(_DELETE_QDISC, 0, where)])
+            where = TC_MESSAGE.pack(self.divert.entrance, _HANDLE, _ROOT, 0)
+            self.divert.middle.execute([request(_DELETE_QDISC, 0, where)])
             self._may_hold_frames = self._blocked = False
             self.set(replace(self._quality, seed=(self._quality.seed + 1) % 2**64))
-            self.siding.block(False)
+            self.divert.block(False)
 
     def verify(self) -> None:
         if _essentials(self._read()) != _essentials(self._options):
             raise MachineError("netem did not take the settings that it was given")
 
     def _read(self) -> bytes:
-        where = TC_MESSAGE.pack(self.siding.entrance, _HANDLE, _ROOT, 0)
-        (reply,) = self.siding.middle.execute([request(_GET_QDISC, _ECHO, where)])
+        where = TC_MESSAGE.pack(self.divert.entrance, _HANDLE, _ROOT, 0)
+        (reply,) = self.divert.middle.execute([request(_GET_QDISC, _ECHO, where)])
         return attributes(reply.body, TC_MESSAGE.size)[_OPTIONS]
 
 
@@ -108,7 +108,7 @@ def _options(quality: Quality, rate_bps: int) -> bytes:
 
 
 def _table(quality: Quality, unit_ns: int) -> bytes:
-    """Equally likely departures from the delay."""
+    """netem's distribution table: equally likely departures from the base delay."""
     held, table = round(quality.held * _TABLE_SIZE), array("h")
     jitter = quality.jitter_ns * _TABLE_UNIT / unit_ns
     for count, centre in ((_TABLE_SIZE - held, 0), (held, quality.hold_ns * _TABLE_UNIT / unit_ns)):

@@ -1,21 +1,21 @@
-"""The stage that is a process, one for the whole lab. It needs no more than a plain user has."""
+"""A stage that sends frames through the relay, a user-space process that needs no privileges."""
 
 import time
 
 from testbed.errors import MachineError
 from testbed.faults.quality import Quality
 from testbed.inject.impair.divert import Divert
-from testbed.inject.impair.relay_orders import Discard, Order
+from testbed.inject.impair.relay_messages import Discard, SetQuality
 from testbed.runtime.child import Child
 
 _ANSWER_WITHIN_S = 30
 
 
-class Relayed:
+class RelayStage:
     mechanism = "relay, seeded"
 
-    def __init__(self, siding: Divert, relay: Child) -> None:
-        self.siding, self._relay = siding, relay
+    def __init__(self, divert: Divert, relay: Child) -> None:
+        self.divert, self._relay = divert, relay
         self.set(Quality())
         self.verify()
 
@@ -23,18 +23,18 @@ class Relayed:
         pass
 
     def set(self, quality: Quality) -> None:
-        self._relay.tell(Order(self.siding.far_name, quality))
+        self._relay.tell(SetQuality(self.divert.far_name, quality))
 
     def cut(self) -> None:
-        self._relay.tell(Discard(self.siding.far_name, time.monotonic_ns()))
+        self._relay.tell(Discard(self.divert.far_name, time.monotonic_ns()))
 
     def finish_cut(self) -> None:
         pass
 
     def verify(self) -> None:
         self._relay.tell(None)
-        if mislaid := int(self._relay.wait_ready(_ANSWER_WITHIN_S)["mislaid"]):
+        if dropped := int(self._relay.wait_ready(_ANSWER_WITHIN_S)["dropped"]):
             raise MachineError(
-                f"the relay could not keep up, and lost {mislaid:,} frames that it was not asked "
+                f"the relay could not keep up, and lost {dropped:,} frames that it was not asked "
                 "to; lower topology.rate, run as root, or use a kernel with sch_netem"
             )

@@ -1,5 +1,7 @@
-"""The relay's program. It takes the frames that reach a siding's far end, and sends each back
-when it is due. Given None for an order, it answers with the number of frames that it has mislaid.
+"""The relay: one process that impairs frames in user space, for the whole lab.
+
+It reads the frames that reach the far end of a divert, and sends each back when it is due. To the
+message None, it replies with the number of frames that it has dropped by mistake.
 
 A delay counts from the kernel's stamp on the frame, so the time taken to wake is part of it.
 It journals how late it sent each frame, since a relay that lags makes a cable longer than asked.
@@ -17,7 +19,7 @@ from struct import Struct
 
 from testbed.inject.impair.fates import Fates
 from testbed.inject.impair.lag import LagMeter
-from testbed.inject.impair.relay_orders import Discard, Order
+from testbed.inject.impair.relay_messages import Discard, SetQuality
 from testbed.linux import priority, timestamps
 from testbed.runtime.program import Program
 
@@ -30,12 +32,12 @@ _COUNTS = Struct("II")
 
 
 @dataclass
-class _Way:
+class _Direction:
     tap: socket.socket
     fates: Fates
     delay_ns: int
     arrived_ns: int = 0
-    """Of its latest frame."""
+    """When its latest frame arrived."""
     cut_ns: int = 0
     """When its cable was last cut."""
 
@@ -45,13 +47,13 @@ class Relay:
         self._control = program.control
         self._epoll = select.epoll()  # first, since `select` needs its descriptor to be low
         self._epoll.register(self._control, select.EPOLLIN)
-        self._by_name: dict[str, _Way] = {}
-        self._by_fd: dict[int, _Way] = {}
-        self._waiting: list[tuple[int, int, int, _Way, bytes]] = []
-        """A heap of frames: when each is due, its number, when it arrived, its way, and itself."""
+        self._by_name: dict[str, _Direction] = {}
+        self._by_fd: dict[int, _Direction] = {}
+        self._waiting: list[tuple[int, int, int, _Direction, bytes]] = []
+        """A heap of frames: when each is due, its number, arrival, direction and bytes."""
         self._lag = LagMeter(program.journal.write)
         self._arrivals = count()
-        self._mislaid = 0
+        self._dropped = 0
 
     def run(self) -> None:
         """Until the control channel closes."""
@@ -59,14 +61,14 @@ class Relay:
         while True:
             # After a pause, no frame leaves before those that would have overtaken it are read.
             read_up_to_ns = time.monotonic_ns()
-            # The control channel is the lowest, so an order comes before the frames that it is for.
+            # The control channel is the lowest, so a message precedes the frames that it is for.
             for fd, _ in (ready := sorted(self._epoll.poll(0))):
                 if fd == control_fd:
-                    self._obey(self._control.recv())
-                    read_up_to_ns = 0  # the next order may be a cut, so no frame leaves yet
+                    self._handle(self._control.recv())
+                    read_up_to_ns = 0  # the next message may be a cut, so no frame leaves yet
                 else:
-                    self._take(way := self._by_fd[fd])
-                    read_up_to_ns = min(read_up_to_ns, way.arrived_ns)
+                    self._receive(direction := self._by_fd[fd])
+                    read_up_to_ns = min(read_up_to_ns, direction.arrived_ns)
             self._release(read_up_to_ns)
             if self._lag.due_ns is not None and self._lag.due_ns <= read_up_to_ns:
                 self._lag.report(time.monotonic_ns())
@@ -76,44 +78,47 @@ class Relay:
                 wait_s = None if due_ns is None else max(0, due_ns - time.monotonic_ns()) / 1e9
                 select.select([self._epoll], [], [], wait_s)
 
-    def _obey(self, order: Order | Discard | None) -> None:
-        if order is None:
+    def _handle(self, message: SetQuality | Discard | None) -> None:
+        if message is None:
             self._lag.report(time.monotonic_ns())
-            for way in self._by_fd.values():
-                counts = way.tap.getsockopt(_SOL_PACKET, _STATISTICS, _COUNTS.size)
-                self._mislaid += _COUNTS.unpack(counts)[1]
-            self._control.send({"mislaid": str(self._mislaid)})
-        elif isinstance(order, Discard):
-            self._by_name[order.ifname].cut_ns = order.cut_ns
-        elif order.ifname in self._by_name:
-            way = self._by_name[order.ifname]
-            way.fates, way.delay_ns = Fates(order.quality), order.quality.delay_ns
+            for direction in self._by_fd.values():
+                counts = direction.tap.getsockopt(_SOL_PACKET, _STATISTICS, _COUNTS.size)
+                self._dropped += _COUNTS.unpack(counts)[1]
+            self._control.send({"dropped": str(self._dropped)})
+        elif isinstance(message, Discard):
+            self._by_name[message.ifname].cut_ns = message.cut_ns
+        elif message.ifname in self._by_name:
+            direction = self._by_name[message.ifname]
+            direction.fates, direction.delay_ns = Fates(message.quality), message.quality.delay_ns
         else:
-            way = _Way(_tap(order.ifname), Fates(order.quality), order.quality.delay_ns)
-            self._by_name[order.ifname] = self._by_fd[way.tap.fileno()] = way
-            self._epoll.register(way.tap, select.EPOLLIN)
+            direction = _Direction(
+                _tap(message.ifname), Fates(message.quality), message.quality.delay_ns
+            )
+            self._by_name[message.ifname] = self._by_fd[direction.tap.fileno()] = direction
+            self._epoll.register(direction.tap, select.EPOLLIN)
 
-    def _take(self, way: _Way) -> None:
-        frame, ((_, _, stamp),), _, _ = way.tap.recvmsg(_LONGEST_FRAME, timestamps.SPACE)
+    def _receive(self, direction: _Direction) -> None:
+        frame, ((_, _, stamp),), _, _ = direction.tap.recvmsg(_LONGEST_FRAME, timestamps.SPACE)
         # Moving the stamp to the monotonic clock must not reorder frames.
         age_ns = max(0, timestamps.age_ns(stamp))
-        way.arrived_ns = max(way.arrived_ns, time.monotonic_ns() - age_ns)
-        for delay_ns in way.fates.delays_ns(len(frame) - _VNET_HEADER_BYTES):
-            due_ns = way.arrived_ns + delay_ns
+        direction.arrived_ns = max(direction.arrived_ns, time.monotonic_ns() - age_ns)
+        for delay_ns in direction.fates.delays_ns(len(frame) - _VNET_HEADER_BYTES):
+            due_ns = direction.arrived_ns + delay_ns
             heapq.heappush(
-                self._waiting, (due_ns, next(self._arrivals), way.arrived_ns, way, frame)
+                self._waiting,
+                (due_ns, next(self._arrivals), direction.arrived_ns, direction, frame),
             )
 
     def _release(self, up_to_ns: int) -> None:
         while self._waiting and self._waiting[0][0] <= up_to_ns:
-            due_ns, _, arrived_ns, way, frame = heapq.heappop(self._waiting)
-            if arrived_ns <= way.cut_ns:
+            due_ns, _, arrived_ns, direction, frame = heapq.heappop(self._waiting)
+            if arrived_ns <= direction.cut_ns:
                 continue
-            self._lag.count(way.delay_ns, due_ns, time.monotonic_ns())
+            self._lag.count(direction.delay_ns, due_ns, time.monotonic_ns())
             try:
-                way.tap.send(frame)
+                direction.tap.send(frame)
             except OSError:
-                self._mislaid += 1
+                self._dropped += 1
 
 
 def _tap(ifname: str) -> socket.socket:

@@ -10,7 +10,7 @@ from testbed.faults.quality import Quality
 from testbed.inject.impair import Stage, bpf_loss, netem
 from testbed.inject.impair.divert import Divert
 from testbed.inject.impair.mechanisms import Lacks
-from testbed.inject.impair.relay import Relayed
+from testbed.inject.impair.relay import RelayStage
 from testbed.linux.netlink import Netlink
 from testbed.runtime.child import Child
 from testbed.spec.mechanisms import Means
@@ -29,7 +29,7 @@ class Slot(NamedTuple):
 
 
 class Stages:
-    """Its caller is in the middle's namespace."""
+    """The caller must be in the namespace that holds the cables' middles."""
 
     def __init__(self, mtu: int, launch: Callable[[str, str], Child]) -> None:
         self._mtu, self._launch = mtu, launch
@@ -37,19 +37,19 @@ class Stages:
 
     @cached_property
     def lacks(self) -> Lacks:
-        no_netem, no_dice = netem.unavailable(self._middle), bpf_loss.unavailable()
-        return {"netem": no_netem, "bpf": no_dice, "relay": _no_packet_sockets()}
+        no_netem, no_bpf = netem.unavailable(self._middle), bpf_loss.unavailable()
+        return {"netem": no_netem, "bpf": no_bpf, "relay": _no_packet_sockets()}
 
     def make(self, slot: Slot, sender: Port) -> Stage:
         name = f"{'copy' if slot.copies else slot.means}{sender.id}"
-        siding = Divert(self._middle, name, self._mtu, returning=slot.means == "relay")
+        divert = Divert(self._middle, name, self._mtu, returning=slot.means == "relay")
         match slot.means:
             case "netem":
-                return netem.Netem(siding, sender.link.rate_bps)
+                return netem.Netem(divert, sender.link.rate_bps)
             case "bpf":
-                return bpf_loss.BpfLoss(siding)
+                return bpf_loss.BpfLoss(divert)
             case "relay":
-                return Relayed(siding, self._relay)
+                return RelayStage(divert, self._relay)
 
     @cached_property
     def _relay(self) -> Child:

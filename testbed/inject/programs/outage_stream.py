@@ -39,7 +39,7 @@ class StreamSettings:
 
 
 class Stream:
-    """One direction between two hosts."""
+    """A UDP stream in one direction between two hosts."""
 
     def __init__(self, site: Site, source: str, destination: str, flow: Flow) -> None:
         self.heard_ns = 0
@@ -64,7 +64,7 @@ def _udp(site: Site, host: str, address: tuple[str, int]) -> socket.socket:
     return udp
 
 
-def _talkers(fabric: Fabric) -> Iterator[tuple[str, str, int]]:
+def _host_pairs(fabric: Fabric) -> Iterator[tuple[str, str, int]]:
     """Enough pairs of hosts, each on a rail that both have, to cross every link that a job can."""
     if fabric.is_mesh:
         yield from ((p.node, p.neighbour, 0) for ports in fabric.ports.values() for p in ports)
@@ -74,7 +74,7 @@ def _talkers(fabric: Fabric) -> Iterator[tuple[str, str, int]]:
         yield from ((source, destination, rail) for source, destination in permutations(hosts, 2))
 
 
-class Surveyor:
+class StreamFinder:
     """Finds a stream whose healthy path leaves by a given port, asking the kernel hop by hop."""
 
     def __init__(self, site: Site) -> None:
@@ -82,13 +82,13 @@ class Surveyor:
         self._udp_ports = count(_FIRST_UDP_PORT)
         self._streams: dict[Port, Stream | None] = {}
         self._pairs: dict[Port, tuple[str, str, int]] = {}
-        for source, destination, rail in _talkers(site.fabric):
+        for source, destination, rail in _host_pairs(site.fabric):
             address = self._router.addresses.of(destination, rail)
             for port in self._router.spread(source, address):
                 self._pairs.setdefault(port, (source, destination, rail))
 
     def across(self, fault: Fault) -> list[Stream]:
-        """Both ways over the first of its links that carries traffic between hosts, if any does."""
+        """A stream each way over the first of the fault's links that carries hosts' traffic."""
         fabric = self._site.fabric
         port = next((port for port in fault.ports(fabric) if port in self._pairs), None)
         ways = [way for way in fabric.ends(port.link) if way in self._pairs] if port else []
@@ -130,8 +130,8 @@ class Surveyor:
 
 
 @dataclass
-class Watch:
-    """The longest silence that overlaps one fault."""
+class GapMeter:
+    """Measures the longest gap in some streams that overlaps one fault."""
 
     fault: int
     onset_ns: int
@@ -167,12 +167,14 @@ def _longest(gaps: list[journal.Gap]) -> journal.Gap:
 def main() -> None:
     program = Program.join()
     settings: StreamSettings = program.settings
-    surveyor = Surveyor(program.site)
-    crossings = [(f, streams) for f in settings.faults if (streams := surveyor.across(f))]
+    finder = StreamFinder(program.site)
+    crossings = [(f, streams) for f in settings.faults if (streams := finder.across(f))]
     program.ready()
     zero_ns: int = program.control.recv()
     waiting = [
-        Watch(f.id, zero_ns + f.at_ns, zero_ns + f.at_ns + (f.duration_ns or float("inf")), streams)
+        GapMeter(
+            f.id, zero_ns + f.at_ns, zero_ns + f.at_ns + (f.duration_ns or float("inf")), streams
+        )
         for f, streams in reversed(crossings)
     ]
     # Ahead of the agents, or their work on a fault would itself be a gap in the stream.
@@ -180,22 +182,22 @@ def main() -> None:
         _measure(program, waiting, settings.interval_ns)
 
 
-def _measure(program: Program, waiting: list[Watch], interval_ns: int) -> None:
-    """Until the control channel closes. `waiting` ends with the first fault."""
-    watches: list[Watch] = []
+def _measure(program: Program, waiting: list[GapMeter], interval_ns: int) -> None:
+    """Measure until the control channel closes. `waiting` has the earliest fault last."""
+    meters: list[GapMeter] = []
     while not select.select([program.control], [], [], -time.monotonic_ns() % interval_ns / 1e9)[0]:
         now_ns = time.monotonic_ns()
         while waiting and waiting[-1].onset_ns - _LEAD_NS <= now_ns:
-            watches.append(waiting.pop())
-        for stream in {stream for watch in watches for stream in watch.streams}:
+            meters.append(waiting.pop())
+        for stream in {stream for meter in meters for stream in meter.streams}:
             stream.tick()
-        for watch in list(watches):
-            watch.update(now_ns)
-            if watch.over:
-                watches.remove(watch)
-                program.journal.write(watch.result(now_ns))
-    for watch in watches:
-        program.journal.write(watch.result(time.monotonic_ns()))
+        for meter in list(meters):
+            meter.update(now_ns)
+            if meter.over:
+                meters.remove(meter)
+                program.journal.write(meter.result(now_ns))
+    for meter in meters:
+        program.journal.write(meter.result(time.monotonic_ns()))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The program behind the `cpu` and `saturate` faults. It answers each demand once that is met."""
+"""The program behind the `cpu` and `saturate` faults. It replies to each request when done."""
 
 import os
 import signal
@@ -18,19 +18,19 @@ _DISCARD = 9
 _IP_AND_UDP_HEADERS = 28
 
 
-class Work(NamedTuple):
+class Load(NamedTuple):
     cores: int
     links: frozenset[int]
-    """By index."""
+    """The indexes of the links to saturate."""
 
 
-class Demand(NamedTuple):
-    now: Work
-    reserve: Work
-    """What to be ready for."""
+class StressRequest(NamedTuple):
+    now: Load
+    reserve: Load
+    """The load to be ready for, so that starting it later is quick."""
 
 
-class Filler:
+class LinkSaturator:
     """Keeps a standing queue on one port. Its socket's buffer, not a clock, sets the pace."""
 
     def __init__(self, site: Site, port: Port) -> None:
@@ -41,7 +41,7 @@ class Filler:
         with site.namespaces[port.node].entered():
             self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, self._backlog * mtu // 2)
-        # It is also the sink for the other end's filler, and discards by being full.
+        # It is also the sink for the other end's saturator, and discards by being full.
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 0)
         self._socket.bind((dotted(link_address(port.id)), _DISCARD))
 
@@ -51,36 +51,36 @@ class Filler:
                 self._socket.sendto(self._payload, self._to)
 
 
-class Loader:
+class StressRunner:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._burners: list[int] = []
-        self._burning = 0
-        self._fillers: dict[Port, Filler] = {}
-        self.filling: list[Filler] = []
+        self._loop_pids: list[int] = []
+        self._loops_running = 0
+        self._saturators: dict[Port, LinkSaturator] = {}
+        self.saturating: list[LinkSaturator] = []
 
-    def meet(self, demand: Demand) -> None:
-        now, reserve = demand
+    def apply(self, request: StressRequest) -> None:
+        now, reserve = request
         for port in self._ports(reserve.links | now.links):
-            if port not in self._fillers:
-                self._fillers[port] = Filler(self._site, port)
-        self.filling = [self._fillers[port] for port in self._ports(now.links)]
-        while len(self._burners) < max(reserve.cores, now.cores):
-            self._burners.append(os.fork() or _burn())
-            os.kill(self._burners[-1], signal.SIGSTOP)
-        for pid in self._burners[self._burning : now.cores]:
+            if port not in self._saturators:
+                self._saturators[port] = LinkSaturator(self._site, port)
+        self.saturating = [self._saturators[port] for port in self._ports(now.links)]
+        while len(self._loop_pids) < max(reserve.cores, now.cores):
+            self._loop_pids.append(os.fork() or _busy_loop())
+            os.kill(self._loop_pids[-1], signal.SIGSTOP)
+        for pid in self._loop_pids[self._loops_running : now.cores]:
             os.kill(pid, signal.SIGCONT)
-        for pid in self._burners[now.cores : self._burning]:
+        for pid in self._loop_pids[now.cores : self._loops_running]:
             os.kill(pid, signal.SIGSTOP)
-        self._burning = now.cores
+        self._loops_running = now.cores
 
     def _ports(self, links: frozenset[int]) -> list[Port]:
         fabric = self._site.fabric
         return [port for index in links for port in fabric.ends(fabric.links[index])]
 
 
-def _burn() -> NoReturn:
-    """At ordinary priority, until the lab ends."""
+def _busy_loop() -> NoReturn:
+    """Spin at ordinary priority until the lab ends."""
     processes.die_with_parent()
     while True:
         pass
@@ -88,15 +88,15 @@ def _burn() -> NoReturn:
 
 def main() -> None:
     program = Program.join()
-    loader = Loader(program.site)
+    runner = StressRunner(program.site)
     program.ready()
     with priority.real_time(priority.LOAD), suppress(EOFError):
         while True:
-            if program.control.poll(_TICK_S if loader.filling else None):
-                loader.meet(program.control.recv())
+            if program.control.poll(_TICK_S if runner.saturating else None):
+                runner.apply(program.control.recv())
                 program.ready()
-            for filler in loader.filling:
-                filler.top_up()
+            for saturator in runner.saturating:
+                saturator.top_up()
 
 
 if __name__ == "__main__":

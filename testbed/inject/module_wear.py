@@ -1,4 +1,4 @@
-"""Wears the modelled modules of a link, beside whatever else a fault does to it."""
+"""Degrades the readings of a link's modelled optical modules while a fault is in force."""
 
 import time
 from collections import defaultdict
@@ -16,7 +16,7 @@ from testbed.runtime.optical_modules import OpticalModules
 class ModuleWear:
     def __init__(self, fabric: Fabric, timers: Timers) -> None:
         self._fabric, self._timers, self._modules = fabric, timers, OpticalModules(fabric)
-        self._holds: dict[Port, dict[int, Wear]] = defaultdict(dict)
+        self._active: dict[Port, dict[int, Wear]] = defaultdict(dict)
 
     def start(self, fault: Fault) -> None:
         if fault.decline:
@@ -25,13 +25,13 @@ class ModuleWear:
     def end(self, fault: Fault) -> None:
         self._timers.cancel((ModuleWear, fault.id))
         for port in self._ends(fault) if fault.decline else ():
-            self._holds[port].pop(fault.id, None)
-            self._modules.set(port, self._holds[port].values())
+            self._active[port].pop(fault.id, None)
+            self._modules.set(port, self._active[port].values())
 
     def _step(self, fault: Fault, onset_ns: int, decline: Sequence[Decline]) -> None:
         for port, wear in zip(self._ends(fault), (decline[0].near, decline[0].far), strict=True):
-            self._holds[port][fault.id] = wear
-            self._modules.set(port, self._holds[port].values())
+            self._active[port][fault.id] = wear
+            self._modules.set(port, self._active[port].values())
         if later := decline[1:]:
             step = partial(self._step, fault, onset_ns, later)
             self._timers.set((ModuleWear, fault.id), onset_ns + later[0].after_ns, step)

@@ -1,4 +1,4 @@
-"""One direction of a cable. It is in the state of all the impairments that it holds."""
+"""The chain of stages on one direction of a cable. It applies all the impairments in force."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -14,32 +14,32 @@ from testbed.spec.mechanisms import Means
 _LAST_TO_FIRST = (Slot("netem", copies=True), Slot("netem"), Slot("relay"), Slot("bpf"))
 
 
-class Lane:
-    """Where `means` is None, it is the sending port's shaper that acts."""
+class Pipeline:
+    """A mechanism of None stands for the sending port's shaper, which sets the rate."""
 
     def __init__(self, cable: Cable, sender: Port, stages: Stages) -> None:
         self._cable, self._sender, self._make = cable, sender, stages.make
         self._stages: dict[Slot, Stage] = {}
         self._set: dict[Slot, Quality] = {}
-        self._holds: dict[Hashable, tuple[Slot | None, Quality]] = {}
+        self._active: dict[Hashable, tuple[Slot | None, Quality]] = {}
 
     def prepare(self, means: Means | None, quality: Quality) -> str:
-        """Returns the name of the mechanism."""
+        """Make the stage that this impairment needs. Returns the name of its mechanism."""
         if means is None:
             return "htb"
         if (slot := Slot.of(means, quality)) not in self._stages:
             self._stages[slot] = self._make(slot, self._sender)
-            self._stages[slot].siding.lead_to(self._cable.destination(self._sender.side))
+            self._stages[slot].divert.lead_to(self._cable.destination(self._sender.side))
         stage = self._stages[slot]
-        stage.prepare(self._together([quality, *self._held_in(slot)]))
+        stage.prepare(self._combined([quality, *self._qualities_in(slot)]))
         return stage.mechanism
 
-    def hold(self, key: Hashable, means: Means | None, quality: Quality) -> None:
-        self._holds[key] = Slot.of(means, quality) if means else None, quality
+    def add(self, key: Hashable, means: Means | None, quality: Quality) -> None:
+        self._active[key] = Slot.of(means, quality) if means else None, quality
         self.apply()
 
-    def release(self, key: Hashable) -> None:
-        self._holds.pop(key, None)
+    def remove(self, key: Hashable) -> None:
+        self._active.pop(key, None)
         self.apply()
 
     def cut(self) -> None:
@@ -57,25 +57,25 @@ class Lane:
             stage.verify()
 
     def apply(self) -> None:
-        """A stage that is no longer needed still delivers the frames that it has."""
+        """Set and chain the stages. One that is no longer needed still delivers its frames."""
         side, entrance = self._sender.side, None
         for slot in _LAST_TO_FIRST:
-            if not (qualities := self._held_in(slot)):
+            if not (qualities := self._qualities_in(slot)):
                 self._set.pop(slot, None)
                 continue
-            stage, quality = self._stages[slot], self._together(qualities)
+            stage, quality = self._stages[slot], self._combined(qualities)
             if quality != self._set.get(slot):
                 stage.set(quality)
                 self._set[slot] = quality
-            stage.siding.lead_to(entrance or self._cable.destination(side))
-            entrance = stage.siding.entrance
+            stage.divert.lead_to(entrance or self._cable.destination(side))
+            entrance = stage.divert.entrance
         self._cable.divert(side, entrance)
-        self._cable.set_rate(side, compose(self._held_in(None)).rate_bps)
+        self._cable.set_rate(side, compose(self._qualities_in(None)).rate_bps)
 
-    def _held_in(self, slot: Slot | None) -> list[Quality]:
-        return [quality for held_in, quality in self._holds.values() if held_in == slot]
+    def _qualities_in(self, slot: Slot | None) -> list[Quality]:
+        return [quality for its_slot, quality in self._active.values() if its_slot == slot]
 
-    def _together(self, qualities: list[Quality]) -> Quality:
-        """With a seed of this direction's own, or both would lose the same frames."""
+    def _combined(self, qualities: list[Quality]) -> Quality:
+        """All the qualities as one. Each direction has its own seed, so they lose other frames."""
         quality = compose(qualities)
         return replace(quality, seed=Stream(2 * quality.seed + self._sender.side).getrandbits(64))

@@ -1,4 +1,4 @@
-"""A program that a hand starts when a fault first needs it, and that answers each demand."""
+"""A program that an effect starts when a fault first needs it. It replies to each request."""
 
 from collections.abc import Callable
 
@@ -19,11 +19,11 @@ class Helper:
             self._child.wait_ready(_ANSWER_WITHIN_S)
         return self._child
 
-    def demand(self, demand: object) -> None:
-        self.start().tell(demand)
+    def request(self, request: object) -> None:
+        self.start().tell(request)
         self._unanswered += 1
 
-    def wait_until_met(self) -> None:
+    def wait_until_done(self) -> None:
         while self._unanswered:
             self.start().wait_ready(_ANSWER_WITHIN_S)
             self._unanswered -= 1

@@ -1,11 +1,11 @@
-"""What a lab tells its relay. Each order names the device on which one direction's frames come."""
+"""The messages that a lab sends to its relay. Each names the device of one cable direction."""
 
 from typing import NamedTuple
 
 from testbed.faults.quality import Quality
 
 
-class Order(NamedTuple):
+class SetQuality(NamedTuple):
     """Treat the frames that arrive from now on by this quality."""
 
     ifname: str
