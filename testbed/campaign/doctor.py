@@ -109,10 +109,10 @@ def _try_a_lab(backend: BackendChoice = NETNS) -> tuple[Mechanisms, mechanisms.L
 
 
 def _impairments(lacks: mechanisms.Lacks) -> list[Check]:
-    kinds_by_means: dict[str, list[str]] = {}
+    kinds_by_mechanism: dict[str, list[str]] = {}
     for kind, chosen in mechanisms.choose(lacks).items():
-        kinds_by_means.setdefault(chosen, []).append(kind)
-    uses = [f"{', '.join(kinds)} by {chosen}" for chosen, kinds in kinds_by_means.items()]
+        kinds_by_mechanism.setdefault(chosen, []).append(kind)
+    uses = [f"{', '.join(kinds)} by {chosen}" for chosen, kinds in kinds_by_mechanism.items()]
     no_delay = lacks["netem"] and lacks["relay"]
     detail = "; ".join(filter(None, [*uses, "slow by htb", no_delay]))
     netem = Check("netem", not lacks["netem"], lacks["netem"] or "ready")

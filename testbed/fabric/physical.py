@@ -10,7 +10,7 @@ from testbed.spec import limits
 
 if TYPE_CHECKING:
     from testbed.fabric.graph import Fabric, Link, Port
-    from testbed.spec.mechanisms import Means
+    from testbed.spec.mechanisms import Mechanism
     from testbed.spec.physical import PhysicalLayer, Threshold
 
 
@@ -32,7 +32,7 @@ class Physical:
     delay_ns: dict[Link, int] = field(default_factory=dict)
     training_ns: dict[Link, int] = field(default_factory=dict)
     debounce_ns: dict[Port, int] = field(default_factory=dict)
-    impair_with: Means | None = None
+    impair_with: Mechanism | None = None
     queues: dict[Port, Queueing] = field(default_factory=dict)
 
 

@@ -14,7 +14,6 @@ from testbed.faults.fault import Action, CutLinks, Fault
 from testbed.faults.quality import Quality
 from testbed.journal import Severity
 from testbed.spec.limits import FLOW_CLASSES
-from testbed.spec.mechanisms import Means
 
 
 class Level(NamedTuple):
@@ -30,8 +29,6 @@ class Impair(Action):
     severity: ClassVar[Severity] = "degraded"
     levels: tuple[Level, ...] = ()
     """Each level holds until the next begins."""
-    mechanisms: tuple[Means, ...] = ()
-    """The mechanisms that can carry it out. Empty if the port's own shaper does."""
 
 
 class Harmless(Impair):

@@ -1,4 +1,4 @@
-"""The families that fault kinds are listed under, in `testbed list` and on the reference page."""
+"""The families that fault kinds are listed under, on the reference page."""
 
 from enum import Enum
 

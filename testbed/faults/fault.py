@@ -8,16 +8,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
 from testbed.fabric.graph import Fabric, Port
 from testbed.journal import Severity
+from testbed.spec.fault_terms import FaultClass
 
 if TYPE_CHECKING:
     from testbed.faults.wear import Decline
 
-FaultClass = Literal["self-healing", "disruptive", "hard"]
-"""How an outage compares with the job's `stall_limit`: shorter, at least as long, or endless."""
 
 
 class Action:

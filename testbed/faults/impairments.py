@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from testbed.fabric.graph import Link
 from testbed.faults.actions import Fatal, Harmless, Impair, Level
@@ -14,7 +14,6 @@ from testbed.faults.kind import Context, DirectedFault
 from testbed.faults.quality import Quality
 from testbed.faults.targets import named_port
 from testbed.spec import limits
-from testbed.spec.mechanisms import Means
 from testbed.spec.units import TIME, US, Duration
 
 FrameDelay = Annotated[Duration, TIME.between(US, limits.DELAY_NS)]
@@ -22,8 +21,6 @@ FrameDelay = Annotated[Duration, TIME.between(US, limits.DELAY_NS)]
 
 class Impairment(DirectedFault):
     family = Family.IMPAIRMENT
-    mechanisms: ClassVar[tuple[Means, ...]]
-    """The mechanisms that can carry it out. Empty if the port's own shaper does."""
 
     def random_stream(self, context: Context) -> Random:
         return context.random_stream(self.kind, self.link, self.direction, self.at)
@@ -47,4 +44,4 @@ class SteadyImpairment(Impairment):
         if quality == Quality():
             return Harmless()
         levels = (Level(0, replace(quality, seed=seed)),)
-        return (Fatal if quality.loss == 1 else Impair)(levels, self.mechanisms)
+        return (Fatal if quality.loss == 1 else Impair)(levels)

@@ -1,8 +1,8 @@
 """The base classes of fault kinds. A kind is what a user writes under `kind:`.
 
 A kind is declared once, as a subclass of `FaultKind` in a module of its own in `kinds/`. The
-campaign model, the JSON schema, the scheduler, the scoring, `testbed list` and the reference page
-all derive from that class. `kinds/flap.py` is a short one to copy.
+campaign model, the JSON schema, the scheduler, the scoring and the reference page all derive
+from that class. `kinds/flap.py` is a short one to copy.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -23,10 +23,9 @@ from testbed.faults.fault import Fault
 from testbed.faults.traits import Traits
 from testbed.spec import limits
 from testbed.spec.model import Count, Model
-from testbed.spec.timed_fault import Mode
+from testbed.spec.fault_terms import Direction, LinkFailure
 from testbed.spec.units import MS, TIME, Duration
 
-Direction = Literal["both", "tx", "rx"]
 Length = Annotated[Duration, TIME.between(MS, 4 * limits.DURATION_NS)]
 Links = str | Annotated[tuple[str, ...], Field(min_length=1)]
 """A tier of links (`access`, `fabric` or `all`), one link, or a list of links."""
@@ -44,7 +43,7 @@ LinkName = Annotated[
     ),
 ]
 FailureMode = Annotated[
-    Mode,
+    LinkFailure,
     Field(
         description="How a link fails. `carrier`: both ends lose carrier. `silent`: every frame "
         "is lost both ways, and carrier stays up. `one-way`: only the frames that leave the "
@@ -59,7 +58,7 @@ class FaultKind(Model):
 
     A subclass has the fields `kind` (a `Literal` of its name, with that default) and `at`. Its
     docstring and its fields' docstrings are the user's reference, and the docstring's first line
-    is its summary in `testbed list`.
+    is its summary in that page's index.
     """
 
     if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from testbed.spec import limits
 from testbed.spec.clocks import Clocks
 from testbed.spec.detectors import Detector
 from testbed.spec.expect import Expectation
-from testbed.spec.faults import FaultSource
+from testbed.faults.registry import AnyFault
 from testbed.spec.model import Count, Model, Name, written
 from testbed.spec.sweep import cell
 from testbed.spec.sweep import check as check_sweep
@@ -22,7 +22,7 @@ from testbed.spec.units import MS, TIME, US, Duration, S
 from testbed.spec.workload import Workload
 
 Response = Literal["none", "reroute", "detour", "failover"]
-Faults = tuple[FaultSource, ...]
+Faults = tuple[AnyFault, ...]
 
 DEFAULT_SCENARIO = "default"
 

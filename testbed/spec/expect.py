@@ -6,11 +6,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
 from testbed.errors import FieldError, did_you_mean, quote
-from testbed.spec.faults import FaultClass
-from testbed.spec.impairments import Direction
+from testbed.spec.fault_terms import Direction, FaultClass, LinkFailure, PauseScope
 from testbed.spec.model import Model, Number
 from testbed.spec.sweep import cell
-from testbed.spec.timed_fault import Mode
 
 FaultMetric = Literal[
     "late_ms",
@@ -95,7 +93,7 @@ class Expectation(Model):
     """Another detector. The bounds are then on the ratio to it, over the faults that both met."""
     response: str | None = None
     job: str | None = None
-    mode: Literal[Mode, Direction, "software", "node"] | None = None
+    mode: Literal[LinkFailure, Direction, PauseScope] | None = None
     fault_class: Literal[FaultClass, "degraded", "stress"] | None = Field(
         default=None, alias="class"
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import WithJsonSchema, WrapSerializer, WrapValidator
 
 from testbed.spec import limits
-from testbed.spec.mechanisms import Means
+from testbed.spec.mechanisms import Mechanism
 from testbed.spec.model import Model, written
 from testbed.spec.units import SIZE, TIME, Duration, S, Size
 
@@ -54,5 +54,5 @@ class PhysicalLayer(Model):
     """A switch's port marks the frames that leave more than this behind them in its queue."""
     ports: dict[str, PortSettings] | None = None
     """Exceptions, by port."""
-    impair_with: Means | None = None
+    impair_with: Mechanism | None = None
     """The mechanism for delay and impairments; the best that the machine has by default."""

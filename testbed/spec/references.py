@@ -10,7 +10,7 @@ from typing import Any, get_args
 from testbed.errors import did_you_mean, quote
 from testbed.spec import cabling, document, library, limits
 from testbed.spec.document import Node
-from testbed.spec.faults import FaultSource
+from testbed.faults.registry import fault_kinds
 from testbed.spec.library import Shelf
 from testbed.spec.topology import Topology
 from testbed.spec.workload import Workload
@@ -26,7 +26,7 @@ BARE_WORDS: dict[Shelf, list[str]] = {
     "campaigns": [],
     "topologies": kinds(Topology),
     "workloads": kinds(Workload),
-    "faults": kinds(FaultSource),
+    "faults": list(fault_kinds()),
 }
 LISTS = ("detectors", "responses", "seeds", "capture", "remedies", "expect")
 

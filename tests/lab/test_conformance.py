@@ -33,11 +33,11 @@ pytestmark = pytest.mark.live
 OUT, BACK, OTHER = "h0:rail0", "leaf0:swp1", "h1:rail0"
 RATE_MBIT, FRAMES = 100, 2000
 NETWORK_CONTROL = 0xC0
-MEANS = os.environ.get("IMPAIR_WITH", "bpf relay").split()
+MECHANISMS = os.environ.get("IMPAIR_WITH", "bpf relay").split()
 
-under_each = pytest.mark.parametrize("means", MEANS)
+under_each = pytest.mark.parametrize("means", MECHANISMS)
 # Where no frame is lost or copied, `bpf` has no part, and would only measure the relay again.
-under_each_that_holds_frames = pytest.mark.parametrize("means", [m for m in MEANS if m != "bpf"])
+under_each_that_holds_frames = pytest.mark.parametrize("means", [m for m in MECHANISMS if m != "bpf"])
 
 
 class Bench:

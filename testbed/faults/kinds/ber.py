@@ -86,7 +86,6 @@ class Ber(Impairment):
     traits = Traits(
         trouble="optics", seen_by=("optics",), healthy_modes=("clean",), flaps_while_degraded=True
     )
-    mechanisms = ("bpf", "relay")  # netem cannot lose long frames more often than short ones
 
     def expand(self, context: Context) -> Iterator[Fault]:
         named_port(self.link, context.fabric, "link")
@@ -180,7 +179,7 @@ class _Ramp:
             return Level(step.from_ns - run[0].from_ns, quality)
 
         action = Fatal if run[0].stage == "hopeless" else Impair
-        return action(tuple(map(level, run)), self.entry.mechanisms)
+        return action(tuple(map(level, run)))
 
     def _flaps(self, outage: Fault, run: list[_Step], trial_ns: int) -> Iterator[Fault]:
         """Losses of lock arrive as a Poisson process, which runs only while the link has lock."""

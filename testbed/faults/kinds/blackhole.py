@@ -9,7 +9,8 @@ from testbed.errors import FieldError
 from testbed.faults.actions import DropFlows
 from testbed.faults.families import Family
 from testbed.faults.fault import Fault
-from testbed.faults.kind import Context, Direction, OpenEndedFault
+from testbed.faults.kind import Context, OpenEndedFault
+from testbed.spec.fault_terms import Direction
 from testbed.faults.targets import check_switch, named_port
 from testbed.faults.traits import Traits
 from testbed.spec import limits

@@ -6,7 +6,6 @@ from testbed.fabric.graph import Link
 from testbed.faults.impairments import SteadyImpairment
 from testbed.faults.quality import Quality
 from testbed.faults.traits import Traits
-from testbed.spec.mechanisms import ANY_MECHANISM
 from testbed.spec.units import Ratio
 
 
@@ -23,7 +22,6 @@ class Corrupt(SteadyImpairment):
 
     example = '{kind: corrupt, at: 1s, link: "h0:rail0", ratio: 1%}'
     traits = Traits(trouble="loss", trouble_when_dead="link-down", seen_by=("loss",))
-    mechanisms = ANY_MECHANISM
 
     def quality(self, link: Link) -> Quality:
         return Quality(loss=self.ratio)

@@ -9,7 +9,6 @@ from testbed.fabric.graph import Link
 from testbed.faults.impairments import FrameDelay, SteadyImpairment
 from testbed.faults.quality import Quality
 from testbed.faults.traits import Traits
-from testbed.spec.mechanisms import DELAYING_MECHANISMS
 from testbed.spec.model import written
 from testbed.spec.units import TIME, Duration
 
@@ -26,7 +25,6 @@ class Delay(SteadyImpairment):
 
     example = '{kind: delay, at: 1s, link: "h0:rail0", delay: 5ms, jitter: 1ms}'
     traits = Traits(trouble="delay", seen_by=("one-way delay",))
-    mechanisms = DELAYING_MECHANISMS
 
     def quality(self, link: Link) -> Quality:
         return Quality(delay_ns=self.delay, jitter_ns=self.jitter)

@@ -6,7 +6,6 @@ from testbed.fabric.graph import Link
 from testbed.faults.impairments import SteadyImpairment
 from testbed.faults.quality import Quality
 from testbed.faults.traits import Traits
-from testbed.spec.mechanisms import ANY_MECHANISM
 from testbed.spec.units import Ratio
 
 
@@ -20,7 +19,6 @@ class Duplicate(SteadyImpairment):
     example = '{kind: duplicate, at: 1s, link: "h0:rail0", ratio: 5%}'
     # No method looks for duplicates. The nearest trouble is loss, which TCP can mistake them for.
     traits = Traits(trouble="loss", seen_by=())
-    mechanisms = ANY_MECHANISM
 
     def quality(self, link: Link) -> Quality:
         return Quality(duplicate=self.ratio)

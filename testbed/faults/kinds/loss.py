@@ -9,7 +9,6 @@ from testbed.fabric.graph import Link
 from testbed.faults.impairments import SteadyImpairment
 from testbed.faults.quality import Bursts, Quality
 from testbed.faults.traits import Traits
-from testbed.spec.mechanisms import ANY_MECHANISM
 from testbed.spec.model import Number, written
 from testbed.spec.units import Ratio, percent
 
@@ -27,7 +26,6 @@ class Loss(SteadyImpairment):
 
     example = '{kind: loss, at: 1s, link: "h0:rail0", ratio: 2%, burst: 8, direction: tx}'
     traits = Traits(trouble="loss", trouble_when_dead="link-down", seen_by=("loss",))
-    mechanisms = ANY_MECHANISM
 
     def quality(self, link: Link) -> Quality:
         if self.burst is None or not self.ratio:

@@ -9,6 +9,7 @@ from testbed.faults.fault import Fault
 from testbed.faults.kind import Context, TimedFault
 from testbed.faults.targets import check_node
 from testbed.faults.traits import Traits
+from testbed.spec.fault_terms import PauseScope
 
 
 class Pause(TimedFault):
@@ -17,7 +18,7 @@ class Pause(TimedFault):
     kind: Literal["pause"] = "pause"
     node: str
     """The host or switch."""
-    scope: Literal["software", "node"] = "software"
+    scope: PauseScope = "software"
     """`software`: its processes stop. `node`: its kernel detector and reflector stop too."""
 
     family = Family.STRESS

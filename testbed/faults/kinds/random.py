@@ -12,7 +12,8 @@ from pydantic import Field, model_validator
 
 from testbed.errors import FieldError, at_field
 from testbed.faults.families import Family
-from testbed.faults.fault import Fault, FaultClass
+from testbed.faults.fault import Fault
+from testbed.spec.fault_terms import FaultClass
 from testbed.faults.kind import Context, FailureMode, FaultKind, Length, Links
 from testbed.faults.targets import link_names
 from testbed.spec.model import written

@@ -13,7 +13,6 @@ from testbed.faults.impairments import FrameDelay, SteadyImpairment
 from testbed.faults.quality import Quality
 from testbed.faults.traits import Traits
 from testbed.spec import limits
-from testbed.spec.mechanisms import DELAYING_MECHANISMS
 from testbed.spec.model import written
 from testbed.spec.units import TIME, Ratio, percent
 
@@ -31,7 +30,6 @@ class Reorder(SteadyImpairment):
     example = '{kind: reorder, at: 1s, link: "h0:rail0", ratio: 5%}'
     # No method looks for reordering. The nearest trouble is loss, which TCP can mistake it for.
     traits = Traits(trouble="loss", seen_by=())
-    mechanisms = DELAYING_MECHANISMS
 
     def quality(self, link: Link) -> Quality:
         return Quality(held=self.ratio, hold_ns=self.delay if self.ratio else 0)

@@ -23,7 +23,6 @@ class Slow(SteadyImpairment):
 
     example = '{kind: slow, at: 1s, link: "h0:rail0", rate: 5Mbit}'
     traits = Traits(trouble="slow-link", seen_by=("queues", "one-way delay", "optics"))
-    mechanisms = ()
 
     def quality(self, link: Link) -> Quality:
         if self.rate >= link.rate_bps:

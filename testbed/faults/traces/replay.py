@@ -17,7 +17,7 @@ from testbed.faults.traces.messages import ECHO_NS
 from testbed.faults.traces.read import read_record
 from testbed.faults.traces.record import Outage, Record
 from testbed.faults.traces.window import select
-from testbed.spec.replay import Replay
+from testbed.faults.kinds.replay import Replay
 from testbed.spec.units import MS, TIME
 
 _PLACES_NAMED = 3

@@ -14,7 +14,7 @@ from testbed.inject.effects import Effect, Effects, MechanismError
 from testbed.inject.impair import mechanisms
 from testbed.inject.impair.pipeline import Pipeline
 from testbed.inject.impair.stages import Stages
-from testbed.spec.mechanisms import Means
+from testbed.spec.mechanisms import Mechanism
 
 
 class Impairments(Effect):
@@ -27,7 +27,7 @@ class Impairments(Effect):
         self.mechanisms: dict[str, str] = {}
         """The mechanism that each fault kind has used, for the manifest."""
         self._pipelines: dict[Port, Pipeline] = {}
-        self._chosen: dict[int, Means | None] = {}
+        self._chosen: dict[int, Mechanism | None] = {}
         """The mechanism for each prepared fault, by its id."""
 
     def apply_standing_delays(self) -> None:
@@ -35,18 +35,18 @@ class Impairments(Effect):
             mechanisms.require(self._fabric, [], self.stages.lacks)
         for link, delay_ns in delays_ns.items():
             quality = Quality(delay_ns=delay_ns)
-            means = mechanisms.best("delay", [quality], self._fabric, self.stages.lacks)
+            mechanism = mechanisms.best("delay", [quality], self._fabric, self.stages.lacks)
             for pipeline in map(self._pipeline, self._fabric.ends(link)):
-                self.mechanisms["delay"] = pipeline.prepare(means, quality)
-                pipeline.add("standing", means, quality)
+                self.mechanisms["delay"] = pipeline.prepare(mechanism, quality)
+                pipeline.add("standing", mechanism, quality)
 
     def prepare(self, fault: Fault) -> None:
         mechanisms.require(self._fabric, [fault], self.stages.lacks)
         if qualities := [level.quality for level in _levels(fault)]:
-            means = mechanisms.best(fault.kind, qualities, self._fabric, self.stages.lacks)
-            self._chosen[fault.id] = means
+            mechanism = mechanisms.best(fault.kind, qualities, self._fabric, self.stages.lacks)
+            self._chosen[fault.id] = mechanism
             for pipeline in self._pipelines_of(fault):
-                self.mechanisms[fault.kind] = pipeline.prepare(means, qualities[0])
+                self.mechanisms[fault.kind] = pipeline.prepare(mechanism, qualities[0])
 
     def start(self, fault: Fault) -> None:
         if levels := _levels(fault):

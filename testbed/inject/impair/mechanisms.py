@@ -13,14 +13,14 @@ from testbed.faults.actions import Impair, senders
 from testbed.faults.fault import Fault
 from testbed.faults.quality import Quality
 from testbed.spec import limits
-from testbed.spec.mechanisms import Means
+from testbed.spec.mechanisms import Mechanism
 
-Lacks = Mapping[Means, str | None]
+Lacks = Mapping[Mechanism, str | None]
 """For each mechanism, the reason why a machine cannot use it, or None if it can."""
 
 # netem treats frames of every length alike, which bit errors do not; and BPF cannot hold a frame.
 # `slow` is not here: it is the port's own shaper at a lower rate.
-_ABLE: dict[str, tuple[Means, ...]] = {
+_ABLE: dict[str, tuple[Mechanism, ...]] = {
     "loss": ("netem", "bpf", "relay"),
     "corrupt": ("netem", "bpf", "relay"),
     "duplicate": ("netem", "bpf", "relay"),
@@ -30,14 +30,14 @@ _ABLE: dict[str, tuple[Means, ...]] = {
 }
 
 
-def choose(lacks: Lacks, wanted: Means | None = None) -> dict[str, Means]:
+def choose(lacks: Lacks, wanted: Mechanism | None = None) -> dict[str, Mechanism]:
     """For each basic impairment, the best mechanism there is, from the one `wanted` on down."""
     usable = _usable(lacks, wanted)
-    ranked = {kind: [means for means in able if means in usable] for kind, able in _ABLE.items()}
+    ranked = {kind: [mechanism for mechanism in able if mechanism in usable] for kind, able in _ABLE.items()}
     return {kind: found[0] for kind, found in ranked.items() if found}
 
 
-def best(kind: str, qualities: Sequence[Quality], fabric: Fabric, lacks: Lacks) -> Means | None:
+def best(kind: str, qualities: Sequence[Quality], fabric: Fabric, lacks: Lacks) -> Mechanism | None:
     """The best mechanism that can give all these qualities, or None for the port's own shaper."""
     if any(quality.rate_bps for quality in qualities):
         if any(it != Quality(rate_bps=it.rate_bps, seed=it.seed) for it in qualities):
@@ -48,19 +48,19 @@ def best(kind: str, qualities: Sequence[Quality], fabric: Fabric, lacks: Lacks) 
         needs.append("ber")
     if any(quality.delay_ns or quality.jitter_ns or quality.hold_ns for quality in qualities):
         needs.append("delay")
-    able = [means for means in get_args(Means) if all(means in _ABLE[need] for need in needs)]
-    for means in _usable(lacks, fabric.physical.impair_with):
-        if means in able:
-            return means
-    causes = "; ".join(lacks.get(means) or f"{means} is ruled out" for means in able)
+    able = [mechanism for mechanism in get_args(Mechanism) if all(mechanism in _ABLE[need] for need in needs)]
+    for mechanism in _usable(lacks, fabric.physical.impair_with):
+        if mechanism in able:
+            return mechanism
+    causes = "; ".join(lacks.get(mechanism) or f"{mechanism} is ruled out" for mechanism in able)
     raise MachineError(f"{kind} cannot be applied here: {causes}")
 
 
-def _usable(lacks: Lacks, wanted: Means | None) -> list[Means]:
+def _usable(lacks: Lacks, wanted: Mechanism | None) -> list[Mechanism]:
     if wanted and (lack := lacks.get(wanted)):
         raise MachineError(f"topology.impair_with asks for {wanted}, but {lack}; leave it out")
-    ranked: tuple[Means, ...] = get_args(Means)
-    return [means for means in ranked[ranked.index(wanted or "netem") :] if not lacks.get(means)]
+    ranked: tuple[Mechanism, ...] = get_args(Mechanism)
+    return [mechanism for mechanism in ranked[ranked.index(wanted or "netem") :] if not lacks.get(mechanism)]
 
 
 def require(fabric: Fabric, schedule: Iterable[Fault], lacks: Lacks) -> None:

@@ -9,7 +9,7 @@ from testbed.fabric.graph import Port
 from testbed.faults.quality import Quality, compose
 from testbed.inject.impair import Stage
 from testbed.inject.impair.stages import Slot, Stages
-from testbed.spec.mechanisms import Means
+from testbed.spec.mechanisms import Mechanism
 
 _LAST_TO_FIRST = (Slot("netem", copies=True), Slot("netem"), Slot("relay"), Slot("bpf"))
 
@@ -23,19 +23,19 @@ class Pipeline:
         self._set: dict[Slot, Quality] = {}
         self._active: dict[Hashable, tuple[Slot | None, Quality]] = {}
 
-    def prepare(self, means: Means | None, quality: Quality) -> str:
+    def prepare(self, mechanism: Mechanism | None, quality: Quality) -> str:
         """Make the stage that this impairment needs. Returns the name of its mechanism."""
-        if means is None:
+        if mechanism is None:
             return "htb"
-        if (slot := Slot.of(means, quality)) not in self._stages:
+        if (slot := Slot.of(mechanism, quality)) not in self._stages:
             self._stages[slot] = self._make(slot, self._sender)
             self._stages[slot].divert.lead_to(self._cable.destination(self._sender.side))
         stage = self._stages[slot]
         stage.prepare(self._combined([quality, *self._qualities_in(slot)]))
         return stage.mechanism
 
-    def add(self, key: Hashable, means: Means | None, quality: Quality) -> None:
-        self._active[key] = Slot.of(means, quality) if means else None, quality
+    def add(self, key: Hashable, mechanism: Mechanism | None, quality: Quality) -> None:
+        self._active[key] = Slot.of(mechanism, quality) if mechanism else None, quality
         self.apply()
 
     def remove(self, key: Hashable) -> None:

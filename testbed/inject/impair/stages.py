@@ -13,19 +13,19 @@ from testbed.inject.impair.mechanisms import Lacks
 from testbed.inject.impair.relay import RelayStage
 from testbed.linux.netlink import Netlink
 from testbed.runtime.child import Child
-from testbed.spec.mechanisms import Means
+from testbed.spec.mechanisms import Mechanism
 
 
 class Slot(NamedTuple):
     """Which of a direction's stages carries an impairment out."""
 
-    means: Means
+    mechanism: Mechanism
     copies: bool = False
     """Within one netem a copy would make up for a loss, so copying gets one of its own."""
 
     @classmethod
-    def of(cls, means: Means, quality: Quality) -> "Slot":
-        return cls(means, means == "netem" and quality.duplicate > 0)
+    def of(cls, mechanism: Mechanism, quality: Quality) -> "Slot":
+        return cls(mechanism, mechanism == "netem" and quality.duplicate > 0)
 
 
 class Stages:
@@ -41,9 +41,9 @@ class Stages:
         return {"netem": no_netem, "bpf": no_bpf, "relay": _no_packet_sockets()}
 
     def make(self, slot: Slot, sender: Port) -> Stage:
-        name = f"{'copy' if slot.copies else slot.means}{sender.id}"
-        divert = Divert(self._middle, name, self._mtu, returning=slot.means == "relay")
-        match slot.means:
+        name = f"{'copy' if slot.copies else slot.mechanism}{sender.id}"
+        divert = Divert(self._middle, name, self._mtu, returning=slot.mechanism == "relay")
+        match slot.mechanism:
             case "netem":
                 return netem.Netem(divert, sender.link.rate_bps)
             case "bpf":
