@@ -1,6 +1,6 @@
 # Four detectors meet four faults under an all-reduce. About two minutes.
 name: demo
-topology: rail-4x4      # a library name (see `testbed list`), a path, or the thing itself
+topology: rail-4x4      # a library name (see `testbed list`), a path, or inline YAML
 workload: ring          # also: gloo, mpi, none
 scenarios:
   self-healing-flap: self-healing-flap

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """What the user wrote cannot be run. Raised before anything is built."""
+    """The user's input cannot be run. This is raised before anything is built."""
 
 
 class MachineError(RuntimeError):
@@ -14,7 +14,7 @@ class MachineError(RuntimeError):
 
 
 class FieldError(InputError):
-    """Bad input at `path`, a trail of keys and indexes that the caller turns into a line."""
+    """Bad input in one field. The caller turns `path`, its keys and indexes, into a line number."""
 
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
@@ -32,13 +32,13 @@ def at_field(*path: str | int) -> Iterator[None]:
 
 
 def quote(value: object) -> str:
-    """A user's value, safe to print on one line."""
+    """A user's value in quotes, escaped and shortened so that it prints on one line."""
     text = printable(str(value))
     return f'"{text}"' if len(text) <= 80 else f'"{text[:77]}..."'
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal shows and does not obey it."""
+    """Escape control characters, so that a terminal shows them instead of obeying them."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 

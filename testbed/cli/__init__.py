@@ -1,4 +1,8 @@
-"""The `testbed` command. A verb only parses, calls and prints, and imports its work lazily."""
+"""The `testbed` command, with one module for each subcommand.
+
+A subcommand only parses, calls and prints. It imports the rest of the package when it runs, so
+that `--help` is quick.
+"""
 
 import signal
 import sys

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from testbed.cli.output import Status, clock, json_option, print_columns, print_json
+from testbed.cli.output import Status, json_option, print_columns, print_json
 from testbed.cli.progress import Progress
+from testbed.text.durations import format_countdown
 
 if TYPE_CHECKING:
     from testbed.bench import detect, failover, lab
@@ -73,7 +74,7 @@ def bench_failover(small: bool, as_json: bool) -> None:
 def _run(
     run: Callable[[Callable[[str], None]], None], estimates_s: list[float], show: Callable[[], None]
 ) -> None:
-    click.echo(f"{len(estimates_s)} trials, about {clock(sum(estimates_s))}", err=True)
+    click.echo(f"{len(estimates_s)} trials, about {format_countdown(sum(estimates_s))}", err=True)
     try:
         with Progress(estimates_s) as progress:
             run(progress.begin)

@@ -30,7 +30,7 @@ Sink = Callable[[list["Frame"]], None]
 @click.option(
     "--out", "-w", type=Path, metavar="FILE", help="A pcap file, or - for Wireshark's pipe."
 )
-@click.option("--count", "-c", "most", type=click.IntRange(1), help="Stop after so many frames.")
+@click.option("--count", "-c", "limit", type=click.IntRange(1), help="Stop after so many frames.")
 @click.option("--duration", metavar="TIME", help="Stop after this long, as in 5s.")
 @click.option("--snaplen", type=click.IntRange(64, 65_535), default=65_535, help="Bytes to keep.")
 @lab_option
@@ -38,7 +38,7 @@ Sink = Callable[[list["Frame"]], None]
 def command(
     link: str,
     out: Path | None,
-    most: int | None,
+    limit: int | None,
     duration: str | None,
     snaplen: int,
     lab_name: str | None,
@@ -51,30 +51,30 @@ def command(
     lab, seconds = LabClient(directory.find(lab_name)), _seconds(duration)
     with ExitStack() as stack:
         sink = None if out else _printer(lab, as_json)
-        tap, taken = lab.tap(link, snaplen), 0
+        tap, captured = lab.tap(link, snaplen), 0
         if sink is None:
             file = sys.stdout.buffer if out == Path("-") else capture.create(cast(Path, out))
             sink = capture.Pcap(stack.enter_context(file)).add
 
-        def take(frames: list[Frame]) -> None:
-            nonlocal taken
-            frames = frames[: most and most - taken]
-            taken += len(frames)
+        def deliver(frames: list[Frame]) -> None:
+            nonlocal captured
+            frames = frames[: limit and limit - captured]
+            captured += len(frames)
             sink(frames)
 
         click.echo(f"capturing on {link}" + "; Ctrl-C ends it" * sys.stderr.isatty(), err=True)
         deadline = time.monotonic() + seconds
         try:
             with suppress(KeyboardInterrupt):
-                while time.monotonic() < deadline and taken != most and not lab.has_ended():
-                    take(tap.read())
-            take(tap.close())
+                while time.monotonic() < deadline and captured != limit and not lab.has_ended():
+                    deliver(tap.read())
+            deliver(tap.close())
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # its reader has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # The pipe's reader has exited.
         except OSError as error:
             raise MachineError(f"{out} cannot be written: {error.strerror}") from None
     missed = f", and missed {tap.missed:,}; write a file, or lower --snaplen" if tap.missed else ""
-    click.echo(f"captured {count(taken, 'frame')}{missed}", err=True)
+    click.echo(f"captured {count(captured, 'frame')}{missed}", err=True)
 
 
 def _seconds(duration: str | None) -> float:

@@ -21,7 +21,7 @@ from testbed.errors import InputError, printable
     metavar="PERCENT",
     help="By how much a figure may exceed the baseline's.",
 )
-@click.option("--junit", type=Path, metavar="FILE", help="Write the verdicts as JUnit XML.")
+@click.option("--junit", type=Path, metavar="FILE", help="Write the outcomes as JUnit XML.")
 @json_option
 def command(
     results: Path, baseline: Path | None, tolerance: int, junit: Path | None, as_json: bool

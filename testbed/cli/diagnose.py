@@ -31,8 +31,8 @@ def command(results: Path, trial: str | None, score: bool, as_json: bool) -> Non
     elif score:
         print_scores(cards)
     else:
-        most = None if trial else _MOST_FINDINGS
-        click.echo("\n\n".join("\n".join(_tell(card, most)) for card in cards))
+        limit = None if trial else _MOST_FINDINGS
+        click.echo("\n\n".join("\n".join(_finding_lines(card, limit)) for card in cards))
 
 
 def print_scores(cards: list[Card]) -> None:
@@ -66,7 +66,7 @@ def _cards(results: Path, trial: str | None) -> list[Card]:
 
 
 def _findings(cards: list[Card]) -> dict[str, Any]:
-    """Every trial's likeliest comes before any trial's second."""
+    """The findings as JSON, ranked: the likeliest culprit of each trial first, then the second."""
     from testbed.health.signs import TROUBLES
 
     ranked = [
@@ -97,15 +97,15 @@ def _scores(cards: list[Card]) -> dict[str, Any]:
     return {"methods": list(map(asdict, board.scores(cards))), "trials": trials}
 
 
-def _tell(card: Card, most: int | None) -> Iterator[str]:
+def _finding_lines(card: Card, limit: int | None) -> Iterator[str]:
     yield printable(card.trial)
     if not card.accusations:
         yield "  no culprit found" if card.slowdowns else "  nothing found wrong"
         yield from map(_indented, card.slowdowns + card.caveats)
-    for finding in card.findings[:most]:
+    for finding in card.findings[:limit]:
         yield printable(f"  {finding.culprit}: {finding.trouble}")
         yield from map(_indented, finding.evidence)
-    if more := len(card.findings) - len(card.findings[:most]):
+    if more := len(card.findings) - len(card.findings[:limit]):
         yield f"  and {count(more, 'more finding')}: add --trial {card.trial.partition('-')[0]}"
 
 

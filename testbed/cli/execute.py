@@ -8,7 +8,7 @@ import click
 
 from testbed.cli.output import lab_option
 
-_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
@@ -28,13 +28,13 @@ def command(node: str, words: tuple[str, ...], lab_name: str | None) -> None:
     if _has_terminal():
         sys.exit(run_on_terminal(lab, node, launch))
     with Command(lab, node, launch, (0, 1, 2)) as running:
-        for number in _PASSED_ON:
+        for number in _FORWARDED_SIGNALS:
             signal.signal(number, lambda number, _: running.send_signal(number))
         sys.exit(running.wait())
 
 
 def _has_terminal() -> bool:
-    """All to itself: it is in the foreground, and nothing is redirected."""
+    """Whether this process is in a terminal's foreground, with no stream redirected."""
     try:
         return all(os.tcgetpgrp(fd) == os.getpgrp() for fd in (0, 1, 2))
     except OSError:

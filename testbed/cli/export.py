@@ -17,7 +17,7 @@ _SUFFIXES = {
 }
 
 
-def _writes_a_file(verb: Callable[..., None]) -> Callable[..., None]:
+def _output_options(verb: Callable[..., None]) -> Callable[..., None]:
     out = click.option(
         "--out",
         "-o",
@@ -29,7 +29,7 @@ def _writes_a_file(verb: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command()
-@_writes_a_file
+@_output_options
 @click.option(
     "--format", "form", type=click.Choice(list(_SUFFIXES)), help="By default, from --out."
 )
@@ -47,16 +47,18 @@ def export(
     from testbed.fabric.generators import generate
     from testbed.spec.load import load_topology
 
-    implied = (name for name, its in _SUFFIXES.items() if out and out.suffix.lower() in its)
+    implied = (
+        name for name, suffixes in _SUFFIXES.items() if out and out.suffix.lower() in suffixes
+    )
     if not (form := form or next(implied, None)):
         raise InputError(f"give --format: one of {', '.join(_SUFFIXES)}")
     fabric = generate(load_topology(topology, settings))
     text = custom_file(fabric) if form == "mininet" else EXPORTERS[form](fabric)
-    _deliver(text, form, [*fabric.skipped, *left_out(fabric)], out, force, as_json)
+    _write_or_print(text, form, [*fabric.skipped, *left_out(fabric)], out, force, as_json)
 
 
 @click.command()
-@_writes_a_file
+@_output_options
 def draw(
     topology: str, settings: tuple[str, ...], out: Path | None, force: bool, as_json: bool
 ) -> None:
@@ -68,10 +70,10 @@ def draw(
     if out and out.suffix.lower() not in (".svg", ""):
         raise InputError(f"{quote(out)}: the drawing is SVG, so name the file .svg")
     fabric = generate(load_topology(topology, settings))
-    _deliver(draw_fabric(fabric), "svg", fabric.skipped, out, force, as_json)
+    _write_or_print(draw_fabric(fabric), "svg", fabric.skipped, out, force, as_json)
 
 
-def _deliver(
+def _write_or_print(
     text: str, form: str, skipped: Sequence[str], out: Path | None, force: bool, as_json: bool
 ) -> None:
     if out:

@@ -31,7 +31,7 @@ def _input_options(function: Callable[..., None]) -> Callable[..., None]:
 @click.option("--from", "results", type=_PATH, metavar="RESULTS", help="A campaign's figures.")
 @click.option("--trace", type=_PATH, metavar="FILE", help="Rates from a record of real faults.")
 @click.option("--trace-gpus", type=click.IntRange(1, 10**8), help="How many GPUs that covers.")
-@click.option("--seed", type=click.IntRange(0), default=1, help="For the simulation.")
+@click.option("--seed", type=click.IntRange(0), default=1, help="Seeds the simulation.")
 @click.option("--sources", is_flag=True, help="List every input, and where it comes from.")
 @click.option("--html", type=_PATH, metavar="FILE", help="Also write a page, with curves.")
 @click.option("--force", is_flag=True, help="Overwrite that page.")

@@ -7,13 +7,13 @@ from testbed.cli.output import json_option, lab_option, print_json
 
 @click.command("inject")
 @click.argument("fault")
-@click.option("--seed", type=click.IntRange(0), default=1, help="For what is random in it.")
+@click.option("--seed", type=click.IntRange(0), default=1, help="Seeds the fault's random choices.")
 @lab_option
 @json_option
 def command(fault: str, seed: int, lab_name: str | None, as_json: bool) -> None:
     """Inject a fault into a live lab, and print its number.
 
-    FAULT is a library name, a file, or the thing itself: '{kind: fail, link: "h0:rail0"}'.
+    FAULT is a library name, a file, or inline YAML: '{kind: fail, link: "h0:rail0"}'.
     Its `at` counts from now, and it is in force when the command returns.
     """
     from testbed.live.lab import attach

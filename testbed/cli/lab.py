@@ -34,18 +34,18 @@ These work from your other terminals too. Leaving this shell ends the lab."""
 @metrics_option
 @backend_option
 @image_option
-@click.option("--name", help="For other terminals to tell it from your other labs.")
+@click.option("--name", help="A name for the lab, by which --lab finds it.")
 def command(
     topology: str, words: tuple[str, ...], settings: tuple[str, ...], **options: Any
 ) -> None:
     """Bring a fabric up, for a shell or for one command.
 
-    TOPOLOGY is a library name, a file, or the thing itself. The exit status is the command's.
+    TOPOLOGY is a library name, a file, or inline YAML. The exit status is the command's.
     """
     from testbed.lab.directory import VARIABLE
     from testbed.live.opening import open_lab
 
-    changes = dict(map(_pair, settings))
+    changes = dict(map(_parse_setting, settings))
     with open_lab(topology, settings=changes, **options) as lab:
         warn_of_skipped(lab.fabric.skipped)
         if lab.metrics_url:
@@ -64,14 +64,17 @@ def command(
 
 
 def _path_to_this_testbed() -> str:
-    """It may have been started by its full path, with another or none on the user's own."""
+    """A PATH on which `testbed` is this program.
+
+    The user may have started it by its full path, with another `testbed`, or none, on their PATH.
+    """
     path, scripts = os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")
     found = shutil.which("testbed", path=path)
     is_this_one = found and Path(found).resolve() == Path(scripts, "testbed").resolve()
     return path if is_this_one else os.pathsep.join([scripts, path])
 
 
-def _pair(setting: str) -> tuple[str, str]:
+def _parse_setting(setting: str) -> tuple[str, str]:
     key, equals, value = setting.partition("=")
     if not equals:
         raise InputError(f"--set {quote(setting)}: write it as KEY=VALUE, as in hosts=8")
@@ -79,7 +82,7 @@ def _pair(setting: str) -> tuple[str, str]:
 
 
 def _run(words: tuple[str, ...], environment: dict[str, str]) -> int:
-    """Ctrl-C is for the command to act on. Being told to end hangs it up."""
+    """Run the user's command. Ctrl-C is left to it, and SIGTERM or SIGHUP sends it SIGHUP."""
     try:
         process = subprocess.Popen(words, env=environment)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""What the verbs share: exit statuses, common options, and ways to print. Data goes to stdout."""
+"""Exit statuses, options and printing that the commands share. Data goes to stdout."""
 
 import json
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ image_option = click.option("--image", metavar="IMAGE", help="For docker: what t
 
 
 def warn_of_skipped(skipped: Sequence[str]) -> None:
-    """A line for each reason."""
+    """Report what an import left out of a fabric, with one line on stderr for each reason."""
     by_reason: dict[str, list[str]] = {}
     for what in skipped:
         by_reason.setdefault(what.rpartition(": ")[2], []).append(what)
@@ -60,7 +60,7 @@ def warn_of_skipped(skipped: Sequence[str]) -> None:
 
 
 def print_json(data: object) -> None:
-    """JSON has no infinity, so that is null."""
+    """Print `data` as JSON. Infinity and NaN become null, because JSON has neither."""
     click.echo(json.dumps(json.loads(json.dumps(data), parse_constant=lambda _: None), indent=2))
 
 
@@ -83,13 +83,6 @@ def columns(rows: Sequence[Sequence[object]]) -> list[str]:
 def print_columns(rows: Sequence[Sequence[object]], indent: str = "") -> None:
     for line in columns(rows):
         click.echo(indent + line)
-
-
-def clock(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
-    )
 
 
 def count(number: int, noun: str) -> str:

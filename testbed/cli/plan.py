@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from testbed.cli.output import clock, count, json_option, print_columns, print_json, set_option
+from testbed.cli.output import count, json_option, print_columns, print_json, set_option
 from testbed.errors import printable
+from testbed.text.durations import format_countdown
 
 if TYPE_CHECKING:
     from testbed.campaign.jobs import PlacedJob
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_FAULTS_SHOWN = 12
 _MOST_HOSTS_SHOWN = 12
-_KINDS = {
+_COLLECTIVE_NAMES = {
     "allreduce": "all-reduce",
     "allgather": "all-gather",
     "reducescatter": "reduce-scatter",
@@ -69,11 +70,13 @@ def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
 
 def headline(series: Series, turns: list[PlannedTrial]) -> str:
     takes_s = sum(turn.plan.trial_s for turn in turns)
-    return f"{series.campaign.name}: {count(len(turns), 'trial')}, about {clock(takes_s)}"
+    return (
+        f"{series.campaign.name}: {count(len(turns), 'trial')}, about {format_countdown(takes_s)}"
+    )
 
 
 def placement_notes(series: Series) -> list[str]:
-    """What hosts with unequal NICs do to the jobs, at any point of the sweep."""
+    """Notes on the jobs that hosts with unequal NICs affect, over every point of the sweep."""
     notes = (note for plan in series.plans for note in _placement_notes(plan))
     return [printable(note) for note in dict.fromkeys(notes)]
 
@@ -82,7 +85,7 @@ def _placement_notes(plan: Plan) -> Iterator[str]:
     fabric = plan.fabric
     if hosts := plan.hosts_left_out:
         why = f"with fewer NICs than the compute hosts' {fabric.nics}"
-        yield f"Left out of the workload, {why}: {_some(hosts)}"
+        yield f"Left out of the workload, {why}: {_host_list(hosts)}"
     for placed in (placed for placed in plan.jobs if placed.settings.binds_to_rails):
         shared = plan.campaign.workload.kind == "shared"
         yield from _rail_notes(
@@ -95,25 +98,29 @@ def _rail_notes(name: str, placed: PlacedJob, fabric: Fabric) -> Iterator[str]:
 
     job = placed.settings
     rails = fabric.rails_shared_by(job.hosts)
-    astray = list(misaligned(fabric, job.pattern))
+    misaligned_rails = list(misaligned(fabric, job.pattern))
     if wider := [host for host in job.hosts if fabric.rails_of(host) > rails]:
         narrow = [host for host in job.hosts if host not in wider]
-        note = f"{name} uses {count(rails, 'rail')}, since there are no more on {_some(narrow)}"
-        lenders = {port.node for rail in astray for port in rail.borrowed if port.number >= rails}
+        note = (
+            f"{name} uses {count(rails, 'rail')}, since there are no more on {_host_list(narrow)}"
+        )
+        lenders = {
+            port.node for rail in misaligned_rails for port in rail.borrowed if port.number >= rails
+        }
         if idle := [host for host in wider if host not in lenders]:
-            note += f"; the other NICs of {_some(idle)} stay idle until a fault"
+            note += f"; the other NICs of {_host_list(idle)} stay idle until a fault"
         yield note
-    for rail, ports, borrowed in astray:
-        ends = _some([f"{port.node}:{port.name}" for port in ports])
+    for rail, ports, borrowed in misaligned_rails:
+        ends = _host_list([f"{port.node}:{port.name}" for port in ports])
         note = f"{name} is not aligned on its rail {rail}, since {ends} are cabled to unlike rails"
         if borrowed:
-            exits = _some([f"{port.node}:{port.name}" for port in borrowed])
+            exits = _host_list([f"{port.node}:{port.name}" for port in borrowed])
             yield f"{note}; that traffic also takes {exits}, which may slow every step"
         else:
             yield f"{note}; that traffic crosses from one rail to another"
 
 
-def _some(hosts: list[str]) -> str:
+def _host_list(hosts: list[str]) -> str:
     more = len(hosts) - _MOST_HOSTS_SHOWN
     return " ".join(hosts[:_MOST_HOSTS_SHOWN]) + f" and {more:,} more" * (more > 0)
 
@@ -146,7 +153,7 @@ def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
     for placed in plan.jobs:
         job = placed.settings
         step = f"{SIZE.show(job.size_bytes)} a step, ideally in {placed.ideal_step_ns / 1e6:.1f}ms"
-        what = f"{job.engine} {_KINDS.get(placed.kind, placed.kind)}, {step}"
+        what = f"{job.engine} {_COLLECTIVE_NAMES.get(placed.kind, placed.kind)}, {step}"
         if job.program:
             what = f"runs {printable(shlex.join(job.program.words))}, as under {job.engine}"
         yield (
@@ -158,9 +165,9 @@ def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
             spares = f" ({' '.join(training.spares)})" if training.spares else ""
             saves = "none" if training.checkpoint == "none" else every
             yield "", f"recovery: {training.recovery}{spares}; checkpoints: {saves}"
-        met = [o.settings.name for o in plan.jobs if o is not placed and o.meets(placed)]
-        if met or list(job.hosts) != plan.fabric.hosts:
-            sharing = f"; shares links with {', '.join(met)}" if met else ""
+        neighbours = [o.settings.name for o in plan.jobs if o is not placed and o.meets(placed)]
+        if neighbours or list(job.hosts) != plan.fabric.hosts:
+            sharing = f"; shares links with {', '.join(neighbours)}" if neighbours else ""
             yield "", f"on {' '.join(job.hosts)}{sharing}"
 
 

@@ -1,4 +1,4 @@
-"""Progress on stderr: one line that ticks on a terminal, and a line for each trial elsewhere."""
+"""Progress on stderr: a line that is redrawn on a terminal, or else a line for each trial."""
 
 import shutil
 import sys
@@ -9,16 +9,21 @@ from typing import Self
 
 import click
 
-from testbed.cli.output import clock
+from testbed.text.durations import format_countdown
 
 
 class Progress:
+    """Counts a run's trials and shows the time left.
+
+    `estimates_s` has the planned length of each trial. The estimates are scaled by how long the
+    finished trials really took.
+    """
+
     def __init__(self, estimates_s: Sequence[float]) -> None:
-        """A guess at each trial's length. They are scaled by how the earlier ones turned out."""
         self._estimates_s, self._scale = estimates_s, 1.0
         self._number, self._name = 0, ""
         self._first_began = self._began = time.monotonic()
-        self._live = sys.stderr.isatty()
+        self._on_terminal = sys.stderr.isatty()
         self._done = threading.Event()
         self._ticker = threading.Thread(target=self._tick, daemon=True)
 
@@ -29,21 +34,21 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         self._done.set()
         self._ticker.join()
-        if self._live:
+        if self._on_terminal:
             click.echo("\r\x1b[K", err=True, nl=False)
 
     def begin(self, name: str) -> None:
         self._began = time.monotonic()
         if self._number:
-            guessed_s = sum(self._estimates_s[: self._number])
-            self._scale = (self._began - self._first_began) / guessed_s
+            planned_s = sum(self._estimates_s[: self._number])
+            self._scale = (self._began - self._first_began) / planned_s
         # On a cluster a trial may begin more than once.
         self._number, self._name = min(self._number + 1, len(self._estimates_s)), name
-        if not self._live:
+        if not self._on_terminal:
             click.echo(self._line(), err=True)
 
     def _tick(self) -> None:
-        while self._live and self._estimates_s and not self._done.wait(0.5):
+        while self._on_terminal and self._estimates_s and not self._done.wait(0.5):
             line = self._line()[: shutil.get_terminal_size().columns - 1]
             click.echo(f"\r{line}\x1b[K", err=True, nl=False)
 
@@ -52,4 +57,5 @@ class Progress:
             self._scale * s for s in self._estimates_s[max(0, self._number - 1) :]
         )
         left_s = max(0, this_one_s - (time.monotonic() - self._began)) + sum(later_s)
-        return f"[{self._number}/{len(self._estimates_s)}] {clock(left_s)} left  {self._name}"
+        position = f"[{self._number}/{len(self._estimates_s)}]"
+        return f"{position} {format_countdown(left_s)} left  {self._name}"

@@ -17,7 +17,7 @@ from testbed.cli.output import (
 from testbed.fabric.cost import Prices
 
 _MOST_ROWS = 8
-_USUAL = Prices()
+_DEFAULT_PRICES = Prices()
 _DOLLARS = click.IntRange(0, 10**9)
 
 Json = dict[str, Any]
@@ -29,21 +29,21 @@ Json = dict[str, Any]
 @click.option(
     "--port-price",
     type=_DOLLARS,
-    default=_USUAL.switch_port,
+    default=_DEFAULT_PRICES.switch_port,
     show_default=True,
     help="Dollars for a switch's port.",
 )
 @click.option(
     "--optic-price",
     type=_DOLLARS,
-    default=_USUAL.optic,
+    default=_DEFAULT_PRICES.optic,
     show_default=True,
     help="Dollars for an end of a cable.",
 )
 @click.option(
     "--radix",
     type=click.IntRange(4, 4096),
-    default=_USUAL.radix,
+    default=_DEFAULT_PRICES.radix,
     show_default=True,
     help="The ports on a switch.",
 )
@@ -56,7 +56,7 @@ def command(
     radix: int,
     as_json: bool,
 ) -> None:
-    """Find a fabric's weak points, and count its parts. Nothing is emulated."""
+    """Find a fabric's weak points, and count ratio parts. Nothing is emulated."""
     from testbed.fabric.generators import generate
     from testbed.fabric.risk import assess
     from testbed.spec.load import load_topology
@@ -71,7 +71,7 @@ def command(
     nouns = {"hosts": "host", "switches": "switch", "cables": "cable", "optics": "optic"}
     islands = f", in {counts['islands']} separate islands" * (counts["islands"] > 1)
     click.echo(", ".join(count(counts[key], noun) for key, noun in nouns.items()) + islands)
-    _list(
+    _print_list(
         "Single points of failure",
         [
             (x["name"], f"cuts off {count(x['hosts_lost'], 'host')}")
@@ -79,18 +79,18 @@ def command(
         ],
     )
     _show_losses(risk)
-    for role, its in risk["oversubscription"].items():
-        worst = f"at worst {its['worst']:.3g}:1, on {its['worst_switch']}"
-        click.echo(f"Oversubscription of the {role} tier: {its['overall']:.3g}:1; {worst}")
-    _list(
+    for role, ratio in risk["oversubscription"].items():
+        worst = f"at worst {ratio['worst']:.3g}:1, on {ratio['worst_switch']}"
+        click.echo(f"Oversubscription of the {role} tier: {ratio['overall']:.3g}:1; {worst}")
+    _print_list(
         "Cables that break the rail pattern", [tuple(x.values()) for x in risk["rail_violations"]]
     )
     short = [(host, count(fabric.rails_of(host), "port")) for host in risk["incomplete_hosts"]]
-    _list("Hosts with fewer ports than usual", short)
+    _print_list("Hosts with fewer ports than usual", short)
     _show_costs(risk["cost"])
 
 
-def _list(title: str, rows: Sequence[Sequence[str]]) -> None:
+def _print_list(title: str, rows: Sequence[Sequence[str]]) -> None:
     click.echo(f"\n{title}: {len(rows):,}" if rows else f"\n{title}: none")
     print_columns(rows[:_MOST_ROWS], indent="  ")
     if len(rows) > _MOST_ROWS:

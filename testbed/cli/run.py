@@ -36,7 +36,7 @@ from testbed.errors import InputError, MachineError, printable
 @image_option
 @json_option
 def command(
-    campaign: str, out: Path | None, settings: tuple[str, ...], as_json: bool, **how: Any
+    campaign: str, out: Path | None, settings: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
     """Run a campaign on a live fabric, and compare its detectors.
 
@@ -47,7 +47,7 @@ def command(
     from testbed.spec.expect import DiagnosisMetric
     from testbed.spec.load import load_campaign
 
-    if how["resume"] and not out:
+    if options["resume"] and not out:
         raise InputError("--resume needs --out, to say which run")
     series = make_series(load_campaign(campaign, settings))
 
@@ -56,8 +56,8 @@ def command(
     from testbed.dataplane.backends import BackendChoice
 
     out = out or Path("runs", f"{slug(series.campaign.name)}-{time.strftime('%Y%m%d-%H%M%S')}")
-    backend, interrupted = BackendChoice(how.pop("backend"), how.pop("image")), False
-    with prepare(series, Folder(out), backend, **how) as run:
+    backend, interrupted = BackendChoice(options.pop("backend"), options.pop("image")), False
+    with prepare(series, Folder(out), backend, **options) as run:
         warn_of_skipped(series.plans[0].fabric.skipped)
         kept = f"; {count(len(run.finished), 'trial')} already done" if run.finished else ""
         click.echo(f"{headline(series, run.missing)}{kept}; results go to {out}", err=True)
@@ -72,7 +72,7 @@ def command(
             interrupted = True
         except MachineError as error:
             raise MachineError(
-                f"{error}\n{_so_far(len(run.finished), run.manifest.planned, out)}"
+                f"{error}\n{_resume_advice(len(run.finished), run.manifest.planned, out)}"
             ) from None
     for name, about in run.manifest.data.get("machines", {}).items():
         if "refused" in about:
@@ -83,13 +83,13 @@ def command(
     status = present(out, tables, run.manifest.gate(tables), as_json)
     if interrupted:
         click.echo(
-            f"interrupted: {_so_far(len(run.finished), run.manifest.planned, out)}", err=True
+            f"interrupted: {_resume_advice(len(run.finished), run.manifest.planned, out)}", err=True
         )
     else:
         click.echo(f"The report is {out / 'report.html'}", err=True)
     sys.exit(Status.INTERRUPTED if interrupted else status)
 
 
-def _so_far(finished: int, planned: int, out: Path) -> str:
+def _resume_advice(finished: int, planned: int, out: Path) -> str:
     advice = f"to go on, add --out {shlex.quote(str(out))} --resume"
     return f"{finished} of {planned} trials finished, and are kept; {advice}"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from testbed.live.lab import Lab, Status
     from testbed.live.status import LinkStatus
 
-_EVERY_S = 0.1
+_POLL_INTERVAL_S = 0.1
 _MOST_NAMES = 4
 _LEGEND = "GHOST: a node is wrong, and could know better. --json names every node."
 
@@ -37,22 +37,22 @@ def command(every_link: bool, watch: bool, lab_name: str | None, as_json: bool) 
     with attach(lab_name) as lab:
         if not watch:
             status = lab.status(every_link=every_link)
-            print_json(_data(lab, status)) if as_json else click.echo(
+            print_json(_as_json(lab, status)) if as_json else click.echo(
                 "\n".join(_lines(lab, status))
             )
             return
         with suppress(KeyboardInterrupt):
             for status in _changes(lab, every_link):
-                click.echo(json.dumps(_data(lab, status)) if as_json else _screen(lab, status))
+                click.echo(json.dumps(_as_json(lab, status)) if as_json else _screen(lab, status))
 
 
 def _changes(lab: Lab, every_link: bool) -> Iterator[Status]:
-    """Until the lab ends."""
+    """Yield the lab's status each time that it changes, until the lab ends."""
     shown = None
     while True:
         if (status := lab.status(every_link=every_link)) != shown:
             yield (shown := status)
-        time.sleep(_EVERY_S)
+        time.sleep(_POLL_INTERVAL_S)
 
 
 def _screen(lab: Lab, status: Status) -> str:
@@ -62,7 +62,7 @@ def _screen(lab: Lab, status: Status) -> str:
     return "\x1b[H\x1b[J" + "\n".join(lines[: shutil.get_terminal_size().lines - 1])
 
 
-def _data(lab: Lab, status: Status) -> dict[str, object]:
+def _as_json(lab: Lab, status: Status) -> dict[str, object]:
     about = {"lab": lab.name, "detector": lab.detector, "response": lab.response}
     return {**about, "mechanisms": lab.mechanisms, "ghosts": status.ghosts, **asdict(status)}
 
@@ -73,7 +73,7 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
     if status.injections:
         yield ""
         yield from columns(
-            [("injection", "kind", "target", "state"), *map(_row, status.injections)]
+            [("injection", "kind", "target", "state"), *map(_injection_row, status.injections)]
         )
     if status.links:
         nodes = len(lab.fabric.nodes) - len(status.failed_nodes)
@@ -81,10 +81,10 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
             (
                 name,
                 link.truth,
-                _who(link.believed_up, nodes),
-                _who(link.believed_down, nodes),
+                _believers(link.believed_up, nodes),
+                _believers(link.believed_down, nodes),
                 " ".join(link.ends),
-                _mark(link),
+                _ghost_mark(link),
             )
             for name, link in status.links.items()
         ]
@@ -97,7 +97,7 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
         yield from (f"  {change}" for change in changes)
     yield ""
     if status.failed_nodes:
-        yield f"Failed, so believing nothing: {_some(status.failed_nodes)}."
+        yield f"Failed, so believing nothing: {_name_list(status.failed_nodes)}."
     if rest := len(lab.fabric.links) - len(status.links):
         which = count(rest, "other link" if status.links else "link")
         yield f"{which.capitalize()}: healthy, and believed up by every node."
@@ -105,26 +105,26 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
         yield _LEGEND
 
 
-def _row(injection: Injection) -> tuple[object, ...]:
+def _injection_row(injection: Injection) -> tuple[object, ...]:
     states = ["in force"] * bool(injection.in_force)
     states += [f"{injection.to_come:,} to come"] * bool(injection.to_come)
     state = ", ".join(states)
     if injection.error:
         state = f"{'still in force' if injection.in_force else 'undone'}: {injection.error}"
-    return injection.number, _some(injection.kinds), _some(injection.targets), state
+    return injection.number, _name_list(injection.kinds), _name_list(injection.targets), state
 
 
-def _mark(link: LinkStatus) -> str:
+def _ghost_mark(link: LinkStatus) -> str:
     if link.ghosts:
         return click.style("GHOST", fg="red", bold=True)
-    return f"cut off: {_some(link.cut_off)}" if link.cut_off else ""
+    return f"cut off: {_name_list(link.cut_off)}" if link.cut_off else ""
 
 
-def _who(names: list[str], nodes: int) -> str:
-    return "-" if not names else f"all {nodes}" if len(names) == nodes else _some(names)
+def _believers(names: list[str], nodes: int) -> str:
+    return "-" if not names else f"all {nodes}" if len(names) == nodes else _name_list(names)
 
 
-def _some(names: list[str]) -> str:
+def _name_list(names: list[str]) -> str:
     if len(names) <= _MOST_NAMES:
         return " ".join(names)
     return f"{' '.join(names[: _MOST_NAMES - 1])} and {len(names) - _MOST_NAMES + 1} more"

@@ -1,4 +1,4 @@
-"""Gives a command on a node a terminal of its own, and joins that to the user's."""
+"""Runs a command on a node under a pseudo-terminal, connected to the user's terminal."""
 
 import os
 import select
@@ -15,38 +15,40 @@ _CHUNK = 65536
 
 
 def run_on_terminal(lab: str, node: str, launch: Launch) -> int:
-    near, far = os.openpty()
-    usual = termios.tcgetattr(0)
-    termios.tcsetattr(far, termios.TCSANOW, usual)
-    termios.tcsetwinsize(near, termios.tcgetwinsize(0))
+    master, slave = os.openpty()
+    saved_mode = termios.tcgetattr(0)
+    termios.tcsetattr(slave, termios.TCSANOW, saved_mode)
+    termios.tcsetwinsize(master, termios.tcgetwinsize(0))
     with ExitStack() as stack:
-        command = stack.enter_context(Command(lab, node, launch._replace(terminal=True), [far] * 3))
+        command = stack.enter_context(
+            Command(lab, node, launch._replace(terminal=True), [slave] * 3)
+        )
 
         def resize(*_: object) -> None:
-            termios.tcsetwinsize(near, termios.tcgetwinsize(0))
+            termios.tcsetwinsize(master, termios.tcgetwinsize(0))
             command.send_signal(signal.SIGWINCH)
 
         signal.signal(signal.SIGWINCH, resize)
         tty.setraw(0, termios.TCSANOW)
-        stack.callback(termios.tcsetattr, 0, termios.TCSADRAIN, usual)
-        _copy(near, command)
+        stack.callback(termios.tcsetattr, 0, termios.TCSADRAIN, saved_mode)
+        _relay(master, command)
         return cast(int, command.wait())
 
 
-def _copy(near: int, command: Command) -> None:
-    """Until the command has ended, and all that it wrote has been shown."""
-    os.set_blocking(near, False)
+def _relay(master: int, command: Command) -> None:
+    """Copy keystrokes in and output out, until the command has ended and its output is shown."""
+    os.set_blocking(master, False)
     typed = b""
     while True:
-        sources = [near, command.fileno(), *([] if typed else [0])]
-        readable, writable, _ = select.select(sources, [near] if typed else [], [])
+        sources = [master, command.fileno(), *([] if typed else [0])]
+        readable, writable, _ = select.select(sources, [master] if typed else [], [])
         if 0 in readable and not (typed := os.read(0, _CHUNK)):
-            raise KeyboardInterrupt  # the user's terminal has gone
+            raise KeyboardInterrupt  # The user's terminal has closed.
         if writable:
             with suppress(BlockingIOError):
-                typed = typed[os.write(near, typed) :]
+                typed = typed[os.write(master, typed) :]
         try:
-            shown = os.read(near, _CHUNK)
+            shown = os.read(master, _CHUNK)
         except BlockingIOError:
             if command.fileno() in readable:
                 return

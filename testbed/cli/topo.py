@@ -1,4 +1,4 @@
-"""`testbed topo`, and its `show`"""
+"""`testbed topo` and `testbed topo show`"""
 
 from collections import Counter
 
@@ -29,7 +29,7 @@ def command() -> None:
 def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
     """Show a fabric's nodes, and where each port leads.
 
-    TOPOLOGY is a library name, a file, or the thing itself: '{kind: rail, hosts: 8}'. A file may be
+    TOPOLOGY is a library name, a file, or inline YAML: '{kind: rail, hosts: 8}'. A file may be
     containerlab YAML, DOT, GraphML, CSV, XLSX, ibnetdiscover, ns-3 text or Slurm's topology.conf.
     """
     from testbed.fabric.generators import generate

@@ -25,6 +25,14 @@ def format_duration(ns: float, style: Style = "measured") -> str:
     return _measured(ns) if style == "measured" else _written(round(ns), exact=style == "exact")
 
 
+def format_countdown(seconds: float) -> str:
+    """The time that a command still needs, as a stopwatch shows it: `0:42`, `1:05:00`."""
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}:{rest:02}"
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
 def _measured(ns: float) -> str:
     for unit, scale in (("days", _DAY), ("h", _HOUR), ("min", _MINUTE)):
         if ns >= 2 * scale:

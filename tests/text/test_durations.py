@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testbed.spec.units import MS, TIME, S
-from testbed.text.durations import format_duration
+from testbed.text.durations import format_countdown, format_duration
 
 NCCL_BUDGET_NS = 7 * 4096 * 2**18
 
@@ -49,3 +49,10 @@ def test_an_exact_duration_reads_back_as_it_was(ns):
 @given(st.integers(0, 10**17))
 def test_a_setting_reads_back_within_its_rounding(ns):
     assert TIME.parse(format_duration(ns, "setting")) == pytest.approx(ns, rel=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"), [(0, "0:00"), (59.6, "1:00"), (3599, "59:59"), (3900, "1:05:00")]
+)
+def test_a_countdown_reads_like_a_stopwatch(seconds, text):
+    assert format_countdown(seconds) == text
