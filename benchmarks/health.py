@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from benchmarks.demo import journals
 from testbed import journal
 from testbed.analysis.record import Record
-from testbed.analysis.scoring import board
-from testbed.analysis.scoring.card import mark_trial
+from testbed.analysis.scoring import totals
+from testbed.analysis.scoring.trial import score_trial
 from testbed.analysis.steps import baseline, job_steps
 from testbed.analysis.summary import lay_out
 from testbed.errors import MachineError
@@ -33,10 +33,10 @@ def diagnosis(small: bool) -> Iterator[str]:
         "warmup": "200ms",
     }
     records = _records("health", **one | {"duration": "300ms"} if small else {})
-    cards = list(map(mark_trial, records))
-    for grid in board.grids(cards):
+    cards = list(map(score_trial, records))
+    for grid in totals.grids(cards):
         yield from lay_out(grid)
-    yield from board.failures(cards)
+    yield from totals.failures(cards)
 
 
 def monitoring(small: bool) -> Iterator[str]:

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from testbed import journal
+from testbed.analysis.fault_traits import traits_of
 from testbed.analysis.record import InjectedFault, Record
-from testbed.analysis.scoring.cases import CORRUPTING
 from testbed.analysis.spans import Spans
 from testbed.analysis.usage import Usage
 
@@ -69,8 +69,9 @@ def find_causes(
                 end_ns = max(end_ns, stop_ns) if start_ns >= fault.onset_ns else end_ns
         spread = any(link in own and link not in start.links for link, _ in held)
         dead, used = start.effect == "dead", spread or in_use[start.fault] is not False
-        blocks = dead or start.black_hole or (start.kind == "pause" and bool(in_use[start.fault]))
-        traits = {"erratic": not dead, "blocks": blocks, "corrupts": start.kind in CORRUPTING}
+        declared = traits_of(start)
+        blocks = dead or start.black_hole or (declared.stops_node and bool(in_use[start.fault]))
+        traits = {"erratic": not dead, "blocks": blocks, "corrupts": declared.corrupts_results}
         found.append(Cause(start.fault, onset_ns, end_ns, used, **traits))
     for on_path in (True, False):
         alarms = (

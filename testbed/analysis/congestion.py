@@ -2,11 +2,12 @@
 
 import pandas as pd
 
+from testbed.analysis.fault_traits import kinds_with
 from testbed.analysis.grid import Grid
 from testbed.analysis.scorecard import Scorecards
 from testbed.analysis.tables import Tables
 
-_KINDS = ("incast", "elephant", "queue")
+_KINDS = kinds_with(lambda traits: traits.congests)
 _FIGURES = {
     "ideal step": ("ideal_step_ms", "{:.0f} ms"),
     "baseline": ("baseline_step_ms", "{:.0f} ms"),

@@ -5,6 +5,7 @@ A detector is named as the best only if the job did no worse under it than under
 
 import pandas as pd
 
+from testbed.analysis.fault_traits import kinds_with
 from testbed.analysis.scorecard import Scorecard, Scorecards, goodput_cell
 from testbed.analysis.survival import against_the_quickest, ranking
 from testbed.analysis.tables import Tables, contenders, is_censored
@@ -18,7 +19,7 @@ Cards = dict[str, Scorecard]
 
 def without_lock_losses(faults: pd.DataFrame) -> pd.DataFrame:
     """A module that loses frames counts as that one grey fault, and not again for each flap."""
-    optical = faults["kind"] == "ber"
+    optical = faults["kind"].isin(kinds_with(lambda traits: traits.flaps_while_degraded))
     lossy = optical & (faults["class"] == "degraded")
     marginal = lossy.groupby([faults["trial"], faults["target"]], dropna=False).transform("any")
     return faults[lossy | ~(optical & marginal)]

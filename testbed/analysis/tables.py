@@ -17,7 +17,7 @@ from testbed.analysis.paths import Paths
 from testbed.analysis.queues import Queues
 from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.row import Row
-from testbed.analysis.scoring.card import Card, mark_trial
+from testbed.analysis.scoring.trial import TrialScore, score_trial
 from testbed.analysis.validity import doubts
 
 
@@ -71,7 +71,7 @@ class Rows:
     faults: list[dict[str, Any]] = field(default_factory=list)
     trials: list[dict[str, Any]] = field(default_factory=list)
     swept: dict[str, None] = field(default_factory=dict)
-    cards: list[Card] = field(default_factory=list)
+    cards: list[TrialScore] = field(default_factory=list)
 
     def add(self, record: Record) -> None:
         trial = record.trial
@@ -84,7 +84,7 @@ class Rows:
             self.trials += [which | failed for which in whiches]
             return
         detection, meters, paths = Detection(record), Meters(record), Paths(record)
-        queues, card = Queues(record), mark_trial(record)
+        queues, card = Queues(record), score_trial(record)
         self.cards.append(card)
         health = card.row() | clocks.of_trial(record)
         for which in whiches:

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from testbed import journal
+from testbed.analysis.fault_traits import traits_of
 from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.spans import Spans
 from testbed.analysis.steps import job_steps
 
 _SECOND_NS = 10**9
 _PROBE_BYTES = 64
-_OTHER_TRAFFIC = ("elephant", "incast", "saturate")
 
 
 class Usage:
@@ -28,7 +28,7 @@ class Usage:
             (route.t_ns for route in record.all(journal.Route) if route.state == "down"),
             default=record.end_ns,
         )
-        loads_ns = [it.onset_ns for it in record.injections if it.start.kind in _OTHER_TRAFFIC]
+        loads_ns = [it.onset_ns for it in record.injections if traits_of(it.start).sends_traffic]
         self._alone_until_ns = min(loads_ns, default=record.end_ns) if len(trial.jobs) == 1 else -1
         probes = Counter[str]()
         for batch in record.all(journal.Probes):

@@ -17,6 +17,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice, pairwise
 
 from testbed import journal
+from testbed.analysis.fault_traits import traits_of
 from testbed.analysis.impact import Impact
 from testbed.analysis.meters import Meters
 from testbed.analysis.record import Record
@@ -59,13 +60,13 @@ def _without_load(record: Record) -> Iterator[journal.Fault]:
     for fault in record.all(journal.Fault):
         if not loads:
             yield fault
-        if fault.kind in ("cpu", "saturate", "incast", "elephant"):
+        if traits_of(fault).loads_machine:
             loads += 1 if fault.phase == "start" else -1
 
 
 def _starved_detector(record: Record) -> Iterator[str]:
     """A `cpu` fault is there to starve a detector, so the time that it lasts is left out."""
-    burns = [fault for fault in record.injections if fault.start.kind == "cpu"]
+    burns = [fault for fault in record.injections if traits_of(fault.start).starves_cpu]
     periods = [
         (before, after)
         for before, after in pairwise(record.all(journal.Cost))

@@ -13,7 +13,7 @@ from testbed.cli.output import count, json_option, print_json
 from testbed.errors import InputError, printable
 
 if TYPE_CHECKING:
-    from testbed.analysis.scoring.card import Card
+    from testbed.analysis.scoring.trial import TrialScore
 
 _MOST_FINDINGS, _MOST_FAILURES = 5, 20
 
@@ -35,13 +35,13 @@ def command(results: Path, trial: str | None, score: bool, as_json: bool) -> Non
         click.echo("\n\n".join("\n".join(_finding_lines(card, limit)) for card in cards))
 
 
-def print_scores(cards: list[Card]) -> None:
-    from testbed.analysis.scoring import board
+def print_scores(cards: list[TrialScore]) -> None:
+    from testbed.analysis.scoring import totals
     from testbed.analysis.summary import lay_out, wrap
 
-    for grid in board.grids(cards):
+    for grid in totals.grids(cards):
         click.echo("\n".join([*lay_out(grid), "", grid.legend, ""]))
-    failures = board.failures(cards)
+    failures = totals.failures(cards)
     for line in failures[:_MOST_FAILURES]:
         click.echo(wrap(line))
     if more := failures[_MOST_FAILURES:]:
@@ -49,7 +49,7 @@ def print_scores(cards: list[Card]) -> None:
     click.echo("\n" * bool(failures), nl=False)
 
 
-def _cards(results: Path, trial: str | None) -> list[Card]:
+def _cards(results: Path, trial: str | None) -> list[TrialScore]:
     from testbed.campaign.results import Folder
 
     manifest = (folder := Folder(results)).manifest()
@@ -65,7 +65,7 @@ def _cards(results: Path, trial: str | None) -> list[Card]:
     return [card for entry in entries for card in entry.rows.cards]
 
 
-def _findings(cards: list[Card]) -> dict[str, Any]:
+def _findings(cards: list[TrialScore]) -> dict[str, Any]:
     """The findings as JSON, ranked: the likeliest culprit of each trial first, then the second."""
     from testbed.health.signs import TROUBLES
 
@@ -87,17 +87,17 @@ def _findings(cards: list[Card]) -> dict[str, Any]:
     }
 
 
-def _scores(cards: list[Card]) -> dict[str, Any]:
-    from testbed.analysis.scoring import board
+def _scores(cards: list[TrialScore]) -> dict[str, Any]:
+    from testbed.analysis.scoring import totals
 
     trials = [
         {"trial": it.trial, "scenario": it.scenario, "injected": it.truth, "grades": it.grades}
         for it in cards
     ]
-    return {"methods": list(map(asdict, board.scores(cards))), "trials": trials}
+    return {"methods": list(map(asdict, totals.method_scores(cards))), "trials": trials}
 
 
-def _finding_lines(card: Card, limit: int | None) -> Iterator[str]:
+def _finding_lines(card: TrialScore, limit: int | None) -> Iterator[str]:
     yield printable(card.trial)
     if not card.accusations:
         yield "  no culprit found" if card.slowdowns else "  nothing found wrong"

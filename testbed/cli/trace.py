@@ -88,6 +88,7 @@ def plan(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
     CAMPAIGN is a library name or a file. This is for its first seed.
     """
     from testbed.campaign.plan import make_plan
+    from testbed.faults.kinds.replay import Replay
     from testbed.faults.traces.replay import replay
     from testbed.spec.load import load_campaign
 
@@ -97,7 +98,7 @@ def plan(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
         (scenario, source.file, replay(source, planned.fabric, written.seeds[0], written.duration))
         for scenario, sources in written.faults_by_scenario.items()
         for source in sources
-        if source.kind == "replay"
+        if isinstance(source, Replay)
     ]
     if not replays:
         raise InputError(f"{printable(campaign)} has no fault of kind replay")

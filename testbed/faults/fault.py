@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from testbed.faults.wear import Decline
 
 
-
 class Action:
     """What a fault asks of the lab. Each subclass has an effect in `testbed.inject.effects`."""
 

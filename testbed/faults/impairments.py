@@ -1,4 +1,4 @@
-"""The base classes of impairments: faults that leave a link up and change what it does to frames."""
+"""The base classes of impairments: faults that leave a link up and make it worse."""
 
 from abc import abstractmethod
 from collections.abc import Iterator

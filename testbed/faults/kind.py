@@ -22,8 +22,8 @@ from testbed.faults.families import Family
 from testbed.faults.fault import Fault
 from testbed.faults.traits import Traits
 from testbed.spec import limits
-from testbed.spec.model import Count, Model
 from testbed.spec.fault_terms import Direction, LinkFailure
+from testbed.spec.model import Count, Model
 from testbed.spec.units import MS, TIME, Duration
 
 Length = Annotated[Duration, TIME.between(MS, 4 * limits.DURATION_NS)]

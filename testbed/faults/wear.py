@@ -1,14 +1,16 @@
 """What the cause of a link's bit errors does to its two modules. Every size here is an assumption.
 
-The harm grows with the logarithm of the bit error rate, and is whole where frames begin to be lost.
+The harm grows with the logarithm of the bit error rate, and has its full size at 1e-3.
 """
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple, assert_never
 
 from testbed.fabric.physical import Wear
 from testbed.faults import fec
 from testbed.spec.limits import LANES
+
+Cause = Literal["dirt", "ageing", "heat"]
 
 _UNHARMED_BER, _LOSSY_BER = 1e-9, 1e-3
 _DIRT_DB, _AGEING_DB, _AGEING_BIAS, _HEAT_C, _HEAT_BIAS = 5, 2.5, 0.35, 30, 0.08
@@ -23,9 +25,12 @@ class Decline(NamedTuple):
 
 
 def wear(
-    cause: str, lane: int, direction: str, ber: float, line_rate_bps: int
+    cause: Cause, lane: int, direction: str, ber: float, line_rate_bps: int
 ) -> tuple[Wear, Wear]:
-    """Errors and dim light show where frames arrive, and a tired laser where they leave."""
+    """The wear at the first-named end and at the other.
+
+    Errors and low Rx power show at the receiver, and an ageing laser's high bias at the sender.
+    """
     harm = max(0, math.log(ber / _UNHARMED_BER) / math.log(_LOSSY_BER / _UNHARMED_BER))
 
     def on_lane(value: float) -> tuple[float, ...]:
@@ -35,7 +40,7 @@ def wear(
         worn = Wear()
         if receives:
             per_s = fec.codeword_loss(ber) * line_rate_bps / fec.PAYLOAD_BITS
-            dimming_db = {"dirt": _DIRT_DB, "ageing": _AGEING_DB}.get(cause, 0) * harm
+            dimming_db = _dimming_db(cause) * harm
             bers = (ber,) * LANES if cause == "heat" else on_lane(min(0.5, ber * LANES))
             worn = Wear(bers, on_lane(dimming_db), uncorrectables_per_s=per_s)
         if cause == "ageing" and sends:
@@ -46,3 +51,15 @@ def wear(
 
     out, back = direction != "rx", direction != "tx"
     return of_end(out, back, True), of_end(back, out, False)
+
+
+def _dimming_db(cause: Cause) -> float:
+    match cause:
+        case "dirt":
+            return _DIRT_DB
+        case "ageing":
+            return _AGEING_DB
+        case "heat":
+            return 0
+        case _:
+            assert_never(cause)

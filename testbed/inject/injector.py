@@ -149,7 +149,7 @@ class Injector:
             change.phase,
             [link.name for link in change.links],
             fault.nodes,
-            fault.action.effect,
+            fault.action.severity,
             kind=fault.kind,
             mode=fault.mode,
             target=fault.target,

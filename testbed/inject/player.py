@@ -83,6 +83,6 @@ def trial_cues(injector: Injector, timetable: Timetable, fabric: Fabric) -> Iter
         yield Count(changes[0].at_ns - _SECOND_NS, changes[0].links)
         for change in changes:
             yield change
-            if change.phase == "start" or fault.action.effect != "dead":
+            if change.phase == "start" or fault.action.severity != "dead":
                 yield Count(change.at_ns, change.links)
     yield Count(zero_ns + timetable.duration_ns, fabric.links)

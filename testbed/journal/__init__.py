@@ -96,6 +96,10 @@ class Fault(Event):
     """Its links are not dead, but some packets never get across them."""
 
 
+BY_HAND = "by-hand"
+"""The `kind` of a change made to a port by hand. `target` is the port, and `mode` the cause."""
+
+
 @dataclass(frozen=True)
 class LinkNews(Event):
     node: str

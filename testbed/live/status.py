@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from testbed import journal
 from testbed.analysis import beliefs
-from testbed.dataplane.by_hand.watch import BY_HAND
 from testbed.fabric.graph import Fabric, Link
 
 
@@ -34,7 +33,7 @@ class Links:
                 self._world.on_news(event)
             elif isinstance(event, journal.Fault):
                 self._world.on_fault(event)
-                if event.kind == BY_HAND:
+                if event.kind == journal.BY_HAND:
                     self._note_change(event)
 
     @property

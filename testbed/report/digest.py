@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from testbed import journal
 from testbed.analysis.record import CUT_SHORT, Record
-from testbed.analysis.scoring.card import Card
+from testbed.analysis.scoring.trial import TrialScore
 from testbed.analysis.tables import Rows, Tables
 from testbed.report import drawing, replay
 
@@ -41,7 +41,7 @@ class Digest:
         return sum(entry.error != CUT_SHORT for entry in self.entries.values())
 
     @property
-    def cards(self) -> list[Card]:
+    def cards(self) -> list[TrialScore]:
         """In the order of the trials' numbers."""
         return [card for name in sorted(self.entries) for card in self.entries[name].rows.cards]
 

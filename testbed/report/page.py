@@ -13,8 +13,8 @@ import yaml
 from testbed.analysis import overview, pairs
 from testbed.analysis.gate import Gate
 from testbed.analysis.headline import headline
-from testbed.analysis.scoring import board
-from testbed.analysis.scoring.card import Card
+from testbed.analysis.scoring import totals
+from testbed.analysis.scoring.trial import TrialScore
 from testbed.analysis.tables import Tables
 from testbed.report import alarms, curves, distributions
 from testbed.report.digest import Digest
@@ -59,15 +59,15 @@ def template(name: str) -> jinja2.Template:
     return pages.get_template(name)
 
 
-def _health(cards: list[Card]) -> dict[str, Any]:
+def _health(cards: list[TrialScore]) -> dict[str, Any]:
     told = [card for card in cards if card.accusations or card.slowdowns]
     return {
         "diagnoses": told[:_MOST_DIAGNOSES],
         "caveats": sorted({caveat for card in cards for caveat in card.caveats}),
         "diagnosed": len(told),
         "most_findings": _MOST_FINDINGS,
-        "scores": board.grids(cards),
-        "failures": board.failures(cards)[:_MOST_DIAGNOSES],
+        "scores": totals.grids(cards),
+        "failures": totals.failures(cards)[:_MOST_DIAGNOSES],
     }
 
 

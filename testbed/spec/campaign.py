@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from testbed.errors import FieldError, at_field, did_you_mean, quote
+from testbed.faults.registry import AnyFault
 from testbed.journal.telemetry import Policy
 from testbed.spec import limits
 from testbed.spec.clocks import Clocks
 from testbed.spec.detectors import Detector
 from testbed.spec.expect import Expectation
-from testbed.faults.registry import AnyFault
 from testbed.spec.model import Count, Model, Name, written
 from testbed.spec.sweep import cell
 from testbed.spec.sweep import check as check_sweep

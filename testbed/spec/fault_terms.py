@@ -1,4 +1,4 @@
-"""The values of a fault's `mode` and `class`. Fault kinds set them, and `expect` filters by them."""
+"""The values of a fault's `mode` and `class`. Fault kinds set them and `expect` filters by them."""
 
 from typing import Literal
 

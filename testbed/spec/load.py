@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
+from typing import cast
 
 from pydantic import TypeAdapter, ValidationError
 
 from testbed.errors import FieldError
-from testbed.spec import document, library, overrides, references, sweep
+from testbed.spec import document, library, overrides, references
 from testbed.spec.campaign import Campaign, Faults
 from testbed.spec.document import Node, Origin
 from testbed.spec.explain import explain
 from testbed.spec.library import Shelf
+from testbed.spec.sweep import Point, cell
 from testbed.spec.topology import Topology
 
 
@@ -25,9 +29,9 @@ class CampaignFile:
     campaign: Campaign
     tree: Node
 
-    def points(self) -> Iterator[tuple[sweep.Point, "CampaignFile"]]:
+    def points(self) -> Iterator[tuple[Point, "CampaignFile"]]:
         """The campaign at each point of its sweep. With no sweep there is one, with no values."""
-        for point, tree in sweep.spread(self.tree):
+        for point, tree in _sweep_points(self.tree):
             yield point, _validate(tree)
 
     @contextmanager
@@ -90,6 +94,20 @@ def load_faults(reference: str | Path) -> tuple[Faults, Node]:
         return TypeAdapter(Faults).validate_python(tree.plain()), tree
     except ValidationError as error:
         raise explain(error, tree) from None
+
+
+def _sweep_points(root: Node) -> Iterator[tuple[Point, Node]]:
+    """Every combination of the sweep's values, with the campaign's tree at that point."""
+    fields = dict(cast(dict[str, Node], root.value))
+    sweep = cast(dict[str, Node], fields.pop("sweep", Node(None, root.origin)).value or {})
+    fields.pop("expect", None)  # expectations span all the points
+    for values in product(*(cast(list[Node], node.value) for node in sweep.values())):
+        tree, point = Node(deepcopy(fields), root.origin), {}
+        for key, value in zip(sweep, values, strict=True):
+            point[key] = cell(value.plain())
+            overrides.put(tree, key, deepcopy(value))
+            references.expand_campaign(tree)
+        yield point, tree
 
 
 @cache

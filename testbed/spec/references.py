@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from testbed.errors import did_you_mean, quote
+from testbed.faults.registry import fault_kinds
 from testbed.spec import cabling, document, library, limits
 from testbed.spec.document import Node
-from testbed.faults.registry import fault_kinds
 from testbed.spec.library import Shelf
 from testbed.spec.topology import Topology
 from testbed.spec.workload import Workload

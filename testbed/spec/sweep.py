@@ -2,15 +2,11 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from copy import deepcopy
-from itertools import product
-from typing import Any, cast
+from typing import Any
 
 from testbed.errors import FieldError, quote
-from testbed.spec import overrides, references
-from testbed.spec.document import Node
 from testbed.spec.units import FREQUENCY, RATE, SIZE, TIME
 
 Cell = str | int | float
@@ -32,20 +28,6 @@ def check(sweep: Mapping[str, Sequence[Any]]) -> None:
             if value in seen:
                 raise FieldError(f"{quote(value)} appears twice", "sweep", key, index)
             seen.add(value)
-
-
-def spread(root: Node) -> Iterator[tuple[Point, Node]]:
-    """Every combination of the values, with the campaign as it is there."""
-    fields = dict(cast(dict[str, Node], root.value))
-    sweep = cast(dict[str, Node], fields.pop("sweep", Node(None, root.origin)).value or {})
-    fields.pop("expect", None)  # it is about all the points together
-    for values in product(*(cast(list[Node], node.value) for node in sweep.values())):
-        tree, point = Node(deepcopy(fields), root.origin), {}
-        for key, value in zip(sweep, values, strict=True):
-            point[key] = cell(value.plain())
-            overrides.put(tree, key, deepcopy(value))
-            references.expand_campaign(tree)
-        yield point, tree
 
 
 def positions(cells: Sequence[Cell]) -> list[float] | None:

@@ -3,7 +3,7 @@
 import pytest
 
 from testbed.analysis.record import Record
-from testbed.analysis.scoring.card import mark_trial
+from testbed.analysis.scoring.trial import score_trial
 from testbed.analysis.tables import analyse
 from testbed.campaign.trial import run_trial
 from testbed.errors import InputError
@@ -15,7 +15,7 @@ def play(plan_of, **changes):
     plan = plan_of(**WATCHED | changes)
     events = run_trial(plan, plan.trials[0]).events
     assert events[-1].error is None
-    findings = mark_trial(Record(events)).accusations
+    findings = score_trial(Record(events)).accusations
     return events, {finding.culprit: finding for finding in findings}
 
 

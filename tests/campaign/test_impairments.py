@@ -203,9 +203,9 @@ def test_a_plain_user_gets_every_impairment_and_is_refused_what_needs_root(testb
     checks = {
         c["name"]: c for c in json.loads(testbed("doctor", "--json", under=user).stdout)["checks"]
     }
-    means = "netem" if checks["netem"]["ok"] else "relay"
-    assert f"delay, reorder by {means}" in checks["impairments"]["detail"].replace(", ber", "")
-    assert [mechanisms[kind].split(",")[0] for kind in kinds] == [means] * 5 + ["htb"]
+    mechanism = "netem" if checks["netem"]["ok"] else "relay"
+    assert f"delay, reorder by {mechanism}" in checks["impairments"]["detail"].replace(", ber", "")
+    assert [mechanisms[kind].split(",")[0] for kind in kinds] == [mechanism] * 5 + ["htb"]
 
     refused = testbed(*run, "--set", "topology.impair_with=bpf", "--out", "never", under=user)
     assert refused.returncode == 3

@@ -1,7 +1,6 @@
 """A job uses all the rails of its own hosts, whatever other hosts the fabric has."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 
@@ -13,7 +12,7 @@ from testbed.fabric.compute import compute_size
 from testbed.fabric.cost import Prices
 from testbed.fabric.risk import assess
 from testbed.fabric.routes import Router
-from testbed.faults.ghosts import _group
+from testbed.faults.kinds.group import Group
 from testbed.jobs.settings import World
 from testbed.jobs.steering import usable_rails
 
@@ -192,7 +191,7 @@ def test_a_host_outside_the_job_reorders_no_ports(plan_on):
 @pytest.mark.parametrize("workload", [ALL_FOUR, "{kind: allreduce}"])
 def test_a_fault_on_a_whole_rail_follows_the_cabling(plan_on, workload):
     fabric = plan_on(GAP, workload).fabric
-    _, ports = _group(SimpleNamespace(rail=1), fabric)
+    _, ports = Group(at="0s", rail=1).target_and_ports(fabric)
     assert [port.link.name for port in ports] == ["gpu1:eth1", "gpu3:eth1", "gpu4:eth1"]
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from testbed.fabric.generators import generate
 from testbed.faults import fec
+from testbed.faults.kinds.ber import Ber
 from testbed.faults.schedule import Scheduler
-from testbed.spec.impairments import Ber
 from testbed.spec.topology import Rail
 from testbed.spec.units import MS, S
 
@@ -83,7 +83,7 @@ def test_the_seed_fixes_the_flaps():
 
 def test_a_ramp_may_fall_and_holds_its_last_rate():
     *_, last = faults = schedule(ber=3e-3, to=1e-5, over="10s")
-    assert (faults[0].action.effect, last.mode, last.duration_ns) == ("dead", "corrected", None)
+    assert (faults[0].action.severity, last.mode, last.duration_ns) == ("dead", "corrected", None)
 
 
 def test_nothing_of_a_ramp_begins_after_the_trial():

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from testbed.errors import InputError
 from testbed.fabric.generators import generate
+from testbed.faults.kinds.fail import Fail
+from testbed.faults.kinds.flap import Flap
+from testbed.faults.kinds.random import Random
 from testbed.faults.schedule import Scheduler
-from testbed.spec.faults import Fail, Flap, Random
 from testbed.spec.topology import Rail
 from testbed.spec.units import MS, S
 

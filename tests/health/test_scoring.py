@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from testbed import journal
-from testbed.analysis.scoring import board
-from testbed.analysis.scoring.decoys import DECOYS, decoyed
+from testbed.analysis.scoring import totals
+from testbed.analysis.scoring.decoys import DECOYS, with_decoys
 from testbed.cli import testbed as cli
 from testbed.errors import InputError
 from testbed.journal import stored
@@ -62,11 +62,11 @@ def test_an_accusation_long_after_the_repair_is_not_explained_by_it():
     assert ward.card.grades["diagnosis"] == "wrong"
 
 
-@pytest.mark.parametrize(("method", "knows_why"), [("straggler", True), ("audit", False)])
-def test_the_kind_of_trouble_is_scored_beside_the_culprit(method, knows_why):
+@pytest.mark.parametrize(("method", "names_trouble"), [("straggler", True), ("audit", False)])
+def test_the_kind_of_trouble_is_scored_beside_the_culprit(method, names_trouble):
     ward = Ward().until(100).truly("straggler", node="h2", effect="stress")
     card = ward.add(journal.Alarm, method, "h2", "").card
-    assert (card.grades["diagnosis"], card.knows_why) == ("right", knows_why)
+    assert (card.grades["diagnosis"], card.names_trouble) == ("right", names_trouble)
 
 
 def test_a_busy_machine_and_a_healthy_error_rate_are_no_faults():
@@ -75,7 +75,9 @@ def test_a_busy_machine_and_a_healthy_error_rate_are_no_faults():
 
 
 def test_a_method_is_scored_on_all_that_it_names_and_the_faults_that_it_is_for():
-    scores = {it.method: it for it in board.scores([it().card for it in (right, wrong, unseen)])}
+    scores = {
+        it.method: it for it in totals.method_scores([it().card for it in (right, wrong, unseen)])
+    }
     detector, whole = scores["detector"], scores["diagnosis"]
     assert (detector.precision, detector.recall, detector.detect_ms) == (0.5, 0.5, 100)
     assert (scores["carrier"].precision, scores["carrier"].recall) == (None, 0)
@@ -95,12 +97,12 @@ def test_decoys_fall_only_on_healthy_ports_and_fool_the_bare_rules():
     readings, faulty = [it for it in ward.events if it.type == "optics"], {"h0:rail0", "h1:rail0"}
     originals = {(it.t_ns, it.node, it.port): it for it in readings}
     for seed in range(20):
-        laid = decoyed(readings, faulty, 900 * MS, Random(seed))
+        laid = with_decoys(readings, faulty, 900 * MS, Random(seed))
         changed = [it for it in laid if it != originals[it.t_ns, it.node, it.port]]
         assert len({(it.node, it.port) for it in changed}) == DECOYS
         assert all(it.link not in faulty and it.t_ns >= 0 for it in changed)
-    marks = ward.card.marks
-    assert (marks["optics"].false, marks["optics, decoys"].false > 0) == (0, True)
+    counts = ward.card.counts
+    assert (counts["optics"].false, counts["optics, decoys"].false > 0) == (0, True)
 
 
 @pytest.fixture(scope="module")

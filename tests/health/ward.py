@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from testbed import journal
 from testbed.analysis.record import Record
-from testbed.analysis.scoring.card import mark_trial
+from testbed.analysis.scoring.trial import score_trial
 from testbed.fabric.generators import generate
 from testbed.fabric.physical import Wear
 from testbed.monitor.sensor import Sensor
@@ -112,7 +112,7 @@ class Ward:
 
     @property
     def card(self):
-        return mark_trial(Record(self.events))
+        return score_trial(Record(self.events))
 
     @property
     def accused(self):

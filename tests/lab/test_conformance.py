@@ -19,9 +19,9 @@ from pydantic import TypeAdapter
 from testbed.fabric.generators import generate
 from testbed.faults import fec
 from testbed.faults.fault import Timetable
+from testbed.faults.registry import AnyFault
 from testbed.faults.schedule import Scheduler
 from testbed.lab.client import open_lab
-from testbed.spec.faults import FaultSource
 from testbed.spec.topology import Rail
 from testbed.spec.units import S
 from tests.lab.meter import Meter
@@ -35,9 +35,11 @@ RATE_MBIT, FRAMES = 100, 2000
 NETWORK_CONTROL = 0xC0
 MECHANISMS = os.environ.get("IMPAIR_WITH", "bpf relay").split()
 
-under_each = pytest.mark.parametrize("means", MECHANISMS)
+under_each = pytest.mark.parametrize("mechanism", MECHANISMS)
 # Where no frame is lost or copied, `bpf` has no part, and would only measure the relay again.
-under_each_that_holds_frames = pytest.mark.parametrize("means", [m for m in MECHANISMS if m != "bpf"])
+under_each_that_holds_frames = pytest.mark.parametrize(
+    "mechanism", [m for m in MECHANISMS if m != "bpf"]
+)
 
 
 class Bench:
@@ -58,7 +60,7 @@ class Bench:
         """With a new seed each time, unless one is given. Yields the faults, still in force."""
         whole = ({"at": "0s", "link": OUT} | source for source in sources)
         written = [{key: it for key, it in one.items() if it is not None} for one in whole]
-        specs = TypeAdapter(list[FaultSource]).validate_python(written)
+        specs = TypeAdapter(list[AnyFault]).validate_python(written)
         schedule = Scheduler(self._fabric, 60 * S, S).schedule(specs, seed or next(self._ids))
         faults = [replace(fault, id=next(self._ids)) for fault in schedule]
         for fault in faults:
@@ -86,9 +88,9 @@ class Bench:
 
 
 @contextmanager
-def open_bench(means, **settings):
+def open_bench(mechanism, **settings):
     pair = {"hosts": 2, "rails": 1, "spines": 0, "rate": f"{RATE_MBIT}Mbit"}
-    fabric = generate(Rail(**pair, impair_with=means, **settings))
+    fabric = generate(Rail(**pair, impair_with=mechanism, **settings))
     with open_lab(fabric) as lab:
         yield Bench(lab, fabric)
 
@@ -96,12 +98,12 @@ def open_bench(means, **settings):
 @pytest.fixture(scope="module")
 def benches():
     with ExitStack() as stack:
-        yield cache(lambda means: stack.enter_context(open_bench(means)))
+        yield cache(lambda mechanism: stack.enter_context(open_bench(mechanism)))
 
 
 @pytest.fixture
-def bench(benches, means):
-    return benches(means)
+def bench(benches, mechanism):
+    return benches(mechanism)
 
 
 def in_three_tries(check):
@@ -391,21 +393,21 @@ def test_every_impairment_clears_completely(bench, source):
 
 
 @under_each
-def test_the_mechanism_is_recorded_and_one_that_is_seeded_replays(bench, means):
+def test_the_mechanism_is_recorded_and_one_that_is_seeded_replays(bench, mechanism):
     def lost(seed):
         with bench.impaired({"kind": "loss", "ratio": "30%", "burst": 3}, seed=seed):
             return bench.send(OUT, 500).lost
 
     first, again, other = lost(1), lost(1), lost(2)
-    mechanism = bench.mechanisms()["loss"]
-    assert mechanism.lower().startswith(means)
+    recorded = bench.mechanisms()["loss"]
+    assert recorded.lower().startswith(mechanism)
     assert first != other
-    assert (first == again) == mechanism.endswith("seeded")
+    assert (first == again) == recorded.endswith("seeded")
 
 
 @under_each_that_holds_frames
-def test_a_standing_delay_is_on_its_links_both_ways_and_faults_add_to_it(means):
-    with open_bench(means, delay="10ms", ports={OTHER: {"delay": "0s"}}) as bench:
+def test_a_standing_delay_is_on_its_links_both_ways_and_faults_add_to_it(mechanism):
+    with open_bench(mechanism, delay="10ms", ports={OTHER: {"delay": "0s"}}) as bench:
 
         def check():
             healthy_ms = bench.delay_ms(OTHER)

@@ -1,1 +1,1 @@
-"""Grades monitoring and diagnosis against what was injected. Only this side sees both."""
+"""Scores monitoring and diagnosis against the faults that were injected. Nothing else sees both."""

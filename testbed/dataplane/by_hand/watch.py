@@ -30,9 +30,6 @@ from testbed.linux import attach, port_settings
 from testbed.linux.fib import Fib
 from testbed.linux.netlink import Message, Netlink
 
-BY_HAND = "by-hand"
-"""The kind of such a fault in the journal. Its `target` is the port, and its `mode` the cause."""
-
 _MOST_READS = 4096  # of one node's notifications at a time, which is more than its socket holds
 
 
@@ -252,7 +249,7 @@ class PortWatch:
                         [port.link.name],
                         [],
                         drift.effect,
-                        kind=BY_HAND,
+                        kind=journal.BY_HAND,
                         mode=drift.cause,
                         target=_name(port),
                     )

@@ -1,4 +1,4 @@
-"""The fault kind `ber`, which schedules one fault for each stage that its error rate passes through.
+"""The fault kind `ber`, which schedules one fault for each stage of its error rate.
 
 The journal's ground truth therefore follows a ramp. The link is healthy while it is `clean` or all
 its errors are `corrected`, degraded while it loses frames, and dead during each loss of lock.

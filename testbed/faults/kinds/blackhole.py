@@ -10,10 +10,10 @@ from testbed.faults.actions import DropFlows
 from testbed.faults.families import Family
 from testbed.faults.fault import Fault
 from testbed.faults.kind import Context, OpenEndedFault
-from testbed.spec.fault_terms import Direction
 from testbed.faults.targets import check_switch, named_port
 from testbed.faults.traits import Traits
 from testbed.spec import limits
+from testbed.spec.fault_terms import Direction
 from testbed.spec.model import written
 from testbed.spec.units import Ratio
 

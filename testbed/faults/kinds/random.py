@@ -1,7 +1,7 @@
 """The fault kind `random`.
 
 No public record gives the lengths of real flaps, so their distribution is an assumption. Only
-the generator's `random()` method is used, since Python keeps its sequence the same in every version.
+the generator's `random()` method is used, since its sequence is the same in every Python.
 """
 
 import math
@@ -13,9 +13,9 @@ from pydantic import Field, model_validator
 from testbed.errors import FieldError, at_field
 from testbed.faults.families import Family
 from testbed.faults.fault import Fault
-from testbed.spec.fault_terms import FaultClass
 from testbed.faults.kind import Context, FailureMode, FaultKind, Length, Links
 from testbed.faults.targets import link_names
+from testbed.spec.fault_terms import FaultClass
 from testbed.spec.model import written
 from testbed.spec.units import MS, TIME, US, Duration, PerDay, Ratio, S
 

@@ -11,13 +11,13 @@ from random import Random as Stream
 from testbed.errors import FieldError, printable, quote
 from testbed.fabric.graph import Fabric, Port
 from testbed.faults.fault import Fault
+from testbed.faults.kinds.replay import Replay
 from testbed.faults.traces import pacing
 from testbed.faults.traces.mapping import Directory, Place, Target, check_names, place_of, seeded
 from testbed.faults.traces.messages import ECHO_NS
 from testbed.faults.traces.read import read_record
 from testbed.faults.traces.record import Outage, Record
 from testbed.faults.traces.window import select
-from testbed.faults.kinds.replay import Replay
 from testbed.spec.units import MS, TIME
 
 _PLACES_NAMED = 3

@@ -33,7 +33,7 @@ _ABLE: dict[str, tuple[Mechanism, ...]] = {
 def choose(lacks: Lacks, wanted: Mechanism | None = None) -> dict[str, Mechanism]:
     """For each basic impairment, the best mechanism there is, from the one `wanted` on down."""
     usable = _usable(lacks, wanted)
-    ranked = {kind: [mechanism for mechanism in able if mechanism in usable] for kind, able in _ABLE.items()}
+    ranked = {kind: [it for it in able if it in usable] for kind, able in _ABLE.items()}
     return {kind: found[0] for kind, found in ranked.items() if found}
 
 
@@ -48,7 +48,7 @@ def best(kind: str, qualities: Sequence[Quality], fabric: Fabric, lacks: Lacks) 
         needs.append("ber")
     if any(quality.delay_ns or quality.jitter_ns or quality.hold_ns for quality in qualities):
         needs.append("delay")
-    able = [mechanism for mechanism in get_args(Mechanism) if all(mechanism in _ABLE[need] for need in needs)]
+    able = [it for it in get_args(Mechanism) if all(it in _ABLE[need] for need in needs)]
     for mechanism in _usable(lacks, fabric.physical.impair_with):
         if mechanism in able:
             return mechanism
@@ -60,7 +60,11 @@ def _usable(lacks: Lacks, wanted: Mechanism | None) -> list[Mechanism]:
     if wanted and (lack := lacks.get(wanted)):
         raise MachineError(f"topology.impair_with asks for {wanted}, but {lack}; leave it out")
     ranked: tuple[Mechanism, ...] = get_args(Mechanism)
-    return [mechanism for mechanism in ranked[ranked.index(wanted or "netem") :] if not lacks.get(mechanism)]
+    return [
+        mechanism
+        for mechanism in ranked[ranked.index(wanted or "netem") :]
+        if not lacks.get(mechanism)
+    ]
 
 
 def require(fabric: Fabric, schedule: Iterable[Fault], lacks: Lacks) -> None:
