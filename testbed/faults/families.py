@@ -8,9 +8,11 @@ class Family(Enum):
 
     OUTAGE = (
         "Outages",
-        "Their links are dead. Such a fault's class is `self-healing` if it is shorter than the "
+        "An outage leaves its links dead. Its class is `self-healing` if it is shorter than the "
         "workload's `stall_limit` (5s with no job), `disruptive` if it is not, and `hard` if it "
-        "never ends.",
+        "never ends.\n\n"
+        "An outage also loses the frames that a delay is holding on its links, however soon it is "
+        "repaired, and so does a `swap`. A `one-way` outage loses only those of its own direction.",
     )
     IMPAIRMENT = (
         "Impairments",
@@ -23,7 +25,8 @@ class Family(Enum):
     )
     FORWARDING = (
         "Forwarding faults",
-        "Carrier stays up, and the hosts' packets are dropped or go to the wrong place.",
+        "Carrier stays up, and the hosts' packets are dropped or go to the wrong place. An `mtu` "
+        "fault is a black hole for long packets.",
     )
     CONGESTION = (
         "Congestion",

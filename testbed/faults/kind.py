@@ -58,7 +58,7 @@ class FaultKind(Model):
 
     A subclass has the fields `kind` (a `Literal` of its name, with that default) and `at`. Its
     docstring and its fields' docstrings are the user's reference, and the docstring's first line
-    is its summary in that page's index.
+    is its summary in the reference's index.
     """
 
     if TYPE_CHECKING:
@@ -86,10 +86,6 @@ class FaultKind(Model):
 
         `faults` is a whole schedule, of all kinds, in order of onset.
         """
-
-    @classmethod
-    def summary(cls) -> str:
-        return (cls.__doc__ or "").partition("\n")[0]
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,6 @@ def _missing_parts(name: str, kind: type[FaultKind]) -> list[str]:
     present = {
         f'the field `kind: Literal["{name}"] = "{name}"`, to match its module': is_named,
         "the field `at`": "at" in kind.model_fields,
-        "a docstring": bool(kind.__doc__),
         "`family`, a member of testbed.faults.families.Family": hasattr(kind, "family"),
         "`example`, one line of YAML": "example" in vars(kind),
         "`traits`, a testbed.faults.traits.Traits": "traits" in vars(kind),

@@ -61,4 +61,4 @@ class Traits:
 
 
 OUTAGE = Traits(trouble="link-down", trouble_on_node="node-down", seen_by=())
-"""The traits of a fault that takes links or a node down."""
+"""The traits of a fault that takes either one link or a whole node down."""

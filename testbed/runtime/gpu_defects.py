@@ -12,7 +12,7 @@ from testbed.fabric.graph import Fabric
 from testbed.runtime.environment import shared_memory
 from testbed.spec.limits import GPU_DEFECTS as SLOTS
 
-_KINDS = (None, "straggler", "bit-flip", "nan", "miscompute", "ecc")
+KINDS = (None, "straggler", "bit-flip", "nan", "miscompute", "ecc")
 _BODY, _USES = Struct("ddQq"), Struct("Q")
 _BODIES_AT = SLOTS  # after a byte for each slot's kind
 _USES_AT = _BODIES_AT + SLOTS * _BODY.size
@@ -42,7 +42,7 @@ class Defects:
         slot = self._memory[:SLOTS].index(0)
         _BODY.pack_into(self._memory, _BODIES_AT + slot * _BODY.size, *defect[1:])
         _USES.pack_into(self._memory, _USES_AT + slot * _USES.size, 0)
-        self._memory[slot] = _KINDS.index(defect.kind)
+        self._memory[slot] = KINDS.index(defect.kind)
         return slot
 
     def remove(self, slot: int) -> None:
@@ -50,7 +50,7 @@ class Defects:
 
     def present(self, *kinds: str) -> Iterator[tuple[int, Defect]]:
         for slot, code in enumerate(self._memory[:SLOTS]):
-            if (kind := _KINDS[code]) and kind in kinds:
+            if (kind := KINDS[code]) and kind in kinds:
                 body = _BODY.unpack_from(self._memory, _BODIES_AT + slot * _BODY.size)
                 yield slot, Defect(kind, *body)
 

@@ -12,7 +12,7 @@ from testbed.faults.families import Family
 from testbed.faults.fault import Fault
 from testbed.faults.kind import Context, FailureMode, Links, OpenEndedFault
 from testbed.faults.targets import check_node, link_names, named_port, one_name_per_link
-from testbed.faults.traits import OUTAGE
+from testbed.faults.traits import Traits
 from testbed.spec.model import Count
 
 
@@ -35,7 +35,7 @@ class Group(OpenEndedFault):
 
     family = Family.OUTAGE
     example = "{kind: group, at: 1s, node: leaf0, ports: [swp1, swp2], duration: 1s}"
-    traits = OUTAGE
+    traits = Traits(trouble="link-down", seen_by=())
 
     def expand(self, context: Context) -> Iterator[Fault]:
         target, ports = self.target_and_ports(context.fabric)

@@ -10,7 +10,7 @@ from testbed.faults.families import Family
 from testbed.faults.fault import Fault
 from testbed.faults.kind import Context, FailureMode, OpenEndedFault
 from testbed.faults.targets import check_node, one_name_per_link
-from testbed.faults.traits import OUTAGE
+from testbed.faults.traits import Traits
 
 
 class Partition(OpenEndedFault):
@@ -23,7 +23,7 @@ class Partition(OpenEndedFault):
 
     family = Family.OUTAGE
     example = "{kind: partition, at: 1s, nodes: [spine0, spine1], duration: 2s}"
-    traits = OUTAGE
+    traits = Traits(trouble="link-down", seen_by=())
 
     def expand(self, context: Context) -> Iterator[Fault]:
         fabric = context.fabric

@@ -17,7 +17,7 @@ from testbed.spec.physical import Depth, Threshold
 
 
 class Queue(DirectedFault):
-    """A port's queue has another depth or ECN threshold than it should.
+    """A port's queue has the wrong depth or ECN threshold.
 
     Give `depth`, `ecn` or both. They replace the topology's `queue` and `ecn`, upward or downward.
     Among several such faults on one port, the lowest depth and the lowest threshold hold. The
@@ -26,7 +26,7 @@ class Queue(DirectedFault):
 
     kind: Literal["queue"] = "queue"
     depth: Depth | None = None
-    """The bytes that the port holds for sending, from 1KiB to 8MiB, and at least one full frame."""
+    """The bytes that the port holds for sending: at least one full frame."""
     ecn: Threshold | None = None
     """A frame is marked if it leaves more than this behind it in the queue: 1KiB to 8MiB, or
     `off`. A threshold at or over the depth marks nothing. Marking needs root."""

@@ -8,13 +8,14 @@ from testbed.faults.families import Family
 from testbed.faults.fault import Fault
 from testbed.faults.kind import Context, Length, TimedFault
 from testbed.faults.targets import check_switch
-from testbed.faults.traits import OUTAGE
+from testbed.faults.traits import Traits
 
 
 class Reboot(TimedFault):
     """A switch loses its links for `duration`, and restarts.
 
-    It comes back with no view and a fresh detector.
+    It comes back with no view and a fresh detector. It keeps only a count of its reboots, which
+    makes its new reports the newest, and its neighbours answer them with all that they know.
     """
 
     kind: Literal["reboot"] = "reboot"
@@ -26,7 +27,7 @@ class Reboot(TimedFault):
 
     family = Family.OUTAGE
     example = "{kind: reboot, at: 1s, node: leaf0, duration: 1s, programming: 500ms}"
-    traits = OUTAGE
+    traits = Traits(trouble="node-down", seen_by=())
 
     def expand(self, context: Context) -> Iterator[Fault]:
         check_switch(self.node, context.fabric, "node")

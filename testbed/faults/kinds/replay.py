@@ -20,28 +20,9 @@ Words = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v
 class Replay(FaultKind):
     """The faults of a real record, with the quiet time between them shortened.
 
-    Only time in which nothing is down is removed, so faults keep their lengths and their overlaps.
-    A fault that never ends in the record is a `fail`, and holds nothing up. Any other is a `flap`.
-    A fault with no port takes the whole node down, but InfiniteHBD's cable and NIC faults take one
-    link. A recorded length includes link training, so the topology's `training` is not added.
-
-    `plan`, `run` and `inject` say on stderr what was changed and what was left out: ports with no
-    place in the fabric, faults past the trial's end, ports shut on purpose, and the other end's
-    reports. `testbed trace plan CAMPAIGN` lists every fault with its line, and its onset or why it
-    has none.
-
-    | `map` | Where a fault lands |
-    |---|---|
-    | `name` | On the port of the same name |
-    | `seeded` | On a link from `links`, or for a node's fault on a host, that the seed draws |
-    | `auto` | `name` if `names` is given or the fabric has a node of the record, else `seeded` |
-
-    Under `name`, letter case, a domain on one side only, and a switch's abbreviations (`Et1/49/1`,
-    `Hu0/0/0/1`) do not matter, and cEOS's `eth1` is its `Ethernet1`. A fault that both ends
-    report, within 2s or overlapping, is played once.
-
-    Under `seeded`, each port of the record keeps its link, so a repeat offender stays one. Ports
-    share a link only when there are too few links. The two ends of one cable count as two ports.
+    Each becomes a `flap`, or a `fail` if it never ends. [Fault records](fault-records.md) has the
+    formats, and how a record is paced and placed on the fabric. `plan`, `run` and `inject` say on
+    stderr what was changed and what was left out.
     """
 
     kind: Literal["replay"] = "replay"
@@ -60,12 +41,9 @@ class Replay(FaultKind):
     """The links that `seeded` draws from: `access`, `fabric`, `all`, or links by name."""
     mode: FailureMode = "carrier"
     gap: Length | None = None
-    """The longest quiet time between faults. By default it is the longest of no limit, 10s, 5s,
-    2s, 1s and 500ms that fits the most faults into the trial, or in a live lab into the next
-    hour."""
+    """The longest quiet time between faults. By default it is chosen to fit the trial."""
     longest: Length | None = None
-    """Cut longer faults to this. An outage that outlasts the trial keeps all later faults out of
-    it, so set this, or move `since` past that outage."""
+    """Cut longer faults to this."""
     instant: Length = written(f"{INSTANT_NS // MS}ms")
     """The length of a fault whose down and up bear the same time. This is an assumption."""
     since: str | None = None

@@ -1,0 +1,114 @@
+"""The reference page of all fault kinds, built from their declarations."""
+
+import inspect
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from pydantic.fields import FieldInfo
+
+from testbed.faults.families import Family
+from testbed.faults.kind import DirectedFault, FaultKind
+from testbed.faults.kinds.flap import Flap
+from testbed.faults.registry import fault_kinds
+from testbed.faults.traits import Traits
+from testbed.spec import library
+from testbed.spec.load import load_faults
+
+# A key is described once, under "Common keys", for every kind that has it with this description.
+_COMMON_KEYS = DirectedFault.model_fields | {"mode": Flap.model_fields["mode"]}
+
+_INTRODUCTION = """\
+Each item of a [campaign](campaign.md)'s `faults` is a mapping with a `kind` and that kind's keys.
+`testbed inject` takes the same. Faults compose: a link heals when its last fault ends. Every
+example here fits the topology `rail-4x4`."""
+
+_SCORING = """\
+Under each kind, *scoring* gives the `trouble` that a right [diagnosis](diagnosis.md#scores) names,
+and the methods that should see the fault, which sets their recall. Besides those, `detector` and
+`carrier` should see every dead link, `silence` every dead node, and `loss` every black hole."""
+
+
+def render() -> str:
+    blocks = ["# Faults", _INTRODUCTION, _index(), _SCORING, "## Common keys", _common_keys()]
+    for family in Family:
+        blocks += [f"## {family.title}", family.notes]
+        for name, kind in fault_kinds().items():
+            if kind.family is family:
+                blocks += _section(name, kind)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _index() -> str:
+    in_library = defaultdict(list)
+    for name in library.entries("faults"):
+        for kind_name in {entry.kind for entry in load_faults(name)[0]}:
+            in_library[kind_name].append(name)
+    rows = (
+        (f"[`{name}`](#{name})", _description(kind).partition("\n")[0], _codes(in_library[name]))
+        for name, kind in fault_kinds().items()
+    )
+    return _table(("Kind", "What happens", "In the library"), rows)
+
+
+def _common_keys() -> str:
+    rows = ((f"`{key}`", _meaning(field)) for key, field in _COMMON_KEYS.items())
+    return _table(("Key", "Meaning"), rows)
+
+
+def _section(name: str, kind: type[FaultKind]) -> Iterator[str]:
+    common, own = [], []
+    for attribute, field in kind.model_fields.items():
+        key, default = f"`{field.alias or attribute}`", _default(field)
+        if attribute in _COMMON_KEYS and field.description == _COMMON_KEYS[attribute].description:
+            common.append(f"{key} ({default})" if default else key)
+        elif attribute != "kind":
+            own.append((key, default, _meaning(field)))
+    yield f"### `{name}`"
+    yield _description(kind)
+    if own:
+        yield _table(("Key", "Default", "Meaning"), own)
+    facts = {
+        "Common keys": ", ".join(common),
+        "Scoring": _scoring(kind.traits) if kind.traits else "",
+        "Example": f"`{kind.example}`",
+    }
+    yield "\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact)
+
+
+def _scoring(traits: Traits) -> str:
+    parts = [f"the trouble is `{traits.trouble}`" if traits.trouble else "there is no culprit"]
+    if traits.trouble_on_node:
+        parts.append(f", or `{traits.trouble_on_node}` for a whole node")
+    if traits.trouble_when_dead:
+        parts.append(f", or `{traits.trouble_when_dead}` if the link is dead")
+    if traits.seen_by:
+        parts.append(f"; it should be seen by {_codes(traits.seen_by)}")
+    if traits.healthy_modes:
+        parts.append(f"; a link that stays {_codes(traits.healthy_modes)} is no culprit")
+    return "".join(parts)
+
+
+def _description(kind: type[FaultKind]) -> str:
+    return inspect.cleandoc(kind.__doc__ or "")
+
+
+def _meaning(field: FieldInfo) -> str:
+    return " ".join((field.description or "").split()).removesuffix(".")
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if field.default in (None, (), {}):
+        return ""
+    return "`" + json.dumps(field.default).replace('"', "") + "`"
+
+
+def _codes(words: Iterable[str]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    head, *body = (f"| {' | '.join(row)} |" for row in (header, *rows))
+    return "\n".join([head, "|---" * len(header) + "|", *body])
