@@ -1,11 +1,12 @@
 # Each target does all of its own set-up, in .venv. None enables a system service.
 BIN := .venv/bin
 ARGS ?=
+PYTEST := scripts/as-root $(BIN)/pytest --numprocesses 2 --dist loadgroup
 OUT := runs/gate-$(shell date +%Y%m%d-%H%M%S)
 # Every trial starts several interpreters, and each would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test tools quick lint extras daemons bench gate results clean
+.PHONY: demo test test-system tools quick lint extras daemons bench gate results clean
 
 demo: .venv/base
 	scripts/with-lab $(BIN)/testbed run demo $(ARGS)
@@ -13,12 +14,17 @@ demo: .venv/base
 test: .venv/dev
 	$(MAKE) -j2 lint tools
 	$(BIN)/actionlint .github/workflows/*.yml
-	scripts/as-root $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(PYTEST) -m "not system" $(ARGS)
 
-# One at a time, since apt and pip each want the field to themselves.
+# These need Debian 12 on x86: its User-Mode Linux, its Docker engine and its Vagrant.
+test-system: .venv/dev extras .venv/docker
+	scripts/system-packages ip ping git modprobe linux.uml
+	$(PYTEST) -m system $(ARGS)
+
+# One install runs at a time, because apt takes a lock and pip takes none.
 tools:
-	MAKEFLAGS= $(MAKE) extras .venv/docker .venv/prometheus $(BIN)/actionlint
-	scripts/system-packages ip ping git modprobe linux.uml tshark
+	MAKEFLAGS= $(MAKE) extras .venv/prometheus $(BIN)/actionlint
+	scripts/system-packages ip ping tshark
 
 gate: .venv/base
 	scripts/gate $(OUT) $(ARGS)

@@ -19,7 +19,7 @@ from tests.engine import private_engine
 from tests.lanes import its_turn
 from tests.machine import CHECKOUT, copy_checkout, install
 
-pytestmark = [pytest.mark.live, pytest.mark.patient]
+pytestmark = [pytest.mark.live, pytest.mark.patient, pytest.mark.system]
 
 # What a lab needs of a container. An engine that is itself confined cannot grant --privileged.
 FOR_A_LAB = [f"--cap-add={name}" for name in ("SYS_ADMIN", "NET_ADMIN", "SYS_NICE", "SYS_PTRACE")]

@@ -9,7 +9,7 @@ import pytest
 from tests.lanes import its_turn
 from tests.machine import copy_checkout
 
-pytestmark = [pytest.mark.live, pytest.mark.patient]
+pytestmark = [pytest.mark.live, pytest.mark.patient, pytest.mark.system]
 
 
 def run(*command, cwd):

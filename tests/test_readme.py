@@ -69,6 +69,7 @@ def test_the_programs_in_the_docs_run(example, write, tmp_path):
 
 @pytest.mark.live
 @pytest.mark.patient
+@pytest.mark.system
 def test_a_small_case_of_every_benchmark_runs():
     install("chromium")
     with its_turn():

@@ -17,6 +17,7 @@ def test_every_case_of_the_whole_benchmark_plans():
 
 
 @pytest.mark.live
+@pytest.mark.system
 def test_a_small_case_measures_what_is_kept_and_both_stalls(testbed):
     results = json.loads(testbed("bench", "failover", "--small", "--json").stdout)
     assert results["kept"][0]["degraded_ratio"] > 0

@@ -152,7 +152,8 @@ def test_a_failed_node_falls_silent_and_the_others_carry_on(plan_of, token):
     events = run_trial(plan, plan.trials[0]).events
     heard_of_it = {e.node for e in events if e.type == "view" and e.link == "h0:rail1"}
     assert heard_of_it == set(plan.fabric.nodes) - {"leaf0"}
-    assert not [e for e in events if e.type == "verdict" and e.node == "leaf0" and e.t_ns > 4e8]
+    flapped_ns = min(e.t_ns for e in events if e.type == "fault" and e.kind == "flap")
+    assert max(e.t_ns for e in events if e.type == "verdict" and e.node == "leaf0") < flapped_ns
     assert analyse([events]).faults.converge_ms.notna().all()
 
 

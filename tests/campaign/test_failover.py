@@ -3,7 +3,6 @@
 import pandas as pd
 import pytest
 
-from testbed.analysis.tables import analyse
 from testbed.campaign.trial import run_in
 from testbed.errors import InputError
 from testbed.faults.fault import Fault
@@ -36,8 +35,8 @@ def test_with_flooded_frames_dropped_the_ends_detour_alone(
         events = run_in(lab, plan, plan.trials[0]).events
     ends = {end.node for end in plan.fabric.port(link).link.ends}
     assert {event.node for event in events if event.type in ("view", "route")} == ends
-    (row,) = analyse([events]).faults.itertuples()
-    assert (row.outage_ms < 500) == repaired  # the link stays dead for 600 ms
+    (gap,) = (event for event in events if event.type == "gap")
+    assert gap.open != repaired, "the link stays dead, so only a detour can end the stream's gap"
 
 
 @pytest.mark.live

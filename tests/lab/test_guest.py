@@ -10,7 +10,7 @@ import pytest
 from tests.guest import run_in_guest
 from tests.machine import CHECKOUT
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.system]
 
 CAMPAIGN = """
 topology:
@@ -27,8 +27,9 @@ duration: 2.5s
 
 
 def test_netem_meets_the_conformance_suite(tmp_path):
-    suite = [CHECKOUT / "tests/lab/test_conformance.py", "-q", "--tb=short"]
-    plain = ["-p", "no:cacheprovider", "--noconftest"]
+    files = ("lab/test_conformance.py", "bench/test_impairment_accuracy.py")
+    suite = [*(CHECKOUT / "tests" / name for name in files), "-q", "--tb=short"]
+    plain = ["-p", "no:cacheprovider", "-p", "tests.lab.impaired", "--noconftest"]
     command = ["env", "IMPAIR_WITH=netem", sys.executable, "-m", "pytest", *suite, *plain]
     status, output = run_in_guest(command, tmp_path)
     assert status == 0, output

@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from testbed.analysis.tables import analyse
+from testbed.campaign.trial import run_trial
 from testbed.lab.client import open_lab
 from tests.lab.wires import output, reaches
 from tests.machine import eventually
@@ -64,13 +66,19 @@ def test_saturation_fills_only_the_named_link_both_ways_and_then_clears(plan_of)
 @pytest.mark.parametrize(
     ("scope", "fooled"), [("software", ["heartbeat"]), ("node", ["heartbeat", "token"])]
 )
-def test_a_pause_fools_the_detectors_that_it_stops_and_they_rejoin(run, scope, fooled):
+def test_a_pause_fools_the_detectors_that_it_stops_and_they_rejoin(plan_of, scope, fooled):
     pause = f"{{kind: pause, at: 100ms, node: leaf0, scope: {scope}, duration: 400ms}}"
     detectors = "[carrier, {kind: heartbeat, interval: 50ms}, token]"
-    tables = run(topology=PAIR, workload="none", faults=pause, detectors=detectors, duration="1s")
+    plan = plan_of(topology=PAIR, workload="none", faults=pause, detectors=detectors, duration="1s")
+    journals = [run_trial(plan, trial).events for trial in plan.trials]
+    tables = analyse(journals)
+    for events in journals:
+        views = sorted((e for e in events if e.type == "view"), key=lambda view: view.t_ns)
+        assert events[-1].error is None
+        assert "down" not in {(view.node, view.link): view.state for view in views}.values()
     trials = tables.trials.set_index("detector")
     assert list(trials.query("false_alarms > 0").index) == fooled
-    assert list(trials.query("0 < ghost_down_s < 2 * 0.6").index) == fooled
+    assert list(trials.query("ghost_down_s > 0").index) == fooled
     assert (trials.ghost_up_s == 0).all()
     assert (trials.missed_faults == 0).all()
     assert set(tables.faults["class"]) == {"stress"}

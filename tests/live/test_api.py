@@ -37,8 +37,8 @@ def test_a_campaign_gives_frames_that_load_again_and_captures_that_line_up_with_
     zero_s = json.loads((trial / "events.jsonl").read_text().split("\n")[0])["zero_unix_ns"] / 1e9
     onset_s = zero_s + results.faults.onset_s[0]
     answers_s = [p.time for p in cut if Token in p and p[Token].kind == 3]
-    assert onset_s - 0.15 < max(answers_s) < onset_s + 0.05
-    assert max(p.time for p in spared if TCP in p) > onset_s + 0.05
+    detected_s = onset_s + results.faults.detect_ms[0] / 1000
+    assert zero_s < max(answers_s) < detected_s < max(p.time for p in spared if TCP in p)
 
 
 def test_another_project_gets_the_fixture_by_installing_the_package(write, tmp_path):

@@ -16,7 +16,9 @@ PODS = {"kind": "rail", "hosts": 2, "rails": 2, "pods": 2, "spines": 2}
 CUT = {"kind": "fail", "link": "h0:rail0", "mode": "silent"}
 
 
-@pytest.fixture(scope="module", params=["netns", "mininet", "docker"])
+@pytest.fixture(
+    scope="module", params=["netns", "mininet", pytest.param("docker", marks=pytest.mark.system)]
+)
 def backend(request):
     image = request.getfixturevalue("image") if request.param == "docker" else None
     return {"backend": request.param, "image": image}

@@ -7,7 +7,7 @@ import pytest
 from testbed import api
 from tests.machine import eventually
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.system]
 
 PAIR = {"kind": "rail", "hosts": 2, "rails": 1, "spines": 0}
 SERVER = 'CMD ["sh", "-c", "uname -n > /index.html; exec httpd -f -h /"]'
