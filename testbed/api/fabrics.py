@@ -16,7 +16,7 @@ from testbed.fabric.rails import strays
 from testbed.fabric.risk import assess
 from testbed.report.diagram import svg
 from testbed.spec.load import load_topology
-from testbed.spec.topology import Cabled
+from testbed.spec.topology import RatedTopology
 from testbed.spec.written import Written, as_reference, as_settings
 
 
@@ -56,7 +56,7 @@ def to_mininet(topology: Written | Fabric) -> Any:
 
 def from_mininet(topo: Any) -> Fabric:
     """A `Topo`'s cabling, for `open_lab` or `run`."""
-    return equip(from_topo(topo, Cabled()), Cabled())
+    return equip(from_topo(topo, RatedTopology()), RatedTopology())
 
 
 def _as_fabric(topology: Written | Fabric) -> Fabric:

@@ -10,16 +10,16 @@ from testbed.spec import library
 @json_option
 def command(as_json: bool) -> None:
     """List the library's campaigns, topologies, workloads and faults."""
-    shelves = {shelf: library.entries(shelf).values() for shelf in library.SHELVES}
+    sections = {section: library.entries(section).values() for section in library.SECTIONS}
     if as_json:
         print_json(
             {
-                shelf: [{"name": entry.name, "summary": entry.summary} for entry in entries]
-                for shelf, entries in shelves.items()
+                section: [{"name": entry.name, "summary": entry.summary} for entry in entries]
+                for section, entries in sections.items()
             }
         )
         return
     rows = []
-    for shelf, entries in shelves.items():
-        rows += [(shelf, ""), *((f"  {entry.name}", entry.summary) for entry in entries)]
+    for section, entries in sections.items():
+        rows += [(section, ""), *((f"  {entry.name}", entry.summary) for entry in entries)]
     print_columns(rows)

@@ -17,7 +17,7 @@ from testbed.spec.topology import (
     Mesh,
     Mininet,
     Rail,
-    Railed,
+    RailOptimized,
     SuperPod,
     ThreeTier,
     Topology,
@@ -56,7 +56,7 @@ def _cable(topology: Topology) -> Fabric:
             return from_topo(load_topo(topology), topology)
 
 
-def rail(spec: Railed, parallel: int = 1) -> Fabric:
+def rail(spec: RailOptimized, parallel: int = 1) -> Fabric:
     hosts = [Node(f"h{n}", "host", pod=n * spec.pods // spec.hosts) for n in range(spec.hosts)]
     planes = range(spec.planes) if spec.planes > 1 else [None]
     places = product(range(spec.pods), range(spec.rails), planes, range(spec.tors))

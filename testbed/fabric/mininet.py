@@ -15,7 +15,7 @@ from testbed.errors import FieldError, InputError, MachineError, did_you_mean, p
 from testbed.fabric.graph import Cabling, End, Fabric, Node, Role
 from testbed.fabric.physical import Physical
 from testbed.spec import limits
-from testbed.spec.topology import Cabled, Mininet
+from testbed.spec.topology import Mininet, RatedTopology
 from testbed.spec.units import RATE, TIME
 
 _NOT_CARRIED_OVER = ("loss", "jitter", "max_queue_size")
@@ -47,7 +47,7 @@ def load_topo(spec: Mininet) -> Any:
         raise FieldError(printable(f"{where}: {type(error).__name__}: {error}")) from None
 
 
-def from_topo(topo: Any, spec: Cabled) -> Fabric:
+def from_topo(topo: Any, spec: RatedTopology) -> Fabric:
     if not hasattr(topo, "links"):
         raise FieldError(f"{quote(type(topo).__name__)} is not a Topo")
     hosts, links = topo.hosts(), topo.links(sort=True, withInfo=True)

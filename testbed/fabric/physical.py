@@ -11,14 +11,14 @@ from testbed.spec import limits
 if TYPE_CHECKING:
     from testbed.fabric.graph import Fabric, Link, Port
     from testbed.spec.mechanisms import Mechanism
-    from testbed.spec.physical import PhysicalLayer, Threshold
+    from testbed.spec.physical import PhysicalLayer, EcnThreshold
 
 
 class Queueing(NamedTuple):
     """A port's queue, in bytes. None leaves a setting as it would otherwise be."""
 
     depth: int | None = None
-    ecn: Threshold | None = None
+    ecn: EcnThreshold | None = None
 
     @property
     def marks(self) -> bool:

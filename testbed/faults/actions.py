@@ -147,7 +147,7 @@ def senders(fault: Fault, fabric: Fabric) -> list[Port]:
     return [end for pair in ends for end, sends in zip(pair, near_and_far, strict=True) if sends]
 
 
-def overlay(standing: Queueing, faults: Iterable[Queueing]) -> Queueing:
+def effective_queueing(standing: Queueing, faults: Iterable[Queueing]) -> Queueing:
     """A port's queue settings while these faults are in force.
 
     A fault replaces the topology's setting. Among several faults the lowest depth and the lowest

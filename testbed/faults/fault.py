@@ -15,7 +15,7 @@ from testbed.journal import Severity
 from testbed.spec.fault_terms import FaultClass
 
 if TYPE_CHECKING:
-    from testbed.faults.wear import Decline
+    from testbed.faults.wear import WearLevel
 
 
 class Action:
@@ -47,7 +47,7 @@ class Fault:
     action: Action = CutLinks()
     group: tuple[str, ...] | None = None
     """If not None, the links that it acts on, which may be none. `target` is then only a label."""
-    decline: tuple[Decline, ...] = ()
+    wear_levels: tuple[WearLevel, ...] = ()
     """How the readings of its link's modelled optical modules worsen while it lasts."""
 
     @property
@@ -66,7 +66,7 @@ class Fault:
             return fabric.ports[fabric.node(self.target).name]
         return [fabric.port(self.target)]
 
-    def darkened(self, fabric: Fabric) -> list[Port]:
+    def ports_without_signal(self, fabric: Fabric) -> list[Port]:
         """The ports that lose their signal, and so their carrier, under this fault."""
         if not isinstance(self.action, CutLinks) or self.mode in ("silent", "one-way"):
             return []
@@ -75,7 +75,10 @@ class Fault:
 
     def training_ns(self, fabric: Fabric) -> int:
         """How long link training keeps the fault's links dead after the repair."""
-        times_ns = (fabric.physical.training_ns.get(port.link, 0) for port in self.darkened(fabric))
+        times_ns = (
+            fabric.physical.training_ns.get(port.link, 0)
+            for port in self.ports_without_signal(fabric)
+        )
         return max(times_ns, default=0)
 
     def classify(self, stall_limit_ns: int) -> FaultClass | Severity:
@@ -87,7 +90,7 @@ class Fault:
         return "self-healing" if self.duration_ns < stall_limit_ns else "disruptive"
 
 
-def changes(faults: Iterable[Fault]) -> list[tuple[int, Fault]]:
+def starts_and_ends(faults: Iterable[Fault]) -> list[tuple[int, Fault]]:
     """Each fault's start, as +1, and its end, as -1, in order of time. In a tie, ends go first."""
     timed = [(t_ns, step, it) for it in faults for t_ns, step in ((it.at_ns, 1), (it.end_ns, -1))]
     return [(step, fault) for _, step, fault in sorted(timed, key=lambda change: change[:2])]
@@ -95,7 +98,7 @@ def changes(faults: Iterable[Fault]) -> list[tuple[int, Fault]]:
 
 @dataclass(frozen=True)
 class Timetable:
-    """A schedule, with the moment on the monotonic clock that is its time zero."""
+    """A schedule, with its time zero on the monotonic clock."""
 
     faults: tuple[Fault, ...]
     zero_ns: int

@@ -7,11 +7,11 @@ import math
 from functools import lru_cache
 
 PAYLOAD_BITS = 5120
-"""Of frames, in one codeword: its 514 message symbols, less 256b/257b transcoding."""
+"""The frame bits in one codeword: its 514 message symbols, less 256b/257b transcoding."""
 
 _SYMBOLS, _CORRECTABLE, _SYMBOL_BITS = 544, 15, 10
-_LOSES_LOCK = 3  # uncorrectable codewords in a row
-# By the number of wrong symbols, the ways in which they can fall.
+_CODEWORDS_TO_LOSE_LOCK = 3  # uncorrectable codewords in a row
+# For each uncorrectable number of wrong symbols, the ways to place them in a codeword.
 _UNCORRECTABLE = {n: float(math.comb(_SYMBOLS, n)) for n in range(_CORRECTABLE + 1, _SYMBOLS + 1)}
 
 
@@ -27,11 +27,11 @@ def codeword_loss(ber: float) -> float:
 
 
 def frame_loss(codeword_loss: float, frame_bytes: int) -> float:
-    """A frame starts anywhere in a codeword, so it may touch one more than it needs."""
+    """The share of frames lost. A frame starts anywhere in a codeword, so may span one more."""
     further, odd_bits = divmod(8 * frame_bytes - 1, PAYLOAD_BITS)
     survival = (1 - codeword_loss) ** (further + 1) * (1 - codeword_loss * odd_bits / PAYLOAD_BITS)
     return 1 - survival
 
 
 def lock_losses_per_s(codeword_loss: float, line_rate_bps: int) -> float:
-    return line_rate_bps / PAYLOAD_BITS * codeword_loss**_LOSES_LOCK
+    return line_rate_bps / PAYLOAD_BITS * codeword_loss**_CODEWORDS_TO_LOSE_LOCK

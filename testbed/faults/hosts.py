@@ -12,7 +12,7 @@ from testbed.fabric.graph import Fabric
 from testbed.fabric.placement import check_host
 from testbed.faults.actions import GpuDefect
 from testbed.faults.families import Family
-from testbed.faults.fault import Fault, changes
+from testbed.faults.fault import Fault, starts_and_ends
 from testbed.faults.kind import Context, OpenEndedFault
 from testbed.faults.traits import Traits
 from testbed.spec.limits import GPU_DEFECTS
@@ -56,7 +56,7 @@ class HostFault(OpenEndedFault):
     @staticmethod
     def check_together(faults: Sequence[Fault], fabric: Fabric) -> None:
         in_force = Counter[str]()
-        for step, fault in changes(it for it in faults if isinstance(it.action, GpuDefect)):
+        for step, fault in starts_and_ends(it for it in faults if isinstance(it.action, GpuDefect)):
             in_force[host := fault.target] += step
             if in_force[host] > GPU_DEFECTS:
                 message = f"past the limit of {GPU_DEFECTS} faults at once in {host}'s accelerator"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Bursts:
-    """A Gilbert-Elliott chain. The first two are chances, taken at each frame."""
+    """A Gilbert-Elliott chain. `begin` and `end` are a burst's probabilities at each frame."""
 
     begin: float = 0
     end: float = 1
@@ -19,20 +19,23 @@ class Bursts:
 
     @classmethod
     def covering(cls, share: float, length: float, density: float) -> "Bursts":
-        """Bursts of this mean length, which hold this share of all frames."""
+        """The chain whose bursts have this mean length and contain this share of all frames."""
         return cls(min(1, share / (1 - share) / length), 1 / length, density)
 
     @property
     def share(self) -> float:
+        """The share of all frames that fall within a burst."""
         return self.begin / (self.begin + self.end)
 
 
 @dataclass(frozen=True)
 class Quality:
+    """The impairment of one direction of a link. The defaults are a perfect link."""
+
     loss: float = 0
     bursts: Bursts = Bursts()
     codeword_loss: float = 0
-    """A frame is lost with any codeword that it touches, so long frames fare worse."""
+    """The share of FEC codewords lost. A frame is lost with any codeword that it touches."""
     duplicate: float = 0
     delay_ns: int = 0
     jitter_ns: int = 0
@@ -44,7 +47,7 @@ class Quality:
 
     @property
     def starts_in_burst(self) -> bool:
-        """As often as any frame is in one, so that starting afresh leaves the loss ratio alone."""
+        """True for `bursts.share` of all seeds, so restarting the chain keeps the loss ratio."""
         return self.seed % 2**32 < self.bursts.share * 2**32
 
     @property
@@ -53,10 +56,10 @@ class Quality:
 
 
 def compose(qualities: Sequence[Quality]) -> Quality:
-    """Chances are independent, delays add up, and the lowest rate holds."""
+    """Several impairments as one: chances are independent, delays add, the lowest rate wins."""
     return Quality(
         _any_of(q.loss for q in qualities),
-        _overlaid([q.bursts for q in qualities if q.bursts.begin]),
+        _merged([q.bursts for q in qualities if q.bursts.begin]),
         _any_of(q.codeword_loss for q in qualities),
         _any_of(q.duplicate for q in qualities),
         sum(q.delay_ns for q in qualities),
@@ -75,8 +78,8 @@ def _any_of(chances: Iterable[float]) -> float:
     return either
 
 
-def _overlaid(chains: list[Bursts]) -> Bursts:
-    """One chain with the loss ratio and the mean burst of all these together."""
+def _merged(chains: list[Bursts]) -> Bursts:
+    """One chain with the loss ratio and the mean burst length of all these together."""
     if len(chains) < 2:
         return chains[0] if chains else Bursts()
     begin = _any_of(chain.begin for chain in chains)

@@ -1,4 +1,4 @@
-"""What the cause of a link's bit errors does to its two modules. Every size here is an assumption.
+"""How the cause of bit errors changes a link's two optical modules. Every size is an assumption.
 
 The harm grows with the logarithm of the bit error rate, and has its full size at 1e-3.
 """
@@ -16,8 +16,8 @@ _UNHARMED_BER, _LOSSY_BER = 1e-9, 1e-3
 _DIRT_DB, _AGEING_DB, _AGEING_BIAS, _HEAT_C, _HEAT_BIAS = 5, 2.5, 0.35, 30, 0.08
 
 
-class Decline(NamedTuple):
-    """From `after_ns` into a fault, the wear at its first-named end and at the other."""
+class WearLevel(NamedTuple):
+    """The wear of the first-named end's module and of the other, from `after_ns` into a fault."""
 
     after_ns: int
     near: Wear

@@ -8,7 +8,7 @@ from functools import partial
 from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.physical import Wear
 from testbed.faults.fault import Fault
-from testbed.faults.wear import Decline
+from testbed.faults.wear import WearLevel
 from testbed.inject.timers import Timers
 from testbed.runtime.optical_modules import OpticalModules
 
@@ -19,20 +19,20 @@ class ModuleWear:
         self._active: dict[Port, dict[int, Wear]] = defaultdict(dict)
 
     def start(self, fault: Fault) -> None:
-        if fault.decline:
-            self._step(fault, time.monotonic_ns(), fault.decline)
+        if fault.wear_levels:
+            self._step(fault, time.monotonic_ns(), fault.wear_levels)
 
     def end(self, fault: Fault) -> None:
         self._timers.cancel((ModuleWear, fault.id))
-        for port in self._ends(fault) if fault.decline else ():
+        for port in self._ends(fault) if fault.wear_levels else ():
             self._active[port].pop(fault.id, None)
             self._modules.set(port, self._active[port].values())
 
-    def _step(self, fault: Fault, onset_ns: int, decline: Sequence[Decline]) -> None:
-        for port, wear in zip(self._ends(fault), (decline[0].near, decline[0].far), strict=True):
+    def _step(self, fault: Fault, onset_ns: int, levels: Sequence[WearLevel]) -> None:
+        for port, wear in zip(self._ends(fault), (levels[0].near, levels[0].far), strict=True):
             self._active[port][fault.id] = wear
             self._modules.set(port, self._active[port].values())
-        if later := decline[1:]:
+        if later := levels[1:]:
             step = partial(self._step, fault, onset_ns, later)
             self._timers.set((ModuleWear, fault.id), onset_ns + later[0].after_ns, step)
 

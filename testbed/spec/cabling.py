@@ -1,4 +1,4 @@
-"""Tells another tool's cabling file from a topology of our own, by content and never by name."""
+"""Recognises another tool's cabling file, and its format, by its content and never by its name."""
 
 import os
 import re
@@ -22,19 +22,19 @@ _SIGNATURES: dict[Format, str] = {
     "slurm": r"^[ \t]*+(?:Switch|Block)Name[ \t]*+=",
     "ns3": r"\A(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+\d++(?:[ \t]++\d++){2,5}(?:[ \t]++\w++)?[ \t]*+$",
 }
-_OURS = re.compile(r"""(?:^|[{,]) *+["']?(?:kind|topology)["']? *+:""", re.MULTILINE)
-# A key, or just a name, or nothing: for these the errors about YAML say most.
-_MAY_BE_OURS = re.compile(r"^[ \t]*+(?:\{|[\w-]++ *+:)|\A\s*+[\w./-]*+\s*+\Z", re.MULTILINE)
+_TESTBED_KEY = re.compile(r"""(?:^|[{,]) *+["']?(?:kind|topology)["']? *+:""", re.MULTILINE)
+# A YAML key, a bare name or an empty file. The YAML loader has the best errors for these.
+_MAY_BE_TESTBED_YAML = re.compile(r"^[ \t]*+(?:\{|[\w-]++ *+:)|\A\s*+[\w./-]*+\s*+\Z", re.MULTILINE)
 _TABLE = re.compile(r"^(?! *+(?:#|[\w-]++: ))[^\n,;|]*[,;|\t]", re.MULTILINE)
 
 
-def is_foreign(path: Path) -> bool:
-    """Only a regular file is looked into, since a pipe can be read just once."""
+def is_cabling_file(path: Path) -> bool:
+    """Only a regular file is examined, since a pipe can be read just once."""
     if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 - Path's raises
         return False
     with path.open("rb") as file:
         data = file.read(_TELLING_BYTES)
-    return recognise(data) is not None or not _MAY_BE_OURS.search(as_text(data))
+    return recognise(data) is not None or not _MAY_BE_TESTBED_YAML.search(as_text(data))
 
 
 def recognise(data: bytes) -> Format | None:
@@ -44,7 +44,7 @@ def recognise(data: bytes) -> Format | None:
     for form, signature in _SIGNATURES.items():
         if re.search(signature, text, re.MULTILINE | re.IGNORECASE):
             return form
-    return "csv" if _TABLE.search(text) and not _OURS.search(text) else None
+    return "csv" if _TABLE.search(text) and not _TESTBED_KEY.search(text) else None
 
 
 def read(path: Path) -> bytes:

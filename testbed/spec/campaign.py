@@ -41,22 +41,22 @@ class Campaign(Model):
     duration: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)]
     """The measured time of each trial, from the end of its warm-up."""
     warmup: Annotated[Duration, TIME.between(200 * MS, 600 * S)] | None = None
-    """At least this, and ten ideal steps, before time zero. 1s by default, and 2s for a command."""
+    """The shortest warm-up: by default 1s, or 2s for a command. It also lasts ten ideal steps."""
     seeds: Annotated[tuple[Annotated[Count, Field(ge=0, lt=2**63)], ...], Field(min_length=1)] = (
         1,
     )
     stream: Annotated[Duration, TIME.between(200 * US, S // 10)] | None = None
     """Send a UDP datagram this often across each fault's target, to measure `outage_ms`."""
     capture: tuple[str, ...] = ()
-    """Links to write to pcap files in each trial's folder, each as its first-named end sees it."""
+    """The links to capture, each at its first-named end, to pcap files in the trial's folder."""
     snaplen: Annotated[Count, Field(ge=64, le=65_535)] | None = None
     """How many bytes of each frame a capture keeps; all by default."""
     telemetry: Telemetry = written({})
     """What is read from every port into the journal, or `none`."""
     clocks: Clocks | None = None
-    """Give the nodes clocks that stray, and a probe mesh that measures them."""
+    """Give the nodes clocks with offset and drift, and a probe mesh that measures them."""
     remedies: tuple[Policy, ...] = ()
-    """What is done, unasked, about a link or a host that the monitoring blames."""
+    """The automatic remedies for a link or a host that the monitoring blames."""
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] | None = None
     """Keys as for `--set`, each with a list of values. Every combination gets its own trials."""
     expect: tuple[Expectation, ...] = ()
@@ -66,7 +66,7 @@ class Campaign(Model):
         return self.scenarios or {DEFAULT_SCENARIO: self.faults or ()}
 
     def path_to_faults(self, scenario: str) -> tuple[str, ...]:
-        """Where a scenario's faults stand in the file."""
+        """The keys under which a scenario's faults are written."""
         return ("scenarios", scenario) if self.scenarios else ("faults",)
 
     def as_written(self) -> dict[str, Any]:

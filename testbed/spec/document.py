@@ -41,6 +41,8 @@ class Origin:
 
 @dataclass
 class Node:
+    """A YAML node: a scalar, a sequence or a mapping, with where it was written."""
+
     value: "Scalar | list[Node] | dict[str, Node]"
     origin: Origin
 
@@ -59,7 +61,7 @@ class Node:
         return None
 
     def error(self, path: Iterable[str | int], message: str) -> InputError:
-        """An error at the line of `path`, or of as much of it as was written."""
+        """An error at the line of `path`, or of its deepest key that is in the file."""
         node, trail, keys = self, [], list(path)
         for step, key in enumerate(keys, 1):
             # pydantic's paths pass through a mapping's kind, which may also be one of its keys.
@@ -94,7 +96,7 @@ def decode(data: bytes) -> str:
 
 
 def parse(text: str, origin: Origin, *, large: bool = False) -> Node:
-    """A `large` text is read by libyaml, which is ten times as fast and explains less."""
+    """A `large` text is read by libyaml, which is ten times as fast but has poorer errors."""
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader) if large else yaml.SafeLoader
     # Text copied from a web page is indented with no-break spaces.
     text = text.replace("\xa0", " ")
@@ -121,7 +123,7 @@ def _refuse_deep_nesting(events: Iterable[yaml.Event], builder: "_Builder") -> N
     """PyYAML composes by recursion, so depth is checked on the flat stream of events first."""
     depth = 0
     for number, event in enumerate(events):
-        if number > 2 * builder.most_values:  # a value takes one event or two
+        if number > 2 * builder.max_values:  # a value takes one event or two
             raise builder.too_many(event.start_mark.line if event.start_mark else 0)
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
@@ -132,9 +134,9 @@ def _refuse_deep_nesting(events: Iterable[yaml.Event], builder: "_Builder") -> N
 class _Builder:
     """Turns PyYAML's graph into a tree, counting what aliases expand to."""
 
-    def __init__(self, origin: Origin, most_values: int) -> None:
+    def __init__(self, origin: Origin, max_values: int) -> None:
         self._origin = origin
-        self.most_values = most_values
+        self.max_values = max_values
         self._values = 0
 
     def at(self, line_index: int) -> Origin:
@@ -146,13 +148,13 @@ class _Builder:
         return self.at(line_index).error(f"nested deeper than the limit of {limits.NESTING}")
 
     def too_many(self, line_index: int) -> InputError:
-        message = f"expands to more than the limit of {self.most_values:,} values"
+        message = f"expands to more than the limit of {self.max_values:,} values"
         return self.at(line_index).error(message)
 
     def build(self, node: yaml.Node, depth: int = 0) -> Node:
         origin = self.at(node.start_mark.line)
         self._values += 1
-        if self._values > self.most_values:
+        if self._values > self.max_values:
             raise self.too_many(node.start_mark.line)
         if depth > limits.NESTING:
             raise self.too_deep(node.start_mark.line)

@@ -90,7 +90,7 @@ class Expectation(Model):
     scenario: str | None = None
     detector: str | None = None
     over: str | None = None
-    """Another detector. The bounds are then on the ratio to it, over the faults that both met."""
+    """A detector to compare with. The bounds are then on the ratio, over the faults of both."""
     response: str | None = None
     job: str | None = None
     mode: Literal[LinkFailure, Direction, PauseScope] | None = None
@@ -98,12 +98,12 @@ class Expectation(Model):
         default=None, alias="class"
     )
     sweep: dict[str, Any] | None = None
-    """Only the trials with these swept values."""
+    """Count only the trials with these swept values."""
 
     @model_validator(mode="before")
     @classmethod
     def _bound_every_trial(cls, data: Any) -> Any:
-        """A median would let one trial in three have wrong sums."""
+        """Bound a count of failures by its maximum. A median would pass with one bad trial in 3."""
         if isinstance(data, dict) and data.get("metric") in _MISHAPS and data.get("above") is None:
             return {"stat": "max"} | data
         return data

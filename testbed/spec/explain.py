@@ -1,4 +1,4 @@
-"""Restates pydantic's findings in the user's terms: file, line, cause and nearest valid name."""
+"""Restates pydantic's errors in the user's terms: file, line, cause and nearest valid name."""
 
 import re
 
@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 from testbed.errors import FieldError, InputError, did_you_mean, quote
 from testbed.spec.document import Node
 
-_MOST_SHOWN = 5
+_MAX_SHOWN = 5
 _CAUSES = {
     "union_tag_not_found": 'the key "kind" is missing',
     "too_short": "must not be empty",
@@ -34,16 +34,16 @@ def explain(error: ValidationError, root: Node) -> InputError:
     found = error.errors(include_url=False)
     # pydantic also calls a list "too short" when the items that it does hold were refused.
     found = [item for item in found if not (item["type"] == "too_short" and item["input"])]
-    # A key that takes text or a list is found wanting as both, and only one finding applies.
+    # A key that takes text or a list fails as both, and only one of the errors applies.
     found = [item for item in found if not (item["loc"][-1:] == ("str",) and item["input"] == [])]
     lines = list(dict.fromkeys(str(root.error(*_restate(item))) for item in found[:100]))
-    if len(lines) > _MOST_SHOWN:
-        lines[_MOST_SHOWN:] = ["and more"]
+    if len(lines) > _MAX_SHOWN:
+        lines[_MAX_SHOWN:] = ["and more"]
     return InputError("\n".join(lines))
 
 
 def first_cause(error: ValidationError) -> tuple[tuple[str | int, ...], str]:
-    """Where and what, for a value that stands in no file."""
+    """The path and cause of the first error, for a value that did not come from a file."""
     return _restate(error.errors(include_url=False)[0])
 
 

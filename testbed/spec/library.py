@@ -1,4 +1,4 @@
-"""The library: short, commented YAML files that ship with the package and go by their names."""
+"""The library: short, commented YAML files that ship with the package and are used by name."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,17 +6,17 @@ from typing import Literal, get_args
 
 from testbed.errors import InputError, did_you_mean, quote
 
-Shelf = Literal["campaigns", "topologies", "workloads", "faults"]
-SHELVES: tuple[Shelf, ...] = get_args(Shelf)
+Section = Literal["campaigns", "topologies", "workloads", "faults"]
+SECTIONS: tuple[Section, ...] = get_args(Section)
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the shelves inside the package; in a checkout they stand beside it.
+# A wheel carries the sections inside the package; in a checkout they are beside it.
 _ROOT = _PACKAGE / "library" if (_PACKAGE / "library").is_dir() else _PACKAGE.parent
 
 
 @dataclass(frozen=True)
 class Entry:
-    shelf: Shelf
+    section: Section
     name: str
     path: Path
 
@@ -26,12 +26,12 @@ class Entry:
         return self.path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
 
 
-def entries(*shelves: Shelf) -> dict[str, Entry]:
-    """The named shelves, or the whole library. No name stands on two shelves."""
+def entries(*sections: Section) -> dict[str, Entry]:
+    """The entries of these sections, or of the whole library. No name is in two sections."""
     return {
-        path.stem: Entry(shelf, path.stem, path)
-        for shelf in shelves or SHELVES
-        for path in sorted((_ROOT / shelf).glob("*.yaml"), key=lambda path: path.stem)
+        path.stem: Entry(section, path.stem, path)
+        for section in sections or SECTIONS
+        for path in sorted((_ROOT / section).glob("*.yaml"), key=lambda path: path.stem)
     }
 
 

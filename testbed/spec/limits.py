@@ -1,4 +1,4 @@
-"""Every size past which input is refused. docs/campaigns.md lists them for users."""
+"""Every size past which input is refused. docs/reference/limits.md lists them for users."""
 
 FILE_BYTES = 1 << 20
 NESTING = 20
@@ -24,7 +24,7 @@ RATE_BPS = (100_000, 10_000_000_000)
 DELAY_NS = 10**9
 QUEUE_BYTES = 8 << 20  # the ECN marker counts to twice this
 LEAST_REORDERED = 0.001  # netem draws a frame's delay from a table of 16,384
-RELAYED_FRAMES = 20_000  # full ones, a second; with their acknowledgements they fill a core
+RELAYED_FRAMES = 20_000  # full frames a second; with their acknowledgements they fill a core
 
 PORT_READINGS = 2_000  # a second, over the whole fabric
 PORT_READINGS_IN_ALL = 1_000_000  # in one trial
@@ -47,5 +47,5 @@ TRIALS = 10_000
 POINTS = 256  # in a sweep
 SCHEDULED_FAULTS = 200_000  # over all scenarios and seeds
 DURATION_NS = 6 * 3600 * 10**9
-LIVE_SCHEDULE_NS = 3600 * 10**9  # how far ahead an injection into a live lab is laid out
+LIVE_SCHEDULE_NS = 3600 * 10**9  # how far ahead an injection into a live lab is scheduled
 CAPTURED_LINKS = 32

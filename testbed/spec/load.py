@@ -1,4 +1,4 @@
-"""From a library name or a path to a validated model. Every refusal names its file and line."""
+"""Loads a library name or a path as a validated model. Every error names its file and line."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,29 +13,30 @@ from typing import cast
 from pydantic import TypeAdapter, ValidationError
 
 from testbed.errors import FieldError
-from testbed.spec import document, library, overrides, references
+from testbed.spec import document, library, overrides, shorthand
 from testbed.spec.campaign import Campaign, Faults
 from testbed.spec.document import Node, Origin
 from testbed.spec.explain import explain
-from testbed.spec.library import Shelf
+from testbed.spec.library import Section
 from testbed.spec.sweep import Point, cell
 from testbed.spec.topology import Topology
 
 
 @dataclass(frozen=True)
 class CampaignFile:
-    """A campaign and the text behind it, for the checks that need a fabric and so come later."""
+    """A campaign with its YAML tree, so that checks made after loading can still name a line."""
 
     campaign: Campaign
     tree: Node
 
     def points(self) -> Iterator[tuple[Point, "CampaignFile"]]:
-        """The campaign at each point of its sweep. With no sweep there is one, with no values."""
+        """The campaign at each point of its sweep. With no sweep there is one empty point."""
         for point, tree in _sweep_points(self.tree):
             yield point, _validate(tree)
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:
+        """Turn a `FieldError` into an error that names the file and line of its key."""
         try:
             yield
         except FieldError as error:
@@ -45,10 +46,10 @@ class CampaignFile:
 def load_campaign(reference: str | Path, settings: Iterable[str] = ()) -> CampaignFile:
     """Load a campaign by library name or path, and apply `KEY=VALUE` settings to it."""
     tree = _open(reference, "campaigns", "CAMPAIGN")
-    references.expand_campaign(tree)
+    shorthand.expand_campaign(tree)
     for setting in settings:
         overrides.apply(tree, setting)
-        references.expand_campaign(tree)
+        shorthand.expand_campaign(tree)
     return _validate(tree)
 
 
@@ -64,7 +65,7 @@ def load_topology(reference: str | Path, settings: Iterable[str] = ()) -> Topolo
 def load_lab(
     topology: str | Path, detector: str, response: str, settings: Iterable[str] = ()
 ) -> CampaignFile:
-    """A live lab, as a campaign with no job and no faults. `settings` are the topology's."""
+    """Load a live lab as a campaign with no job and no faults. `settings` change the topology."""
     origin = Origin("lab")
     fields = {
         "topology": _open_topology(topology, settings),
@@ -75,17 +76,17 @@ def load_lab(
     }
     if isinstance(fields["detectors"].value, list):
         raise fields["detectors"].origin.error("a lab runs one detector, so give it without [ ]")
-    references.expand_campaign(tree := Node(fields, origin))
+    shorthand.expand_campaign(tree := Node(fields, origin))
     return _validate(tree)
 
 
 def load_faults(reference: str | Path) -> tuple[Faults, Node]:
-    """Faults as a campaign has them, where `at` may be left out; and the text behind them."""
+    """Load faults written as in a campaign, with their YAML tree. `at` is 0s if left out."""
     origin = Origin("FAULT")
     node = document.read(reference) if isinstance(reference, Path) else Node(reference, origin)
     if isinstance(reference, str) and re.match(r"\s*([{[]|- |\w+: )", reference):
         node = document.parse(reference, origin)
-    faults = references.expand_faults(node)
+    faults = shorthand.expand_faults(node)
     for fault in faults:
         if isinstance(fault.value, dict):
             fault.value.setdefault("at", Node("0s", origin))
@@ -106,7 +107,7 @@ def _sweep_points(root: Node) -> Iterator[tuple[Point, Node]]:
         for key, value in zip(sweep, values, strict=True):
             point[key] = cell(value.plain())
             overrides.put(tree, key, deepcopy(value))
-            references.expand_campaign(tree)
+            shorthand.expand_campaign(tree)
         yield point, tree
 
 
@@ -125,19 +126,21 @@ def _validate(tree: Node) -> CampaignFile:
 def _open_topology(reference: str | Path, settings: Iterable[str]) -> Node:
     # A Path is never a library name.
     name = str(reference.absolute()) if isinstance(reference, Path) else reference
-    if not references.foreign_kind(tree := Node(name, Origin("TOPOLOGY"))):
-        shelf: Shelf = "campaigns" if reference in library.entries("campaigns") else "topologies"
-        tree = _open(reference, shelf, "TOPOLOGY")
-    # A campaign file stands for its topology.
-    tree = references.expand_topology(tree.child("topology") or tree)
+    if not shorthand.importer_kind(tree := Node(name, Origin("TOPOLOGY"))):
+        section: Section = (
+            "campaigns" if reference in library.entries("campaigns") else "topologies"
+        )
+        tree = _open(reference, section, "TOPOLOGY")
+    # Given a campaign, take its topology.
+    tree = shorthand.expand_topology(tree.child("topology") or tree)
     for setting in settings:
         overrides.apply(tree, setting)
     return tree
 
 
-def _open(reference: str | Path, shelf: Shelf, argument: str) -> Node:
+def _open(reference: str | Path, section: Section, argument: str) -> Node:
     if isinstance(reference, Path):
         return document.read(reference)
     if reference.lstrip().startswith("{"):
         return document.parse(reference, Origin(argument))
-    return references.expand(Node(reference, Origin(argument)), shelf)
+    return shorthand.expand(Node(reference, Origin(argument)), section)

@@ -1,4 +1,4 @@
-"""What all models share: they are frozen, and they refuse a key that they do not know."""
+"""The base class of all models, which are frozen and refuse unknown keys, and field types."""
 
 from typing import Annotated, Any
 
@@ -39,12 +39,12 @@ def _check_name(name: str) -> str:
     return name
 
 
-def _refuse_truth_values(value: Any) -> Any:
+def _refuse_booleans(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"expected a number, not {str(value).lower()}")
     return value
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
-Number = Annotated[float, BeforeValidator(_refuse_truth_values)]
-Count = Annotated[int, BeforeValidator(_refuse_truth_values)]
+Number = Annotated[float, BeforeValidator(_refuse_booleans)]
+Count = Annotated[int, BeforeValidator(_refuse_booleans)]

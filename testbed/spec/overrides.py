@@ -4,7 +4,7 @@ from testbed.errors import did_you_mean, quote
 from testbed.spec import document
 from testbed.spec.document import Node, Origin
 
-_ALTERNATIVES = {"faults": "scenarios", "scenarios": "faults"}
+_MUTUALLY_EXCLUSIVE = {"faults": "scenarios", "scenarios": "faults"}
 
 
 def apply(root: Node, setting: str) -> None:
@@ -16,10 +16,10 @@ def apply(root: Node, setting: str) -> None:
 
 
 def put(root: Node, key: str, value: Node) -> None:
-    """`key` is a dotted path. In a list, a step is an index from 0, or an item's name or kind."""
+    """Set the value at a dotted path. A list's item goes by its index from 0, name or kind."""
     first, *steps = key.strip().split(".")
-    if not steps and first in _ALTERNATIVES and isinstance(root.value, dict):
-        root.value.pop(_ALTERNATIVES[first], None)
+    if not steps and first in _MUTUALLY_EXCLUSIVE and isinstance(root.value, dict):
+        root.value.pop(_MUTUALLY_EXCLUSIVE[first], None)
     if first == "sweep" and steps:
         steps = [".".join(steps)]  # its keys are paths themselves
     node = root

@@ -10,9 +10,9 @@ from testbed.spec.mechanisms import Mechanism
 from testbed.spec.model import Model, written
 from testbed.spec.units import SIZE, TIME, Duration, S, Size
 
-Flight = Annotated[Duration, TIME.between(0, limits.DELAY_NS)]
-Timer = Annotated[Duration, TIME.between(0, 60 * S)]
-Depth = Annotated[Size, SIZE.between(1024, limits.QUEUE_BYTES)]
+PropagationDelay = Annotated[Duration, TIME.between(0, limits.DELAY_NS)]
+PortTimer = Annotated[Duration, TIME.between(0, 60 * S)]
+QueueDepth = Annotated[Size, SIZE.between(1024, limits.QUEUE_BYTES)]
 
 
 def _unless_off(value: object, handler: Callable[[object], object]) -> object:
@@ -20,10 +20,10 @@ def _unless_off(value: object, handler: Callable[[object], object]) -> object:
 
 
 if TYPE_CHECKING:
-    Threshold = int | Literal["off"]
-else:  # as a union, one bad value would draw a complaint from each side
-    Threshold = Annotated[
-        Depth,
+    EcnThreshold = int | Literal["off"]
+else:  # as a union, one bad value would give an error for each member
+    EcnThreshold = Annotated[
+        QueueDepth,
         WrapValidator(_unless_off),
         WrapSerializer(_unless_off),
         # To a YAML 1.1 reader, off is false.
@@ -32,27 +32,27 @@ else:  # as a union, one bad value would draw a complaint from each side
 
 
 class PortSettings(Model):
-    """Where one port differs from the rest. `delay` and `training` are its whole link's."""
+    """One port's own settings. `delay` and `training` apply to its whole link."""
 
-    delay: Flight | None = None
-    debounce: Timer | None = None
-    training: Timer | None = None
-    queue: Depth | None = None
-    ecn: Threshold | None = None
+    delay: PropagationDelay | None = None
+    debounce: PortTimer | None = None
+    training: PortTimer | None = None
+    queue: QueueDepth | None = None
+    ecn: EcnThreshold | None = None
 
 
 class PhysicalLayer(Model):
-    delay: Flight = written("0s")
+    delay: PropagationDelay = written("0s")
     """How long a frame takes to cross a link, each way."""
-    debounce: Timer = written("0s")
+    debounce: PortTimer = written("0s")
     """How long a port must be without signal before it reports the loss of carrier."""
-    training: Timer = written("0s")
+    training: PortTimer = written("0s")
     """How long a link that lost its signal stays dead after the repair."""
-    queue: Depth | None = None
-    """What a switch's port can hold for sending; 128 full frames or 50 ms by default."""
-    ecn: Threshold = "off"
-    """A switch's port marks the frames that leave more than this behind them in its queue."""
+    queue: QueueDepth | None = None
+    """The depth of a switch port's egress queue: 128 full frames or 50 ms by default."""
+    ecn: EcnThreshold = "off"
+    """A switch's port marks a frame that leaves more bytes than this behind it in the queue."""
     ports: dict[str, PortSettings] | None = None
-    """Exceptions, by port."""
+    """Settings for single ports, by the port's name."""
     impair_with: Mechanism | None = None
     """The mechanism for delay and impairments; the best that the machine has by default."""

@@ -1,4 +1,4 @@
-"""The sizes past which a record of real faults is refused, and the least length of its faults."""
+"""The limits on a record of real faults, and the length given to a fault that was not timed."""
 
 from testbed.spec.units import MS
 

@@ -1,11 +1,11 @@
-"""The JSON schema of a campaign file: the models' own, widened by the shorthand that files use."""
+"""The JSON schema of a campaign file: generated from the models and widened for shorthand."""
 
 from typing import Any
 
-from testbed.spec import library, references
+from testbed.spec import library, shorthand
 from testbed.spec.campaign import Campaign
 from testbed.spec.detectors import Detector
-from testbed.spec.library import Shelf
+from testbed.spec.library import Section
 from testbed.spec.policies import Policy
 
 Schema = dict[str, Any]
@@ -20,25 +20,25 @@ def campaign_schema() -> Schema:
     fields["scenarios"]["anyOf"][0]["additionalProperties"] = faults
     fields["topology"] = _or_name(fields["topology"], "topologies")
     fields["workload"] = _or_name(fields["workload"], "workloads")
-    bare_word = {"enum": references.kinds(Detector)}
+    bare_word = {"enum": shorthand.kinds(Detector)}
     fields["detectors"]["items"] = {"anyOf": [bare_word, fields["detectors"]["items"]]}
-    for key in references.LISTS:
+    for key in shorthand.LIST_KEYS:
         fields[key] = {"anyOf": [fields[key], fields[key]["items"]]}
     for model in schema["$defs"].values():
         if "policy" in model["properties"]:
-            model["properties"]["policy"]["anyOf"].append({"enum": references.kinds(Policy)})
-        if whole := model["properties"].get("slice"):
-            whole["anyOf"] += schema["$defs"]["Slice"]["properties"]["hosts"]["anyOf"]
-            whole["anyOf"].append({"type": "string"})
-        if "kind" in model["properties"] and model["title"] != "Job":  # which is in no union
+            model["properties"]["policy"]["anyOf"].append({"enum": shorthand.kinds(Policy)})
+        if slice_field := model["properties"].get("slice"):
+            slice_field["anyOf"] += schema["$defs"]["Slice"]["properties"]["hosts"]["anyOf"]
+            slice_field["anyOf"].append({"type": "string"})
+        if "kind" in model["properties"] and model["title"] != "Job":  # Job is in no union
             model["required"] = ["kind", *model.get("required", ())]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
-def _or_name(thing: Schema, shelf: Shelf) -> Schema:
+def _or_name(inline: Schema, section: Section) -> Schema:
     name = {
         "type": "string",
         "description": "A library name or a path.",
-        "examples": list(library.entries(shelf)),
+        "examples": list(library.entries(section)),
     }
-    return {"anyOf": [name, thing]}
+    return {"anyOf": [name, inline]}

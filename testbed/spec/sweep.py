@@ -11,11 +11,11 @@ from testbed.spec.units import FREQUENCY, RATE, SIZE, TIME
 
 Cell = str | int | float
 Point = dict[str, Cell]
-"""By key, one of its values, as the tables have it."""
+"""One value for each swept key, as the result tables show it."""
 
 
 def cell(value: Any) -> Cell:
-    """Numbers and text stay as they were written, and anything else becomes JSON."""
+    """A swept value as a table's cell. Numbers and text stay as written, and the rest is JSON."""
     return value if type(value) in (str, int, float) else json.dumps(value, ensure_ascii=False)
 
 
@@ -31,7 +31,7 @@ def check(sweep: Mapping[str, Sequence[Any]]) -> None:
 
 
 def positions(cells: Sequence[Cell]) -> list[float] | None:
-    """The values as numbers in one unit, if they are all of one kind, and all differ."""
+    """Where swept values lie on a chart's axis. None unless all are distinct and of one unit."""
     for parse in (_number, TIME.parse, SIZE.parse, RATE.parse, FREQUENCY.parse):
         with suppress(ValueError):
             numbers = [float(parse(value)) for value in cells]

@@ -9,27 +9,27 @@ from testbed.spec import limits
 from testbed.spec.model import Model
 from testbed.spec.units import MS, TIME, Duration, S
 
-_USUAL_INTERVAL_NS, _USUAL_READINGS_PER_S, _USUAL_ROUNDS = 250 * MS, 200, 500
+_DEFAULT_INTERVAL_NS, _DEFAULT_MAX_READINGS_PER_S, _DEFAULT_MAX_ROUNDS = 250 * MS, 200, 500
 
 
 class Readings(Model):
     counters: bool = True
-    """The kernel's counters."""
+    """Read the kernel's counters for each port."""
     optics: bool = True
-    """A modelled optical module in each port."""
+    """Read a modelled optical module in each port."""
     interval: Annotated[Duration, TIME.between(20 * MS, limits.DURATION_NS)] | None = None
-    """250ms by default, and longer on a large fabric or in a long trial."""
+    """The time between readings: 250ms by default, or longer in a large or long trial."""
 
     @property
     def is_on(self) -> bool:
         return self.counters or self.optics
 
     def interval_ns(self, ports: int, duration_ns: int) -> int:
-        slowest = (ports * S // _USUAL_READINGS_PER_S, duration_ns // _USUAL_ROUNDS)
-        return self.interval or max(_USUAL_INTERVAL_NS, *slowest)
+        slowest = (ports * S // _DEFAULT_MAX_READINGS_PER_S, duration_ns // _DEFAULT_MAX_ROUNDS)
+        return self.interval or max(_DEFAULT_INTERVAL_NS, *slowest)
 
 
-def _spell_out(value: object) -> object:
+def _expand_none(value: object) -> object:
     if value == "none":
         return {"counters": False, "optics": False}
     if not isinstance(value, dict | Readings):
@@ -41,6 +41,6 @@ def _spell_out(value: object) -> object:
 
 Telemetry = Annotated[
     Readings,
-    BeforeValidator(_spell_out),
+    BeforeValidator(_expand_none),
     WithJsonSchema({"anyOf": [{"const": "none"}, Readings.model_json_schema()]}),
 ]

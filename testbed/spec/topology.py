@@ -1,4 +1,4 @@
-"""The `topology` of a campaign: which generator and how large, or which file; and what part."""
+"""The `topology` of a campaign: a generator with its sizes, or a file to import; and a slice."""
 
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -21,7 +21,7 @@ class Slice(Model):
     """Some of a fabric's hosts, and every shortest path between their NICs."""
 
     hosts: int | tuple[str, ...]
-    """How many, or which: names, ranges such as `h[0-3]`, or patterns such as `dgx-01-*`."""
+    """A number, or names, ranges such as `h[0-3]`, or patterns such as `dgx-01-*`."""
     placement: Literal["aligned", "scattered"] = "aligned"
     """How a number of hosts is chosen: from as few pods as hold them, or from pods far apart."""
     width: Annotated[Count, Field(ge=1)] | None = None
@@ -29,7 +29,7 @@ class Slice(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _spell_out(cls, data: Any) -> Any:
+    def _expand_bare_hosts(cls, data: Any) -> Any:
         return data if isinstance(data, dict | Slice) else {"hosts": data}
 
     @field_validator("hosts", mode="before")
@@ -45,8 +45,8 @@ class Slice(Model):
         return hosts
 
 
-class Network(PhysicalLayer):
-    """What every topology has in common."""
+class BaseTopology(PhysicalLayer):
+    """The keys that every topology takes."""
 
     mtu: Annotated[Count, Field(ge=576, le=9216)] = 9000
     round_trip: Annotated[Duration, TIME.between(0, S)] = written("100us")
@@ -55,15 +55,15 @@ class Network(PhysicalLayer):
     """Take only this part of the fabric. A number or a list is short for its `hosts`."""
 
 
-class Cabled(Network):
-    """A topology whose links have the rates that it gives them."""
+class RatedTopology(BaseTopology):
+    """A topology that sets its own link rates, as opposed to scaling an imported file's."""
 
     rate: LinkRate = written(DEFAULT_RATE)
     """The rate of a host's links."""
 
 
-class TwoTier(Cabled):
-    """Hosts, under leaves, under spines."""
+class TwoTier(RatedTopology):
+    """Hosts cabled to leaves, and leaves cabled to spines."""
 
     hosts: Annotated[Count, Field(ge=2)] = 4
     spines: Annotated[Count, Field(ge=0)] = 2
@@ -80,15 +80,15 @@ class TwoTier(Cabled):
             raise FieldError(message, "hosts" if self.hosts > self.spines else "spines")
 
 
-class Railed(TwoTier):
-    """What `rail` and `three-tier` have in common."""
+class RailOptimized(TwoTier):
+    """The keys that `rail` and `three-tier` share."""
 
     rails: Annotated[Count, Field(ge=1, le=limits.RAILS)] = 4
     pods: Annotated[Count, Field(ge=1, le=128)] = 1
     tors: Annotated[Count, Field(ge=1, le=2)] = 1
     """With 2, each NIC has a port on each of two leaves, which hang off the same spines."""
     planes: Annotated[Count, Field(ge=1, le=8)] = 1
-    """Copies of all the leaves and spines, which no cable joins. Each NIC has a port on each."""
+    """Separate copies of all the leaves and spines. Each NIC has a port on each plane."""
 
     @property
     def ports_per_nic(self) -> int:
@@ -108,20 +108,20 @@ class Railed(TwoTier):
         return 0
 
 
-class Rail(Railed):
+class Rail(RailOptimized):
     """A rail-optimized fabric: in each pod, NIC n of every host is cabled to the same leaf."""
 
     kind: Literal["rail"] = "rail"
 
 
-class ThreeTier(Railed):
+class ThreeTier(RailOptimized):
     """A rail-optimized fabric whose pods form groups. Each has its own spines; cores join them."""
 
     kind: Literal["three-tier"] = "three-tier"
     pods: Annotated[Count, Field(ge=1, le=128)] = 2
     groups: Annotated[Count, Field(ge=1)] = 2
     spines: Annotated[Count, Field(ge=1)] = 2
-    """In each group."""
+    """The number of spines in each group."""
     cores: Annotated[Count, Field(ge=1)] = 2
     uplinks: Annotated[Count, Field(ge=1)] | None = None
     """How many of the cores each spine is cabled to; all by default."""
@@ -130,7 +130,7 @@ class ThreeTier(Railed):
 
     @property
     def stripes(self) -> int:
-        """Spine n of each group is cabled to the cores that equal n, modulo this."""
+        """Spine n of each group is cabled to core m if n and m are equal modulo this number."""
         return self.cores // (self.uplinks or self.cores)
 
     @property
@@ -147,7 +147,7 @@ class ThreeTier(Railed):
         return self
 
 
-class SuperPod(Cabled):
+class SuperPod(RatedTopology):
     """The compute fabric of a DGX SuperPOD: pods of 32 hosts with 8 rails, on 64-port switches."""
 
     kind: Literal["superpod"] = "superpod"
@@ -173,7 +173,7 @@ class LeafSpine(TwoTier):
         return self
 
 
-class Mesh(Cabled):
+class Mesh(RatedTopology):
     """No switches: a grid of hosts that forward, each cabled to the up to eight around it."""
 
     kind: Literal["mesh"] = "mesh"
@@ -188,14 +188,14 @@ class Mesh(Cabled):
         return self
 
 
-class Mininet(Cabled):
+class Mininet(RatedTopology):
     """A Mininet `Topo`. Its switches become routers, and its links keep their `bw` and `delay`."""
 
     kind: Literal["mininet"] = "mininet"
     file: str | None = None
-    """As for `mn --custom`. It is a Python program, and is run."""
+    """A file as for `mn --custom`. It is a Python program, and is run."""
     topo: str | None = None
-    """As for `mn --topo`, such as `tree,2,3`. By default, the file's only one."""
+    """A topology as for `mn --topo`, such as `tree,2,3`. By default, the file's only one."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -204,26 +204,26 @@ class Mininet(Cabled):
         return self
 
 
-Part = Literal["host", "switch", "leaf", "spine", "core", "skip"]
-Label = Annotated[Count, Field(ge=0, lt=10**9)]
+DeviceRole = Literal["host", "switch", "leaf", "spine", "core", "skip"]
+GroupNumber = Annotated[Count, Field(ge=0, lt=10**9)]
 
 
-class Import(Network):
-    """The cabling in another tool's file, which is only read. Its path alone is short for this."""
+class Import(BaseTopology):
+    """The cabling in another tool's file, which is never run. A bare path is short for this."""
 
     kind: Literal["import"] = "import"
     file: str
     format: Format | None = None
-    """Recognised from the content by default."""
+    """The file's format. By default it is recognised from the content."""
     rate: LinkRate | None = None
-    """What the fastest host link is scaled to. By default 20Mbit, if any link has 1Gbit or more."""
+    """The rate to scale the fastest host link to: by default 20Mbit, if any is 1Gbit or more."""
     speed_unit: Literal["bit", "kbit", "Mbit", "Gbit"] | None = None
-    """For speeds that the file gives as bare numbers; judged from their size by default."""
-    roles: dict[str, Part] | None = None
-    """By name, range or pattern, as are `pods`, `rails` and `planes`. The last match wins."""
-    pods: dict[str, Label] | None = None
-    rails: dict[str, Label] | None = None
-    planes: dict[str, Label] | None = None
+    """The unit of speeds that are bare numbers. By default it is judged from their size."""
+    roles: dict[str, DeviceRole] | None = None
+    """Roles by name, range or pattern, as for `pods`, `rails` and `planes`. The last match wins."""
+    pods: dict[str, GroupNumber] | None = None
+    rails: dict[str, GroupNumber] | None = None
+    planes: dict[str, GroupNumber] | None = None
     devices: str | None = None
     """A table with a row for each device, and columns for its name and its role or type."""
     columns: tuple[str, str, str, str] | None = None

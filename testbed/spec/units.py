@@ -27,7 +27,9 @@ def _number_and_unit(value: object) -> re.Match[str] | None:
 
 @dataclass(frozen=True)
 class Dimension:
-    """One kind of quantity. `units` are printed, largest last; `spellings` are also read."""
+    """One kind of quantity. `units` are for printing, largest last. `spellings` are other ways to
+    write each unit, which are only read.
+    """
 
     name: str
     example: str
@@ -91,7 +93,7 @@ class _Time(Dimension):
         return format_duration(amount, "setting")
 
 
-def _prefixed(prefix: str) -> str:
+def _rate_spellings(prefix: str) -> str:
     return " ".join(
         prefix + ending for ending in ("", "b", "bps", "b/s", "bit/s", "bits", "bits/s")
     )
@@ -114,7 +116,12 @@ RATE = Dimension(
     "rate",
     "20Mbit",
     {"bit": 1, "kbit": 10**3, "Mbit": 10**6, "Gbit": 10**9},
-    {"bit": _prefixed(""), "kbit": _prefixed("k"), "Mbit": _prefixed("m"), "Gbit": _prefixed("g")},
+    {
+        "bit": _rate_spellings(""),
+        "kbit": _rate_spellings("k"),
+        "Mbit": _rate_spellings("m"),
+        "Gbit": _rate_spellings("g"),
+    },
     case_sensitive={  # a capital B is bytes
         prefix + ending: 8 * scale
         for prefix, scale in {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9}.items()

@@ -1,4 +1,4 @@
-"""What a program may give wherever a person would write YAML."""
+"""Converts the Python API's arguments into the text and paths that the loaders take."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ def as_reference(written: Written) -> str | Path:
 
 
 def as_settings(changes: Mapping[str, Any] | None) -> list[str]:
-    """As for `--set`. Text is read as YAML, so `"20Mbit"` and `"[a, b]"` both work."""
+    """Settings as for `--set`. Text is read as YAML, so `"20Mbit"` and `"[a, b]"` both work."""
     return [f"{key}={as_reference(value)}" for key, value in (changes or {}).items()]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from testbed.errors import InputError
 from testbed.fabric.physical import Queueing
-from testbed.faults.actions import overlay
+from testbed.faults.actions import effective_queueing
 from testbed.spec.campaign import Campaign
 from testbed.spec.load import load_campaign
 
@@ -53,11 +53,14 @@ def test_the_topology_sets_the_switches_queues_and_a_hosts_only_by_name(plan_of)
     assert plan_of().fabric.physical.queues == {}
 
 
-def test_a_fault_replaces_the_standing_setting_and_of_several_the_lowest_holds():
+def test_a_fault_replaces_the_topologys_setting_and_the_lowest_of_several_wins():
     standing, deep, off = Queueing(100, 50), Queueing(depth=900), Queueing(ecn="off")
-    assert overlay(standing, []) == standing
-    assert overlay(standing, [deep, off]) == (900, "off")
-    assert overlay(standing, [deep, off, Queueing(300, 70), Queueing(ecn=80)]) == (300, 70)
+    assert effective_queueing(standing, []) == standing
+    assert effective_queueing(standing, [deep, off]) == (900, "off")
+    assert effective_queueing(standing, [deep, off, Queueing(300, 70), Queueing(ecn=80)]) == (
+        300,
+        70,
+    )
 
 
 @pytest.mark.parametrize("name", ["placement", "queues"])

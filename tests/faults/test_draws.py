@@ -17,7 +17,7 @@ def drawn(plan_of, faults):
     ]
 
 
-def test_each_seed_draws_one_fault_and_another_source_moves_none(plan_of):
+def test_each_seed_draws_one_fault_and_adding_an_entry_changes_no_draw(plan_of):
     faults = drawn(plan_of, SLOW)
     links, rates, modes, onsets = map(set, zip(*faults, strict=True))
     assert (len(faults), rates, modes, onsets) == (40, {10**6, 2 * 10**6}, {"tx"}, {10**9})

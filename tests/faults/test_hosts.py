@@ -1,4 +1,4 @@
-"""What the faults of accelerators come to in a schedule, and what is refused."""
+"""How faults in a host's accelerator are scheduled, and what is refused."""
 
 import pytest
 
@@ -49,7 +49,7 @@ def test_a_fault_that_cannot_be_carried_out_is_refused(plan_of, fault, says):
         plan_of(faults=f"{{at: 1s, {fault}}}", workload="{kind: train, hosts: 3}")
 
 
-def test_an_accelerator_holds_only_so_many_faults_at_once(plan_of):
+def test_more_than_32_faults_at_once_in_one_accelerator_are_refused(plan_of):
     with pytest.raises(InputError, match="32 faults at once in h0's accelerator"):
         plan_of(faults=[{"kind": "nan", "at": "1s", "node": "h0"}] * 33, **TRAIN)
     plan_of(faults="{kind: nan, at: 0s, node: h0, duration: 10ms, repeat: 40}", **TRAIN)
@@ -69,7 +69,7 @@ def test_a_shadow_and_a_cordon_set_a_spare_aside(plan_of, changes, checks, spare
     assert (training.checks, training.spares) == (checks, spares)
 
 
-@pytest.mark.parametrize("crowding", ["hosts: 4", "spares: 0"])
-def test_a_shadow_without_a_spare_is_refused(plan_of, crowding):
+@pytest.mark.parametrize("no_spare", ["hosts: 4", "spares: 0"])
+def test_a_shadow_without_a_spare_is_refused(plan_of, no_spare):
     with pytest.raises(InputError, match=r"shadow .*a spare"):
-        plan_of(workload=f"{{kind: train, checks: shadow, {crowding}}}")
+        plan_of(workload=f"{{kind: train, checks: shadow, {no_spare}}}")

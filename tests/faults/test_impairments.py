@@ -40,7 +40,7 @@ def fault(settings):
         ("ber, ber: 1e-4, over: 1s", "also give to"),
     ],
 )
-def test_a_senseless_impairment_is_refused_with_its_cause(plan_of, settings, says):
+def test_an_invalid_impairment_is_refused_with_its_cause(plan_of, settings, says):
     with pytest.raises(InputError) as raised:
         plan_of(faults=fault(settings))
     assert says in str(raised.value)
@@ -54,7 +54,7 @@ def test_a_senseless_impairment_is_refused_with_its_cause(plan_of, settings, say
         ("ports", '{"h0:rail0": {delay: 1ms}, "leaf0:swp1": {delay: 2ms}}', "another delay"),
     ],
 )
-def test_a_senseless_physical_layer_is_refused(plan_of, key, value, says):
+def test_an_invalid_physical_layer_is_refused(plan_of, key, value, says):
     with pytest.raises(InputError, match=says):
         plan_of(**{f"topology__{key}": value})
 
@@ -69,7 +69,7 @@ def test_a_link_that_loses_nothing_is_healthy_and_one_that_loses_all_is_dead(
     assert (loss.classify(S), loss.duration_ns) == (expected, None)
 
 
-def test_each_repeat_and_each_seed_loses_frames_of_its_own_and_each_detector_the_same(plan_of):
+def test_each_repeat_and_each_seed_loses_different_frames_and_each_detector_the_same(plan_of):
     repeated = fault("loss, ratio: 1%, duration: 1s, repeat: 2")
     plan = plan_of(faults=repeated, seeds="[1, 2]", detectors="[none, token]")
     assert len({loss.action for trial in plan.trials for loss in trial.schedule}) == 4
@@ -95,7 +95,7 @@ def test_a_long_delay_and_not_the_rate_sets_the_ideal_step(plan_of):
     assert plan_of(topology__delay="1ms").ideal_step_ns == plan_of().ideal_step_ns
 
 
-def test_bursts_on_one_link_lose_together_what_each_would_of_the_others_survivors():
+def test_bursts_on_one_link_lose_frames_independently_of_each_other():
     chains = [Bursts.covering(0.1, 4, 1), Bursts.covering(0.4, 10, 0.5)]
     fates = Fates(compose([Quality(loss=0.05), *(Quality(bursts=chain) for chain in chains)]))
     arrived = sum(len(fates.delays_ns(100)) for _ in range(200_000))
@@ -108,7 +108,7 @@ def test_bursts_keep_their_ratio_however_often_a_ramp_starts_them_afresh():
     assert sum(not fates.delays_ns(100) for fates in fresh) == pytest.approx(1000, rel=0.1)
 
 
-def test_the_slowest_rate_holds():
+def test_the_lowest_of_several_rates_applies():
     assert compose([Quality(rate_bps=5), Quality(), Quality(rate_bps=3)]).rate_bps == 3
 
 
@@ -122,7 +122,7 @@ def test_the_slowest_rate_holds():
         ({}, "bpf", ["bpf", "relay", "bpf"]),
     ],
 )
-def test_netem_is_chosen_wherever_it_serves(lacks, wanted, expected):
+def test_netem_is_chosen_wherever_it_can_apply_the_impairment(lacks, wanted, expected):
     chosen = mechanisms.choose(lacks, wanted)
     assert [chosen[kind] for kind in ("loss", "delay", "ber")] == expected
 
@@ -136,7 +136,7 @@ def test_netem_is_chosen_wherever_it_serves(lacks, wanted, expected):
         ({"topology__delay": "1ms", "topology__mtu": 1500}, NO_NETEM, "80,000 frames a second"),
     ],
 )
-def test_what_a_machine_cannot_apply_is_refused_and_a_better_one_takes_it(
+def test_an_impairment_is_refused_only_on_a_machine_that_lacks_its_mechanism(
     plan_of, settings, lacks, says
 ):
     plan = plan_of(**settings)

@@ -19,8 +19,8 @@ MIX = {"self-healing": 0.7, "disruptive": 0.2, "hard": 0.1}
 SEEDS = st.integers(0, 2**63 - 1)
 
 
-def schedule(*sources, seed=1, seconds=60):
-    return Scheduler(FABRIC, seconds * S, stall_limit_ns=3 * S).schedule(sources, seed)
+def schedule(*entries, seed=1, seconds=60):
+    return Scheduler(FABRIC, seconds * S, stall_limit_ns=3 * S).schedule(entries, seed)
 
 
 def test_each_repeat_is_a_fault_of_its_own_numbered_in_order_of_onset():
@@ -36,9 +36,9 @@ def test_each_repeat_is_a_fault_of_its_own_numbered_in_order_of_onset():
 
 @given(SEEDS)
 def test_the_same_seed_gives_the_same_schedule_and_another_gives_another(seed):
-    source = Random(rate="1/s", mix=MIX)
-    assert schedule(source, seed=seed) == schedule(source, seed=seed)
-    assert schedule(source, seed=seed) != schedule(source, seed=seed + 1)
+    entry = Random(rate="1/s", mix=MIX)
+    assert schedule(entry, seed=seed) == schedule(entry, seed=seed)
+    assert schedule(entry, seed=seed) != schedule(entry, seed=seed + 1)
 
 
 def test_a_seeds_schedule_is_the_same_in_every_release():
@@ -51,12 +51,12 @@ def test_a_seeds_schedule_is_the_same_in_every_release():
 
 
 @given(SEEDS, st.sampled_from([{}, {"mode": "silent"}, {"links": "fabric"}]))
-def test_adding_a_source_leaves_the_others_faults_unchanged(seed, difference):
-    def unnumbered(*sources):
-        return {replace(fault, id=0) for fault in schedule(*sources, seed=seed)}
+def test_adding_an_entry_leaves_the_others_faults_unchanged(seed, difference):
+    def unnumbered(*entries):
+        return {replace(fault, id=0) for fault in schedule(*entries, seed=seed)}
 
-    source = Random(rate="1/s")
-    assert unnumbered(source) < unnumbered(Random(rate="1/s", **difference), source)
+    entry = Random(rate="1/s")
+    assert unnumbered(entry) < unnumbered(Random(rate="1/s", **difference), entry)
 
 
 def test_arrivals_keep_their_rate_mix_links_and_lengths():

@@ -138,7 +138,7 @@ def test_bad_input_is_refused_with_file_line_and_cause(write, old, new, line, sa
     ],
     ids=lambda value: repr(value[:20]),
 )
-def test_what_is_no_campaign_is_refused(write, content, says):
+def test_a_file_that_is_not_a_campaign_is_refused(write, content, says):
     assert says in refusal(write(content))
 
 
@@ -244,7 +244,7 @@ def schema():
 
 @pytest.mark.parametrize("entry", library.entries().values(), ids=lambda entry: entry.name)
 def test_every_library_file_plans_and_meets_the_schema(entry, schema):
-    key = {"topologies": "topology", "workloads": "workload", "faults": "faults"}.get(entry.shelf)
+    key = {"topologies": "topology", "workloads": "workload", "faults": "faults"}.get(entry.section)
     content = yaml.safe_load(entry.path.read_text())
     if key:
         base = "atomic-transfer" if entry.name == "ledger" else "production"
@@ -262,6 +262,6 @@ def test_the_schema_refuses_what_the_loader_does(change, schema):
         schema.validate(yaml.safe_load(CAMPAIGN) | change)
 
 
-def test_a_topology_is_a_name_a_word_a_file_or_itself(write):
+def test_a_topology_loads_alike_from_a_name_a_bare_word_a_file_or_inline_yaml(write):
     forms = ["rail-4x4", "rail", "{kind: rail}", str(write("kind: rail", "t.yaml"))]
     assert len({load_topology(form) for form in forms}) == 1

@@ -23,7 +23,7 @@ from testbed.faults.kind import Context, Length
 from testbed.faults.quality import Quality
 from testbed.faults.targets import named_port
 from testbed.faults.traits import Traits
-from testbed.faults.wear import Cause, Decline, wear
+from testbed.faults.wear import Cause, WearLevel, wear
 from testbed.spec import limits
 from testbed.spec.model import Count, Number, written
 from testbed.spec.units import MS, RATE, US, Rate, S
@@ -32,14 +32,14 @@ from testbed.spec.units import MS, RATE, US, Rate, S
 BitErrorRate = Annotated[
     Number, Field(gt=0, le=0.5), WithJsonSchema({"type": ["number", "string"], "examples": [1e-4]})
 ]
-Stage = Literal["clean", "corrected", "lossy", "hopeless", "dead"]
-"""A `hopeless` link keeps its lock, but loses practically every frame."""
+Stage = Literal["clean", "corrected", "lossy", "total-loss", "dead"]
+"""A `total-loss` link keeps its lock, but loses practically every frame."""
 
 _CLEAN_BER = 1e-7
 _NEGLIGIBLE_LOSS = 1e-8  # of full frames
-_HOPELESS_LOSS, _SHORTEST_FRAME_BYTES = 1 - 1e-6, 64
+_TOTAL_LOSS, _SHORTEST_FRAME_BYTES = 1 - 1e-6, 64
 _DEAD_LOCK_LOSSES_PER_S = 1000
-_MOST_STEPS, _SHORTEST_STEP_NS = 500, 10 * MS
+_MAX_STEPS, _SHORTEST_STEP_NS = 500, 10 * MS
 
 
 class Ber(Impairment):
@@ -127,11 +127,11 @@ class _Ramp:
             never_ends = entry.duration is None and run[-1].to_ns == end_ns
             duration_ns = None if never_ends else run[-1].to_ns - run[0].from_ns
             outage = Fault(entry.kind, entry.link, "carrier", run[0].from_ns, duration_ns)
-            worn = replace(outage, decline=self._module_wear(run))
+            worn = replace(outage, wear_levels=self._module_wear(run))
             match stage:
                 case "clean" | "corrected":
                     yield replace(worn, mode=stage, action=Harmless())
-                case "lossy" | "hopeless":
+                case "lossy" | "total-loss":
                     yield replace(worn, mode=entry.direction, action=self._frame_loss(run))
                     yield from self._flaps(outage, run, trial_ns)
                 case "dead":
@@ -142,7 +142,7 @@ class _Ramp:
     def _steps(self, at_ns: int, end_ns: int) -> Iterator[_Step]:
         first, last = self.entry.ber, self.entry.to or self.entry.ber
         over_ns = (self.entry.over or end_ns - at_ns) if first != last else 0
-        step_ns = max(_SHORTEST_STEP_NS, over_ns // _MOST_STEPS)
+        step_ns = max(_SHORTEST_STEP_NS, over_ns // _MAX_STEPS)
         ramp_end_ns = min(at_ns + over_ns, end_ns)
         for from_ns in range(at_ns, ramp_end_ns, step_ns):
             to_ns = min(from_ns + step_ns, ramp_end_ns)
@@ -159,14 +159,14 @@ class _Ramp:
             stage = "clean" if ber < _CLEAN_BER else "corrected"
         elif per_s > _DEAD_LOCK_LOSSES_PER_S:
             stage = "dead"
-        elif fec.frame_loss(loss, _SHORTEST_FRAME_BYTES) > _HOPELESS_LOSS:
-            stage = "hopeless"
+        elif fec.frame_loss(loss, _SHORTEST_FRAME_BYTES) > _TOTAL_LOSS:
+            stage = "total-loss"
         return _Step(from_ns, to_ns, ber, stage, loss, per_s)
 
-    def _module_wear(self, run: list[_Step]) -> tuple[Decline, ...]:
+    def _module_wear(self, run: list[_Step]) -> tuple[WearLevel, ...]:
         entry, onset_ns = self.entry, run[0].from_ns
         return tuple(
-            Decline(
+            WearLevel(
                 step.from_ns - onset_ns,
                 *wear(entry.cause, entry.lane, entry.direction, step.ber, entry.line_rate),
             )
@@ -178,7 +178,7 @@ class _Ramp:
             quality = Quality(codeword_loss=step.codeword_loss, seed=self.stream.getrandbits(64))
             return Level(step.from_ns - run[0].from_ns, quality)
 
-        action = Fatal if run[0].stage == "hopeless" else Impair
+        action = Fatal if run[0].stage == "total-loss" else Impair
         return action(tuple(map(level, run)))
 
     def _flaps(self, outage: Fault, run: list[_Step], trial_ns: int) -> Iterator[Fault]:

@@ -9,13 +9,13 @@ from testbed.errors import FieldError
 from testbed.fabric.graph import Fabric
 from testbed.faults.actions import CpuLoad
 from testbed.faults.families import Family
-from testbed.faults.fault import Fault, changes
+from testbed.faults.fault import Fault, starts_and_ends
 from testbed.faults.kind import Context, TimedFault
 from testbed.faults.traits import Traits
 from testbed.spec import limits
 from testbed.spec.model import Count
 
-_USUAL_CORES = 8  # what "all" counts as towards the limit, so that a plan holds on any machine
+_ASSUMED_CORES = 8  # what "all" counts as towards the limit, so that a plan holds on any machine
 
 
 class Cpu(TimedFault):
@@ -37,7 +37,7 @@ class Cpu(TimedFault):
     @staticmethod
     def check_together(faults: Sequence[Fault], fabric: Fabric) -> None:
         loops = 0
-        for step, fault in changes(it for it in faults if isinstance(it.action, CpuLoad)):
-            loops += step * (cast(CpuLoad, fault.action).cores or _USUAL_CORES)
+        for step, fault in starts_and_ends(it for it in faults if isinstance(it.action, CpuLoad)):
+            loops += step * (cast(CpuLoad, fault.action).cores or _ASSUMED_CORES)
             if loops > limits.BUSY_CORES:
                 raise FieldError(f"past the limit of {limits.BUSY_CORES} busy loops at once")

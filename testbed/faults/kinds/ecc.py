@@ -10,13 +10,13 @@ from testbed.faults.traits import Traits
 from testbed.spec.model import written
 from testbed.spec.units import FREQUENCY, PerDay
 
-_MOST_ERRORS = "1000000/s"
+_MAX_RATE = "1000000/s"
 _DAY_S = 24 * 3600
 
 
 def _check_rate(per_day: float) -> float:
-    if per_day > FREQUENCY.parse(_MOST_ERRORS):
-        raise ValueError(f"past the limit of {_MOST_ERRORS}")
+    if per_day > FREQUENCY.parse(_MAX_RATE):
+        raise ValueError(f"past the limit of {_MAX_RATE}")
     return above_zero(per_day)
 
 

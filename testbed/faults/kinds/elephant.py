@@ -6,7 +6,7 @@ from pydantic import Field
 
 from testbed.fabric.graph import Fabric
 from testbed.fabric.placement import check_host
-from testbed.faults.background import FLOW_TRAITS, BackgroundFlows
+from testbed.faults.background_flows import FLOW_TRAITS, BackgroundFlows
 
 
 class Elephant(BackgroundFlows):

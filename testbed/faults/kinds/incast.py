@@ -7,7 +7,7 @@ from pydantic import Field
 from testbed.fabric.graph import Fabric
 from testbed.fabric.placement import check_hosts
 from testbed.faults.actions import Burst
-from testbed.faults.background import FLOW_TRAITS, BackgroundFlows
+from testbed.faults.background_flows import FLOW_TRAITS, BackgroundFlows
 from testbed.spec import limits
 from testbed.spec.model import written
 from testbed.spec.units import MS, SIZE, TIME, Duration, Size

@@ -13,7 +13,7 @@ from testbed.faults.fault import Fault
 from testbed.faults.kind import Context, DirectedFault
 from testbed.faults.targets import named_port
 from testbed.faults.traits import Traits
-from testbed.spec.physical import Depth, Threshold
+from testbed.spec.physical import EcnThreshold, QueueDepth
 
 
 class Queue(DirectedFault):
@@ -25,9 +25,9 @@ class Queue(DirectedFault):
     """
 
     kind: Literal["queue"] = "queue"
-    depth: Depth | None = None
+    depth: QueueDepth | None = None
     """The bytes that the port holds for sending: at least one full frame."""
-    ecn: Threshold | None = None
+    ecn: EcnThreshold | None = None
     """A frame is marked if it leaves more than this behind it in the queue: 1KiB to 8MiB, or
     `off`. A threshold at or over the depth marks nothing. Marking needs root."""
 

@@ -8,7 +8,7 @@ from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric, Link
 from testbed.faults import actions
 from testbed.faults.families import Family
-from testbed.faults.fault import Fault, changes
+from testbed.faults.fault import Fault, starts_and_ends
 from testbed.faults.kind import Context, Links, TimedFault
 from testbed.faults.targets import link_names
 from testbed.faults.traits import Traits
@@ -43,7 +43,9 @@ class Saturate(TimedFault):
     @staticmethod
     def check_together(faults: Sequence[Fault], fabric: Fabric) -> None:
         filled = Counter[Link]()
-        for step, fault in changes(it for it in faults if isinstance(it.action, actions.Saturate)):
+        for step, fault in starts_and_ends(
+            it for it in faults if isinstance(it.action, actions.Saturate)
+        ):
             filled.update({port.link: step for port in fault.ports(fabric)})
             _check_frame_rate(+filled, fabric)
 

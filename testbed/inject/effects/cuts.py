@@ -32,13 +32,13 @@ class Cuts(Effect):
         self._power.prepare(fault)
 
     def start(self, fault: Fault) -> None:
-        onset_ns, darkened = time.monotonic_ns(), self._darkened(fault)
-        waiting = {port.link for port in darkened}
+        onset_ns, ports_without_signal = time.monotonic_ns(), self._darkened(fault)
+        waiting = {port.link for port in ports_without_signal}
         for cable, side in self._cables_of(fault):
             mode = "silent" if cable.link in waiting else fault.mode or "carrier"
             cable.cut(fault.id, Cut(mode, side))
         self._impairments.cut(fault)
-        for port in darkened:
+        for port in ports_without_signal:
             self._dark[port].add(fault.id)
             if port not in self._debounce_ns:
                 self._drop_carrier(port)
@@ -48,9 +48,9 @@ class Cuts(Effect):
         self._power.start(fault)
 
     def end(self, fault: Fault) -> None:
-        for port in (darkened := self._darkened(fault)):
+        for port in (ports_without_signal := self._darkened(fault)):
             self._dark[port].discard(fault.id)
-        lit = [port for port in darkened if not self._dark[port]]
+        lit = [port for port in ports_without_signal if not self._dark[port]]
         for port in lit:
             self._timers.cancel(port)
         for cable, _ in self._cables_of(fault):
@@ -70,7 +70,11 @@ class Cuts(Effect):
 
     def _darkened(self, fault: Fault) -> list[Port]:
         """The ports that the fault leaves without a signal, on links that debounce."""
-        return [port for port in fault.darkened(self._fabric) if port.link in self._debounced]
+        return [
+            port
+            for port in fault.ports_without_signal(self._fabric)
+            if port.link in self._debounced
+        ]
 
     def _cables_of(self, fault: Fault) -> list[tuple[Cable, int]]:
         return [(self._cables[port.link], port.side) for port in fault.ports(self._fabric)]

@@ -11,7 +11,7 @@ from testbed.dataplane.cable import CableEnd
 from testbed.errors import MachineError
 from testbed.fabric.graph import Link, Port
 from testbed.fabric.physical import Queueing
-from testbed.faults.actions import SetQueue, overlay, senders
+from testbed.faults.actions import SetQueue, effective_queueing, senders
 from testbed.faults.fault import Fault
 from testbed.inject.effects import Effect, Effects
 from testbed.linux import attach, port_state
@@ -92,7 +92,7 @@ class Queues(Effect):
     def _wanted(self, port: Port) -> tuple[int, int | None]:
         """The queue's depth, and its ECN threshold if a queue of that depth can reach it."""
         standing = self._fabric.physical.queues.get(port, Queueing())
-        depth, ecn = overlay(standing, self._active[port].values())
+        depth, ecn = effective_queueing(standing, self._active[port].values())
         depth = depth or self._cables[port.link].usual_depth_bytes
         return depth, ecn if isinstance(ecn, int) and ecn < depth else None
 

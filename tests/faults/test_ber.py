@@ -10,9 +10,9 @@ from testbed.spec.topology import Rail
 from testbed.spec.units import MS, S
 
 
-def schedule(seconds=100, seed=1, training="0s", **source):
+def schedule(seconds=100, seed=1, training="0s", **settings):
     scheduler = Scheduler(generate(Rail(training=training)), seconds * S, 3 * S)
-    return scheduler.schedule([Ber(**{"at": "0s", "link": "h0:rail0"} | source)], seed)
+    return scheduler.schedule([Ber(**{"at": "0s", "link": "h0:rail0"} | settings)], seed)
 
 
 def stages(faults):
@@ -66,7 +66,7 @@ def test_a_constant_rate_is_one_stage(settings, stage):
     assert [(f.classify(3 * S), f.mode) for f in schedule(**settings)] == [stage]
 
 
-def test_lock_is_lost_at_the_models_rate_and_only_while_there_is_one_to_lose():
+def test_lock_is_lost_at_the_models_rate_and_only_while_the_link_has_lock():
     _, *flaps = schedule(seconds=1000, ber=1.3e-3, training="150ms")
     per_s = 400e9 / 5120 * fec.codeword_loss(1.3e-3) ** 3
     assert len(flaps) == pytest.approx(1000 / (1 / per_s + 0.2), rel=0.1)

@@ -1,6 +1,6 @@
-"""Spells a campaign's shorthand out: library names, paths, bare words, one item for a list.
+"""Expands a campaign's shorthand: library names, paths, bare words, and one item for a list.
 
-Each spelled-out value keeps its own origin, so an error in an included file names that file.
+Each expanded value keeps its own origin, so an error in an included file names that file.
 """
 
 import os
@@ -11,7 +11,7 @@ from testbed.errors import did_you_mean, quote
 from testbed.faults.registry import fault_kinds
 from testbed.spec import cabling, document, library, limits
 from testbed.spec.document import Node
-from testbed.spec.library import Shelf
+from testbed.spec.library import Section
 from testbed.spec.topology import Topology
 from testbed.spec.workload import Workload
 
@@ -22,20 +22,20 @@ def kinds(union: Any) -> list[str]:
     return [kind for model in models for kind in get_args(model.model_fields["kind"].annotation)]
 
 
-BARE_WORDS: dict[Shelf, list[str]] = {
+BARE_WORDS: dict[Section, list[str]] = {
     "campaigns": [],
     "topologies": kinds(Topology),
     "workloads": kinds(Workload),
     "faults": list(fault_kinds()),
 }
-LISTS = ("detectors", "responses", "seeds", "capture", "remedies", "expect")
+LIST_KEYS = ("detectors", "responses", "seeds", "capture", "remedies", "expect")
 
 
 def expand_campaign(root: Node) -> None:
     """Expand in place. Expanding twice changes nothing."""
     if not isinstance(fields := root.value, dict):
         raise root.origin.error("a campaign is a mapping, with keys such as topology and faults")
-    for key in fields.keys() & LISTS:
+    for key in fields.keys() & LIST_KEYS:
         fields[key] = Node(_as_list(fields[key]), fields[key].origin)
     if node := fields.get("remedies"):
         node.value = [item for item in _as_list(node) if item.value != "none"]
@@ -44,11 +44,11 @@ def expand_campaign(root: Node) -> None:
             values.value = _as_list(values)
     if node := fields.get("topology"):
         fields["topology"] = expand_topology(node)
-    # The default is spelled out too, so that `--set` can reach into it.
+    # The default is expanded too, so that `--set` can reach into it.
     fields["workload"] = expand(fields.get("workload", Node("allreduce", root.origin)), "workloads")
     if node := fields.get("detectors"):
         node.value = [_bare_word(item) for item in _as_list(node)]
-    _find_folder(fields["workload"])
+    _set_command_folder(fields["workload"])
     includes = _FaultIncludes()
     if node := fields.get("faults"):
         node.value = includes.expand(node)
@@ -58,46 +58,48 @@ def expand_campaign(root: Node) -> None:
 
 
 def expand_topology(node: Node) -> Node:
-    if kind := foreign_kind(node):
+    if kind := importer_kind(node):
         node = Node({"kind": Node(kind, node.origin), "file": node}, node.origin)
     return _with_full_path(_with_full_path(expand(node, "topologies"), "file"), "devices")
 
 
-def foreign_kind(node: Node) -> str | None:
-    """The kind of topology that reads it, if `node` is the path of another tool's file."""
+def importer_kind(node: Node) -> str | None:
+    """If `node` is the path of another tool's file, the kind of topology that imports it."""
     name = node.value
     if not isinstance(name, str) or name in (*BARE_WORDS["topologies"], *library.entries()):
         return None
     if name.endswith(".py"):
         return "mininet"
     path = node.origin.folder / os.path.expanduser(name)  # noqa: PTH111
-    return "import" if cabling.is_foreign(path) else None
+    return "import" if cabling.is_cabling_file(path) else None
 
 
 def expand_faults(node: Node) -> list[Node]:
     return _FaultIncludes().expand(node)
 
 
-def expand(node: Node, shelf: Shelf) -> Node:
-    """What `node` stands for: a library entry, a bare word, a file, or else itself."""
+def expand(node: Node, section: Section) -> Node:
+    """The library entry, bare word or file that `node` names. Any other node is left as it is."""
     if not isinstance(name := node.value, str):
         return node
-    if name in BARE_WORDS[shelf]:
+    if name in BARE_WORDS[section]:
         return _bare_word(node)
-    shelved = library.entries(shelf)
-    if name in shelved:
-        return document.read(shelved[name].path)
+    in_library = library.entries(section)
+    if name in in_library:
+        return document.read(in_library[name].path)
     path = node.origin.folder / os.path.expanduser(name)  # noqa: PTH111 - Path's version raises
     if os.path.exists(path):  # noqa: PTH110 - Path's version raises on an overlong name
         return document.read(path)
     if Path(name).suffix or os.sep in name:
         raise node.origin.error(f"there is no file {quote(path)}")
-    hint = did_you_mean(name, [*shelved, *BARE_WORDS[shelf]])
-    raise node.origin.error(f"{quote(name)} is neither a file nor in the library's {shelf}; {hint}")
+    hint = did_you_mean(name, [*in_library, *BARE_WORDS[section]])
+    raise node.origin.error(
+        f"{quote(name)} is neither a file nor in the library's {section}; {hint}"
+    )
 
 
 class _FaultIncludes:
-    """A list of faults may name other lists. This flattens them, within bounds."""
+    """Flattens a list of faults that includes other lists, with limits on depth and size."""
 
     def __init__(self) -> None:
         self._items = 0
@@ -118,14 +120,14 @@ class _FaultIncludes:
 
 
 def _with_full_path(node: Node, key: str) -> Node:
-    """A path is found from the file that names it."""
+    """Make the path under `key` absolute. It is relative to the file in which it was written."""
     if (path := node.child(key)) and isinstance(path.value, str):
         path.value = str((path.origin.folder / os.path.expanduser(path.value)).absolute())  # noqa: PTH111
     return node
 
 
-def _find_folder(workload: Node) -> None:
-    """A command runs beside the file that gives it, unless it says where."""
+def _set_command_folder(workload: Node) -> None:
+    """A command's working directory defaults to the folder of the file that gives the command."""
     if isinstance(workload.value, dict) and (run := workload.child("run")):
         workload.value.setdefault("folder", Node(".", run.origin))
         _with_full_path(workload, "folder")

@@ -1,4 +1,4 @@
-"""What each fault beyond one link comes to in a schedule, and what is refused."""
+"""How forwarding faults and faults on several links are scheduled, and what is refused."""
 
 import pytest
 
@@ -18,7 +18,7 @@ from testbed.errors import InputError
         ),
     ],
 )
-def test_links_that_share_a_fate_are_one_fault(plan_of, fault, links):
+def test_links_that_fail_together_are_one_fault(plan_of, fault, links):
     plan = plan_of(faults=f"{{at: 1s, {fault}}}")
     (only,) = plan.trials[0].schedule
     assert [port.link.name for port in only.ports(plan.fabric)] == links
