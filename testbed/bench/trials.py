@@ -17,7 +17,7 @@ from testbed.bench.contenders import FABRICS, Contender, Written
 from testbed.bench.reruns import Reruns
 from testbed.campaign.plan import Plan, make_plan
 from testbed.campaign.trial import run_trial
-from testbed.detect.configure import SCHEDULING_NS
+from testbed.detect.kinds.base import SCHEDULING_NS
 from testbed.errors import MachineError
 from testbed.spec.load import load_campaign
 from testbed.spec.units import MS, US, S

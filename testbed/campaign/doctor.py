@@ -11,6 +11,7 @@ from typing import get_args
 from testbed.campaign.plan import Plan
 from testbed.dataplane import ecn
 from testbed.dataplane.backends import NETNS, BackendChoice, selection
+from testbed.detect.machine import Suite
 from testbed.errors import MachineError, did_you_mean, quote
 from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
@@ -56,7 +57,7 @@ def examine() -> list[Check]:
     for engine in get_args(Engine):
         lack = engines.missing(engine)
         checks.append(Check(f"engine {engine}", lack is None, lack or "ready"))
-    for suite in ("frr", "bird"):
+    for suite in get_args(Suite):
         lack = installed.missing(suite)
         checks.append(Check(f"daemons {suite}", lack is None, lack or installed.version(suite)))
     for choice in (BackendChoice("mininet"), BackendChoice("docker")):
@@ -97,8 +98,8 @@ def require_detectors(plan: Plan) -> None:
     if in_kernel and (lack := programs.unavailable()):
         raise MachineError(f"the kernel runtime cannot run: {lack}; or set runtime: user")
     for name, detector in plan.detectors.items():
-        if detector.peer and (lack := installed.missing(detector.peer.suite)):
-            raise MachineError(f"{quote(name)} needs {detector.peer.suite.upper()}, but {lack}")
+        if detector.daemons and (lack := installed.missing(detector.daemons.suite)):
+            raise MachineError(f"{quote(name)} needs {detector.daemons.suite.upper()}, but {lack}")
 
 
 def _try_a_lab(backend: BackendChoice = NETNS) -> tuple[Mechanisms, mechanisms.Lacks]:

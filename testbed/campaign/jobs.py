@@ -12,6 +12,7 @@ from testbed.fabric.routes import Router
 from testbed.jobs.settings import JobSettings, Training, UsersProgram
 from testbed.spec import limits
 from testbed.spec.command import Command
+from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.training import Train
 from testbed.spec.units import MS, SIZE, TIME, S
 from testbed.spec.workload import Job, Shared, Workload
@@ -30,7 +31,7 @@ class PlacedJob:
 
     def under(self, response: str, seed: int = 0) -> JobSettings:
         """Open MPI binds no bucket to a rail, and a user's program does its own dividing."""
-        steered = response == "failover" and self.settings.engine in ("ring", "gloo")
+        steered = RESPONSE_KINDS[response].steers_ranks and self.settings.engine in ("ring", "gloo")
         return replace(self.settings, steered=steered, seed=seed)
 
     @property

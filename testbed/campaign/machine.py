@@ -35,7 +35,7 @@ def describe() -> dict[str, Any]:
 def detector(called: str, plan: Plan) -> dict[str, Any]:
     chosen = plan.detectors[called]
     described = {**chosen.mechanisms, "bound_ms": chosen.bound_ns / 1e6}
-    return described | (_daemons(chosen.peer, plan) if chosen.peer else {})
+    return described | (_daemons(chosen.daemons, plan) if chosen.daemons else {})
 
 
 def _daemons(peer: RealPeer, plan: Plan) -> dict[str, Any]:

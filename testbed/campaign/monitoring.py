@@ -7,6 +7,7 @@ from testbed.journal.telemetry import Policy
 from testbed.monitor.collector import CollectorSettings
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
+from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.units import MS, TIME, S
 
 COLLECTOR = "testbed.monitor.collector"
@@ -57,7 +58,8 @@ def _check_drain(campaign: Campaign) -> None:
         raise FieldError("give either disable or route-around")
     if not campaign.telemetry.optics:
         raise FieldError("this acts on the optics rules, so it needs telemetry with optics")
-    if "none" in campaign.responses:
-        raise FieldError("under the response none, no route would move; leave that one out")
-    if any(getattr(detector, "owns_routes", False) for detector in campaign.detectors):
+    for name in campaign.responses:
+        if not RESPONSE_KINDS[name].moves_routes:
+            raise FieldError(f"under the response {name}, no route would move; leave that one out")
+    if any(detector.installs_routes for detector in campaign.detectors):
         raise FieldError("with owns_routes the routes are BGP's, and this cannot move them")

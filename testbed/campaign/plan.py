@@ -6,9 +6,8 @@ from itertools import product
 
 from testbed.campaign import monitoring
 from testbed.campaign.jobs import PlacedJob, align_for, check_remedies, place_jobs
-from testbed.detect.configure import Setting, configure
-from testbed.detect.gossip import MOST_PATHS
-from testbed.detect.machine import Detector, ProbeMesh
+from testbed.detect.kinds.base import Deployment
+from testbed.detect.machine import Detector
 from testbed.errors import FieldError, at_field
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
@@ -16,11 +15,11 @@ from testbed.fabric.reach import check_runnable
 from testbed.faults.schedule import Schedule, Scheduler
 from testbed.jobs.ledger.courier import FRAME_BYTES
 from testbed.node.kernel import programs
-from testbed.node.probe.chart import chart
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
 from testbed.spec.command import Command
 from testbed.spec.load import CampaignFile
+from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.sweep import Point
 from testbed.spec.units import TIME, S
 from testbed.spec.workload import Ledger
@@ -100,9 +99,10 @@ def make_plan(
             jobs = place_jobs(campaign.workload, fabric, campaign.remedies)
             if isinstance(campaign.workload, Ledger):
                 _check_ledger(campaign.workload, fabric)
-        if "detour" in campaign.responses and links > limits.DETOUR_LINKS:
-            message = f"{links:,} links are past the limit of {limits.DETOUR_LINKS} for detour"
-            raise FieldError(message, "responses", campaign.responses.index("detour"))
+        for index, response in enumerate(campaign.responses):
+            if (limit := RESPONSE_KINDS[response].max_links) and links > limit:
+                message = f"{links:,} links are past the limit of {limit} for {response}"
+                raise FieldError(message, "responses", index)
         schedules = _schedules(campaign, fabric, jobs)
         detectors = configure_detectors(campaign, fabric)
     cells = list(product(schedules, campaign.responses, detectors))
@@ -115,13 +115,11 @@ def make_plan(
 
 def configure_detectors(campaign: Campaign, fabric: Fabric) -> dict[str, Detector]:
     """For this machine, which decides the runtime of those that do not name one."""
-    delayed = len(fabric.physical.delay_ns)
-    setting = Setting(len(fabric.links), fabric.round_trip_ns, programs.unavailable(), delayed)
+    deployment = Deployment(fabric, campaign.responses, programs.unavailable())
     detectors = {}
     for index, written in enumerate(campaign.detectors):
         with at_field("detectors", index):
-            detectors[written.name] = configure(written, setting)
-            _check_detector(detectors[written.name], campaign, fabric)
+            detectors[written.name] = written.configure(deployment)
     return detectors
 
 
@@ -150,18 +148,6 @@ def _check_ledger(ledger: Ledger, fabric: Fabric) -> None:
     least_ns = 2 * 4 * 8 * FRAME_BYTES * S // min(link.rate_bps for link in fabric.links)
     if ledger.round < least_ns:
         raise FieldError(f"these link rates need at least {TIME.show(least_ns)}", "round")
-
-
-def _check_detector(detector: Detector, campaign: Campaign, fabric: Fabric) -> None:
-    arriving = chart(fabric).arriving.values() if isinstance(detector.start, ProbeMesh) else ()
-    if (paths := max(map(len, arriving), default=0)) > MOST_PATHS:
-        raise FieldError(f"{paths} paths to one host are past probe's limit of {MOST_PATHS}")
-    if detector.peer and (nodes := len(fabric.nodes)) > limits.DAEMON_NODES:
-        raise FieldError(f"daemons on {nodes} nodes are past the limit of {limits.DAEMON_NODES}")
-    if detector.owns_routes and campaign.responses != ("reroute",):
-        raise FieldError("BGP then does the rerouting, so set responses: reroute", "owns_routes")
-    if detector.owns_routes and fabric.is_mesh:
-        raise FieldError("this needs a fabric of switches, and not a mesh", "owns_routes")
 
 
 def _schedules(

@@ -14,6 +14,7 @@ import click
 from testbed.cli.metrics import metrics_option
 from testbed.cli.output import backend_option, count, image_option, warn_of_skipped
 from testbed.errors import InputError, printable, quote
+from testbed.spec.responses import RESPONSE_KINDS
 
 _WELCOME = """\
   testbed exec {host} -- ping {other}
@@ -28,7 +29,7 @@ These work from your other terminals too. Leaving this shell ends the lab."""
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND]")
 @click.option("--detector", default="none", show_default=True, help="As written in a campaign.")
 @click.option(
-    "--response", default="reroute", show_default=True, help="Or none, detour or failover."
+    "--response", default="reroute", show_default=True, help=f"One of {', '.join(RESPONSE_KINDS)}."
 )
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="As in hosts=8.")
 @metrics_option

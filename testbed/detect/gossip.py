@@ -10,7 +10,7 @@ from typing import NamedTuple
 from testbed.detect.wire import Layout, Protocol
 
 _WORDS = 5
-MOST_PATHS = 64 * _WORDS
+MAX_PATHS = 64 * _WORDS
 """That end at one host."""
 
 _LAYOUT = Layout(Protocol.FAILED_PATHS, f"HI{_WORDS}Q")  # host, round, a bit for each path

@@ -1,53 +1,71 @@
-"""What a runtime needs from a detector: events go in, and frames and a verdict come out."""
+"""The interface between a detector and the runtime that runs it. Plugins are written against it.
+
+A `Machine` takes events, and gives back frames to send and a verdict. A `Detector` says how to
+start a detector on a node, and what the lab may expect of it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, assert_never, runtime_checkable
 
 from testbed.detect.policy import Policy
 
+RuntimeName = Literal["user", "kernel", "daemon"]
+RUNTIMES: dict[RuntimeName, str] = {
+    "user": "Python, with all nodes in one process. It needs no privileges.",
+    "kernel": "A tc-BPF program on each port. It needs root and Linux 5.15.",
+    "daemon": "The routing suite's own processes on every node. `make daemons` unpacks them.",
+}
+"""What runs under each runtime, for the reference page."""
+
+Suite = Literal["frr", "bird"]
+
 
 class Machine(Protocol):
-    """One end of one link. The runtime sends what it returns, and reads `up` after each event."""
+    """A detector's state machine at one end of one link.
+
+    The runtime sends any payload that a method returns, and reads `up` after each event.
+    """
 
     @property
-    def up(self) -> bool: ...
+    def up(self) -> bool:
+        """This end's verdict on the link."""
 
     @property
     def due_ns(self) -> int | None:
-        """When it next wants `on_timer`. A call that comes early does no harm."""
+        """When the runtime should next call `on_timer`. An early call must do no harm."""
 
     def on_timer(self, now_ns: int) -> bytes | None: ...
 
     def on_frame(self, payload: bytes, now_ns: int) -> bytes | None:
-        """`payload` is anything at all that arrived. What is not understood is ignored."""
+        """`payload` can be any bytes at all. A machine ignores what it does not understand."""
 
     def on_carrier(self, present: bool, now_ns: int) -> None: ...
 
 
 @runtime_checkable
-class Identifying(Protocol):
-    """A machine whose frames name their sender."""
+class ChecksCabling(Protocol):
+    """A machine whose frames name their sender, so that it can notice a miswired cable."""
 
-    stranger: int | None
-    """The id of a port that it hears in place of its peer."""
+    wrong_peer: int | None
+    """The id of the port that this end hears, if the cabling plan puts another opposite."""
 
 
 Start = Callable[[int, Random], Machine]
-"""Makes the machine for the port with this id, which draws on this random stream."""
+"""Makes a port's machine for the user runtime, given the port's id and its random stream."""
 
 
 @dataclass(frozen=True)
 class InKernel:
-    """One of the kernel runtime's programs, and its settings."""
+    """Settings for the kernel runtime: which BPF program runs on each port, and how often."""
 
     program: str
     first_state: Callable[[int, Random], Sequence[int]]
-    """For the port with this id, the words of the program's own struct."""
+    """Gives the initial 32-bit words of the program's struct, from a port's id and stream."""
     interval_ns: int
     retry_ns: int | None
-    """The pause before an extra round for an end that is waiting, if it gets any."""
+    """The pause before an extra round for an end that has missed one. None for no extra rounds."""
 
 
 class Bfd(NamedTuple):
@@ -57,17 +75,18 @@ class Bfd(NamedTuple):
 
 @dataclass(frozen=True)
 class RealPeer:
-    """A routing suite's own daemons, and which sessions they run on every link."""
+    """Settings for a routing suite's own daemons: which sessions they run on every link."""
 
-    suite: Literal["frr", "bird"]
+    suite: Suite
     bfd: Bfd | None
     bgp_hold_s: int | None = None
+    """None if there are no BGP sessions."""
     owns_routes: bool = False
 
 
 @dataclass(frozen=True)
 class ProbeMesh:
-    """Probes from host to host, and not a machine on each port."""
+    """Settings for probes from host to host, which take the place of a machine on each port."""
 
     interval_ns: int
     misses: int
@@ -76,33 +95,46 @@ class ProbeMesh:
 
 @dataclass(frozen=True)
 class Detector:
-    """A detector with its settings worked out, ready to be started on any port."""
+    """A detector with its settings worked out for one fabric, ready to start on any node."""
 
     start: Start | InKernel | RealPeer | ProbeMesh
+    """What each node runs. Its type selects the runtime."""
     bound_ns: int
     """The stated worst case from a fault to the last end's verdict."""
     heeds_carrier: bool = True
+    """Whether the node tells the detector about changes of carrier."""
     policy: Callable[[], Policy] | None = None
+    """Makes a port's flap policy."""
     mechanisms: dict[str, str | int] = field(default_factory=dict)
-    """What was chosen for the user, for the manifest."""
+    """Settings that were chosen on the user's behalf, for the manifest."""
     starts_up: bool = False
-    """It takes a link to be up without hearing from the other end."""
+    """Whether a link counts as up before the other end has been heard."""
     interval_ns: int | None = None
     """The longest time between a machine's periodic frames, by which the lab tells whether it
     was short of CPU. If it is None, the longest wait that a machine asks for is used."""
 
     @property
+    def runtime(self) -> RuntimeName:
+        if callable(start := self.start):
+            return "user"
+        match start:
+            case ProbeMesh():
+                return "user"
+            case InKernel():
+                return "kernel"
+            case RealPeer():
+                return "daemon"
+            case _:
+                assert_never(start)
+
+    @property
     def in_kernel(self) -> bool:
-        return isinstance(self.start, InKernel)
+        return self.runtime == "kernel"
 
     @property
-    def runtime(self) -> str:
-        return "daemon" if self.peer else "kernel" if self.in_kernel else "user"
-
-    @property
-    def peer(self) -> RealPeer | None:
+    def daemons(self) -> RealPeer | None:
         return self.start if isinstance(self.start, RealPeer) else None
 
     @property
     def owns_routes(self) -> bool:
-        return self.peer is not None and self.peer.owns_routes
+        return self.daemons is not None and self.daemons.owns_routes

@@ -19,6 +19,7 @@ from testbed.fleet.inputs import Inputs
 from testbed.fleet.measured import OUTAGES, Measurements
 from testbed.fleet.remedies import Blow, Checkpointing, Remedy, blow
 from testbed.fleet.timeline import Slowing, play
+from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.training import Train
 from testbed.spec.units import TIME, S
 from testbed.spec.workload import Shared, Workload
@@ -77,7 +78,9 @@ class _Model:
     def __init__(self, job: Workload, response: str, seen: pd.DataFrame) -> None:
         lived = seen[seen["outcome"].isin(["unaffected", "absorbed"])]
         rescues = (
-            response != "none" and not lived.empty and (seen["detected"] == "yes").mean() > 0.5
+            RESPONSE_KINDS[response].moves_routes
+            and not lived.empty
+            and (seen["detected"] == "yes").mean() > 0.5
         )
         brief, ratios = lived[lived["class"] == "self-healing"], seen["degraded_ratio"].dropna()
         self._backoff = 1

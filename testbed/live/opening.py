@@ -58,7 +58,7 @@ def open_lab(
     reference = "rail" if isinstance(topology, Fabric) else as_reference(topology)
     file = load_lab(reference, str(as_reference(detector)), response, as_settings(settings))
     (written,), workload = file.campaign.detectors, file.campaign.workload
-    idle = written.kind == "none"  # its nodes would never learn anything, so need no agents
+    idle = not written.needs_agents
     most_links = limits.IDLE_LINKS if idle and metrics is None else limits.EMULATED_LINKS
     plan = make_plan(file, fabric, most_links)
     doctor.require_detectors(plan)

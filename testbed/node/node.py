@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import assert_never
 
 from testbed import journal
 from testbed.detect.machine import Detector, InKernel, ProbeMesh, RealPeer
@@ -95,14 +96,18 @@ class Node:
 
     def _runtime(self, site: Site, router: Router, seed: int) -> Runtime:
         name, start = self._name, self._detector.start
-        if isinstance(start, InKernel):
-            return KernelRuntime(site, name, start, seed, self)
-        if isinstance(start, RealPeer):
-            return PeerRuntime(site, router, name, start, self)
-        if isinstance(start, ProbeMesh):
-            return ProbeRuntime(site, name, start, self.ports, self)
-        ports, interval_ns = site.fabric.ports[name], self._detector.interval_ns
-        return UserRuntime(ports, start, interval_ns, seed, self.ports.send, self)
+        if callable(start):
+            ports, interval_ns = site.fabric.ports[name], self._detector.interval_ns
+            return UserRuntime(ports, start, interval_ns, seed, self.ports.send, self)
+        match start:
+            case InKernel():
+                return KernelRuntime(site, name, start, seed, self)
+            case RealPeer():
+                return PeerRuntime(site, router, name, start, self)
+            case ProbeMesh():
+                return ProbeRuntime(site, name, start, self.ports, self)
+            case _:
+                assert_never(start)
 
     def _start(self) -> None:
         self._gate = Gate(self._detector.policy) if self._detector.policy else None

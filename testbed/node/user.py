@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from testbed.detect.machine import Identifying, Machine, Start
+from testbed.detect.machine import ChecksCabling, Machine, Start
 from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.graph import Port
 from testbed.node.pace import Pace
@@ -31,7 +31,9 @@ class UserRuntime:
     def restart(self) -> None:
         self.due_ns: int | None = 0
         self._machines = {p: self._start(p.id, stream) for p, stream in self._streams.items()}
-        self._identifying = {p: m for p, m in self._machines.items() if isinstance(m, Identifying)}
+        self._checking_cabling = {
+            p: m for p, m in self._machines.items() if isinstance(m, ChecksCabling)
+        }
         # Before its first handshake a machine is down, but that is no verdict on the link.
         self._up = dict.fromkeys(self._machines, False)
 
@@ -52,14 +54,14 @@ class UserRuntime:
                 self._count_if_timer_moved(machine, was_due_ns, now_ns)
 
     def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
-        machine = self._identifying.get(port)
-        known = machine and machine.stranger
+        machine = self._checking_cabling.get(port)
+        known = machine and machine.wrong_peer
         was_due_ns = self._machines[port].due_ns
         self._follow_up(port, answer := self._machines[port].on_frame(payload, now_ns))
         if answer and was_due_ns is not None:
             self._count_if_timer_moved(self._machines[port], was_due_ns, now_ns)
-        if machine and machine.stranger is not None and machine.stranger != known:
-            self._listener.on_stranger(port, machine.stranger)
+        if machine and machine.wrong_peer is not None and machine.wrong_peer != known:
+            self._listener.on_stranger(port, machine.wrong_peer)
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
         self._machines[port].on_carrier(present, now_ns)

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from testbed.detect.kinds import AnyDetector
 from testbed.errors import FieldError, at_field, did_you_mean, quote
 from testbed.journal.telemetry import Policy
 from testbed.spec import limits
 from testbed.spec.clocks import Clocks
-from testbed.spec.detectors import Detector
 from testbed.spec.expect import Expectation
 from testbed.spec.faults import FaultSource
 from testbed.spec.model import Count, Model, Name, written
+from testbed.spec.responses import ResponseName
 from testbed.spec.sweep import cell
 from testbed.spec.sweep import check as check_sweep
 from testbed.spec.telemetry import Telemetry
@@ -21,7 +22,6 @@ from testbed.spec.topology import Topology
 from testbed.spec.units import MS, TIME, US, Duration, S
 from testbed.spec.workload import Workload
 
-Response = Literal["none", "reroute", "detour", "failover"]
 Faults = tuple[FaultSource, ...]
 
 DEFAULT_SCENARIO = "default"
@@ -36,8 +36,8 @@ class Campaign(Model):
     faults: Faults | None = None
     scenarios: Annotated[dict[Name, Faults], Field(min_length=1)] | None = None
     """Named sets of faults, in place of `faults`. Each gets trials of its own."""
-    detectors: Annotated[tuple[Detector, ...], Field(min_length=1)]
-    responses: Annotated[tuple[Response, ...], Field(min_length=1)] = ("reroute",)
+    detectors: Annotated[tuple[AnyDetector, ...], Field(min_length=1)]
+    responses: Annotated[tuple[ResponseName, ...], Field(min_length=1)] = ("reroute",)
     duration: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)]
     """The measured time of each trial, from the end of its warm-up."""
     warmup: Annotated[Duration, TIME.between(200 * MS, 600 * S)] | None = None

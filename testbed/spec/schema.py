@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from testbed.detect.kinds import AnyDetector
+from testbed.detect.kinds.policies import AnyPolicy
 from testbed.spec import library, references
 from testbed.spec.campaign import Campaign
-from testbed.spec.detectors import Detector
 from testbed.spec.library import Shelf
-from testbed.spec.policies import Policy
 
 Schema = dict[str, Any]
 
@@ -20,13 +20,13 @@ def campaign_schema() -> Schema:
     fields["scenarios"]["anyOf"][0]["additionalProperties"] = faults
     fields["topology"] = _or_name(fields["topology"], "topologies")
     fields["workload"] = _or_name(fields["workload"], "workloads")
-    bare_word = {"enum": references.kinds(Detector)}
+    bare_word = {"enum": references.kinds(AnyDetector)}
     fields["detectors"]["items"] = {"anyOf": [bare_word, fields["detectors"]["items"]]}
     for key in references.LISTS:
         fields[key] = {"anyOf": [fields[key], fields[key]["items"]]}
     for model in schema["$defs"].values():
         if "policy" in model["properties"]:
-            model["properties"]["policy"]["anyOf"].append({"enum": references.kinds(Policy)})
+            model["properties"]["policy"]["anyOf"].append({"enum": references.kinds(AnyPolicy)})
         if whole := model["properties"].get("slice"):
             whole["anyOf"] += schema["$defs"]["Slice"]["properties"]["hosts"]["anyOf"]
             whole["anyOf"].append({"type": "string"})

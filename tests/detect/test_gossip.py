@@ -3,9 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testbed.detect.gossip import MOST_PATHS, Gossip
+from testbed.detect.gossip import MAX_PATHS, Gossip
 
-ARRIVING = {0: list(range(0, 2 * MOST_PATHS, 2)), 1: [1, 3]}
+ARRIVING = {0: list(range(0, 2 * MAX_PATHS, 2)), 1: [1, 3]}
 
 
 @given(st.sets(st.sampled_from(ARRIVING[0]), min_size=1), st.integers(0, 2**33))

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testbed.detect import token
-from testbed.detect.configure import Setting, configure
-from testbed.spec.detectors import Token
-from testbed.spec.units import MS, S
+from testbed.detect.kinds.base import Deployment
+from testbed.detect.kinds.token import Token
+from testbed.fabric.generators import generate
+from testbed.spec.topology import Rail
+from testbed.spec.units import S
 
 LIMIT = 3
 
@@ -130,15 +132,20 @@ def test_the_token_number_wraps_round():
     assert all(link.rounds(1).up == [True, True] for _ in range(20))
 
 
+def configured(round_trip):
+    fabric = generate(Rail(hosts=2, rails=1, spines=0, round_trip=round_trip))
+    return Token(interval="1ms", runtime="user").configure(Deployment(fabric, ("reroute",)))
+
+
 @pytest.mark.parametrize("delay_rounds", [1, 4])
 def test_the_limit_follows_from_the_links_round_trip(delay_rounds):
-    detector = configure(Token(interval="1ms", runtime="user"), Setting(1, 2 * delay_rounds * MS))
+    detector = configured(round_trip=f"{2 * delay_rounds}ms")
     link = Link(detector.mechanisms["limit_rounds"], delay_rounds).rounds(4 * delay_rounds + 1)
     assert all(link.rounds(1).up == [True, True] for _ in range(100))
 
 
 def paced_pair():
-    detector = configure(Token(interval="1ms", runtime="user"), Setting(1, 0))
+    detector = configured(round_trip="100us")
     a, b = (detector.start(side, Random(side)) for side in (0, 1))
     a.on_frame(b.on_frame(a.on_frame(b.on_timer(0), 0), 0), 0)
     assert [a.up, b.up] == [True, True]

@@ -129,7 +129,7 @@ def test_a_verdict_depends_on_an_end_and_a_frame_and_neither_holds_a_time():
     ("addition", "found"),
     [
         ("def on_round(end: End, now_ns: int): ...", "now_ns"),
-        ("from testbed.detect.paced import TokenMachine", "testbed.detect.paced"),
+        ("from testbed.detect.token_machine import TokenMachine", "testbed.detect.token_machine"),
         ("import time", "time"),
         ("now = __import__('time').time", "__import__"),
         ("uptime = open('/proc/uptime')", "open"),

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.detect import wire
-from testbed.detect.paced import TokenMachine, first_end
+from testbed.detect.token_machine import TokenMachine, first_end
 from testbed.linux import bpf
 from testbed.node.kernel.programs import Command, Finding, PortProgram
 
@@ -49,10 +49,10 @@ class Twins:
         assert (frame if action == REDIRECTED else None) == (expected and HEADER + expected)
         found = [(verdict.finding, verdict.stranger) for verdict in self._program.verdicts()]
         wanted = [] if self.python.up == self._up else [(self.python.up, 0)]
-        if self.python.stranger not in (None, self._stranger):
-            wanted.append((Finding.STRANGER, self.python.stranger))
+        if self.python.wrong_peer not in (None, self._stranger):
+            wanted.append((Finding.STRANGER, self.python.wrong_peer))
         assert found == wanted
-        self._up, self._stranger = self.python.up, self.python.stranger
+        self._up, self._stranger = self.python.up, self.python.wrong_peer
         return expected
 
 
@@ -109,4 +109,4 @@ def test_a_short_frame_or_one_of_another_protocol_is_passed_on(programs, payload
 def test_both_runtimes_name_a_stranger_and_never_greet_it(programs):
     end, stranger = Twins(programs[0], 0, 3, seed=0), Twins(programs[1], 7, 3, seed=1)
     assert end.receive(stranger.round()) is None
-    assert (end.python.stranger, end.python.up) == (7, False)
+    assert (end.python.wrong_peer, end.python.up) == (7, False)

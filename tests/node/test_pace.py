@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from testbed.detect.heartbeat import HeartbeatMachine
-from testbed.detect.paced import TokenMachine
+from testbed.detect.token_machine import TokenMachine
 from testbed.fabric.generators import generate
 from testbed.node.user import UserRuntime
 from testbed.runtime.program import Power

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import assert_never
 
 from testbed.detect.machine import RealPeer
 from testbed.fabric.addresses import link_address
@@ -18,7 +19,7 @@ from testbed.linux import priority
 from testbed.node.combined_verdict import CombinedVerdict
 from testbed.node.peers import bird, frr
 from testbed.node.peers.meter import Meter
-from testbed.node.peers.process import Process
+from testbed.node.peers.process import Invocation, Process
 from testbed.node.runtime import Listener, Usage
 from testbed.runtime.environment import SCRATCH
 from testbed.runtime.program import Power
@@ -34,6 +35,18 @@ def crowded(peer: RealPeer, fabric: Fabric) -> bool:
     return frames_per_s > _FRAMES_A_CORE[peer.suite] * (len(os.sched_getaffinity(0)) - 1)
 
 
+def _invocations(peer: RealPeer, site: Site, router: Router, node: str) -> list[Invocation]:
+    match peer.suite:
+        case "frr":
+            return list(frr.invocations(peer, router, node))
+        case "bird":
+            if peer.bfd is None:
+                raise ValueError("BIRD runs only BFD, so it needs BFD's timers")
+            return [bird.invocation(peer.bfd, site, node)]
+        case _:
+            assert_never(peer.suite)
+
+
 class PeerRuntime:
     due_ns = None  # the daemons keep their own timers
 
@@ -42,11 +55,7 @@ class PeerRuntime:
     ) -> None:
         self._namespace, self._listener = site.namespaces[node], listener
         self._by_peer = {link_address(port.id ^ 1): port for port in site.fabric.ports[node]}
-        self._invocations = (
-            [bird.invocation(peer.bfd, site, node)]
-            if peer.suite == "bird" and peer.bfd
-            else list(frr.invocations(peer, router, node))
-        )
+        self._invocations = _invocations(peer, site, router, node)
         self._rank = priority.CROWDED_DAEMONS if crowded(peer, site.fabric) else priority.DAEMONS
         self._meter = Meter(self._namespace)
         self.sockets = [self._meter.socket]

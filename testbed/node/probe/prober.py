@@ -5,12 +5,12 @@ from contextlib import suppress
 from struct import Struct
 
 from testbed.detect.machine import ProbeMesh
+from testbed.detect.probe_paths import probe_paths
 from testbed.fabric.addresses import dotted, probe_address
 from testbed.fabric.graph import ETHERNET_HEADER
 from testbed.linux import fib
 from testbed.linux.netlink import Netlink
 from testbed.linux.port_state import NETWORK_CONTROL_TOS
-from testbed.node.probe.chart import chart
 from testbed.node.runtime import Usage
 from testbed.runtime.site import Site
 
@@ -22,7 +22,7 @@ _RECEIVE_BUFFER = 4 << 20  # the kernel grants what its own limit allows
 
 class Prober:
     def __init__(self, site: Site, host: str, mesh: ProbeMesh) -> None:
-        ways = list(enumerate(chart(site.fabric).ways))
+        ways = list(enumerate(probe_paths(site.fabric).ways))
         arriving = [number for number, way in ways if way[-1].neighbour == host]
         with site.namespaces[host].entered():
             fib.take_delivery(Netlink(), map(probe_address, arriving))

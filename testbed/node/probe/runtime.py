@@ -8,12 +8,12 @@ from collections.abc import Callable
 
 from testbed.detect.gossip import Gossip
 from testbed.detect.machine import ProbeMesh
+from testbed.detect.probe_paths import probe_paths
 from testbed.fabric.graph import Port
 from testbed.linux.fib import Fib
 from testbed.node.combined_verdict import CombinedVerdict
 from testbed.node.pace import Pace
 from testbed.node.ports import Ports
-from testbed.node.probe.chart import chart
 from testbed.node.probe.prober import Prober
 from testbed.node.runtime import Listener, Usage
 from testbed.runtime.program import Power
@@ -27,7 +27,7 @@ class ProbeRuntime:
         self, site: Site, node: str, mesh: ProbeMesh, ports: Ports, listener: Listener
     ) -> None:
         fabric = site.fabric
-        self._chart, self._ports = chart(fabric), fabric.ports[node]
+        self._chart, self._ports = probe_paths(fabric), fabric.ports[node]
         self._half_ns, self._send, self._listener = mesh.interval_ns // 2, ports.send, listener
         self.fib = Fib(ports.netlink, site.ifindex, site.tcp, {})
         self.fib.install(self._chart.routes(node))

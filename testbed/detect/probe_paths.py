@@ -9,7 +9,7 @@ from testbed.fabric.routes import Route, Table
 from testbed.fabric.survey import backwards, survey
 
 
-class Chart:
+class ProbePaths:
     def __init__(self, fabric: Fabric) -> None:
         paths = survey(fabric)
         self.ways = [way for path in paths for way in (path, backwards(fabric, path))]
@@ -33,4 +33,4 @@ class Chart:
         }
 
 
-chart = cache(Chart)
+probe_paths = cache(ProbePaths)

@@ -21,7 +21,7 @@ def first_end(port_id: int, stream: Random, limit: int) -> token.End:
 class TokenMachine:
     def __init__(self, port_id: int, stream: Random, *, interval_ns: int, limit: int) -> None:
         self.due_ns: int | None = 0
-        self.stranger: int | None = None
+        self.wrong_peer: int | None = None
         self._interval_ns = interval_ns
         self._end = first_end(port_id, stream, limit)
 
@@ -43,9 +43,9 @@ class TokenMachine:
         heard = token.Frame(*fields)
         if heard.sender != self._end.identity ^ 1:
             if heard.kind == token.Kind.HELLO and not self.up:
-                self.stranger = heard.sender
+                self.wrong_peer = heard.sender
             return None
-        self.stranger = None
+        self.wrong_peer = None
         self._end, frame = token.on_frame(self._end, heard)
         return _LAYOUT.pack(*frame) if frame else None
 

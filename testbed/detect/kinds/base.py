@@ -1,0 +1,109 @@
+"""What every detector kind declares: its keys, its runtimes, its bound, and how it is built."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, model_validator
+
+from testbed.detect.kinds.policies import AnyPolicy
+from testbed.detect.machine import Detector, RuntimeName
+from testbed.fabric.graph import Fabric
+from testbed.spec.model import Model, Name
+from testbed.spec.responses import ResponseName
+from testbed.spec.units import MS, TIME, US, Duration, S
+
+SCHEDULING_NS = 50 * MS
+"""Added to every detection bound, because a detector shares its CPU with the whole lab."""
+
+Interval = Annotated[Duration, TIME.between(100 * US, 60 * S)]
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """The fabric, the responses and the machine that a detector is configured for."""
+
+    fabric: Fabric
+    responses: tuple[ResponseName, ...]
+    why_not_kernel: str | None = None
+    """Why this machine cannot use the kernel runtime, or None if it can."""
+
+    @property
+    def links(self) -> int:
+        return len(self.fabric.links)
+
+    @property
+    def delayed_links(self) -> int:
+        """How many links have a standing delay."""
+        return len(self.fabric.physical.delay_ns)
+
+    @property
+    def round_trip_ns(self) -> int:
+        return self.fabric.round_trip_ns
+
+    def kernel_retry_ns(self, interval_ns: int) -> int | None:
+        """The pause before an extra round in the kernel runtime, or None for no extra rounds.
+
+        Over a delayed link every end waits in every round, so extra rounds would never stop.
+        """
+        hurries = self.round_trip_ns < interval_ns and not self.delayed_links
+        return self.round_trip_ns if hurries else None
+
+
+class DetectorKind(Model):
+    """A detector as a campaign writes it. A subclass's fields are the keys of its kind.
+
+    The reference page prints the subclass's docstring, its fields' docstrings, `runtimes` and
+    `bound`.
+    """
+
+    runtimes: ClassVar[tuple[RuntimeName, ...]]
+    """The runtimes that can run this kind."""
+    bound: ClassVar[str]
+    """In words, the `bound_ns` that `_build` works out."""
+    needs_agents: ClassVar[bool] = True
+    """False if nodes can learn nothing from this kind, so that a live lab starts no agents."""
+
+    name: Name = Field(default="")
+    """What results call this detector. By default its kind, or a plugin's name."""
+    policy: AnyPolicy | None = None
+    """A flap policy: what a node does about a link that keeps flapping."""
+
+    @abstractmethod
+    def _build(self, deployment: Deployment) -> Detector:
+        """Work out the protocol's settings and its bound, or raise `FieldError` past a limit."""
+
+    def configure(self, deployment: Deployment) -> Detector:
+        """The detector ready to start: what `_build` gives, and what all kinds have in common."""
+        built = self._build(deployment)
+        return replace(
+            built,
+            bound_ns=built.bound_ns + SCHEDULING_NS,
+            policy=self.policy.factory() if self.policy else None,
+            mechanisms={"runtime": built.runtime, **built.mechanisms},
+        )
+
+    @property
+    def installs_routes(self) -> bool:
+        """Whether the detector's own daemons install the routes, in place of the response."""
+        return False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_shorthand(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "name" not in data:
+            data = {**data, "name": data.get("plugin") or cls.model_fields["kind"].default}
+        if isinstance(data, dict) and isinstance(data.get("policy"), str):
+            data = {**data, "policy": {"kind": data["policy"]}}
+        return data
+
+
+class ActiveDetector(DetectorKind):
+    """A detector that sends frames of its own."""
+
+    carrier: bool = True
+    """Whether loss of carrier also takes a link down, as it does for real detectors."""
+
+    def configure(self, deployment: Deployment) -> Detector:
+        detector = super().configure(deployment)
+        return replace(detector, heeds_carrier=detector.heeds_carrier and self.carrier)

@@ -1,0 +1,126 @@
+"""The detector kinds that run a routing suite's own daemons: `frr-bfd`, `bird-bfd`, `frr-bgp`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from testbed.detect.kinds.base import ActiveDetector, Deployment
+from testbed.detect.machine import Bfd, Detector, RealPeer
+from testbed.errors import FieldError
+from testbed.spec import limits
+from testbed.spec.model import Count, Model, written
+from testbed.spec.units import MS, TIME, US, Duration, S
+
+
+def _multiple_of(unit_ns: int) -> AfterValidator:
+    """A daemon would round any other value, and so run with timers that were not asked for."""
+
+    def check(duration_ns: int) -> int:
+        if duration_ns % unit_ns:
+            raise ValueError(f"this daemon takes only multiples of {TIME.show(unit_ns)}")
+        return duration_ns
+
+    return AfterValidator(check)
+
+
+FrrInterval = Annotated[Duration, TIME.between(10 * MS, 60 * S), _multiple_of(MS)]
+FrrMultiplier = Annotated[Count, Field(ge=2, le=255)]
+
+
+class FrrBfd(ActiveDetector):
+    """FRR's bfdd on every node, with a BFD session on every link. It needs root."""
+
+    runtimes = ("daemon",)
+    bound = "2 × `multiplier` intervals, and a round trip"
+
+    kind: Literal["frr-bfd"] = "frr-bfd"
+    interval: FrrInterval = written("300ms")
+    """The time between packets, in whole milliseconds from 10ms to 60s."""
+    multiplier: FrrMultiplier = 3
+    """The intervals without a packet that end a session, from 2 to 255."""
+
+    def _build(self, deployment: Deployment) -> Detector:
+        daemons = RealPeer("frr", Bfd(self.interval, self.multiplier))
+        return _detector(daemons, self.multiplier * self.interval, deployment)
+
+
+class BirdBfd(ActiveDetector):
+    """BIRD on every node, with a BFD session on every link."""
+
+    runtimes = ("daemon",)
+    bound = "2 × `multiplier` intervals, and a round trip"
+
+    kind: Literal["bird-bfd"] = "bird-bfd"
+    interval: Annotated[Duration, TIME.between(MS, 60 * S), _multiple_of(US)] = written("300ms")
+    """The time between packets, in whole microseconds from 1ms to 60s."""
+    multiplier: Annotated[Count, Field(ge=1, le=255)] = 3
+    """The intervals without a packet that end a session, from 1 to 255."""
+
+    def _build(self, deployment: Deployment) -> Detector:
+        daemons = RealPeer("bird", Bfd(self.interval, self.multiplier))
+        return _detector(daemons, self.multiplier * self.interval, deployment)
+
+
+class BgpBfd(Model):
+    """The BFD sessions that guard BGP's."""
+
+    interval: FrrInterval = written("300ms")
+    """The time between BFD packets, in whole milliseconds from 10ms to 60s."""
+    multiplier: FrrMultiplier = 3
+    """The intervals without a packet that end a BFD session, from 2 to 255."""
+
+
+class FrrBgp(ActiveDetector):
+    """FRR's bgpd on every node, with an eBGP session on every link. It needs root."""
+
+    runtimes = ("daemon",)
+    bound = "Two hold times, and a round trip"
+
+    kind: Literal["frr-bgp"] = "frr-bgp"
+    hold: Annotated[Duration, TIME.between(3 * S, 3600 * S), _multiple_of(S)] = written("9s")
+    """The hold time, in whole seconds from 3s to 1h. Keepalives go every third of it."""
+    bfd: BgpBfd | None = None
+    """Guards each session with BFD, as in `{interval: 50ms, multiplier: 3}`."""
+    owns_routes: bool = False
+    """The lab withdraws its routes, and zebra and bgpd compute and install them all. It rules out
+    a `policy`, `carrier: false`, a mesh, and any response but `reroute`. An `rto_min` other than
+    `200ms` then needs Linux 6.11."""
+
+    @property
+    def installs_routes(self) -> bool:
+        return self.owns_routes
+
+    def _build(self, deployment: Deployment) -> Detector:
+        bfd = Bfd(self.bfd.interval, self.bfd.multiplier) if self.bfd else None
+        daemons = RealPeer("frr", bfd, self.hold // S, self.owns_routes)
+        # The timeout is the hold time even with BFD, which does not yet guard a new session.
+        detector = _detector(daemons, self.hold, deployment)
+        if self.owns_routes and deployment.responses != ("reroute",):
+            message = "BGP then does the rerouting, so set responses: reroute"
+            raise FieldError(message, "owns_routes")
+        if self.owns_routes and deployment.fabric.is_mesh:
+            raise FieldError("this needs a fabric of switches, and not a mesh", "owns_routes")
+        return detector
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.owns_routes and not self.carrier:
+            raise FieldError("FRR always heeds carrier when it owns the routes", "carrier")
+        if self.owns_routes and self.policy:
+            raise FieldError("a policy cannot hold back the routes that BGP owns", "policy")
+        return self
+
+
+def _detector(daemons: RealPeer, timeout_ns: int, deployment: Deployment) -> Detector:
+    """Refuses a fabric that is too large for a daemon on each node."""
+    frames = 2 * deployment.links * S // daemons.bfd.interval_ns if daemons.bfd else 0
+    if frames > limits.DAEMON_FRAMES:
+        raise FieldError(
+            f"on this fabric that is {frames:,} frames a second, past the daemons' limit of "
+            f"{limits.DAEMON_FRAMES:,}; lengthen it, or use a smaller fabric",
+            *(("bfd", "interval") if daemons.bgp_hold_s else ("interval",)),
+        )
+    if (nodes := len(deployment.fabric.nodes)) > limits.DAEMON_NODES:
+        raise FieldError(f"daemons on {nodes} nodes are past the limit of {limits.DAEMON_NODES}")
+    # An end that has given up may fall silent, and leave its peer a whole timeout of its own.
+    return Detector(daemons, 2 * timeout_ns + deployment.round_trip_ns)

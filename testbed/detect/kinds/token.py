@@ -1,0 +1,76 @@
+"""The detector kind `token`. `testbed.detect.token` has its protocol."""
+
+import math
+from functools import partial
+from typing import Annotated, Literal, NamedTuple, assert_never
+
+from pydantic import Field
+
+from testbed.detect.kinds.base import ActiveDetector, Deployment, Interval
+from testbed.detect.machine import Detector, InKernel, Start
+from testbed.detect.token_machine import TokenMachine, first_end
+from testbed.spec.model import Count
+from testbed.spec.units import MS, TIME, US
+
+
+class _DefaultInterval(NamedTuple):
+    """How one runtime's default interval grows with the fabric, which bounds the CPU used."""
+
+    per_link_ns: int
+    step_ns: int
+    shortest_ns: int
+
+    def on(self, deployment: Deployment) -> int:
+        round_ns = deployment.links * self.per_link_ns + deployment.delayed_links * _RELAYED_NS
+        return max(self.shortest_ns, math.ceil(round_ns / self.step_ns) * self.step_ns)
+
+
+_DEFAULT_INTERVAL = {
+    "user": _DefaultInterval(per_link_ns=200 * US, step_ns=MS, shortest_ns=2 * MS),
+    "kernel": _DefaultInterval(per_link_ns=18 * US, step_ns=100 * US, shortest_ns=MS),
+}
+_RELAYED_NS = 150 * US  # more for each link with a standing delay, whose frames a relay may hold
+
+
+class Token(ActiveDetector):
+    """A numbered token that crosses the link and back each round. Verdicts count rounds."""
+
+    runtimes = ("kernel", "user")
+    bound = "2 × (limit + 1) intervals"
+
+    kind: Literal["token"] = "token"
+    interval: Interval | None = None
+    """The pause between rounds, from 100us to 60s. The default grows with the fabric, to bound the
+    CPU used, and the manifest records it. In the kernel it is 18us for each link and at least 1ms.
+    In user space it is 200us for each link and at least 2ms. A link with a standing delay adds
+    150us."""
+    misses: Annotated[Count, Field(ge=2, le=255)] = 3
+    """From 2 to 255. The *limit* is this plus the whole rounds in the topology's `round_trip`.
+    An end that sees no progress for more rounds than the limit declares the link down."""
+    runtime: Literal["kernel", "user"] | None = None
+    """By default `kernel`. Where BPF is not allowed the default is `user`, and the manifest says
+    why."""
+    hurry: bool = True
+    """In the kernel, an end that misses a round gets its next ones a `round_trip` apart. That cuts
+    detection from about 3.5 intervals to about one, but a loss of only a few round trips can then
+    take a link down."""
+
+    def _build(self, deployment: Deployment) -> Detector:
+        runtime = self.runtime or ("user" if deployment.why_not_kernel else "kernel")
+        interval_ns = self.interval or _DEFAULT_INTERVAL[runtime].on(deployment)
+        limit = self.misses + deployment.round_trip_ns // interval_ns
+        chosen: dict[str, str | int] = {"interval": TIME.show(interval_ns), "limit_rounds": limit}
+        if deployment.why_not_kernel and not self.runtime:
+            chosen["why_not_kernel"] = deployment.why_not_kernel
+        start: Start | InKernel
+        match runtime:
+            case "user":
+                start = partial(TokenMachine, interval_ns=interval_ns, limit=limit)
+            case "kernel":
+                retry_ns = deployment.kernel_retry_ns(interval_ns) if self.hurry else None
+                start = InKernel("token", partial(first_end, limit=limit), interval_ns, retry_ns)
+            case _:
+                assert_never(runtime)
+        # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.
+        bound_ns = 2 * (limit + 1) * interval_ns
+        return Detector(start, bound_ns, mechanisms=chosen, interval_ns=interval_ns)
