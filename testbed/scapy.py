@@ -28,6 +28,8 @@ _PROTOCOLS = {1: "token", 2: "heartbeat", 3: "link state", 4: "echo", 5: "failed
 
 
 class Control(Packet):
+    """The header of every control frame: its protocol and version."""
+
     name = "flap-testbed"
     fields_desc = [ByteEnumField("protocol", 0, _PROTOCOLS), ByteField("version", 1)]
 
@@ -42,11 +44,15 @@ class Control(Packet):
 
 
 class _Padded(Packet):
+    """A last layer. Scapy treats whatever follows it as padding."""
+
     def extract_padding(self, s: bytes) -> tuple[bytes, bytes]:
         return b"", s
 
 
 class Token(_Padded):
+    """A frame of the token detector."""
+
     fields_desc = [
         ByteEnumField("kind", 1, {1: "hello", 2: "token", 3: "reflection"}),
         ByteField("pad", 0),
@@ -78,17 +84,19 @@ class Heartbeat(_Padded):
     ]
 
     def mysummary(self) -> str:
-        pace = f"{self.sends_us / 1000:g} ms x {self.multiplier}"
+        timers = f"{self.sends_us / 1000:g} ms x {self.multiplier}"
         return str(
-            self.sprintf(f"{self.name.lower()} %state%, {pace}, sessions %mine% and %yours%")
+            self.sprintf(f"{self.name.lower()} %state%, {timers}, sessions %mine% and %yours%")
         )
 
 
 class Echo(Heartbeat):
-    pass
+    """A heartbeat that the peer loops back to its sender."""
 
 
 class LinkState(_Padded):
+    """A flooded report of one end's verdict, or its acknowledgement."""
+
     fields_desc = [
         ByteEnumField("kind", 1, {1: "update", 2: "acknowledgement"}),
         ByteEnumField("up", 0, {0: "down", 1: "up"}),
@@ -101,6 +109,8 @@ class LinkState(_Padded):
 
 
 class FailedPaths(_Padded):
+    """The `probe` detector's list of the failed paths that end at one host, as a bitmap."""
+
     fields_desc = [
         ShortField("host", 0),
         IntField("round", 0),

@@ -17,7 +17,8 @@ from testbed.spec.units import TIME
 _KEY_COLUMNS = ("Key", "Default", "Meaning")
 
 
-def page() -> str:
+def render() -> str:
+    """The text of docs/reference/detectors.md."""
     blocks = ["# Detectors, flap policies and responses", *_detectors(), *_policies()]
     return "\n\n".join([*blocks, *_responses()]) + "\n"
 

@@ -5,13 +5,13 @@ from random import Random as Stream
 from testbed.errors import FieldError
 from testbed.fabric.graph import Fabric
 from testbed.journal.clocks import reference
-from testbed.monitor.mesh import MeshSettings, Skew
-from testbed.monitor.prober import FRAME_BYTES
+from testbed.monitor.clock_probes import ClockProbeSettings, Skew
+from testbed.monitor.probe_socket import FRAME_BYTES
 from testbed.spec import limits
 from testbed.spec.clocks import Clocks
 from testbed.spec.units import MS, TIME, S, percent
 
-PROGRAM = "testbed.monitor.mesh"
+PROGRAM = "testbed.monitor.clock_probes"
 
 _USUAL_INTERVAL_NS, _USUAL_PROBES_PER_S = 50 * MS, 1_200
 _MOST_OF_A_LINK = 0.05
@@ -37,10 +37,10 @@ def check(clocks: Clocks, fabric: Fabric, duration_ns: int) -> None:
         raise FieldError(f"must be at most the duration ({TIME.show(duration_ns)})", "interval")
 
 
-def settings(clocks: Clocks, fabric: Fabric, seed: int, duration_ns: int) -> MeshSettings:
+def settings(clocks: Clocks, fabric: Fabric, seed: int, duration_ns: int) -> ClockProbeSettings:
     skews = {node: _draw(clocks, Stream(f"{seed}/clock/{node}")) for node in fabric.nodes}
     skews[reference((link.ends[0].node, link.ends[1].node) for link in fabric.links)] = Skew(0, 0.0)
-    return MeshSettings(_interval_ns(clocks, fabric, duration_ns), skews, seed)
+    return ClockProbeSettings(_interval_ns(clocks, fabric, duration_ns), skews, seed)
 
 
 def _draw(clocks: Clocks, stream: Stream) -> Skew:

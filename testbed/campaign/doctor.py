@@ -22,7 +22,7 @@ from testbed.jobs.command import starting
 from testbed.lab.client import Mechanisms, open_lab
 from testbed.linux import priority
 from testbed.node.kernel import programs
-from testbed.node.peers import installed
+from testbed.node.routing_daemons import installed
 from testbed.spec.topology import Rail
 from testbed.spec.workload import Engine
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from testbed import __version__
 from testbed.campaign.plan import Plan
-from testbed.detect.machine import RealPeer
-from testbed.node.peers import installed
-from testbed.node.peers.runtime import crowded
+from testbed.detect.machine import RoutingDaemons
+from testbed.node.routing_daemons import installed
+from testbed.node.routing_daemons.runtime import crowded
 
 VARIABLE = "TESTBED_MACHINE"
 
@@ -38,5 +38,5 @@ def detector(called: str, plan: Plan) -> dict[str, Any]:
     return described | (_daemons(chosen.daemons, plan) if chosen.daemons else {})
 
 
-def _daemons(peer: RealPeer, plan: Plan) -> dict[str, Any]:
-    return {"version": installed.version(peer.suite), "crowded": crowded(peer, plan.fabric)}
+def _daemons(daemons: RoutingDaemons, plan: Plan) -> dict[str, Any]:
+    return {"version": installed.version(daemons.suite), "crowded": crowded(daemons, plan.fabric)}

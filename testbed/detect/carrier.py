@@ -1,9 +1,11 @@
-"""The detector that trusts the port's carrier. Kept from hearing about carrier, it is `none`."""
+"""The state machine of `carrier`, and of `none`, which is never told about carrier changes."""
 
 from random import Random
 
 
 class CarrierMachine:
+    """Holds a link up while its port has carrier. It sends no frames."""
+
     due_ns = None
 
     def __init__(self, port_id: int, stream: Random) -> None:

@@ -1,7 +1,7 @@
-"""How every node learns which of the probe mesh's paths fail, without I/O.
+"""The protocol by which every node learns which of the `probe` detector's paths have failed.
 
-A host that misses any path floods its whole list each round. A list that is not renewed lapses, so
-nothing needs acknowledging, and a node that restarts has caught up within a round.
+A host with any failed path floods its whole list each round. A list that is not renewed expires, so
+nothing needs acknowledging, and a node that restarts catches up within a round.
 """
 
 from collections.abc import Mapping, Sequence, Set
@@ -11,49 +11,53 @@ from testbed.detect.wire import Layout, Protocol
 
 _WORDS = 5
 MAX_PATHS = 64 * _WORDS
-"""That end at one host."""
+"""The most paths that can end at one host, since its list must fit in one frame."""
 
 _LAYOUT = Layout(Protocol.FAILED_PATHS, f"HI{_WORDS}Q")  # host, round, a bit for each path
-_LAPSES_AFTER = 3  # rounds
-_ROUNDS = 2**32
+_EXPIRY_ROUNDS = 3
+_ROUND_MODULUS = 2**32
 
 
-class _List(NamedTuple):
+class _PathList(NamedTuple):
     round: int
-    heard_in: int
+    received_round: int
     paths: frozenset[int]
 
 
 class Gossip:
-    def __init__(self, arriving: Mapping[int, Sequence[int]]) -> None:
-        """By host, the paths that end there."""
-        self._arriving = arriving
-        self._lists: dict[int, _List] = {}
+    """One node's copy of each host's latest list of failed paths."""
 
-    def tell(self, host: int, failed: Set[int], this_round: int) -> bytes | None:
-        """A host's own list. Returns the frame to flood, unless it has nothing to say."""
-        before = self._lists.get(host)
-        if not failed and not (before and before.paths):
+    def __init__(self, arriving: Mapping[int, Sequence[int]]) -> None:
+        """`arriving` gives, for each host's number, the paths that end at that host."""
+        self._arriving = arriving
+        self._lists: dict[int, _PathList] = {}
+
+    def originate(self, host: int, failed: Set[int], this_round: int) -> bytes | None:
+        """Record this host's own list. Returns the frame to flood, or None if none is needed."""
+        previous = self._lists.get(host)
+        if not failed and not (previous and previous.paths):
             return None
         bits = sum(1 << n for n, path in enumerate(self._arriving[host]) if path in failed)
         words = (bits >> 64 * n & 2**64 - 1 for n in range(_WORDS))
-        frame = _LAYOUT.pack(host, this_round % _ROUNDS, *words)
-        self.hear(frame, this_round)
+        frame = _LAYOUT.pack(host, this_round % _ROUND_MODULUS, *words)
+        self.receive(frame, this_round)
         return frame
 
-    def hear(self, payload: bytes, this_round: int) -> bool:
-        """Whether it was news, to be passed on."""
+    def receive(self, payload: bytes, this_round: int) -> bool:
+        """Record a flooded list. Returns whether it is new, and so must be flooded onward."""
         if (fields := _LAYOUT.unpack(payload)) is None or fields[0] not in self._arriving:
             return False
-        host, its_round, *words = fields
-        before = self._lists.get(host)
-        if before and (before.round - its_round) % _ROUNDS < _ROUNDS // 2:
+        host, sent_round, *words = fields
+        previous = self._lists.get(host)
+        if previous and (previous.round - sent_round) % _ROUND_MODULUS < _ROUND_MODULUS // 2:
             return False
         bits = sum(word << 64 * n for n, word in enumerate(words))
         paths = frozenset(path for n, path in enumerate(self._arriving[host]) if bits >> n & 1)
-        self._lists[host] = _List(its_round, this_round, paths)
+        self._lists[host] = _PathList(sent_round, this_round, paths)
         return True
 
     def failed(self, this_round: int) -> frozenset[int]:
-        fresh = (one for one in self._lists.values() if this_round - one.heard_in < _LAPSES_AFTER)
-        return frozenset[int]().union(*(one.paths for one in fresh))
+        """The paths in all the lists that have not expired."""
+        expired = this_round - _EXPIRY_ROUNDS
+        fresh = (entry for entry in self._lists.values() if entry.received_round > expired)
+        return frozenset[int]().union(*(entry.paths for entry in fresh))

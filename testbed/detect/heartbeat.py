@@ -1,7 +1,8 @@
 """Timeout-based detection by BFD's rules: RFC 5880, asynchronous mode, in an Ethernet frame.
 
-The baseline gets its best settings. An end tells its peer of a change at once, and it keeps its
-configured pace while down, where the RFC slows to a frame a second.
+This is the baseline for comparisons, so it reads the RFC in its own favour. An end tells its peer
+of a change at once, and keeps its configured interval while down, where the RFC slows to one frame
+a second.
 """
 
 from enum import IntEnum
@@ -13,17 +14,20 @@ from testbed.detect.wire import Layout, Protocol
 # my and your discriminator, and the desired send, required receive and echo intervals in µs.
 _LAYOUT = Layout(Protocol.HEARTBEAT, "BBBBIIIII")
 _BFD_VERSION, _BFD_LENGTH = 1, 24
-_PORT = 0xFFFF
+_PORT_MASK = 0xFFFF
 
 
 class State(IntEnum):
+    """BFD's session states, with their values on the wire."""
+
     ADMIN_DOWN = 0
     DOWN = 1
     INIT = 2
     UP = 3
 
 
-# The three-way handshake (section 6.8.6): my state and the peer's give my next. Others stay.
+# The three-way handshake (section 6.8.6): (local state, peer's state) -> next local state.
+# Any other pair leaves the state as it is.
 _HANDSHAKE = {
     (State.DOWN, State.DOWN): State.INIT,
     (State.DOWN, State.INIT): State.UP,
@@ -36,27 +40,29 @@ _HANDSHAKE = {
 
 
 def _discriminator(port_id: int, stream: Random) -> int:
-    """Its low half does what the source address does for BFD over IP: it says which port."""
-    return stream.randrange(1, 2**16) << 16 | port_id & _PORT
+    """A random discriminator whose low half names the port, as a source address does over IP."""
+    return stream.randrange(1, 2**16) << 16 | port_id & _PORT_MASK
 
 
-def first_session(
+def initial_session(
     port_id: int, stream: Random, *, interval_ns: int, multiplier: int, echo: bool
 ) -> tuple[int, ...]:
-    """The same protocol's state in the kernel runtime, as its `struct session`."""
+    """The words of a new `struct session`, which is this protocol's state in the kernel runtime."""
     mine = _discriminator(port_id, stream)
     return State.DOWN, mine, 0, interval_ns // 1000, multiplier | echo << 16
 
 
 class HeartbeatMachine:
+    """One end of a BFD session."""
+
     def __init__(self, port_id: int, stream: Random, *, interval_ns: int, multiplier: int) -> None:
         self.state = State.DOWN
         self._stream = stream
         self._interval_ns = interval_ns
         self._multiplier = multiplier
-        self._mine = _discriminator(port_id, stream)
-        self._yours = 0
-        self._peer_needs_ns = 0
+        self._my_discriminator = _discriminator(port_id, stream)
+        self._your_discriminator = 0
+        self._peer_min_rx_ns = 0
         self._carrier = True
         self._send_at_ns = 0
         self._expires_ns: int | None = None
@@ -80,15 +86,19 @@ class HeartbeatMachine:
     def on_frame(self, payload: bytes, now_ns: int) -> bytes | None:
         if not self._carrier or (fields := _LAYOUT.unpack(payload)) is None:
             return None
-        version, flags, multiplier, _, sender, addressee, sends_us, needs_us, _ = fields
+        version, flags, multiplier, _, sender, addressee, min_tx_us, min_rx_us, _ = fields
         peer = State(flags >> 6)
-        stranger = self.up and (sender ^ self._yours) & _PORT
-        for_me = addressee == self._mine if addressee else peer <= State.DOWN and not stranger
+        wrong_port = self.up and (sender ^ self._your_discriminator) & _PORT_MASK
+        for_me = (
+            addressee == self._my_discriminator
+            if addressee
+            else peer <= State.DOWN and not wrong_port
+        )
         if version >> 5 != _BFD_VERSION or not (multiplier and sender and for_me):
             return None
-        self._yours, self._peer_needs_ns = sender, needs_us * 1000
-        timeout_ns = multiplier * max(self._interval_ns, sends_us * 1000)
-        self._expires_ns = now_ns + self.patience_ns(peer, now_ns, timeout_ns)
+        self._your_discriminator, self._peer_min_rx_ns = sender, min_rx_us * 1000
+        timeout_ns = multiplier * max(self._interval_ns, min_tx_us * 1000)
+        self._expires_ns = now_ns + self.detection_time_ns(peer, now_ns, timeout_ns)
         before, self.state = self.state, _HANDSHAKE.get((self.state, peer), self.state)
         return self._send(now_ns) if self.state is not before else None
 
@@ -98,17 +108,19 @@ class HeartbeatMachine:
         if not present:
             self._forget_peer()
 
-    def patience_ns(self, peer: State, now_ns: int, timeout_ns: int) -> int:
-        """How long to wait for the next frame. One has just come, and gives the peer's state."""
+    def detection_time_ns(self, peer: State, now_ns: int, timeout_ns: int) -> int:
+        """How long to wait for the next frame, after one that gave `peer` as the peer's state."""
         return timeout_ns
 
     def _forget_peer(self) -> None:
-        self.state, self._yours, self._expires_ns = State.DOWN, 0, None
+        self.state, self._your_discriminator, self._expires_ns = State.DOWN, 0, None
 
     def _send(self, now_ns: int) -> bytes:
-        # Section 6.8.7: up to 25% early, and at least 10% when one late frame is fatal.
+        # Section 6.8.7: up to 25% early, and at least 10% if one late frame ends the session.
         jitter = self._stream.uniform(0.75, 0.9 if self._multiplier == 1 else 1)
-        self._send_at_ns = now_ns + int(jitter * max(self._interval_ns, self._peer_needs_ns))
+        self._send_at_ns = now_ns + int(jitter * max(self._interval_ns, self._peer_min_rx_ns))
         interval_us = self._interval_ns // 1000
         header = (_BFD_VERSION << 5, self.state << 6, self._multiplier, _BFD_LENGTH)
-        return _LAYOUT.pack(*header, self._mine, self._yours, interval_us, interval_us, 0)
+        return _LAYOUT.pack(
+            *header, self._my_discriminator, self._your_discriminator, interval_us, interval_us, 0
+        )

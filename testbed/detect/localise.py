@@ -13,28 +13,33 @@ L = TypeVar("L", bound=Hashable)
 
 
 class Localiser(Generic[L]):
+    """Network tomography over a fixed set of paths. `L` is the type of a link."""
+
     def __init__(self, paths: Sequence[Iterable[L]], nodes: Iterable[Iterable[L]]) -> None:
-        """Each path, and each node, is given by its links."""
+        """Each path and each node is given as its links. A path's number is its index."""
         crossing: dict[L, set[int]] = defaultdict(set)
         for number, path in enumerate(paths):
             for link in path:
                 crossing[link].add(number)
-        singles = [frozenset([link]) for link in crossing]
-        wholes = [frozenset(links).intersection(crossing) for links in nodes]
+        single_links = [frozenset([link]) for link in crossing]
+        whole_nodes = [frozenset(links).intersection(crossing) for links in nodes]
         self._causes = [
             (links, frozenset[int]().union(*(crossing[link] for link in links)))
-            for links in singles + wholes
+            for links in single_links + whole_nodes
             if links
         ]
 
     def blame(self, failed: Set[int]) -> set[L]:
-        """A failed path that no suspect explains blames nothing: its news is still incomplete."""
+        """The links to blame for the failed paths.
+
+        A failed path that no suspect explains blames nothing, since more reports are still to come.
+        """
         suspects = [(links, paths) for links, paths in self._causes if paths <= failed]
         unexplained, blamed = set(failed), set[L]()
         while suspects := [suspect for suspect in suspects if suspect[1] & unexplained]:
             _, best = max(suspects, key=lambda suspect: len(suspect[1] & unexplained))
-            alike = [links for links, paths in suspects if paths == best]
-            fewest = min(map(len, alike))
-            blamed.update(*(links for links in alike if len(links) == fewest))
+            indistinguishable = [links for links, paths in suspects if paths == best]
+            fewest = min(map(len, indistinguishable))
+            blamed.update(*(links for links in indistinguishable if len(links) == fewest))
             unexplained -= best
         return blamed

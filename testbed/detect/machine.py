@@ -61,7 +61,7 @@ class InKernel:
     """Settings for the kernel runtime: which BPF program runs on each port, and how often."""
 
     program: str
-    first_state: Callable[[int, Random], Sequence[int]]
+    initial_state: Callable[[int, Random], Sequence[int]]
     """Gives the initial 32-bit words of the program's struct, from a port's id and stream."""
     interval_ns: int
     retry_ns: int | None
@@ -74,7 +74,7 @@ class Bfd(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RealPeer:
+class RoutingDaemons:
     """Settings for a routing suite's own daemons: which sessions they run on every link."""
 
     suite: Suite
@@ -97,7 +97,7 @@ class ProbeMesh:
 class Detector:
     """A detector with its settings worked out for one fabric, ready to start on any node."""
 
-    start: Start | InKernel | RealPeer | ProbeMesh
+    start: Start | InKernel | RoutingDaemons | ProbeMesh
     """What each node runs. Its type selects the runtime."""
     bound_ns: int
     """The stated worst case from a fault to the last end's verdict."""
@@ -122,7 +122,7 @@ class Detector:
                 return "user"
             case InKernel():
                 return "kernel"
-            case RealPeer():
+            case RoutingDaemons():
                 return "daemon"
             case _:
                 assert_never(start)
@@ -132,8 +132,8 @@ class Detector:
         return self.runtime == "kernel"
 
     @property
-    def daemons(self) -> RealPeer | None:
-        return self.start if isinstance(self.start, RealPeer) else None
+    def daemons(self) -> RoutingDaemons | None:
+        return self.start if isinstance(self.start, RoutingDaemons) else None
 
     @property
     def owns_routes(self) -> bool:

@@ -10,16 +10,17 @@ from typing import Protocol
 
 
 class Policy(Protocol):
-    """For one end of one link."""
+    """A flap policy's state for one end of one link."""
 
-    def on_down(self, now_ns: int) -> None: ...
+    def on_down(self, now_ns: int) -> None:
+        """The detector has declared the link down."""
 
     def usable_at_ns(self, now_ns: int) -> float:
-        """The link has just come up: when it may be used, if it stays up."""
+        """When a link that has just come up may be used, if it stays up."""
 
 
 class HoldDown:
-    """A link must stay up for a while before it is believed."""
+    """A link must stay up for `hold_ns` before it is used again."""
 
     def __init__(self, hold_ns: int) -> None:
         self._hold_ns = hold_ns
@@ -32,7 +33,7 @@ class HoldDown:
 
 
 class Dampening:
-    """Each flap adds 1 to a penalty that decays. Past `suppress`, the link waits for `reuse`."""
+    """Each flap adds 1 to a decaying penalty. Past `suppress`, it must fall to `reuse` again."""
 
     def __init__(self, half_life_ns: int, suppress: float, reuse: float, longest_ns: int) -> None:
         self._half_life_ns, self._suppress, self._reuse = half_life_ns, suppress, reuse
@@ -53,7 +54,7 @@ class Dampening:
 
 
 class Disable:
-    """So many flaps within a time take a port out of use for good."""
+    """Takes a port out of use for good after `flaps` flaps in `within_ns`."""
 
     def __init__(self, flaps: int, within_ns: int) -> None:
         self._within_ns = within_ns
@@ -69,23 +70,24 @@ class Disable:
         return math.inf if self._disabled else now_ns
 
 
-class Gate:
-    """Passes a node's verdicts through a policy for each of its ports."""
+class PolicyFilter:
+    """Passes a node's verdicts through a policy for each port, and holds back the early ups."""
 
-    def __init__(self, make: Callable[[], Policy]) -> None:
-        self._make = make
+    def __init__(self, make_policy: Callable[[], Policy]) -> None:
+        self._make_policy = make_policy
         self._policies: dict[int, Policy] = {}
         self._held_until_ns: dict[int, float] = {}
 
     @property
     def due_ns(self) -> int | None:
+        """When to call `release`, or None if no held verdict will ever be released."""
         earliest = min(self._held_until_ns.values(), default=math.inf)
         return None if earliest == math.inf else math.ceil(earliest)
 
     def passes(self, port_id: int, up: bool, now_ns: int) -> bool:
-        """Whether the node is to hear of this verdict now."""
-        if port_id not in self._policies:  # its first handshake is no recovery from a flap
-            self._policies[port_id] = self._make()
+        """Whether the node's agent gets this verdict now."""
+        if port_id not in self._policies:  # the first handshake is not a recovery from a flap
+            self._policies[port_id] = self._make_policy()
             return True
         if not up:
             self._policies[port_id].on_down(now_ns)
@@ -95,7 +97,7 @@ class Gate:
         return usable_ns <= now_ns
 
     def release(self, now_ns: int) -> list[int]:
-        """The ports whose up verdicts have waited long enough."""
+        """Stop holding the up verdicts whose time has come. Returns their ports' ids."""
         due = [port_id for port_id, until_ns in self._held_until_ns.items() if until_ns <= now_ns]
         for port_id in due:
             del self._held_until_ns[port_id]

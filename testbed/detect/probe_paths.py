@@ -1,4 +1,4 @@
-"""What every node works out from the cabling alone: the mesh's paths, and its part in them."""
+"""The paths that the `probe` detector probes. Every node works them out from the cabling plan."""
 
 from functools import cache
 
@@ -12,23 +12,28 @@ from testbed.fabric.survey import backwards, survey
 class ProbePaths:
     def __init__(self, fabric: Fabric) -> None:
         paths = survey(fabric)
-        self.ways = [way for path in paths for way in (path, backwards(fabric, path))]
-        """Each path there and back, so that way n belongs to path n // 2."""
+        self.directed = [one for path in paths for one in (path, backwards(fabric, path))]
+        """Each path in both directions. Directed path n belongs to path n // 2."""
         self.arriving = {
-            number: [n for n, way in enumerate(self.ways) if way[-1].neighbour == host]
+            number: [n for n, path in enumerate(self.directed) if path[-1].neighbour == host]
             for number, host in enumerate(fabric.hosts)
         }
+        """For each host's number, the directed paths that end at that host."""
         self.localiser = Localiser(
             [[port.link for port in path] for path in paths],
             ([port.link for port in ports] for ports in fabric.ports.values()),
         )
 
     def routes(self, node: str) -> Table:
-        """Each way has an address and routes of its own, so no response moves it off its links."""
+        """The node's routes for probes.
+
+        Each directed path has an address and routes of its own, so no response moves it off its
+        links.
+        """
         return {
             Prefix(probe_address(number)): Route((port,), source=None)
-            for number, way in enumerate(self.ways)
-            for port in way
+            for number, path in enumerate(self.directed)
+            for port in path
             if port.node == node
         }
 

@@ -41,6 +41,8 @@ class Phase(IntEnum):
 
 
 class End(NamedTuple):
+    """The whole state of one end of a link."""
+
     identity: int
     limit: int
     epoch: int
@@ -55,40 +57,43 @@ class End(NamedTuple):
         return self.phase is Phase.LEADING or self.phase is Phase.FOLLOWING
 
 
-Outcome = tuple[End, Frame | None]
+Transition = tuple[End, Frame | None]
 
 
-def on_round(end: End) -> Outcome:
+def on_round(end: End) -> Transition:
+    """Count one round. Returns the end's next state, and the frame to send, if any."""
     if end.up:
         end = end._replace(quiet=end.quiet + 1) if end.quiet < end.limit else give_up(end)
     kind = _SENT_EACH_ROUND[end.phase]
     return end, _frame(kind, end) if kind else None
 
 
-def on_frame(end: End, frame: Frame) -> Outcome:
+def on_frame(end: End, frame: Frame) -> Transition:
+    """Take one frame. Returns the end's next state, and the reply, if any."""
     handle = _ON_FRAME.get((end.phase, frame.kind))
     return handle(end, frame) if handle else (end, None)
 
 
 def give_up(end: End) -> End:
+    """Declare the link down, and start again from hello with a new epoch."""
     return End(end.identity, end.limit, (end.epoch + 1) % NUMBERS)
 
 
-def _offer(end: End, hello: Frame) -> Outcome:
+def _offer(end: End, hello: Frame) -> Transition:
     if end.identity >= hello.sender:
         return end, None
     end = end._replace(phase=Phase.OFFERING, peer_epoch=hello.epoch)
     return end, _frame(Kind.TOKEN, end)
 
 
-def _accept(end: End, token: Frame) -> Outcome:
+def _accept(end: End, token: Frame) -> Transition:
     if token.peer_epoch != end.epoch or token.number != 0:
         return end, None
     end = end._replace(phase=Phase.FOLLOWING, peer_epoch=token.epoch)
     return end, _frame(Kind.REFLECTION, end)
 
 
-def _reflect(end: End, token: Frame) -> Outcome:
+def _reflect(end: End, token: Frame) -> Transition:
     if not _same_session(end, token):
         return end, None
     if token.number == (end.number + 1) % NUMBERS:
@@ -97,7 +102,7 @@ def _reflect(end: End, token: Frame) -> Outcome:
     return end, _frame(Kind.REFLECTION, end) if token.number == end.number else None
 
 
-def _advance(end: End, reflection: Frame) -> Outcome:
+def _advance(end: End, reflection: Frame) -> Transition:
     if not _same_session(end, reflection) or reflection.number != end.number:
         return end, None
     return end._replace(phase=Phase.LEADING, number=(end.number + 1) % NUMBERS, quiet=0), None
@@ -117,7 +122,7 @@ _SENT_EACH_ROUND = {
     Phase.LEADING: Kind.TOKEN,
     Phase.FOLLOWING: None,
 }
-_ON_FRAME: dict[tuple[Phase, int], Callable[[End, Frame], Outcome]] = {
+_ON_FRAME: dict[tuple[Phase, int], Callable[[End, Frame], Transition]] = {
     (Phase.HELLO, Kind.HELLO): _offer,
     (Phase.HELLO, Kind.TOKEN): _accept,
     (Phase.OFFERING, Kind.HELLO): _offer,

@@ -14,6 +14,8 @@ VERSION = 1
 
 
 class Protocol(IntEnum):
+    """The first byte of a payload. Values from 128 up are kept for plugins."""
+
     TOKEN = 1
     HEARTBEAT = 2
     LINK_STATE = 3
@@ -32,7 +34,7 @@ class Layout:
         return (self._header + self._body.pack(*fields)).ljust(PAYLOAD_BYTES, b"\0")
 
     def unpack(self, payload: bytes) -> tuple[int, ...] | None:
-        """None for a frame that is cut short, or of another protocol or version."""
+        """The fields, or None if the payload is truncated or of another protocol or version."""
         if len(payload) < PAYLOAD_BYTES or not payload.startswith(self._header):
             return None
         return self._body.unpack_from(payload, len(self._header))

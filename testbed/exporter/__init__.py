@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def serving(address: int | str | None) -> Iterator["Endpoint | None"]:
-    """With no address there is no endpoint, and its library is not even imported."""
+    """Serve metrics at `address`. With None, serve nothing and do not import the library."""
     if address is None:
         yield None
         return

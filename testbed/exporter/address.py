@@ -1,4 +1,4 @@
-"""Where the endpoint listens. That is loopback, unless the user names a host."""
+"""The address that the metrics endpoint listens on. It is loopback unless the user names a host."""
 
 import re
 from typing import NamedTuple
@@ -7,8 +7,8 @@ from testbed.errors import InputError, quote
 
 LOOPBACK = "127.0.0.1"
 
-_WRITTEN = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]:|([A-Za-z0-9_.-]+):)?([0-9]{1,5})")
-_LAST_PORT = 65535
+_SYNTAX = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]:|([A-Za-z0-9_.-]+):)?([0-9]{1,5})")
+_MAX_PORT = 65535
 
 
 class Address(NamedTuple):
@@ -17,8 +17,8 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, written: int | str) -> "Address":
-        if not (found := _WRITTEN.fullmatch(str(written))) or int(found[3]) > _LAST_PORT:
-            advice = f"give a port up to {_LAST_PORT}, or HOST:PORT, as in 9464 or [::1]:9464"
+        if not (found := _SYNTAX.fullmatch(str(written))) or int(found[3]) > _MAX_PORT:
+            advice = f"give a port up to {_MAX_PORT}, or HOST:PORT, as in 9464 or [::1]:9464"
             raise InputError(f"{quote(written)} is no address for metrics: {advice}")
         return cls(found[1] or found[2] or LOOPBACK, int(found[3]))
 

@@ -1,4 +1,4 @@
-"""The Grafana dashboard: a row each for the job, the links and the modules, as a diagnosis goes."""
+"""The Grafana dashboard: a row each for alerts, jobs, links and modules."""
 
 from itertools import count
 from typing import Any, NamedTuple
@@ -20,62 +20,62 @@ class _Chart(NamedTuple):
     logarithmic: bool = False
 
 
-def _of(metric: m.Metric, chosen: str = _NODE) -> str:
-    return f"{metric.name}{{{chosen}}}"
+def _series(metric: m.Metric, selector: str = _NODE) -> str:
+    return f"{metric.name}{{{selector}}}"
 
 
-def _rate(metric: m.Metric, chosen: str = _NODE) -> str:
-    return f"rate({_of(metric, chosen)}[$window])"
+def _rate(metric: m.Metric, selector: str = _NODE) -> str:
+    return f"rate({_series(metric, selector)}[$window])"
 
 
 def _per_step(metric: m.Metric) -> str:
     return f"{_rate(metric, _LAB)} / ({_rate(m.STEPS, _LAB)} > 0)"
 
 
-def _worst(how: str, by_lane: str) -> str:
-    return f"{how} without (lane) ({by_lane})"
+def _worst_lane(aggregation: str, by_lane: str) -> str:
+    return f"{aggregation} without (lane) ({by_lane})"
 
 
 _FIRING = f'count by (alertname) (ALERTS{{{_LAB}, alertstate="firing"}})'
 _ROWS = {
     "Alerts": [
         _Chart("Firing", _FIRING, "{{alertname}}"),
-        _Chart("Alarms", _of(m.ALARMS, _LAB), "{{method}}: {{culprit}}"),
-        _Chart("Remedies", _of(m.REMEDIES, _LAB), "{{policy}} {{target}}: {{outcome}}"),
+        _Chart("Alarms", _series(m.ALARMS, _LAB), "{{method}}: {{culprit}}"),
+        _Chart("Remedies", _series(m.REMEDIES, _LAB), "{{policy}} {{target}}: {{outcome}}"),
     ],
     "Jobs and hosts": [
         _Chart("Step time", _per_step(m.STEP_TIME), _RANK, "s"),
         _Chart("Compute time per step", _per_step(m.COMPUTE), _RANK, "s"),
         _Chart("Wait time per step", _per_step(m.WAIT), _RANK, "s"),
-        _Chart("Since the last step", _of(m.STEP_AGE, _LAB), "{{workload}}", "s"),
-        _Chart("Corrected memory errors (modelled)", _of(m.ECC), "{{node}}"),
-        _Chart("Silent nodes", f"1 - {_of(m.REPORTING)}", "{{node}}"),
+        _Chart("Since the last step", _series(m.STEP_AGE, _LAB), "{{workload}}", "s"),
+        _Chart("Corrected memory errors (modelled)", _series(m.ECC), "{{node}}"),
+        _Chart("Silent nodes", f"1 - {_series(m.REPORTING)}", "{{node}}"),
     ],
     "Links": [
         _Chart("Sent", f"8 * {_rate(m.OUT_OCTETS)}", _PORT, "bps"),
-        _Chart("Queued", _of(m.QUEUED), _PORT, "bytes"),
+        _Chart("Queued", _series(m.QUEUED), _PORT, "bytes"),
         _Chart("Queue drops", _rate(m.DROPS), _PORT, "pps"),
-        _Chart("Without carrier", f"1 - {_of(m.OPER_STATUS)}", _PORT),
-        _Chart("Flaps", _of(m.FLAPS), _PORT),
-        _Chart("Speed", _of(m.SPEED), _PORT, "bps"),
+        _Chart("Without carrier", f"1 - {_series(m.OPER_STATUS)}", _PORT),
+        _Chart("Flaps", _series(m.FLAPS), _PORT),
+        _Chart("Speed", _series(m.SPEED), _PORT, "bps"),
     ],
     "Modules (modelled)": [
-        _Chart("Pre-FEC BER", _of(m.BER), _LANE, "sci", logarithmic=True),
-        _Chart("Uncorrectable codewords", _of(m.UNCORRECTABLES), _PORT),
-        _Chart("eSNR, worst lane", _worst("min", _of(m.ESNR)), _PORT, "dB"),
+        _Chart("Pre-FEC BER", _series(m.BER), _LANE, "sci", logarithmic=True),
+        _Chart("Uncorrectable codewords", _series(m.UNCORRECTABLES), _PORT),
+        _Chart("eSNR, worst lane", _worst_lane("min", _series(m.ESNR)), _PORT, "dB"),
         _Chart(
             "Rx power against day one, worst lane",
-            _worst("min", f"{_of(m.RX_POWER)} - {_of(m.FIRST_RX_POWER)}"),
+            _worst_lane("min", f"{_series(m.RX_POWER)} - {_series(m.FIRST_RX_POWER)}"),
             _PORT,
             "dB",
         ),
         _Chart(
             "Tx bias against day one, worst lane",
-            _worst("max", f"{_of(m.BIAS)} / {_of(m.FIRST_BIAS)} - 1"),
+            _worst_lane("max", f"{_series(m.BIAS)} / {_series(m.FIRST_BIAS)} - 1"),
             _PORT,
             "percentunit",
         ),
-        _Chart("Temperature", _of(m.TEMPERATURE), _PORT, "celsius"),
+        _Chart("Temperature", _series(m.TEMPERATURE), _PORT, "celsius"),
     ],
 }
 
@@ -101,10 +101,10 @@ def _variables() -> list[dict[str, Any]]:
         "query": "5s,15s,1m,10m",
         "current": {"text": "5s", "value": "5s"},
     }
-    return [source, _choice("lab"), _choice("node"), window]
+    return [source, _label_variable("lab"), _label_variable("node"), window]
 
 
-def _choice(label: str) -> dict[str, Any]:
+def _label_variable(label: str) -> dict[str, Any]:
     return {
         "name": label,
         "type": "query",

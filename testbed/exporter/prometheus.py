@@ -1,4 +1,4 @@
-"""What Prometheus is given: the alert rules, and a configuration that scrapes one endpoint."""
+"""The files for Prometheus: the alert rules, and a configuration that scrapes one endpoint."""
 
 from importlib.resources import files
 
@@ -12,7 +12,7 @@ def rules() -> str:
 
 
 def config(target: Address, rules_file: str) -> str:
-    """A trial lasts seconds, so Prometheus's usual minute would miss it."""
+    """A configuration that scrapes every second, since the usual minute would miss a trial."""
     settings = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [rules_file],

@@ -11,7 +11,7 @@ from testbed.campaign.plan import make_plan
 from testbed.dataplane.backends import BackendChoice, Kind
 from testbed.errors import MachineError
 from testbed.exporter import serving
-from testbed.exporter.follower import Follower
+from testbed.exporter.journal_tail import JournalTail
 from testbed.fabric.graph import Fabric
 from testbed.journal import Optics
 from testbed.lab import client, directory
@@ -89,9 +89,9 @@ def _start_telemetry(lab: client.OwnedLab, fabric: Fabric) -> int:
     interval_ns = max(_LEAST_INTERVAL_NS, 2 * len(fabric.links) * S // _READINGS_PER_S)
     lab.launch("telemetry", COLLECTOR, CollectorSettings(interval_ns), acts_for_nodes=True)
     lab.mechanisms |= lab.wait_ready("telemetry", _ARMED_WITHIN_S)
-    follower, unread = Follower(lab.peek), 2 * len(fabric.links)
+    tail, unread = JournalTail(lab.peek), 2 * len(fabric.links)
     deadline = time.monotonic() + _ARMED_WITHIN_S
-    while (unread := unread - sum(isinstance(it, Optics) for it in follower.news())) > 0:
+    while (unread := unread - sum(isinstance(it, Optics) for it in tail.new_events())) > 0:
         if time.monotonic() > deadline:
             lab.stop("telemetry")  # which raises the cause, if it has failed
             raise MachineError("the lab's ports were never read")

@@ -1,1 +1,1 @@
-"""The monitoring that runs in a lab. It sees what a real one would, and never the schedule."""
+"""The monitoring programs that run in a lab. They see what real ones would, never the schedule."""

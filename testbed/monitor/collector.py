@@ -1,13 +1,13 @@
 """The program that streams every port's telemetry, as if over a management network.
 
-What a link's end has received is read after what the other has sent, so that a frame which passes
-between two readings never looks lost. A node whose software is stopped says nothing.
+A port's receive counters are read after its peer's transmit counters, so that a frame which passes
+between the two readings never looks lost. A node whose software is stopped reports nothing.
 """
 
 import errno
 import time
 from dataclasses import dataclass
-from random import Random as Stream
+from random import Random
 from typing import NamedTuple
 
 from testbed import journal
@@ -16,7 +16,7 @@ from testbed.journal.telemetry import Policy
 from testbed.linux import port_state
 from testbed.linux.netlink import Netlink
 from testbed.monitor.drainer import Drainer
-from testbed.monitor.rounds import Rounds
+from testbed.monitor.poll_loop import PollLoop
 from testbed.monitor.sensor import Sensor
 from testbed.runtime.drain_orders import DrainOrders
 from testbed.runtime.optical_modules import OpticalModules
@@ -32,10 +32,10 @@ class CollectorSettings:
     counters: bool = True
     optics: bool = True
     drain: Policy | None = None
-    """The policy for a link that the optics rules condemn."""
+    """What to do with a link whose module the optics rules say to replace."""
 
 
-class _Row(NamedTuple):
+class _PortReading(NamedTuple):
     port: Port
     t_ns: int
     counts: port_state.PortCounts
@@ -59,25 +59,25 @@ class Collector:
         self._losses_at_start = {port: self._counts(port).carrier_losses for port in ports}
         self._drainer = Drainer(self._settings.drain) if self._settings.drain else None
         self._orders = DrainOrders()
-        self._rounds = Rounds(program)
+        self._loop = PollLoop(program)
 
     def run(self) -> None:
-        """Until the control channel closes."""
+        """Poll every port until the control channel closes."""
         settings = self._settings
         self._program.ready(**{"optics": "modelled"} if settings.optics else {})
-        for _ in self._rounds.every(settings.interval_ns, _JITTER, Stream(settings.seed)):
+        for _ in self._loop.every(settings.interval_ns, _JITTER, Random(settings.seed)):
             rows = self._read_kernel()
             if settings.counters:
                 self._report_counters(rows)
-                self._rounds.account("counters")
+                self._loop.account("counters")
             if settings.optics:
                 self._report_optics(rows)
-                self._rounds.account("optics")
+                self._loop.account("optics")
 
-    def _read_kernel(self) -> list[_Row]:
+    def _read_kernel(self) -> list[_PortReading]:
         rows = []
         for ends in self._ends:
-            ports = [it for it in ends if it.node not in self._rounds.stopped]
+            ports = [it for it in ends if it.node not in self._loop.stopped]
             t_ns = time.monotonic_ns()
             try:
                 counts = list(map(self._counts, ports))
@@ -88,12 +88,14 @@ class Collector:
                 continue  # a link with a port that was deleted by hand reports nothing more
             if again:
                 counts[0] = counts[0]._replace(rx_frames=again.rx_frames, rx_bytes=again.rx_bytes)
-            for port, its in zip(ports, counts, strict=True):
+            for port, port_counts in zip(ports, counts, strict=True):
                 queue, rate_bps = port_state.queue_and_rate_bps(*self._device(port))
-                rows.append(_Row(port, t_ns, its, queue, rate_bps or port.link.rate_bps))
+                rows.append(
+                    _PortReading(port, t_ns, port_counts, queue, rate_bps or port.link.rate_bps)
+                )
         return rows
 
-    def _report_counters(self, rows: list[_Row]) -> None:
+    def _report_counters(self, rows: list[_PortReading]) -> None:
         for port, t_ns, counts, queue, _ in rows:
             reading = journal.Counters(
                 t_ns,
@@ -111,7 +113,7 @@ class Collector:
             )
             self._program.journal.write(reading)
 
-    def _report_optics(self, rows: list[_Row]) -> None:
+    def _report_optics(self, rows: list[_PortReading]) -> None:
         for port, _, counts, _, speed_bps in rows:
             wear, t_ns = self._modules.wear(port), time.monotonic_ns()
             reading = self._sensors[port].read(t_ns, wear, counts.carrier, speed_bps)

@@ -1,4 +1,4 @@
-"""The policy that takes a link out of use when its modules count errors. It has no I/O."""
+"""Decides when to drain a link whose optical modules count errors. It does no I/O."""
 
 from collections import Counter
 
@@ -8,31 +8,33 @@ from testbed.health.modules import SUCCESSIVE, Histories, errors_of
 from testbed.journal.telemetry import Policy
 from testbed.runtime.drain_orders import DrainOrder
 
-_CLEAR_READINGS = 8
+_CLEAN_READINGS = 8
 
 
 class Drainer:
     def __init__(self, policy: Policy) -> None:
         self._policy, self._histories = policy, Histories()
-        self._condemned: Counter[int] = Counter()
-        self._clear: Counter[int] = Counter()
-        """By port, for how many readings running it has been so."""
-        self._ordered: set[Link] = set()
+        self._failing_readings: Counter[int] = Counter()
+        self._clean_readings: Counter[int] = Counter()
+        """By port id, the consecutive readings that were failing, and that were clean."""
+        self._drained: set[Link] = set()
 
     def on_reading(self, port: Port, reading: journal.Optics) -> DrainOrder | None:
-        """An order is given again for as long as it holds."""
+        """The order that this reading calls for. It is repeated while its condition holds."""
         errors, link = errors_of(self._histories.judge(reading)), port.link
         if not reading.ber:  # a dark port counts no errors
             return None
         failing = bool(errors) and errors[0].verdict == "replace"
-        self._condemned[port.id] = (self._condemned[port.id] + 1) * failing
-        self._clear[port.id] = (self._clear[port.id] + 1) * (not errors)
-        if self._condemned[port.id] >= SUCCESSIVE:
-            self._ordered.add(link)
+        self._failing_readings[port.id] = (self._failing_readings[port.id] + 1) * failing
+        self._clean_readings[port.id] = (self._clean_readings[port.id] + 1) * (not errors)
+        if self._failing_readings[port.id] >= SUCCESSIVE:
+            self._drained.add(link)
             return DrainOrder(
                 self._policy, link.index, f"{port.node} port {port.name}: {errors[0].text}"
             )
-        cleared = min(self._clear[port.id], self._clear[port.id ^ 1]) >= _CLEAR_READINGS
-        if cleared and link in self._ordered and self._policy == "route-around":
+        cleared = (
+            min(self._clean_readings[port.id], self._clean_readings[port.id ^ 1]) >= _CLEAN_READINGS
+        )
+        if cleared and link in self._drained and self._policy == "route-around":
             return DrainOrder(self._policy, link.index, "its errors have cleared", lifted=True)
         return None

@@ -1,7 +1,7 @@
-"""A modelled optical module's own readings: how it was made, how it has worn since, and noise."""
+"""The readings of a modelled optical module: its factory values, plus its wear, plus noise."""
 
 import math
-from random import Random as Stream
+from random import Random
 from statistics import NormalDist
 
 from testbed import journal
@@ -16,13 +16,13 @@ _PAM4_WORST_BER = 0.37
 
 class Sensor:
     def __init__(self, port: Port, seed: int) -> None:
-        self._port, self._stream = port, (made := Stream(f"{seed}/module/{port.id}"))
-        self._serial = f"MODEL{made.getrandbits(40):010X}"
-        self._temperature_c, power_dbm = made.uniform(44, 50), made.uniform(-1, 2)
-        self._ber = [10 ** made.uniform(-11, -8.5) for _ in range(LANES)]
-        self._rx_dbm = [power_dbm + made.uniform(-0.5, 0.5) for _ in range(LANES)]
-        self._bias_ma = [made.uniform(60, 75) for _ in range(LANES)]
-        self._symbol_errors, self._uncorrectables = [0.0] * LANES, made.random()
+        self._port, self._stream = port, (stream := Random(f"{seed}/module/{port.id}"))
+        self._serial = f"MODEL{stream.getrandbits(40):010X}"
+        self._temperature_c, power_dbm = stream.uniform(44, 50), stream.uniform(-1, 2)
+        self._ber = [10 ** stream.uniform(-11, -8.5) for _ in range(LANES)]
+        self._rx_dbm = [power_dbm + stream.uniform(-0.5, 0.5) for _ in range(LANES)]
+        self._bias_ma = [stream.uniform(60, 75) for _ in range(LANES)]
+        self._symbol_errors, self._uncorrectables = [0.0] * LANES, stream.random()
         self._read_ns: int | None = None
 
     def read(self, t_ns: int, wear: Wear, carrier: bool, speed_bps: int) -> journal.Optics:
@@ -54,5 +54,5 @@ class Sensor:
 
 
 def _snr_db(ber: float) -> float:
-    """Gray-coded PAM4 in Gaussian noise has a bit error rate of 3/4 Q(sqrt(SNR / 5))."""
+    """Inverts BER = 3/4 Q(sqrt(SNR / 5)), which holds for Gray-coded PAM4 in Gaussian noise."""
     return 10 * math.log10(5 * NormalDist().inv_cdf(min(ber, _PAM4_WORST_BER) / 0.75) ** 2)

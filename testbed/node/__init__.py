@@ -1,1 +1,1 @@
-"""What runs on an emulated node. It learns only from its ports and from frames that reach them."""
+"""The software of an emulated node. It learns only from its own ports and the frames on them."""

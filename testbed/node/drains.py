@@ -1,6 +1,6 @@
 """The links that a node has been ordered to keep traffic off, though they may still work.
 
-They are no part of its view, so draining a healthy link is neither a ghost nor a false alarm.
+They are not part of its view, so draining a healthy link is neither a ghost nor a false alarm.
 """
 
 from testbed.fabric.graph import Fabric, Link
@@ -20,11 +20,11 @@ class Drains:
         self._links = [it for it in self._links if it is not link] + [link] * drained
 
     def allows(self, link: Link, dead: Dead) -> bool:
-        """A link that is down for now may be the last path when it returns."""
+        """Whether `link` may be drained: it must not be the last path, were it working."""
         return not is_last_path(self._fabric, self.avoided(dead - {link}), link)
 
     def avoided(self, dead: Dead) -> Dead:
-        """A drained link is used again for as long as it is the last path."""
+        """The links to route round: the dead ones, and each drained one that is not a last path."""
         for link in self._links:
             if not is_last_path(self._fabric, dead, link):
                 dead |= {link}

@@ -1,4 +1,4 @@
-"""One node, assembled: its ports, its detector runtime and its agent. Stations share no state."""
+"""One node: its ports, its detector's runtime and its agent. Nodes share no state."""
 
 import time
 from collections.abc import Callable
@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from testbed import journal
-from testbed.detect.machine import Detector, InKernel, ProbeMesh, RealPeer
-from testbed.detect.policy import Gate
+from testbed.detect.machine import Detector, InKernel, ProbeMesh, RoutingDaemons
+from testbed.detect.policy import PolicyFilter
 from testbed.detect.wire import Protocol
 from testbed.fabric.graph import Port
 from testbed.fabric.routes import Router
 from testbed.linux.fib import Change, Fib
 from testbed.node.agent import Agent
 from testbed.node.kernel.runtime import KernelRuntime
-from testbed.node.peers.routes import ForeignRoutes
-from testbed.node.peers.runtime import PeerRuntime
 from testbed.node.ports import Ports
 from testbed.node.probe.runtime import ProbeRuntime
 from testbed.node.response import RESPONSES
 from testbed.node.route_log import RouteLog
+from testbed.node.routing_daemons.bgp_routes import BgpRoutes
+from testbed.node.routing_daemons.runtime import DaemonRuntime
 from testbed.node.runtime import Runtime
 from testbed.node.user import UserRuntime
 from testbed.runtime.site import Site
@@ -29,23 +29,30 @@ _LINK_STATE = bytes([Protocol.LINK_STATE])
 
 @dataclass(frozen=True)
 class NodeSettings:
+    """What the node daemon is launched with. All nodes get the same."""
+
     detector: Detector
     response: str
     seed: int
 
 
 class Node:
+    """Connects the node's parts, and is its runtime's `Listener`."""
+
     def __init__(
         self, name: str, site: Site, router: Router, settings: NodeSettings, writer: journal.Writer
     ) -> None:
         self._name, self._fabric, self._detector = name, site.fabric, settings.detector
-        self._journal, self.ports, self.logbook = writer, Ports(site, name), RouteLog(name, writer)
+        self._journal, self.ports = writer, Ports(site, name)
+        self.route_log = RouteLog(name, writer)
         healthy = router.table(name)
-        self.logbook.note(None, healthy, healthy)
+        self.route_log.record(None, healthy, healthy)
         fib = Fib(self.ports.netlink, site.ifindex, site.tcp, healthy, self._on_routes)
-        owned = settings.detector.owns_routes
-        self._foreign = ForeignRoutes(site, router, name, fib, self.logbook) if owned else None
-        response = RESPONSES["none" if owned else settings.response](name, router, fib)
+        bgp_owns_routes = settings.detector.owns_routes
+        self._bgp_routes = (
+            BgpRoutes(site, router, name, fib, self.route_log) if bgp_owns_routes else None
+        )
+        response = RESPONSES["none" if bgp_owns_routes else settings.response](name, router, fib)
         send = self.ports.send
         self.agent = Agent(name, site.fabric, response, send, writer.write, time.monotonic_ns)
         self._by_id = {port.id: port for port in site.fabric.ports[name]}
@@ -54,6 +61,7 @@ class Node:
         self._start()
 
     def restart(self) -> None:
+        """Start again after a reboot."""
         if reset := self.ports.discard_waiting():
             self._restore_routes(reset)
         self.runtime.restart()
@@ -64,34 +72,39 @@ class Node:
     def watched(self) -> dict[int, Callable[[], None]]:
         """The node's descriptors, and what to call when each is readable."""
         watched = {self.ports.frames.fileno(): self._on_frames, **self.runtime.watched}
-        if self._foreign:
-            watched[self._foreign.events.socket.fileno()] = self._on_route_events
+        if self._bgp_routes:
+            watched[self._bgp_routes.events.socket.fileno()] = self._on_route_events
         watched[self.ports.link_events.socket.fileno()] = self._on_link_events
         return watched
 
     @property
-    def armed(self) -> bool:
-        return self.runtime.armed and (self._foreign is None or self._foreign.complete)
+    def ready(self) -> bool:
+        """Whether all the node's sessions are up and, if BGP owns the routes, all are installed."""
+        return self.runtime.ready and (self._bgp_routes is None or self._bgp_routes.complete)
 
     @property
     def due_ns(self) -> int | None:
-        dues = (self.runtime.due_ns, self.agent.due_ns, self._gate.due_ns if self._gate else None)
-        return None if dues == (None, None, None) else min(due for due in dues if due is not None)
+        held_ns = self._policy_filter.due_ns if self._policy_filter else None
+        due = (self.runtime.due_ns, self.agent.due_ns, held_ns)
+        return None if due == (None, None, None) else min(ns for ns in due if ns is not None)
 
     def on_timer(self, now_ns: int) -> None:
         self.runtime.on_timer(now_ns)
         self.agent.on_timer(now_ns)
-        for port_id in self._gate.release(now_ns) if self._gate else ():
+        for port_id in self._policy_filter.release(now_ns) if self._policy_filter else ():
             self.agent.on_verdict(self._by_id[port_id], True)
 
     def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None:
-        if not self._gate or self._gate.passes(port.id, up, t_ns or time.monotonic_ns()):
+        if not self._policy_filter or self._policy_filter.passes(
+            port.id, up, t_ns or time.monotonic_ns()
+        ):
             self.agent.on_verdict(port, up, t_ns)
 
-    def on_stranger(self, port: Port, port_id: int, t_ns: int | None = None) -> None:
+    def on_wrong_peer(self, port: Port, port_id: int, t_ns: int | None = None) -> None:
         links = self._fabric.links
-        hears = links[port_id // 2].ends[port_id % 2] if port_id < 2 * len(links) else "a stranger"
-        found = (port.link.name, f"{port.node}:{port.name}", str(hears))
+        in_plan = port_id < 2 * len(links)
+        actual_peer = links[port_id // 2].ends[port_id % 2] if in_plan else "a stranger"
+        found = (port.link.name, f"{port.node}:{port.name}", str(actual_peer))
         self._journal.write(journal.Miswired(t_ns or time.monotonic_ns(), *found))
 
     def _runtime(self, site: Site, router: Router, seed: int) -> Runtime:
@@ -102,21 +115,21 @@ class Node:
         match start:
             case InKernel():
                 return KernelRuntime(site, name, start, seed, self)
-            case RealPeer():
-                return PeerRuntime(site, router, name, start, self)
+            case RoutingDaemons():
+                return DaemonRuntime(site, router, name, start, self)
             case ProbeMesh():
                 return ProbeRuntime(site, name, start, self.ports, self)
             case _:
                 assert_never(start)
 
     def _start(self) -> None:
-        self._gate = Gate(self._detector.policy) if self._detector.policy else None
+        self._policy_filter = PolicyFilter(self._detector.policy) if self._detector.policy else None
         self._carrier = dict.fromkeys(self._by_id.values(), True)
         if self._detector.heeds_carrier:
             self._on_carrier(self.ports.carriers())
 
     def _on_routes(self, arrivals: Port | None, change: Change) -> None:
-        self.logbook.note(arrivals, change.new, change.prefixes)
+        self.route_log.record(arrivals, change.new, change.prefixes)
 
     def _on_frames(self) -> None:
         now_ns = time.monotonic_ns()
@@ -127,11 +140,11 @@ class Node:
                 self.runtime.on_frame(port, payload, now_ns)
 
     def _on_route_events(self) -> None:
-        if self._foreign and self._foreign.catch_up():
-            self.agent.on_foreign_route()
+        if self._bgp_routes and self._bgp_routes.refresh():
+            self.agent.on_bgp_route_change()
 
     def _on_link_events(self) -> None:
-        """Every node keeps its routes in the kernel, even one whose detector ignores carrier."""
+        """Put back the routes that a port reset removed, and tell the detector about carrier."""
         events = self.ports.take_link_events()
         if events.reset:
             self._restore_routes(events.reset)

@@ -1,14 +1,14 @@
 """Counts the periodic frames that a detector's timer sent, against those that fell due.
 
 One frame is due in each interval for which a timer is set. A timer that fires late sends one frame
-however many intervals have passed, so the two counts part when a detector is short of CPU. Nothing
+however many intervals have passed, so the counts diverge when a detector is short of CPU. Nothing
 falls due while a node is stopped, or on a port whose timer is not set.
 """
 
 
-class Pace:
+class PaceCounter:
     def __init__(self, interval_ns: int | None) -> None:
-        """Without an interval, the longest wait that the timer has asked for stands in for it."""
+        """If `interval_ns` is None, the longest wait that the timer has asked for is used."""
         self.sent = 0
         self.due = 0.0
         self._interval_ns = interval_ns

@@ -1,4 +1,4 @@
-"""A node's only senses: the control frames on its ports, and their carrier."""
+"""A node's I/O on its ports: control frames, and the kernel's link events."""
 
 import errno
 import select
@@ -14,13 +14,13 @@ from testbed.linux.netlink import Netlink
 from testbed.runtime.site import Site
 
 _RECEIVE_BUFFER = 4 << 20  # the kernel grants what its own limit allows
-_MOST_EVENTS = 4096  # more than the socket for link events holds
+_MAX_EVENTS = 4096  # more than the socket for link events holds
 
 
 class LinkEvents(NamedTuple):
     carriers: list[tuple[Port, bool]]
     reset: list[Port]
-    """The ports that were taken down, brought up, deleted or readdressed, which costs routes."""
+    """The ports that were taken down, brought up, deleted or readdressed, and so lost routes."""
 
 
 class Ports:
@@ -42,12 +42,12 @@ class Ports:
         self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
 
     def send(self, port: Port, payload: bytes) -> None:
-        """A port without carrier refuses the frame, which is then lost as on a wire."""
+        """Send a control frame. A port without carrier refuses it, and it is lost as on a wire."""
         with suppress(OSError):
             self.frames.sendto(payload.ljust(wire.PAYLOAD_BYTES, b"\0"), self._address[port])
 
     def receive(self) -> Iterator[tuple[Port, bytes]]:
-        """The frames that are waiting; a bounded number, so that no node starves the rest."""
+        """The frames that are waiting, up to a limit, so that no node starves the rest."""
         for _ in range(4 * len(self._by_name)):
             try:
                 payload, address = self.frames.recvfrom(wire.PAYLOAD_BYTES)
@@ -57,6 +57,7 @@ class Ports:
                 yield port, payload
 
     def take_link_events(self) -> LinkEvents:
+        """Read one batch of netlink events, without blocking."""
         try:
             messages = list(self.link_events.receive(socket.MSG_DONTWAIT))
         except BlockingIOError:
@@ -64,7 +65,7 @@ class Ports:
         except OSError as error:
             if error.errno != errno.ENOBUFS:
                 raise
-            return self._start_afresh()
+            return self._resync()
         events = LinkEvents([], [])
         for message in messages:
             if port := self._by_index.get(port_settings.subject(message)):
@@ -75,6 +76,7 @@ class Ports:
         return events
 
     def carriers(self) -> list[tuple[Port, bool]]:
+        """Ask the kernel whether each port has carrier."""
         return [
             (port, bool(port_state.link_flags(self.netlink, index) & port_state.CARRIER))
             for index, port in self._by_index.items()
@@ -82,22 +84,22 @@ class Ports:
 
     def discard_waiting(self) -> list[Port]:
         """Forget waiting frames and link events. Returns the ports that were reset meanwhile."""
-        _drain(self.frames)
+        _discard_queued(self.frames)
         waiting, reset = select.poll(), set[Port]()
         waiting.register(self.link_events.socket, select.POLLIN)
-        for _ in range(_MOST_EVENTS):
+        for _ in range(_MAX_EVENTS):
             if not waiting.poll(0):
                 break
             reset.update(self.take_link_events().reset)
         return list(reset)
 
-    def _start_afresh(self) -> LinkEvents:
-        """Events were lost. Those still queued are older than the loss, so ask the kernel anew."""
-        _drain(self.link_events.socket)
+    def _resync(self) -> LinkEvents:
+        """After the event socket overflows, discard its stale events and read every port again."""
+        _discard_queued(self.link_events.socket)
         return LinkEvents(self.carriers(), list(self._by_index.values()))
 
 
-def _drain(source: socket.socket) -> None:
+def _discard_queued(source: socket.socket) -> None:
     for _ in range(_RECEIVE_BUFFER // wire.FRAME_BYTES):
         try:
             source.recv(1, socket.MSG_DONTWAIT)

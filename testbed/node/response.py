@@ -1,4 +1,7 @@
-"""What a node does about the links that it believes dead. It sees its view and nothing else."""
+"""What a node does about the links that it believes dead. A response sees only the view.
+
+`testbed.spec.responses` declares the responses, and this module carries them out.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,10 +13,10 @@ from testbed.runtime.host_view import HostView
 
 
 class Response(NamedTuple):
-    act: Callable[[Dead], bool]
-    """Act on a new view. True once the kernel has acknowledged a change; False if none."""
-    first_aid: Callable[[Dead], bool] = lambda dead: False
-    """The same, for what cannot wait: as one of the node's own links dies, before it floods."""
+    converge: Callable[[Dead], bool]
+    """Install the routes for a new view. Returns whether any changed, once the kernel has them."""
+    local_repair: Callable[[Dead], bool] = lambda dead: False
+    """The same, but called as soon as one of the node's own links dies, before it floods."""
 
 
 def do_nothing(node: str, router: Router, fib: Fib) -> Response:
@@ -26,11 +29,11 @@ def reroute(node: str, router: Router, fib: Fib) -> Response:
 
 
 def detour(node: str, router: Router, fib: Fib) -> Response:
-    """Like `reroute`, but a link's two ends repair it alone, with routes made beforehand."""
-    cuts = [frozenset([port.link]) for port in router.fabric.ports[node]]
-    prepared = {dead: fib.prepare(router.table(node, dead)) for dead in cuts}
-    turns = UTurns(router, node)
-    arrivals = {port: fib.for_arrivals(port) for port in turns.ports}
+    """Like `reroute`, but a link's two ends first repair it locally, with precomputed routes."""
+    single_failures = [frozenset([port.link]) for port in router.fabric.ports[node]]
+    prepared = {dead: fib.prepare(router.table(node, dead)) for dead in single_failures}
+    u_turns = UTurns(router, node)
+    arrivals = {port: fib.for_arrivals(port) for port in u_turns.ports}
 
     def repair(dead: Dead) -> bool:
         return fib.apply(prepared.get(dead) or fib.prepare(router.table(node, dead)))
@@ -38,7 +41,7 @@ def detour(node: str, router: Router, fib: Fib) -> Response:
     def converge(dead: Dead) -> bool:
         table = prepared[dead].new if dead in prepared else router.table(node, dead)
         changed = fib.install(table)
-        for port, routes in turns.under(dead, table).items():
+        for port, routes in u_turns.under(dead, table).items():
             changed |= arrivals[port].install(routes)
         return changed
 
@@ -47,18 +50,18 @@ def detour(node: str, router: Router, fib: Fib) -> Response:
 
 
 def failover(node: str, router: Router, fib: Fib) -> Response:
-    """`reroute` rescues what is in flight. A host then tells its ranks, which spread the load."""
-    rescue = reroute(node, router, fib)
+    """Like `reroute`, and a host then tells its ranks, which spread the load over the rails."""
+    rerouting = reroute(node, router, fib)
     if not router.fabric.is_host(node):
-        return rescue
-    bulletin = HostView(router.fabric, node)
+        return rerouting
+    host_view = HostView(router.fabric, node)
 
-    def act(dead: Dead) -> bool:
-        changed = rescue.act(dead)
-        bulletin.post(dead)
+    def converge(dead: Dead) -> bool:
+        changed = rerouting.converge(dead)
+        host_view.post(dead)
         return changed
 
-    return Response(act)
+    return Response(converge)
 
 
 RESPONSES: dict[str, Callable[[str, Router, Fib], Response]] = {

@@ -1,6 +1,6 @@
 """Journals a node's routes, so that paths can be traced afterwards.
 
-A change is only stamped as it happens. Spelling it out waits for `flush`, and so delays no reroute.
+A change is only timestamped as it happens. Formatting waits for `flush`, and so delays no reroute.
 """
 
 import time
@@ -17,7 +17,8 @@ class RouteLog:
         self._node, self._journal = node, writer
         self._entries: list[tuple[int, Port | None, Table, Collection[Prefix]]] = []
 
-    def note(self, arrivals: Port | None, table: Table, changed: Collection[Prefix]) -> None:
+    def record(self, arrivals: Port | None, table: Table, changed: Collection[Prefix]) -> None:
+        """Note a change. `arrivals` is the ingress port that `table` is for, or None for all."""
         self._entries.append((time.monotonic_ns(), arrivals, table, changed))
 
     def flush(self) -> None:

@@ -1,4 +1,4 @@
-"""Where a node's detector runs. The agent sees only verdicts, whichever runtime reaches them."""
+"""The interface of a runtime, which runs one node's detector and reports its verdicts."""
 
 import socket
 from collections.abc import Callable, Mapping, Sequence
@@ -10,12 +10,12 @@ from testbed.runtime.program import Power
 
 
 class Listener(Protocol):
-    """Whom a runtime tells. `t_ns` is when a thing was found, if not just now."""
+    """Takes a runtime's reports. `t_ns` is when the event happened, if that was before now."""
 
     def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None: ...
 
-    def on_stranger(self, port: Port, port_id: int, t_ns: int | None = None) -> None:
-        """The far end of this port's cable is not the one in the plan."""
+    def on_wrong_peer(self, port: Port, port_id: int, t_ns: int | None = None) -> None:
+        """`port` hears the port `port_id`, which the cabling plan does not put opposite."""
 
 
 class Usage(NamedTuple):
@@ -24,16 +24,18 @@ class Usage(NamedTuple):
     frames: int
     sent_bytes: int
     cpu_ns: int = 0
-    """In processes of its own."""
+    """The CPU time of the detector's own processes, outside the node daemon."""
     periodic_sent: int = 0
     periodic_due: int = 0
-    """The frames that its timers sent, and those that they owed at their interval."""
+    """The frames that its timers sent, and the frames that were due at their interval."""
 
 
 class Runtime(Protocol):
+    """Runs one node's detector: in Python, in BPF, in routing daemons, or as host probes."""
+
     @property
-    def armed(self) -> bool:
-        """Every end says up."""
+    def ready(self) -> bool:
+        """Whether the detector holds every one of the node's links up."""
 
     @property
     def due_ns(self) -> int | None:
@@ -41,11 +43,11 @@ class Runtime(Protocol):
 
     @property
     def watched(self) -> Mapping[int, Callable[[], None]]:
-        """Descriptors of its own, and what to call when each is readable."""
+        """The runtime's own descriptors, and what to call when each is readable."""
 
     @property
     def sockets(self) -> Sequence[socket.socket]:
-        """Packet sockets of its own, to be closed at the end."""
+        """The runtime's own packet sockets, which the node daemon closes at the end."""
 
     def usage(self) -> Usage: ...
 
@@ -55,11 +57,13 @@ class Runtime(Protocol):
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None: ...
 
-    def on_power(self, power: Power) -> None: ...
+    def on_power(self, power: Power) -> None:
+        """The node's software or kernel has stopped or resumed."""
 
     def restart(self) -> None:
-        """Forget everything, as after a reboot. It is called while the power is off."""
+        """Forget all state, as after a reboot. It is called while the node is stopped."""
 
 
 def port_stream(seed: int, port: Port) -> Random:
+    """A port's own random stream, which is the same under every runtime."""
     return Random(f"{seed}/port/{port.id}")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from testbed.detect.machine import ChecksCabling, Machine, Start
 from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.graph import Port
-from testbed.node.pace import Pace
+from testbed.node.pace import PaceCounter
 from testbed.node.runtime import Listener, Usage, port_stream
 from testbed.runtime.program import Power
 
@@ -22,7 +22,7 @@ class UserRuntime:
         send: Callable[[Port, bytes], None],
         listener: Listener,
     ) -> None:
-        self._frames_sent, self._pace = 0, Pace(interval_ns)
+        self._frames_sent, self._pace = 0, PaceCounter(interval_ns)
         self.watched: dict[int, Callable[[], None]] = {}
         self._streams = {port: port_stream(seed, port) for port in ports}
         self._start, self._send, self._listener = start, send, listener
@@ -34,11 +34,11 @@ class UserRuntime:
         self._checking_cabling = {
             p: m for p, m in self._machines.items() if isinstance(m, ChecksCabling)
         }
-        # Before its first handshake a machine is down, but that is no verdict on the link.
+        # Before its first handshake a machine is down, which is not reported as a verdict.
         self._up = dict.fromkeys(self._machines, False)
 
     @property
-    def armed(self) -> bool:
+    def ready(self) -> bool:
         return all(self._up.values())
 
     def usage(self) -> Usage:
@@ -49,34 +49,35 @@ class UserRuntime:
         self.due_ns = None
         for port, machine in self._machines.items():
             was_due_ns = machine.due_ns
-            self._follow_up(port, machine.on_timer(now_ns))
+            self._after_event(port, machine.on_timer(now_ns))
             if was_due_ns is not None and was_due_ns <= now_ns:
                 self._count_if_timer_moved(machine, was_due_ns, now_ns)
 
     def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
         machine = self._checking_cabling.get(port)
-        known = machine and machine.wrong_peer
+        known_wrong_peer = machine and machine.wrong_peer
         was_due_ns = self._machines[port].due_ns
-        self._follow_up(port, answer := self._machines[port].on_frame(payload, now_ns))
-        if answer and was_due_ns is not None:
+        self._after_event(port, reply := self._machines[port].on_frame(payload, now_ns))
+        if reply and was_due_ns is not None:
             self._count_if_timer_moved(self._machines[port], was_due_ns, now_ns)
-        if machine and machine.wrong_peer is not None and machine.wrong_peer != known:
-            self._listener.on_stranger(port, machine.wrong_peer)
+        if machine and machine.wrong_peer is not None and machine.wrong_peer != known_wrong_peer:
+            self._listener.on_wrong_peer(port, machine.wrong_peer)
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
         self._machines[port].on_carrier(present, now_ns)
-        self._follow_up(port, None)
+        self._after_event(port, None)
 
     def on_power(self, power: Power) -> None:
         if not power.software:
             self._pace.stop()
 
     def _count_if_timer_moved(self, machine: Machine, was_due_ns: int, now_ns: int) -> None:
-        """An answer that puts the timer back, as a heartbeat's does, is a periodic frame too."""
+        """Count a periodic frame. A reply that restarts the timer, as BFD's does, is one too."""
         if (next_ns := machine.due_ns) is not None and next_ns > max(was_due_ns, now_ns):
             self._pace.on_timer(was_due_ns, now_ns, next_ns)
 
-    def _follow_up(self, port: Port, frame: bytes | None) -> None:
+    def _after_event(self, port: Port, frame: bytes | None) -> None:
+        """Send the machine's frame, report a changed verdict, and note when its timer is due."""
         machine = self._machines[port]
         if frame:
             self._send(port, frame)

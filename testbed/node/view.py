@@ -30,14 +30,16 @@ class View:
         self.dead, self._reports = frozenset(), {}
 
     def report(self, port_id: int) -> Report:
+        """The newest report from a port. A port that has never reported counts as up."""
         return self._reports.get(port_id) or Report(port_id, 0, up=True)
 
-    def is_news(self, report: Report) -> bool:
+    def is_newer(self, report: Report) -> bool:
+        """Whether `report` is about a port of this fabric, and newer than the one held."""
         known_port = report.port_id < 2 * len(self._links)
         return known_port and report.number > self.report(report.port_id).number
 
     def learn(self, report: Report) -> Link | None:
-        """Take news in. Returns the link, if the belief about it has changed."""
+        """Store a report. Returns its link if the belief about that link has changed."""
         self._reports[report.port_id] = report
         link = self._links[report.port_id // 2]
         up = report.up and self.report(report.port_id ^ 1).up

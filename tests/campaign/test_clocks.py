@@ -14,7 +14,7 @@ from testbed.campaign.trial import run_trial
 from testbed.errors import InputError
 from testbed.health.clocks import estimate, one_way_delays
 from testbed.journal import stored
-from testbed.monitor.flights import PATIENCE_NS, Flights
+from testbed.monitor.probe_matcher import LOSS_TIMEOUT_NS, ProbeMatcher
 from testbed.spec.units import MS, S
 
 
@@ -70,36 +70,36 @@ def fabric(plan_of):
 
 
 @pytest.fixture
-def flights(fabric):
-    return Flights({n: journal.Clock(0, n, 1000 * (n != "h0"), 0.0) for n in fabric.nodes})
+def matcher(fabric):
+    return ProbeMatcher({n: journal.Clock(0, n, 1000 * (n != "h0"), 0.0) for n in fabric.nodes})
 
 
-def test_a_probe_counts_once_by_its_first_stamps_on_each_ends_own_clock(fabric, flights):
+def test_a_probe_counts_once_by_its_first_stamps_on_each_ends_own_clock(fabric, matcher):
     port = fabric.port("h0:rail0")
-    payload = flights.send(port, 10)
+    payload = matcher.send(port, 10)
     for t_ns in (20, 25):
-        flights.depart(payload, t_ns)
+        matcher.on_departure(payload, t_ns)
     for t_ns in (30, 35):
-        flights.arrive(payload, t_ns, fabric.peer(port))
-    assert list(flights.settle(S)) == [journal.Probes(S, "h0:rail0", "h0", [10], [20], [1030], [])]
-    assert list(flights.settle(9 * S)) == []
+        matcher.on_arrival(payload, t_ns, fabric.peer(port))
+    assert list(matcher.collect(S)) == [journal.Probes(S, "h0:rail0", "h0", [10], [20], [1030], [])]
+    assert list(matcher.collect(9 * S)) == []
 
 
-def test_a_probe_that_is_damaged_or_comes_by_another_link_is_lost_in_the_end(fabric, flights):
+def test_a_probe_that_is_damaged_or_comes_by_another_link_is_lost_in_the_end(fabric, matcher):
     port = fabric.port("h0:rail0")
-    flights.arrive(flights.send(port, 10), 30, fabric.peer(fabric.port("h0:rail1")))
-    flights.arrive(b"\xff" + flights.send(port, 20)[1:], 40, fabric.peer(port))
-    assert list(flights.settle(S)) == []
-    (batch,) = flights.settle(S + PATIENCE_NS)
+    matcher.on_arrival(matcher.send(port, 10), 30, fabric.peer(fabric.port("h0:rail1")))
+    matcher.on_arrival(b"\xff" + matcher.send(port, 20)[1:], 40, fabric.peer(port))
+    assert list(matcher.collect(S)) == []
+    (batch,) = matcher.collect(S + LOSS_TIMEOUT_NS)
     assert (batch.sent_ns, batch.lost_ns) == ([], [10, 20])
 
 
-def test_a_probe_that_may_still_be_in_a_queue_at_the_end_is_not_called_lost(fabric, flights):
+def test_a_probe_that_may_still_be_in_a_queue_at_the_end_is_not_called_lost(fabric, matcher):
     port = fabric.port("h0:rail0")
-    flights.arrive(flights.send(port, 0), 400 * MS, fabric.peer(port))
+    matcher.on_arrival(matcher.send(port, 0), 400 * MS, fabric.peer(port))
     for t_ns in (S, 2 * S):
-        flights.send(port, t_ns)
-    (batch,) = flights.settle(2 * S + 400 * MS, last=True)
+        matcher.send(port, t_ns)
+    (batch,) = matcher.collect(2 * S + 400 * MS, last=True)
     assert batch.lost_ns == [S]
 
 

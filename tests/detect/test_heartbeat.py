@@ -67,7 +67,7 @@ def test_both_ends_time_out_between_two_and_three_intervals_and_rejoin_after_rep
     assert link.wait(300 * MS).up == [True, True]
 
 
-def test_without_carrier_a_session_is_down_at_once_and_speaks_as_soon_as_it_returns():
+def test_without_carrier_a_session_is_down_at_once_and_sends_as_soon_as_it_returns():
     link = Link().wait(S)
     end = link.ends[0]
     end.on_carrier(False, S)

@@ -21,7 +21,7 @@ class Link:
         self.ends = [token.End(side, limit, epoch=100 * (side + 1)) for side in (0, 1)]
         self.passes = [True, True]  # by the side that frames leave
         self.sent = []
-        self._flying, self._round, self._delay = [], 0, delay_rounds
+        self._in_flight, self._round, self._delay = [], 0, delay_rounds
 
     @property
     def up(self):
@@ -40,20 +40,20 @@ class Link:
             self._round += 1
             self.tick(0)
             self.tick(1)
-            while self._flying and self._flying[0][0] <= self._round:
-                self.deliver(*self._flying.pop(0)[1:])
+            while self._in_flight and self._in_flight[0][0] <= self._round:
+                self.deliver(*self._in_flight.pop(0)[1:])
         return self
 
     def _send(self, side, frame):
         if frame:
             self.sent.append((1 - side, frame))
             if self.passes[side]:
-                self._flying.append((self._round + self._delay, 1 - side, frame))
+                self._in_flight.append((self._round + self._delay, 1 - side, frame))
 
-    def suffer(self, mischief):
+    def disturb(self, history):
         """Ends tick in any order, and any frame ever sent may arrive now, or again, or never."""
         self.passes = [False, False]
-        for action, number in mischief:
+        for action, number in history:
             if action == "tick":
                 self.tick(number % 2)
             elif action == "carrier":
@@ -64,7 +64,7 @@ class Link:
 
 
 ACTIONS = st.sampled_from(["tick", "deliver", "deliver", "deliver", "carrier"])
-MISCHIEF = st.lists(st.tuples(ACTIONS, st.integers(0, 5)), max_size=60)
+HISTORIES = st.lists(st.tuples(ACTIONS, st.integers(0, 5)), max_size=60)
 CUTS = st.sampled_from([[False, False], [True, False], [False, True]])
 
 
@@ -100,25 +100,25 @@ def test_an_end_that_gives_up_forces_the_other_to_the_same_verdict(side):
     assert link.rounds(LIMIT + 1).ends[1 - side].epoch != other_epoch
 
 
-@given(MISCHIEF, CUTS)
-def test_after_any_history_a_link_that_does_not_work_both_ways_goes_down_and_stays(mischief, cut):
-    link = Link().rounds(2).suffer(mischief)
+@given(HISTORIES, CUTS)
+def test_after_any_history_a_link_that_does_not_work_both_ways_goes_down_and_stays(history, cut):
+    link = Link().rounds(2).disturb(history)
     link.passes = cut
     link.rounds(LIMIT + 2)
     assert all(link.rounds(1).up == [False, False] for _ in range(20))
 
 
-@given(MISCHIEF)
-def test_after_any_history_a_working_link_rejoins_and_stays(mischief):
-    link = Link().rounds(2).suffer(mischief)
+@given(HISTORIES)
+def test_after_any_history_a_working_link_rejoins_and_stays(history):
+    link = Link().rounds(2).disturb(history)
     link.passes = [True, True]
     link.rounds(2 * (LIMIT + 1))
     assert all(link.rounds(1).up == [True, True] for _ in range(20))
 
 
-@given(MISCHIEF, st.randoms(use_true_random=False))
-def test_a_stale_frame_never_revives_a_link(mischief, order):
-    link = Link().rounds(3).suffer(mischief)
+@given(HISTORIES, st.randoms(use_true_random=False))
+def test_a_stale_frame_never_revives_a_link(history, order):
+    link = Link().rounds(3).disturb(history)
     stale = list(link.sent)
     link.ends = [token.give_up(end) for end in link.ends]
     for side, frame in order.sample(stale * 2, 2 * len(stale)):
@@ -144,7 +144,7 @@ def test_the_limit_follows_from_the_links_round_trip(delay_rounds):
     assert all(link.rounds(1).up == [True, True] for _ in range(100))
 
 
-def paced_pair():
+def machine_pair():
     detector = configured(round_trip="100us")
     a, b = (detector.start(side, Random(side)) for side in (0, 1))
     a.on_frame(b.on_frame(a.on_frame(b.on_timer(0), 0), 0), 0)
@@ -153,7 +153,7 @@ def paced_pair():
 
 
 def test_a_pause_of_any_length_counts_as_one_round():
-    a, _ = paced_pair()
+    a, _ = machine_pair()
     for _ in range(50):
         a.on_timer(3600 * S)
     assert a.up
@@ -164,7 +164,7 @@ def test_a_pause_of_any_length_counts_as_one_round():
 
 @given(st.binary(max_size=60))
 def test_no_foreign_frame_takes_a_link_down_or_is_answered(junk):
-    for machine in paced_pair():
+    for machine in machine_pair():
         for payload in (junk, (b"\x01\x01" + junk).ljust(50, b"\0")):
             assert machine.on_frame(payload, 0) is None
             assert machine.up

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from testbed.detect import token
 from testbed.detect.token import End, Frame, Kind, Phase
-from tests.detect.explorer import (
+from tests.detect.model_checker import (
     DEAD,
     FOLLOWER,
     LEADER,
@@ -21,10 +21,10 @@ from tests.detect.explorer import (
     TO_FOLLOWER_ONLY,
     TO_LEADER_ONLY,
     WORKING,
-    Calm,
-    Chaos,
+    AdversarialSearch,
     CounterexampleError,
     Model,
+    SteadySearch,
     Step,
     shape,
 )
@@ -37,8 +37,12 @@ SETTLES = {WORKING: 3, DEAD: 1, TO_LEADER_ONLY: 1, TO_FOLLOWER_ONLY: 2}
 
 
 def explore(protocol, limit=2, renewals=1, numbers=2):
-    chaos = Chaos(Model(protocol, limit), renewals, numbers)
-    return SimpleNamespace(limit=limit, chaos=chaos, calm=Calm(chaos.model, chaos.stops()))
+    adversarial = AdversarialSearch(Model(protocol, limit), renewals, numbers)
+    return SimpleNamespace(
+        limit=limit,
+        adversarial=adversarial,
+        steady=SteadySearch(adversarial.model, adversarial.end_states()),
+    )
 
 
 @pytest.fixture(scope="module", params=NUMBERS_BY_LIMIT, ids="limit {}".format)
@@ -50,46 +54,48 @@ def proof(request):
 
 
 def test_both_ends_give_a_dead_link_up_one_round_past_the_limit(proof):
-    assert proof.calm.rounds_to_settle(DEAD) == proof.limit + 1
+    assert proof.steady.rounds_to_settle(DEAD) == proof.limit + 1
 
 
 def test_a_one_way_link_is_down_for_good_two_rounds_past_the_limit(proof):
-    assert proof.calm.rounds_to_settle(TO_LEADER_ONLY) == proof.limit + 1
-    assert proof.calm.rounds_to_settle(TO_FOLLOWER_ONLY) == proof.limit + 2
+    assert proof.steady.rounds_to_settle(TO_LEADER_ONLY) == proof.limit + 1
+    assert proof.steady.rounds_to_settle(TO_FOLLOWER_ONLY) == proof.limit + 2
 
 
 def test_a_working_link_is_up_for_good_three_rounds_past_the_limit(proof):
-    assert proof.calm.rounds_to_settle(WORKING) == proof.limit + 3
+    assert proof.steady.rounds_to_settle(WORKING) == proof.limit + 3
 
 
 def test_the_peer_of_an_end_that_gives_up_or_restarts_follows_one_round_past_the_limit(proof):
-    worst = {proof.calm.rounds_to_follow(side, link) for side in SIDES for link in SETTLES}
+    worst = {proof.steady.rounds_to_follow(side, link) for side in SIDES for link in SETTLES}
     assert worst == {proof.limit + 1}
 
 
 def test_a_one_way_link_does_not_stay_up_however_late_its_frames_are(proof):
-    assert proof.chaos.most_rounds_up(LEADER) == 2 * proof.limit
-    assert proof.chaos.most_rounds_up(FOLLOWER) == 2 * proof.limit + 1
+    assert proof.adversarial.most_rounds_up(LEADER) == 2 * proof.limit
+    assert proof.adversarial.most_rounds_up(FOLLOWER) == 2 * proof.limit + 1
 
 
-def outcomes(chaos, arrivals):
+def results(adversarial, arrivals):
     """Each pair of verdicts, before and after, that one of a world's `arrivals` can produce."""
-    cases = {(world.ends[step.side], step) for world in chaos.worlds for step in arrivals(world)}
-    return {(end.up, chaos.model.act(end, step)[0].up) for end, step in cases}
+    cases = {
+        (world.ends[step.side], step) for world in adversarial.worlds for step in arrivals(world)
+    }
+    return {(end.up, adversarial.model.act(end, step)[0].up) for end, step in cases}
 
 
 def test_a_stale_frame_changes_no_verdict(proof):
-    assert outcomes(proof.chaos, lambda world: world.stale) == {(False, False), (True, True)}
+    assert results(proof.adversarial, lambda world: world.stale) == {(False, False), (True, True)}
 
 
 def test_a_frame_can_bring_a_link_up_but_never_takes_it_down(proof):
-    possible = outcomes(proof.chaos, lambda world: world.sent)
+    possible = results(proof.adversarial, lambda world: world.sent)
     assert possible == {(False, False), (False, True), (True, True)}
 
 
 def test_the_manual_gives_the_size_of_the_search(proof):
     row = [proof.limit, RENEWALS, NUMBERS_BY_LIMIT[proof.limit]]
-    row += [len(proof.chaos.worlds), len(proof.calm.stops)]
+    row += [len(proof.adversarial.worlds), len(proof.steady.end_states)]
     page = (CHECKOUT / "docs/token-proof.md").read_text()
     assert "| " + " | ".join(f"{cell:,}" for cell in row) + " |" in page.splitlines()
 
@@ -97,7 +103,7 @@ def test_the_manual_gives_the_size_of_the_search(proof):
 # No clock.
 
 
-def ways_out(source):
+def impurities(source):
     """Whatever would let a module's functions depend on more than an end and a frame."""
     harmless = {"collections.abc", "enum", "typing", "bool", "dict", "int", "property", "tuple"}
     used = set()
@@ -120,7 +126,7 @@ def ways_out(source):
 
 
 def test_a_verdict_depends_on_an_end_and_a_frame_and_neither_holds_a_time():
-    assert ways_out(inspect.getsource(token)) == set()
+    assert impurities(inspect.getsource(token)) == set()
     assert End._fields == ("identity", "limit", "epoch", "phase", "peer_epoch", "number", "quiet")
     assert Frame._fields == ("kind", "sender", "epoch", "peer_epoch", "number")
 
@@ -138,7 +144,7 @@ def test_a_verdict_depends_on_an_end_and_a_frame_and_neither_holds_a_time():
     ],
 )
 def test_a_clock_that_is_smuggled_in_is_found(addition, found):
-    assert ways_out(f"{inspect.getsource(token)}\n{addition}") == {found}
+    assert impurities(f"{inspect.getsource(token)}\n{addition}") == {found}
 
 
 # Broken protocols.
@@ -183,12 +189,14 @@ def test_an_end_that_counts_a_repeated_token_as_progress_is_caught():
         return end._replace(quiet=0) if end.phase is Phase.FOLLOWING and reply else end, reply
 
     broken = variant(on_frame=on_frame)
-    claim, trace, ends = refute(broken, lambda proof: proof.calm.rounds_to_settle(TO_FOLLOWER_ONLY))
+    claim, trace, ends = refute(
+        broken, lambda proof: proof.steady.rounds_to_settle(TO_FOLLOWER_ONLY)
+    )
     assert claim == "the link never settles down"
     assert trace.count(HANDSHAKE[2]) > 1
     assert [end.up for end in ends] == [False, True]
 
-    claim, trace, _ = refute(broken, lambda proof: proof.chaos.most_rounds_up(FOLLOWER))
+    claim, trace, _ = refute(broken, lambda proof: proof.adversarial.most_rounds_up(FOLLOWER))
     assert claim == "an end stays up"
     assert set(trace) == set(HANDSHAKE)
 
@@ -201,7 +209,7 @@ def test_an_end_that_keeps_reflecting_after_giving_up_is_caught():
         return token.on_frame(end, frame)
 
     claim, trace, ends = refute(
-        variant(on_frame=on_frame), lambda proof: proof.calm.rounds_to_follow(FOLLOWER, WORKING)
+        variant(on_frame=on_frame), lambda proof: proof.steady.rounds_to_follow(FOLLOWER, WORKING)
     )
     assert claim == "the peer never follows"
     afterwards = trace[trace.index("follower loses carrier") :]
@@ -228,7 +236,7 @@ def test_a_leader_that_heeds_only_the_first_hello_is_caught():
         return token.on_frame(end, frame)
 
     claim, _, (leader, follower) = refute(
-        variant(on_frame=on_frame), lambda proof: proof.calm.rounds_to_settle(WORKING)
+        variant(on_frame=on_frame), lambda proof: proof.steady.rounds_to_settle(WORKING)
     )
     assert claim == "the link never settles up"
     assert leader.phase is Phase.OFFERING
@@ -236,7 +244,7 @@ def test_a_leader_that_heeds_only_the_first_hello_is_caught():
 
 
 def test_a_limit_of_one_round_cannot_hold_a_working_link_up():
-    claim, _, _ = refute(token, lambda proof: proof.calm.rounds_to_settle(WORKING), limit=1)
+    claim, _, _ = refute(token, lambda proof: proof.steady.rounds_to_settle(WORKING), limit=1)
     assert claim == "the link never settles up"
 
 
@@ -271,25 +279,25 @@ class Run:
         return self
 
 
-def wander(limit, seed, moves):
+def random_history(limit, seed, moves):
     """A long history, which starts just short of the wrap of one end's epoch."""
     stream = Random(seed)
     # Far enough apart that counting on from one never reaches another.
     fresh = (block * 2**16 for block in stream.sample(range(1, 2**16 - 1), moves + 1))
     run = Run(limit, epochs=stream.sample([token.NUMBERS - 2, next(fresh)], 2))
     for _ in range(moves):
-        side, dice = stream.choice(SIDES), stream.randrange(20)
-        if dice == 0:
+        side, roll = stream.choice(SIDES), stream.randrange(20)
+        if roll == 0:
             run.take(Step(side, "restarts", epoch=next(fresh)))
-        elif dice == 1:
+        elif roll == 1:
             run.take(Step(side, "loses carrier"))
-        elif dice == 2:
+        elif roll == 2:
             sides = stream.choice([SIDES, [side]])
             run.rounds(stream.randint(1, limit + 3), stream.choice(list(SETTLES)), sides)
-        elif dice < 8 or not run.arrivals:
+        elif roll < 8 or not run.arrivals:
             run.take(Step(side, "round"))
         else:
-            run.take(stream.choice(run.arrivals if dice < 12 else run.arrivals[-3:]))
+            run.take(stream.choice(run.arrivals if roll < 12 else run.arrivals[-3:]))
         yield run
 
 
@@ -300,29 +308,31 @@ SEEDS = st.integers(0, 2**32)
 @given(st.integers(2, 24), SEEDS, st.integers(1, 500))
 @example(255, 0, 100)
 def test_the_numbers_hold_after_long_histories_with_restarts_and_larger_limits(limit, seed, moves):
-    *_, run = wander(limit, seed, moves)
-    calm = Calm(run.model, {shape(run.world.ends): (run.world.ends, [])})
+    *_, run = random_history(limit, seed, moves)
+    steady = SteadySearch(run.model, {shape(run.world.ends): (run.world.ends, [])})
     for link, past_the_limit in SETTLES.items():
-        assert calm.rounds_to_settle(link) <= limit + past_the_limit
+        assert steady.rounds_to_settle(link) <= limit + past_the_limit
     for side in SIDES:
-        assert calm.rounds_to_follow(side, WORKING) <= limit + 1
+        assert steady.rounds_to_follow(side, WORKING) <= limit + 1
 
 
 @cache
 def shapes_within_bounds():
-    return set(explore(token, 2, RENEWALS).calm.stops)
+    return set(explore(token, 2, RENEWALS).steady.end_states)
 
 
 @settings(max_examples=30)
 @given(SEEDS)
 def test_long_histories_reach_no_shape_that_the_bounded_search_misses(seed):
-    assert {shape(run.world.ends) for run in wander(2, seed, 1000)} <= shapes_within_bounds()
+    assert {
+        shape(run.world.ends) for run in random_history(2, seed, 1000)
+    } <= shapes_within_bounds()
 
 
 @settings(max_examples=30)
 @given(st.integers(2, 24), SEEDS, st.sampled_from(SIDES))
 def test_nothing_from_before_a_restart_brings_the_new_end_up(limit, seed, side):
-    *_, run = wander(limit, seed, 200)
+    *_, run = random_history(limit, seed, 200)
     stale = [step for step in run.rounds(limit + 3).arrivals if step.side == side]
     assert run.up == [True, True]
     run.take(Step(side, "restarts", epoch=2**15))

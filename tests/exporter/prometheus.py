@@ -1,4 +1,4 @@
-"""Debian's Prometheus and promtool, and a scraper that is neither."""
+"""Runs Debian's Prometheus and promtool for the tests, and scrapes an endpoint without them."""
 
 import json
 import socket
@@ -39,7 +39,7 @@ def scrape(url):
 
 @contextmanager
 def reserved_port():
-    """Bound but not listening: a server that is told the number can have it, and no other will."""
+    """A port that is bound but not listening, so only a server that is told it can take it."""
     with socket.socket() as holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind(("127.0.0.1", 0))
@@ -48,7 +48,7 @@ def reserved_port():
 
 @contextmanager
 def running(config):
-    """Gives a way to query it, once it has tried its target."""
+    """Run Prometheus. Yields a function that queries it, once it has tried its target."""
 
     def query(expression):
         url = f"http://{address}/api/v1/query?{urlencode({'query': expression})}"

@@ -12,7 +12,7 @@ from testbed.errors import InputError
 from testbed.exporter import catalogue as m
 from testbed.exporter import serving
 from testbed.exporter.address import Address
-from testbed.exporter.picture import Picture
+from testbed.exporter.lab_state import LabState
 from testbed.exporter.samples import samples
 from testbed.spec.units import MS, S
 from tests.exporter.prometheus import fetch, promtool, scrape
@@ -36,16 +36,16 @@ EVERYTHING = [
 ]
 
 
-class Spool(bytearray):
+class MemoryJournal(bytearray):
     reads = 0
 
     def write(self, *events):
         self.extend("".join(event.to_json() + "\n" for event in events).encode())
         return self
 
-    def read(self, offset, most_bytes):
+    def read(self, offset, max_bytes):
         self.reads += 1
-        return bytes(self[offset : offset + most_bytes])
+        return bytes(self[offset : offset + max_bytes])
 
 
 @pytest.fixture(scope="module")
@@ -58,9 +58,9 @@ def endpoint():
 def following(endpoint):
     @contextmanager
     def following(*events, lab="one"):
-        spool = Spool().write(*events)
-        with endpoint.following(lab, spool.read, 3600 * S, {"train": ["h0"]}):
-            yield spool
+        written = MemoryJournal().write(*events)
+        with endpoint.following(lab, written.read, 3600 * S, {"train": ["h0"]}):
+            yield written
 
     return following
 
@@ -70,11 +70,11 @@ def values(found, metric):
 
 
 def shown(*events, after_ns=0):
-    picture = Picture(S, {"train": ["h0", "h1"]})
+    lab_state = LabState(S, {"train": ["h0", "h1"]})
     for event in events:
-        picture.add(event)
+        lab_state.add(event)
     by_metric = {}
-    for metric, labels, value in samples(picture, NOW + after_ns):
+    for metric, labels, value in samples(lab_state, NOW + after_ns):
         by_metric.setdefault(metric, {})[tuple(labels.values())] = value
     return by_metric
 
@@ -109,7 +109,7 @@ def test_promtool_finds_no_fault_with_a_scrape(endpoint, following):
     promtool("check", "metrics", input=fetch(endpoint.url))
 
 
-def test_the_truth_changes_nothing_that_is_served(endpoint, following):
+def test_events_about_the_true_faults_change_nothing_that_is_served(endpoint, following):
     ended = journal.Job(NOW, "train", "end")  # so that no sample is an age
     truth = [
         journal.Trial(NOW, "secret", "secret", "none", "none", 1, S, S, S, {}),
@@ -119,22 +119,22 @@ def test_the_truth_changes_nothing_that_is_served(endpoint, following):
         journal.Clock(NOW, AWKWARD, 5, 1.0),
     ]
     with following(*EVERYTHING, STEP, ended):
-        innocent = fetch(endpoint.url)
+        without_truth = fetch(endpoint.url)
     with following(*truth, *EVERYTHING, replace(STEP, ok=False), ended):
-        assert fetch(endpoint.url) == innocent
+        assert fetch(endpoint.url) == without_truth
 
 
 def test_the_journal_is_read_only_at_a_scrape_and_each_whole_line_once(endpoint, following):
-    with following(*[STEP] * 10_000) as spool:
-        line = Spool().write(STEP)
-        spool.extend(line[:25])
-        assert spool.reads == 0
+    with following(*[STEP] * 10_000) as written:
+        line = MemoryJournal().write(STEP)
+        written.extend(line[:25])
+        assert written.reads == 0
         assert values(scrape(endpoint.url), m.STEPS) == [10_000]
-        spool.extend(line[25:])
+        written.extend(line[25:])
         assert values(scrape(endpoint.url), m.STEPS) == [10_001]
 
 
-def test_each_lab_starts_its_series_anew_and_takes_them_along(endpoint, following):
+def test_each_lab_starts_its_series_anew_and_they_end_with_it(endpoint, following):
     for lab in ("one", "two"):
         with following(STEP, lab=lab):
             found = scrape(endpoint.url)
@@ -190,7 +190,7 @@ def test_an_address_is_on_loopback_unless_it_names_a_host(written, meant):
 
 
 @pytest.mark.parametrize("written", ["", "localhost", ":80", "::1:80", 65536, -1, True, "a b:1"])
-def test_anything_else_is_no_address(written):
+def test_anything_else_is_refused_as_an_address(written):
     with pytest.raises(InputError, match="is no address for metrics"):
         Address.parse(written)
 

@@ -1,6 +1,6 @@
 """The alert rules under promtool, on series that the exporter makes of the modelled modules.
 
-Each story goes wrong, or nearly, at h0 or its first port. Every alert that it does not list must
+Each case goes wrong, or nearly, at h0 or its first port. Every alert that it does not list must
 stay quiet throughout, and so must every other node.
 """
 
@@ -13,7 +13,7 @@ import yaml
 
 from testbed import journal
 from testbed.exporter import prometheus
-from testbed.exporter.picture import Picture
+from testbed.exporter.lab_state import LabState
 from testbed.exporter.samples import samples
 from testbed.fabric.generators import generate
 from testbed.fabric.physical import Wear
@@ -32,14 +32,14 @@ def worn(cause, ber):
 
 
 @dataclass
-class Story:
+class Case:
     fires: str = ""
     wear: Wear = field(default_factory=Wear)
     counters: dict = field(default_factory=dict)
     speed_bps: int = RATE_BPS
     silent: bool = False
     compute_ms: tuple[float, float] = (20, 20)
-    """Before the onset and after it, as for the next."""
+    """Before the onset and after it. `ecc_per_s` is such a pair too."""
     ecc_per_s: tuple[int, int] = (0, 0)
     step_s: int = 1
     stalls: bool = False
@@ -48,58 +48,58 @@ class Story:
 
 
 ONE_LANE = "PreFecBerRising PreFecBerHigh OneLaneDominates EsnrLowOnOneLane RxPowerUneven"
-STORIES = {
-    **{f"healthy modules {seed}": Story(seed=seed) for seed in range(1, 6)},
-    "dirt": Story(f"{ONE_LANE} RxPowerLow", worn("dirt", 1e-4)),
-    "ageing": Story(
+CASES = {
+    **{f"healthy modules {seed}": Case(seed=seed) for seed in range(1, 6)},
+    "dirt": Case(f"{ONE_LANE} RxPowerLow", worn("dirt", 1e-4)),
+    "ageing": Case(
         f"{ONE_LANE} RxPowerLow TxBiasHigh UncorrectableCodewords", worn("ageing", 1e-3)
     ),
-    "heat": Story(
+    "heat": Case(
         "PreFecBerRising PreFecBerHigh ModuleHot ModuleHotterThanNeighbours", worn("heat", 1e-4)
     ),
-    "errors to watch": Story("PreFecBerRising", Wear(ber=(3e-6,) * 4)),
-    "errors that have always been there": Story("", Wear(ber=(3e-6,) * 4), onset_s=0),
-    "slight wear": Story("", Wear((3e-8, 0, 0, 0), (1.5,) * 4, (0.12,) * 4, heat_c=3)),
-    "all lanes dim": Story("RxPowerLow", Wear(dimming_db=(2.5,) * 4)),
-    "a narrower link": Story("PortBelowRatedSpeed", speed_bps=RATE_BPS // 2),
-    "a flap": Story("LinkFlapped", counters={"flaps": 1}),
-    "a flap before the first scrape": Story("LinkFlapped", counters={"flaps": 1}, onset_s=0),
-    "a cut": Story("LinkFlapped LinkDown", counters={"flaps": 1, "carrier": False}),
-    "a full queue": Story("QueueDrops", counters={"drops": 3}),
-    "a silent node": Story("NodeSilent", silent=True),
-    "a straggler": Story("Straggler", compute_ms=(20, 28)),
-    "a rank that is a little slow": Story("", compute_ms=(20, 23)),
-    "memory that worsens": Story("EccErrorsRising", ecc_per_s=(1, 20)),
-    "memory that is steadily poor": Story("", ecc_per_s=(20, 20)),
-    "a stall": Story("JobStalled", stalls=True),
-    "long steps": Story("", step_s=4),
+    "errors to watch": Case("PreFecBerRising", Wear(ber=(3e-6,) * 4)),
+    "errors that have always been there": Case("", Wear(ber=(3e-6,) * 4), onset_s=0),
+    "slight wear": Case("", Wear((3e-8, 0, 0, 0), (1.5,) * 4, (0.12,) * 4, heat_c=3)),
+    "all lanes dim": Case("RxPowerLow", Wear(dimming_db=(2.5,) * 4)),
+    "a narrower link": Case("PortBelowRatedSpeed", speed_bps=RATE_BPS // 2),
+    "a flap": Case("LinkFlapped", counters={"flaps": 1}),
+    "a flap before the first scrape": Case("LinkFlapped", counters={"flaps": 1}, onset_s=0),
+    "a cut": Case("LinkFlapped LinkDown", counters={"flaps": 1, "carrier": False}),
+    "a full queue": Case("QueueDrops", counters={"drops": 3}),
+    "a silent node": Case("NodeSilent", silent=True),
+    "a straggler": Case("Straggler", compute_ms=(20, 28)),
+    "a rank that is a little slow": Case("", compute_ms=(20, 23)),
+    "memory that worsens": Case("EccErrorsRising", ecc_per_s=(1, 20)),
+    "memory that is steadily poor": Case("", ecc_per_s=(20, 20)),
+    "a stall": Case("JobStalled", stalls=True),
+    "long steps": Case("", step_s=4),
 }
 
 
-def events_at(second, story, sensors):
-    t_ns, begun = (second + 1) * S, second >= story.onset_s
+def events_at(second, case, sensors):
+    t_ns, begun = (second + 1) * S, second >= case.onset_s
     for port, sensor in sensors.items():
-        it = story if begun and port == FABRIC.ports["h0"][0] else Story()
-        if not (begun and story.silent and port.node == "h0"):
+        it = case if begun and port == FABRIC.ports["h0"][0] else Case()
+        if not (begun and case.silent and port.node == "h0"):
             counts = journal.Counters(t_ns, port.node, port.name, port.link.name, True, *[0] * 7)
             yield (counts := replace(counts, **it.counters))
             yield sensor.read(t_ns, it.wear, counts.carrier, it.speed_bps)
-    before, after = story.ecc_per_s
+    before, after = case.ecc_per_s
     yield journal.Ecc(t_ns, "h0", before * second + begun * (after - before) * (second - ONSET_S))
-    if second % story.step_s == 0 and not (begun and story.stalls):
-        for rank, compute_ms in enumerate((story.compute_ms[begun], 20)):
-            start_ns = t_ns - story.step_s * S
+    if second % case.step_s == 0 and not (begun and case.stalls):
+        for rank, compute_ms in enumerate((case.compute_ms[begun], 20)):
+            start_ns = t_ns - case.step_s * S
             yield journal.Step(t_ns, "train", rank, second, start_ns, True, compute_ms * MS, MS)
 
 
-def series_of(story):
-    picture, series = Picture(S, {"train": FABRIC.hosts}), defaultdict(dict)
+def series_of(case):
+    lab_state, series = LabState(S, {"train": FABRIC.hosts}), defaultdict(dict)
     ports = [port for host in FABRIC.hosts for port in FABRIC.ports[host]]
-    sensors = {port: Sensor(port, story.seed) for port in ports}
+    sensors = {port: Sensor(port, case.seed) for port in ports}
     for second in range(END_S + 1):
-        for event in events_at(second, story, sensors):
-            picture.add(event)
-        for metric, labels, value in samples(picture, (second + 1) * S):
+        for event in events_at(second, case, sensors):
+            lab_state.add(event)
+        for metric, labels, value in samples(lab_state, (second + 1) * S):
             pairs = ",".join(f"{key}={json.dumps(text)}" for key, text in labels.items())
             series[f"{metric.name}{{{pairs}}}"][second] = f"{value:.15f}"
     return [
@@ -115,23 +115,23 @@ def expectation(expression, alerts):
     return {"expr": query, "eval_time": f"{END_S}s", "exp_samples": expected}
 
 
-def test_every_alert_has_a_story_in_which_it_fires():
+def test_every_alert_has_a_case_in_which_it_fires():
     groups = yaml.safe_load(prometheus.rules())["groups"]
     alerts = {rule["alert"] for group in groups for rule in group["rules"] if "alert" in rule}
-    assert alerts == {alert for story in STORIES.values() for alert in story.fires.split()}
+    assert alerts == {alert for case in CASES.values() for alert in case.fires.split()}
 
 
 @pytest.mark.live
 @pytest.mark.patient
-def test_each_story_fires_its_own_alerts_and_those_for_one_event_then_clear(write):
+def test_each_case_fires_its_own_alerts_and_those_for_one_event_then_clear(write):
     tests = []
-    for name, story in STORIES.items():
+    for name, case in CASES.items():
         ever = 'max_over_time(ALERTS{alertstate="firing"}[1m])'
         still = 'ALERTS{alertname=~"LinkFlapped|QueueDrops"}'
-        checks = [expectation(ever, story.fires.split()), expectation(still, [])]
-        inputs = {"interval": "1s", "input_series": series_of(story)}
+        checks = [expectation(ever, case.fires.split()), expectation(still, [])]
+        inputs = {"interval": "1s", "input_series": series_of(case)}
         tests.append({"name": name, **inputs, "promql_expr_test": checks})
     rules = write(prometheus.rules(), "rules.yaml")
     suite = {"rule_files": [str(rules)], "evaluation_interval": "1s", "tests": tests}
     promtool("check", "rules", rules)
-    promtool("test", "rules", write(json.dumps(suite), "stories.yaml"))
+    promtool("test", "rules", write(json.dumps(suite), "cases.yaml"))

@@ -14,17 +14,17 @@ from testbed.spec.topology import Rail
 
 
 class Network:
-    def __init__(self, spec=None, loss=0, seed=0, aids=False):
+    def __init__(self, spec=None, loss=0, seed=0, repairs_locally=False):
         self.fabric = generate(spec or Rail(hosts=3, rails=2))
-        self.events, self.flying, self.cut = [], [], set()
+        self.events, self.in_flight, self.cut = [], [], set()
         self.loss, self._random, self._now_ns = loss, Random(seed), 0
-        response = Response(lambda dead: True, lambda dead: aids)
+        response = Response(lambda dead: True, lambda dead: repairs_locally)
         wiring = (response, self._send, self.events.append, lambda: self._now_ns)
         self.agents = {name: Agent(name, self.fabric, *wiring) for name in self.fabric.nodes}
 
     def _send(self, port, frame):
         if port.link not in self.cut and self._random.random() >= self.loss:
-            self.flying.append((self.fabric.peer(port), frame))
+            self.in_flight.append((self.fabric.peer(port), frame))
 
     def set(self, name, up):
         link = self.fabric.port(name).link
@@ -34,23 +34,23 @@ class Network:
 
     def settle(self, retries=60):
         for _ in range(retries):
-            while self.flying:
-                port, frame = self.flying.pop(self._random.randrange(len(self.flying)))
+            while self.in_flight:
+                port, frame = self.in_flight.pop(self._random.randrange(len(self.in_flight)))
                 self.agents[port.node].on_frame(port, frame)
             self._now_ns += RETRY_NS
             for agent in self.agents.values():
                 agent.on_timer(self._now_ns)
 
-    def believers(self, name):
+    def nodes_believing_down(self, name):
         link = self.fabric.port(name).link
         return {node for node, agent in self.agents.items() if link in agent.view.dead}
 
 
-def test_news_reaches_every_node_even_where_only_hosts_join_the_rails():
+def test_a_report_reaches_every_node_even_where_only_hosts_join_the_rails():
     network = Network(Rail(hosts=3, spines=0))
     network.set("h0:rail1", up=False)
     network.settle(retries=1)
-    assert network.believers("h0:rail1") == set(network.fabric.nodes)
+    assert network.nodes_believing_down("h0:rail1") == set(network.fabric.nodes)
     assert all(agent.due_ns is None for agent in network.agents.values())
 
 
@@ -58,7 +58,7 @@ def test_without_frames_only_the_ends_know():
     network = Network(loss=1)
     network.set("h0:rail1", up=False)
     network.settle()
-    assert network.believers("h0:rail1") == {"h0", "leaf1"}
+    assert network.nodes_believing_down("h0:rail1") == {"h0", "leaf1"}
 
 
 def test_a_node_that_was_cut_off_catches_up():
@@ -66,20 +66,20 @@ def test_a_node_that_was_cut_off_catches_up():
     for name in ("h0:rail0", "h0:rail1", "leaf0--spine1"):
         network.set(name, up=False)
     network.settle()
-    assert "h0" not in network.believers("leaf0--spine1")
+    assert "h0" not in network.nodes_believing_down("leaf0--spine1")
     network.set("h0:rail0", up=True)
     network.settle()
-    assert "h0" in network.believers("leaf0--spine1")
-    assert network.believers("h0:rail0") == set()
+    assert "h0" in network.nodes_believing_down("leaf0--spine1")
+    assert network.nodes_believing_down("h0:rail0") == set()
 
 
-def test_one_ends_word_takes_a_link_down_and_both_are_needed_to_bring_it_back():
+def test_one_ends_verdict_takes_a_link_down_and_both_are_needed_to_bring_it_back():
     network = Network()
     network.set("h0:rail0", up=False)
     network.cut.clear()
     network.agents["h0"].on_verdict(network.fabric.port("h0:rail0"), True)
     network.settle()
-    assert network.believers("h0:rail0") == set(network.fabric.nodes)
+    assert network.nodes_believing_down("h0:rail0") == set(network.fabric.nodes)
 
 
 def test_a_response_is_journaled_once_for_each_link_that_changed():
@@ -116,19 +116,19 @@ def test_a_malformed_report_changes_no_view(junk, kind):
     assert network.events == []
 
 
-def test_first_aid_is_given_by_the_ends_alone_and_before_they_flood():
-    network = Network(aids=True)
-    network.flying = network.events  # one list, to show the order
+def test_local_repair_is_done_by_the_ends_alone_and_before_they_flood():
+    network = Network(repairs_locally=True)
+    network.in_flight = network.events  # one list, to show the order
     network.set("h0:rail0", up=False)
     kinds = [getattr(entry, "type", "frame") for entry in network.events]
     assert kinds[:4] == ["verdict", "view", "route", "frame"]
-    network.flying = [entry for entry in network.events if isinstance(entry, tuple)]
+    network.in_flight = [entry for entry in network.events if isinstance(entry, tuple)]
     network.settle()
     assert [e.node for e in network.events if isinstance(e, journal.Route)] == ["h0", "leaf0"]
 
 
-def test_first_aid_is_undone_even_if_the_link_is_back_before_the_response():
-    network = Network(loss=1, aids=True)
+def test_local_repair_is_undone_even_if_the_link_is_back_before_the_response():
+    network = Network(loss=1, repairs_locally=True)
     for up in (False, True):
         network.set("h0:rail0", up)
     agent = network.agents["h0"]

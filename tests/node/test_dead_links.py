@@ -58,7 +58,7 @@ FABRICS = [
 
 @cache
 def responding(fabric, response):
-    with patch("testbed.node.response.Bulletin"):
+    with patch("testbed.node.response.HostView"):
         return Nodes(None, RESPONSES[response], fabric)
 
 
@@ -73,7 +73,7 @@ def links_in(*tables):
     return {hop.link for table in tables for route in table.values() for hop in route.hops}
 
 
-def joined(fabric, dead):
+def connected_pairs(fabric, dead):
     """The ordered pairs of hosts that have a path, by NetworkX."""
     graph = nx.Graph([end.node for end in link.ends] for link in fabric.links if link not in dead)
     graph.add_nodes_from(fabric.nodes)
@@ -81,7 +81,7 @@ def joined(fabric, dead):
     return {pair for pair in pairs if nx.has_path(graph.subgraph([*relays, *pair]), *pair)}
 
 
-def assert_just_these_arrive(nodes, pairs):
+def assert_only_these_arrive(nodes, pairs):
     for source, destination, rail in nodes.flows():
         for path in nodes.paths(source, destination, rail, dead=()):
             arrives = bool(path) and path[-1].neighbour == destination
@@ -96,9 +96,9 @@ def test_under_any_view_no_route_takes_a_dead_link_and_all_that_can_arrive_does(
 ):
     nodes, dead = responding(fabric, response), data.draw(views(fabric))
     for node, its in nodes.tables.items():
-        nodes.responses[node].act(dead)
+        nodes.responses[node].converge(dead)
         assert dead.isdisjoint(links_in(its.table, *(t.table for t in its.arrivals.values())))
-    assert_just_these_arrive(nodes, joined(fabric, dead))
+    assert_only_these_arrive(nodes, connected_pairs(fabric, dead))
 
 
 @pytest.mark.parametrize("fabric", FABRICS)
@@ -106,7 +106,7 @@ def test_the_table_that_a_detour_has_prepared_for_a_link_never_takes_it(fabric):
     nodes = responding(fabric, "detour")
     for link in fabric.links:
         for end in link.ends:
-            nodes.responses[end.node].first_aid(frozenset([link]))
+            nodes.responses[end.node].local_repair(frozenset([link]))
             assert link not in links_in(nodes.tables[end.node].table)
 
 
@@ -117,19 +117,19 @@ def test_a_drained_link_still_carries_what_has_no_other_path(fabric, data):
         drains.set(link, True)
     dead = data.draw(st.frozensets(st.sampled_from(fabric.links), max_size=2))
     for response in nodes.responses.values():
-        response.act(drains.avoided(dead))
-    assert_just_these_arrive(nodes, joined(fabric, dead))
+        response.converge(drains.avoided(dead))
+    assert_only_these_arrive(nodes, connected_pairs(fabric, dead))
 
 
 def test_the_response_none_keeps_every_healthy_route():
     nodes = responding(FABRICS[0], "none")
     for node, response in nodes.responses.items():
-        assert not response.act(frozenset(FABRICS[0].links))
+        assert not response.converge(frozenset(FABRICS[0].links))
         assert nodes.tables[node].table == Router(FABRICS[0]).table(node)
 
 
 TWO_RACKS = "{kind: rail, hosts: 2, rails: 1, pods: 2, spines: 1}"
-DIAL = """if True:
+CONNECT = """if True:
     import errno, select, socket, sys
     tcp = socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
     began = tcp.connect_ex((socket.gethostbyname("h1"), 9))
@@ -151,7 +151,7 @@ def test_a_connection_that_has_no_route_waits_and_gets_no_error(plan_of):
         lab.inject(Fault("fail", "leaf1--spine0", id=0))
         assert eventually(lambda: "dev addr" in routes("h0") and "blackhole" in routes("leaf0"))
         sent = lab.sent_bytes()["h0:rail0"]
-        assert output(lab, "h0", sys.executable, "-c", DIAL) == "EINPROGRESS []\n"
+        assert output(lab, "h0", sys.executable, "-c", CONNECT) == "EINPROGRESS []\n"
         assert lab.sent_bytes()["h0:rail0"] == sent
         lab.heal(0)
         assert eventually(lambda: reaches(lab, "h0", "h1"))

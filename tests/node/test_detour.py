@@ -24,7 +24,7 @@ SPECS = {
 }
 
 
-class Tables:
+class MemoryFib:
     def __init__(self, table):
         self.table, self.arrivals = table, {}
 
@@ -39,7 +39,7 @@ class Tables:
         return True
 
     def for_arrivals(self, port):
-        return self.arrivals.setdefault(port, Tables({}))
+        return self.arrivals.setdefault(port, MemoryFib({}))
 
     def hops(self, address, came_in_by):
         first = self.arrivals[came_in_by].table if came_in_by in self.arrivals else {}
@@ -50,7 +50,7 @@ class Nodes:
     def __init__(self, spec, response=detour, fabric=None):
         self.router = router = Router(fabric or generate(spec))
         self.fabric = router.fabric
-        self.tables = {node: Tables(router.table(node)) for node in self.fabric.nodes}
+        self.tables = {node: MemoryFib(router.table(node)) for node in self.fabric.nodes}
         self.responses = {node: response(node, router, its) for node, its in self.tables.items()}
 
     def paths(self, source, destination, rail, dead):
@@ -89,7 +89,7 @@ def shared(name):
 
 
 @pytest.mark.parametrize("name", SPECS)
-@pytest.mark.parametrize("step", ["first_aid", "act"])
+@pytest.mark.parametrize("step", ["local_repair", "converge"])
 def test_any_one_link_is_repaired_without_a_loop_when_only_its_ends_know(name, step):
     nodes = Nodes(SPECS[name])
     for link in nodes.fabric.links:
@@ -98,14 +98,14 @@ def test_any_one_link_is_repaired_without_a_loop_when_only_its_ends_know(name, s
             getattr(response, step)(frozenset([link]))
         nodes.assert_repaired(link)
         for response in ends:
-            response.act(frozenset())
+            response.converge(frozenset())
 
 
 def test_without_u_turns_a_clos_would_loop():
     nodes = Nodes(SPECS["rail"], reroute)
     link = nodes.fabric.port("h0:rail1").link
     for end in link.ends:
-        nodes.responses[end.node].act(frozenset([link]))
+        nodes.responses[end.node].converge(frozenset([link]))
     with pytest.raises(AssertionError, match="a routing loop"):
         nodes.assert_repaired(link)
 
@@ -113,19 +113,19 @@ def test_without_u_turns_a_clos_would_loop():
 def test_on_a_mesh_the_ends_reach_each_other_through_their_common_neighbours():
     nodes = Nodes(Mesh())
     dead = frozenset([nodes.fabric.port("h4--h5").link])
-    nodes.responses["h4"].first_aid(dead)
-    ways = {tuple(port.neighbour for port in path) for path in nodes.paths("h4", "h5", 0, dead)}
-    assert ways == {(common, "h5") for common in ("h1", "h2", "h7", "h8")}
+    nodes.responses["h4"].local_repair(dead)
+    routes = {tuple(port.neighbour for port in path) for path in nodes.paths("h4", "h5", 0, dead)}
+    assert routes == {(common, "h5") for common in ("h1", "h2", "h7", "h8")}
 
 
 @given(st.sampled_from(list(SPECS)), st.data())
-def test_the_repair_holds_however_far_the_news_has_spread(name, data):
+def test_the_repair_holds_however_far_the_report_has_spread(name, data):
     nodes = shared(name)
     link = data.draw(st.sampled_from(nodes.fabric.links))
-    told = data.draw(st.sets(st.sampled_from(list(nodes.fabric.nodes))))
-    told |= {end.node for end in link.ends}
+    informed = data.draw(st.sets(st.sampled_from(list(nodes.fabric.nodes))))
+    informed |= {end.node for end in link.ends}
     for node, response in nodes.responses.items():
-        response.act(frozenset([link] if node in told else []))
+        response.converge(frozenset([link] if node in informed else []))
     nodes.assert_repaired(link)
 
 
@@ -134,7 +134,7 @@ def test_once_views_agree_traffic_that_has_a_path_goes_where_reroute_sends_it(na
     nodes = shared(name)
     dead = data.draw(st.frozensets(st.sampled_from(nodes.fabric.links), max_size=5))
     for response in nodes.responses.values():
-        response.act(dead)
+        response.converge(dead)
     for source, destination, rail in nodes.flows():
         paths = nodes.paths(source, destination, rail, dead)
         if nodes.router.hops(source, destination, rail, dead):

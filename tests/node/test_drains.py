@@ -23,7 +23,7 @@ FABRICS = [
 ]
 
 
-def joined(fabric, dead):
+def connected_pairs(fabric, dead):
     graph = nx.Graph([end.node for end in link.ends] for link in fabric.links if link not in dead)
     graph.add_nodes_from(fabric.nodes)
     switches = list(filter(fabric.forwards, fabric.nodes))
@@ -32,11 +32,11 @@ def joined(fabric, dead):
 
 
 @given(st.sampled_from(FABRICS), st.data())
-def test_a_link_is_the_last_path_just_if_losing_it_parts_two_hosts(fabric, data):
+def test_a_link_is_the_last_path_exactly_if_losing_it_disconnects_two_hosts(fabric, data):
     links = st.sampled_from(fabric.links)
     dead, link = data.draw(st.frozensets(links, max_size=5)), data.draw(links)
     assert is_last_path(fabric, dead, link) == (
-        joined(fabric, dead) != joined(fabric, dead | {link})
+        connected_pairs(fabric, dead) != connected_pairs(fabric, dead | {link})
     )
 
 
@@ -54,16 +54,16 @@ def test_a_drained_link_is_used_again_for_as_long_as_it_is_the_last_path():
 
 
 @given(st.sampled_from(FABRICS), st.data())
-def test_no_drains_part_two_hosts_that_the_dead_links_alone_do_not(fabric, data):
+def test_no_drains_disconnect_two_hosts_that_the_dead_links_alone_do_not(fabric, data):
     links, drains = st.sampled_from(fabric.links), Drains(fabric)
     for link in data.draw(st.lists(links, max_size=6)):
         drains.set(link, True)
     dead = data.draw(st.frozensets(links, max_size=3))
-    assert joined(fabric, drains.avoided(dead)) == joined(fabric, dead)
+    assert connected_pairs(fabric, drains.avoided(dead)) == connected_pairs(fabric, dead)
 
 
 @pytest.mark.parametrize(("policy", "last"), [("route-around", "lift"), ("disable", None)])
-def test_errors_must_last_to_drain_a_link_and_only_a_detour_is_lifted(policy, last):
+def test_errors_must_last_to_drain_a_link_and_only_route_around_is_lifted(policy, last):
     ends, drainer = FABRICS[0].ends(FABRICS[0].links[0]), Drainer(policy)
     sensors = [Sensor(port, 1) for port in ends]
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.detect import wire
-from testbed.detect.token_machine import TokenMachine, first_end
+from testbed.detect.token_machine import TokenMachine, initial_end
 from testbed.linux import bpf
-from testbed.node.kernel.programs import Command, Finding, PortProgram
+from testbed.node.kernel.programs import Command, EventKind, PortProgram
 
 pytestmark = pytest.mark.live
 
@@ -18,15 +18,15 @@ MAC = bytes.fromhex("020000000001")
 HEADER = wire.DESTINATION + MAC + wire.ETHERTYPE.to_bytes(2)
 
 
-class Twins:
+class BothRuntimes:
     """One end, in both runtimes at once. Every event goes to both, and they must answer alike."""
 
     def __init__(self, program, identity, limit, seed):
         self.python = TokenMachine(identity, Random(seed), interval_ns=1, limit=limit)
         self._program, self._up, self._now_ns = program, False, 0
-        self._stranger = None
-        program.start(LOOPBACK, first_end(identity, Random(seed), limit), MAC)
-        list(program.verdicts())
+        self._wrong_peer = None
+        program.start(LOOPBACK, initial_end(identity, Random(seed), limit), MAC)
+        list(program.events())
 
     def round(self):
         self._now_ns += 1
@@ -35,7 +35,7 @@ class Twins:
     def receive(self, payload):
         return self._compare(self.python.on_frame(payload, self._now_ns), payload, 0)
 
-    def lose_carrier_and_hear(self, payloads):
+    def lose_carrier_and_receive(self, payloads):
         self.python.on_carrier(False, self._now_ns)
         self._compare(None, bytes(50), Command.CARRIER_LOST)
         for payload in payloads:
@@ -47,12 +47,12 @@ class Twins:
     def _compare(self, expected, payload, mark):
         action, frame = bpf.try_on(self._program.fd, HEADER + payload, mark)
         assert (frame if action == REDIRECTED else None) == (expected and HEADER + expected)
-        found = [(verdict.finding, verdict.stranger) for verdict in self._program.verdicts()]
+        found = [(event.kind, event.wrong_peer) for event in self._program.events()]
         wanted = [] if self.python.up == self._up else [(self.python.up, 0)]
-        if self.python.wrong_peer not in (None, self._stranger):
-            wanted.append((Finding.STRANGER, self.python.wrong_peer))
+        if self.python.wrong_peer not in (None, self._wrong_peer):
+            wanted.append((EventKind.WRONG_PEER, self.python.wrong_peer))
         assert found == wanted
-        self._up, self._stranger = self.python.up, self.python.wrong_peer
+        self._up, self._wrong_peer = self.python.up, self.python.wrong_peer
         return expected
 
 
@@ -80,24 +80,24 @@ HISTORY = st.lists(
 @settings(max_examples=300)
 @given(HISTORY, st.integers(2, 4))
 def test_both_runtimes_send_the_same_frames_and_reach_the_same_verdicts(programs, history, limit):
-    ends = [Twins(programs[side], side, limit, seed=side) for side in (0, 1)]
+    ends = [BothRuntimes(programs[side], side, limit, seed=side) for side in (0, 1)]
     sent = [[end.round()] for end in ends]
     handshake = [("answer", side, 0) for side in (0, 1, 0)]
     for count, (action, side, number) in enumerate(handshake + history):
-        end, heard = ends[side], sent[1 - side]
+        end, from_peer = ends[side], sent[1 - side]
         if count == len(handshake):
             assert all(end.python.up for end in ends)
         if action == "restart":
-            ends[side], frame = Twins(programs[side], side, limit, seed=count), None
+            ends[side], frame = BothRuntimes(programs[side], side, limit, seed=count), None
         elif action == "round":
             frame = end.round()
         elif action == "carrier":
-            frame = end.lose_carrier_and_hear(heard[-2:])
+            frame = end.lose_carrier_and_receive(from_peer[-2:])
         elif action == "corrupt":
-            flipped = int.from_bytes(heard[-1], "little") ^ 1 << number % 160
+            flipped = int.from_bytes(from_peer[-1], "little") ^ 1 << number % 160
             frame = end.receive(flipped.to_bytes(50, "little"))
         else:
-            frame = end.receive(heard[-1 if action == "answer" else number % len(heard)])
+            frame = end.receive(from_peer[-1 if action == "answer" else number % len(from_peer)])
         sent[side] += [frame] if frame else []
 
 
@@ -106,7 +106,10 @@ def test_a_short_frame_or_one_of_another_protocol_is_passed_on(programs, payload
     assert bpf.try_on(programs[0].fd, HEADER + payload)[0] == PASSED_ON
 
 
-def test_both_runtimes_name_a_stranger_and_never_greet_it(programs):
-    end, stranger = Twins(programs[0], 0, 3, seed=0), Twins(programs[1], 7, 3, seed=1)
-    assert end.receive(stranger.round()) is None
+def test_both_runtimes_report_a_wrong_peer_and_never_answer_it(programs):
+    end, wrong_peer = (
+        BothRuntimes(programs[0], 0, 3, seed=0),
+        BothRuntimes(programs[1], 7, 3, seed=1),
+    )
+    assert end.receive(wrong_peer.round()) is None
     assert (end.python.wrong_peer, end.python.up) == (7, False)

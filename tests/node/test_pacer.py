@@ -4,7 +4,7 @@ from testbed.detect.machine import InKernel
 from testbed.node.kernel.pacer import Pacer
 
 
-class Node:
+class FakeRuntime:
     def __init__(self, name, log):
         self.rounds, self.waiting = [[f"{name} leads"], [f"{name} follows"]], False
         self.extra_rounds, self.send = [[f"{name} extra"]] * 2, log.extend
@@ -12,7 +12,7 @@ class Node:
 
 def paced(retry_ns):
     log = []
-    nodes = [Node(name, log) for name in "ab"]
+    nodes = [FakeRuntime(name, log) for name in "ab"]
     return Pacer(InKernel("token", None, 10**18, retry_ns), nodes), nodes, log
 
 

@@ -46,8 +46,8 @@ class Deployment:
 
         Over a delayed link every end waits in every round, so extra rounds would never stop.
         """
-        hurries = self.round_trip_ns < interval_ns and not self.delayed_links
-        return self.round_trip_ns if hurries else None
+        can_hurry = self.round_trip_ns < interval_ns and not self.delayed_links
+        return self.round_trip_ns if can_hurry else None
 
 
 class DetectorKind(Model):

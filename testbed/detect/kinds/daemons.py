@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from testbed.detect.kinds.base import ActiveDetector, Deployment
-from testbed.detect.machine import Bfd, Detector, RealPeer
+from testbed.detect.machine import Bfd, Detector, RoutingDaemons
 from testbed.errors import FieldError
 from testbed.spec import limits
 from testbed.spec.model import Count, Model, written
@@ -40,7 +40,7 @@ class FrrBfd(ActiveDetector):
     """The intervals without a packet that end a session, from 2 to 255."""
 
     def _build(self, deployment: Deployment) -> Detector:
-        daemons = RealPeer("frr", Bfd(self.interval, self.multiplier))
+        daemons = RoutingDaemons("frr", Bfd(self.interval, self.multiplier))
         return _detector(daemons, self.multiplier * self.interval, deployment)
 
 
@@ -57,7 +57,7 @@ class BirdBfd(ActiveDetector):
     """The intervals without a packet that end a session, from 1 to 255."""
 
     def _build(self, deployment: Deployment) -> Detector:
-        daemons = RealPeer("bird", Bfd(self.interval, self.multiplier))
+        daemons = RoutingDaemons("bird", Bfd(self.interval, self.multiplier))
         return _detector(daemons, self.multiplier * self.interval, deployment)
 
 
@@ -92,7 +92,7 @@ class FrrBgp(ActiveDetector):
 
     def _build(self, deployment: Deployment) -> Detector:
         bfd = Bfd(self.bfd.interval, self.bfd.multiplier) if self.bfd else None
-        daemons = RealPeer("frr", bfd, self.hold // S, self.owns_routes)
+        daemons = RoutingDaemons("frr", bfd, self.hold // S, self.owns_routes)
         # The timeout is the hold time even with BFD, which does not yet guard a new session.
         detector = _detector(daemons, self.hold, deployment)
         if self.owns_routes and deployment.responses != ("reroute",):
@@ -111,7 +111,7 @@ class FrrBgp(ActiveDetector):
         return self
 
 
-def _detector(daemons: RealPeer, timeout_ns: int, deployment: Deployment) -> Detector:
+def _detector(daemons: RoutingDaemons, timeout_ns: int, deployment: Deployment) -> Detector:
     """Refuses a fabric that is too large for a daemon on each node."""
     frames = 2 * deployment.links * S // daemons.bfd.interval_ns if daemons.bfd else 0
     if frames > limits.DAEMON_FRAMES:

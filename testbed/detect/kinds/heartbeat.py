@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, assert_never
 
 from pydantic import Field, model_validator
 
-from testbed.detect.heartbeat import HeartbeatMachine, first_session
+from testbed.detect.heartbeat import HeartbeatMachine, initial_session
 from testbed.detect.kinds.base import ActiveDetector, Deployment, Interval
 from testbed.detect.machine import Detector, InKernel
 from testbed.errors import FieldError
@@ -41,7 +41,7 @@ class Heartbeat(ActiveDetector):
                 return Detector(start, bound_ns, interval_ns=interval_ns)
             case "kernel":
                 state = partial(
-                    first_session, interval_ns=interval_ns, multiplier=multiplier, echo=self.echo
+                    initial_session, interval_ns=interval_ns, multiplier=multiplier, echo=self.echo
                 )
                 retry_ns = deployment.kernel_retry_ns(interval_ns)
                 return Detector(InKernel("heartbeat", state, interval_ns, retry_ns), bound_ns)

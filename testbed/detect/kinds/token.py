@@ -8,7 +8,7 @@ from pydantic import Field
 
 from testbed.detect.kinds.base import ActiveDetector, Deployment, Interval
 from testbed.detect.machine import Detector, InKernel, Start
-from testbed.detect.token_machine import TokenMachine, first_end
+from testbed.detect.token_machine import TokenMachine, initial_end
 from testbed.spec.model import Count
 from testbed.spec.units import MS, TIME, US
 
@@ -68,7 +68,7 @@ class Token(ActiveDetector):
                 start = partial(TokenMachine, interval_ns=interval_ns, limit=limit)
             case "kernel":
                 retry_ns = deployment.kernel_retry_ns(interval_ns) if self.hurry else None
-                start = InKernel("token", partial(first_end, limit=limit), interval_ns, retry_ns)
+                start = InKernel("token", partial(initial_end, limit=limit), interval_ns, retry_ns)
             case _:
                 assert_never(runtime)
         # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.

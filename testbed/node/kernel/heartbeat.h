@@ -1,17 +1,18 @@
-/* BFD's rules, as testbed/detect/heartbeat.py explains them: the control for the token, a timeout
- * on the very same runtime. It sends every round, without jitter, so that its frame rate is exact.
+/* BFD's rules, as testbed/detect/heartbeat.py explains them. This is the experimental control for
+ * the token: a timeout on the same runtime. It sends every round, without jitter, so that its
+ * frame rate is exact. Each event returns the packet to send.
  *
  * In echo mode an end that is up sends echoes instead, and only their return keeps it up.
  */
 
 enum state { ADMIN_DOWN, DOWN, INIT, UP };
-enum beat { SILENCE, CONTROL, ECHO };
+enum packet { NO_PACKET, CONTROL, ECHO };
 
 struct session {
 	u32 state, mine, yours, interval_us;
 	u16 multiplier, echo;
 	u32 expires_us;
-	u32 waiting; /* it would expire before the next full round */
+	u32 waiting; /* the session would expire before the next full round */
 };
 
 INLINE void forget_peer(struct session *session)
@@ -26,7 +27,7 @@ INLINE void refresh(struct session *session, u32 now_us)
 	session->waiting = 0;
 }
 
-INLINE enum beat on_beat(struct session *session, int extra, u32 now_us)
+INLINE enum packet on_tick(struct session *session, int extra, u32 now_us)
 {
 	int left_us = session->expires_us - now_us;
 
@@ -35,16 +36,16 @@ INLINE enum beat on_beat(struct session *session, int extra, u32 now_us)
 		return CONTROL;
 	}
 	session->waiting = session->state == UP && (u32)left_us < session->interval_us;
-	return extra ? SILENCE : session->state == UP && session->echo ? ECHO : CONTROL;
+	return extra ? NO_PACKET : session->state == UP && session->echo ? ECHO : CONTROL;
 }
 
-INLINE enum beat on_control(struct session *session, u32 peer, u32 sender, u32 addressee, u32 now_us)
+INLINE enum packet on_control(struct session *session, u32 peer, u32 sender, u32 addressee, u32 now_us)
 {
 	u32 before = session->state;
-	int stranger = before == UP && (u16)(sender ^ session->yours);
+	int wrong_port = before == UP && (u16)(sender ^ session->yours);
 
-	if (!sender || (addressee ? addressee != session->mine : peer > DOWN || stranger))
-		return SILENCE;
+	if (!sender || (addressee ? addressee != session->mine : peer > DOWN || wrong_port))
+		return NO_PACKET;
 	session->yours = sender;
 	if (before != UP || !session->echo)
 		refresh(session, now_us);
@@ -55,5 +56,5 @@ INLINE enum beat on_control(struct session *session, u32 peer, u32 sender, u32 a
 	else if (peer == INIT || before == INIT)
 		session->state = UP;
 	session->waiting &= session->state == UP;
-	return session->state == before ? SILENCE : CONTROL;
+	return session->state == before ? NO_PACKET : CONTROL;
 }

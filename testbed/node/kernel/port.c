@@ -1,4 +1,4 @@
-/* The token, or the heartbeat, on a node's ports.
+/* The token and heartbeat detectors, as tc-BPF programs on a node's ports.
  *
  * The node sends a command frame to its loopback port, which cannot fail, so even a node that has
  * lost every other port has rounds to count. `fan_out` copies it to the ingress of each port that
@@ -10,14 +10,14 @@
 #include "heartbeat.h"
 #include "token.h"
 
-enum { ETHERTYPE = 0x88b5, VERSION = 1, FRAME_BYTES = 64, MOST_PORTS = 24 };
+enum { ETHERTYPE = 0x88b5, VERSION = 1, FRAME_BYTES = 64, MAX_PORTS = 24 };
 enum protocol { PROTOCOL_TOKEN = 1, PROTOCOL_HEARTBEAT = 2, PROTOCOL_ECHO = 4 };
-/* A command rides in the buffer's mark, which no frame from a cable can carry. */
+/* A command is passed in skb->mark, which no frame from a cable can carry. */
 enum command { FROM_THE_WIRE, ROUND, CARRIER_LOST, CARRIER_BACK, EXTRA_ROUND };
 
 struct command_frame {
 	u8 ethernet[14], command, count;
-	u16 ifindex[MOST_PORTS];
+	u16 ifindex[MAX_PORTS];
 };
 
 struct frame {
@@ -44,22 +44,22 @@ struct port {
 	};
 	u32 no_carrier, stopped, frames_sent;
 	u8 addresses[12]; /* destination and source */
-	u32 stranger; /* one more than the id of a port that it hears in place of its peer, or 0 */
+	u32 wrong_peer; /* one more than the id of a port that it hears in place of its peer, or 0 */
 };
 
-enum finding { LINK_DOWN, LINK_UP, STRANGER };
+enum event_kind { LINK_DOWN, LINK_UP, WRONG_PEER };
 
-struct verdict {
+struct port_event {
 	u64 t_ns;
-	u16 ifindex, finding;
-	u32 stranger;
+	u16 ifindex, kind;
+	u32 wrong_peer;
 };
 
 MAP(ports); /* by ifindex */
-MAP(verdicts);
+MAP(verdicts); /* a ring buffer of struct port_event */
 
 /* Whether a port has to be given this command. */
-INLINE int needs(u32 ifindex, enum command command, int is_token)
+INLINE int needs_command(u32 ifindex, enum command command, int is_token)
 {
 	struct port *port = map_lookup(&ports, &ifindex);
 
@@ -69,7 +69,7 @@ INLINE int needs(u32 ifindex, enum command command, int is_token)
 		return 1;
 	if (command == EXTRA_ROUND && !(is_token ? port->end.quiet : port->session.waiting))
 		return 0;
-	/* A follower whose patience is not yet spent only counts, and needs no frame for that. */
+	/* A follower below its limit only counts the round, and needs no frame for that. */
 	if (is_token && port->end.phase == FOLLOWING && port->end.quiet < port->end.limit)
 		return on_round(&port->end) != NOTHING;
 	return 1;
@@ -83,8 +83,8 @@ INLINE int fan_out(struct __sk_buff *skb, int is_token)
 		return PASS;
 	skb->mark = frame.command;
 #pragma unroll
-	for (int n = 0; n < MOST_PORTS; n++)
-		if (n < frame.count && needs(frame.ifindex[n], frame.command, is_token))
+	for (int n = 0; n < MAX_PORTS; n++)
+		if (n < frame.count && needs_command(frame.ifindex[n], frame.command, is_token))
 			clone_redirect(skb, frame.ifindex[n], TO_INGRESS);
 	return CONSUMED;
 }
@@ -123,22 +123,22 @@ INLINE struct port *powered_port(struct __sk_buff *skb)
 INLINE void report(struct __sk_buff *skb, int was_up, int up)
 {
 	if (up != was_up) {
-		/* For the token, such stamps for the journal are the only use of a clock. */
-		struct verdict verdict = { ktime_get_ns(), skb->ifindex, up, 0 };
-		ringbuf_output(&verdicts, &verdict, sizeof verdict, 0);
+		/* For the token, these timestamps for the journal are the only use of a clock. */
+		struct port_event event = { ktime_get_ns(), skb->ifindex, up, 0 };
+		ringbuf_output(&verdicts, &event, sizeof event, 0);
 	}
 }
 
-INLINE int is_from_peer(struct __sk_buff *skb, struct port *port, const struct token *heard)
+INLINE int is_from_peer(struct __sk_buff *skb, struct port *port, const struct token *received)
 {
-	if (heard->sender == (port->end.identity ^ 1)) {
-		port->stranger = 0;
+	if (received->sender == (port->end.identity ^ 1)) {
+		port->wrong_peer = 0;
 		return 1;
 	}
-	if (heard->kind == HELLO && !is_up(&port->end) && port->stranger != heard->sender + 1) {
-		struct verdict verdict = { ktime_get_ns(), skb->ifindex, STRANGER, heard->sender };
-		port->stranger = heard->sender + 1;
-		ringbuf_output(&verdicts, &verdict, sizeof verdict, 0);
+	if (received->kind == HELLO && !is_up(&port->end) && port->wrong_peer != received->sender + 1) {
+		struct port_event event = { ktime_get_ns(), skb->ifindex, WRONG_PEER, received->sender };
+		port->wrong_peer = received->sender + 1;
+		ringbuf_output(&verdicts, &event, sizeof event, 0);
 	}
 	return 0;
 }
@@ -166,7 +166,7 @@ PROGRAM("token") int run_token(struct __sk_buff *skb)
 		return CONSUMED;
 
 	struct end *end = &port->end;
-	struct token heard = {
+	struct token received = {
 		in.token.kind, wire32(in.token.sender), wire32(in.token.epoch),
 		wire32(in.token.peer_epoch), wire32(in.token.number),
 	};
@@ -177,8 +177,8 @@ PROGRAM("token") int run_token(struct __sk_buff *skb)
 		out.token.kind = NOTHING;
 	else if (skb->mark != FROM_THE_WIRE)
 		out.token.kind = on_round(end);
-	else if (is_from_peer(skb, port, &heard))
-		out.token.kind = on_frame(end, &heard);
+	else if (is_from_peer(skb, port, &received))
+		out.token.kind = on_frame(end, &received);
 	report(skb, was_up, is_up(end));
 	if (out.token.kind == NOTHING)
 		return CONSUMED;
@@ -203,24 +203,24 @@ PROGRAM("heartbeat") int run_heartbeat(struct __sk_buff *skb)
 	struct session *session = &port->session;
 	u32 now_us = ktime_get_ns() / 1000, sender = wire32(in.bfd.mine);
 	int was_up = session->state == UP;
-	enum beat beat = SILENCE;
+	enum packet packet = NO_PACKET;
 	if (port->no_carrier)
 		forget_peer(session);
 	else if (skb->mark != FROM_THE_WIRE)
-		beat = on_beat(session, skb->mark == EXTRA_ROUND, now_us);
+		packet = on_tick(session, skb->mark == EXTRA_ROUND, now_us);
 	else if (in.bfd.version >> 5 != 1 || !in.bfd.multiplier)
-		beat = SILENCE;
+		packet = NO_PACKET;
 	else if (in.protocol == PROTOCOL_HEARTBEAT)
-		beat = on_control(session, in.bfd.flags >> 6, sender, wire32(in.bfd.yours), now_us);
+		packet = on_control(session, in.bfd.flags >> 6, sender, wire32(in.bfd.yours), now_us);
 	else if (sender == session->mine)
 		refresh(session, now_us);
 	else if (sender == session->yours)
 		return send(skb, port, &in);
 	report(skb, was_up, session->state == UP);
-	if (beat == SILENCE)
+	if (packet == NO_PACKET)
 		return CONSUMED;
 
-	out.protocol = beat == ECHO ? PROTOCOL_ECHO : PROTOCOL_HEARTBEAT;
+	out.protocol = packet == ECHO ? PROTOCOL_ECHO : PROTOCOL_HEARTBEAT;
 	out.bfd.version = 1 << 5;
 	out.bfd.flags = session->state << 6;
 	out.bfd.multiplier = session->multiplier;

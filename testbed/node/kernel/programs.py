@@ -1,4 +1,4 @@
-"""The programs of port.c, which the package's build compiles, and the memory that they share."""
+"""Loads the BPF programs that the build compiles from port.c, and reads and writes their maps."""
 
 import platform
 import re
@@ -13,35 +13,42 @@ from testbed.detect import wire
 from testbed.linux import bpf
 
 _OLDEST_KERNEL = (5, 15)  # for redirect_peer, and a mark that survives a redirect to ingress
-_VERDICT = struct.Struct("QHHI")
-_MOST_PORTS = 24
-# `struct port`, in words.
-_WORDS, _QUIET, _NO_CARRIER, _STOPPED, _FRAMES_SENT, _ADDRESSES, _STRANGER = 14, 6, 7, 8, 9, 10, 13
+_EVENT = struct.Struct("QHHI")
+_MAX_PORTS = 24
+# The size of `struct port`, and the offsets of its fields, in 32-bit words.
+_WORDS = 14
+_QUIET, _NO_CARRIER, _STOPPED, _FRAMES_SENT, _ADDRESSES, _WRONG_PEER = 6, 7, 8, 9, 10, 13
 
 
 class Command(IntEnum):
+    """`enum command` in port.c."""
+
     ROUND = 1
     CARRIER_LOST = 2
     CARRIER_BACK = 3
     EXTRA_ROUND = 4
 
 
-class Finding(IntEnum):
+class EventKind(IntEnum):
+    """`enum event_kind` in port.c."""
+
     LINK_DOWN = 0
     LINK_UP = 1
-    STRANGER = 2
+    WRONG_PEER = 2
 
 
-class Verdict(NamedTuple):
+class PortEvent(NamedTuple):
+    """`struct port_event` in port.c: a verdict, or a frame from the wrong peer."""
+
     t_ns: int
     ifindex: int
-    finding: int
-    stranger: int
+    kind: int
+    wrong_peer: int
 
 
 def command_frames(command: Command, ifindexes: list[int]) -> list[bytes]:
-    """What to send to the loopback port, for each of these ports to obey `command`."""
-    batches = [ifindexes[n : n + _MOST_PORTS] for n in range(0, len(ifindexes), _MOST_PORTS)]
+    """The frames to send on the loopback device so that each of these ports runs `command`."""
+    batches = [ifindexes[n : n + _MAX_PORTS] for n in range(0, len(ifindexes), _MAX_PORTS)]
     header = bytes(12) + wire.ETHERTYPE.to_bytes(2)
     return [
         (header + struct.pack(f"BB{len(batch)}H", command, len(batch), *batch)).ljust(
@@ -56,7 +63,7 @@ class PortProgram:
 
     def __init__(self, name: str, highest_ifindex: int) -> None:
         ports = bpf.Array(highest_ifindex + 1, 4 * _WORDS)
-        # Room for 170 unread verdicts on each port.
+        # Room for 170 unread events on each port.
         self.ring = bpf.RingBuffer(4096 << highest_ifindex.bit_length())
         self.fd = _load(name, ports=ports.fd, verdicts=self.ring.fd)
         self.fan_out_fd = _load(f"{name}_fan_out", ports=ports.fd)
@@ -65,13 +72,15 @@ class PortProgram:
         """By ifindex, nonzero for an end that is waiting to hear from its peer."""
 
     def start(self, ifindex: int, state: Sequence[int], mac: bytes) -> None:
+        """Reset one port to `state`, the initial words of its protocol's struct."""
         first = ifindex * _WORDS
-        for offset, value in (*enumerate(state), (_NO_CARRIER, 0), (_STRANGER, 0)):
+        for offset, value in (*enumerate(state), (_NO_CARRIER, 0), (_WRONG_PEER, 0)):
             self._words[first + offset] = value
         self._words[first + _ADDRESSES :][:3] = memoryview(wire.DESTINATION + mac).cast("I")
 
     @property
     def stopped(self) -> bool:
+        """Whether the node's kernel is stopped, so that the program drops every frame."""
         return bool(self._words[_STOPPED])
 
     @stopped.setter
@@ -83,8 +92,8 @@ class PortProgram:
     def frames_sent(self) -> int:
         return sum(self._words[_FRAMES_SENT::_WORDS])
 
-    def verdicts(self) -> Iterator[Verdict]:
-        return (Verdict(*_VERDICT.unpack(record)) for record in self.ring.records())
+    def events(self) -> Iterator[PortEvent]:
+        return (PortEvent(*_EVENT.unpack(record)) for record in self.ring.records())
 
 
 @cache

@@ -1,7 +1,7 @@
-"""One node's detector in the kernel. This side only starts its rounds and passes its verdicts on.
+"""The user-space side of one node's BPF detector: it attaches the program and reads its events.
 
-An end that misses a round does not wait a whole interval for the next: it gets one as soon as its
-token has had a round trip to come back. That is pace alone; the protocol counts the same rounds.
+An end that misses a round does not wait a whole interval for the next: it gets an extra round as
+soon as its token has had a round trip to come back. The protocol counts both sorts of round alike.
 """
 
 import socket
@@ -13,7 +13,7 @@ from testbed.fabric.addresses import mac_address
 from testbed.fabric.graph import Port
 from testbed.linux import attach, port_state
 from testbed.linux.netlink import Netlink
-from testbed.node.kernel.programs import Command, Finding, PortProgram, command_frames
+from testbed.node.kernel.programs import Command, EventKind, PortProgram, command_frames
 from testbed.node.runtime import Listener, Usage, port_stream
 from testbed.runtime.program import Power
 from testbed.runtime.site import Site
@@ -41,16 +41,16 @@ class KernelRuntime:
         attach.program(netlink, self._ports, self._program.fd, attach.INGRESS)
         self.ends = len(self._ports)
         self.rounds = [self._round(Command.ROUND, side) for side in (0, 1)]
-        """By the side of the link, the frames that run one round on this node's ends."""
+        """For each side of a link, the frames that run one round on the node's ports there."""
         self.extra_rounds = [self._round(Command.EXTRA_ROUND, side) for side in (0, 1)]
         """The same, for only the ends that are waiting."""
         self.command: Callable[[list[bytes]], None] = self.send
-        """How other commands reach the ports. Once a pacer runs, they go through it."""
+        """Sends any other command to the ports. `PacerProcess.start` replaces it."""
         self.sockets = [self._loopback]
-        self.watched: dict[int, Callable[[], None]] = {self._program.ring.fd: self._take_verdicts}
+        self.watched: dict[int, Callable[[], None]] = {self._program.ring.fd: self._read_events}
 
     @property
-    def armed(self) -> bool:
+    def ready(self) -> bool:
         return all(self._up.values())
 
     def usage(self) -> Usage:
@@ -85,18 +85,18 @@ class KernelRuntime:
         self._program.stopped = not power.kernel
 
     def restart(self) -> None:
-        list(self._program.verdicts())
+        list(self._program.events())
         self._up = dict.fromkeys(self._ports, False)
         for port in self._ifindex:
             self._start(port)
 
     def _start(self, port: Port) -> None:
-        first = self._detector.first_state(port.id, self._streams[port])
+        first = self._detector.initial_state(port.id, self._streams[port])
         self._program.start(self._ifindex[port], first, mac_address(port))
 
     def _give_up(self, port: Port, now_ns: int) -> None:
-        """A port that is administratively down takes no commands, so its verdict is given here."""
-        self._take_verdicts()
+        """Declare a link down from user space. A port that is set down runs no BPF commands."""
+        self._read_events()
         self._start(port)
         if self._up[self._ifindex[port]]:
             self._up[self._ifindex[port]] = False
@@ -105,10 +105,10 @@ class KernelRuntime:
     def _round(self, command: Command, side: int) -> list[bytes]:
         return command_frames(command, [n for n, port in self._ports.items() if port.side == side])
 
-    def _take_verdicts(self) -> None:
-        for t_ns, ifindex, finding, stranger in self._program.verdicts():
-            if finding == Finding.STRANGER:
-                self._listener.on_stranger(self._ports[ifindex], stranger, t_ns)
+    def _read_events(self) -> None:
+        for t_ns, ifindex, kind, wrong_peer in self._program.events():
+            if kind == EventKind.WRONG_PEER:
+                self._listener.on_wrong_peer(self._ports[ifindex], wrong_peer, t_ns)
             else:
-                self._up[ifindex] = finding == Finding.LINK_UP
+                self._up[ifindex] = kind == EventKind.LINK_UP
                 self._listener.on_verdict(self._ports[ifindex], self._up[ifindex], t_ns)

@@ -1,1 +1,1 @@
-"""The probe mesh: real IP packets from host to host, for faults that no link detector sees."""
+"""The `probe` detector's runtime: IP probes between hosts, for faults that link detectors miss."""

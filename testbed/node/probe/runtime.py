@@ -1,7 +1,8 @@
-"""One node in the probe mesh. All nodes hear which paths fail, and each judges its own links.
+"""One node's part in the `probe` detector. It learns which paths fail, and judges its own links.
 
-A round has two halves. Hosts count their arrivals, flood their lists and probe again; half an
-interval later, when the lists have spread, every node localises.
+A round has two halves. Hosts count their arrivals, flood their lists of failed paths and probe
+again. Half an interval later, when the lists have spread, every node works out which links to
+blame.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from testbed.detect.probe_paths import probe_paths
 from testbed.fabric.graph import Port
 from testbed.linux.fib import Fib
 from testbed.node.combined_verdict import CombinedVerdict
-from testbed.node.pace import Pace
+from testbed.node.pace import PaceCounter
 from testbed.node.ports import Ports
 from testbed.node.probe.prober import Prober
 from testbed.node.runtime import Listener, Usage
@@ -27,11 +28,11 @@ class ProbeRuntime:
         self, site: Site, node: str, mesh: ProbeMesh, ports: Ports, listener: Listener
     ) -> None:
         fabric = site.fabric
-        self._chart, self._ports = probe_paths(fabric), fabric.ports[node]
+        self._paths, self._ports = probe_paths(fabric), fabric.ports[node]
         self._half_ns, self._send, self._listener = mesh.interval_ns // 2, ports.send, listener
         self.fib = Fib(ports.netlink, site.ifindex, site.tcp, {})
-        self.fib.install(self._chart.routes(node))
-        self._pace = Pace(2 * self._half_ns)
+        self.fib.install(self._paths.routes(node))
+        self._pace = PaceCounter(2 * self._half_ns)
         self.watched: dict[int, Callable[[], None]] = {}
         self._prober = Prober(site, node, mesh) if fabric.is_host(node) else None
         if self._prober:
@@ -41,43 +42,45 @@ class ProbeRuntime:
 
     def restart(self) -> None:
         self.due_ns, self._round = 0, 0
-        self._gossip = Gossip(self._chart.arriving)
-        self._witnesses = CombinedVerdict(self._ports, self._listener)
+        self._gossip = Gossip(self._paths.arriving)
+        self._verdicts = CombinedVerdict(self._ports, self._listener)
         if self._prober:
             self._prober.restart()
 
     @property
-    def armed(self) -> bool:
-        return self._prober is None or self._prober.armed
+    def ready(self) -> bool:
+        return self._prober is None or self._prober.ready
 
     def usage(self) -> Usage:
         if self._prober is None:
             return Usage(0, 0)
-        sent, due = (int(self._prober.probes * n) for n in (self._pace.sent, self._pace.due))
+        sent, due = (
+            int(self._prober.probes_per_round * n) for n in (self._pace.sent, self._pace.due)
+        )
         return self._prober.usage()._replace(periodic_sent=sent, periodic_due=due)
 
     def on_timer(self, now_ns: int) -> None:
         if now_ns < self.due_ns:
             return
         self.due_ns = (now_ns // self._half_ns + 1) * self._half_ns
-        # A timer that is late skips no probing, or other hosts would miss this one's probes.
+        # A late timer must still probe, or other hosts would miss this one's probes.
         round_ns = 2 * self._half_ns
         if (this_round := now_ns // round_ns) > self._round:
             self._pace.on_timer((self._round + 1) * round_ns, now_ns, (this_round + 1) * round_ns)
             self._round = this_round
             self._probe()
         else:
-            ways = self._gossip.failed(self._round)
-            blamed = self._chart.localiser.blame({way // 2 for way in ways})
+            failed = self._gossip.failed(self._round)
+            blamed = self._paths.localiser.blame({path // 2 for path in failed})
             for port in self._ports:
-                self._witnesses.on_detector(port, port.link not in blamed, now_ns)
+                self._verdicts.on_detector(port, port.link not in blamed, now_ns)
 
     def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
-        if self._gossip.hear(payload, self._round):
-            self._flood(payload, heard_on=port)
+        if self._gossip.receive(payload, self._round):
+            self._flood(payload, received_on=port)
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
-        self._witnesses.on_carrier(port, present, now_ns)
+        self._verdicts.on_carrier(port, present, now_ns)
 
     def on_power(self, power: Power) -> None:
         if not power.software:
@@ -85,11 +88,11 @@ class ProbeRuntime:
 
     def _probe(self) -> None:
         if self._prober:
-            if frame := self._gossip.tell(self._host, self._prober.judge(), self._round):
-                self._flood(frame, heard_on=None)
+            if frame := self._gossip.originate(self._host, self._prober.end_round(), self._round):
+                self._flood(frame, received_on=None)
             self._prober.send()
 
-    def _flood(self, frame: bytes, heard_on: Port | None) -> None:
+    def _flood(self, frame: bytes, received_on: Port | None) -> None:
         for port in self._ports:
-            if port is not heard_on:
+            if port is not received_on:
                 self._send(port, frame)

@@ -1,7 +1,7 @@
-"""One daemon on one node, and what its log says about its sessions.
+"""Runs one routing daemon on one node, and reads its sessions' changes from its log.
 
-It logs to a socket, on which the kernel stamps each line as it is written. So a verdict has the
-time at which the daemon gave it, however long the agents take to read it.
+The daemon logs to a socket, on which the kernel timestamps each line as it is written. So a verdict
+has the time at which the daemon gave it, however long the node daemon takes to read it.
 """
 
 import grp
@@ -21,40 +21,43 @@ from typing import NamedTuple
 from testbed.errors import MachineError, printable
 from testbed.linux import namespaces as ns
 from testbed.linux import priority, processes, timestamps
-from testbed.node.peers import installed
+from testbed.node.routing_daemons import installed
 
 RUN = Path("/run")
-"""To a daemon, this is its node's own folder."""
+"""Where a daemon sees its node's own folder mounted."""
 
-_MOST_LINES = 256  # at one reading, so that no node starves the rest
+_MAX_LINES = 256  # in one read, so that no node starves the rest
 _OPEN_WITHIN_S = 30
 _REMOUNT_READ_ONLY = 0x21
 
 
 @dataclass(frozen=True)
 class Invocation:
+    """How to start one daemon, and how to read its log."""
+
     program: str
     config: str
     arguments: tuple[str, ...]
-    """Those after the one that names the file with `config`, which is the first."""
+    """The first is the flag that takes the configuration file's path. The rest follow that path."""
     change: re.Pattern[str] | None = None
-    """Matches a line on a session's new state, with the groups `peer` and, if it is up, `up`."""
+    """Matches a log line about a session's new state, with the groups `peer` and (if up) `up`."""
     opens: str | None = None
-    """A socket in `RUN` that the node's next daemon needs."""
+    """A socket in `RUN` that this daemon must open before the node's next daemon starts."""
 
 
-class Change(NamedTuple):
+class SessionChange(NamedTuple):
+    """A session has gone up or down. `peer` is the IPv4 address of its other end."""
+
     peer: int
     up: bool
     t_ns: int
 
 
-class Process:
+class DaemonProcess:
     def __init__(
-        self, invocation: Invocation, namespace: ns.Namespace, folder: Path, rank: int
+        self, invocation: Invocation, namespace: ns.Namespace, folder: Path, rt_priority: int
     ) -> None:
-        """`rank` is its real-time priority."""
-        self._invocation, self._folder, self._rank = invocation, folder, rank
+        self._invocation, self._folder, self._rt_priority = invocation, folder, rt_priority
         self.has_sessions = invocation.change is not None
         self._partial, self._last_lines = "", deque[str](maxlen=3)
         program, (config_flag, *more) = invocation.program, invocation.arguments
@@ -69,7 +72,7 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=theirs.fileno(),
                 stderr=theirs.fileno(),
-                preexec_fn=self._confine,
+                preexec_fn=self._isolate,
             )
         if invocation.opens:
             self._wait_for(folder / invocation.opens)
@@ -78,11 +81,11 @@ class Process:
     def cpu_ns(self) -> int:
         return processes.cpu_ns(self._process.pid)
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[SessionChange]:
         for line, t_ns in self._lines():
             self._last_lines.append(line)
             if (change := self._invocation.change) and (found := change.search(line)):
-                yield Change(int(IPv4Address(found["peer"])), bool(found["up"]), t_ns)
+                yield SessionChange(int(IPv4Address(found["peer"])), bool(found["up"]), t_ns)
 
     def kill(self) -> None:
         self._process.kill()
@@ -91,7 +94,7 @@ class Process:
 
     def _lines(self) -> Iterator[tuple[str, int]]:
         with suppress(BlockingIOError):
-            for _ in range(_MOST_LINES):
+            for _ in range(_MAX_LINES):
                 data, ancillary, *_ = self.log.recvmsg(65536, timestamps.SPACE)
                 if not data:
                     raise self._failure("ended")
@@ -112,8 +115,11 @@ class Process:
         words = printable(" ".join(self._last_lines))
         return MachineError(f"{self._invocation.program} {what}: {words}")
 
-    def _confine(self) -> None:
-        """FRR writes to fixed places, and wants its user in a group that only its package makes."""
+    def _isolate(self) -> None:
+        """Give the daemon a private /run and /etc/group, just before it is executed.
+
+        FRR writes to fixed paths, and wants its user in a group that only its package creates.
+        """
         processes.die_with_parent()
         ns.unshare(ns.MOUNT)
         groups = self._folder / f"group.{os.getpid()}"
@@ -123,4 +129,4 @@ class Process:
         with suppress(OSError):  # not allowed to a plain user, who can run only BIRD
             ns.mount("/var/tmp", "/var/tmp", flags=ns.BIND)
             ns.mount("none", "/var/tmp", flags=ns.BIND | _REMOUNT_READ_ONLY)
-        priority.take_turns(self._rank)
+        priority.take_turns(self._rt_priority)

@@ -2,9 +2,10 @@
 
 It holds no rule of the protocol: every transition is a call to `on_round`, `on_frame` or `give_up`.
 
-The search has two stages. In *chaos* the ends act in any order, and any frame ever sent may arrive
-at any moment, which covers loss, duplication and reordering at once. In *calm*, which starts from
-wherever chaos can stop, each direction either works or is dead, and rounds can be counted.
+The search has two stages. In the *adversarial* stage the ends act in any order, and any frame ever
+sent may arrive at any moment, which covers loss, duplication and reordering at once. The *steady*
+stage starts from any state that the first can reach. In it each direction either works or is dead,
+so rounds can be counted.
 """
 
 from collections import deque
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from testbed.detect.token import End, Frame, Kind, Phase
 
 LEADER, FOLLOWER = SIDES = (0, 1)
-# A link is the sides that frames reach.
+# A link's condition is written as the sides that frames reach.
 WORKING, DEAD, TO_LEADER_ONLY, TO_FOLLOWER_ONLY = SIDES, (), (LEADER,), (FOLLOWER,)
 
 
@@ -38,7 +39,7 @@ class World(NamedTuple):
     sent: frozenset[Step] = frozenset()
     """The arrival of every frame sent so far."""
     stale: frozenset[Step] = frozenset()
-    """Those sent before their receiver last gave up or restarted."""
+    """The arrivals of the frames sent before their receiver last gave up or restarted."""
     renewals: int = 0
 
 
@@ -69,7 +70,7 @@ class Model:
             case "restarts":  # any unused epoch would do, and the next one makes the fewest worlds
                 epoch = end.epoch + 1 if step.epoch is None else step.epoch
                 after = End(end.identity, end.limit, epoch)
-        renewed = step.action in _UPSETTING or (end.up and not after.up)
+        renewed = step.action in _RESETTING or (end.up and not after.up)
         return after, frame and Step(1 - step.side, "receives", frame), renewed
 
     def after(self, world, step):
@@ -101,7 +102,7 @@ class Model:
         return world
 
 
-class Chaos:
+class AdversarialSearch:
     """Every world within so many renewals and token numbers. Building it checks safety."""
 
     def __init__(self, model, renewals, numbers):
@@ -110,7 +111,7 @@ class Chaos:
         queue = deque(self.worlds)
         while queue:
             world = queue.popleft()
-            for step in (*_ROUNDS, *_UPSETS, *sorted(world.sent)):
+            for step in (*_ROUNDS, *_RESETS, *sorted(world.sent)):
                 new = model.checked(world, step, lambda world=world: self.history(world))
                 within = new.renewals <= renewals and new.ends[step.side].number <= numbers
                 if within and new not in self.worlds:
@@ -120,7 +121,7 @@ class Chaos:
     def history(self, world):
         return _path(self.worlds, world)[1]
 
-    def stops(self):
+    def end_states(self):
         """A pair of ends of each shape, and a shortest history that leads to it."""
         first = {}
         for world in self.worlds:
@@ -153,40 +154,40 @@ class Chaos:
         return max(rounds for _, _, rounds in seen)
 
 
-class Calm:
-    """Whole rounds from wherever chaos stops, followed until the set of shapes recurs."""
+class SteadySearch:
+    """Whole rounds from each state of the adversarial stage, until the set of shapes recurs."""
 
-    def __init__(self, model, stops):
-        self.model, self.stops = model, stops
+    def __init__(self, model, end_states):
+        self.model, self.end_states = model, end_states
         self._round = cache(self._every_round)
 
     def rounds_to_settle(self, link):
         """The last round that can hold a verdict. From then on, up means that the link works."""
         up = link == WORKING
-        layer, layers, flaws = self.stops, [], []
+        layer, layers, violations = self.end_states, [], []
         while layer.keys() not in layers:
             layers.append(layer.keys())
-            outcomes = list(self._outcomes(layer, link))
+            results = list(self._results(layer, link))
             wrong = (
                 steps
-                for ends, verdicts, steps in outcomes
+                for ends, verdicts, steps in results
                 if verdicts or any(end.up != up for end in ends)
             )
-            flaws.append(min(wrong, key=len, default=None))
-            layer = _by_shape((ends, steps) for ends, _, steps in outcomes)
-        for steps in flaws[layers.index(layer.keys()) :]:  # these rounds repeat for ever
+            violations.append(min(wrong, key=len, default=None))
+            layer = _by_shape((ends, steps) for ends, _, steps in results)
+        for steps in violations[layers.index(layer.keys()) :]:  # these rounds repeat for ever
             if steps:
                 raise CounterexampleError(f"the link never settles {'up' if up else 'down'}", steps)
-        return max((number for number, steps in enumerate(flaws, 1) if steps), default=0)
+        return max((number for number, steps in enumerate(violations, 1) if steps), default=0)
 
     def rounds_to_follow(self, side, link):
         """The last round for the peer's down verdict, once `side` has given up or restarted."""
         peer, layers = 1 - side, []
         layer = _by_shape(
-            (_with(ends, side, self.model.act(ends[side], upset)[0]), [*steps, upset])
-            for ends, steps in self.stops.values()
-            for upset in _UPSETS
-            if ends[peer].up and upset.side == side
+            (_with(ends, side, self.model.act(ends[side], reset)[0]), [*steps, reset])
+            for ends, steps in self.end_states.values()
+            for reset in _RESETS
+            if ends[peer].up and reset.side == side
         )
         while layer:
             if layer.keys() in layers:
@@ -195,12 +196,12 @@ class Calm:
             layers.append(layer.keys())
             layer = _by_shape(
                 (ends, steps)
-                for ends, verdicts, steps in self._outcomes(layer, link)
+                for ends, verdicts, steps in self._results(layer, link)
                 if peer not in verdicts
             )
         return len(layers)
 
-    def _outcomes(self, layer, link):
+    def _results(self, layer, link):
         for before, history in layer.values():
             for (ends, verdicts), steps in self._round(before, link).items():
                 yield ends, verdicts, history + steps
@@ -208,12 +209,12 @@ class Calm:
     def _every_round(self, ends, link):
         """Each end takes one round, and what passes arrives once or more, all in any order."""
         nothing = frozenset()
-        seen, outcomes = {(ends, frozenset(_ROUNDS), nothing, nothing): None}, {}
+        seen, results = {(ends, frozenset(_ROUNDS), nothing, nothing): None}, {}
         queue = deque(seen)
         while queue:
             ends, due, repeatable, verdicts = node = queue.popleft()
-            if not due and (ends, verdicts) not in outcomes:
-                outcomes[ends, verdicts] = _path(seen, node)[1]
+            if not due and (ends, verdicts) not in results:
+                results[ends, verdicts] = _path(seen, node)[1]
             for step in sorted(due | repeatable):
                 end, arrival, _ = self.model.act(ends[step.side], step)
                 passing = {arrival} if arrival and arrival.side in link else nothing
@@ -226,7 +227,7 @@ class Calm:
                 if new not in seen:
                     seen[new] = node, step
                     queue.append(new)
-        return outcomes
+        return results
 
 
 def shape(ends):
@@ -264,5 +265,5 @@ def _path(parents, node):
 
 
 _ROUNDS = tuple(Step(side, "round") for side in SIDES)
-_UPSETTING = ("loses carrier", "restarts")
-_UPSETS = tuple(Step(side, action) for action in _UPSETTING for side in SIDES)
+_RESETTING = ("loses carrier", "restarts")
+_RESETS = tuple(Step(side, action) for action in _RESETTING for side in SIDES)

@@ -1,4 +1,4 @@
-"""Finds the daemons: unpacked beside this Python by `make daemons`, or else installed."""
+"""Finds FRR and BIRD: unpacked in the virtual environment by `make daemons`, or else installed."""
 
 import os
 import re
@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from testbed.detect.machine import Suite
+
 _ROOTS = (Path(sys.prefix, "daemons"), Path("/"))
 _FOLDERS = ("usr/lib/frr", "usr/libexec/frr", "usr/sbin", "usr/local/sbin")
-_TELLTALE = {"frr": "bfdd", "bird": "bird"}
+_MAIN_PROGRAM = {"frr": "bfdd", "bird": "bird"}
 
 
 def find(program: str) -> Path | None:
@@ -17,13 +19,13 @@ def find(program: str) -> Path | None:
 
 
 def environment() -> dict[str, str]:
-    """An unpacked FRR's libraries are not where it was built to look."""
+    """The environment for a daemon, which tells an unpacked FRR where its libraries are."""
     return {"LD_LIBRARY_PATH": ":".join(map(str, _ROOTS[0].glob("usr/lib/*/frr")))}
 
 
-def missing(suite: str) -> str | None:
-    """How to get what `suite` lacks on this machine, or None if it can run."""
-    if find(_TELLTALE[suite]) is None:
+def missing(suite: Suite) -> str | None:
+    """Why `suite` cannot run on this machine and what to do about it, or None if it can run."""
+    if find(_MAIN_PROGRAM[suite]) is None:
         package = {"frr": "frr", "bird": "bird2"}[suite]
         return f"it is not installed: `make daemons` in a clone, or `apt-get install {package}`"
     if suite == "frr" and os.geteuid() != 0:
@@ -31,8 +33,8 @@ def missing(suite: str) -> str | None:
     return None
 
 
-def version(suite: str) -> str:
-    command = [str(find(_TELLTALE[suite])), "--version"]
+def version(suite: Suite) -> str:
+    command = [str(find(_MAIN_PROGRAM[suite])), "--version"]
     done = subprocess.run(command, capture_output=True, text=True, env=environment(), timeout=30)
     number = re.search(r"version (\S+)", done.stdout + done.stderr)
     return f"{suite.upper()} {number[1] if number else 'of unknown version'}"

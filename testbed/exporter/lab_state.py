@@ -1,6 +1,6 @@
-"""What is known of one lab so far: each port's latest readings, and running totals.
+"""The state of one lab that metrics are made from: each port's latest readings, and totals.
 
-It grows with the fabric and the jobs, and never with time.
+Its size grows with the fabric and the jobs, and never with time.
 """
 
 from collections import Counter, defaultdict
@@ -11,13 +11,15 @@ from typing import TypeVar
 from testbed import journal
 from testbed.journal.telemetry import PortReading
 
-_MISSED_ROUNDS, _GRACE_NS = 3, 10**9
+_MISSED_READINGS, _GRACE_NS = 3, 10**9
 
 _Reading = TypeVar("_Reading", bound=PortReading)
 
 
 @dataclass
 class Rank:
+    """One rank's totals over all its steps."""
+
     steps: int = 0
     step_ns: int = 0
     compute_ns: int | None = None
@@ -35,20 +37,20 @@ class Rank:
 @dataclass
 class Job:
     hosts: Sequence[str] = ()
-    """By rank. A restore can change them."""
+    """The host of each rank. A restore can change them."""
     state: str | None = None
-    stepped_ns: int | None = None
+    last_step_ns: int | None = None
     ranks: defaultdict[int, Rank] = field(default_factory=lambda: defaultdict(Rank))
 
 
-class Picture:
+class LabState:
     def __init__(self, interval_ns: int, job_hosts: Mapping[str, Sequence[str]]) -> None:
         """`interval_ns` is how often the ports are read."""
-        self._patience_ns = _MISSED_ROUNDS * interval_ns + _GRACE_NS
+        self._silence_limit_ns = _MISSED_READINGS * interval_ns + _GRACE_NS
         self.counters: dict[tuple[str, str], journal.Counters] = {}
         self.optics: dict[tuple[str, str], journal.Optics] = {}
         self.day_one: dict[tuple[str, str], journal.Optics] = {}
-        self.heard_ns: dict[str, int] = {}
+        self.last_reading_ns: dict[str, int] = {}
         self.ecc: dict[str, int] = {}
         self.alarms: Counter[tuple[str, str]] = Counter()
         self.remedies: Counter[tuple[str, str, str]] = Counter()
@@ -74,12 +76,14 @@ class Picture:
             case journal.Step():
                 job = self.jobs[event.job]
                 job.ranks[event.rank].add(event)
-                job.stepped_ns = max(job.stepped_ns or 0, event.t_ns)
+                job.last_step_ns = max(job.last_step_ns or 0, event.t_ns)
         if isinstance(event, PortReading):
-            self.heard_ns[event.node] = event.t_ns
+            self.last_reading_ns[event.node] = event.t_ns
 
     def is_silent(self, node: str, now_ns: int) -> bool:
-        return now_ns - self.heard_ns.get(node, now_ns) > self._patience_ns
+        """Whether a node has missed too many readings in a row."""
+        return now_ns - self.last_reading_ns.get(node, now_ns) > self._silence_limit_ns
 
     def fresh(self, readings: Iterable[_Reading], now_ns: int) -> list[_Reading]:
+        """The readings of the nodes that are not silent."""
         return [reading for reading in readings if not self.is_silent(reading.node, now_ns)]

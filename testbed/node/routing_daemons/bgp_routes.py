@@ -1,4 +1,4 @@
-"""A node whose routes BGP owns: the lab hands them over, and from then on only watches."""
+"""Under `owns_routes`, withdraws the lab's routes from a node and journals those of BGP."""
 
 import socket
 from contextlib import suppress
@@ -13,13 +13,15 @@ from testbed.node.route_log import RouteLog
 from testbed.runtime.site import Site
 
 _ROUTE_EVENTS = 0x40
-_MOST_EVENTS = 1024  # at one reading
+_MAX_EVENTS = 1024  # in one read
 
 
-class ForeignRoutes:
-    def __init__(self, site: Site, router: Router, node: str, fib: Fib, logbook: RouteLog) -> None:
+class BgpRoutes:
+    def __init__(
+        self, site: Site, router: Router, node: str, fib: Fib, route_log: RouteLog
+    ) -> None:
         fib.install({})
-        self._logbook = logbook
+        self._route_log = route_log
         self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
         self._table: Table = {}
         with site.namespaces[node].entered():
@@ -34,13 +36,13 @@ class ForeignRoutes:
 
     @property
     def complete(self) -> bool:
-        """Whether it has a route to every address that the lab's own routes reached."""
+        """Whether BGP has a route to every address that the lab's own routes reached."""
         return all(Prefix(address) in self._table for address in self._wanted)
 
-    def catch_up(self) -> bool:
-        """Whether the routes have changed. They are read afresh, so lost events do no harm."""
+    def refresh(self) -> bool:
+        """Read the whole table again, so lost events do no harm. Returns whether it changed."""
         with suppress(OSError):
-            for _ in range(_MOST_EVENTS):
+            for _ in range(_MAX_EVENTS):
                 self.events.socket.recv(1, socket.MSG_DONTWAIT)
         old = self._table
         self._table = new = {
@@ -48,12 +50,12 @@ class ForeignRoutes:
             for prefix, indexes in read_routes(self._netlink).items()
         }
         if changed := [prefix for prefix in old | new if old.get(prefix) != new.get(prefix)]:
-            self._logbook.note(None, new, changed)
+            self._route_log.record(None, new, changed)
         return bool(changed)
 
 
 def _set_tcp(tcp: Tcp) -> None:
-    """BGP's routes carry no TCP settings, so the present namespace takes them as its own."""
+    """Apply the TCP settings to the current namespace, since BGP's routes do not carry them."""
     for name, value, default in (
         ("tcp_rto_min_us", tcp.rto_min_ns // 1000, Tcp.rto_min_ns // 1000),
         ("tcp_congestion_control", tcp.congestion_control, Tcp.congestion_control),

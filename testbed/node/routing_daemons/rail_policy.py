@@ -1,8 +1,8 @@
-"""The policy, in FRR's language, under which BGP keeps healthy traffic on its rail.
+"""FRR route maps and prefix lists under which BGP keeps healthy traffic on its rail.
 
-A host offers each rail address on every NIC, but with a longer path on those of other rails, and
-prefers its own NIC on a rail for that rail's addresses. It offers nothing else, so it is never
-transit. Switches need no policy.
+A host advertises each rail address on every NIC, but with a longer AS path on those of other rails,
+and prefers its own NIC on a rail for that rail's addresses. It advertises nothing else, so it is
+never transit. Switches need no policy.
 """
 
 from collections.abc import Iterator
@@ -14,16 +14,16 @@ _PREPENDS = 6  # more than any detour through the switches adds
 
 
 def advertisements(router: Router, node: str, asn: int) -> Iterator[str]:
-    """For bgpd, to follow its `router bgp` block."""
+    """The lines of bgpd's configuration that follow its `router bgp` block."""
     if not router.fabric.is_host(node):
         return
     ports, own = router.fabric.ports[node], _addresses(router, node)
     yield " address-family ipv4 unicast"
     yield from (f"  network {address}/32" for address in own.values())
     for port in ports:
-        for way in ("in", "out"):
+        for direction in ("in", "out"):
             peer = dotted(link_address(port.id ^ 1))
-            yield f"  neighbor {peer} route-map {way}{port.number} {way}"
+            yield f"  neighbor {peer} route-map {direction}{port.number} {direction}"
     yield " exit-address-family"
     yield from _prefix_lists(own)
     yield from (f"ip prefix-list own permit {address}/32" for address in own.values())
@@ -37,7 +37,7 @@ def advertisements(router: Router, node: str, asn: int) -> Iterator[str]:
 
 
 def sources(router: Router, node: str) -> Iterator[str]:
-    """For zebra: a socket that binds no address gets the host's own, and not a link's."""
+    """The lines that make zebra use the host's own source addresses, and not a link's."""
     if not router.fabric.is_host(node):
         return
     own = _addresses(router, node)

@@ -4,16 +4,16 @@ import re
 
 from testbed.detect.machine import Bfd
 from testbed.fabric.addresses import dotted, link_address
-from testbed.node.peers.process import RUN, Invocation
+from testbed.node.routing_daemons.process import RUN, Invocation
 from testbed.runtime.site import Site
 
 _CHANGE = re.compile(r"Session to (?P<peer>[\d.]+) changed state from \w+ to (?P<up>Up)?")
 
 
 def invocation(bfd: Bfd, site: Site, node: str) -> Invocation:
-    ports, every = site.fabric.ports[node], f"{bfd.interval_ns // 1000} us"
-    # It keeps its pace while a session is down, so that its peer hears of that soonest.
-    timers = f"interval {every}; idle tx interval {every}; multiplier {bfd.multiplier};"
+    ports, interval = site.fabric.ports[node], f"{bfd.interval_ns // 1000} us"
+    # BIRD keeps this interval while a session is down, so that the peer learns of it soonest.
+    timers = f"interval {interval}; idle tx interval {interval}; multiplier {bfd.multiplier};"
     lines = [
         "log stderr all;",
         f"router id {dotted(link_address(ports[0].id))};",

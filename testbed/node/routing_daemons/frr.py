@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from testbed.detect.machine import Bfd, RealPeer
+from testbed.detect.machine import Bfd, RoutingDaemons
 from testbed.fabric.addresses import dotted, link_address
 from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.routes import Router
-from testbed.node.peers import rail_policy
-from testbed.node.peers.process import Invocation
+from testbed.node.routing_daemons import rail_policy
+from testbed.node.routing_daemons.process import Invocation
 
 _ARGUMENTS = ("-f", "-P0", "-uroot", "-groot", "-Fdatacenter", "--log=stdout", "--log-level=debug")
 _BFD_CHANGE = re.compile(r"state-change: \[.*?peer:(?P<peer>[\d.]+).*\] \w+ -> (?P<up>up)?")
@@ -16,19 +16,19 @@ _BGP_CHANGE = re.compile(r"%ADJCHANGE: neighbor (?P<peer>[\d.]+).* in vrf \S+ (?
 _FIRST_ASN = 4_200_000_000
 
 
-def invocations(peer: RealPeer, router: Router, node: str) -> Iterator[Invocation]:
-    """In the order in which to start them."""
+def invocations(daemons: RoutingDaemons, router: Router, node: str) -> Iterator[Invocation]:
+    """The node's daemons, in the order in which to start them."""
     fabric = router.fabric
-    has_zebra = bool(peer.owns_routes or (peer.bfd and peer.bgp_hold_s))
+    has_zebra = bool(daemons.owns_routes or (daemons.bfd and daemons.bgp_hold_s))
     if has_zebra:
         config = _text(rail_policy.sources(router, node))
         yield Invocation("zebra", config, _ARGUMENTS, opens="frr/zserv.api")
-    if peer.bfd:
-        peers = [] if peer.bgp_hold_s else fabric.ports[node]  # or else bgpd asks for them
-        yield Invocation("bfdd", _text(_bfdd(peer.bfd, peers)), _ARGUMENTS, _BFD_CHANGE)
-    if peer.bgp_hold_s:
-        lines = list(_bgpd(peer.bgp_hold_s, bool(peer.bfd), fabric, node))
-        if peer.owns_routes:
+    if daemons.bfd:
+        peers = [] if daemons.bgp_hold_s else fabric.ports[node]  # bgpd makes its own sessions
+        yield Invocation("bfdd", _text(_bfdd(daemons.bfd, peers)), _ARGUMENTS, _BFD_CHANGE)
+    if daemons.bgp_hold_s:
+        lines = list(_bgpd(daemons.bgp_hold_s, bool(daemons.bfd), fabric, node))
+        if daemons.owns_routes:
             lines += rail_policy.advertisements(router, node, _asn(fabric, node))
         arguments = _ARGUMENTS if has_zebra else (*_ARGUMENTS, "--no_zebra")
         yield Invocation("bgpd", _text(lines), arguments, _BGP_CHANGE)
@@ -65,7 +65,7 @@ def _bgpd(hold_s: int, with_bfd: bool, fabric: Fabric, node: str) -> Iterator[st
 
 
 def _asn(fabric: Fabric, node: str) -> int:
-    """Spines at the top share one (RFC 7938), so that no path climbs a second time."""
+    """A node's AS number. Top-tier spines share one (RFC 7938), so no path goes up twice."""
     ports = fabric.ports[node]
     roles = {fabric.nodes[port.neighbour].role for port in ports}
     shared = fabric.nodes[node].role == "spine" and roles == {"leaf"}

@@ -9,9 +9,10 @@ from testbed.linux.namespaces import Namespace
 _ETH_P_ALL, _ETH_P_IP = 0x0003, 0x0800
 _SO_ATTACH_FILTER, _SOL_PACKET, _PACKET_STATISTICS = 26, 263, 6
 _LOAD_HALF, _JUMP_IF_EQUAL, _RETURN = 0x28, 0x15, 0x06
-_PROTOCOL, _PACKET_TYPE = 0xFFFFF000, 0xFFFFF004  # offsets at which a filter reads these facts
+_PROTOCOL, _PACKET_TYPE = 0xFFFFF000, 0xFFFFF004  # SKF_AD_PROTOCOL and SKF_AD_PKTTYPE
 _BFD_PORT, _BGP_PORT = 3784, 179
-# Classic BPF: code, how far to jump if true and if false, operand. Neither sets IP options.
+# Classic BPF: code, how far to jump if true and if false, operand. The ports are at fixed offsets,
+# since neither BFD nor BGP sets IP options.
 _FILTER = [
     (_LOAD_HALF, 0, 0, _PACKET_TYPE),
     (_JUMP_IF_EQUAL, 0, 8, socket.PACKET_OUTGOING),
@@ -27,7 +28,7 @@ _FILTER = [
 ]
 
 
-class Meter:
+class FrameCounter:
     def __init__(self, namespace: Namespace) -> None:
         self._frames = 0
         with namespace.entered():  # only a socket for every protocol is shown outgoing frames
@@ -41,7 +42,7 @@ class Meter:
 
     @property
     def frames(self) -> int:
-        """Each reading clears the kernel's count, which includes the frames that it dropped."""
+        """The total so far. Each read resets the kernel's count, which includes dropped frames."""
         statistics = self.socket.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
         self._frames += int(struct.unpack("II", statistics)[0])
         return self._frames

@@ -1,6 +1,6 @@
-"""Reads a growing journal from where it left off, and lets through only what an operator sees.
+"""Reads a growing journal from where it left off, and keeps only what an operator could see.
 
-The truth about faults, traffic and clocks stops here, so that no series can be made of it.
+Events that hold the truth about faults, traffic and clocks are dropped here, so no series shows it.
 """
 
 import json
@@ -9,17 +9,18 @@ from collections.abc import Callable, Iterator
 from testbed import journal
 
 Read = Callable[[int, int], bytes]
-"""From an offset, up to so many bytes of the journal. They may end in the middle of a line."""
+"""Reads the journal, given an offset and a largest size. The bytes may end in mid-line."""
 
 _VISIBLE = {"counters", "optics", "ecc", "alarm", "remedy", "job", "restore", "step"}
 _CHUNK_BYTES = 1 << 20
 
 
-class Follower:
+class JournalTail:
     def __init__(self, read: Read) -> None:
         self._read, self._offset, self._unfinished = read, 0, b""
 
-    def news(self) -> Iterator[journal.Event]:
+    def new_events(self) -> Iterator[journal.Event]:
+        """The visible events that have been written since the previous call."""
         while chunk := self._read(self._offset, _CHUNK_BYTES):
             self._offset += len(chunk)
             *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")

@@ -1,6 +1,6 @@
-"""One node's part in the probe mesh: it sends through its ports' data queues, and hears.
+"""One node's packet socket for clock probes, which go through its ports' data queues.
 
-The kernel stamps a probe as it leaves a port and as it arrives, so neither waits for this process.
+The kernel timestamps a probe as it leaves a port and as it arrives, so this process adds no delay.
 """
 
 import socket
@@ -12,7 +12,7 @@ from testbed.fabric.graph import ETHERNET_HEADER, Port
 from testbed.linux import timestamps
 from testbed.runtime.site import Site
 
-ETHERTYPE = 0x88B6  # IEEE 802's second local experimental one; the detectors have the first
+ETHERTYPE = 0x88B6  # IEEE 802's second local experimental type; the detectors use the first
 PAYLOAD_BYTES = 46
 FRAME_BYTES = ETHERNET_HEADER + PAYLOAD_BYTES
 
@@ -22,7 +22,7 @@ _BUFFER_BYTES = 4 << 20
 _DEPARTURES = int(socket.MSG_ERRQUEUE)
 
 
-class Prober:
+class ProbeSocket:
     def __init__(self, site: Site, node: str) -> None:
         self._by_name = {site.ifname[port.id]: port for port in site.fabric.ports[node]}
         self._address = {
@@ -43,11 +43,12 @@ class Prober:
             self._socket.sendto(payload, self._address[port])
 
     def departures(self) -> Iterator[tuple[bytes, int]]:
-        """Payloads, with wall times. A cable's own devices repeat each, later than the port."""
+        """Each sent payload and its wall time. A cable's own devices repeat each one later."""
         for frame, wall_ns, _ in self._waiting(_DEPARTURES):
             yield frame[ETHERNET_HEADER:], wall_ns
 
     def arrivals(self) -> Iterator[tuple[bytes, int, Port]]:
+        """Each received payload, its wall time, and the port that it came in by."""
         for payload, wall_ns, address in self._waiting(0):
             if port := self._by_name.get(address[0]):
                 yield payload, wall_ns, port
