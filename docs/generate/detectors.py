@@ -11,7 +11,7 @@ from testbed.detect.kinds.base import SCHEDULING_NS, ActiveDetector, DetectorKin
 from testbed.detect.kinds.policies import AnyPolicy
 from testbed.detect.machine import RUNTIMES
 from testbed.spec.model import Model
-from testbed.spec.responses import RESPONSE_KINDS, ResponseKind
+from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.units import TIME
 
 _KEY_COLUMNS = ("Key", "Default", "Meaning")
@@ -29,8 +29,9 @@ def _detectors() -> Iterator[str]:
     yield (
         "Write a detector under `detectors` as its kind, or as a mapping with `kind` and its keys."
         "\nIts *bound* is the stated worst case from a fault to the last end's verdict. The lab "
-        f"adds\n{TIME.show(SCHEDULING_NS)} to each bound for scheduling. [Limits](limits.md) has "
-        "the largest fabrics and frame rates for\n`probe` and the daemons."
+        f"adds\n{TIME.show(SCHEDULING_NS)} to each bound for scheduling. "
+        "[How detection works](../explanation/detection.md)\nexplains the protocols, and "
+        "[limits](limits.md) has the privileges, fabric sizes and frame rates."
     )
     yield _table(
         ("Kind", "What it is", "Runtime", "Bound"),
@@ -66,12 +67,8 @@ def _responses() -> Iterator[str]:
     yield "## Responses"
     yield _table(
         ("Response", "What a node does when its view changes"),
-        ((_code(name), kind.description + _limit(kind)) for name, kind in RESPONSE_KINDS.items()),
+        ((_code(name), kind.description) for name, kind in RESPONSE_KINDS.items()),
     )
-
-
-def _limit(kind: ResponseKind) -> str:
-    return f" At most {kind.max_links:,} links." if kind.max_links else ""
 
 
 def _members(tagged_union: Any) -> tuple[Any, ...]:

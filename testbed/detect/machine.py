@@ -13,9 +13,9 @@ from testbed.detect.policy import Policy
 
 RuntimeName = Literal["user", "kernel", "daemon"]
 RUNTIMES: dict[RuntimeName, str] = {
-    "user": "Python, with all nodes in one process. It needs no privileges.",
-    "kernel": "A tc-BPF program on each port. It needs root and Linux 5.15.",
-    "daemon": "The routing suite's own processes on every node. `make daemons` unpacks them.",
+    "user": "Python, with all nodes in one process.",
+    "kernel": "A tc-BPF program on each port.",
+    "daemon": "FRR or BIRD on every node, either installed or unpacked by `make daemons`.",
 }
 """What runs under each runtime, for the reference page."""
 

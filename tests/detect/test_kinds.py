@@ -13,6 +13,7 @@ import pytest
 from testbed.detect import kinds
 from testbed.detect.kinds import AnyDetector
 from testbed.detect.kinds.base import Deployment, DetectorKind
+from testbed.detect.kinds.passive import NoDetector
 from testbed.detect.kinds.policies import AnyPolicy, PolicyKind
 from testbed.fabric.generators import generate
 from testbed.node.response import RESPONSES
@@ -66,7 +67,7 @@ def test_a_detector_runs_on_the_runtimes_that_it_states_and_can_be_sent_to_a_lab
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_a_flap_policy_reaches_the_lab_with_its_detector(policy):
-    written = DETECTORS[0](policy=policy.model_fields["kind"].default)
+    written = NoDetector(policy=policy.model_fields["kind"].default)
     made = pickle.loads(pickle.dumps(written.configure(DEPLOYMENT))).policy()
     assert type(made) is type(policy().factory()())
 

@@ -25,8 +25,8 @@ class Heartbeat(ActiveDetector):
     multiplier: Annotated[Count, Field(ge=1, le=255)] = 3
     """The intervals without a frame that end a session, from 1 to 255."""
     runtime: Literal["kernel", "user"] = "user"
-    """With `kernel` it sends without jitter, as a control for `token`, and its timeout can be at
-    most 30min."""
+    """With `kernel` it sends without jitter, so at the token's `interval` it has the token's frame
+    rate. Its timeout can then be at most 30min."""
     echo: bool = False
     """Each end times out on its own frames, which its peer loops back. That doubles the frames.
     It needs `runtime: kernel`."""

@@ -8,7 +8,7 @@ from testbed.detect.machine import Detector
 
 
 class NoDetector(DetectorKind):
-    """Never learns anything."""
+    """No detector: nodes believe every link up."""
 
     runtimes = ("user",)
     bound = "0"

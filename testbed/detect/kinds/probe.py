@@ -15,7 +15,7 @@ from testbed.spec.units import MS, TIME, Duration, S
 
 
 class Probe(ActiveDetector):
-    """UDP probes from host to host over fixed paths. Blames the links that failed paths share."""
+    """UDP probes from host to host over fixed paths. It blames links that failed paths share."""
 
     runtimes = ("user",)
     bound = "`misses` + 2 intervals, and a round trip"
