@@ -4,9 +4,9 @@ from typing import Any
 
 from testbed.spec import library, shorthand
 from testbed.spec.campaign import Campaign
-from testbed.spec.detectors import Detector
+from testbed.detect.kinds import AnyDetector
 from testbed.spec.library import Section
-from testbed.spec.policies import Policy
+from testbed.detect.kinds.policies import AnyPolicy
 
 Schema = dict[str, Any]
 
@@ -20,13 +20,13 @@ def campaign_schema() -> Schema:
     fields["scenarios"]["anyOf"][0]["additionalProperties"] = faults
     fields["topology"] = _or_name(fields["topology"], "topologies")
     fields["workload"] = _or_name(fields["workload"], "workloads")
-    bare_word = {"enum": shorthand.kinds(Detector)}
+    bare_word = {"enum": shorthand.kinds(AnyDetector)}
     fields["detectors"]["items"] = {"anyOf": [bare_word, fields["detectors"]["items"]]}
     for key in shorthand.LIST_KEYS:
         fields[key] = {"anyOf": [fields[key], fields[key]["items"]]}
     for model in schema["$defs"].values():
         if "policy" in model["properties"]:
-            model["properties"]["policy"]["anyOf"].append({"enum": shorthand.kinds(Policy)})
+            model["properties"]["policy"]["anyOf"].append({"enum": shorthand.kinds(AnyPolicy)})
         if slice_field := model["properties"].get("slice"):
             slice_field["anyOf"] += schema["$defs"]["Slice"]["properties"]["hosts"]["anyOf"]
             slice_field["anyOf"].append({"type": "string"})
