@@ -8,13 +8,12 @@ from benchmarks.failover import failover, ledger
 from benchmarks.fleet import fleet
 from benchmarks.health import diagnosis, drain, monitoring
 from benchmarks.results import analysis, gate, overhead, report
-
-ENGINES = ("ring", "gloo", "mpi")
+from testbed.spec.engines import ENGINES
 
 
 def healthy(small: bool) -> Iterator[str]:
     """The healthy step over the wire's ideal, with the token running."""
-    for engine in ENGINES[: 1 if small else None]:
+    for engine in list(ENGINES)[: 1 if small else None]:
         seeds = list(range(1 if small else 9))
         settings = {"faults": "none", "detectors": "token", "duration": "100ms", "seeds": seeds}
         trials = run(workload=engine, **settings).trials
@@ -32,7 +31,7 @@ def injection(small: bool) -> Iterator[str]:
 
 def backoff(small: bool) -> Iterator[str]:
     """What TCP makes of an outage just under a third of stall_limit, with no response."""
-    for engine in ENGINES[: 1 if small else None]:
+    for engine in list(ENGINES)[: 1 if small else None]:
         flaps = flapping("silent", 100, 400, 2) if small else flapping("silent", 990, 3313, 12)
         tables = run(workload=engine, detectors="none", **flaps)
         ratios = tables.faults["stall_ms"] / tables.faults["duration_s"] / 1000

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import get_args
 
 from testbed.campaign.plan import Plan
 from testbed.dataplane import ecn
@@ -16,14 +15,13 @@ from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
 from testbed.faults.queues import needs_marking
 from testbed.inject.impair import mechanisms
-from testbed.jobs import engines
-from testbed.jobs.command import starting
+from testbed.jobs import requirements
 from testbed.lab.client import Mechanisms, open_lab
 from testbed.linux import priority
 from testbed.node.kernel import programs
 from testbed.node.peers import installed
+from testbed.spec.engines import ENGINES
 from testbed.spec.topology import Rail
-from testbed.spec.workload import Engine
 
 _CONGESTION_CONTROLS = Path("/proc/sys/net/ipv4/tcp_available_congestion_control")
 
@@ -53,9 +51,9 @@ def examine() -> list[Check]:
         no_marks = ecn.unavailable()
         checks.append(Check("ECN marking", no_marks is None, no_marks or ecn.MECHANISM))
         checks.append(Check("congestion control", True, ", ".join(_congestion_controls())))
-    for engine in get_args(Engine):
-        lack = engines.missing(engine)
-        checks.append(Check(f"engine {engine}", lack is None, lack or "ready"))
+    for name, engine in ENGINES.items():
+        lack = requirements.missing(engine)
+        checks.append(Check(f"engine {name}", lack is None, lack or "ready"))
     for suite in ("frr", "bird"):
         lack = installed.missing(suite)
         checks.append(Check(f"daemons {suite}", lack is None, lack or installed.version(suite)))
@@ -67,11 +65,12 @@ def examine() -> list[Check]:
 
 def require(plans: Sequence[Plan], backend: BackendChoice = NETNS) -> None:
     """Refuse a campaign whose every trial, at some point of its sweep, would fail here."""
-    for engine in dict.fromkeys(job.settings.engine for plan in plans for job in plan.jobs):
-        if lack := engines.missing(engine):
-            raise MachineError(f"the {engine} engine cannot run: {lack}")
-    for program in (job.settings.program for plan in plans for job in plan.jobs):
-        if program and (lack := starting.missing(program)):
+    jobs = [job.settings for plan in plans for job in plan.jobs]
+    for name, runner in {job.engine: job.runner for job in jobs}.items():
+        if lack := requirements.missing(runner):
+            raise MachineError(f"the {name} engine cannot run: {lack}")
+    for job in jobs:
+        if job.command and (lack := requirements.missing_command(job.command)):
             raise MachineError(f"the workload's command cannot run: {lack}")
     for plan in plans:
         require_detectors(plan)

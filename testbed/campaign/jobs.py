@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import assert_never
 
 from testbed.errors import FieldError, at_field
 from testbed.fabric.alignment import align
@@ -9,9 +10,10 @@ from testbed.fabric.graph import Fabric
 from testbed.fabric.ideal import healthy_loads, ideal_step_ns
 from testbed.fabric.placement import describe_pool, free_for_spares, place
 from testbed.fabric.routes import Router
-from testbed.jobs.settings import JobSettings, Training, UsersProgram
+from testbed.jobs.settings import JobSettings, Training, UserCommand
 from testbed.spec import limits
 from testbed.spec.command import Command
+from testbed.spec.engines import TRAINING_ENGINE
 from testbed.spec.training import Train
 from testbed.spec.units import MS, SIZE, TIME, S
 from testbed.spec.workload import Job, Shared, Workload
@@ -19,6 +21,10 @@ from testbed.spec.workload import Job, Shared, Workload
 
 @dataclass(frozen=True)
 class PlacedJob:
+    kind: str
+    """The `kind` that the campaign gives it: a collective's name, `train` or `command`."""
+    title: str
+    """What it runs, as a sentence would name it."""
     settings: JobSettings
     ideal_step_ns: int
     """With the fabric to itself, and any compute time. 0 for a user's program."""
@@ -30,13 +36,8 @@ class PlacedJob:
 
     def under(self, response: str, seed: int = 0) -> JobSettings:
         """Open MPI binds no bucket to a rail, and a user's program does its own dividing."""
-        steered = response == "failover" and self.settings.engine in ("ring", "gloo")
+        steered = response == "failover" and self.settings.runner.steerable
         return replace(self.settings, steered=steered, seed=seed)
-
-    @property
-    def kind(self) -> str:
-        job = self.settings
-        return "train" if job.training else "command" if job.program else job.collective
 
     @property
     def trainers(self) -> tuple[str, ...]:
@@ -74,7 +75,7 @@ def place_jobs(
             settings = _settings(name, number, job, place(job, fabric, taken), fabric, remedies)
             taken.update(settings.hosts if job.hosts else ())
             _check_size(settings, fabric, [other.settings for other in placed])
-            placed.append(_route(settings, fabric))
+            placed.append(PlacedJob(job.kind, job.title, settings, *_route(settings, fabric)))
     return tuple(placed)
 
 
@@ -86,11 +87,21 @@ def _settings(
     fabric: Fabric,
     remedies: tuple[str, ...],
 ) -> JobSettings:
-    if isinstance(job, Job):
-        return JobSettings(name, job.engine, job.size, job.stall_limit, hosts, number, job.kind)
-    if isinstance(job, Command):
-        program = UsersProgram(job.words, job.folder, job.env, job.step_pattern)
-        return JobSettings(name, job.launcher, 0, job.stall_limit, hosts, program=program)
+    match job:
+        case Job():
+            return JobSettings(name, job.engine, job.size, job.stall_limit, hosts, number, job.kind)
+        case Command():
+            command = UserCommand(job.argv, job.folder, job.env, job.step_pattern)
+            return JobSettings(name, job.launcher, 0, job.stall_limit, hosts, command=command)
+        case Train():
+            return _training_settings(name, job, hosts, fabric, remedies)
+        case _:
+            assert_never(job)
+
+
+def _training_settings(
+    name: str, job: Train, hosts: tuple[str, ...], fabric: Fabric, remedies: tuple[str, ...]
+) -> JobSettings:
     hosts, spares = _set_spares_aside(job, hosts, fabric, remedies)
     if job.recovery == "elastic" and job.min_hosts > len(hosts):
         raise FieldError(f"the job has only {len(hosts)} hosts", "min_hosts")
@@ -110,7 +121,7 @@ def _settings(
         checks=job.checks,
         remedies=remedies,
     )
-    return JobSettings(name, "gloo", job.size, job.stall_limit, hosts, training=training)
+    return JobSettings(name, TRAINING_ENGINE, job.size, job.stall_limit, hosts, training=training)
 
 
 def _set_spares_aside(
@@ -138,19 +149,19 @@ def _check_size(job: JobSettings, fabric: Fabric, others: list[JobSettings]) -> 
         raise FieldError(f"{what} past the limit of {limits.RANKS}; use fewer, or `workload: none`")
     spare_bytes = limits.STEP_BYTES - sum(other.size_bytes * len(other.hosts) for other in others)
     least, most = 4 * ranks * fabric.rails_shared_by(job.hosts), spare_bytes // ranks
-    if not (job.program or least <= job.size_bytes <= most):
+    if not (job.command or least <= job.size_bytes <= most):
         sizes = f"{SIZE.show(least)} to {SIZE.show(most)}"
         message = f"{SIZE.show(job.size_bytes)} is outside this fabric's limits of {sizes}"
         raise FieldError(message, "size")
 
 
-def _route(job: JobSettings, fabric: Fabric) -> PlacedJob:
+def _route(job: JobSettings, fabric: Fabric) -> tuple[int, tuple[str, ...]]:
     used = {port.link for port in healthy_loads(fabric, job.pattern)}
-    if not job.binds_to_rails:
+    if not job.runner.binds_to_rails:
         used |= {port.link for port in job.pattern.loads(Router(fabric), rail=None)}
     links = tuple(link.name for link in fabric.links if link in used)
-    if job.program:
-        return PlacedJob(job, 0, links)
+    if job.command:
+        return 0, links
     ideal_ns = longest_ns = ideal_step_ns(fabric, job.size_bytes, job.pattern)
     if training := job.training:
         ideal_ns = longest_ns = ideal_ns + training.compute_ns
@@ -163,4 +174,4 @@ def _route(job: JobSettings, fabric: Fabric) -> PlacedJob:
         message = f"{what} takes {TIME.show(longest_ns // MS * MS)} at these link rates"
         advice = f"allow at least twice that, or lower {'size or state' if training else 'size'}"
         raise FieldError(f"{message}: {advice}", "stall_limit")
-    return PlacedJob(job, ideal_ns, links)
+    return ideal_ns, links

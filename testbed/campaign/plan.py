@@ -19,14 +19,13 @@ from testbed.node.kernel import programs
 from testbed.node.probe.chart import chart
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
-from testbed.spec.command import Command
 from testbed.spec.load import CampaignFile
 from testbed.spec.sweep import Point
 from testbed.spec.units import TIME, S
 from testbed.spec.workload import Ledger
 
 _WARMUP_STEPS = 10
-_SET_UP_S = {None: 0.6, "ring": 0.8, "gloo": 3.0, "mpi": 1.7}  # rough, for the estimate only
+_IDLE_SET_UP_S = 0.6  # rough, for the estimate only
 _SET_UP_S_PER_LINK = 0.008
 
 
@@ -67,14 +66,13 @@ class Plan:
     @property
     def warmup_ns(self) -> int:
         """By default a second at least, which `carried_bytes` looks back over."""
-        usual_ns = 2 * S if isinstance(self.campaign.workload, Command) else S
+        usual_ns = self.campaign.workload.default_warmup_ns
         return max(self.campaign.warmup or usual_ns, _WARMUP_STEPS * self.ideal_step_ns)
 
     @property
     def trial_s(self) -> float:
         """An estimate of one trial's length, from start-up to teardown."""
-        engines = [job.settings.engine for job in self.jobs]
-        set_up_s = max(_SET_UP_S.get(engine, _SET_UP_S["gloo"]) for engine in (None, *engines))
+        set_up_s = max((job.settings.runner.set_up_s for job in self.jobs), default=_IDLE_SET_UP_S)
         set_up_s += _SET_UP_S_PER_LINK * len(self.fabric.links)
         return set_up_s + (3 * self.ideal_step_ns + self.warmup_ns + self.campaign.duration) / S
 

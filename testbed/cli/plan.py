@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -19,13 +18,6 @@ if TYPE_CHECKING:
 
 _MOST_FAULTS_SHOWN = 12
 _MOST_HOSTS_SHOWN = 12
-_KINDS = {
-    "allreduce": "all-reduce",
-    "allgather": "all-gather",
-    "reducescatter": "reduce-scatter",
-    "alltoall": "all-to-all",
-    "train": "training",
-}
 
 
 @click.command("plan")
@@ -83,7 +75,7 @@ def _placement_notes(plan: Plan) -> Iterator[str]:
     if hosts := plan.hosts_left_out:
         why = f"with fewer NICs than the compute hosts' {fabric.nics}"
         yield f"Left out of the workload, {why}: {_some(hosts)}"
-    for placed in (placed for placed in plan.jobs if placed.settings.binds_to_rails):
+    for placed in (placed for placed in plan.jobs if placed.settings.runner.binds_to_rails):
         shared = plan.campaign.workload.kind == "shared"
         yield from _rail_notes(
             f"Job {placed.settings.name}" if shared else "The job", placed, fabric
@@ -146,9 +138,9 @@ def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
     for placed in plan.jobs:
         job = placed.settings
         step = f"{SIZE.show(job.size_bytes)} a step, ideally in {placed.ideal_step_ns / 1e6:.1f}ms"
-        what = f"{job.engine} {_KINDS.get(placed.kind, placed.kind)}, {step}"
-        if job.program:
-            what = f"runs {printable(shlex.join(job.program.words))}, as under {job.engine}"
+        what = f"{job.engine} {placed.title}, {step}"
+        if job.command:
+            what = f"runs {printable(placed.title)}, as under {job.engine}"
         yield (
             f"job {job.name}" if workload.kind == "shared" else "workload",
             f"{what}; dies after {TIME.show(job.stall_limit_ns)}",

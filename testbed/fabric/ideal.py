@@ -7,6 +7,7 @@ from itertools import permutations
 
 from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.routes import Dead, Router
+from testbed.spec.collectives import COLLECTIVES
 
 _IP_AND_TCP_HEADERS = 52  # with timestamps
 
@@ -20,14 +21,14 @@ class Pattern:
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        if self.collective == "alltoall":
+        if COLLECTIVES[self.collective].all_pairs:
             return list(permutations(self.hosts, 2))
         return list(zip(self.hosts, [*self.hosts[1:], self.hosts[0]], strict=True))
 
     @property
     def sent(self) -> float:
         """What a host sends in a step, as a multiple of the size."""
-        passes = 2 if self.collective == "allreduce" else 1
+        passes = COLLECTIVES[self.collective].passes
         return passes * (len(self.hosts) - 1) / len(self.hosts)
 
     def loads(

@@ -4,49 +4,34 @@ A rank's buffer has a row for each rank, except that all-gather gives only one, 
 gets only one. Columns are independent of each other, so any of them can go over any rail.
 """
 
-from dataclasses import dataclass
-from typing import Protocol
-
 import numpy as np
 from numpy.random import default_rng
 from numpy.typing import NDArray
+
+from testbed.spec.collectives import Collective
 
 Buffer = NDArray[np.float32]
 
 _VALUES = 4096  # small whole numbers, so that sums are exact in whatever order they are taken
 
 
-@dataclass(eq=False)
-class Transfer:
-    """One collective on one rail."""
-
-    result: Buffer
-    done_ns: int | None = None
-
-
-class Engine(Protocol):
-    def start(self, rail: int, rows: Buffer) -> Transfer:
-        """It follows the rail's earlier ones, and may overwrite `rows`."""
-
-    def wait(self, transfers: list[Transfer]) -> None:
-        """Until these are done. Any others go on meanwhile."""
-
-
-def room_for_result(collective: str, rows: Buffer, ranks: int) -> Buffer:
-    if collective == "allreduce":
+def result_buffer(collective: Collective, rows: Buffer, ranks: int) -> Buffer:
+    """Where the collective's result is to go. An all-reduce works in place."""
+    if collective.sums and not collective.scatters:
         return rows
-    return np.empty((1 if collective == "reducescatter" else ranks, rows.shape[1]), np.float32)
+    return np.empty((1 if collective.sums else ranks, rows.shape[1]), np.float32)
 
 
 class Payload:
     """Data that differs by rank, position and step, and whose result a rank can work out alone."""
 
-    def __init__(self, collective: str, rank: int, ranks: int, size_bytes: int) -> None:
-        self._shape = (1 if collective == "allgather" else ranks, size_bytes // 4 // ranks)
+    def __init__(self, collective: Collective, rank: int, ranks: int, size_bytes: int) -> None:
+        height = ranks if collective.sums or collective.scatters else 1
+        self._shape = (height, size_bytes // 4 // ranks)
         self._own = self._pattern(rank)
-        mine = slice(rank, rank + 1) if collective in ("reducescatter", "alltoall") else slice(None)
+        mine = slice(rank, rank + 1) if collective.scatters else slice(None)
         parts = (self._pattern(other)[mine].copy() for other in range(ranks))
-        if collective in ("allreduce", "reducescatter"):
+        if collective.sums:
             self._expected, self._terms = sum(parts, start=next(parts)), ranks
         else:
             self._expected, self._terms = np.vstack(list(parts)), 1

@@ -1,20 +1,53 @@
 """The program that runs one job: it starts the ranks, journals their steps, and ends a hung job."""
 
+import importlib
 import multiprocessing
 import os
 import select
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, assert_never, cast
 
 from testbed import journal
-from testbed.jobs import engines
+from testbed.jobs import mpirun
+from testbed.jobs.engines import ForkedEngine
 from testbed.jobs.launching import record, run_as_launcher
-from testbed.jobs.rank import reports_pipe
+from testbed.jobs.rank import reports_pipe, run_steps
 from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
 from testbed.linux.priority import JOB_NICENESS
 from testbed.runtime.program import Program
+from testbed.runtime.site import Site
+from testbed.spec.engines import ENGINES
+
+
+class _Ranks(NamedTuple):
+    version: str
+    """The engine's version, for the manifest."""
+    mains: list[Callable[[], None]]
+    """Each function is to run in a process of its own, and does not return."""
+
+
+def _prepare_ranks(world: World, site: Site) -> _Ranks:
+    engine = ENGINES[world.job.engine]
+    match engine.started_by:
+        case "mpirun":
+            start = partial(mpirun.start_engine, engine.module, world, site)
+            return _Ranks(mpirun.version(), [start])
+        case "fork":
+            # Imported once, before the ranks fork, because torch takes seconds to import.
+            module = cast(ForkedEngine, importlib.import_module(engine.module))
+            mains = (partial(_run_rank, module, world, site, rank) for rank in range(world.ranks))
+            return _Ranks(module.version(), list(mains))
+        case _:
+            assert_never(engine.started_by)
+
+
+def _run_rank(engine: ForkedEngine, world: World, site: Site, rank: int) -> None:
+    site.namespaces[world.job.hosts[rank]].enter()
+    run_steps(world, rank, engine.connect(world, rank))
 
 
 class Launcher:
@@ -27,7 +60,7 @@ class Launcher:
         self._watchdog = Watchdog(self._world.ranks, self._job.stall_limit_ns)
 
     def run(self) -> None:
-        ranks = engines.prepare(self._world, self._program.site)
+        ranks = _prepare_ranks(self._world, self._program.site)
         record(self._program, "start")
         fork = multiprocessing.get_context("fork")
         children = [fork.Process(target=self._as_rank, args=(main,)) for main in ranks.mains]

@@ -28,10 +28,10 @@ def version() -> str:
     return output.stdout.partition("\n")[0].replace("mpirun (Open MPI)", "Open MPI")
 
 
-def start_engine(world: World, site: Site) -> None:
+def start_engine(module: str, world: World, site: Site) -> None:
     world_file = SCRATCH / f"{world.job.name}.world"
     world_file.write_bytes(pickle.dumps(world))
-    start(world, site, python_command("testbed.jobs.mpi", world_file))
+    start(world, site, python_command(module, world_file))
 
 
 def start(world: World, site: Site, program: list[str]) -> None:

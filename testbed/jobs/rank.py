@@ -9,10 +9,12 @@ import time
 from pathlib import Path
 
 from testbed import journal
-from testbed.jobs.collectives import Engine, Payload
+from testbed.jobs.collectives import Payload
+from testbed.jobs.engines import Communicator
 from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.spread import over_rails
 from testbed.runtime.environment import SCRATCH
+from testbed.spec.collectives import COLLECTIVES
 
 
 def reports_pipe(job: JobSettings) -> Path:
@@ -20,11 +22,11 @@ def reports_pipe(job: JobSettings) -> Path:
     return SCRATCH / f"{job.name}.steps"
 
 
-def run_steps(world: World, rank: int, engine: Engine) -> None:
+def run_steps(world: World, rank: int, communicator: Communicator) -> None:
     """Until the launcher ends it."""
     job, reports = world.job, journal.Writer(os.open(reports_pipe(world.job), os.O_WRONLY))
-    payload = Payload(job.collective, rank, world.ranks, job.size_bytes)
-    collective = over_rails(world, rank, engine, reports.write)
+    payload = Payload(COLLECTIVES[job.collective], rank, world.ranks, job.size_bytes)
+    collective = over_rails(world, rank, communicator, reports.write)
     for step in itertools.count():
         start_ns = time.monotonic_ns()
         rows = payload.rows(step)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.fabric.graph import Fabric
 from testbed.fabric.ideal import Pattern
+from testbed.spec.collectives import CollectiveName
+from testbed.spec.engines import ENGINES, LAUNCHERS, Runner
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,10 @@ class Training:
 
 
 @dataclass(frozen=True)
-class UsersProgram:
+class UserCommand:
     """See `testbed.spec.command.Command`."""
 
-    words: tuple[str, ...]
+    argv: tuple[str, ...]
     folder: str | None
     environment: dict[str, str]
     step_pattern: str
@@ -46,11 +48,11 @@ class JobSettings:
     """By rank."""
     number: int = 0
     """Its place among the trial's jobs, which keeps its TCP ports apart from theirs."""
-    collective: str = "allreduce"
+    collective: CollectiveName = "allreduce"
     steered: bool = False
     """Its ranks share each step out over the rails by what their hosts observe."""
     training: Training | None = None
-    program: UsersProgram | None = None
+    command: UserCommand | None = None
     seed: int = 0
     """The trial's, for the noise of healthy hosts."""
 
@@ -59,16 +61,16 @@ class JobSettings:
         return Pattern(self.hosts, self.collective)
 
     @property
-    def binds_to_rails(self) -> bool:
-        """False for a user's program under torchrun, whose connections may take any NIC."""
-        return self.engine != "torchrun"
+    def runner(self) -> Runner:
+        """The declaration of the job's engine, or of the launcher of a user's command."""
+        return LAUNCHERS[self.engine] if self.command else ENGINES[self.engine]
 
     @property
     def launcher(self) -> str:
-        """The module that runs it."""
+        """The module of the program that runs the job inside a lab."""
         if self.training:
             return "testbed.jobs.train.coordinator"
-        return "testbed.jobs.command.launcher" if self.program else "testbed.jobs.launcher"
+        return "testbed.jobs.command.launcher" if self.command else "testbed.jobs.launcher"
 
 
 @dataclass(frozen=True)

@@ -11,30 +11,34 @@ import numpy as np
 
 from testbed import journal
 from testbed.fabric.routes import Router
-from testbed.jobs.collectives import Buffer, Engine, Transfer
+from testbed.jobs.collectives import Buffer
+from testbed.jobs.engines import Communicator, Transfer
 from testbed.jobs.settings import World
 from testbed.jobs.steering import PROBE_SHARE, UNFINISHED, Steering, usable_rails
 from testbed.runtime.host_view import HostView
+from testbed.spec.collectives import COLLECTIVES
 
 Collective = Callable[[Buffer], Buffer]
 """Runs one over the rails, all at once."""
 Report = Callable[[journal.Event], object]
 
 
-def over_rails(world: World, rank: int, engine: Engine, report: Report) -> Collective:
+def over_rails(world: World, rank: int, communicator: Communicator, report: Report) -> Collective:
     if world.job.steered and world.rails > 1:
-        return _Steered(world, rank, engine, report).run
-    return lambda rows: _joined(_carry(engine, rows, [1.0] * world.rails))
+        return _Steered(world, rank, communicator, report).run
+    return lambda rows: _joined(_carry(communicator, rows, [1.0] * world.rails))
 
 
-def _carry(engine: Engine, rows: Buffer, shares: Sequence[float]) -> dict[int, Transfer]:
+def _carry(
+    communicator: Communicator, rows: Buffer, shares: Sequence[float]
+) -> dict[int, Transfer]:
     edges = np.rint(np.cumsum([0, *shares]) * rows.shape[1] / sum(shares)).astype(int).tolist()
     transfers = {
-        rail: engine.start(rail, rows[:, edges[rail] : edges[rail + 1]].copy())
+        rail: communicator.start(rail, rows[:, edges[rail] : edges[rail + 1]].copy())
         for rail in range(len(shares))
         if edges[rail] < edges[rail + 1]
     }
-    engine.wait(list(transfers.values()))
+    communicator.wait(list(transfers.values()))
     return transfers
 
 
@@ -43,8 +47,13 @@ def _joined(transfers: dict[int, Transfer]) -> Buffer:
 
 
 class _Steered:
-    def __init__(self, world: World, rank: int, engine: Engine, report: Report) -> None:
-        self._world, self._rank, self._engine, self._report = world, rank, engine, report
+    def __init__(self, world: World, rank: int, communicator: Communicator, report: Report) -> None:
+        self._world, self._rank, self._communicator, self._report = (
+            world,
+            rank,
+            communicator,
+            report,
+        )
         self._router = Router(world.fabric)
         self._bulletin = HostView(world.fabric, world.job.hosts[rank])
         self._edition: int | None = None
@@ -59,8 +68,8 @@ class _Steered:
         shares = steering.shares
         width = max(1, round(PROBE_SHARE * rows.shape[1] / sum(shares)))
         for rail in steering.probes:
-            self._latest[rail] = self._engine.start(rail, rows[:, :width].copy())
-        transfers = _carry(self._engine, np.concatenate([ballots, rows], axis=1), shares)
+            self._latest[rail] = self._communicator.start(rail, rows[:, :width].copy())
+        transfers = _carry(self._communicator, np.concatenate([ballots, rows], axis=1), shares)
         self._latest |= transfers
         self._note_times(start_ns)
         result = _joined(transfers)
@@ -81,12 +90,12 @@ class _Steered:
 
     def _cast(self, height: int) -> Buffer:
         """Columns from which this collective gives every rank every ballot."""
-        collective, ballot = self._world.job.collective, self._ballot.ravel()
-        if collective in ("allgather", "alltoall"):
+        collective, ballot = COLLECTIVES[self._world.job.collective], self._ballot.ravel()
+        if not collective.sums:
             return np.tile(ballot, (height, 1))
         slots = np.zeros((height, ballot.size), np.float32)
         slots[self._rank] = ballot
-        return slots if collective == "allreduce" else np.tile(slots.ravel(), (height, 1))
+        return np.tile(slots.ravel(), (height, 1)) if collective.scatters else slots
 
     def _note_times(self, start_ns: int) -> None:
         for rail, transfer in self._latest.items():

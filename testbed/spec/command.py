@@ -2,21 +2,30 @@
 
 import re
 import shlex
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
 from testbed.errors import FieldError, quote
-from testbed.spec.job import ONLY_JOB, Placed, Transport
+from testbed.spec.engines import LAUNCHERS
+from testbed.spec.job import ONLY_JOB, BaseWorkload, Placed
+from testbed.spec.units import S
+
+if TYPE_CHECKING:
+    LauncherName = str
+else:
+    LauncherName = Literal[tuple(LAUNCHERS)]
 
 
-class Command(Transport, Placed):
+class Command(BaseWorkload, Placed):
     """Any program that prints a line at the end of each step."""
+
+    default_warmup_ns: ClassVar[int] = 2 * S
 
     kind: Literal["command"] = "command"
     run: str | tuple[str, ...]
     """The program and its arguments: a list, or a line with a shell's quoting. No shell runs it."""
-    launcher: Literal["torchrun", "mpirun"] = "torchrun"
+    launcher: LauncherName = "torchrun"
     """`torchrun`: each rank gets that launcher's environment variables."""
     folder: str | None = None
     """Where it runs; beside the file that gives it by default."""
@@ -25,8 +34,12 @@ class Command(Transport, Placed):
     """A regular expression, searched for in each line."""
 
     @property
-    def words(self) -> tuple[str, ...]:
-        return _words(self.run)
+    def title(self) -> str:
+        return shlex.join(self.argv)
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        return _split(self.run)
 
     @property
     def jobs(self) -> dict[str, "Command"]:
@@ -42,7 +55,7 @@ class Command(Transport, Placed):
             run = tuple(map(str, run))
         elif not isinstance(run, str):
             raise ValueError(f"expected a command line or a list of words, not {quote(run)}")
-        if not (words := _words(run)) or not words[0] or any("\0" in word for word in words):
+        if not (argv := _split(run)) or not argv[0] or any("\0" in word for word in argv):
             raise ValueError("a command needs at least one word, and may hold no zero byte")
         return run
 
@@ -64,7 +77,7 @@ class Command(Transport, Placed):
         return pattern
 
 
-def _words(run: str | tuple[str, ...]) -> tuple[str, ...]:
+def _split(run: str | tuple[str, ...]) -> tuple[str, ...]:
     try:
         return tuple(shlex.split(run)) if isinstance(run, str) else run
     except ValueError as error:

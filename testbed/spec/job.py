@@ -1,6 +1,6 @@
 """What every kind of job has: its hosts, how long it may hang, and the TCP settings under it."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
@@ -36,8 +36,11 @@ StallLimit = Annotated[
 ]
 
 
-class Transport(Model):
+class BaseWorkload(Model):
     """TCP's settings, the same on every host and for every detector."""
+
+    default_warmup_ns: ClassVar[int] = S
+    """The warm-up if the campaign gives none. `carried_bytes` looks back over a second."""
 
     rto_min: Annotated[Duration, TIME.between(MS, 10 * S)] = written("20ms")
     """The least that TCP waits before it retransmits. Linux's own default is 200ms."""

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec import limits
-from testbed.spec.job import ONLY_JOB, Placed, Transport
+from testbed.spec.job import ONLY_JOB, BaseWorkload, Placed
 from testbed.spec.model import Count, written
 from testbed.spec.units import MS, RATE, SIZE, TIME, Duration, Rate, S, Size
 
@@ -29,7 +29,7 @@ Checks = Annotated[
 ]
 
 
-class Train(Transport, Placed):
+class Train(BaseWorkload, Placed):
     """A small PyTorch model, data-parallel over gloo, which comes back after it has hung."""
 
     kind: Literal["train"] = "train"
@@ -55,6 +55,10 @@ class Train(Transport, Placed):
     """The rate at which each host writes to shared storage, and reads from it."""
     checks: Checks = ("straggler", "audit", "ecc")
     """How it looks for hosts that are slow or compute wrongly, or `none`."""
+
+    @property
+    def title(self) -> str:
+        return "training"
 
     @property
     def state_bytes(self) -> int:

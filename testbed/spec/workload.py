@@ -1,31 +1,46 @@
 """The `workload` of a campaign: the jobs that the faults hit, and the TCP settings under them."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from testbed.errors import FieldError
 from testbed.spec import limits
+from testbed.spec.collectives import COLLECTIVES, CollectiveName
 from testbed.spec.command import Command
-from testbed.spec.job import ONLY_JOB, Placed, Transport
+from testbed.spec.engines import DEFAULT_ENGINE, ENGINES
+from testbed.spec.job import ONLY_JOB, BaseWorkload, Placed
 from testbed.spec.model import written
 from testbed.spec.training import Train
 from testbed.spec.units import MS, SIZE, TIME, Duration, S, Size
 
-Engine = Literal["ring", "gloo", "mpi"]
+if TYPE_CHECKING:
+    EngineName = str
+else:
+    EngineName = Literal[tuple(ENGINES)]
 JobName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
 
 
 class Job(Placed):
     """One collective after another, each over all the rails."""
 
-    kind: Literal["allreduce", "allgather", "reducescatter", "alltoall"] = "allreduce"
-    engine: Engine = "ring"
+    kind: CollectiveName = "allreduce"
+    engine: EngineName = DEFAULT_ENGINE
     size: Annotated[Size, SIZE.between(4, limits.STEP_BYTES)] = written("256KiB")
     """The bytes of each host's larger buffer in one step, split over its rails."""
 
+    @property
+    def title(self) -> str:
+        return COLLECTIVES[self.kind].title
 
-class Collective(Transport, Job):
+    @model_validator(mode="after")
+    def _check_engine(self) -> Self:
+        if self.kind not in (runs := ENGINES[self.engine].collectives):
+            raise FieldError(f"{self.engine} runs only {', '.join(runs)}", "engine")
+        return self
+
+
+class SingleJob(BaseWorkload, Job):
     """A single such job."""
 
     @property
@@ -33,7 +48,7 @@ class Collective(Transport, Job):
         return {ONLY_JOB: self}
 
 
-class Shared(Transport):
+class Shared(BaseWorkload):
     """Several jobs at once on one fabric, each with metrics of its own."""
 
     kind: Literal["shared"] = "shared"
@@ -45,7 +60,7 @@ class Shared(Transport):
         return min(job.stall_limit for job in self.jobs.values())
 
 
-class Jobless(Transport):
+class Jobless(BaseWorkload):
     """A workload with no steps, which no stall can kill."""
 
     @property
@@ -81,5 +96,5 @@ class Ledger(Jobless):
 
 
 Workload = Annotated[
-    Collective | Train | Command | Shared | Ledger | NoWorkload, Field(discriminator="kind")
+    SingleJob | Train | Command | Shared | Ledger | NoWorkload, Field(discriminator="kind")
 ]

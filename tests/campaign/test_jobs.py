@@ -9,11 +9,11 @@ from testbed.errors import MachineError
 from testbed.jobs.settings import JobSettings
 from testbed.lab.client import open_lab
 from testbed.linux.fib import Tcp
+from testbed.spec.engines import ENGINES
 from tests.lab.wires import ask, output, signal_node
 from tests.machine import eventually
 
 pytestmark = pytest.mark.live
-ENGINES = ("ring", "gloo", "mpi")
 on_every_engine = pytest.mark.parametrize("engine", ENGINES)
 
 NIC_DIES = '{kind: fail, at: 100ms, link: "h1:rail0", mode: silent}'
@@ -21,7 +21,8 @@ NIC_DIES = '{kind: fail, at: 100ms, link: "h1:rail0", mode: silent}'
 
 @on_every_engine
 def test_a_job_fills_every_rail_evenly_and_leaves_the_spines_alone(plan_of, engine):
-    plan = plan_of(workload=engine, faults="none", detectors="none", duration="500ms")
+    workload = f"{{kind: allreduce, engine: {engine}, stall_limit: 3s}}"
+    plan = plan_of(workload=workload, faults="none", detectors="none", duration="500ms")
     with open_lab(plan.fabric) as lab:
         events = run_in(lab, plan, plan.trials[0]).events
         sent = lab.sent_bytes()

@@ -8,10 +8,12 @@ import pytest
 
 from testbed.fabric.generators import generate
 from testbed.jobs.collectives import Payload
-from testbed.jobs.ring import Ring, Rings
+from testbed.jobs.engines.ring import Ring, Rings
 from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.spread import over_rails
 from testbed.runtime import host_view
+from testbed.spec.collectives import COLLECTIVES
+from testbed.spec.engines import ENGINES
 from testbed.spec.topology import Rail
 
 DEFINITIONS = {
@@ -20,7 +22,7 @@ DEFINITIONS = {
     "reducescatter": lambda given, rank: sum(given)[[rank]],
     "alltoall": lambda given, rank: np.vstack([rows[rank] for rows in given]),
 }
-for_every_collective = pytest.mark.parametrize("kind", DEFINITIONS)
+for_every_collective = pytest.mark.parametrize("kind", ENGINES["ring"].collectives)
 
 
 class Job:
@@ -38,7 +40,7 @@ class Job:
             senders = {d: rail[rank, d][0] for d in far}
             return Ring(rank, ranks, senders, {d: rail[(rank - d) % ranks, d][1] for d in far})
 
-        self.payloads = [Payload(kind, rank, ranks, size) for rank in range(ranks)]
+        self.payloads = [Payload(COLLECTIVES[kind], rank, ranks, size) for rank in range(ranks)]
         engines = [Rings([ring(rank, rail) for rail in wires], kind) for rank in range(ranks)]
         self.collectives = [
             over_rails(World(settings, fabric), rank, engine, self.events.append)
@@ -76,7 +78,7 @@ def test_what_one_host_believes_reaches_all_ranks_in_their_data(kind, tmp_path, 
 
 
 def test_the_check_catches_a_stale_a_shifted_and_a_slightly_wrong_sum():
-    mine, theirs = (Payload("allreduce", rank, 2, 4096) for rank in (0, 1))
+    mine, theirs = (Payload(COLLECTIVES["allreduce"], rank, 2, 4096) for rank in (0, 1))
     right = mine.rows(3) + theirs.rows(3)
     off_by_one = right.copy()
     off_by_one[1, 500] += 1

@@ -24,8 +24,8 @@ def test_a_job_on_every_host_leaves_the_last_as_its_spare(plan_of):
 def test_a_command_runs_beside_its_file_and_is_split_as_a_shell_would(write, tmp_path):
     workload = """{kind: command, run: "python 'my job.py' $HOME"}"""
     path = write(f"{{topology: rail, detectors: none, duration: 1s, workload: {workload}}}")
-    program = make_plan(load_campaign(path)).jobs[0].settings.program
-    assert (program.words, program.folder) == (("python", "my job.py", "$HOME"), str(tmp_path))
+    command = make_plan(load_campaign(path)).jobs[0].settings.command
+    assert (command.argv, command.folder) == (("python", "my job.py", "$HOME"), str(tmp_path))
 
 
 @pytest.mark.parametrize(

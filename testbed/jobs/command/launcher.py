@@ -6,22 +6,23 @@ import select
 import sys
 import time
 from collections import Counter
-from typing import Literal
+from typing import Literal, assert_never
 
 from testbed import journal
 from testbed.jobs.command import starting
 from testbed.jobs.command.output import Output
 from testbed.jobs.launching import record, run_as_launcher
-from testbed.jobs.settings import JobSettings, UsersProgram
+from testbed.jobs.settings import JobSettings, UserCommand
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
 from testbed.runtime.program import Program
+from testbed.spec.engines import LAUNCHERS
 
 _FIRST_STEPS = 3  # by which every rank that prints steps has printed one
 _FIRST_STEPS_WITHIN_NS = 100 * 10**9
 
 
 class Launcher:
-    def __init__(self, program: Program, job: JobSettings, theirs: UsersProgram) -> None:
+    def __init__(self, program: Program, job: JobSettings, theirs: UserCommand) -> None:
         self._program, self._job, self._theirs = program, job, theirs
         self._terminals = [os.openpty() for _ in job.hosts]
         self._outputs = [Output(theirs.step_pattern) for _ in job.hosts]
@@ -32,8 +33,7 @@ class Launcher:
         self._ready = False
 
     def run(self) -> None:
-        fork, under_mpirun = multiprocessing.get_context("fork"), self._job.engine == "mpirun"
-        ranks = [None] if under_mpirun else range(len(self._job.hosts))
+        fork, ranks = multiprocessing.get_context("fork"), self._ranks_to_start()
         given = self._program, self._theirs, [theirs for _, theirs in self._terminals]
         children = [fork.Process(target=starting.become, args=(*given, rank)) for rank in ranks]
         for child in children:
@@ -56,11 +56,21 @@ class Launcher:
             for fd in () if terminals.keys() & readable else exits.keys() & readable:
                 (child := exits.pop(fd)).join()
                 if child.exitcode:
-                    said = self._said(None if under_mpirun else children.index(child))
+                    said = self._said(ranks[children.index(child)])
                     reason = f"the program ended with status {child.exitcode}{said}"
                     return self._stop("died", reason, reason, "exited")
         finished = f"the program ended before it had printed enough steps{self._said(None)}"
         return self._stop("end", "the program had finished", finished)
+
+    def _ranks_to_start(self) -> list[int | None]:
+        """The rank of each child process. None stands for `mpirun`, which starts them all."""
+        match started_by := LAUNCHERS[self._job.engine].started_by:
+            case "exec":
+                return list(range(len(self._job.hosts)))
+            case "mpirun":
+                return [None]
+            case _:
+                assert_never(started_by)
 
     def _read(self, rank: int, data: bytes) -> None:
         t_ns = time.monotonic_ns()
@@ -108,4 +118,4 @@ class Launcher:
 
 
 if __name__ == "__main__":
-    run_as_launcher(lambda it: Launcher(it, it.settings, it.settings.program).run())
+    run_as_launcher(lambda it: Launcher(it, it.settings, it.settings.command).run())

@@ -5,13 +5,12 @@ too, which would otherwise send its output over the fabric, to meet the faults.
 """
 
 import os
-import shutil
 import sys
 
 from testbed.errors import quote
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.jobs import mpirun
-from testbed.jobs.settings import UsersProgram, World
+from testbed.jobs.settings import UserCommand, World
 from testbed.linux.priority import JOB_NICENESS
 from testbed.runtime.environment import SCRATCH, restore_callers_path
 from testbed.runtime.program import Program
@@ -21,18 +20,7 @@ _MASTER_PORT = 29_500
 _TO_ITS_TERMINAL = 'exec "$@" >"$0$OMPI_COMM_WORLD_RANK" 2>&1'
 
 
-def missing(program: UsersProgram) -> str | None:
-    """Why it cannot be started on this machine, or None."""
-    folder, name = program.folder or ".", program.words[0]
-    if not os.path.isdir(folder):  # noqa: PTH112 - Path's version raises on an overlong name
-        return f"there is no folder {quote(folder)}"
-    path = os.path.join(folder, name) if os.sep in name else name  # noqa: PTH118 - it keeps ./
-    if shutil.which(path, path=program.environment.get("PATH")) is None:
-        return f"{quote(name)} is not a program {'there' if os.sep in name else 'on the PATH'}"
-    return None
-
-
-def become(program: Program, theirs: UsersProgram, terminals: list[int], rank: int | None) -> None:
+def become(program: Program, theirs: UserCommand, terminals: list[int], rank: int | None) -> None:
     """That rank, or else `mpirun`."""
     world = World(program.settings, program.site.fabric)
     program.control.close()
@@ -47,14 +35,14 @@ def become(program: Program, theirs: UsersProgram, terminals: list[int], rank: i
             for number, terminal in enumerate(terminals):
                 os.symlink(os.ttyname(terminal), f"{prefix}{number}")  # noqa: PTH211
             os.environ.update(theirs.environment)
-            words = ["/bin/sh", "-c", _TO_ITS_TERMINAL, prefix, *theirs.words]
-            mpirun.start(world, program.site, words)
+            argv = ["/bin/sh", "-c", _TO_ITS_TERMINAL, prefix, *theirs.argv]
+            mpirun.start(world, program.site, argv)
         else:
             os.environ.update(_torchrun(world, rank) | theirs.environment)
             program.site.namespaces[world.job.hosts[rank]].enter()
-            os.execvp(theirs.words[0], theirs.words)
+            os.execvp(theirs.argv[0], theirs.argv)
     except OSError as error:
-        sys.exit(f"{quote(theirs.words[0])} cannot be run: {error.strerror}")
+        sys.exit(f"{quote(theirs.argv[0])} cannot be run: {error.strerror}")
 
 
 def _torchrun(world: World, rank: int) -> dict[str, str]:

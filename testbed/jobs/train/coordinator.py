@@ -10,7 +10,7 @@ import time
 from dataclasses import replace
 
 from testbed import journal
-from testbed.jobs import gloo
+from testbed.jobs.engines import gloo
 from testbed.jobs.launching import record, run_as_launcher
 from testbed.jobs.settings import JobSettings, Training, World
 from testbed.jobs.train.crew import Crew, TrialOverError

@@ -16,8 +16,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from testbed import journal
-from testbed.jobs import gloo
 from testbed.jobs.accelerator import Accelerator
+from testbed.jobs.engines import gloo
 from testbed.jobs.settings import Training, World
 from testbed.jobs.spread import Collective, over_rails
 from testbed.jobs.train.checkpoints import Checkpoints

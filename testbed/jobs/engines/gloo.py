@@ -6,16 +6,18 @@ Its reduce-scatter is an all-reduce, of twice the bytes, so here that is an all-
 
 import time
 from datetime import timedelta
-from typing import Any
+from typing import Any, assert_never
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 import torch.distributed as dist
 
-from testbed.jobs.collectives import Buffer, Transfer, room_for_result
+from testbed.jobs.collectives import Buffer, result_buffer
+from testbed.jobs.engines import Transfer
 from testbed.jobs.settings import World
 from testbed.runtime.environment import SCRATCH
+from testbed.spec.collectives import COLLECTIVES
 
 _NEVER = timedelta(days=1)  # the launcher enforces stall_limit, alike on every engine
 
@@ -48,7 +50,7 @@ class Groups:
         self._works: WeakKeyDictionary[Transfer, Any] = WeakKeyDictionary()
 
     def start(self, rail: int, rows: Buffer) -> Transfer:
-        transfer = Transfer(room_for_result(self._collective, rows, self._ranks))
+        transfer = Transfer(result_buffer(COLLECTIVES[self._collective], rows, self._ranks))
         room = np.empty_like(rows) if self._collective == "reducescatter" else transfer.result
         work = self._begin(self._groups[rail], rows, room)
         if self._timed or room is not transfer.result:
@@ -65,12 +67,16 @@ class Groups:
 
     def _begin(self, group: Any, rows: Buffer, room: Buffer) -> Any:
         result = torch.from_numpy(room.ravel())
-        if self._collective == "allreduce":
-            return group.allreduce([result])
-        given = torch.from_numpy(rows.ravel())
-        if self._collective == "allgather":
-            return group.allgather([list(result.chunk(self._ranks))], [given])
-        return group.alltoall_base(result, given, [], [])
+        match self._collective:
+            case "allreduce":
+                return group.allreduce([result])
+            case "allgather":
+                given = torch.from_numpy(rows.ravel())
+                return group.allgather([list(result.chunk(self._ranks))], [given])
+            case "reducescatter" | "alltoall":
+                return group.alltoall_base(result, torch.from_numpy(rows.ravel()), [], [])
+            case _:
+                assert_never(self._collective)
 
 
 def _finish(future: Any, room: Buffer, transfer: Transfer) -> None:

@@ -4,11 +4,14 @@ import pickle
 import sys
 import time
 from pathlib import Path
+from typing import Any, assert_never
 
 from mpi4py import MPI
 
-from testbed.jobs.collectives import Buffer, Transfer, room_for_result
+from testbed.jobs.collectives import Buffer, result_buffer
+from testbed.jobs.engines import Transfer
 from testbed.jobs.rank import run_steps
+from testbed.spec.collectives import COLLECTIVES, CollectiveName
 
 _POLL_S = 0.0005
 
@@ -16,19 +19,14 @@ _POLL_S = 0.0005
 class Requests:
     """Open MPI stripes every message over all the rails, so a bucket is bound to none."""
 
-    def __init__(self, collective: str) -> None:
+    def __init__(self, collective: CollectiveName) -> None:
         self._collective = collective
         self._open: dict[Transfer, tuple[MPI.Request, Buffer]] = {}
 
     def start(self, rail: int, rows: Buffer) -> Transfer:
-        everyone = MPI.COMM_WORLD
-        transfer = Transfer(room_for_result(self._collective, rows, everyone.Get_size()))
-        begin = {
-            "allreduce": everyone.Iallreduce,
-            "allgather": everyone.Iallgather,
-            "reducescatter": everyone.Ireduce_scatter_block,
-            "alltoall": everyone.Ialltoall,
-        }[self._collective]
+        ranks = MPI.COMM_WORLD.Get_size()
+        transfer = Transfer(result_buffer(COLLECTIVES[self._collective], rows, ranks))
+        begin = _nonblocking(self._collective)
         request = begin(MPI.IN_PLACE if transfer.result is rows else rows, transfer.result)
         self._open[transfer] = request, rows
         return transfer
@@ -40,6 +38,21 @@ class Requests:
         for transfer in transfers:
             transfer.done_ns = time.monotonic_ns()
             del self._open[transfer]
+
+
+def _nonblocking(collective: CollectiveName) -> Any:
+    """The MPI call that starts this collective."""
+    match collective:
+        case "allreduce":
+            return MPI.COMM_WORLD.Iallreduce
+        case "allgather":
+            return MPI.COMM_WORLD.Iallgather
+        case "reducescatter":
+            return MPI.COMM_WORLD.Ireduce_scatter_block
+        case "alltoall":
+            return MPI.COMM_WORLD.Ialltoall
+        case _:
+            assert_never(collective)
 
 
 if __name__ == "__main__":

@@ -10,11 +10,14 @@ import socket
 import time
 from collections import deque
 from collections.abc import Iterator
+from typing import assert_never
 
 import numpy as np
 
-from testbed.jobs.collectives import Buffer, Transfer, room_for_result
+from testbed.jobs.collectives import Buffer, result_buffer
+from testbed.jobs.engines import Transfer
 from testbed.jobs.settings import World
+from testbed.spec.collectives import COLLECTIVES, CollectiveName
 
 # A job listens on one port and dials from the next. Both are fixed, so that ECMP gives a flow the
 # same path under every detector.
@@ -35,7 +38,7 @@ def version() -> str:
 def connect(world: World, rank: int) -> "Rings":
     by_rail, ranks = list(zip(*world.addresses(), strict=True)), world.ranks
     port = _FIRST_PORT + 2 * world.job.number
-    distances = range(1, ranks if world.job.collective == "alltoall" else 2)
+    distances = range(1, ranks if COLLECTIVES[world.job.collective].all_pairs else 2)
     listeners = [socket.create_server((rail[rank], port), backlog=ranks) for rail in by_rail]
     outgoing = [
         {d: _dial(rail[rank], rail[(rank + d) % ranks], port) for d in distances}
@@ -74,19 +77,23 @@ class Ring:
         for connection in (*senders.values(), *receivers.values()):
             connection.setblocking(False)
 
-    def allreduce(self, rows: Buffer, result: Buffer) -> Task:
-        yield from self._sum(rows)
-        yield from self._pass_round(result)
+    def run(self, collective: CollectiveName, rows: Buffer, result: Buffer) -> Task:
+        match collective:
+            case "allreduce":
+                yield from self._sum(rows)
+                yield from self._pass_round(result)
+            case "reducescatter":
+                yield from self._sum(rows)
+                result[0] = rows[self._rank]
+            case "allgather":
+                result[self._rank] = rows[0]
+                yield from self._pass_round(result)
+            case "alltoall":
+                yield from self._all_to_all(rows, result)
+            case _:
+                assert_never(collective)
 
-    def reducescatter(self, rows: Buffer, result: Buffer) -> Task:
-        yield from self._sum(rows)
-        result[0] = rows[self._rank]
-
-    def allgather(self, rows: Buffer, result: Buffer) -> Task:
-        result[self._rank] = rows[0]
-        yield from self._pass_round(result)
-
-    def alltoall(self, rows: Buffer, result: Buffer) -> Task:
+    def _all_to_all(self, rows: Buffer, result: Buffer) -> Task:
         result[self._rank] = rows[self._rank]
         for distance in range(1, self.ranks):
             leaving = rows[(self._rank + distance) % self.ranks]
@@ -127,15 +134,15 @@ def _receive(receiver: socket.socket, room: memoryview) -> int:
 
 
 class Rings:
-    def __init__(self, rings: list[Ring], collective: str) -> None:
+    def __init__(self, rings: list[Ring], collective: CollectiveName) -> None:
         self._rings, self._collective = rings, collective
         self._queues: list[deque[tuple[Task, Transfer]]] = [deque() for _ in rings]
         self._blocked: dict[int, Waits] = {}
 
     def start(self, rail: int, rows: Buffer) -> Transfer:
         ring = self._rings[rail]
-        transfer = Transfer(room_for_result(self._collective, rows, ring.ranks))
-        task = getattr(ring, self._collective)(rows, transfer.result)
+        transfer = Transfer(result_buffer(COLLECTIVES[self._collective], rows, ring.ranks))
+        task = ring.run(self._collective, rows, transfer.result)
         self._queues[rail].append((task, transfer))
         self._advance(rail)
         return transfer

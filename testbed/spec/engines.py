@@ -1,0 +1,154 @@
+"""The declaration of each engine, and of each launcher that can start a user's own command.
+
+The workload model, planning, `doctor`, the job's launcher and the reference page all read these.
+No field has a default, so none can be forgotten. An engine's code is in `testbed.jobs.engines`, and
+is imported only by a job that uses it. Ranks import this module, so it must not import pydantic.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from testbed.spec.collectives import CollectiveName
+
+Transport = Literal["TCP"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonPackage:
+    """A requirement that one of this project's extras installs."""
+
+    module: str
+    extra: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Executable:
+    """A requirement that must be on the PATH."""
+
+    name: str
+    vendor: str | None
+    """What its `--version` must print, if other vendors have an executable of the same name."""
+    debian_package: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.vendor}'s {self.name}" if self.vendor else self.name
+
+
+Requirement = PythonPackage | Executable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runner:
+    """What runs a job's ranks: an engine, or the launcher of a user's command."""
+
+    description: str
+    """For the reference page, in Markdown."""
+    requires: tuple[Requirement, ...]
+    transport: Transport
+    binds_to_rails: bool
+    """Its connections use each rail's own address. Otherwise they may leave by any NIC."""
+    steerable: bool
+    """The testbed chooses the rail of each transfer, so `failover` can move load between rails."""
+    set_up_s: float
+    """Roughly how long a small trial takes to set up. It is used only to estimate a run's time."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine(Runner):
+    module: str
+    """The module that implements it."""
+    collectives: tuple[CollectiveName, ...]
+    started_by: Literal["fork", "mpirun"]
+    """How its ranks start. `testbed.jobs.engines` says what each way asks of the module."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launcher(Runner):
+    started_by: Literal["exec", "mpirun"]
+    """`exec` runs the command on each host, with torchrun's environment variables."""
+
+
+_OPEN_MPI = (
+    Executable(name="mpirun", vendor="Open MPI", debian_package="openmpi-bin"),
+    Executable(name="nsenter", vendor=None, debian_package="util-linux"),
+)
+
+ENGINES: dict[str, Engine] = {
+    "ring": Engine(
+        description=(
+            "A built-in ring on each rail; for `alltoall`, a connection to each rank. Its ports "
+            "are fixed, so its flows take the same spines in every trial."
+        ),
+        module="testbed.jobs.engines.ring",
+        collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
+        started_by="fork",
+        requires=(),
+        transport="TCP",
+        binds_to_rails=True,
+        steerable=True,
+        set_up_s=0.8,
+    ),
+    "gloo": Engine(
+        description=(
+            "Unmodified PyTorch gloo, with a process group bound to each rail. Its own "
+            "reduce-scatter would move twice the ideal bytes, so here that is an all-to-all and a "
+            "sum. It picks its own ports, so check `carried_bytes` when comparing faults between "
+            "leaf and spine."
+        ),
+        module="testbed.jobs.engines.gloo",
+        collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
+        started_by="fork",
+        requires=(PythonPackage(module="torch", extra="gloo"),),
+        transport="TCP",
+        binds_to_rails=True,
+        steerable=True,
+        set_up_s=3.0,
+    ),
+    "mpi": Engine(
+        description=(
+            "mpi4py on the nonblocking collectives of Open MPI 4 or 5, which stripes each message "
+            "over the rails by itself. Its all-reduce is set to its ring. Its other algorithms are "
+            "its own choice, and may move more than the ideal bytes. Like gloo, it picks its own "
+            "ports."
+        ),
+        module="testbed.jobs.engines.mpi",
+        collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
+        started_by="mpirun",
+        requires=(PythonPackage(module="mpi4py", extra="mpi"), *_OPEN_MPI),
+        transport="TCP",
+        binds_to_rails=True,
+        steerable=False,
+        set_up_s=1.7,
+    ),
+}
+
+DEFAULT_ENGINE = "ring"
+TRAINING_ENGINE = "gloo"
+"""The engine that `testbed.jobs.train` is written for."""
+
+LAUNCHERS: dict[str, Launcher] = {
+    "torchrun": Launcher(
+        description=(
+            "Starts the command on each host with `RANK`, `WORLD_SIZE`, `LOCAL_RANK` (0), "
+            "`MASTER_ADDR`, `MASTER_PORT` and torchrun's other variables, and with "
+            "`GLOO_SOCKET_IFNAME`. That interface has the address that spans the host's rails, so "
+            "each connection takes whichever rail its hash picks: check `carried_bytes`."
+        ),
+        started_by="exec",
+        requires=(),
+        transport="TCP",
+        binds_to_rails=False,
+        steerable=False,
+        set_up_s=3.0,
+    ),
+    "mpirun": Launcher(
+        description="Starts the command under Open MPI, set up as for the `mpi` engine.",
+        started_by="mpirun",
+        requires=_OPEN_MPI,
+        transport="TCP",
+        binds_to_rails=True,
+        steerable=False,
+        set_up_s=3.0,
+    ),
+}
