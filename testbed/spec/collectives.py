@@ -28,7 +28,7 @@ class Collective:
 COLLECTIVES: dict[str, Collective] = {
     "allreduce": Collective(
         title="all-reduce",
-        description="Gives `size`, and gets the sum of every rank's",
+        description="Gives `size`, and gets the sum over all ranks",
         sums=True,
         scatters=False,
         all_pairs=False,
@@ -36,7 +36,7 @@ COLLECTIVES: dict[str, Collective] = {
     ),
     "allgather": Collective(
         title="all-gather",
-        description="Gives one n-th of `size`, and gets every rank's",
+        description="Gives one n-th of `size`, and gets every rank's part",
         sums=False,
         scatters=False,
         all_pairs=False,

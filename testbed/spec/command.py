@@ -18,7 +18,7 @@ else:
 
 
 class Command(BaseWorkload, Placed):
-    """Any program that prints a line at the end of each step."""
+    """Your own program, on each host. It prints a line at the end of each step."""
 
     default_warmup_ns: ClassVar[int] = 2 * S
 
@@ -26,12 +26,13 @@ class Command(BaseWorkload, Placed):
     run: str | tuple[str, ...]
     """The program and its arguments: a list, or a line with a shell's quoting. No shell runs it."""
     launcher: LauncherName = "torchrun"
-    """`torchrun`: each rank gets that launcher's environment variables."""
+    """How the program is started on each host."""
     folder: str | None = None
-    """Where it runs; beside the file that gives it by default."""
+    """The working directory. By default, the folder of the file that defines the workload."""
     env: dict[str, str] = Field(default={})
+    """Environment variables to add to your own."""
     step_pattern: str = r"^step (?P<step>\d+)\b(?P<wrong> wrong\b)?"
-    """A regular expression, searched for in each line."""
+    """A Python regular expression that finds the end of a step in a line of output."""
 
     @property
     def title(self) -> str:

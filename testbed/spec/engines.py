@@ -1,6 +1,6 @@
 """The declaration of each engine, and of each launcher that can start a user's own command.
 
-The workload model, planning, `doctor`, the job's launcher and the reference page all read these.
+The workload model, planning, `doctor`, job coordinators and the reference page all read these.
 No field has a default, so none can be forgotten. An engine's code is in `testbed.jobs.engines`, and
 is imported only by a job that uses it. Ranks import this module, so it must not import pydantic.
 """
@@ -11,6 +11,7 @@ from typing import Literal
 from testbed.spec.collectives import CollectiveName
 
 Transport = Literal["TCP"]
+"""What carries a job's data between hosts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +48,9 @@ class Runner:
     requires: tuple[Requirement, ...]
     transport: Transport
     binds_to_rails: bool
-    """Its connections use each rail's own address. Otherwise they may leave by any NIC."""
+    """Whether each connection uses one rail's own address. If not, it may leave by any NIC."""
     steerable: bool
-    """The testbed chooses the rail of each transfer, so `failover` can move load between rails."""
+    """Whether the testbed picks each transfer's rail, so that `failover` can move load."""
     set_up_s: float
     """Roughly how long a small trial takes to set up. It is used only to estimate a run's time."""
 
@@ -57,10 +58,10 @@ class Runner:
 @dataclass(frozen=True, kw_only=True)
 class Engine(Runner):
     module: str
-    """The module that implements it."""
+    """The module that implements the engine."""
     collectives: tuple[CollectiveName, ...]
     started_by: Literal["fork", "mpirun"]
-    """How its ranks start. `testbed.jobs.engines` says what each way asks of the module."""
+    """How the ranks start. `testbed.jobs.engines` says what each way requires of the module."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,25 +37,26 @@ StallLimit = Annotated[
 
 
 class BaseWorkload(Model):
-    """TCP's settings, the same on every host and for every detector."""
+    """The keys that every workload takes. They apply to all of its hosts and jobs."""
 
     default_warmup_ns: ClassVar[int] = S
     """The warm-up if the campaign gives none. `carried_bytes` looks back over a second."""
 
     rto_min: Annotated[Duration, TIME.between(MS, 10 * S)] = written("20ms")
-    """The least that TCP waits before it retransmits. Linux's own default is 200ms."""
+    """TCP's minimum retransmission timeout. Linux's own default is 200ms."""
     congestion_control: Annotated[str, Field(pattern=r"^[a-z0-9_]{1,15}$")] = "reno"
+    """TCP's congestion control: any algorithm that the kernel has loaded."""
 
 
 class Placed(Model):
-    """One rank on each of its hosts."""
+    """The keys that every job takes. A job runs one rank on each of its hosts."""
 
     stall_limit: StallLimit = written("5s")
     """How long a step may hang before the job dies: a time, or NCCL's settings that give one."""
     hosts: int | tuple[str, ...] | None = None
-    """How many hosts it takes, or which, in its ring's order. By default, all compute hosts."""
+    """How many hosts the job takes, or their names in ring order. By default, all compute hosts."""
     placement: Literal["aligned", "scattered"] = "aligned"
-    """`aligned`: in as few pods as hold it, so on its rails. `scattered`: from each pod in turn."""
+    """`aligned` takes hosts from as few pods as possible, and `scattered` from each in turn."""
 
     @field_validator("hosts", mode="before")
     @classmethod

@@ -12,6 +12,8 @@ from testbed.spec.units import MS, RATE, SIZE, TIME, Duration, Rate, S, Size
 
 MOST_GRADIENT_BYTES = 16 << 20
 
+Recovery = Literal["restart", "spare", "elastic"]
+CheckpointMode = Literal["sync", "async", "memory", "none"]
 Check = Literal["straggler", "audit", "known-answer", "shadow", "ecc"]
 
 
@@ -30,31 +32,33 @@ Checks = Annotated[
 
 
 class Train(BaseWorkload, Placed):
-    """A small PyTorch model, data-parallel over gloo, which comes back after it has hung."""
+    """A small PyTorch model, trained data-parallel over gloo, that recovers from a hang."""
 
     kind: Literal["train"] = "train"
     size: Annotated[Size, SIZE.between(4096, MOST_GRADIENT_BYTES)] = written("256KiB")
-    """Of the gradient, and so of the weights."""
+    """The size of the gradient, and so of the weights: up to 16 MiB."""
     state: Annotated[Size, SIZE.between(8192, limits.STEP_BYTES)] | None = None
-    """Of a checkpoint. By default twice `size`, for the weights and their momentum."""
+    """The size of a checkpoint. By default twice `size`, for the weights and their momentum."""
     compute: Annotated[Duration, TIME.between(0, 60 * S)] = written("20ms")
-    """How long a rank computes in each step, before the all-reduce."""
-    recovery: Literal["restart", "spare", "elastic"] = "restart"
+    """How long a rank computes before each all-reduce. It sleeps for any time left over."""
+    recovery: Recovery = "restart"
+    """After a hang: restart on the same hosts, swap spares in, or continue with the survivors."""
     spares: Annotated[Count, Field(ge=0, le=limits.RANKS)] = 1
     """For `spare`, the `shadow` check and the `cordon` remedy: how many hosts stand by."""
     min_hosts: Annotated[Count, Field(ge=2)] = 2
-    """For `elastic`: the fewest that carry on."""
+    """For `elastic`: the fewest hosts with which the job continues."""
     start_up: Annotated[Duration, TIME.between(0, 600 * S)] = written("1s")
-    """For `restart`: how long its processes take to start from cold."""
+    """For `restart`: how long the job's processes take to start from cold."""
     patience: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)] = written("30s")
-    """How long after a hang it tries to regroup, before it is given up."""
-    checkpoint: Literal["sync", "async", "memory", "none"] = "sync"
+    """How long after a hang the job tries to regroup before it is given up."""
+    checkpoint: CheckpointMode = "sync"
+    """`sync` and `async` write to shared storage; `memory` to the host and a neighbour."""
     checkpoint_every: Annotated[Count, Field(ge=1)] = 20
-    """In steps."""
+    """The number of steps between checkpoints."""
     storage: Annotated[Rate, RATE.between(*limits.RATE_BPS)] = written("20Mbit")
     """The rate at which each host writes to shared storage, and reads from it."""
     checks: Checks = ("straggler", "audit", "ecc")
-    """How it looks for hosts that are slow or compute wrongly, or `none`."""
+    """The checks for hosts that are slow or compute wrongly, or `none`."""
 
     @property
     def title(self) -> str:

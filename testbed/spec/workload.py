@@ -22,12 +22,13 @@ JobName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
 
 
 class Job(Placed):
-    """One collective after another, each over all the rails."""
+    """Runs one collective after another, each over all of the job's rails at once."""
 
     kind: CollectiveName = "allreduce"
     engine: EngineName = DEFAULT_ENGINE
+    """The implementation that runs the collective."""
     size: Annotated[Size, SIZE.between(4, limits.STEP_BYTES)] = written("256KiB")
-    """The bytes of each host's larger buffer in one step, split over its rails."""
+    """The bytes of each rank's larger buffer in one step, split over its rails."""
 
     @property
     def title(self) -> str:
@@ -41,7 +42,7 @@ class Job(Placed):
 
 
 class SingleJob(BaseWorkload, Job):
-    """A single such job."""
+    """One job that runs one collective after another."""
 
     @property
     def jobs(self) -> dict[str, Job]:
@@ -53,6 +54,7 @@ class Shared(BaseWorkload):
 
     kind: Literal["shared"] = "shared"
     jobs: Annotated[dict[JobName, Job], Field(min_length=1)]
+    """The jobs by name. A name has up to 40 letters, digits, `-` and `_`."""
 
     @property
     def stall_limit(self) -> int:

@@ -26,7 +26,8 @@ def test_every_module_among_the_engines_is_declared():
 def test_an_engines_module_provides_what_its_way_of_starting_calls(name):
     """The source is parsed, since importing an engine may take seconds or start MPI."""
     engine = ENGINES[name]
-    assert (spec := find_spec(engine.module)), f"write {engine.module}"
+    spec = find_spec(engine.module)
+    assert spec, f"write {engine.module}"
     body = ast.parse(Path(spec.origin).read_text()).body
     provided = {node.name for node in body if isinstance(node, ast.FunctionDef)}
     provided |= {ast.unparse(node.test) for node in body if isinstance(node, ast.If)}

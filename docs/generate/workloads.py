@@ -1,0 +1,244 @@
+"""The reference page for workloads, built from their models and the engines' declarations."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal, assert_never, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from testbed.spec.collectives import COLLECTIVES
+from testbed.spec.command import Command
+from testbed.spec.engines import (
+    ENGINES,
+    LAUNCHERS,
+    TRAINING_ENGINE,
+    Executable,
+    PythonPackage,
+    Requirement,
+    Runner,
+)
+from testbed.spec.job import ONLY_JOB, BaseWorkload, IbRetries, Placed
+from testbed.spec.model import Model
+from testbed.spec.training import Train
+from testbed.spec.workload import Ledger, NoWorkload, Shared, SingleJob, Workload
+
+
+def render() -> str:
+    models = get_args(get_args(Workload)[0])
+    blocks = [
+        "# Workloads",
+        "A campaign's `workload` is the traffic that the faults hit. Write it as a kind, or as a "
+        "mapping with `kind` and its keys. [Limits](limits.md) has the largest jobs.",
+        _table(("`kind`", "What runs"), ((_kinds(model), _summary(model)) for model in models)),
+        "Every kind takes these keys, which apply to all of its hosts.",
+        _keys(BaseWorkload),
+        *_jobs(),
+        *(block for model in models for block in _SECTIONS[model]()),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _jobs() -> Iterator[str]:
+    yield "## Keys of every job"
+    yield "A collective, a training job and a command each run one rank on each of their hosts."
+    yield _keys(Placed)
+    yield "### Hangs"
+    yield (
+        "A watchdog outside the ranks ends the job when a step has lasted `stall_limit`, on every "
+        "engine alike. The library's workloads set `3s`. Over TCP with no response, a job survives "
+        "an outage shorter than a third of the limit, and dies of one longer than the limit. In "
+        "between, TCP's backoff decides. A failed host's processes freeze without closing their "
+        "connections."
+    )
+    nccl = IbRetries()
+    yield (
+        "As NCCL's settings, `{ib_timeout: 18, ib_retry_cnt: 7}` is 4.096 µs × 2^18 × 7, or 7.5 s. "
+        f"They default to NCCL's own {nccl.ib_timeout} and {nccl.ib_retry_cnt}. They set only the "
+        "limit: TCP keeps its own retransmission times."
+    )
+    yield "### Placement"
+    yield _table(
+        ("`hosts`", "`placement`", "The job's ring"),
+        (
+            ("A list", "", "Those hosts, in that order. Several jobs may name the same host"),
+            (
+                "A number",
+                "`aligned`",
+                "Free hosts, from the pod that has the most and then from the next, so that the "
+                "ring stays on its rails",
+            ),
+            (
+                "A number",
+                "`scattered`",
+                "A free host from each pod in turn, so that hops cross the spines",
+            ),
+            ("Left out", "Either", "Every compute host, even if another job has it"),
+        ),
+    )
+    yield (
+        "A [compute host](topologies.md) is free unless a job names it, or an earlier job was "
+        "given it by number. A host with fewer NICs joins only a job that names it. In a "
+        "`leaf-spine` fabric, racks count as pods. `testbed plan` shows each ring, and which jobs "
+        "share links."
+    )
+
+
+def _collectives() -> Iterator[str]:
+    yield "## Collectives"
+    yield (
+        "A step moves float32 values over all of the job's rails at once, and every rank checks "
+        "its result against the exact one. As in nccl-tests, bus bandwidth is `size` divided by "
+        "the step's time, multiplied by a factor for the n ranks."
+    )
+    yield _table(
+        ("`kind`", "What each rank does", "Factor", "Engines"),
+        (
+            (
+                _code(name),
+                collective.description,
+                f"{collective.passes if collective.passes > 1 else ''}(n-1)/n",
+                ", ".join(_code(key) for key, it in ENGINES.items() if name in it.collectives),
+            )
+            for name, collective in COLLECTIVES.items()
+        ),
+    )
+    yield _keys(SingleJob, BaseWorkload, Placed)
+    yield "### Engines"
+    yield _runners("`engine`", ENGINES.items())
+    yield "`testbed doctor` says which engines this machine can run, and how to install the rest."
+
+
+def _training() -> Iterator[str]:
+    yield "## Training"
+    yield (
+        f"`train` runs on the {_code(TRAINING_ENGINE)} engine. Its defaults are assumptions, "
+        "scaled to trials that last seconds. [Jobs](../explanation/jobs.md) explains recovery and "
+        "checkpoints, and [Host checks](host-checks.md) lists the `checks`."
+    )
+    yield _keys(Train, BaseWorkload, Placed)
+
+
+def _command() -> Iterator[str]:
+    yield "## Your own command"
+    yield "[Run your own job](../how-to/run-your-job.md) has an example, and what to check."
+    yield _keys(Command, BaseWorkload, Placed)
+    yield (
+        "In `step_pattern`, the group `step`, or else the first group, is the step's number, and a "
+        "group `wrong` marks a wrong result. Each matching line is one step, unless it repeats the "
+        "number of the line before. A step ends when the last of the ranks that print has printed "
+        "it."
+    )
+    yield "### Launchers"
+    yield _runners("`launcher`", LAUNCHERS.items())
+
+
+def _shared() -> Iterator[str]:
+    yield "## Several jobs"
+    yield _keys(Shared, BaseWorkload)
+    yield (
+        "Each job is a [collective](#collectives), with the [keys of every job]"
+        "(#keys-of-every-job). It has its own rows in both result tables and its own ideal step, "
+        "survives or dies by itself, and is selected by `job` in an expectation. Its baseline is "
+        "measured with the other jobs running. A flap's class depends on the shortest "
+        f"`stall_limit`. The only job of any other workload is named {_code(ONLY_JOB)}."
+    )
+
+
+def _ledger() -> Iterator[str]:
+    yield "## The ledger"
+    yield (
+        "`ledger` needs a mesh. [Atomic transfer](../explanation/atomic-transfer.md) explains its "
+        "two protocols."
+    )
+    yield _keys(Ledger, BaseWorkload)
+
+
+_SECTIONS: dict[type[Model], Callable[[], Iterable[str]]] = {
+    SingleJob: _collectives,
+    Train: _training,
+    Command: _command,
+    Shared: _shared,
+    Ledger: _ledger,
+    NoWorkload: lambda: (),
+}
+"""The section for each kind of workload. A kind that is missing here is a KeyError."""
+
+
+def _runners(key: str, runners: Iterable[tuple[str, Runner]]) -> str:
+    return _table(
+        (key, "What it is", "Transport", "Steered by `failover`", "Needs"),
+        (
+            (
+                _code(name),
+                runner.description,
+                runner.transport,
+                "Yes" if runner.steerable else "No",
+                ", ".join(map(_requirement, runner.requires)) or "Nothing",
+            )
+            for name, runner in runners
+        ),
+    )
+
+
+def _requirement(requirement: Requirement) -> str:
+    match requirement:
+        case PythonPackage():
+            return f"The {_code(requirement.extra)} extra"
+        case Executable():
+            return f"{_code(requirement.name)} from {requirement.debian_package}"
+        case _:
+            assert_never(requirement)
+
+
+def _keys(model: type[Model], *documented: type[Model]) -> str:
+    """A table of the model's keys, leaving out `kind` and the keys of `documented` models."""
+    omitted = {"kind", *(key for other in documented for key in other.model_fields)}
+    rows = (
+        (_code(key), _default(field), _meaning(f"{model.__name__}.{key}", field))
+        for key, field in model.model_fields.items()
+        if key not in omitted
+    )
+    return _table(("Key", "Default", "Meaning"), rows)
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    match field.default:
+        case None:
+            return ""
+        case str(text):
+            return _code(text)
+        case tuple(words):
+            return _code(f"[{', '.join(words)}]")
+        case other:
+            return _code(json.dumps(other))
+
+
+def _meaning(name: str, field: FieldInfo) -> str:
+    if not field.description:
+        raise ValueError(f"{name} needs a docstring that says what it means")
+    meaning = " ".join(field.description.split())
+    choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+    if all(_code(choice) in meaning for choice in choices):
+        return meaning
+    return f"{meaning} One of {', '.join(map(_code, choices))}."
+
+
+def _kinds(model: type[Model]) -> str:
+    return ", ".join(map(_code, get_args(model.model_fields["kind"].annotation)))
+
+
+def _summary(model: type[Model]) -> str:
+    if not model.__doc__:
+        raise ValueError(f"{model.__name__} needs a docstring that says what it runs")
+    return " ".join(model.__doc__.split())
+
+
+def _code(text: str) -> str:
+    return f"`{text}`"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    head, *body = (f"| {' | '.join(row)} |" for row in (header, *rows))
+    return "\n".join([head, "|---" * len(header) + "|", *body])
