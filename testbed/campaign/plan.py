@@ -14,7 +14,7 @@ from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.fabric.reach import check_runnable
 from testbed.faults.schedule import Schedule, Scheduler
-from testbed.jobs.ledger.courier import FRAME_BYTES
+from testbed.jobs.ledger.program import FRAME_BYTES
 from testbed.node.kernel import programs
 from testbed.node.probe.chart import chart
 from testbed.spec import limits

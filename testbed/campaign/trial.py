@@ -17,7 +17,7 @@ from testbed.errors import InputError, MachineError
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.faults.fault import Timetable
 from testbed.inject.programs.outage_stream import StreamSettings
-from testbed.jobs.ledger.courier import LedgerSettings
+from testbed.jobs.ledger.program import LedgerSettings
 from testbed.lab.capture import WHOLE, Capture
 from testbed.lab.client import Mechanisms, OwnedLab, open_lab
 from testbed.linux.fib import Tcp
@@ -144,7 +144,7 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
         traffic[f"job {settings.name}"] = (settings.launcher, settings)
     if isinstance(ledger := plan.campaign.workload, Ledger):
         pace = LedgerSettings(ledger.round, tries=ledger.patience // ledger.round)
-        traffic["ledger"] = ("testbed.jobs.ledger.courier", pace)
+        traffic["ledger"] = ("testbed.jobs.ledger.program", pace)
     if interval_ns := plan.campaign.stream:
         traffic["stream"] = (
             "testbed.inject.programs.outage_stream",

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 from testbed import journal
-from testbed.jobs.collectives import Payload
+from testbed.jobs.buffers import Payload
 from testbed.jobs.engines import Communicator
 from testbed.jobs.settings import JobSettings, World
-from testbed.jobs.spread import over_rails
+from testbed.jobs.striping import over_rails
 from testbed.runtime.environment import SCRATCH
 from testbed.spec.collectives import COLLECTIVES
 

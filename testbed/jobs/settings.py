@@ -70,7 +70,7 @@ class JobSettings:
         """The module of the program that runs the job inside a lab."""
         if self.training:
             return "testbed.jobs.train.coordinator"
-        return "testbed.jobs.command.launcher" if self.command else "testbed.jobs.launcher"
+        return "testbed.jobs.command.coordinator" if self.command else "testbed.jobs.coordinator"
 
 
 @dataclass(frozen=True)

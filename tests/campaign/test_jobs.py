@@ -103,7 +103,7 @@ def test_after_repair_traffic_moves_back_to_its_rail(plan_of):
 def start_job(lab, engine="ring"):
     hosts = ("h0", "h1", "h2", "h3")
     job = JobSettings("job", engine, size_bytes=256 * 1024, stall_limit_ns=10**9, hosts=hosts)
-    lab.launch("job", "testbed.jobs.launcher", job)
+    lab.launch("job", "testbed.jobs.coordinator", job)
     lab.wait_ready("job")
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from testbed.campaign.trial import _stages
-from testbed.jobs.accelerator import Accelerator, EccCounter
 from testbed.jobs.settings import World
-from testbed.jobs.train.selfcheck import SelfCheck
+from testbed.jobs.train.accelerator import Accelerator, EccCounter
+from testbed.jobs.train.rank_checks import SelfCheck
 from testbed.runtime.gpu_defects import SIZE, Defect, Defects
 
 RIGHT = np.random.default_rng(1).normal(0, 0.01, 1000).astype(np.float32)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testbed.jobs.ledger import exchange, retry
+from testbed.jobs.ledger import atomic, retry
+from testbed.jobs.ledger.atomic import Kind, Message, Receipt
 from testbed.jobs.ledger.channel import Channel
-from testbed.jobs.ledger.exchange import Kind, Message, Receipt
 
 HARM = ("lost", "duplicated", "altered")
 
@@ -58,16 +58,16 @@ class Wire:
                 self._send("back", answer)
 
 
-def atomic(sender=exchange.Sender, receiver=exchange.Receiver):
+def atomic_channel(sender=atomic.Sender, receiver=atomic.Receiver):
     return Channel("link", sender(), receiver())
 
 
-def baseline(tries):
+def retry_channel(tries):
     return Channel("link", retry.Sender(), retry.Receiver(), tries)
 
 
 def test_across_100_000_items_and_1_000_cuts_none_is_lost_duplicated_or_altered():
-    wire = Wire(atomic(), seed=1, mishaps=0.05).run(350_000)
+    wire = Wire(atomic_channel(), seed=1, mishaps=0.05).run(350_000)
     audit = wire.mend()
     assert audit["items"] > 100_000
     assert wire.cuts > 1_000
@@ -77,28 +77,28 @@ def test_across_100_000_items_and_1_000_cuts_none_is_lost_duplicated_or_altered(
 
 @given(st.integers(0, 2**32), st.floats(0, 0.6))
 def test_no_wire_does_harm_and_a_mended_one_settles_every_doubt(seed, mishaps):
-    wire = Wire(atomic(), seed, mishaps).run(300)
+    wire = Wire(atomic_channel(), seed, mishaps).run(300)
     assert [wire.channel.audit()[count] for count in HARM] == [0, 0, 0]
     assert wire.mend()["in_doubt"] == 0
 
 
-class ForgetsEarly(exchange.Sender):
+class ForgetsEarly(atomic.Sender):
     def hear(self, answer):
         super().hear(answer)
         return self.message.kind == Kind.COMMIT
 
 
-class IgnoresSerials(exchange.Sender):
+class IgnoresSerials(atomic.Sender):
     def hear(self, answer):
         return super().hear(answer._replace(serial=self.message.serial))
 
 
-class TrustsTheReflection(exchange.Sender):
+class TrustsTheReflection(atomic.Sender):
     def hear(self, answer):
         return super().hear(answer._replace(item=self.message.item))
 
 
-class KeepsHolding(exchange.Receiver):
+class KeepsHolding(atomic.Receiver):
     def hear(self, message):
         receipt = super().hear(message)
         self._held = self._held or receipt.item
@@ -115,11 +115,11 @@ class KeepsHolding(exchange.Receiver):
     ],
 )
 def test_the_audit_catches_a_broken_protocol(broken, harm):
-    assert Wire(atomic(**broken), seed=1).run(3_000).mend()[harm] > 0
+    assert Wire(atomic_channel(**broken), seed=1).run(3_000).mend()[harm] > 0
 
 
 def test_a_receiver_passes_an_item_on_only_after_the_third_message():
-    sender, receiver = exchange.Sender(), exchange.Receiver()
+    sender, receiver = atomic.Sender(), atomic.Receiver()
     sender.begin(b"item")
     reflection, passed_on = receiver.hear(sender.message)
     assert (passed_on, sender.hear(reflection)) == (None, False)
@@ -130,7 +130,7 @@ def test_a_receiver_passes_an_item_on_only_after_the_third_message():
 
 @pytest.mark.parametrize(("detoured", "how"), [(True, "settled_detour"), (False, "settled_rejoin")])
 def test_only_an_unanswered_commit_is_in_doubt_until_an_answer_settles_it(detoured, how):
-    channel = atomic()
+    channel = atomic_channel()
     *_, offer = (channel.on_round() for _ in range(5))
     assert channel.audit()["doubted"] == 0
     channel.at_sender(channel.at_receiver(offer), detoured=False)
@@ -141,7 +141,7 @@ def test_only_an_unanswered_commit_is_in_doubt_until_an_answer_settles_it(detour
 
 
 def test_timeout_and_retry_leaves_items_in_doubt_only_if_it_gives_up():
-    hasty, patient = (Wire(baseline(tries), seed=1).run(5_000).mend() for tries in (3, 5_000))
+    hasty, patient = (Wire(retry_channel(tries), seed=1).run(5_000).mend() for tries in (3, 5_000))
     assert 0 < hasty["lost"] < hasty["in_doubt"]  # the others had arrived
     assert (hasty["duplicated"], patient["duplicated"]) == (0, 0)
     assert (patient["lost"], patient["in_doubt"]) == (0, 0)
@@ -149,6 +149,6 @@ def test_timeout_and_retry_leaves_items_in_doubt_only_if_it_gives_up():
 
 
 def test_patience_is_time_so_rounds_that_the_sender_was_too_busy_for_use_it_up():
-    busy, idle = baseline(tries=10), baseline(tries=10)
+    busy, idle = retry_channel(tries=10), retry_channel(tries=10)
     serials = [(busy.on_round(skipped=4).serial, idle.on_round().serial) for _ in range(3)]
     assert serials == [(1, 1), (1, 1), (2, 1)]

@@ -8,7 +8,7 @@ from testbed import journal
 from testbed.jobs.settings import Training
 from testbed.jobs.train import messages
 from testbed.jobs.train.commits import Commits
-from testbed.jobs.train.inspector import Inspector
+from testbed.jobs.train.health_checks import Inspector
 from testbed.jobs.train.messages import Computed, Prepared, Present, Redone, Shard, Snapshot, Start
 from testbed.jobs.train.regroup import fit_hosts
 from testbed.jobs.train.remedies import MOST_RETURNS, Remedies

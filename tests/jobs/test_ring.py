@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from testbed.fabric.generators import generate
-from testbed.jobs.collectives import Payload
+from testbed.jobs.buffers import Payload
 from testbed.jobs.engines.ring import Ring, Rings
 from testbed.jobs.settings import JobSettings, World
-from testbed.jobs.spread import over_rails
+from testbed.jobs.striping import over_rails
 from testbed.runtime import host_view
 from testbed.spec.collectives import COLLECTIVES
 from testbed.spec.engines import ENGINES

@@ -10,7 +10,7 @@ Each is declared in `testbed.spec.engines`, whose `started_by` says what the mod
 from dataclasses import dataclass
 from typing import Protocol
 
-from testbed.jobs.collectives import Buffer
+from testbed.jobs.buffers import Buffer
 from testbed.jobs.settings import World
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from testbed.jobs.collectives import Buffer, result_buffer
+from testbed.jobs.buffers import Buffer, result_buffer
 from testbed.jobs.engines import Transfer
 from testbed.jobs.settings import World
 from testbed.runtime.environment import SCRATCH

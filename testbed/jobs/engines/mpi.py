@@ -8,7 +8,7 @@ from typing import Any, assert_never
 
 from mpi4py import MPI
 
-from testbed.jobs.collectives import Buffer, result_buffer
+from testbed.jobs.buffers import Buffer, result_buffer
 from testbed.jobs.engines import Transfer
 from testbed.jobs.rank import run_steps
 from testbed.spec.collectives import COLLECTIVES, CollectiveName

@@ -14,7 +14,7 @@ from typing import assert_never
 
 import numpy as np
 
-from testbed.jobs.collectives import Buffer, result_buffer
+from testbed.jobs.buffers import Buffer, result_buffer
 from testbed.jobs.engines import Transfer
 from testbed.jobs.settings import World
 from testbed.spec.collectives import COLLECTIVES, CollectiveName

@@ -7,8 +7,8 @@ once a round has passed with its COMMIT unanswered: the sender cannot know wheth
 from collections import Counter
 from typing import Protocol
 
-from testbed.jobs.ledger.books import Books
-from testbed.jobs.ledger.exchange import Kind, Message, Receipt
+from testbed.jobs.ledger.atomic import Kind, Message, Receipt
+from testbed.jobs.ledger.audit import Books
 
 
 class Sender(Protocol):

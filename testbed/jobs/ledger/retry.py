@@ -4,7 +4,7 @@ It is given every advantage. Its items are numbered, so the receiver discards a 
 after a single round; and it uses the same detours. Its channel decides when it gives up.
 """
 
-from testbed.jobs.ledger.exchange import Kind, Message, Receipt
+from testbed.jobs.ledger.atomic import Kind, Message, Receipt
 
 
 class Sender:

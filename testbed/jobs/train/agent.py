@@ -19,9 +19,9 @@ from typing import Any
 
 from testbed import journal
 from testbed.fabric.addresses import Addresses, dotted
-from testbed.jobs.accelerator import Accelerator, EccCounter
 from testbed.jobs.settings import Training, World
-from testbed.jobs.train import checkpoints, stores
+from testbed.jobs.train import checkpoints, shard_stores
+from testbed.jobs.train.accelerator import Accelerator, EccCounter
 from testbed.jobs.train.messages import (
     Counted,
     Forget,
@@ -37,7 +37,7 @@ from testbed.jobs.train.messages import (
     Start,
 )
 from testbed.jobs.train.reachability import reachable
-from testbed.jobs.train.shadow import Shadow
+from testbed.jobs.train.shadow_worker import Shadow
 from testbed.jobs.train.worker import Worker
 from testbed.runtime.gpu_defects import Defects
 
@@ -62,7 +62,7 @@ class Agent:
 
     def serve(self, orders: "Connection[Any, Any]") -> None:
         """Until it is killed."""
-        server = stores.server(self._memory, dotted(self._addresses.of(self._host)))
+        server = shard_stores.server(self._memory, dotted(self._addresses.of(self._host)))
         FORK.Process(target=server.serve_forever).start()
         while True:
             watched = [orders.fileno(), *([self._worker.sentinel] if self._worker else [])]

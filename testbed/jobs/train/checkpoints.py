@@ -14,7 +14,7 @@ from testbed.fabric.addresses import Addresses, dotted
 from testbed.jobs.settings import JobSettings, Training, World
 from testbed.jobs.train.messages import Prepared, Shard, Snapshot
 from testbed.jobs.train.model import Model
-from testbed.jobs.train.stores import Folder, Neighbour
+from testbed.jobs.train.shard_stores import Folder, Neighbour
 from testbed.runtime.environment import SCRATCH
 
 LIVE = ".live"

@@ -11,11 +11,10 @@ from dataclasses import replace
 
 from testbed import journal
 from testbed.jobs.engines import gloo
-from testbed.jobs.launching import record, run_as_launcher
+from testbed.jobs.lifecycle import record, run_as_launcher
 from testbed.jobs.settings import JobSettings, Training, World
-from testbed.jobs.train.crew import Crew, TrialOverError
-from testbed.jobs.train.inspector import Inspector
-from testbed.jobs.train.keeper import Keeper
+from testbed.jobs.train.agent_pool import Crew, TrialOverError
+from testbed.jobs.train.health_checks import Inspector
 from testbed.jobs.train.messages import (
     Computed,
     Evidence,
@@ -33,6 +32,7 @@ from testbed.jobs.train.messages import (
 from testbed.jobs.train.model import Reference
 from testbed.jobs.train.regroup import fit_hosts
 from testbed.jobs.train.remedies import Remedies
+from testbed.jobs.train.retention import Keeper
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
 from testbed.runtime.program import Program
 

@@ -13,7 +13,7 @@ import torch
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.sgd import sgd  # the Optimizer class would import the compiler, for seconds
 
-from testbed.jobs.collectives import Buffer
+from testbed.jobs.buffers import Buffer
 
 _INPUTS, _OUTPUTS, _SAMPLES_A_PART = 32, 8, 16
 _FIXED_POINT, _EXACT_UP_TO = 2**16, 2**24

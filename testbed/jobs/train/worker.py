@@ -16,14 +16,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from testbed import journal
-from testbed.jobs.accelerator import Accelerator
 from testbed.jobs.engines import gloo
 from testbed.jobs.settings import Training, World
-from testbed.jobs.spread import Collective, over_rails
+from testbed.jobs.striping import Collective, over_rails
+from testbed.jobs.train.accelerator import Accelerator
 from testbed.jobs.train.checkpoints import Checkpoints
 from testbed.jobs.train.messages import RankNews, Restored, Snapshot, Stepped
 from testbed.jobs.train.model import Model
-from testbed.jobs.train.selfcheck import SelfCheck
+from testbed.jobs.train.rank_checks import SelfCheck
 
 
 class Worker:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from testbed.jobs.collectives import Buffer
+from testbed.jobs.buffers import Buffer
 from testbed.runtime.gpu_defects import Defect, Defects
 
 _WRONG_ELEMENTS, _WRONG_BY = 64, 0.05  # one tile of a result, by this much of a typical element

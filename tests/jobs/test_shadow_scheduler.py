@@ -3,7 +3,7 @@
 import pytest
 
 from testbed.jobs.train.messages import Redone, Snapshot
-from testbed.jobs.train.shadowing import MOST_CLAIMS
+from testbed.jobs.train.shadow_scheduler import MOST_CLAIMS
 from tests.jobs.test_remedies import HOSTS, Job
 
 S = 10**9

@@ -13,7 +13,7 @@ from typing import NamedTuple, assert_never, cast
 from testbed import journal
 from testbed.jobs import mpirun
 from testbed.jobs.engines import ForkedEngine
-from testbed.jobs.launching import record, run_as_launcher
+from testbed.jobs.lifecycle import record, run_as_launcher
 from testbed.jobs.rank import reports_pipe, run_steps
 from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog

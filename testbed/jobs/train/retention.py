@@ -6,8 +6,8 @@ import time
 from testbed import journal
 from testbed.jobs.settings import JobSettings, Training
 from testbed.jobs.train import checkpoints
+from testbed.jobs.train.agent_pool import Crew
 from testbed.jobs.train.commits import Commits
-from testbed.jobs.train.crew import Crew
 from testbed.jobs.train.messages import Forget, Prepared, Start
 
 

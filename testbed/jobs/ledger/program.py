@@ -20,10 +20,10 @@ from typing import NamedTuple
 
 from testbed import journal
 from testbed.fabric.addresses import Addresses, dotted
-from testbed.jobs.ledger import exchange, retry
-from testbed.jobs.ledger.books import ITEM_BYTES
+from testbed.jobs.ledger import atomic, retry
+from testbed.jobs.ledger.atomic import Message
+from testbed.jobs.ledger.audit import ITEM_BYTES
 from testbed.jobs.ledger.channel import Channel
-from testbed.jobs.ledger.exchange import Message
 from testbed.linux.priority import JOB_NICENESS
 from testbed.runtime.program import Power, Program
 from testbed.runtime.site import Site
@@ -88,9 +88,9 @@ class Courier:
         self._lanes: list[Lane] = []
         for link in site.fabric.links:
             a, b = (end.node for end in link.ends)
-            atomic = Channel(link.name, exchange.Sender(), exchange.Receiver())
+            four_way = Channel(link.name, atomic.Sender(), atomic.Receiver())
             baseline = Channel(link.name, retry.Sender(), retry.Receiver(), settings.tries)
-            self._lanes += [Lane("ledger", atomic, a, b), Lane("retry", baseline, a, b)]
+            self._lanes += [Lane("ledger", four_way, a, b), Lane("retry", baseline, a, b)]
 
     def on_power(self, power: Power) -> None:
         self._running[power.node] = power.software

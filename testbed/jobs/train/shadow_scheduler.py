@@ -9,7 +9,7 @@ from typing import NamedTuple
 from testbed.health.hosts.shadow import arbitrate
 from testbed.jobs.settings import Training
 from testbed.jobs.train.messages import Finding, Redo, Redone, Snapshot, Start
-from testbed.jobs.train.rotation import Rotation
+from testbed.jobs.train.spare_rotation import Rotation
 
 _STEPS_TO_CLEAR = 8
 """Skipped steps are taken to be sound once so many later ones have been."""

@@ -9,9 +9,9 @@ from collections import Counter
 from typing import Literal, assert_never
 
 from testbed import journal
-from testbed.jobs.command import starting
+from testbed.jobs.command import launch
 from testbed.jobs.command.output import Output
-from testbed.jobs.launching import record, run_as_launcher
+from testbed.jobs.lifecycle import record, run_as_launcher
 from testbed.jobs.settings import JobSettings, UserCommand
 from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
 from testbed.runtime.program import Program
@@ -35,7 +35,7 @@ class Launcher:
     def run(self) -> None:
         fork, ranks = multiprocessing.get_context("fork"), self._ranks_to_start()
         given = self._program, self._theirs, [theirs for _, theirs in self._terminals]
-        children = [fork.Process(target=starting.become, args=(*given, rank)) for rank in ranks]
+        children = [fork.Process(target=launch.become, args=(*given, rank)) for rank in ranks]
         for child in children:
             child.start()
         exits = {os.pidfd_open(child.pid or 0): child for child in children}

@@ -23,7 +23,7 @@ from testbed.jobs.train.messages import (
     Start,
     Tested,
 )
-from testbed.jobs.train.shadowing import Shadowing
+from testbed.jobs.train.shadow_scheduler import Shadowing
 
 _FLUSH_NS = 200_000_000
 _QUIET_NS = 3 * 10**9  # an alarm is raised again only after its cause has been away for this long

@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from testbed.jobs.accelerator import Accelerator
 from testbed.jobs.settings import Training, World
+from testbed.jobs.train.accelerator import Accelerator
 from testbed.jobs.train.checkpoints import Places
 from testbed.jobs.train.messages import Redo, Redone
 from testbed.jobs.train.model import Model
-from testbed.jobs.train.selfcheck import digest
+from testbed.jobs.train.rank_checks import digest
 
 
 class Shadow:

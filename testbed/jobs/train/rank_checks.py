@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import default_rng
 
 from testbed.health.hosts.audit import peak
-from testbed.jobs.accelerator import Accelerator
-from testbed.jobs.collectives import Buffer
+from testbed.jobs.buffers import Buffer
+from testbed.jobs.train.accelerator import Accelerator
 from testbed.jobs.train.messages import Computed, Tested
 
 _QUESTIONS, _SIDE = 32, 32

@@ -11,7 +11,7 @@ import numpy as np
 
 from testbed import journal
 from testbed.fabric.routes import Router
-from testbed.jobs.collectives import Buffer
+from testbed.jobs.buffers import Buffer
 from testbed.jobs.engines import Communicator, Transfer
 from testbed.jobs.settings import World
 from testbed.jobs.steering import PROBE_SHARE, UNFINISHED, Steering, usable_rails
