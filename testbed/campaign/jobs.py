@@ -21,31 +21,36 @@ from testbed.spec.workload import Job, Shared, Workload
 
 @dataclass(frozen=True)
 class PlacedJob:
+    """A job with its hosts chosen, and with the links and step time that follow from them."""
+
     kind: str
-    """The `kind` that the campaign gives it: a collective's name, `train` or `command`."""
+    """The job's `kind` in the campaign: a collective's name, `train` or `command`."""
     title: str
-    """What it runs, as a sentence would name it."""
+    """What the job runs, as a sentence would name it."""
     settings: JobSettings
     ideal_step_ns: int
-    """With the fabric to itself, and any compute time. 0 for a user's program."""
+    """A step's time on an otherwise idle fabric, including compute. 0 for a user's command."""
     links: tuple[str, ...]
-    """Those that it may take in a healthy fabric."""
+    """The links that the job's traffic may use in a healthy fabric."""
 
     def meets(self, other: "PlacedJob") -> bool:
+        """Whether the two jobs may use the same link."""
         return not set(self.links).isdisjoint(other.links)
 
     def under(self, response: str, seed: int = 0) -> JobSettings:
-        """Open MPI binds no bucket to a rail, and a user's program does its own dividing."""
+        """The job's settings for a trial with this response and seed."""
         steered = response == "failover" and self.settings.runner.steerable
         return replace(self.settings, steered=steered, seed=seed)
 
     @property
     def trainers(self) -> tuple[str, ...]:
+        """A training job's hosts and spares. Empty for any other job."""
         job = self.settings
         return (*job.hosts, *job.training.spares) if job.training else ()
 
 
 def check_remedies(workload: Workload, remedies: tuple[str, ...]) -> None:
+    """Refuse a remedy for hosts unless the workload is a training job."""
     for index, policy in enumerate(remedies):
         if policy in ("cordon", "roll-back") and not isinstance(workload, Train):
             raise FieldError(
@@ -54,7 +59,10 @@ def check_remedies(workload: Workload, remedies: tuple[str, ...]) -> None:
 
 
 def align_for(workload: Workload, fabric: Fabric) -> Fabric:
-    """The fabric with the jobs' rails first. A job that names no hosts gets compute hosts."""
+    """Renumber the fabric so that the jobs' rails come first.
+
+    A job that names no hosts is taken to use all compute hosts.
+    """
     named = (job.hosts for job in workload.jobs.values())
     pools = (hosts if isinstance(hosts, tuple) else fabric.compute_hosts for hosts in named)
     # Placing the job reports a name that is no host's, together with its place in the file.
@@ -65,7 +73,7 @@ def align_for(workload: Workload, fabric: Fabric) -> Fabric:
 def place_jobs(
     workload: Workload, fabric: Fabric, remedies: tuple[str, ...] = ()
 ) -> tuple[PlacedJob, ...]:
-    """In the order written, around the hosts that any job names."""
+    """Place the jobs in the order written, keeping clear of the hosts that any job names."""
     jobs: Mapping[str, Job | Train | Command] = workload.jobs
     named = (job.hosts for job in jobs.values() if isinstance(job.hosts, tuple))
     taken = {host for hosts in named for host in hosts}
@@ -112,7 +120,7 @@ def _training_settings(
         state_bytes=job.state_bytes,
         recovery=job.recovery,
         spares=spares,
-        least_hosts=job.min_hosts,
+        min_hosts=job.min_hosts,
         start_up_ns=job.start_up,
         patience_ns=job.patience,
         checkpoint=job.checkpoint,
@@ -127,9 +135,9 @@ def _training_settings(
 def _set_spares_aside(
     job: Train, hosts: tuple[str, ...], fabric: Fabric, remedies: tuple[str, ...]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A job that would take every compute host leaves the last ones."""
-    has_use = job.recovery == "spare" or "shadow" in job.checks or "cordon" in remedies
-    wanted = job.spares if has_use else 0
+    """The job's hosts and its spares. A job on all compute hosts gives up the last ones."""
+    needs_spares = job.recovery == "spare" or "shadow" in job.checks or "cordon" in remedies
+    wanted = job.spares if needs_spares else 0
     if job.hosts is None:
         hosts = hosts[: max(2, len(hosts) - wanted)]
     free = free_for_spares(hosts, fabric)
@@ -147,8 +155,10 @@ def _check_size(job: JobSettings, fabric: Fabric, others: list[JobSettings]) -> 
     if (total := ranks + sum(len(other.hosts) for other in others)) > limits.RANKS:
         what = f"{total} ranks over all jobs are" if others else f"a job on {ranks} hosts is"
         raise FieldError(f"{what} past the limit of {limits.RANKS}; use fewer, or `workload: none`")
-    spare_bytes = limits.STEP_BYTES - sum(other.size_bytes * len(other.hosts) for other in others)
-    least, most = 4 * ranks * fabric.rails_shared_by(job.hosts), spare_bytes // ranks
+    remaining_bytes = limits.STEP_BYTES - sum(
+        other.size_bytes * len(other.hosts) for other in others
+    )
+    least, most = 4 * ranks * fabric.rails_shared_by(job.hosts), remaining_bytes // ranks
     if not (job.command or least <= job.size_bytes <= most):
         sizes = f"{SIZE.show(least)} to {SIZE.show(most)}"
         message = f"{SIZE.show(job.size_bytes)} is outside this fabric's limits of {sizes}"
@@ -156,6 +166,7 @@ def _check_size(job: JobSettings, fabric: Fabric, others: list[JobSettings]) -> 
 
 
 def _route(job: JobSettings, fabric: Fabric) -> tuple[int, tuple[str, ...]]:
+    """The job's ideal step time and links. Refuses a `stall_limit` too short for a healthy step."""
     used = {port.link for port in healthy_loads(fabric, job.pattern)}
     if not job.runner.binds_to_rails:
         used |= {port.link for port in job.pattern.loads(Router(fabric), rail=None)}

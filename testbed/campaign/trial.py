@@ -141,7 +141,7 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
     traffic = monitoring.programs(plan.campaign, plan.fabric, trial.seed)
     for job in plan.jobs:
         settings = job.under(trial.response, trial.seed)
-        traffic[f"job {settings.name}"] = (settings.launcher, settings)
+        traffic[f"job {settings.name}"] = (settings.coordinator_module, settings)
     if isinstance(ledger := plan.campaign.workload, Ledger):
         pace = LedgerSettings(ledger.round, tries=ledger.patience // ledger.round)
         traffic["ledger"] = ("testbed.jobs.ledger.program", pace)

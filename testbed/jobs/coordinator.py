@@ -1,4 +1,4 @@
-"""The program that runs one job: it starts the ranks, journals their steps, and ends a hung job."""
+"""The coordinator of a collective job: starts the ranks, journals their steps, ends a hung job."""
 
 import importlib
 import multiprocessing
@@ -13,10 +13,10 @@ from typing import NamedTuple, assert_never, cast
 from testbed import journal
 from testbed.jobs import mpirun
 from testbed.jobs.engines import ForkedEngine
-from testbed.jobs.lifecycle import record, run_as_launcher
+from testbed.jobs.lifecycle import record_state, run_coordinator
 from testbed.jobs.rank import reports_pipe, run_steps
 from testbed.jobs.settings import JobSettings, World
-from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
+from testbed.jobs.watchdog import HUNG, HUNG_BEFORE_FAULTS, Watchdog
 from testbed.linux.priority import JOB_NICENESS
 from testbed.runtime.program import Program
 from testbed.runtime.site import Site
@@ -27,7 +27,7 @@ class _Ranks(NamedTuple):
     version: str
     """The engine's version, for the manifest."""
     mains: list[Callable[[], None]]
-    """Each function is to run in a process of its own, and does not return."""
+    """The main function of each child process. None of them returns."""
 
 
 def _prepare_ranks(world: World, site: Site) -> _Ranks:
@@ -50,7 +50,7 @@ def _run_rank(engine: ForkedEngine, world: World, site: Site, rank: int) -> None
     run_steps(world, rank, engine.connect(world, rank))
 
 
-class Launcher:
+class Coordinator:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._job: JobSettings = program.settings
@@ -61,14 +61,14 @@ class Launcher:
 
     def run(self) -> None:
         ranks = _prepare_ranks(self._world, self._program.site)
-        record(self._program, "start")
+        record_state(self._program, "start")
         fork = multiprocessing.get_context("fork")
-        children = [fork.Process(target=self._as_rank, args=(main,)) for main in ranks.mains]
+        children = [fork.Process(target=self._rank_main, args=(main,)) for main in ranks.mains]
         for child in children:
             child.start()
         self._watch([os.pidfd_open(child.pid or 0) for child in children], ranks.version)
 
-    def _as_rank(self, main: Callable[[], None]) -> None:
+    def _rank_main(self, main: Callable[[], None]) -> None:
         self._program.control.close()
         os.nice(JOB_NICENESS)
         main()
@@ -76,22 +76,22 @@ class Launcher:
     def _watch(self, exits: list[int], version: str) -> None:
         watchdog, control, ready = self._watchdog, self._program.control.fileno(), False
         while True:
-            due_ns = watchdog.fires_ns
+            due_ns = watchdog.wait_until_ns
             wait_s = due_ns and max(0, due_ns - time.monotonic_ns()) / 1e9
             readable = select.select([self._reports, control, *exits], [], [], wait_s)[0]
             if control in readable:
-                return record(self._program, "end")
+                return record_state(self._program, "end")
             if any(fd in readable for fd in exits):
-                sys.exit(1)  # no fault ends a rank, so it has crashed, and its words are the last
-            if not readable or not self._take_reports():
+                sys.exit(1)  # no fault ends a rank, so it has crashed and printed why
+            if not readable or not self._read_reports():
                 if not ready:
-                    sys.exit(HUNG_UNHARMED)
-                return record(self._program, "died", HUNG)
+                    sys.exit(HUNG_BEFORE_FAULTS)
+                return record_state(self._program, "died", HUNG)
             if not ready and (ready := watchdog.settled):
                 self._program.ready(engine=version)
 
-    def _take_reports(self) -> bool:
-        """False if a step ended after the deadline: the job was dead by then."""
+    def _read_reports(self) -> bool:
+        """Journal the waiting reports. Returns False if one came after the watchdog's deadline."""
         # Writes are atomic and this is a pipe's whole capacity, so it holds whole lines.
         for event in journal.parse(os.read(self._reports, 1 << 20).splitlines()):
             if self._watchdog.expired(event.t_ns):
@@ -103,4 +103,4 @@ class Launcher:
 
 
 if __name__ == "__main__":
-    run_as_launcher(lambda it: Launcher(it).run())
+    run_coordinator(lambda program: Coordinator(program).run())

@@ -1,4 +1,4 @@
-"""What the three programs that run jobs have in common."""
+"""How every job's coordinator starts, journals the job's state and exits."""
 
 import time
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from testbed.linux import processes
 from testbed.runtime.program import Program, leave
 
 
-def run_as_launcher(run: Callable[[Program], None]) -> NoReturn:
-    """No process that it starts outlives it."""
+def run_coordinator(run: Callable[[Program], None]) -> NoReturn:
+    """Join the lab and call `run`, then kill every process that it started, and exit."""
     processes.adopt_orphans()
     try:
         run(Program.join())
@@ -19,11 +19,12 @@ def run_as_launcher(run: Callable[[Program], None]) -> NoReturn:
     leave()
 
 
-def record(
+def record_state(
     program: Program,
     state: Literal["start", "died", "end"],
     reason: str | None = None,
     ending: journal.Ending | None = None,
 ) -> None:
+    """Journal that the job has started, died or ended."""
     name = program.settings.name
     program.journal.write(journal.Job(time.monotonic_ns(), name, state, reason, ending))

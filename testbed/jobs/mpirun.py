@@ -15,7 +15,7 @@ from testbed.jobs.settings import World
 from testbed.runtime.environment import SCRATCH, python_command
 from testbed.runtime.site import Site, address_device
 
-_SHELL = """#!/bin/sh
+_SSH_SUBSTITUTE = """#!/bin/sh
 host=$1; shift
 case $host in
 {cases}
@@ -29,13 +29,14 @@ def version() -> str:
 
 
 def start_engine(module: str, world: World, site: Site) -> None:
+    """Replace this process with an `mpirun` that runs an engine's module on each host."""
     world_file = SCRATCH / f"{world.job.name}.world"
     world_file.write_bytes(pickle.dumps(world))
     start(world, site, python_command(module, world_file))
 
 
-def start(world: World, site: Site, program: list[str]) -> None:
-    """Become `mpirun`, on the first host."""
+def start(world: World, site: Site, argv: list[str]) -> None:
+    """Replace this process with an `mpirun`, on the job's first host, that runs `argv` on each."""
     addresses = Addresses(site.fabric)
     hosts = {dotted(addresses.of(host)): site.namespaces[host] for host in world.job.hosts}
     cases = [
@@ -43,40 +44,43 @@ def start(world: World, site: Site, program: list[str]) -> None:
         for address, (net, uts) in ((a, namespace.paths) for a, namespace in hosts.items())
     ]
     shell = SCRATCH / f"{world.job.name}.sh"
-    shell.write_text(_SHELL.format(cases="\n".join(cases)))
+    shell.write_text(_SSH_SUBSTITUTE.format(cases="\n".join(cases)))
     shell.chmod(0o700)
     command = ["mpirun", "--allow-run-as-root", "--bind-to", "none", "--host", ",".join(hosts)]
     # Attached, so that a daemon that cannot start says why.
     command += ["--leave-session-attached", *_launcher_options(shell)]
     # In the environment, since Open MPI 5 would take some of these options for its launcher's.
-    os.environ.update({f"OMPI_MCA_{name}": str(value) for name, value in _transport(world).items()})
+    os.environ.update(
+        {f"OMPI_MCA_{name}": str(value) for name, value in _transport_options(world).items()}
+    )
     next(iter(hosts.values())).enter()
-    os.execvp("mpirun", [*command, *program])
+    os.execvp("mpirun", [*command, *argv])
 
 
 def _launcher_options(shell: Path) -> list[str]:
     """Open MPI 5 has a new launcher, in which the same settings have other names."""
-    old = re.match(r"Open MPI [1-4]\.", version())
-    flag, remote = ("--mca", "rsh") if old else ("--prtemca", "ssh")
+    before_v5 = re.match(r"Open MPI [1-4]\.", version())
+    flag, remote = ("--mca", "rsh") if before_v5 else ("--prtemca", "ssh")
     settings = {
         "plm": remote,
         f"plm_{remote}_agent": str(shell),
         f"plm_{remote}_no_tree_spawn": "1",
-        "oob_tcp_if_include" if old else "prte_if_include": address_device(None),
+        "oob_tcp_if_include" if before_v5 else "prte_if_include": address_device(None),
     }
-    if not old:
+    if not before_v5:
         settings["prtereachable"] = "weighted"
     return [word for name, value in settings.items() for word in (flag, name, value)]
 
 
-def _transport(world: World) -> dict[str, object]:
+def _transport_options(world: World) -> dict[str, object]:
+    """The MCA parameters that keep Open MPI on TCP and stripe it over the job's rails."""
     return {
-        # Its netlink check refuses an address that is not on the NIC by which its route leaves.
+        # The netlink component refuses an address that is not on its route's outgoing NIC.
         "reachable": "weighted",
         "pml": "ob1",
         "btl": "tcp,self",
         "btl_tcp_if_include": ",".join(address_device(rail) for rail in range(world.rails)),
-        # Only what is past the eager limit is striped over all the rails.
+        # Only the bytes past the eager limit are striped over all the rails.
         "btl_tcp_eager_limit": 1024,
         "btl_tcp_rndv_eager_limit": 1024,
         "coll_libnbc_iallreduce_algorithm": 1,  # a ring, like the other engines

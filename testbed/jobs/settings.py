@@ -1,6 +1,7 @@
-"""What a job's launcher and ranks are told. It holds nothing about faults."""
+"""The settings that a job's coordinator and ranks are given. They hold nothing about faults."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.fabric.graph import Fabric
@@ -8,19 +9,22 @@ from testbed.fabric.ideal import Pattern
 from testbed.spec.collectives import CollectiveName
 from testbed.spec.engines import ENGINES, LAUNCHERS, Runner
 
+if TYPE_CHECKING:  # it imports pydantic, which would slow every rank's start
+    from testbed.spec.training import CheckpointMode, Recovery
+
 
 @dataclass(frozen=True)
 class Training:
-    """See `testbed.spec.training.Train`."""
+    """A training job's settings. `testbed.spec.training.Train` describes each."""
 
     compute_ns: int
     state_bytes: int
-    recovery: str
+    recovery: "Recovery"
     spares: tuple[str, ...]
-    least_hosts: int
+    min_hosts: int
     start_up_ns: int
     patience_ns: int
-    checkpoint: str
+    checkpoint: "CheckpointMode"
     checkpoint_every: int
     storage_bps: int
     checks: tuple[str, ...] = ()
@@ -29,7 +33,7 @@ class Training:
 
 @dataclass(frozen=True)
 class UserCommand:
-    """See `testbed.spec.command.Command`."""
+    """A user's own program. `testbed.spec.command.Command` describes each setting."""
 
     argv: tuple[str, ...]
     folder: str | None
@@ -39,22 +43,24 @@ class UserCommand:
 
 @dataclass(frozen=True)
 class JobSettings:
+    """One job of a trial, after it has been placed on the fabric."""
+
     name: str
     engine: str
-    """For a user's program, how it is started."""
+    """The name of the job's engine or, for a user's command, of its launcher."""
     size_bytes: int
     stall_limit_ns: int
     hosts: tuple[str, ...]
-    """By rank."""
+    """The host of each rank, in rank order."""
     number: int = 0
-    """Its place among the trial's jobs, which keeps its TCP ports apart from theirs."""
+    """The job's index in the trial. An engine uses it to give each job its own ports."""
     collective: CollectiveName = "allreduce"
     steered: bool = False
-    """Its ranks share each step out over the rails by what their hosts observe."""
+    """Whether the ranks rebalance each step over the rails from what their hosts observe."""
     training: Training | None = None
     command: UserCommand | None = None
     seed: int = 0
-    """The trial's, for the noise of healthy hosts."""
+    """The trial's seed, from which healthy hosts draw their background ECC errors."""
 
     @property
     def pattern(self) -> Pattern:
@@ -66,7 +72,7 @@ class JobSettings:
         return LAUNCHERS[self.engine] if self.command else ENGINES[self.engine]
 
     @property
-    def launcher(self) -> str:
+    def coordinator_module(self) -> str:
         """The module of the program that runs the job inside a lab."""
         if self.training:
             return "testbed.jobs.train.coordinator"
@@ -75,14 +81,14 @@ class JobSettings:
 
 @dataclass(frozen=True)
 class World:
-    """What every rank knows."""
+    """A job and its fabric: all that a rank knows when it starts."""
 
     job: JobSettings
     fabric: Fabric
     generation: int = 0
-    """How often the job has regrouped."""
-    first_hosts: tuple[str, ...] = ()
-    """The hosts that it began on, if it has regrouped. It keeps the rails that it had there."""
+    """How many times a training job has regrouped."""
+    original_hosts: tuple[str, ...] = ()
+    """The hosts that a regrouped job started on. They still decide which rails it uses."""
 
     @property
     def ranks(self) -> int:
@@ -90,13 +96,13 @@ class World:
 
     @property
     def rails(self) -> int:
-        return self.fabric.rails_shared_by(self.first_hosts or self.job.hosts)
+        return self.fabric.rails_shared_by(self.original_hosts or self.job.hosts)
 
     def seed_of(self, host: str) -> tuple[int, int]:
-        """No two hosts share one, nor do trials with different seeds."""
+        """A random seed that is unique to this host and the trial's seed."""
         return self.job.seed, self.fabric.hosts.index(host)
 
     def addresses(self) -> list[list[str]]:
-        """By rank, then by rail."""
+        """The ranks' IP addresses, indexed by rank and then by rail."""
         plan, rails = Addresses(self.fabric), range(self.rails)
         return [[dotted(plan.of(host, rail)) for rail in rails] for host in self.job.hosts]

@@ -1,9 +1,9 @@
-"""How much of a step each rail should carry, from what the hosts observe. It has no I/O.
+"""Decides how much of a step each rail carries, from what the hosts observe. It has no I/O.
 
-A host observes two things: the links that it believes dead, and how long each rail took. A rail
-that ends after the others gets less, whether it is slow, lossy or congested. One that would get
-very little is benched, since behind a long queue even a little comes late; it is then tried with
-spare data that no step waits for.
+A host observes which links it believes dead, and how long each rail took. A rail that finishes
+after the others gets a smaller share, whether it is slow, lossy or congested. A rail whose share
+would be very small is taken out of use, since behind a long queue even a little data arrives late.
+It is then probed with extra data that no step waits for.
 """
 
 import math
@@ -18,24 +18,25 @@ from testbed.fabric.ideal import Pattern
 from testbed.fabric.routes import Dead, Router
 
 UNFINISHED = -1.0
-"""In place of a rail's time. 0 stands for none to tell."""
+"""The time reported for a transfer that is still running. A time of 0 means no measurement.
+"""
 PROBE_SHARE = 0.25
-"""Of a full one. It is also the least that a rail carries."""
+"""The size of a probe, as a fraction of a full share. It is also the smallest share."""
 
-_LATE, _VERY_LATE = 1.12, 1.4  # to be believed if seen twice running; and at once
+_LATE, _VERY_LATE = 1.12, 1.4  # act after two steps this late; act after one
 _STILL_LATE = 1.04
-_AIM = 0.92  # to end early costs one rail's time, and to end late costs every rail's
-_RISE = 1.4  # at a time, since loss strikes only now and then
+_TARGET_FINISH = 0.92  # finishing early idles one rail, but finishing late idles all the others
+_MAX_INCREASE = 1.4  # per adjustment, since loss shows only in some steps
 _NEARLY_FULL = 0.8
-_COLD = 0.75  # for one step after a repair, while TCP's window is still small
+_SHARE_AFTER_REPAIR = 0.75  # for one step, while the congestion window is still small
 
 
 def usable_rails(
     router: Router, pattern: Pattern, dead: Dead, rails: int | None = None
 ) -> set[int]:
-    """Rails whose rerouted flows share no NIC; or all, if sharing would carry more.
+    """The rails whose rerouted flows share no NIC, or all rails if sharing NICs would be faster.
 
-    `rails` is how many the job has: by default, all that the pattern's hosts share.
+    `rails` is the number of rails that the job has: by default, all that the pattern's hosts share.
     """
     fabric, nics = router.fabric, {}
     rails = rails or fabric.rails_shared_by(pattern.hosts)
@@ -48,36 +49,47 @@ def usable_rails(
     for rail in sorted(nics, key=lambda rail: sum(nic.number != rail for nic in nics[rail])):
         if all(nics[rail].isdisjoint(nics[other]) for other in usable):
             usable.add(rail)
-    sharing = Counter(nic for its_nics in nics.values() for nic in its_nics)
-    pays = len(usable) * max(sharing.values(), default=0) >= len(nics) > 0
-    return usable if pays else set(range(rails))
+    sharing = Counter(nic for rail_nics in nics.values() for nic in rail_nics)
+    exclusion_pays = len(usable) * max(sharing.values(), default=0) >= len(nics) > 0
+    return usable if exclusion_pays else set(range(rails))
 
 
-class _Step(NamedTuple):
+class _StepPlan(NamedTuple):
+    """How one step used the rails."""
+
     shares: list[float]
     probes: list[int]
     lost: list[bool]
 
 
 class Steering:
+    """One rank's copy of the steering state. Every rank gets the same votes, so all agree."""
+
     def __init__(self, rails: int) -> None:
         self.shares = [1.0] * rails
-        """For the next step, as are `probes`. A full one is 1."""
+        """Each rail's share of the next step. A full share is 1."""
         self.probes: list[int] = []
+        """The unused rails to probe during the next step."""
         self._lost = [False] * rails
         self._suspects: set[int] = set()
-        self._paces: deque[float] = deque(maxlen=15)
-        """Of steps that no rail held up: how long one rail alone would have taken."""
-        self._timed: _Step | None = None
-        """The step before the last, whose times the last one carried."""
+        self._healthy_step_times: deque[float] = deque(maxlen=15)
+        """Recent steps that no rail delayed, as the time that a single rail would have taken."""
+        self._timed_step: _StepPlan | None = None
+        """The step that the next votes measure: a step's times travel with the step after it."""
 
-    def count(self, lost: list[bool], times: Sequence[Sequence[float]]) -> None:
-        """Take in the ballots that a step carried. `times` are by rank, and then by rail."""
+    def on_votes(self, lost: list[bool], times: Sequence[Sequence[float]]) -> None:
+        """Plan the next step from the votes that the last one carried.
+
+        `lost` says for each rail whether any rank voted it out. `times` is indexed by rank and
+        rail.
+        """
         lost = [False] * len(lost) if all(lost) else lost
-        timed, self._timed = self._timed, _Step(self.shares, self.probes, self._lost)
+        timed, self._timed_step = self._timed_step, _StepPlan(self.shares, self.probes, self._lost)
         if lost != self._lost:
             pairs = zip(self._lost, lost, strict=True)
-            self.shares = [0.0 if out else _COLD if was_out else 1.0 for was_out, out in pairs]
+            self.shares = [
+                0.0 if out else _SHARE_AFTER_REPAIR if was_out else 1.0 for was_out, out in pairs
+            ]
             self._lost, self._suspects = lost, set()
         elif timed and timed.lost != lost:
             self.shares = [float(not out) for out in lost]
@@ -87,39 +99,57 @@ class Steering:
             rail
             for rail, share in enumerate(self.shares)
             if not (share or lost[rail] or rail in self.probes)
-            and all(own[rail] != UNFINISHED for own in times)
+            and all(rank_times[rail] != UNFINISHED for rank_times in times)
         ]
 
-    def _adjust(self, timed: _Step, times: Sequence[Sequence[float]]) -> None:
+    def _adjust(self, timed: _StepPlan, times: Sequence[Sequence[float]]) -> None:
+        """Shrink the shares of late rails and grow those of rails that finished early."""
         carried = [rail for rail, share in enumerate(timed.shares) if share]
-        told = [rail for rail in carried + timed.probes if all(own[rail] > 0 for own in times)]
-        if not set(carried).issubset(told):
+        measured = [
+            rail
+            for rail in carried + timed.probes
+            if all(rank_times[rail] > 0 for rank_times in times)
+        ]
+        if not set(carried).issubset(measured):
             return
         full = [rail for rail in carried if timed.shares[rail] == max(timed.shares)]
-        usual = [median_low(own[rail] for rail in full) for own in times]
-        pace = sum(timed.shares) * fmean(max(own[rail] for rail in carried) for own in times)
-        slowdown = pace / median(self._paces) if self._paces else math.inf
+        typical = [median_low(rank_times[rail] for rail in full) for rank_times in times]
+        step_time = sum(timed.shares) * fmean(
+            max(rank_times[rail] for rail in carried) for rank_times in times
+        )
+        slowdown = (
+            step_time / median(self._healthy_step_times) if self._healthy_step_times else math.inf
+        )
         shares, suspected, self._suspects = list(self.shares), self._suspects, set()
-        for rail in (rail for rail in told if shares[rail] or rail in timed.probes):
-            if (overall := sum(own[rail] for own in times) / sum(usual)) > _LATE:
+        for rail in (rail for rail in measured if shares[rail] or rail in timed.probes):
+            if (overall := sum(rank_times[rail] for rank_times in times) / sum(typical)) > _LATE:
                 self._suspects.add(rail)
-            seen = overall > _VERY_LATE or rail in suspected & self._suspects
-            if shares[rail] < 1 or (seen and slowdown > _LATE):
-                # The rank that ends last sees the most of it: the rest wait for it on every rail.
-                lateness = max(own[rail] / time for own, time in zip(times, usual, strict=True))
+            is_late = overall > _VERY_LATE or rail in suspected & self._suspects
+            if shares[rail] < 1 or (is_late and slowdown > _LATE):
+                # Use the worst rank's ratio: the others wait for that rank on every rail.
+                lateness = max(
+                    rank_times[rail] / time for rank_times, time in zip(times, typical, strict=True)
+                )
                 tried = timed.shares[rail] or PROBE_SHARE
                 shares[rail] = _next_share(shares[rail], tried, lateness, slowdown)
         if not self._suspects:
-            self._paces.append(pace)
-        if most := max(shares):
-            self.shares = [round(s / most, 2) if s / most >= PROBE_SHARE else 0.0 for s in shares]
+            self._healthy_step_times.append(step_time)
+        if largest := max(shares):
+            self.shares = [
+                round(s / largest, 2) if s / largest >= PROBE_SHARE else 0.0 for s in shares
+            ]
 
 
-def _next_share(present: float, tried: float, lateness: float, slowdown: float) -> float:
-    """A rail is to blame for no more than the whole step lost. Ranks drift apart by themselves."""
+def _next_share(current: float, tried: float, lateness: float, slowdown: float) -> float:
+    """A rail's new share, given how late it finished with the share `tried`.
+
+    The cut is limited to the whole step's slowdown, since ranks also drift apart on healthy rails.
+    """
     if lateness > 1 and slowdown > _STILL_LATE:
-        return min(present, _AIM * tried / min(lateness, slowdown))
-    if lateness >= 1 or present > tried:  # the last rise has not been timed yet
-        return present
-    bearable = max(present, _AIM * tried / lateness)
-    return min(1.0 if bearable >= _NEARLY_FULL else bearable, _RISE * present or PROBE_SHARE)
+        return min(current, _TARGET_FINISH * tried / min(lateness, slowdown))
+    if lateness >= 1 or current > tried:  # the last increase has not been timed yet
+        return current
+    sustainable = max(current, _TARGET_FINISH * tried / lateness)
+    return min(
+        1.0 if sustainable >= _NEARLY_FULL else sustainable, _MAX_INCREASE * current or PROBE_SHARE
+    )

@@ -1,7 +1,7 @@
-"""Shares each step's columns out over the rails: evenly, or as the ranks agree from step to step.
+"""Stripes each step's columns over the rails: evenly, or by shares that the ranks steer.
 
-Steered ranks put a ballot in front of their data, so that agreeing costs no round trip and takes
-place over the fabric. Each counts all the ballots alike, and so reaches the same shares.
+A steered rank puts its vote in front of its data, so the ranks agree over the fabric with no extra
+round trip. Every rank sees all the votes, and so computes the same shares.
 """
 
 import time
@@ -18,20 +18,23 @@ from testbed.jobs.steering import PROBE_SHARE, UNFINISHED, Steering, usable_rail
 from testbed.runtime.host_view import HostView
 from testbed.spec.collectives import COLLECTIVES
 
-Collective = Callable[[Buffer], Buffer]
-"""Runs one over the rails, all at once."""
+RunCollective = Callable[[Buffer], Buffer]
+"""Runs the job's collective on a buffer, over all rails at once, and returns the result."""
 Report = Callable[[journal.Event], object]
 
 
-def over_rails(world: World, rank: int, communicator: Communicator, report: Report) -> Collective:
+def stripe_over_rails(
+    world: World, rank: int, communicator: Communicator, report: Report
+) -> RunCollective:
     if world.job.steered and world.rails > 1:
-        return _Steered(world, rank, communicator, report).run
-    return lambda rows: _joined(_carry(communicator, rows, [1.0] * world.rails))
+        return _SteeredStriping(world, rank, communicator, report).run
+    return lambda rows: _join_stripes(_send_stripes(communicator, rows, [1.0] * world.rails))
 
 
-def _carry(
+def _send_stripes(
     communicator: Communicator, rows: Buffer, shares: Sequence[float]
 ) -> dict[int, Transfer]:
+    """Split the columns by `shares`, start a transfer on each rail, and wait for all of them."""
     edges = np.rint(np.cumsum([0, *shares]) * rows.shape[1] / sum(shares)).astype(int).tolist()
     transfers = {
         rail: communicator.start(rail, rows[:, edges[rail] : edges[rail + 1]].copy())
@@ -42,62 +45,66 @@ def _carry(
     return transfers
 
 
-def _joined(transfers: dict[int, Transfer]) -> Buffer:
+def _join_stripes(transfers: dict[int, Transfer]) -> Buffer:
     return np.concatenate([transfer.result for transfer in transfers.values()], axis=1)
 
 
-class _Steered:
+class _SteeredStriping:
     def __init__(self, world: World, rank: int, communicator: Communicator, report: Report) -> None:
-        self._world, self._rank, self._communicator, self._report = (
-            world,
-            rank,
-            communicator,
-            report,
-        )
+        self._world, self._rank = world, rank
+        self._communicator, self._report = communicator, report
         self._router = Router(world.fabric)
-        self._bulletin = HostView(world.fabric, world.job.hosts[rank])
-        self._edition: int | None = None
+        self._host_view = HostView(world.fabric, world.job.hosts[rank])
+        self._view_version: int | None = None
         self._steering = Steering(world.rails)
-        self._ballot = np.zeros((2, world.rails), np.float32)
-        """By rail: whether this host would leave it out, and how long it took in the last step."""
+        self._vote = np.zeros((2, world.rails), np.float32)
+        """Row 0 marks the rails that this host votes out. Row 1 has each rail's last time."""
         self._latest: dict[int, Transfer] = {}
 
     def run(self, rows: Buffer) -> Buffer:
-        self._read_bulletin()
-        steering, ballots, start_ns = self._steering, self._cast(len(rows)), time.monotonic_ns()
+        self._read_host_view()
+        steering, vote_columns, start_ns = (
+            self._steering,
+            self._vote_columns(len(rows)),
+            time.monotonic_ns(),
+        )
         shares = steering.shares
         width = max(1, round(PROBE_SHARE * rows.shape[1] / sum(shares)))
         for rail in steering.probes:
             self._latest[rail] = self._communicator.start(rail, rows[:, :width].copy())
-        transfers = _carry(self._communicator, np.concatenate([ballots, rows], axis=1), shares)
+        transfers = _send_stripes(
+            self._communicator, np.concatenate([vote_columns, rows], axis=1), shares
+        )
         self._latest |= transfers
-        self._note_times(start_ns)
-        result = _joined(transfers)
-        lost, times = result[:, : ballots.shape[1]].reshape(-1, *self._ballot.shape).swapaxes(0, 1)
-        steering.count([any(votes) for votes in lost.T.tolist()], times.tolist())
+        self._record_times(start_ns)
+        result = _join_stripes(transfers)
+        lost, times = (
+            result[:, : vote_columns.shape[1]].reshape(-1, *self._vote.shape).swapaxes(0, 1)
+        )
+        steering.on_votes([any(column) for column in lost.T.tolist()], times.tolist())
         if self._rank == 0 and steering.shares != shares:
             self._report(journal.Shares(time.monotonic_ns(), self._world.job.name, steering.shares))
-        return result[:, ballots.shape[1] :]
+        return result[:, vote_columns.shape[1] :]
 
-    def _read_bulletin(self) -> None:
-        """A step in which the view changed says nothing of the rails' speeds."""
-        if self._edition != (edition := self._bulletin.edition):
-            self._edition = edition
+    def _read_host_view(self) -> None:
+        """Update the vote if the view changed, and discard the times measured across the change."""
+        if self._view_version != (edition := self._host_view.edition):
+            self._view_version = edition
             pattern, rails = self._world.job.pattern, self._world.rails
-            usable = usable_rails(self._router, pattern, self._bulletin.dead, rails)
-            self._ballot[0] = [rail not in usable for rail in range(rails)]
-            self._ballot[1][self._ballot[1] != UNFINISHED] = 0
+            usable = usable_rails(self._router, pattern, self._host_view.dead, rails)
+            self._vote[0] = [rail not in usable for rail in range(rails)]
+            self._vote[1][self._vote[1] != UNFINISHED] = 0
 
-    def _cast(self, height: int) -> Buffer:
-        """Columns from which this collective gives every rank every ballot."""
-        collective, ballot = COLLECTIVES[self._world.job.collective], self._ballot.ravel()
+    def _vote_columns(self, height: int) -> Buffer:
+        """Lay this rank's vote out so that the collective delivers every vote to every rank."""
+        collective, vote = COLLECTIVES[self._world.job.collective], self._vote.ravel()
         if not collective.sums:
-            return np.tile(ballot, (height, 1))
-        slots = np.zeros((height, ballot.size), np.float32)
-        slots[self._rank] = ballot
+            return np.tile(vote, (height, 1))
+        slots = np.zeros((height, vote.size), np.float32)
+        slots[self._rank] = vote
         return np.tile(slots.ravel(), (height, 1)) if collective.scatters else slots
 
-    def _note_times(self, start_ns: int) -> None:
+    def _record_times(self, start_ns: int) -> None:
         for rail, transfer in self._latest.items():
             done_ns = transfer.done_ns
-            self._ballot[1, rail] = UNFINISHED if done_ns is None else max(0, done_ns - start_ns)
+            self._vote[1, rail] = UNFINISHED if done_ns is None else max(0, done_ns - start_ns)

@@ -1,6 +1,6 @@
 """Decides when a job has hung for too long, as NCCL's timeout does. It has no I/O.
 
-It stands outside the ranks, so it also ends a collective that hangs past its own timeout.
+The watchdog runs outside the ranks, so it also catches a collective that ignores its own timeout.
 """
 
 from collections import Counter
@@ -8,7 +8,7 @@ from collections import Counter
 from testbed.journal import Step
 
 HUNG = "a step hung for longer than stall_limit"
-HUNG_UNHARMED = "a step took longer than stall_limit before any fault was injected"
+HUNG_BEFORE_FAULTS = "a step took longer than stall_limit before any fault was injected"
 
 _STEPS_TO_SETTLE = 3
 _GRACE_NS = 20_000_000  # for a step that ended in time, and whose report is still on its way
@@ -17,9 +17,9 @@ _GRACE_NS = 20_000_000  # for a step that ended in time, and whose report is sti
 class Watchdog:
     def __init__(self, ranks: int, stall_limit_ns: int) -> None:
         self.steps = 0
-        """The steps that every rank has finished."""
+        """The number of steps that every rank has finished."""
         self.deadline_ns: int | None = None
-        """When the job dies unless another step ends. None until the first has."""
+        """When the job dies unless another step ends. None until the first step has ended."""
         self._ranks = ranks
         self._stall_limit_ns = stall_limit_ns
         self._finished: Counter[int] = Counter()
@@ -29,19 +29,20 @@ class Watchdog:
         if self._finished[step.step] == self._ranks:
             del self._finished[step.step]
             self.steps += 1
-            self.expect(step.t_ns)
+            self.restart(step.t_ns)
 
-    def expect(self, from_ns: int) -> None:
-        """A step is to end within `stall_limit` of this."""
+    def restart(self, from_ns: int) -> None:
+        """Restart the timer: the next step must end within `stall_limit` of `from_ns`."""
         self.deadline_ns = from_ns + self._stall_limit_ns
 
     @property
-    def fires_ns(self) -> int | None:
-        """Until when to wait for reports."""
+    def wait_until_ns(self) -> int | None:
+        """How long to wait for reports: until the deadline, plus a grace period."""
         return self.deadline_ns and self.deadline_ns + _GRACE_NS
 
     @property
     def settled(self) -> bool:
+        """Whether the job has taken enough steps for the trial to begin."""
         return self.steps >= _STEPS_TO_SETTLE
 
     def expired(self, now_ns: int) -> bool:

@@ -1,6 +1,6 @@
 """What is wrong with a host's modelled accelerator, in memory that the lab's programs share.
 
-It stands for the hardware. The injector writes it, and only `testbed.jobs.train.accelerator` reads it.
+It stands for the hardware. The injector writes it, and only `jobs.train.accelerator` reads it.
 """
 
 from collections.abc import Iterator

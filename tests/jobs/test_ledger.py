@@ -1,4 +1,4 @@
-"""The ledger's protocols in memory, over a wire that does its worst."""
+"""The ledger's protocols in memory, over an unreliable wire."""
 
 from random import Random
 
@@ -10,21 +10,21 @@ from testbed.jobs.ledger import atomic, retry
 from testbed.jobs.ledger.atomic import Kind, Message, Receipt
 from testbed.jobs.ledger.channel import Channel
 
-HARM = ("lost", "duplicated", "altered")
+VIOLATIONS = ("lost", "duplicated", "altered")
 
 
 class Wire:
-    """It loses, repeats, reorders and alters messages, and is cut one way or both."""
+    """Loses, repeats, reorders and alters messages, and is cut in one direction or both."""
 
-    def __init__(self, channel, seed, mishaps=0.1):
-        self.channel, self.cuts, self._mishaps = channel, 0, mishaps
-        self._random, self._flying, self._blocked = Random(seed), [], ()
+    def __init__(self, channel, seed, error_rate=0.1):
+        self.channel, self.cuts, self._error_rate = channel, 0, error_rate
+        self._random, self._in_flight, self._blocked = Random(seed), [], ()
 
     def run(self, rounds):
         for _ in range(rounds):
             if self._blocked and self._happens(0.1):
                 self._blocked = ()
-            elif not self._blocked and self._happens(self._mishaps / 10):
+            elif not self._blocked and self._happens(self._error_rate / 10):
                 self._blocked = self._random.choice([("out",), ("back",), ("out", "back")])
                 self.cuts += 1
             self._send("out", self.channel.on_round())
@@ -32,27 +32,27 @@ class Wire:
             self._deliver("back")
         return self
 
-    def mend(self):
-        self._mishaps, self._blocked = 0, ()
+    def repair(self):
+        self._error_rate, self._blocked = 0, ()
         return self.run(2).channel.audit()
 
     def _happens(self, chance=None):
-        return self._random.random() < (self._mishaps if chance is None else chance)
+        return self._random.random() < (self._error_rate if chance is None else chance)
 
-    def _send(self, way, message):
+    def _send(self, direction, message):
         for _ in range(1 + self._happens()):
-            if way not in self._blocked and not self._happens():
+            if direction not in self._blocked and not self._happens():
                 altered = message.item and self._happens()
                 item = message.item[:-8] + self._random.randbytes(8) if altered else message.item
-                self._flying.append((way, message._replace(item=item)))
+                self._in_flight.append((direction, message._replace(item=item)))
 
-    def _deliver(self, way):
-        flying, self._flying = self._flying, []
-        self._random.shuffle(flying)
-        for its_way, message in flying:
-            if its_way != way or self._happens(min(0.9, 3 * self._mishaps)):
-                self._flying.append((its_way, message))
-            elif way == "back":
+    def _deliver(self, direction):
+        in_flight, self._in_flight = self._in_flight, []
+        self._random.shuffle(in_flight)
+        for sent_direction, message in in_flight:
+            if sent_direction != direction or self._happens(min(0.9, 3 * self._error_rate)):
+                self._in_flight.append((sent_direction, message))
+            elif direction == "back":
                 self.channel.at_sender(message, detoured=False)
             elif answer := self.channel.at_receiver(message):
                 self._send("back", answer)
@@ -67,46 +67,48 @@ def retry_channel(tries):
 
 
 def test_across_100_000_items_and_1_000_cuts_none_is_lost_duplicated_or_altered():
-    wire = Wire(atomic_channel(), seed=1, mishaps=0.05).run(350_000)
-    audit = wire.mend()
+    wire = Wire(atomic_channel(), seed=1, error_rate=0.05).run(350_000)
+    audit = wire.repair()
     assert audit["items"] > 100_000
     assert wire.cuts > 1_000
-    assert [audit[count] for count in (*HARM, "in_doubt")] == [0, 0, 0, 0]
+    assert [audit[count] for count in (*VIOLATIONS, "in_doubt")] == [0, 0, 0, 0]
     assert audit["settled_rejoin"] == audit["doubted"] > 1_000
 
 
 @given(st.integers(0, 2**32), st.floats(0, 0.6))
-def test_no_wire_does_harm_and_a_mended_one_settles_every_doubt(seed, mishaps):
-    wire = Wire(atomic_channel(), seed, mishaps).run(300)
-    assert [wire.channel.audit()[count] for count in HARM] == [0, 0, 0]
-    assert wire.mend()["in_doubt"] == 0
+def test_no_wire_loses_duplicates_or_alters_an_item_and_a_repair_settles_every_doubt(
+    seed, error_rate
+):
+    wire = Wire(atomic_channel(), seed, error_rate).run(300)
+    assert [wire.channel.audit()[count] for count in VIOLATIONS] == [0, 0, 0]
+    assert wire.repair()["in_doubt"] == 0
 
 
 class ForgetsEarly(atomic.Sender):
-    def hear(self, answer):
-        super().hear(answer)
+    def receive(self, answer):
+        super().receive(answer)
         return self.message.kind == Kind.COMMIT
 
 
 class IgnoresSerials(atomic.Sender):
-    def hear(self, answer):
-        return super().hear(answer._replace(serial=self.message.serial))
+    def receive(self, answer):
+        return super().receive(answer._replace(serial=self.message.serial))
 
 
 class TrustsTheReflection(atomic.Sender):
-    def hear(self, answer):
-        return super().hear(answer._replace(item=self.message.item))
+    def receive(self, answer):
+        return super().receive(answer._replace(item=self.message.item))
 
 
 class KeepsHolding(atomic.Receiver):
-    def hear(self, message):
-        receipt = super().hear(message)
+    def receive(self, message):
+        receipt = super().receive(message)
         self._held = self._held or receipt.item
         return receipt
 
 
 @pytest.mark.parametrize(
-    ("broken", "harm"),
+    ("broken", "violation"),
     [
         ({"sender": ForgetsEarly}, "lost"),
         ({"sender": IgnoresSerials}, "lost"),
@@ -114,18 +116,18 @@ class KeepsHolding(atomic.Receiver):
         ({"receiver": KeepsHolding}, "duplicated"),
     ],
 )
-def test_the_audit_catches_a_broken_protocol(broken, harm):
-    assert Wire(atomic_channel(**broken), seed=1).run(3_000).mend()[harm] > 0
+def test_the_audit_catches_a_broken_protocol(broken, violation):
+    assert Wire(atomic_channel(**broken), seed=1).run(3_000).repair()[violation] > 0
 
 
-def test_a_receiver_passes_an_item_on_only_after_the_third_message():
+def test_a_receiver_delivers_an_item_only_after_the_third_message():
     sender, receiver = atomic.Sender(), atomic.Receiver()
     sender.begin(b"item")
-    reflection, passed_on = receiver.hear(sender.message)
-    assert (passed_on, sender.hear(reflection)) == (None, False)
+    reflection, delivered = receiver.receive(sender.message)
+    assert (delivered, sender.receive(reflection)) == (None, False)
     done = Message(Kind.DONE, 1)
-    assert receiver.hear(sender.message) == Receipt(done, b"item")
-    assert sender.hear(done)
+    assert receiver.receive(sender.message) == Receipt(done, b"item")
+    assert sender.receive(done)
 
 
 @pytest.mark.parametrize(("detoured", "how"), [(True, "settled_detour"), (False, "settled_rejoin")])
@@ -141,14 +143,16 @@ def test_only_an_unanswered_commit_is_in_doubt_until_an_answer_settles_it(detour
 
 
 def test_timeout_and_retry_leaves_items_in_doubt_only_if_it_gives_up():
-    hasty, patient = (Wire(retry_channel(tries), seed=1).run(5_000).mend() for tries in (3, 5_000))
+    hasty, patient = (
+        Wire(retry_channel(tries), seed=1).run(5_000).repair() for tries in (3, 5_000)
+    )
     assert 0 < hasty["lost"] < hasty["in_doubt"]  # the others had arrived
     assert (hasty["duplicated"], patient["duplicated"]) == (0, 0)
     assert (patient["lost"], patient["in_doubt"]) == (0, 0)
     assert patient["altered"] > 0  # it has only the checksum beneath it to rely on
 
 
-def test_patience_is_time_so_rounds_that_the_sender_was_too_busy_for_use_it_up():
+def test_rounds_that_a_busy_sender_skipped_count_towards_its_patience():
     busy, idle = retry_channel(tries=10), retry_channel(tries=10)
     serials = [(busy.on_round(skipped=4).serial, idle.on_round().serial) for _ in range(3)]
     assert serials == [(1, 1), (1, 1), (2, 1)]

@@ -1,20 +1,22 @@
+"""The training job's model."""
+
 import pytest
 
 pytestmark = [pytest.mark.live, pytest.mark.patient]  # torch is an extra
 
 
-def trained(steps, *crews):
-    """A model of four parts, whose gradient is summed over each crew of ranks in turn."""
+def trained(steps, *splits):
+    """Train a model of four parts. Each split lists every rank's parts, and steps take turns."""
     from testbed.jobs.train.model import Model
 
     model = Model(size_bytes=16384, state_bytes=0, parts=4)
     for step in range(steps):
-        crew = crews[step % len(crews)]
-        model.descend(sum(model.gradient(parts) for parts in crew))
+        split = splits[step % len(splits)]
+        model.descend(sum(model.gradient(parts) for parts in split))
     return model
 
 
-def test_it_learns_and_ends_with_the_same_weights_however_the_batch_is_shared_out():
+def test_the_model_learns_and_ends_with_the_same_weights_however_the_batch_is_shared_out():
     from testbed.jobs.train.model import Reference
 
     model = trained(60, [[0], [1], [2], [3]], [[3, 0], [2], [1]])

@@ -1,3 +1,5 @@
+"""The choice of the next generation's hosts and state, and the commit of checkpoints."""
+
 from dataclasses import replace
 
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 
 from testbed.jobs.settings import Training
 from testbed.jobs.train.commits import Commits
-from testbed.jobs.train.messages import Prepared, Present, Shard, Snapshot, Start
+from testbed.jobs.train.messages import RollCallReply, Shard, ShardPrepared, Snapshot, Start
 from testbed.jobs.train.regroup import regroup
 
 HOSTS = ("a", "b", "c", "d")
@@ -19,7 +21,7 @@ def choose(recovery, silent="", cut_off="", spares="", last=FIRST, saved=STORED,
     training = Training(0, 0, recovery, tuple(spares), 2, 0, 0, "sync", 20, 1)
     present = [host for host in (*HOSTS, *spares) if host not in silent]
     answers = {
-        host: Present(
+        host: RollCallReply(
             1, host, frozenset(() if host in cut_off else set(present) - {*cut_off}), None
         )
         for host in present
@@ -47,7 +49,7 @@ def choose(recovery, silent="", cut_off="", spares="", last=FIRST, saved=STORED,
         ("elastic", {"cut_off": "abcd"}, "no-path"),
     ],
 )
-def test_each_strategy_picks_its_hosts_or_names_its_obstacle(recovery, trouble, expected):
+def test_each_strategy_picks_its_hosts_or_says_why_it_cannot(recovery, trouble, expected):
     choice = choose(recovery, **trouble)
     assert (choice if isinstance(choice, str) else " ".join(choice.hosts)) == expected
 
@@ -73,7 +75,7 @@ def test_survivors_go_on_from_the_furthest_state_that_any_of_them_has():
 def test_a_checkpoint_is_committed_only_with_every_shard_of_one_step_and_generation(votes):
     commits = Commits("storage")
     for generation, step, rank in sorted(votes, key=lambda vote: vote[0]):
-        prepared = Prepared(step, rank, Shard(f"{step}.{generation}.{rank}"), 0)
+        prepared = ShardPrepared(step, rank, Shard(f"{step}.{generation}.{rank}"), 0)
         commits.on_prepared(Start(generation, ("a", "b"), Snapshot()), prepared)
     names = [shard.name for shard in commits.latest.shards]
     whole = [(g, s) for g, s, _ in votes if {(g, s, 0), (g, s, 1)} <= set(votes)]

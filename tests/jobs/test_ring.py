@@ -5,22 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from testbed.spec.communicators import ENGINES
 
 from testbed.fabric.generators import generate
 from testbed.jobs.buffers import Payload
-from testbed.jobs.engines.ring import Ring, Rings
+from testbed.jobs.engines.ring import Ring, RingCommunicator
 from testbed.jobs.settings import JobSettings, World
-from testbed.jobs.striping import over_rails
+from testbed.jobs.striping import stripe_over_rails
 from testbed.runtime import host_view
 from testbed.spec.collectives import COLLECTIVES
-from testbed.spec.engines import ENGINES
 from testbed.spec.topology import Rail
 
 DEFINITIONS = {
-    "allreduce": lambda given, rank: sum(given),
-    "allgather": lambda given, rank: np.vstack(given),
-    "reducescatter": lambda given, rank: sum(given)[[rank]],
-    "alltoall": lambda given, rank: np.vstack([rows[rank] for rows in given]),
+    "allreduce": lambda inputs, rank: sum(inputs),
+    "allgather": lambda inputs, rank: np.vstack(inputs),
+    "reducescatter": lambda inputs, rank: sum(inputs)[[rank]],
+    "alltoall": lambda inputs, rank: np.vstack([rows[rank] for rows in inputs]),
 }
 for_every_collective = pytest.mark.parametrize("kind", ENGINES["ring"].collectives)
 
@@ -30,30 +30,34 @@ class Job:
         self.kind, self.events = kind, []
         self.fabric = fabric = generate(Rail(hosts=ranks, rails=rails))
         settings = JobSettings("job", "ring", size, 1, tuple(fabric.hosts), 0, kind, steered)
-        far = range(1, ranks)
+        distances = range(1, ranks)
         wires = [
-            {(rank, d): socket.socketpair() for rank in range(ranks) for d in far}
+            {(rank, d): socket.socketpair() for rank in range(ranks) for d in distances}
             for _ in range(rails)
         ]
 
         def ring(rank, rail):
-            senders = {d: rail[rank, d][0] for d in far}
-            return Ring(rank, ranks, senders, {d: rail[(rank - d) % ranks, d][1] for d in far})
+            senders = {d: rail[rank, d][0] for d in distances}
+            return Ring(
+                rank, ranks, senders, {d: rail[(rank - d) % ranks, d][1] for d in distances}
+            )
 
         self.payloads = [Payload(COLLECTIVES[kind], rank, ranks, size) for rank in range(ranks)]
-        engines = [Rings([ring(rank, rail) for rail in wires], kind) for rank in range(ranks)]
+        communicators = [
+            RingCommunicator([ring(rank, rail) for rail in wires], kind) for rank in range(ranks)
+        ]
         self.collectives = [
-            over_rails(World(settings, fabric), rank, engine, self.events.append)
-            for rank, engine in enumerate(engines)
+            stripe_over_rails(World(settings, fabric), rank, communicator, self.events.append)
+            for rank, communicator in enumerate(communicators)
         ]
 
     def step_is_right(self, step):
-        given = [payload.rows(step) for payload in self.payloads]
-        with ThreadPoolExecutor(len(given)) as pool:
-            results = pool.map(lambda run, rows: run(rows), self.collectives, given, timeout=60)
+        inputs = [payload.rows(step) for payload in self.payloads]
+        with ThreadPoolExecutor(len(inputs)) as pool:
+            results = pool.map(lambda run, rows: run(rows), self.collectives, inputs, timeout=60)
         return all(
-            np.array_equal(result, DEFINITIONS[self.kind](given, rank))
-            and self.payloads[rank].is_result(result, step)
+            np.array_equal(result, DEFINITIONS[self.kind](inputs, rank))
+            and self.payloads[rank].is_correct(result, step)
             for rank, result in enumerate(results)
         )
 
@@ -68,11 +72,11 @@ def test_every_rank_ends_with_what_the_collective_is_defined_to_give(kind, ranks
 def test_what_one_host_believes_reaches_all_ranks_in_their_data(kind, tmp_path, monkeypatch):
     monkeypatch.setattr("testbed.runtime.environment.SCRATCH", tmp_path)
     job = Job(kind, ranks=3, rails=3, size=3600, steered=True)
-    board = host_view.HostView(job.fabric, "h2")
-    board.post(frozenset([job.fabric.port("h1:rail0").link]))
+    view = host_view.HostView(job.fabric, "h2")
+    view.post(frozenset([job.fabric.port("h1:rail0").link]))
     assert job.step_is_right(0)
     assert job.events[-1].shares == [0, 1, 1]
-    board.post(frozenset())
+    view.post(frozenset())
     assert all(map(job.step_is_right, (1, 2)))
     assert job.events[-1].shares == [1, 1, 1]
 
@@ -83,4 +87,4 @@ def test_the_check_catches_a_stale_a_shifted_and_a_slightly_wrong_sum():
     off_by_one = right.copy()
     off_by_one[1, 500] += 1
     tries = [(right, 3), (right, 4), (np.roll(right, 1), 3), (off_by_one, 3)]
-    assert [mine.is_result(*one) for one in tries] == [True, False, False, False]
+    assert [mine.is_correct(*one) for one in tries] == [True, False, False, False]

@@ -1,4 +1,4 @@
-"""Steering, against rails whose time is their share over their speed."""
+"""Steering, against simulated rails that take their share divided by their speed."""
 
 from random import Random
 
@@ -19,7 +19,7 @@ class Rails:
         self.rails, self.jitter, self.draws = rails, jitter, Random(1)
 
     def run(self, steps, speeds=(), queues=(), lost=()):
-        """Each step's throughput, as a share of the healthy one. Queues are in healthy steps."""
+        """Each step's throughput relative to a healthy step. `queues` are delays, in steps."""
         return [self.step(dict(speeds), dict(queues), lost) for _ in range(steps)]
 
     def step(self, speeds, queues, lost):
@@ -31,12 +31,12 @@ class Rails:
             self.times[rail] = on_the_wire * noise + queues.get(rail, 0)
         length = max(time for time, share in zip(self.times, shares, strict=True) if share)
         self.times = [UNFINISHED if time > length else time for time in self.times]
-        self.steering.count([rail in lost for rail in range(self.rails)], [carried] * 2)
+        self.steering.on_votes([rail in lost for rail in range(self.rails)], [carried] * 2)
         self.times = [0 if t == UNFINISHED and not loads else t for t in self.times]
         return 1 / length
 
 
-def test_a_healthy_job_is_left_alone():
+def test_a_healthy_job_keeps_equal_shares():
     rails = Rails(jitter=0.1)
     for _ in range(200):
         rails.run(1)
@@ -60,7 +60,7 @@ def test_a_slow_rail_costs_little_more_than_its_lost_speed_and_is_taken_back(spe
     assert rails.run(20)[-1] == pytest.approx(1)
 
 
-def test_behind_a_long_queue_a_rail_is_benched_and_no_step_waits_for_its_probes():
+def test_behind_a_long_queue_a_rail_is_taken_out_of_use_and_no_step_waits_for_its_probes():
     rails = Rails()
     rails.run(5)
     assert rails.run(40, queues={2: 5})[3:] == pytest.approx([7 / 8] * 37)
@@ -86,7 +86,7 @@ def test_with_every_rail_voted_out_the_job_keeps_them_all():
         (Rail(hosts=5), "h4:rail0", {0, 1, 2, 3}),  # not one of the job's
     ],
 )
-def test_a_job_keeps_as_many_rails_as_its_poorest_host_has_ports(spec, dead, usable):
+def test_a_job_keeps_as_many_rails_as_its_worst_hit_host_has_ports(spec, dead, usable):
     fabric = generate(spec)
     links = frozenset(fabric.port(name).link for name in dead.split())
     assert usable_rails(Router(fabric), Pattern(tuple(fabric.hosts[:4])), links) == usable

@@ -1,3 +1,5 @@
+"""The watchdog that enforces `stall_limit`."""
+
 from testbed.jobs.watchdog import Watchdog
 from testbed.journal import Step
 

@@ -1,1 +1,1 @@
-"""A user's own job: any program, on each host, whose output tells its steps."""
+"""The `command` workload: a user's own program on each host, with steps read from its output."""

@@ -1,4 +1,4 @@
-"""The program that runs a user's own job: it journals the steps printed, and ends a hung job."""
+"""The coordinator of a `command` job: journals the steps that it prints, and ends a hung job."""
 
 import multiprocessing
 import os
@@ -10,45 +10,46 @@ from typing import Literal, assert_never
 
 from testbed import journal
 from testbed.jobs.command import launch
-from testbed.jobs.command.output import Output
-from testbed.jobs.lifecycle import record, run_as_launcher
+from testbed.jobs.command.output import StepParser
+from testbed.jobs.lifecycle import record_state, run_coordinator
 from testbed.jobs.settings import JobSettings, UserCommand
-from testbed.jobs.watchdog import HUNG, HUNG_UNHARMED, Watchdog
+from testbed.jobs.watchdog import HUNG, HUNG_BEFORE_FAULTS, Watchdog
 from testbed.runtime.program import Program
 from testbed.spec.engines import LAUNCHERS
 
-_FIRST_STEPS = 3  # by which every rank that prints steps has printed one
+_FIRST_STEPS = 3  # by this step, every rank that prints steps has printed one
 _FIRST_STEPS_WITHIN_NS = 100 * 10**9
 
 
-class Launcher:
-    def __init__(self, program: Program, job: JobSettings, theirs: UserCommand) -> None:
-        self._program, self._job, self._theirs = program, job, theirs
+class Coordinator:
+    def __init__(self, program: Program, job: JobSettings, command: UserCommand) -> None:
+        self._program, self._job, self._command = program, job, command
         self._terminals = [os.openpty() for _ in job.hosts]
-        self._outputs = [Output(theirs.step_pattern) for _ in job.hosts]
-        self._counts: Counter[int] = Counter()
-        self._since_ns: dict[int, int] = {}
+        self._parsers = [StepParser(command.step_pattern) for _ in job.hosts]
+        self._step_counts: Counter[int] = Counter()
+        self._step_start_ns: dict[int, int] = {}
         self._watchdog: Watchdog | None = None
-        self._reporters: set[int] = set()
+        self._printing_ranks: set[int] = set()
         self._ready = False
 
     def run(self) -> None:
         fork, ranks = multiprocessing.get_context("fork"), self._ranks_to_start()
-        given = self._program, self._theirs, [theirs for _, theirs in self._terminals]
-        children = [fork.Process(target=launch.become, args=(*given, rank)) for rank in ranks]
+        arguments = self._program, self._command, [rank_end for _, rank_end in self._terminals]
+        children = [
+            fork.Process(target=launch.exec_command, args=(*arguments, rank)) for rank in ranks
+        ]
         for child in children:
             child.start()
         exits = {os.pidfd_open(child.pid or 0): child for child in children}
-        terminals = {ours: rank for rank, (ours, _) in enumerate(self._terminals)}
+        terminals = {our_end: rank for rank, (our_end, _) in enumerate(self._terminals)}
         control, first_due_ns = self._program.control.fileno(), time.monotonic_ns()
         while exits:
-            due_ns = self._watchdog and self._watchdog.fires_ns
+            due_ns = self._watchdog and self._watchdog.wait_until_ns
             wait_ns = (due_ns or first_due_ns + _FIRST_STEPS_WITHIN_NS) - time.monotonic_ns()
-            readable = select.select([control, *terminals, *exits], [], [], max(0, wait_ns) / 1e9)[
-                0
-            ]
+            watched = [control, *terminals, *exits]
+            readable = select.select(watched, [], [], max(0, wait_ns) / 1e9)[0]
             if control in readable:
-                return record(self._program, "end")
+                return record_state(self._program, "end")
             if wait_ns <= 0:
                 return self._stop("died", HUNG, self._why_not_ready())
             for fd in terminals.keys() & readable:
@@ -56,10 +57,12 @@ class Launcher:
             for fd in () if terminals.keys() & readable else exits.keys() & readable:
                 (child := exits.pop(fd)).join()
                 if child.exitcode:
-                    said = self._said(ranks[children.index(child)])
-                    reason = f"the program ended with status {child.exitcode}{said}"
+                    excerpt = self._output_excerpt(ranks[children.index(child)])
+                    reason = f"the program ended with status {child.exitcode}{excerpt}"
                     return self._stop("died", reason, reason, "exited")
-        finished = f"the program ended before it had printed enough steps{self._said(None)}"
+        finished = (
+            f"the program ended before it had printed enough steps{self._output_excerpt(None)}"
+        )
         return self._stop("end", "the program had finished", finished)
 
     def _ranks_to_start(self) -> list[int | None]:
@@ -74,16 +77,18 @@ class Launcher:
 
     def _read(self, rank: int, data: bytes) -> None:
         t_ns = time.monotonic_ns()
-        for ok in self._outputs[rank].feed(data):
-            step, start_ns = self._counts[rank], self._since_ns.get(rank, t_ns)
-            self._counts[rank], self._since_ns[rank] = step + 1, t_ns
+        for ok in self._parsers[rank].feed(data):
+            step, start_ns = self._step_counts[rank], self._step_start_ns.get(rank, t_ns)
+            self._step_counts[rank], self._step_start_ns[rank] = step + 1, t_ns
             if self._watchdog is None and step + 1 == _FIRST_STEPS:
-                self._reporters = set(self._counts)
-                self._watchdog = Watchdog(len(self._reporters), self._job.stall_limit_ns)
-                self._watchdog.expect(t_ns)
-                begun = journal.Job(t_ns, self._job.name, "start", ranks=len(self._reporters))
-                self._program.journal.write(begun)
-            elif self._watchdog and rank in self._reporters and step >= _FIRST_STEPS:
+                self._printing_ranks = set(self._step_counts)
+                self._watchdog = Watchdog(len(self._printing_ranks), self._job.stall_limit_ns)
+                self._watchdog.restart(t_ns)
+                started = journal.Job(
+                    t_ns, self._job.name, "start", ranks=len(self._printing_ranks)
+                )
+                self._program.journal.write(started)
+            elif self._watchdog and rank in self._printing_ranks and step >= _FIRST_STEPS:
                 self._program.journal.write(
                     event := journal.Step(t_ns, self._job.name, rank, step, start_ns, ok)
                 )
@@ -94,28 +99,33 @@ class Launcher:
 
     def _why_not_ready(self) -> str:
         if self._watchdog:
-            return HUNG_UNHARMED + self._said(None)
+            return HUNG_BEFORE_FAULTS + self._output_excerpt(None)
         wanted = f"{_FIRST_STEPS} lines that match step_pattern"
-        return f"no rank printed {wanted} in {_FIRST_STEPS_WITHIN_NS // 10**9} s{self._said(None)}"
+        return f"no rank printed {wanted} in {_FIRST_STEPS_WITHIN_NS // 10**9} s{self._output_excerpt(None)}"
 
-    def _said(self, rank: int | None) -> str:
-        """By default, the first rank that has said anything."""
-        for number, output in enumerate(self._outputs):
-            if rank in (None, number) and output.last_words:
-                return f"; rank {number} said: {output.last_words}"
+    def _output_excerpt(self, rank: int | None) -> str:
+        """A rank's last lines, to end an error message. None picks the first rank with output."""
+        for number, parser in enumerate(self._parsers):
+            if rank in (None, number) and parser.last_lines:
+                return f"; rank {number} said: {parser.last_lines}"
         return ""
 
     def _stop(
         self,
         state: Literal["died", "end"],
         reason: str,
-        if_unready: str,
+        startup_error: str,
         ending: journal.Ending | None = None,
     ) -> None:
+        """Journal the job's end, or exit with `startup_error` if the job never became ready."""
         if not self._ready:
-            sys.exit(if_unready)
-        record(self._program, state, reason, ending)
+            sys.exit(startup_error)
+        record_state(self._program, state, reason, ending)
+
+
+def _main(program: Program) -> None:
+    Coordinator(program, program.settings, program.settings.command).run()
 
 
 if __name__ == "__main__":
-    run_as_launcher(lambda it: Launcher(it, it.settings, it.settings.command).run())
+    run_coordinator(_main)

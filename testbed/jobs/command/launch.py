@@ -1,7 +1,7 @@
 """Starts a user's program on a host, as torchrun or `mpirun` would.
 
-Each rank writes to a terminal of its own, so that it holds no line back in a buffer. Under `mpirun`
-too, which would otherwise send its output over the fabric, to meet the faults.
+Each rank writes to a pseudo-terminal of its own, so that its output is line-buffered. That holds
+under `mpirun` too, which would otherwise forward the output over the fabric, where faults delay it.
 """
 
 import os
@@ -17,11 +17,13 @@ from testbed.runtime.program import Program
 from testbed.runtime.site import address_device
 
 _MASTER_PORT = 29_500
-_TO_ITS_TERMINAL = 'exec "$@" >"$0$OMPI_COMM_WORLD_RANK" 2>&1'
+_REDIRECT_TO_RANKS_TERMINAL = 'exec "$@" >"$0$OMPI_COMM_WORLD_RANK" 2>&1'
 
 
-def become(program: Program, theirs: UserCommand, terminals: list[int], rank: int | None) -> None:
-    """That rank, or else `mpirun`."""
+def exec_command(
+    program: Program, command: UserCommand, terminals: list[int], rank: int | None
+) -> None:
+    """Replace this process with the command's rank `rank`, or with `mpirun` if that is None."""
     world = World(program.settings, program.site.fabric)
     program.control.close()
     os.nice(JOB_NICENESS)
@@ -29,24 +31,24 @@ def become(program: Program, theirs: UserCommand, terminals: list[int], rank: in
     for fd in (1, 2):
         os.dup2(terminals[rank or 0], fd)
     try:
-        os.chdir(theirs.folder or ".")
+        os.chdir(command.folder or ".")
         if rank is None:
             prefix = f"{SCRATCH / world.job.name}.terminal"
             for number, terminal in enumerate(terminals):
                 os.symlink(os.ttyname(terminal), f"{prefix}{number}")  # noqa: PTH211
-            os.environ.update(theirs.environment)
-            argv = ["/bin/sh", "-c", _TO_ITS_TERMINAL, prefix, *theirs.argv]
+            os.environ.update(command.environment)
+            argv = ["/bin/sh", "-c", _REDIRECT_TO_RANKS_TERMINAL, prefix, *command.argv]
             mpirun.start(world, program.site, argv)
         else:
-            os.environ.update(_torchrun(world, rank) | theirs.environment)
+            os.environ.update(_torchrun_environment(world, rank) | command.environment)
             program.site.namespaces[world.job.hosts[rank]].enter()
-            os.execvp(theirs.argv[0], theirs.argv)
+            os.execvp(command.argv[0], command.argv)
     except OSError as error:
-        sys.exit(f"{quote(theirs.argv[0])} cannot be run: {error.strerror}")
+        sys.exit(f"{quote(command.argv[0])} cannot be run: {error.strerror}")
 
 
-def _torchrun(world: World, rank: int) -> dict[str, str]:
-    """As for one process on each of several nodes."""
+def _torchrun_environment(world: World, rank: int) -> dict[str, str]:
+    """The variables that torchrun sets when it runs one process on each of several nodes."""
     variables = {
         **dict.fromkeys(("RANK", "GROUP_RANK", "ROLE_RANK"), rank),
         **dict.fromkeys(("WORLD_SIZE", "GROUP_WORLD_SIZE", "ROLE_WORLD_SIZE"), world.ranks),

@@ -2,8 +2,8 @@
 
 Each is declared in `testbed.spec.engines`, whose `started_by` says what the module must provide:
 
-- `fork`: the functions of `ForkedEngine`. The job's launcher imports the module once, and then
-  forks a rank into each host.
+- `fork`: the functions of `ForkedEngine`. The job's coordinator imports the module once, and
+  then forks a rank into each host.
 - `mpirun`: a `__main__`, which is given the path of a pickled `World` and calls `run_steps`.
 """
 

@@ -1,7 +1,8 @@
-"""The gloo engine: PyTorch's own, unmodified, with a process group bound to each rail.
+"""The gloo engine: unmodified PyTorch gloo, with a process group bound to each rail.
 
-One group with a list of interfaces would rotate whole collectives over them, one at a time.
-Its reduce-scatter is an all-reduce, of twice the bytes, so here that is an all-to-all and a sum.
+A single group with a list of interfaces would send each whole collective over one of them in turn.
+gloo's reduce-scatter is an all-reduce, which moves twice the bytes, so this engine runs an
+all-to-all and a sum instead.
 """
 
 import time
@@ -19,31 +20,31 @@ from testbed.jobs.settings import World
 from testbed.runtime.environment import SCRATCH
 from testbed.spec.collectives import COLLECTIVES
 
-_NEVER = timedelta(days=1)  # the launcher enforces stall_limit, alike on every engine
+_NO_TIMEOUT = timedelta(days=1)  # the job's coordinator enforces stall_limit
 
 
 def version() -> str:
     return f"torch {torch.__version__}"
 
 
-def connect(world: World, rank: int) -> "Groups":
+def connect(world: World, rank: int) -> "GlooCommunicator":
     torch.set_num_threads(1)
     store = dist.FileStore(str(SCRATCH / f"{world.job.name}.{world.generation}.store"), world.ranks)
 
     def join(rail: int, address: str) -> Any:
         options = dist.ProcessGroupGloo._Options()
         options._devices = [dist.ProcessGroupGloo.create_device(hostname=address)]
-        options._threads, options._timeout = 1, _NEVER
+        options._threads, options._timeout = 1, _NO_TIMEOUT
         rail_store = dist.PrefixStore(f"rail{rail}", store)
         return dist.ProcessGroupGloo(rail_store, rank, world.ranks, options)
 
     try:
-        return Groups([join(*pair) for pair in enumerate(world.addresses()[rank])], world)
+        return GlooCommunicator([join(*pair) for pair in enumerate(world.addresses()[rank])], world)
     except RuntimeError as error:
         raise ConnectionError(error) from None
 
 
-class Groups:
+class GlooCommunicator:
     def __init__(self, groups: list[Any], world: World) -> None:
         self._groups, self._collective, self._ranks = groups, world.job.collective, world.ranks
         self._timed = world.job.steered
@@ -51,10 +52,10 @@ class Groups:
 
     def start(self, rail: int, rows: Buffer) -> Transfer:
         transfer = Transfer(result_buffer(COLLECTIVES[self._collective], rows, self._ranks))
-        room = np.empty_like(rows) if self._collective == "reducescatter" else transfer.result
-        work = self._begin(self._groups[rail], rows, room)
-        if self._timed or room is not transfer.result:
-            work = work.get_future().then(lambda future: _finish(future, room, transfer))
+        output = np.empty_like(rows) if self._collective == "reducescatter" else transfer.result
+        work = self._start_work(self._groups[rail], rows, output)
+        if self._timed or output is not transfer.result:
+            work = work.get_future().then(lambda future: _finish(future, output, transfer))
         self._works[transfer] = work
         return transfer
 
@@ -65,22 +66,22 @@ class Groups:
         except RuntimeError as error:
             raise ConnectionError(error) from None
 
-    def _begin(self, group: Any, rows: Buffer, room: Buffer) -> Any:
-        result = torch.from_numpy(room.ravel())
+    def _start_work(self, group: Any, rows: Buffer, output: Buffer) -> Any:
+        result = torch.from_numpy(output.ravel())
         match self._collective:
             case "allreduce":
                 return group.allreduce([result])
             case "allgather":
-                given = torch.from_numpy(rows.ravel())
-                return group.allgather([list(result.chunk(self._ranks))], [given])
+                contribution = torch.from_numpy(rows.ravel())
+                return group.allgather([list(result.chunk(self._ranks))], [contribution])
             case "reducescatter" | "alltoall":
                 return group.alltoall_base(result, torch.from_numpy(rows.ravel()), [], [])
             case _:
                 assert_never(self._collective)
 
 
-def _finish(future: Any, room: Buffer, transfer: Transfer) -> None:
-    future.value()  # raises what the collective did
-    if room is not transfer.result:
-        room.sum(axis=0, out=transfer.result[0])
+def _finish(future: Any, output: Buffer, transfer: Transfer) -> None:
+    future.value()  # raises if the collective failed
+    if output is not transfer.result:
+        output.sum(axis=0, out=transfer.result[0])
     transfer.done_ns = time.monotonic_ns()

@@ -16,28 +16,28 @@ from testbed.spec.collectives import COLLECTIVES, CollectiveName
 _POLL_S = 0.0005
 
 
-class Requests:
-    """Open MPI stripes every message over all the rails, so a bucket is bound to none."""
+class MpiCommunicator:
+    """Ignores `rail`, because Open MPI stripes every message over all the rails by itself."""
 
     def __init__(self, collective: CollectiveName) -> None:
         self._collective = collective
-        self._open: dict[Transfer, tuple[MPI.Request, Buffer]] = {}
+        self._pending: dict[Transfer, tuple[MPI.Request, Buffer]] = {}
 
     def start(self, rail: int, rows: Buffer) -> Transfer:
         ranks = MPI.COMM_WORLD.Get_size()
         transfer = Transfer(result_buffer(COLLECTIVES[self._collective], rows, ranks))
         begin = _nonblocking(self._collective)
         request = begin(MPI.IN_PLACE if transfer.result is rows else rows, transfer.result)
-        self._open[transfer] = request, rows
+        self._pending[transfer] = request, rows
         return transfer
 
     def wait(self, transfers: list[Transfer]) -> None:
         # Open MPI's own wait spins, and all the ranks share a few cores.
-        while not MPI.Request.Testall([self._open[transfer][0] for transfer in transfers]):
+        while not MPI.Request.Testall([self._pending[transfer][0] for transfer in transfers]):
             time.sleep(_POLL_S)
         for transfer in transfers:
             transfer.done_ns = time.monotonic_ns()
-            del self._open[transfer]
+            del self._pending[transfer]
 
 
 def _nonblocking(collective: CollectiveName) -> Any:
@@ -57,4 +57,4 @@ def _nonblocking(collective: CollectiveName) -> Any:
 
 if __name__ == "__main__":
     world = pickle.loads(Path(sys.argv[1]).read_bytes())
-    run_steps(world, MPI.COMM_WORLD.Get_rank(), Requests(world.job.collective))
+    run_steps(world, MPI.COMM_WORLD.Get_rank(), MpiCommunicator(world.job.collective))

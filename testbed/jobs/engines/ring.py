@@ -1,8 +1,8 @@
 """The built-in engine: a TCP ring on each rail, all driven at once from one thread.
 
-In n - 1 phases the rows go round and are summed, which is a reduce-scatter. In n - 1 they go round
-as they are, which is an all-gather. An all-reduce is the one and then the other. For all-to-all,
-each rank is connected to every other, and swaps rows with them in turn.
+A reduce-scatter passes the rows round the ring in n - 1 phases, summing them. An all-gather passes
+them round unchanged. An all-reduce is a reduce-scatter followed by an all-gather. For all-to-all,
+each rank is connected to every other, and swaps rows with each in turn.
 """
 
 import select
@@ -19,40 +19,40 @@ from testbed.jobs.engines import Transfer
 from testbed.jobs.settings import World
 from testbed.spec.collectives import COLLECTIVES, CollectiveName
 
-# A job listens on one port and dials from the next. Both are fixed, so that ECMP gives a flow the
-# same path under every detector.
+# A job listens on one port and connects from the next. Both are fixed, so that ECMP gives a flow
+# the same path under every detector.
 _FIRST_PORT = 29_500
 _CONNECT_WITHIN_S = 60
 
 Waits = list[tuple[socket.socket, int]]
 Task = Iterator[Waits]
-"""Goes as far as the sockets allow, and then yields what to wait for."""
+"""A collective in progress. It runs until its sockets would block, and yields what to poll for."""
 Peers = dict[int, socket.socket]
-"""By how far round the ring they are."""
+"""Connections to other ranks, by their distance round the ring."""
 
 
 def version() -> str:
     return "built in"
 
 
-def connect(world: World, rank: int) -> "Rings":
+def connect(world: World, rank: int) -> "RingCommunicator":
     by_rail, ranks = list(zip(*world.addresses(), strict=True)), world.ranks
     port = _FIRST_PORT + 2 * world.job.number
     distances = range(1, ranks if COLLECTIVES[world.job.collective].all_pairs else 2)
     listeners = [socket.create_server((rail[rank], port), backlog=ranks) for rail in by_rail]
     outgoing = [
-        {d: _dial(rail[rank], rail[(rank + d) % ranks], port) for d in distances}
+        {d: _connect_to(rail[rank], rail[(rank + d) % ranks], port) for d in distances}
         for rail in by_rail
     ]
     rings = []
     for rail, listener, senders in zip(by_rail, listeners, outgoing, strict=True):
-        callers = (listener.accept() for _ in distances)
-        receivers = {(rank - rail.index(address)) % ranks: tcp for tcp, (address, _) in callers}
+        accepted = (listener.accept() for _ in distances)
+        receivers = {(rank - rail.index(address)) % ranks: tcp for tcp, (address, _) in accepted}
         rings.append(Ring(rank, ranks, senders, receivers))
-    return Rings(rings, world.job.collective)
+    return RingCommunicator(rings, world.job.collective)
 
 
-def _dial(source: str, address: str, port: int) -> socket.socket:
+def _connect_to(source: str, address: str, port: int) -> socket.socket:
     deadline = time.monotonic() + _CONNECT_WITHIN_S
     while True:
         connection = socket.socket()
@@ -71,6 +71,8 @@ def _dial(source: str, address: str, port: int) -> socket.socket:
 
 
 class Ring:
+    """One rank's connections on one rail."""
+
     def __init__(self, rank: int, ranks: int, senders: Peers, receivers: Peers) -> None:
         self._rank, self.ranks = rank, ranks
         self._senders, self._receivers = senders, receivers
@@ -80,14 +82,14 @@ class Ring:
     def run(self, collective: CollectiveName, rows: Buffer, result: Buffer) -> Task:
         match collective:
             case "allreduce":
-                yield from self._sum(rows)
-                yield from self._pass_round(result)
+                yield from self._reduce_scatter(rows)
+                yield from self._all_gather(result)
             case "reducescatter":
-                yield from self._sum(rows)
+                yield from self._reduce_scatter(rows)
                 result[0] = rows[self._rank]
             case "allgather":
                 result[self._rank] = rows[0]
-                yield from self._pass_round(result)
+                yield from self._all_gather(result)
             case "alltoall":
                 yield from self._all_to_all(rows, result)
             case _:
@@ -96,23 +98,24 @@ class Ring:
     def _all_to_all(self, rows: Buffer, result: Buffer) -> Task:
         result[self._rank] = rows[self._rank]
         for distance in range(1, self.ranks):
-            leaving = rows[(self._rank + distance) % self.ranks]
-            yield from self._exchange(leaving, result[self._rank - distance], distance)
+            outgoing_row = rows[(self._rank + distance) % self.ranks]
+            yield from self._exchange(outgoing_row, result[self._rank - distance], distance)
 
-    def _sum(self, rows: Buffer) -> Task:
-        """This rank's own row ends as the sum."""
-        landing = np.empty_like(rows[0])
+    def _reduce_scatter(self, rows: Buffer) -> Task:
+        """Leave the sum over all ranks in this rank's own row."""
+        incoming_row = np.empty_like(rows[0])
         for behind in range(1, self.ranks):
-            yield from self._exchange(rows[self._rank - behind], landing)
-            rows[self._rank - behind - 1] += landing
+            yield from self._exchange(rows[self._rank - behind], incoming_row)
+            rows[self._rank - behind - 1] += incoming_row
 
-    def _pass_round(self, rows: Buffer) -> Task:
+    def _all_gather(self, rows: Buffer) -> Task:
         for behind in range(self.ranks - 1):
             yield from self._exchange(rows[self._rank - behind], rows[self._rank - behind - 1])
 
-    def _exchange(self, leaving: Buffer, landing: Buffer, distance: int = 1) -> Task:
+    def _exchange(self, outgoing_row: Buffer, incoming_row: Buffer, distance: int = 1) -> Task:
+        """Send one row to the rank `distance` ahead while receiving one from as far behind."""
         sender, receiver = self._senders[distance], self._receivers[distance]
-        unsent, unfilled = leaving.view(np.uint8).data, landing.view(np.uint8).data
+        unsent, unfilled = outgoing_row.view(np.uint8).data, incoming_row.view(np.uint8).data
         while unsent or unfilled:
             waits: Waits = []
             try:
@@ -127,13 +130,15 @@ class Ring:
                 yield waits
 
 
-def _receive(receiver: socket.socket, room: memoryview) -> int:
-    if count := receiver.recv_into(room):
+def _receive(receiver: socket.socket, buffer: memoryview) -> int:
+    if count := receiver.recv_into(buffer):
         return count
     raise ConnectionError("another rank closed its connection")
 
 
-class Rings:
+class RingCommunicator:
+    """One rank's rings, each with a queue of collectives."""
+
     def __init__(self, rings: list[Ring], collective: CollectiveName) -> None:
         self._rings, self._collective = rings, collective
         self._queues: list[deque[tuple[Task, Transfer]]] = [deque() for _ in rings]

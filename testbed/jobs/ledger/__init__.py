@@ -1,1 +1,1 @@
-"""The ledger: numbered items passed between neighbours, beside timeout-and-retry, and audited."""
+"""The `ledger` workload: neighbours pass numbered items, atomically and by timeout-and-retry."""

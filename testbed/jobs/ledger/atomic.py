@@ -1,8 +1,8 @@
-"""Atomic transfer in four messages, after Open Atomic Ethernet. No I/O, and no clock.
+"""Atomic transfer in four messages, after Open Atomic Ethernet. It has no I/O and no clock.
 
     OFFER   ->   the item. The receiver holds it, and may not use it.
     <- REFLECT   the item again. Only if it is unaltered does the sender go on.
-    COMMIT  ->   the sender has given the item up. The receiver passes it on.
+    COMMIT  ->   the sender has given the item up. The receiver delivers it.
     <- DONE      the sender forgets it.
 
 So the two never both own an item. The sender repeats its last message until it is answered, by
@@ -28,21 +28,23 @@ class Message(NamedTuple):
 
 
 class Receipt(NamedTuple):
+    """The receiver's reaction to a message."""
+
     answer: Message | None = None
     item: bytes | None = None
-    """What the receiver now passes on."""
+    """The item that the receiver delivers, if this message completes one."""
 
 
 class Sender:
     def __init__(self) -> None:
         self.message = Message(Kind.DONE, 0)
-        """What to send, again and again, until it changes."""
+        """The message to send in every round, until an answer changes it."""
 
     def begin(self, item: bytes) -> None:
         self.message = Message(Kind.OFFER, self.message.serial + 1, item)
 
-    def hear(self, answer: Message) -> bool:
-        """True when the transfer is over, and the item can be forgotten."""
+    def receive(self, answer: Message) -> bool:
+        """Handle an answer. Returns True if the transfer is over and the item can be discarded."""
         kind, serial, item = self.message
         if answer.serial != serial:
             return False
@@ -59,7 +61,7 @@ class Receiver:
         self._serial = 0
         self._held: bytes | None = None
 
-    def hear(self, message: Message) -> Receipt:
+    def receive(self, message: Message) -> Receipt:
         if message.kind == Kind.OFFER and message.serial > self._serial:
             self._serial, self._held = message.serial, message.item
         if message.serial != self._serial:

@@ -1,4 +1,7 @@
-"""The audit of one channel's items. It sees both ends, and tells neither anything."""
+"""Counts one channel's lost, duplicated and altered items.
+
+The audit sees both ends of the channel, and passes no information between them.
+"""
 
 from collections import Counter
 from hashlib import blake2b
@@ -7,32 +10,33 @@ _NUMBER_BYTES, _CONTENT_BYTES = 8, 24
 ITEM_BYTES = _NUMBER_BYTES + _CONTENT_BYTES
 
 
-class Books:
+class ItemAudit:
     def __init__(self, name: str) -> None:
-        """`name` makes this channel's items unlike any other's."""
+        """`name` is hashed into each item, so that no two channels have equal items."""
         self._name = name.encode()
-        self._arrivals = bytearray()  # by item: none, one, or more
-        self._forgotten = 0
+        self._arrivals = bytearray()  # deliveries of each item: 0, 1, or 2 for more than one
+        self._released = 0
         self._altered = 0
 
-    def issue(self) -> bytes:
+    def new_item(self) -> bytes:
         self._arrivals.append(0)
         return self._item(len(self._arrivals) - 1)
 
-    def forget(self) -> None:
-        """The sender no longer holds the last item that was issued."""
-        self._forgotten = len(self._arrivals)
+    def on_released(self) -> None:
+        """Record that the sender has discarded the latest item."""
+        self._released = len(self._arrivals)
 
-    def pass_on(self, item: bytes) -> None:
+    def on_delivered(self, item: bytes) -> None:
+        """Record that the receiver has delivered an item."""
         number = int.from_bytes(item[:_NUMBER_BYTES])
         self._altered += item != self._item(number)
         if number < len(self._arrivals):
             self._arrivals[number] = min(2, self._arrivals[number] + 1)
 
-    def audit(self) -> Counter[str]:
+    def counts(self) -> Counter[str]:
         return Counter(
-            items=self._forgotten,
-            lost=self._arrivals.count(0, 0, self._forgotten),
+            items=self._released,
+            lost=self._arrivals.count(0, 0, self._released),
             duplicated=self._arrivals.count(2),
             altered=self._altered,
         )

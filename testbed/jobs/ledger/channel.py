@@ -1,14 +1,15 @@
-"""A sender and a receiver that pass one item after another, with their books. No I/O.
+"""A sender and a receiver that transfer one item after another, under audit. It has no I/O.
 
-Its ends share nothing but the messages that the caller carries between them. An item is *doubted*
-once a round has passed with its COMMIT unanswered: the sender cannot know whether it arrived.
+The two ends share nothing but the messages that the caller carries between them. An item is
+*doubted* once its COMMIT has gone unanswered for a round: the sender cannot know whether it
+arrived.
 """
 
 from collections import Counter
 from typing import Protocol
 
 from testbed.jobs.ledger.atomic import Kind, Message, Receipt
-from testbed.jobs.ledger.audit import Books
+from testbed.jobs.ledger.audit import ItemAudit
 
 
 class Sender(Protocol):
@@ -16,52 +17,58 @@ class Sender(Protocol):
 
     def begin(self, item: bytes) -> None: ...
 
-    def hear(self, answer: Message) -> bool: ...
+    def receive(self, answer: Message) -> bool: ...
 
 
 class Receiver(Protocol):
-    def hear(self, message: Message) -> Receipt: ...
+    def receive(self, message: Message) -> Receipt: ...
 
 
 class Channel:
     def __init__(
         self, name: str, sender: Sender, receiver: Receiver, tries: int | None = None
     ) -> None:
-        """After `tries` rounds with no answer the sender gives an item up; by default, never."""
+        """The sender abandons an item after `tries` unanswered rounds, or by default never."""
         self._sender, self._receiver, self._tries = sender, receiver, tries
-        self._books = Books(name)
+        self._audit = ItemAudit(name)
         self._doubts: Counter[str] = Counter()
-        self._commits = self._waited = 0
-        sender.begin(self._books.issue())
+        self._commits_sent = self._rounds_waited = 0
+        sender.begin(self._audit.new_item())
 
     def on_round(self, skipped: int = 0) -> Message:
-        """What the sender says in this round. Rounds that it was too busy for still take time."""
-        self._doubts["doubted"] += self._commits == 1
-        self._waited += 1 + skipped if self._commits else 0
-        if self._tries is not None and self._waited >= self._tries:
+        """The sender's message for this round. `skipped` rounds also count towards `tries`."""
+        self._doubts["doubted"] += self._commits_sent == 1
+        self._rounds_waited += 1 + skipped if self._commits_sent else 0
+        if self._tries is not None and self._rounds_waited >= self._tries:
             self._next_item()
-        self._commits += self._sender.message.kind == Kind.COMMIT
+        self._commits_sent += self._sender.message.kind == Kind.COMMIT
         return self._sender.message
 
     def at_receiver(self, message: Message) -> Message | None:
-        answer, item = self._receiver.hear(message)
+        """Hand a message to the receiver, and return its answer if it has one."""
+        answer, item = self._receiver.receive(message)
         if item is not None:
-            self._books.pass_on(item)
+            self._audit.on_delivered(item)
         return answer
 
     def at_sender(self, answer: Message, detoured: bool) -> None:
-        """`detoured`: the answer, or what it answers, came round by another node."""
-        if self._sender.hear(answer):
-            self._doubts["settled_detour" if detoured else "settled_rejoin"] += self._commits > 1
+        """Hand an answer to the sender.
+
+        `detoured` says that another node forwarded the answer, or the message that it answers.
+        """
+        if self._sender.receive(answer):
+            self._doubts["settled_detour" if detoured else "settled_rejoin"] += (
+                self._commits_sent > 1
+            )
             self._next_item()
 
     def audit(self) -> Counter[str]:
-        counts = self._books.audit()
+        counts = self._audit.counts()
         counts.update(self._doubts)
         counts["in_doubt"] = counts["doubted"] - counts["settled_detour"] - counts["settled_rejoin"]
         return counts
 
     def _next_item(self) -> None:
-        self._books.forget()
-        self._sender.begin(self._books.issue())
-        self._commits = self._waited = 0
+        self._audit.on_released()
+        self._sender.begin(self._audit.new_item())
+        self._commits_sent = self._rounds_waited = 0

@@ -1,7 +1,7 @@
 """Timeout-and-retry, the baseline: the item goes with its COMMIT, and DONE acknowledges it.
 
-It is given every advantage. Its items are numbered, so the receiver discards a repeat; it retries
-after a single round; and it uses the same detours. Its channel decides when it gives up.
+The baseline has every advantage. Its items are numbered, so the receiver discards a repeat; it
+retries after a single round; and it uses the same detours. `Channel` decides when it gives up.
 """
 
 from testbed.jobs.ledger.atomic import Kind, Message, Receipt
@@ -14,7 +14,7 @@ class Sender:
     def begin(self, item: bytes) -> None:
         self.message = Message(Kind.COMMIT, self.message.serial + 1, item)
 
-    def hear(self, answer: Message) -> bool:
+    def receive(self, answer: Message) -> bool:
         return answer.serial == self.message.serial
 
 
@@ -22,7 +22,7 @@ class Receiver:
     def __init__(self) -> None:
         self._serial = 0
 
-    def hear(self, message: Message) -> Receipt:
+    def receive(self, message: Message) -> Receipt:
         is_new = message.serial > self._serial
         self._serial = max(self._serial, message.serial)
         return Receipt(Message(Kind.DONE, message.serial), message.item if is_new else None)

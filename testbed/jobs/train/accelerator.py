@@ -1,6 +1,7 @@
-"""The stand-in for a host's accelerator. All that a training job computes passes through it.
+"""A model of a host's accelerator. Everything that a training job computes passes through it.
 
-It alone reads the host's defects. Whoever uses it sees only results, times and an error counter.
+Only this module reads the host's injected defects. Its callers see results, times and an error
+counter.
 """
 
 import time
@@ -20,46 +21,47 @@ class Accelerator:
     def __init__(self, defects: Defects) -> None:
         self._defects = defects
 
-    def compute(self, work: Callable[[], Buffer], takes_ns: int = 0) -> Buffer:
-        """What the real work leaves of `takes_ns` is slept."""
+    def compute(self, work: Callable[[], Buffer], duration_ns: int = 0) -> Buffer:
+        """Run `work`, sleep for the rest of `duration_ns`, and apply any compute defect."""
         start_ns, cpu_ns = time.monotonic_ns(), time.thread_time_ns()
         result = work()
-        busy_ns = float(max(takes_ns, time.thread_time_ns() - cpu_ns))
+        busy_ns = float(max(duration_ns, time.thread_time_ns() - cpu_ns))
         for _, defect in self._defects.present("straggler"):
             busy_ns *= defect.amount
         if (left_ns := start_ns + busy_ns - time.monotonic_ns()) > 0:
             time.sleep(left_ns / 1e9)
-        for _, draws in self._striking("miscompute"):
-            tile = result[draws.integers(max(1, len(result) - _WRONG_ELEMENTS)) :][:_WRONG_ELEMENTS]
+        for _, rng in self._triggered("miscompute"):
+            tile = result[rng.integers(max(1, len(result) - _WRONG_ELEMENTS)) :][:_WRONG_ELEMENTS]
             with np.errstate(all="ignore"):  # the weights may be ruined already
-                tile += _WRONG_BY * np.abs(result).mean() * draws.standard_normal(len(tile))
+                tile += _WRONG_BY * np.abs(result).mean() * rng.standard_normal(len(tile))
         return result
 
-    def gradient(self, work: Callable[[], Buffer], takes_ns: int = 0) -> Buffer:
-        """A computation whose result then lies in the accelerator's memory."""
-        result = self.compute(work, takes_ns)
-        for defect, draws in self._striking("bit-flip", "nan"):
-            element = draws.integers(len(result))
+    def gradient(self, work: Callable[[], Buffer], duration_ns: int = 0) -> Buffer:
+        """As `compute`, but memory defects can also corrupt the result."""
+        result = self.compute(work, duration_ns)
+        for defect, rng in self._triggered("bit-flip", "nan"):
+            element = rng.integers(len(result))
             if defect.kind == "nan":
                 result[element] = np.nan
             else:
                 result.view(np.uint32)[element] ^= np.uint32(1 << int(defect.amount))
         return result
 
-    def _striking(self, *kinds: str) -> Iterator[tuple[Defect, Generator]]:
+    def _triggered(self, *kinds: str) -> Iterator[tuple[Defect, Generator]]:
+        """The defects of these kinds that affect this call, each with its random stream."""
         for slot, defect in self._defects.present(*kinds):
             uses = self._defects.use(slot)
             if defect.ratio or not uses:
-                draws = default_rng([defect.seed, uses])
-                if draws.random() < (defect.ratio or 1):
-                    yield defect, draws
+                rng = default_rng([defect.seed, uses])
+                if rng.random() < (defect.ratio or 1):
+                    yield defect, rng
 
 
 class EccCounter:
-    """The memory errors that an accelerator has corrected: a Poisson process."""
+    """The count of memory errors that an accelerator has corrected, as a Poisson process."""
 
     def __init__(self, defects: Defects, seed: int | Sequence[int], now_ns: int) -> None:
-        self._defects, self._draws = defects, default_rng(seed)
+        self._defects, self._rng = defects, default_rng(seed)
         self._read_ns, self._corrected = now_ns, 0
 
     def read(self, now_ns: int) -> int:
@@ -68,5 +70,5 @@ class EccCounter:
             from_s, to_s = (max(0, t - defect.onset_ns) / 1e9 for t in (self._read_ns, now_ns))
             expected += defect.amount * (to_s**2 - from_s**2) / 2
         self._read_ns = now_ns
-        self._corrected += int(self._draws.poisson(expected))
+        self._corrected += int(self._rng.poisson(expected))
         return self._corrected

@@ -1,6 +1,6 @@
-"""What the coordinator and the hosts say to each other, as if over a management network.
+"""The messages between the coordinator and the hosts, sent as if over a management network.
 
-No state travels this way, and a host that is stopped neither hears nor answers.
+They carry no model state, and a host that is stopped neither receives nor answers them.
 """
 
 from dataclasses import dataclass
@@ -10,14 +10,16 @@ from testbed import journal
 
 
 class Shard(NamedTuple):
+    """One rank's part of a checkpoint."""
+
     name: str
-    """It begins with its step and a dot."""
+    """The shard's file name, which begins with its step and a dot."""
     holders: tuple[str, ...] = ()
-    """The hosts that have it in memory. With none, it is in storage."""
+    """The hosts that hold the shard in memory. Empty if it is in shared storage."""
 
 
 class Snapshot(NamedTuple):
-    """A whole state, from which `step` is the next to take. With no shards, the initial one."""
+    """A whole model state, before `step` is taken. No shards means the initial state."""
 
     step: int = 0
     shards: tuple[Shard, ...] = ()
@@ -26,6 +28,8 @@ class Snapshot(NamedTuple):
 
 @dataclass(frozen=True)
 class Start:
+    """Start a generation's ranks on these hosts, from this state."""
+
     generation: int
     hosts: tuple[str, ...]
     snapshot: Snapshot
@@ -33,62 +37,69 @@ class Start:
 
 @dataclass(frozen=True)
 class Halt:
-    pass
+    """Stop the host's rank or shadow worker."""
 
 
 @dataclass(frozen=True)
 class RollCall:
+    """Ask a host which others it reaches, and which state it holds."""
+
     number: int
     live_since: int
-    """The states that earlier generations left are of a history that the job has abandoned."""
+    """Ignore live states from before this generation: the job has abandoned their history."""
 
 
 @dataclass(frozen=True)
-class Forget:
-    """Checkpoints before this step are no longer needed."""
+class DeleteCheckpoints:
+    """Delete the checkpoints from before this step."""
 
     step: int
 
 
 @dataclass(frozen=True)
-class Redo:
-    """To a spare: take this step, for which the ranks' gradients had these checksums."""
+class Recompute:
+    """Ask a spare to recompute a step, for which the ranks' gradients had these checksums."""
 
     number: int
     step: int
-    claims: tuple[int, ...]
+    rank_checksums: tuple[int, ...]
     snapshot: Snapshot | None
-    """To load first."""
+    """The state to load first, if the spare does not have the job's."""
 
 
-Order = Start | Halt | RollCall | Forget | Redo
+Request = Start | Halt | RollCall | DeleteCheckpoints | Recompute
+"""A message from the coordinator to a host's agent."""
 
 
 @dataclass(frozen=True)
-class Present:
+class RollCallReply:
     number: int
     host: str
     reaches: frozenset[str]
-    """On every rail."""
+    """The hosts that this one reaches on every rail."""
     live: Snapshot | None
-    """The state that its rank had when it was halted."""
+    """The state that the host's rank had when it was halted."""
 
 
 @dataclass(frozen=True)
 class Restored:
+    """A rank has connected to the others and loaded its state."""
+
     connected_ns: int
     t_ns: int
 
 
 @dataclass(frozen=True)
-class Stepped:
+class StepDone:
+    """A rank has finished a step, leaving weights with this checksum."""
+
     step: journal.Step
     fingerprint: int
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """The first phase of a commit: this rank's shard is whole, and where it belongs."""
+class ShardPrepared:
+    """The first phase of a checkpoint's commit: this rank's shard is completely stored."""
 
     step: int
     rank: int
@@ -97,20 +108,20 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Computed:
-    """A rank's gradient, before the all-reduce."""
+class GradientSummary:
+    """The largest element and the checksum of a rank's gradient, before the all-reduce."""
 
     host: str
     step: int
     peak: float
     checksum: int
     cpu_ns: dict[str, int]
-    """By check."""
+    """The CPU time that each check took."""
 
 
 @dataclass(frozen=True)
-class Tested:
-    """A rank has been asked questions with known answers, before `step`."""
+class KnownAnswerResult:
+    """The result of a rank's known-answer test, which it ran before `step`."""
 
     host: str
     step: int
@@ -120,33 +131,39 @@ class Tested:
 
 
 @dataclass(frozen=True)
-class Redone:
+class Recomputed:
+    """A spare's answer to `Recompute`."""
+
     number: int
     checksums: tuple[tuple[int, ...], ...]
-    """By rank, of each try. Empty if the spare could not get the state."""
+    """For each rank, the checksum of each attempt. Empty if the spare could not load the state."""
     cpu_ns: int
 
 
 @dataclass(frozen=True)
-class Counted:
+class EccReading:
+    """A host's ECC counter, and the CPU time that reading it took."""
+
     reading: journal.Ecc
     cpu_ns: int
 
 
-Evidence = Computed | Tested | Redone | Counted
-RankNews = Restored | Stepped | Prepared | Computed | Tested | journal.Event
+Evidence = GradientSummary | KnownAnswerResult | Recomputed | EccReading
+RankReport = (
+    Restored | StepDone | ShardPrepared | GradientSummary | KnownAnswerResult | journal.Event
+)
 
 
 class FromRank(NamedTuple):
     generation: int
-    news: RankNews
+    report: RankReport
 
 
-HostNews = FromRank | Redone | Counted
+HostReport = FromRank | Recomputed | EccReading
 
 
 class Finding(NamedTuple):
-    """What a check makes of the evidence."""
+    """A check's accusation of a host."""
 
     method: str
     culprit: str

@@ -11,11 +11,11 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
-from torch.optim.sgd import sgd  # the Optimizer class would import the compiler, for seconds
+from torch.optim.sgd import sgd  # the Optimizer class takes seconds to import torch's compiler
 
 from testbed.jobs.buffers import Buffer
 
-_INPUTS, _OUTPUTS, _SAMPLES_A_PART = 32, 8, 16
+_INPUTS, _OUTPUTS, _SAMPLES_PER_PART = 32, 8, 16
 _FIXED_POINT, _EXACT_UP_TO = 2**16, 2**24
 
 
@@ -27,33 +27,43 @@ class Model:
         layers = torch.nn.Linear(_INPUTS, hidden), torch.nn.Linear(hidden, _OUTPUTS)
         self._network = torch.nn.Sequential(layers[0], torch.nn.Tanh(), layers[1])
         self._parameters = list(self._network.parameters())
-        self._truth = torch.randn(_INPUTS, _OUTPUTS) / _INPUTS**0.5
-        self._parts, self._rate = parts, min(0.05, 2 / hidden)
+        self._target_weights = torch.randn(_INPUTS, _OUTPUTS) / _INPUTS**0.5
+        self._parts, self._learning_rate = parts, min(0.05, 2 / hidden)
         initial = parameters_to_vector(self._parameters).detach()
         self.state = torch.zeros(max(2 * len(initial), state_bytes // 4))
         """The weights, their momentum, and padding that stands for the rest of a real state."""
         self._weights, self._momentum = self.state[: 2 * len(initial)].chunk(2)
         vector_to_parameters(self._weights.copy_(initial), self._parameters)
         self.step = 0
-        """The next to be taken."""
+        """The number of the next step to take."""
 
     def loss(self, part: int) -> torch.Tensor:
-        draws = torch.Generator().manual_seed(self.step * self._parts + part)
-        inputs = torch.randn(_SAMPLES_A_PART, _INPUTS, generator=draws)
-        return torch.nn.functional.mse_loss(self._network(inputs), torch.sin(inputs @ self._truth))
+        rng = torch.Generator().manual_seed(self.step * self._parts + part)
+        inputs = torch.randn(_SAMPLES_PER_PART, _INPUTS, generator=rng)
+        return torch.nn.functional.mse_loss(
+            self._network(inputs), torch.sin(inputs @ self._target_weights)
+        )
 
     def gradient(self, parts: Iterable[int]) -> Buffer:
-        total, most = torch.zeros_like(self._weights), _EXACT_UP_TO // self._parts
+        """The sum of the gradients of these parts of the current step's batch."""
+        total, limit = torch.zeros_like(self._weights), _EXACT_UP_TO // self._parts
         for part in parts:
             exact = parameters_to_vector(torch.autograd.grad(self.loss(part), self._parameters))
-            total += exact.mul_(_FIXED_POINT).round_().clamp_(-most, most)
+            total += exact.mul_(_FIXED_POINT).round_().clamp_(-limit, limit)
         return np.asarray(total.div_(_FIXED_POINT).numpy())
 
     def descend(self, gradient: Buffer) -> None:
-        """`gradient` is the sum over all the parts."""
+        """Take one SGD step. `gradient` is the sum over all the parts."""
         mean = torch.from_numpy(gradient) / self._parts
-        plain = {"weight_decay": 0, "dampening": 0, "nesterov": False, "maximize": False}
-        sgd([self._weights], [mean], [self._momentum], lr=self._rate, momentum=0.9, **plain)
+        options = {"weight_decay": 0, "dampening": 0, "nesterov": False, "maximize": False}
+        sgd(
+            [self._weights],
+            [mean],
+            [self._momentum],
+            lr=self._learning_rate,
+            momentum=0.9,
+            **options,
+        )
         self.step += 1
 
     @property
@@ -69,7 +79,7 @@ class Reference:
         self._fingerprints: list[int] = []
 
     def fingerprint(self, step: int) -> int:
-        """Of the weights as that step leaves them."""
+        """The checksum of the weights after this step."""
         while len(self._fingerprints) <= step:
             self._model.descend(self._model.gradient(self._parts))
             self._fingerprints.append(self._model.fingerprint)

@@ -1,4 +1,4 @@
-"""A rank's part in the checks. It only measures: the coordinator's inspector judges."""
+"""A rank's part in the health checks. It only measures; the coordinator's `HealthChecks` judge."""
 
 import time
 import zlib
@@ -11,46 +11,46 @@ from numpy.random import default_rng
 from testbed.health.hosts.audit import peak
 from testbed.jobs.buffers import Buffer
 from testbed.jobs.train.accelerator import Accelerator
-from testbed.jobs.train.messages import Computed, Tested
+from testbed.jobs.train.messages import GradientSummary, KnownAnswerResult
 
-_QUESTIONS, _SIDE = 32, 32
+_TEST_COUNT, _MATRIX_SIDE = 32, 32
 
 
-class SelfCheck:
+class RankChecks:
     def __init__(
         self,
         checks: Collection[str],
         host: str,
         accelerator: Accelerator,
-        report: Callable[[Computed | Tested], object],
+        report: Callable[[GradientSummary | KnownAnswerResult], object],
     ) -> None:
         self._checks, self._host = checks, host
         self._accelerator, self._report = accelerator, report
 
     def on_gradient(self, step: int, gradient: Buffer) -> None:
-        """Before the all-reduce, so that no state exists whose gradients are yet to be told of."""
-        size, checksum, cpu_ns = 0.0, 0, {}
+        """Report on a gradient before its all-reduce, so that no update goes unreported."""
+        largest, checksum, cpu_ns = 0.0, 0, {}
         if "audit" in self._checks:
-            start_ns, size = time.thread_time_ns(), peak(gradient)
+            start_ns, largest = time.thread_time_ns(), peak(gradient)
             cpu_ns["audit"] = time.thread_time_ns() - start_ns
         if "shadow" in self._checks:
-            start_ns, checksum = time.thread_time_ns(), digest(gradient)
+            start_ns, checksum = time.thread_time_ns(), gradient_checksum(gradient)
             cpu_ns["shadow"] = time.thread_time_ns() - start_ns
         if cpu_ns:
-            self._report(Computed(self._host, step, size, checksum, cpu_ns))
+            self._report(GradientSummary(self._host, step, largest, checksum, cpu_ns))
 
-    def answer_questions(self, step: int) -> None:
+    def run_known_answer_test(self, step: int) -> None:
         if "known-answer" in self._checks:
             start_ns = time.thread_time_ns()
             wrong = sum(
                 not np.array_equal(self._accelerator.compute(partial(_squared, matrix)), answer)
-                for matrix, answer in _questions()
+                for matrix, answer in _known_answers()
             )
             cpu_ns = time.thread_time_ns() - start_ns
-            self._report(Tested(self._host, step, wrong, _QUESTIONS, cpu_ns))
+            self._report(KnownAnswerResult(self._host, step, wrong, _TEST_COUNT, cpu_ns))
 
 
-def digest(gradient: Buffer) -> int:
+def gradient_checksum(gradient: Buffer) -> int:
     return zlib.crc32(gradient.data)
 
 
@@ -59,7 +59,7 @@ def _squared(matrix: Buffer) -> Buffer:
 
 
 @cache
-def _questions() -> list[tuple[Buffer, Buffer]]:
-    """Matrices of small whole numbers, whose squares integer arithmetic gives exactly."""
-    matrices = default_rng(0).integers(-9, 10, (_QUESTIONS, _SIDE, _SIDE))
-    return [(it.astype(np.float32), (it @ it).ravel().astype(np.float32)) for it in matrices]
+def _known_answers() -> list[tuple[Buffer, Buffer]]:
+    """Small integer matrices, each with its square as exact integer arithmetic gives it."""
+    matrices = default_rng(0).integers(-9, 10, (_TEST_COUNT, _MATRIX_SIDE, _MATRIX_SIDE))
+    return [(m.astype(np.float32), (m @ m).ravel().astype(np.float32)) for m in matrices]

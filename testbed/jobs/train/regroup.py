@@ -1,56 +1,64 @@
-"""Who trains next, and from which state, given the answers to a roll call. It has no I/O."""
+"""Chooses the next generation's hosts and state from the replies to a roll call. It has no I/O."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import assert_never
 
 from testbed.jobs.settings import Training
-from testbed.jobs.train.messages import Present, Snapshot, Start
+from testbed.jobs.train.messages import RollCallReply, Snapshot, Start
 from testbed.journal import Ending
 
-Answers = Mapping[str, Present]
+Replies = Mapping[str, RollCallReply]
 
 
-def fit_hosts(answers: Answers, preferred: tuple[str, ...]) -> set[str]:
-    """Hosts that all reach each other. The one with the most failures goes first."""
+def fit_hosts(answers: Replies, preferred: tuple[str, ...]) -> set[str]:
+    """A set of hosts that all reach each other, found by dropping the worst connected first."""
     fit = set(answers)
 
-    def blame(host: str) -> tuple[int, bool, str]:
+    def removal_order(host: str) -> tuple[int, bool, str]:
         others = fit - {host}
         failures = (
             o not in answers[host].reaches or host not in answers[o].reaches for o in others
         )
         return sum(failures), host not in preferred, host
 
-    while fit and (worst := max(map(blame, fit)))[0]:
+    while fit and (worst := max(map(removal_order, fit)))[0]:
         fit.remove(worst[-1])
     return fit
 
 
 def regroup(
-    training: Training, placed: tuple[str, ...], last: Start, answers: Answers, saved: Snapshot
+    training: Training, placed: tuple[str, ...], last: Start, answers: Replies, saved: Snapshot
 ) -> Start | Ending:
-    """The next generation, or else what stands in its way. `placed` are the job's own hosts."""
+    """The next generation, or the reason why there is none. `placed` are the job's own hosts."""
     fit = fit_hosts(answers, last.hosts)
-    if training.recovery == "elastic":
-        hosts = tuple(host for host in placed if host in fit)
-        if len(hosts) < training.least_hosts:
-            return "no-path" if len(answers) > len(hosts) <= 1 else "too-few-hosts"
-    else:
-        standing_by = (*training.spares, *placed) if training.recovery == "spare" else ()
-        spares = (h for h in dict.fromkeys(standing_by) if h in fit and h not in last.hosts)
-        hosts = tuple(host if host in fit else next(spares, host) for host in last.hosts)
-        if not fit.issuperset(hosts):
-            if training.recovery == "spare" and len(fit) >= min(2, len(answers)):
+    match training.recovery:
+        case "restart":
+            hosts = last.hosts
+        case "spare":
+            standing_by = dict.fromkeys((*training.spares, *placed))
+            spares = (host for host in standing_by if host in fit and host not in last.hosts)
+            hosts = tuple(host if host in fit else next(spares, host) for host in last.hosts)
+            if not fit.issuperset(hosts) and len(fit) >= min(2, len(answers)):
                 return "no-spare"
-            return "no-path" if answers.keys() >= set(hosts) else "host-lost"
-    states = filter(None, (_live([answers[host] for host in hosts]), _held(saved, fit)))
+        case "elastic":
+            hosts = tuple(host for host in placed if host in fit)
+            if len(hosts) < training.min_hosts:
+                return "no-path" if len(answers) > len(hosts) <= 1 else "too-few-hosts"
+        case _:
+            assert_never(training.recovery)
+    if not fit.issuperset(hosts):
+        return "no-path" if answers.keys() >= set(hosts) else "host-lost"
+    states = filter(
+        None, (_latest_live_state([answers[host] for host in hosts]), _still_available(saved, fit))
+    )
     if (snapshot := max(states, key=lambda state: state.step, default=None)) is None:
         return "no-checkpoint"
     return replace(last, generation=last.generation + 1, hosts=hosts, snapshot=snapshot)
 
 
-def _live(answers: list[Present]) -> Snapshot | None:
-    """The furthest that any has, with all who have it."""
+def _latest_live_state(answers: list[RollCallReply]) -> Snapshot | None:
+    """The most advanced state that any halted rank left in memory, with all hosts that hold it."""
     states = [answer.live for answer in answers if answer.live]
     if not (best := max(states, default=None)):
         return None
@@ -58,7 +66,8 @@ def _live(answers: list[Present]) -> Snapshot | None:
     return best._replace(shards=(best.shards[0]._replace(holders=holders),))
 
 
-def _held(snapshot: Snapshot, fit: set[str]) -> Snapshot | None:
+def _still_available(snapshot: Snapshot, fit: set[str]) -> Snapshot | None:
+    """The snapshot with only its fit holders, or None if a shard has lost all of its holders."""
     shards = []
     for shard in snapshot.shards:
         holders = tuple(host for host in shard.holders if host in fit)

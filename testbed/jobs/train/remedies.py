@@ -1,7 +1,7 @@
-"""What is done about an accused host: `cordon` it, and `roll-back` past what it corrupted.
+"""The remedies for an accused host: `cordon` it, and `roll-back` past what it corrupted.
 
-Both take effect when the job next regroups, which is as soon as a step ends. It acts on findings
-alone, and so also on wrong ones.
+Both take effect when the job next regroups, which it does as soon as a step ends. They act on the
+checks' findings alone, and so also on wrong findings.
 """
 
 import time
@@ -13,11 +13,11 @@ from testbed import journal
 from testbed.jobs.settings import Training
 from testbed.jobs.train.commits import Commits
 from testbed.jobs.train.messages import Finding, Snapshot, Start
-from testbed.jobs.train.regroup import Answers, fit_hosts, regroup
+from testbed.jobs.train.regroup import Replies, fit_hosts, regroup
 from testbed.journal.telemetry import Policy
 
-MOST_RETURNS = 3
-"""To one checkpoint. After that the job is getting nowhere, and carries on as it is."""
+MAX_ROLLBACKS = 3
+"""The limit of roll-backs to one checkpoint. Past it, the job continues without rolling back."""
 
 
 class Remedies:
@@ -32,18 +32,20 @@ class Remedies:
         self._placed = placed
         """The job's own hosts, with a spare in the place of each that was drained."""
         self._swaps: dict[str, str] = {}
+        """The spare that `regroup` last proposed for each draining host."""
         self._fit_spares: list[str] = []
-        """Both as `regroup` last found them."""
+        """The idle hosts that were fit at the last `regroup`."""
         self._cordoned: set[str] = set()
         self._draining: dict[str, Finding] = {}
         self._corrupters: set[str] = set()
-        """Those whose work is about to be rolled back."""
-        self._returns = Counter[int]()
-        self._given_up: str | None = None
+        """The hosts whose work is about to be rolled back."""
+        self._rollbacks = Counter[int]()
+        self._rollback_refusal: str | None = None
         self._refused: set[tuple[Policy, str]] = set()
 
     @property
     def due(self) -> bool:
+        """Whether a remedy is waiting for the job to regroup."""
         return bool(self._draining or self._corrupters)
 
     @property
@@ -56,15 +58,15 @@ class Remedies:
         if "cordon" in self._training.remedies:
             self._cordon(finding, hosts)
 
-    def regroup(self, last: Start, answers: Answers, hung: bool) -> Start | journal.Ending:
-        """As `regroup`, with whatever is due. It changes nothing until `settle`.
+    def regroup(self, last: Start, answers: Replies, hung: bool) -> Start | journal.Ending:
+        """Propose the next generation, including any due remedy. `apply` makes it take effect.
 
-        The job can go on with an accused host and not with a lost one, so a drain that stands in
-        the way of its recovery is dropped.
+        The job can continue with an accused host but not with a lost one, so a drain that would
+        prevent its recovery is dropped.
         """
-        answers = {host: it for host, it in answers.items() if host not in self._cordoned}
+        answers = {host: reply for host, reply in answers.items() if host not in self._cordoned}
         fit = fit_hosts(answers, last.hosts)
-        self._fit_spares = [host for host in self._idle(last.hosts) if host in fit]
+        self._fit_spares = [host for host in self._idle_hosts(last.hosts) if host in fit]
         lost_first = sorted(self._draining, key=lambda host: host in fit)
         self._swaps = dict(zip(lost_first, self._fit_spares, strict=False))
         choice = self._regroup_swapped(last, answers, hung)
@@ -73,8 +75,8 @@ class Remedies:
             choice = self._regroup_swapped(last, answers, hung)
         return choice
 
-    def settle(self, start: Start) -> None:
-        """The job goes on as `regroup` last proposed."""
+    def apply(self, start: Start) -> None:
+        """Adopt the generation that `regroup` last proposed, and journal its remedies."""
         self._placed = self._swapped(self._placed)
         left = [host for host in self._fit_spares if host not in start.hosts]
         for host, finding in self._draining.items():
@@ -86,14 +88,14 @@ class Remedies:
                 self._record("cordon", finding, ends_shadow=ends_shadow)
         if self.rolling_back:
             self._commits.drop_after(start.snapshot.step)
-            self._returns[start.snapshot.step] += 1
+            self._rollbacks[start.snapshot.step] += 1
         self._draining, self._corrupters = {}, set()
 
-    def returning(self, hosts: tuple[str, ...]) -> set[str]:
-        """Those that may rejoin an elastic job."""
+    def may_rejoin(self, hosts: tuple[str, ...]) -> set[str]:
+        """The job's own hosts that are neither among `hosts` nor cordoned."""
         return set(self._placed) - set(hosts) - self._cordoned
 
-    def _regroup_swapped(self, last: Start, answers: Answers, hung: bool) -> Start | journal.Ending:
+    def _regroup_swapped(self, last: Start, answers: Replies, hung: bool) -> Start | journal.Ending:
         keeps_state = not self.rolling_back and (self._training.recovery == "elastic" or not hung)
         answers = {
             host: answer if keeps_state else replace(answer, live=None)
@@ -115,15 +117,17 @@ class Remedies:
         return "no spare is left" if self._fit_spares else "no spare is fit"
 
     def _ends_shadow(self, taken: str | None, spares_left: list[str]) -> bool:
-        """The shadow runs only on the hosts that were set aside."""
-        its = set(self._training.spares if "shadow" in self._training.checks else ())
-        return taken in its and its.isdisjoint(spares_left)
+        """Whether taking this host leaves the shadow check none of the designated spares."""
+        shadow_spares = set(self._training.spares if "shadow" in self._training.checks else ())
+        return taken in shadow_spares and shadow_spares.isdisjoint(spares_left)
 
     def _roll_back(self, finding: Finding, to_step: int) -> None:
-        if not self._given_up and self._returns[to_step] >= MOST_RETURNS:
-            self._given_up = f"the job has gone back to step {to_step} {MOST_RETURNS} times already"
-        if self._given_up:
-            return self._record("roll-back", finding, self._given_up)
+        if not self._rollback_refusal and self._rollbacks[to_step] >= MAX_ROLLBACKS:
+            self._rollback_refusal = (
+                f"the job has gone back to step {to_step} {MAX_ROLLBACKS} times already"
+            )
+        if self._rollback_refusal:
+            return self._record("roll-back", finding, self._rollback_refusal)
         self._commits.drop_after(to_step)
         if finding.culprit not in self._corrupters:
             self._corrupters.add(finding.culprit)
@@ -135,14 +139,19 @@ class Remedies:
             return
         if host not in hosts:
             self._cordoned.add(host)
-            self._record("cordon", finding, ends_shadow=self._ends_shadow(host, self._idle(hosts)))
-        elif len(self._idle(hosts)) > len(self._draining):
+            self._record(
+                "cordon", finding, ends_shadow=self._ends_shadow(host, self._idle_hosts(hosts))
+            )
+        elif len(self._idle_hosts(hosts)) > len(self._draining):
             self._draining[host] = finding
         else:
             self._record("cordon", finding, "no spare is left")
 
-    def _idle(self, hosts: tuple[str, ...]) -> list[str]:
-        """A lost host that has come back is one too, unless `elastic` keeps its place for it."""
+    def _idle_hosts(self, hosts: tuple[str, ...]) -> list[str]:
+        """The hosts available as spares.
+
+        They include a lost host that has come back, unless `elastic` keeps its place for it.
+        """
         kept = self._placed if self._training.recovery == "elastic" else ()
         known = dict.fromkeys((*self._training.spares, *self._placed))
         return [host for host in known if host not in (*hosts, *kept, *self._cordoned)]

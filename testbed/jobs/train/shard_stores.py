@@ -1,6 +1,7 @@
-"""Where shards are kept: in storage that all hosts share, or in one host's memory.
+"""The stores for checkpoint shards: storage that all hosts share, and each host's memory.
 
-A shard gets its name only once it is whole. Another host's memory is reached over the fabric.
+A shard gets its final name only once it is complete. Another host's memory is reached by HTTP over
+the fabric.
 """
 
 import os
@@ -14,12 +15,14 @@ from pathlib import Path
 from socketserver import ThreadingTCPServer
 
 _PORT = 29_400
-_PIECE_BYTES = 16 << 10
+_CHUNK_BYTES = 16 << 10
 
 
-class Folder:
+class LocalStore:
+    """A directory of shards, which models shared storage or this host's memory."""
+
     def __init__(self, path: Path, rate_bps: int | None = None) -> None:
-        """Each user of it reads and writes at `rate_bps`."""
+        """Each read and each write is paced to `rate_bps`, if that is given."""
         path.mkdir(parents=True, exist_ok=True)
         self._path, self._rate_bps = path, rate_bps
 
@@ -27,20 +30,20 @@ class Folder:
         partial = self._path / f"{name}.{os.getpid()}.partial"
         with partial.open("wb", buffering=0) as file:
             file.writelines(self._paced(data))
-        with _unless_forgotten(name):
+        with _deleted_as_connection_error(name):
             partial.rename(self._path / name)
 
     def get(self, name: str) -> bytes:
-        with _unless_forgotten(name):
+        with _deleted_as_connection_error(name):
             return b"".join(self._paced((self._path / name).read_bytes()))
 
-    def steps(self, ending: str = "") -> dict[str, int]:
-        """Of the shards whose names end so."""
-        names = (path.name for path in self._path.glob(f"*{ending}"))
+    def steps(self, suffix: str = "") -> dict[str, int]:
+        """The step of each shard whose name has this suffix."""
+        names = (path.name for path in self._path.glob(f"*{suffix}"))
         return {name: int(name.partition(".")[0]) for name in names}
 
-    def forget(self, before_step: int, ending: str = "") -> None:
-        for name, step in self.steps(ending).items():
+    def delete_before(self, before_step: int, suffix: str = "") -> None:
+        for name, step in self.steps(suffix).items():
             if step < before_step:
                 (self._path / name).unlink(missing_ok=True)
 
@@ -49,32 +52,34 @@ class Folder:
             yield data
             return
         start_s = time.monotonic()
-        for offset in range(0, len(data), _PIECE_BYTES):
-            yield (piece := data[offset : offset + _PIECE_BYTES])
-            due_s = start_s + 8 * (offset + len(piece)) / self._rate_bps
+        for offset in range(0, len(data), _CHUNK_BYTES):
+            yield (chunk := data[offset : offset + _CHUNK_BYTES])
+            due_s = start_s + 8 * (offset + len(chunk)) / self._rate_bps
             time.sleep(max(0, due_s - time.monotonic()))
 
 
 @contextmanager
-def _unless_forgotten(name: str) -> Iterator[None]:
-    """A host that was stopped may wake to find that the job has moved on without it."""
+def _deleted_as_connection_error(name: str) -> Iterator[None]:
+    """A host that was stopped may resume to find that the job has deleted its shard."""
     try:
         yield
     except FileNotFoundError:
-        raise ConnectionError(f"{name} has been forgotten") from None
+        raise ConnectionError(f"{name} has been deleted") from None
 
 
-class Neighbour:
+class RemoteStore:
+    """Another host's memory."""
+
     def __init__(self, address: str) -> None:
         self._address = address
 
     def put(self, name: str, data: bytes) -> None:
-        self._ask("PUT", name, data)
+        self._request("PUT", name, data)
 
     def get(self, name: str) -> bytes:
-        return self._ask("GET", name)
+        return self._request("GET", name)
 
-    def _ask(self, method: str, name: str, body: bytes | None = None) -> bytes:
+    def _request(self, method: str, name: str, body: bytes | None = None) -> bytes:
         try:
             with closing(HTTPConnection(self._address, _PORT)) as connection:
                 connection.request(method, f"/{name}", body)
@@ -83,22 +88,22 @@ class Neighbour:
             raise ConnectionError(error) from None
 
 
-def server(memory: Folder, address: str) -> ThreadingTCPServer:
-    """The other end of `Neighbour`. What it cannot do, it leaves unanswered."""
+def server(memory: LocalStore, address: str) -> ThreadingTCPServer:
+    """The HTTP server behind `RemoteStore`. It closes a request that fails without responding."""
 
     class Handler(BaseHTTPRequestHandler):
         disable_nagle_algorithm = True
 
         def do_GET(self) -> None:
-            self._answer(memory.get(Path(self.path).name))
+            self._respond(memory.get(Path(self.path).name))
 
         def do_PUT(self) -> None:
             size = int(self.headers["Content-Length"])
             if len(data := self.rfile.read(size)) == size:
                 memory.put(Path(self.path).name, data)
-                self._answer(b"")
+                self._respond(b"")
 
-        def _answer(self, data: bytes) -> None:
+        def _respond(self, data: bytes) -> None:
             self.send_response_only(HTTPStatus.OK)
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()

@@ -1,4 +1,4 @@
-"""An all-reduce after another, as for mpirun. It knows nothing of the testbed."""
+"""One all-reduce after another, as for mpirun. It knows nothing of the testbed."""
 
 import itertools
 import time
