@@ -18,8 +18,7 @@ from testbed.fabric.ideal import Pattern
 from testbed.fabric.routes import Dead, Router
 
 UNFINISHED = -1.0
-"""The time reported for a transfer that is still running. A time of 0 means no measurement.
-"""
+"""The time reported for a transfer that is still running. A time of 0 means no measurement."""
 PROBE_SHARE = 0.25
 """The size of a probe, as a fraction of a full share. It is also the smallest share."""
 
@@ -72,7 +71,7 @@ class Steering:
         """The unused rails to probe during the next step."""
         self._lost = [False] * rails
         self._suspects: set[int] = set()
-        self._healthy_step_times: deque[float] = deque(maxlen=15)
+        self._healthy_times: deque[float] = deque(maxlen=15)
         """Recent steps that no rail delayed, as the time that a single rail would have taken."""
         self._timed_step: _StepPlan | None = None
         """The step that the next votes measure: a step's times travel with the step after it."""
@@ -117,9 +116,7 @@ class Steering:
         step_time = sum(timed.shares) * fmean(
             max(rank_times[rail] for rail in carried) for rank_times in times
         )
-        slowdown = (
-            step_time / median(self._healthy_step_times) if self._healthy_step_times else math.inf
-        )
+        slowdown = step_time / median(self._healthy_times) if self._healthy_times else math.inf
         shares, suspected, self._suspects = list(self.shares), self._suspects, set()
         for rail in (rail for rail in measured if shares[rail] or rail in timed.probes):
             if (overall := sum(rank_times[rail] for rank_times in times) / sum(typical)) > _LATE:
@@ -133,7 +130,7 @@ class Steering:
                 tried = timed.shares[rail] or PROBE_SHARE
                 shares[rail] = _next_share(shares[rail], tried, lateness, slowdown)
         if not self._suspects:
-            self._healthy_step_times.append(step_time)
+            self._healthy_times.append(step_time)
         if largest := max(shares):
             self.shares = [
                 round(s / largest, 2) if s / largest >= PROBE_SHARE else 0.0 for s in shares

@@ -63,11 +63,9 @@ class _SteeredStriping:
 
     def run(self, rows: Buffer) -> Buffer:
         self._read_host_view()
-        steering, vote_columns, start_ns = (
-            self._steering,
-            self._vote_columns(len(rows)),
-            time.monotonic_ns(),
-        )
+        steering = self._steering
+        vote_columns = self._vote_columns(len(rows))
+        start_ns = time.monotonic_ns()
         shares = steering.shares
         width = max(1, round(PROBE_SHARE * rows.shape[1] / sum(shares)))
         for rail in steering.probes:

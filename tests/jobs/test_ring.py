@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from testbed.spec.communicators import ENGINES
+from testbed.spec.engines import ENGINES
 
 from testbed.fabric.generators import generate
 from testbed.jobs.buffers import Payload

@@ -57,7 +57,7 @@ def test_a_spare_that_missed_the_roll_call_is_not_waited_for():
 
 
 @pytest.mark.parametrize(("spares", "next_spare"), [("s", "s"), ("st", "t")])
-def test_a_late_answer_is_no_evidence_but_puts_its_spare_back_in_line(spares, next_spare):
+def test_a_late_reply_is_no_evidence_but_puts_its_spare_back_in_line(spares, next_spare):
     job, request = unanswered(spares)
     job.shadow()
     job.on_report(Recomputed(request.number, ((7, 7), (0,), (0,)), 0))

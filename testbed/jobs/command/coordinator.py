@@ -101,7 +101,8 @@ class Coordinator:
         if self._watchdog:
             return HUNG_BEFORE_FAULTS + self._output_excerpt(None)
         wanted = f"{_FIRST_STEPS} lines that match step_pattern"
-        return f"no rank printed {wanted} in {_FIRST_STEPS_WITHIN_NS // 10**9} s{self._output_excerpt(None)}"
+        within_s = _FIRST_STEPS_WITHIN_NS // 10**9
+        return f"no rank printed {wanted} in {within_s} s{self._output_excerpt(None)}"
 
     def _output_excerpt(self, rank: int | None) -> str:
         """A rank's last lines, to end an error message. None picks the first rank with output."""

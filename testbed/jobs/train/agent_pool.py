@@ -37,12 +37,10 @@ class AgentPool:
         training: Training,
         on_report: Callable[[HostReport], None],
     ) -> None:
-        self._program, self._world, self._training, self._on_report = (
-            program,
-            world,
-            training,
-            on_report,
-        )
+        self._program = program
+        self._world = world
+        self._training = training
+        self._on_report = on_report
         self._reports, self._agents_end = socket.socketpair(type=socket.SOCK_DGRAM)
         self._requests: dict[str, Connection[Any, Any]] = {}
         self._exits = []
@@ -52,7 +50,7 @@ class AgentPool:
             self._exits.append(os.pidfd_open(agent.pid or 0))
         self._roll_calls = 0
         self._awaited: set[str] = set()
-        self._answers: dict[str, RollCallReply] = {}
+        self._replies: dict[str, RollCallReply] = {}
 
     def send(self, hosts: Iterable[str], request: Request) -> None:
         for host in hosts:
@@ -60,7 +58,7 @@ class AgentPool:
 
     def roll_call(self, live_since: int = 0) -> dict[str, RollCallReply]:
         """Return the replies that arrive in time. A host that owes a reply is not asked again."""
-        self._roll_calls, self._answers = self._roll_calls + 1, {}
+        self._roll_calls, self._replies = self._roll_calls + 1, {}
         self.send(self._requests.keys() - self._awaited, RollCall(self._roll_calls, live_since))
         self._awaited = set(self._requests)
         until_ns = (
@@ -69,7 +67,7 @@ class AgentPool:
         until_ns += _SAVE_NS_PER_BYTE * self._training.state_bytes * len(self._requests)
         while self._awaited and self.listen(until_ns):
             pass
-        return self._answers
+        return self._replies
 
     def wait(self, for_ns: int) -> None:
         """Handle reports for this long."""
@@ -91,7 +89,7 @@ class AgentPool:
         if isinstance(message := pickle.loads(self._reports.recv(1 << 16)), RollCallReply):
             self._awaited.discard(message.host)
             if message.number == self._roll_calls:
-                self._answers[message.host] = message
+                self._replies[message.host] = message
         else:
             self._on_report(message)
         return True

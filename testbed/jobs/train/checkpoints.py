@@ -56,10 +56,8 @@ class Checkpoints:
     ) -> None:
         self._world, self._mode = world, training.checkpoint
         self._rank, self._host, self._report = rank, world.job.hosts[rank], report
-        self.stores, self._memory = (
-            ShardStores(world, training, self._host),
-            memory(world, self._host),
-        )
+        self.stores = ShardStores(world, training, self._host)
+        self._memory = memory(world, self._host)
         self._writer = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
 
@@ -67,10 +65,8 @@ class Checkpoints:
         """Save this rank's shard. Waits for the last save, and under `sync` for this one."""
         if self._writing:
             self._writing.result()
-        start_ns, part = (
-            time.monotonic_ns(),
-            model.state.tensor_split(self._world.ranks)[self._rank],
-        )
+        start_ns = time.monotonic_ns()
+        part = model.state.tensor_split(self._world.ranks)[self._rank]
         self._writing = self._writer.submit(self._write, model.step, part.clone(), start_ns)
         if self._mode == "sync":
             self._writing.result()

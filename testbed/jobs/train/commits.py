@@ -22,11 +22,11 @@ class Commits:
         if len(by_rank) < len(start.hosts):
             return None
         self._prepared = {
-            other: by_other for other, by_other in self._prepared.items() if other > key
+            other: pending for other, pending in self._prepared.items() if other > key
         }
         shards = tuple(by_rank[rank].shard for rank in sorted(by_rank))
         self._kept.append(Snapshot(prepared.step, shards, self._source))
-        return min(ready.start_ns for ready in by_rank.values())
+        return min(shard.start_ns for shard in by_rank.values())
 
     def release(self, trusted_before: float) -> int:
         """Drop checkpoints older than the latest trusted one. Returns the oldest step kept."""

@@ -106,8 +106,8 @@ class Coordinator:
         self._give_up_ns = self._give_up_ns or time.monotonic_ns() + self._training.patience_ns
         while True:
             out_of_patience = time.monotonic_ns() > self._give_up_ns
-            answers = self._agents.roll_call(self._live_since)
-            choice = self._remedies.regroup(self._start, answers, self._dead)
+            replies = self._agents.roll_call(self._live_since)
+            choice = self._remedies.regroup(self._start, replies, self._dead)
             if isinstance(choice, Start) and not out_of_patience:
                 self._remedies.apply(choice)
                 break
@@ -120,7 +120,7 @@ class Coordinator:
         self._start, self._ending = choice, "recovering"
         if choice.snapshot.source != "live":
             self._live_since = choice.generation
-        self._checks.begin(choice, fit_hosts(answers, choice.hosts))
+        self._checks.begin(choice, fit_hosts(replies, choice.hosts))
         if self._training.recovery == "restart" and self._dead:
             self._agents.wait(self._training.start_up_ns)
         return True

@@ -35,11 +35,9 @@ class HealthChecks:
         self, training: Training, first: Start, write: Callable[[journal.Event], object]
     ) -> None:
         self._checks, self._parts, self._write = training.checks, len(first.hosts), write
-        self._audit, self._ecc, self.shadow_scheduler = (
-            Audit(),
-            EccTrend(),
-            ShadowScheduler(training),
-        )
+        self._audit = Audit()
+        self._ecc = EccTrend()
+        self.shadow_scheduler = ShadowScheduler(training)
         self._last_passed: dict[str, int] = {}
         """For each host, the step before which it last passed the known-answer test."""
         self._found_ns: dict[tuple[str, str], int] = {}

@@ -11,14 +11,14 @@ from testbed.journal import Ending
 Replies = Mapping[str, RollCallReply]
 
 
-def fit_hosts(answers: Replies, preferred: tuple[str, ...]) -> set[str]:
+def fit_hosts(replies: Replies, preferred: tuple[str, ...]) -> set[str]:
     """A set of hosts that all reach each other, found by dropping the worst connected first."""
-    fit = set(answers)
+    fit = set(replies)
 
     def removal_order(host: str) -> tuple[int, bool, str]:
         others = fit - {host}
         failures = (
-            o not in answers[host].reaches or host not in answers[o].reaches for o in others
+            o not in replies[host].reaches or host not in replies[o].reaches for o in others
         )
         return sum(failures), host not in preferred, host
 
@@ -28,10 +28,10 @@ def fit_hosts(answers: Replies, preferred: tuple[str, ...]) -> set[str]:
 
 
 def regroup(
-    training: Training, placed: tuple[str, ...], last: Start, answers: Replies, saved: Snapshot
+    training: Training, placed: tuple[str, ...], last: Start, replies: Replies, saved: Snapshot
 ) -> Start | Ending:
     """The next generation, or the reason why there is none. `placed` are the job's own hosts."""
-    fit = fit_hosts(answers, last.hosts)
+    fit = fit_hosts(replies, last.hosts)
     match training.recovery:
         case "restart":
             hosts = last.hosts
@@ -39,27 +39,27 @@ def regroup(
             standing_by = dict.fromkeys((*training.spares, *placed))
             spares = (host for host in standing_by if host in fit and host not in last.hosts)
             hosts = tuple(host if host in fit else next(spares, host) for host in last.hosts)
-            if not fit.issuperset(hosts) and len(fit) >= min(2, len(answers)):
+            if not fit.issuperset(hosts) and len(fit) >= min(2, len(replies)):
                 return "no-spare"
         case "elastic":
             hosts = tuple(host for host in placed if host in fit)
             if len(hosts) < training.min_hosts:
-                return "no-path" if len(answers) > len(hosts) <= 1 else "too-few-hosts"
+                return "no-path" if len(replies) > len(hosts) <= 1 else "too-few-hosts"
         case _:
             assert_never(training.recovery)
     if not fit.issuperset(hosts):
-        return "no-path" if answers.keys() >= set(hosts) else "host-lost"
+        return "no-path" if replies.keys() >= set(hosts) else "host-lost"
     states = filter(
-        None, (_latest_live_state([answers[host] for host in hosts]), _still_available(saved, fit))
+        None, (_latest_live_state([replies[host] for host in hosts]), _still_available(saved, fit))
     )
     if (snapshot := max(states, key=lambda state: state.step, default=None)) is None:
         return "no-checkpoint"
     return replace(last, generation=last.generation + 1, hosts=hosts, snapshot=snapshot)
 
 
-def _latest_live_state(answers: list[RollCallReply]) -> Snapshot | None:
+def _latest_live_state(replies: list[RollCallReply]) -> Snapshot | None:
     """The most advanced state that any halted rank left in memory, with all hosts that hold it."""
-    states = [answer.live for answer in answers if answer.live]
+    states = [reply.live for reply in replies if reply.live]
     if not (best := max(states, default=None)):
         return None
     holders = tuple(state.shards[0].holders[0] for state in states if state.step == best.step)

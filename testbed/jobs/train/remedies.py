@@ -58,21 +58,21 @@ class Remedies:
         if "cordon" in self._training.remedies:
             self._cordon(finding, hosts)
 
-    def regroup(self, last: Start, answers: Replies, hung: bool) -> Start | journal.Ending:
+    def regroup(self, last: Start, replies: Replies, hung: bool) -> Start | journal.Ending:
         """Propose the next generation, including any due remedy. `apply` makes it take effect.
 
         The job can continue with an accused host but not with a lost one, so a drain that would
         prevent its recovery is dropped.
         """
-        answers = {host: reply for host, reply in answers.items() if host not in self._cordoned}
-        fit = fit_hosts(answers, last.hosts)
+        replies = {host: reply for host, reply in replies.items() if host not in self._cordoned}
+        fit = fit_hosts(replies, last.hosts)
         self._fit_spares = [host for host in self._idle_hosts(last.hosts) if host in fit]
         lost_first = sorted(self._draining, key=lambda host: host in fit)
         self._swaps = dict(zip(lost_first, self._fit_spares, strict=False))
-        choice = self._regroup_swapped(last, answers, hung)
+        choice = self._regroup_swapped(last, replies, hung)
         while not isinstance(choice, Start) and fit.intersection(self._swaps):
             self._swaps.popitem()
-            choice = self._regroup_swapped(last, answers, hung)
+            choice = self._regroup_swapped(last, replies, hung)
         return choice
 
     def apply(self, start: Start) -> None:
@@ -95,17 +95,17 @@ class Remedies:
         """The job's own hosts that are neither among `hosts` nor cordoned."""
         return set(self._placed) - set(hosts) - self._cordoned
 
-    def _regroup_swapped(self, last: Start, answers: Replies, hung: bool) -> Start | journal.Ending:
+    def _regroup_swapped(self, last: Start, replies: Replies, hung: bool) -> Start | journal.Ending:
         keeps_state = not self.rolling_back and (self._training.recovery == "elastic" or not hung)
-        answers = {
-            host: answer if keeps_state else replace(answer, live=None)
-            for host, answer in answers.items()
+        replies = {
+            host: reply if keeps_state else replace(reply, live=None)
+            for host, reply in replies.items()
             if host not in self._swaps
         }
         placed, last = self._swapped(self._placed), replace(last, hosts=self._swapped(last.hosts))
-        choice = regroup(self._training, placed, last, answers, self._commits.latest)
+        choice = regroup(self._training, placed, last, replies, self._commits.latest)
         if choice == "no-checkpoint" and self.rolling_back:
-            return regroup(self._training, placed, last, answers, Snapshot())
+            return regroup(self._training, placed, last, replies, Snapshot())
         return choice
 
     def _swapped(self, hosts: tuple[str, ...]) -> tuple[str, ...]:

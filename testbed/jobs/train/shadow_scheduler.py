@@ -85,17 +85,15 @@ class ShadowScheduler:
         rank_checksums = self._rank_checksums[self._step]
         due_ns = now_ns + _REPLY_TIMEOUT_NS + (2 * load_ns if self._to_load else 0)
         due_steps = self._steps_reported + _REPLY_TIMEOUT_STEPS_PER_RANK * len(rank_checksums)
-        self._outstanding, self._number = (
-            _Outstanding(spare, rank_checksums, due_ns, due_steps),
-            self._number + 1,
-        )
+        self._outstanding = _Outstanding(spare, rank_checksums, due_ns, due_steps)
+        self._number = self._number + 1
         request = Recompute(self._number, self._step, tuple(rank_checksums.values()), self._to_load)
         self._to_load = None
         return spare, request
 
     def on_recomputed(self, recomputed: Recomputed) -> list[Finding]:
         if not self._outstanding or recomputed.number != self._number:
-            self._rotation.on_late_answer(recomputed.number)
+            self._rotation.on_late_reply(recomputed.number)
             return []
         spare, rank_checksums = self._outstanding.spare, self._outstanding.rank_checksums
         step, since = self._step, self._first_unverified

@@ -29,7 +29,7 @@ class SpareRotation:
     def on_timeout(self, host: str, number: int) -> None:
         self._silent[host] = number
 
-    def on_late_answer(self, number: int) -> None:
+    def on_late_reply(self, number: int) -> None:
         for host in [host for host, unanswered in self._silent.items() if unanswered == number]:
             self._readmit(host)
 

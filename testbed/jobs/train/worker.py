@@ -48,9 +48,8 @@ class Worker:
 
     def run(self, snapshot: Snapshot, halt: "Connection[Any, Any]") -> None:
         """Train until the other end of `halt` is closed, which ends the process."""
-        (
-            halt_thread := threading.Thread(target=self._await_halt, args=(halt,), daemon=True)
-        ).start()
+        halt_thread = threading.Thread(target=self._await_halt, args=(halt,), daemon=True)
+        halt_thread.start()
         with suppress(ConnectionError):  # another rank has gone, which the coordinator will notice
             communicator = gloo.connect(self._world, self._rank)
             connected_ns = time.monotonic_ns()
