@@ -15,8 +15,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from testbed.fleet import values
 from testbed.fleet.failures import Failure
+from testbed.fleet.from_campaign import OUTAGES, Measurements
 from testbed.fleet.inputs import Inputs
-from testbed.fleet.measured import OUTAGES, Measurements
 from testbed.fleet.remedies import Blow, Checkpointing, Remedy, blow
 from testbed.fleet.timeline import Slowing, play
 from testbed.spec.training import Train

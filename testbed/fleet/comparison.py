@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from testbed.fleet.costs import Year, all_jobs, year
 from testbed.fleet.inputs import Inputs
-from testbed.fleet.jobs import Jobs
+from testbed.fleet.job_class import Jobs
 from testbed.fleet.remedies import Remedy
 from testbed.fleet.simulation import Simulator
 from testbed.fleet.uncertainty import Interval, draws, interval

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from testbed.fleet.failures import failures
 from testbed.fleet.inputs import HOUR_S, YEAR_S, Inputs
-from testbed.fleet.jobs import Jobs
+from testbed.fleet.job_class import Jobs
 from testbed.fleet.remedies import Remedy
 from testbed.fleet.timeline import Shares
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from testbed.fleet.failures import Failure
 from testbed.fleet.inputs import YEAR_S, Inputs
-from testbed.fleet.jobs import Jobs
+from testbed.fleet.job_class import Jobs
 from testbed.fleet.remedies import Blow, blow, out_of_pool_s
 from testbed.fleet.timeline import Shares, Times, play
 

@@ -12,10 +12,10 @@ from testbed.fleet.backtest import Prediction, backtest
 from testbed.fleet.comparison import Row, compare
 from testbed.fleet.costs import all_jobs
 from testbed.fleet.failures import equipment, failures
+from testbed.fleet.from_campaign import Measurements
+from testbed.fleet.from_trace import Recorded
 from testbed.fleet.inputs import HOUR_S, YEAR_S, Inputs
-from testbed.fleet.measured import Measurements
 from testbed.fleet.poisson import stock_for
-from testbed.fleet.recorded import Recorded
 from testbed.fleet.remedies import DETECTORS, Remedy, checkpointing, remedies, young_s
 from testbed.fleet.simulation import Simulator
 from testbed.fleet.uncertainty import Swing

@@ -13,8 +13,8 @@ from testbed.errors import InputError
 from testbed.fleet import values
 from testbed.fleet.backtest import backtest
 from testbed.fleet.failures import failures
-from testbed.fleet.measured import Measurements
-from testbed.fleet.recorded import Recorded
+from testbed.fleet.from_campaign import Measurements
+from testbed.fleet.from_trace import Recorded
 from tests.analysis.story import Story, keep
 from tests.machine import CHECKOUT
 from tests.samples import sample

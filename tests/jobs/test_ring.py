@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from testbed.spec.engines import ENGINES
 
 from testbed.fabric.generators import generate
 from testbed.jobs.buffers import Payload
@@ -14,6 +13,7 @@ from testbed.jobs.settings import JobSettings, World
 from testbed.jobs.striping import stripe_over_rails
 from testbed.runtime import host_view
 from testbed.spec.collectives import COLLECTIVES
+from testbed.spec.engines import ENGINES
 from testbed.spec.topology import Rail
 
 DEFINITIONS = {
