@@ -10,7 +10,7 @@ import click
 
 from testbed.cli.output import json_option, print_json, write_new
 from testbed.errors import InputError
-from testbed.fleet.inputs import ABOUT, option
+from testbed.fleet.inputs import INPUT_SPECS, option
 
 if TYPE_CHECKING:
     from testbed.fleet.study import Study
@@ -19,9 +19,9 @@ _PATH = click.Path(path_type=Path)
 
 
 def _input_options(function: Callable[..., None]) -> Callable[..., None]:
-    for name, about in reversed(ABOUT.items()):
-        text = f"{about.meaning}.  [default: {about.default}]"
-        function = click.option(option(name), name, metavar=about.kind.upper(), help=text)(function)
+    for name, spec in reversed(INPUT_SPECS.items()):
+        text = f"{spec.meaning}.  [default: {spec.default}]"
+        function = click.option(option(name), name, metavar=spec.kind.upper(), help=text)(function)
     return function
 
 

@@ -1,41 +1,46 @@
-"""Remedies side by side: each one's year by both methods, and what it saves against the first."""
+"""Compares the remedies: each one's annual cost by both methods, and its saving over the first."""
 
 from dataclasses import dataclass
 
-from testbed.fleet.costs import Year, all_jobs, year
+from testbed.fleet.costs import AnnualCost, annual_cost, job_classes
 from testbed.fleet.inputs import Inputs
-from testbed.fleet.job_class import Jobs
+from testbed.fleet.job_class import JobClass
 from testbed.fleet.remedies import Remedy
 from testbed.fleet.simulation import Simulator
-from testbed.fleet.uncertainty import Interval, draws, interval
+from testbed.fleet.uncertainty import Interval, interval, sample_costs
 from testbed.fleet.values import Values
 
-_LEAST_PROGRESS = 0.001
+_MIN_GOODPUT = 0.001
 
 
 @dataclass(frozen=True)
 class Estimate:
-    jobs: Jobs
-    """The largest."""
-    closed_form: Year
-    simulated: Year
+    """One remedy's annual cost, by the closed form and by simulation."""
+
+    jobs: JobClass
+    """The class of the largest jobs."""
+    closed_form: AnnualCost
+    simulated: AnnualCost
     closed_form_holds: bool
-    drawn: list[Year]
-    """By the closed form, over the inputs' ranges."""
+    samples: list[AnnualCost]
+    """The closed form's cost for random draws from the inputs' ranges."""
 
     @property
-    def year(self) -> Year:
+    def annual_cost(self) -> AnnualCost:
+        """The figure to report: the closed form's where it holds, or else the simulation's."""
         return self.closed_form if self.closed_form_holds else self.simulated
 
     @property
     def correction(self) -> float:
-        """Where the simulation gives the dollars, their interval moves by as much."""
-        return self.year.dollars - self.closed_form.dollars
+        """The reported dollars less the closed form's. The interval is shifted by this much."""
+        return self.annual_cost.dollars - self.closed_form.dollars
 
 
 @dataclass(frozen=True)
-class Row(Estimate):
-    first: Estimate
+class RemedyResult(Estimate):
+    """A remedy's estimate beside that of the baseline remedy."""
+
+    baseline: Estimate
 
     @property
     def remedy(self) -> Remedy:
@@ -43,31 +48,31 @@ class Row(Estimate):
 
     @property
     def makes_progress(self) -> bool:
-        return self.year.goodput >= _LEAST_PROGRESS
+        return self.annual_cost.goodput >= _MIN_GOODPUT
 
     @property
     def saving(self) -> float:
-        return self.first.year.dollars - self.year.dollars
+        return self.baseline.annual_cost.dollars - self.annual_cost.dollars
 
     @property
     def goodput_interval(self) -> Interval:
-        shift = self.year.goodput - self.closed_form.goodput
-        low, high = interval([one.goodput + shift for one in self.drawn], self.year.goodput)
+        shift = self.annual_cost.goodput - self.closed_form.goodput
+        low, high = interval(
+            [sample.goodput + shift for sample in self.samples], self.annual_cost.goodput
+        )
         return max(0, low), min(1, high)
 
     @property
     def dollars_interval(self) -> Interval:
         low, high = interval(
-            [one.dollars + self.correction for one in self.drawn], self.year.dollars
+            [sample.dollars + self.correction for sample in self.samples], self.annual_cost.dollars
         )
         return max(0, low), high
 
     @property
     def saving_interval(self) -> Interval:
-        pairs, shift = (
-            zip(self.first.drawn, self.drawn, strict=True),
-            self.first.correction - self.correction,
-        )
+        pairs = zip(self.baseline.samples, self.samples, strict=True)
+        shift = self.baseline.correction - self.correction
         return interval(
             [before.dollars - after.dollars + shift for before, after in pairs], self.saving
         )
@@ -75,10 +80,12 @@ class Row(Estimate):
 
 def compare(
     remedies: list[Remedy], inputs: Inputs, values: Values, simulator: Simulator, seed: int
-) -> list[Row]:
+) -> list[RemedyResult]:
     estimates = []
     for remedy in remedies:
-        jobs, drawn = all_jobs(inputs, remedy), draws(inputs, values, remedy, seed)
-        holds = all(some.closed_form_holds for some in jobs)
-        estimates.append(Estimate(jobs[0], year(jobs), year(jobs, simulator.run), holds, drawn))
-    return [Row(**vars(estimate), first=estimates[0]) for estimate in estimates]
+        jobs, samples = job_classes(inputs, remedy), sample_costs(inputs, values, remedy, seed)
+        holds = all(job_class.closed_form_holds for job_class in jobs)
+        estimates.append(
+            Estimate(jobs[0], annual_cost(jobs), annual_cost(jobs, simulator.run), holds, samples)
+        )
+    return [RemedyResult(**vars(estimate), baseline=estimates[0]) for estimate in estimates]

@@ -1,4 +1,4 @@
-"""From the shares of the jobs' time to a fleet's year, in GPU-hours, staff hours and dollars."""
+"""Turns the shares of the jobs' time into a year's cost in GPU-hours, staff hours and dollars."""
 
 from collections.abc import Callable
 from statistics import fmean
@@ -6,43 +6,44 @@ from typing import NamedTuple
 
 from testbed.fleet.failures import failures
 from testbed.fleet.inputs import HOUR_S, YEAR_S, Inputs
-from testbed.fleet.job_class import Jobs
+from testbed.fleet.job_class import JobClass
 from testbed.fleet.remedies import Remedy
-from testbed.fleet.timeline import Shares
+from testbed.fleet.timeline import TimeShares
 
-Method = Callable[[Jobs], Shares]
+Method = Callable[[JobClass], TimeShares]
+"""The closed form or the simulation."""
 
 
-class Year(NamedTuple):
+class AnnualCost(NamedTuple):
     goodput: float
-    """Over all the GPUs that are paid for, spares included."""
+    """The useful share of the time of all the GPUs that are paid for, spares included."""
     losses: dict[str, float]
-    """Where the rest goes."""
+    """The shares of that time that are lost, by cause."""
     spare_nodes: int
     lost_gpu_hours: float
     staff_hours: float
     dollars: float
-    """For both."""
+    """The price of the lost GPU-hours plus the staff hours."""
 
 
-def all_jobs(inputs: Inputs, remedy: Remedy) -> list[Jobs]:
-    """The largest first."""
+def job_classes(inputs: Inputs, remedy: Remedy) -> list[JobClass]:
+    """One class for each job size, the largest first."""
     changed = remedy.applied_to(inputs)
-    return [Jobs(changed, remedy, size) for size in sorted(inputs.job_sizes, reverse=True)]
+    return [JobClass(changed, remedy, size) for size in sorted(inputs.job_sizes, reverse=True)]
 
 
-def year(jobs: list[Jobs], method: Method = Jobs.closed_form) -> Year:
-    inputs, each = jobs[0].inputs, list(map(method, jobs))
-    spares = sum(some.spares for some in jobs)
+def annual_cost(jobs: list[JobClass], method: Method = JobClass.closed_form) -> AnnualCost:
+    inputs, class_shares = jobs[0].inputs, list(map(method, jobs))
+    spares = sum(job_class.spares for job_class in jobs)
     paid_for = inputs.gpus + spares * inputs.gpus_per_node
     in_jobs = inputs.gpus / paid_for
-    mean = Shares(*(in_jobs * fmean(shares) for shares in zip(*each, strict=True)))
+    mean = TimeShares(*(in_jobs * fmean(shares) for shares in zip(*class_shares, strict=True)))
     losses = mean._asdict() | {"idle_spares": 1 - in_jobs}
     lost_hours = paid_for * (1 - losses.pop("goodput")) * YEAR_S / HOUR_S
-    # A failure that finds its job down already is the same incident.
-    pairs = zip(jobs, each, strict=True)
-    incidents = sum(some.staff_hours * (1 - shares.recovery) for some, shares in pairs)
+    # A failure of a job that is already down is part of the same incident.
+    pairs = zip(jobs, class_shares, strict=True)
+    incidents = sum(job_class.staff_hours * (1 - shares.recovery) for job_class, shares in pairs)
     repairs = sum(failure.per_year for failure in failures(inputs) if failure.is_repaired)
     staff_hours = incidents + repairs * inputs.repair_hours
     dollars = lost_hours * inputs.price + staff_hours * inputs.staff_rate
-    return Year(mean.goodput, losses, spares, lost_hours, staff_hours, dollars)
+    return AnnualCost(mean.goodput, losses, spares, lost_hours, staff_hours, dollars)

@@ -1,4 +1,4 @@
-"""What a fleet is made of, and how often each part fails. No failure is in two classes."""
+"""A fleet's equipment, and how often each part fails. No failure is counted in two classes."""
 
 import math
 from functools import cache
@@ -10,9 +10,12 @@ from testbed.fabric.generators import generate
 from testbed.fleet.inputs import DAY_S, HOUR_S, YEAR_S, Inputs
 from testbed.spec.load import load_topology
 
-Reach = Literal["nic", "leaf", "twin", "trunk", "node"]
-"""What a job loses. A twin is one of a NIC's several ports, or its leaf. A trunk is any link or
-switch above the leaves."""
+BlastRadius = Literal["nic", "leaf", "redundant", "trunk", "node"]
+"""What a failure takes from a job.
+
+`redundant` is one of a NIC's several ports, or that port's leaf. `trunk` is any link or switch
+above the leaves.
+"""
 
 _DESIGNS = {"rail-optimized": cost.rail_optimized, "rail-only": cost.rail_only}
 _RADIX = cost.Prices().radix
@@ -31,15 +34,18 @@ class Equipment(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """One class of failure."""
+
     name: str
-    reach: Reach
+    blast_radius: BlastRadius
     per_year: float
-    """Over the whole fleet."""
+    """The number of these failures a year, over the whole fleet."""
     outage_s: float
     """The mean time until the part works again."""
-    is_brief: bool = False
-    """It ends before a job would die of it."""
+    self_heals: bool = False
+    """Whether the outage ends before a job's `stall_limit`."""
     is_repaired: bool = True
+    """Whether staff have to repair the part."""
 
 
 def equipment(inputs: Inputs) -> Equipment:
@@ -47,13 +53,13 @@ def equipment(inputs: Inputs) -> Equipment:
     if design := _DESIGNS.get(inputs.fabric):
         bill, leaves = design(hosts, rails, _RADIX), rails * math.ceil(hosts / (_RADIX // 2))
         return Equipment(bill.cables, hosts * rails, bill.switches, min(leaves, bill.switches))
-    parts, nics = _counted(inputs.fabric)
+    parts, nics = _count_equipment(inputs.fabric)
     return Equipment(*(round(amount * inputs.gpus / nics) for amount in parts))
 
 
 @cache
-def _counted(topology: str) -> tuple[Equipment, int]:
-    """And its NICs, which are one for each GPU."""
+def _count_equipment(topology: str) -> tuple[Equipment, int]:
+    """A topology's equipment, and its number of NICs, of which each GPU has one."""
     try:
         fabric = generate(load_topology(topology))
     except InputError as error:
@@ -68,14 +74,14 @@ def _counted(topology: str) -> tuple[Equipment, int]:
 
 
 def failures(inputs: Inputs) -> list[Failure]:
-    """Those that happen, of the classes that `only` names."""
+    """The failures of the classes that `only` names, leaving out any whose rate is zero."""
     parts, repair_s = equipment(inputs), inputs.repair_time
     flaps = (
         inputs.flaps_per_day_per_8k * inputs.gpus / 8000 * YEAR_S / DAY_S * ("flap" in inputs.only)
     )
     disruptive = flaps * inputs.disruptive_share
     gpus = inputs.gpus * YEAR_S / inputs.gpu_mtbf * ("gpu" in inputs.only)
-    # Of a link's two optics. The published rate for links has them in it, as they are rated.
+    # For a link's two optics. The published rate for links includes them, at their rated FIT.
     rated = 2e-9 * inputs.optic_fit * YEAR_S / HOUR_S * ("optic" in inputs.only)
     optic = rated * 2 ** ((inputs.optic_temp - _RATED_AT_C) / 10)
     link = max(0, inputs.link_afr - rated) * ("link" in inputs.only)
@@ -93,15 +99,18 @@ def failures(inputs: Inputs) -> list[Failure]:
         Failure("switch", "trunk", switch * (parts.switches - parts.leaves), repair_s),
         Failure("gpu", "node", gpus * inputs.replace_share, repair_s),
         Failure("gpu", "node", gpus * (1 - inputs.replace_share), 0, is_repaired=False),
-        Failure("false alarm", "trunk", alarms, 0, is_brief=True, is_repaired=False),
+        Failure("false alarm", "trunk", alarms, 0, self_heals=True, is_repaired=False),
     )
-    twinned = ("nic", "leaf") if _has_twins(inputs.fabric) else ()
-    happen = (failure for failure in every if failure.per_year > 0)
-    return [one._replace(reach="twin") if one.reach in twinned else one for one in happen]
+    redundant = ("nic", "leaf") if _has_redundant_ports(inputs.fabric) else ()
+    occurring = (failure for failure in every if failure.per_year > 0)
+    return [
+        failure._replace(blast_radius="redundant") if failure.blast_radius in redundant else failure
+        for failure in occurring
+    ]
 
 
-def _has_twins(fabric: str) -> bool:
+def _has_redundant_ports(fabric: str) -> bool:
     if fabric in _DESIGNS:
         return False
-    parts, nics = _counted(fabric)
+    parts, nics = _count_equipment(fabric)
     return parts.nic_links > nics

@@ -1,4 +1,4 @@
-"""What a campaign's results carry over to a fleet, and how each figure is scaled."""
+"""Derives the model's inputs from a campaign's results, and scales each to a fleet."""
 
 import json
 import math
@@ -22,19 +22,19 @@ from testbed.spec.units import TIME, S
 
 OUTAGES = ("self-healing", "disruptive", "hard")
 
-_RULE_OF_THREE = 3  # after none, the count that is too high with 95% confidence
-_MOST_DETECTORS = 12
+_RULE_OF_THREE = 3  # the 95% upper bound on a Poisson mean when no event was seen
+_MAX_DETECTORS = 12
 
 
 @dataclass(frozen=True)
-class Measurements:
+class CampaignMeasurements:
     path: Path
     campaign: dict[str, Any]
     tables: Tables
-    """Of the trials that were sound."""
+    """The rows of the trials whose status is `ok`."""
 
     @classmethod
-    def load(cls, path: Path) -> "Measurements":
+    def load(cls, path: Path) -> "CampaignMeasurements":
         folder = Folder(path)
         tables = folder.tables(manifest := folder.manifest())
         trials = tables.trials[tables.trials["status"] == "ok"]
@@ -42,54 +42,55 @@ class Measurements:
             raise InputError(f"--from: {path} has no sound trial")
         faults = tables.faults[tables.faults["trial"].isin(trials["trial"])]
         keys = [key for key in tables.swept if key.startswith("detectors.")]
-        sound = Tables(_with_settings(faults, keys), _with_settings(trials, keys))
-        return cls(path, manifest.data["campaign"], sound)
+        ok_only = Tables(_with_settings(faults, keys), _with_settings(trials, keys))
+        return cls(path, manifest.data["campaign"], ok_only)
 
     @property
     def outages(self) -> pd.DataFrame:
         return self.tables.faults[self.tables.faults["class"].isin(OUTAGES)]
 
-    def common(self, nics: int) -> Values:
-        """For a fleet with this many NICs in a node."""
-        spread = self.outages.query("response == 'failover' and carried_bytes > 0")
-        if (ratios := spread["degraded_ratio"].dropna()).empty or self._sweeps("topology"):
+    def fleet_inputs(self, nics: int) -> Values:
+        """The inputs that apply to every detector, scaled to a node with this many NICs."""
+        failed_over = self.outages.query("response == 'failover' and carried_bytes > 0")
+        if (ratios := failed_over["degraded_ratio"].dropna()).empty or self._sweeps("topology"):
             return {}
         ratio, source = float(ratios.median()), f"the median of {len(ratios)} under failover"
-        ports = self._rails_of_job(spread["trial"].iloc[0])
+        ports = self._rails_of_job(failed_over["trial"].iloc[0])
         if min(ports, nics) > 1 and ports != nics:
             source = f"{source}, {ratio:.0%} on {ports} rails, its delay scaled by 1/(n-1)"
             ratio = 1 / (1 + (1 / ratio - 1) * (ports - 1) / (nics - 1))
         return {"degraded_ratio": Value(min(1, ratio), "measured", source)}
 
     def _rails_of_job(self, trial: str) -> int:
-        """From the trial's journal. A folder that was kept without any has only the topology."""
+        """The number of rails that the job used: from its journal, or else from the topology."""
         if trial in (folder := Folder(self.path)).trials():
             header = cast(journal.Trial, folder.events(trial)[0])
             hosts = header.hosts.keys() & next(iter(header.job_hosts.values()), [])
-            if hosts:  # each has an address on every rail, and one over them all
+            if hosts:  # each has an address on every rail, and one that spans the rails
                 return min(len(header.hosts[host]) - 1 for host in hosts)
         topology = self.campaign.get("topology", {})
         sizes = (topology.get(key) for key in ("rails", "tors", "planes"))
         return math.prod(size for size in sizes if isinstance(size, int))
 
     def detectors(self) -> dict[str, Values]:
-        names = self.tables.trials["detector"].unique()[:_MOST_DETECTORS]
+        """The inputs for each detector that has a detection time."""
+        names = self.tables.trials["detector"].unique()[:_MAX_DETECTORS]
         found = {name: self._timings(name) | self._false_alarms(name) for name in names}
         return {name: values for name, values in found.items() if "detect_time" in values}
 
     def _timings(self, detector: str) -> Values:
-        """Faults that leave carrier up are the hard ones, so any such stand for all."""
+        """A detector's times, from the faults that keep carrier up if any: they are the hardest."""
         faults = self.outages[self.outages["detector"] == detector]
         faults = faults[faults["detected"].isin(["yes", "late", "missed"])]
-        quiet = faults[faults["mode"].isin(["silent", "one-way"])]
+        carrier_up = faults[faults["mode"].isin(["silent", "one-way"])]
         faults, which = (
-            (faults, "that drop carrier") if quiet.empty else (quiet, "that keep carrier")
+            (faults, "that drop carrier") if carrier_up.empty else (carrier_up, "that keep carrier")
         )
         if faults.empty:
             return {}
-        # To miss a flap that is shorter than its timer says nothing of a detector's speed.
-        telling = faults[(faults["detected"] != "missed") | (faults["class"] != "self-healing")]
-        faults = faults if telling.empty else telling
+        # Missing a flap that is shorter than its timer says nothing about a detector's speed.
+        informative = faults[(faults["detected"] != "missed") | (faults["class"] != "self-healing")]
+        faults = faults if informative.empty else informative
         median_s = float(faults["detect_ms"].fillna(math.inf).median()) / 1000
         source = f"the median of {len(faults)} faults {which}, a missed one being never; not scaled"
         values = {"detect_time": Value(median_s, "measured", source)}
@@ -103,16 +104,17 @@ class Measurements:
         return values
 
     def _false_alarms(self, detector: str) -> Values:
-        """Not under injected stress, which is no everyday rate. Both ends report each one."""
+        """A detector's false alarms a link-day. Both ends report each one, so counts are halved.
+
+        Trials with injected stress are left out, since theirs is not an everyday rate.
+        """
         faults, trials = self.tables.faults, self.tables.once().trials
         stressed = trials["trial"].isin(faults.loc[faults["class"] == "stress", "trial"])
         trials = trials[(trials["detector"] == detector) & ~stressed]
         if not (link_days := sum(map(self._link_seconds, trials["trial"])) / DAY_S):
             return {}
-        seen, over = (
-            math.ceil(trials["false_alarms"].sum() / 2),
-            f"in {24 * link_days:.3g} unstressed link-hours",
-        )
+        seen = math.ceil(trials["false_alarms"].sum() / 2)
+        over = f"in {24 * link_days:.3g} unstressed link-hours"
         if seen:
             source = f"{seen} {over}; scaled by the fleet's links"
             return {"false_alarms": Value(seen / link_days, "measured", source)}
@@ -121,7 +123,11 @@ class Measurements:
         return {"false_alarms": Value(0, "measured", source, (0, most))}
 
     def _link_seconds(self, trial: str) -> float:
-        """0 if that cannot be known without the journal, or without running a user's Topo."""
+        """A trial's links times its length.
+
+        It is 0 if the journal is missing and the topology would have to be read from a user's
+        files.
+        """
         journal = self.path / "trials" / trial / "events.jsonl"
         with suppress(OSError, ValueError, KeyError), journal.open("rb") as lines:
             header = json.loads(lines.readline())
@@ -137,7 +143,7 @@ class Measurements:
 
 
 def _with_settings(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Each swept setting of a detector is a detector of its own."""
+    """Add the swept settings to detectors' names, so that each setting counts as a detector."""
 
     def name(row: dict[Any, Any]) -> str:
         own = (

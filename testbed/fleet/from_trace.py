@@ -1,4 +1,4 @@
-"""Rates from a record of real faults, and how well its first half foretells its second."""
+"""Fits the model's rates to a record of real faults, and tests the fit on its second half."""
 
 import math
 from dataclasses import replace
@@ -12,26 +12,26 @@ from testbed.faults.traces.record import Record
 from testbed.faults.traces.window import between
 from testbed.fleet.backtest import Prediction
 from testbed.fleet.failures import failures
-from testbed.fleet.inputs import ABOUT, CLASSES, DAY_S, YEAR_S, Inputs
+from testbed.fleet.inputs import CLASSES, DAY_S, INPUT_SPECS, YEAR_S, Inputs
 from testbed.fleet.values import Value, Values
 from testbed.spec.units import S
 
-_FEWEST_FAULTS = 5
-_INFINITEHBD_GPUS = 400 * 8  # its publisher's figure, since servers with no fault are not in it
+_MIN_FAULTS = 5
+_INFINITEHBD_GPUS = 400 * 8  # as published: the trace omits servers that had no fault
 
 
-class Recorded:
+class TraceFit:
     def __init__(self, path: Path, gpus: int | None) -> None:
-        """`gpus` are those that the record covers."""
+        """`gpus` is the number of GPUs that the record covers."""
         try:
             self._record = read_record(path)
         except InputError as error:
             raise InputError(f"--trace: {error}") from None
-        if len(faults := self._record.faults) < _FEWEST_FAULTS or not faults[-1].start_ns:
+        if len(faults := self._record.faults) < _MIN_FAULTS or not faults[-1].start_ns:
             raise InputError(
-                f"--trace: a rate takes {_FEWEST_FAULTS} faults or more, at different times"
+                f"--trace: a rate takes {_MIN_FAULTS} faults or more, at different times"
             )
-        if self._record.format != "log":  # which has its other lines to say how long it is
+        if self._record.format != "log":  # a log's other lines show how long it ran
             until_ns = faults[-1].start_ns * len(faults) // (len(faults) - 1)
             self._record = between(self._record, self._record.begins_ns, until_ns)
         if gpus is None and self._record.format != "infinitehbd":
@@ -47,7 +47,7 @@ class Recorded:
         }
 
     def backtest(self, inputs: Inputs) -> list[Prediction]:
-        """The model is fitted to the first half, as it stood then, and asked for the second."""
+        """Fit the model to the record's first half alone, and predict the second half."""
         record, found = self._record, []
         middle_ns = record.begins_ns + record.span_ns // 2
         first = between(record, record.begins_ns, middle_ns)
@@ -58,14 +58,14 @@ class Recorded:
         }
         expected = failures(replace(inputs, only=CLASSES, **fitted))
         years = second.span_ns / S / YEAR_S
-        for scope, reach in (("node", "node"), ("link", "nic")):
+        for scope, blast_radius in (("node", "node"), ("link", "nic")):
             if _lengths_s(first, scope):
-                its, lengths_s = (
-                    [f for f in expected if f.reach == reach],
-                    _lengths_s(second, scope),
+                matching = [f for f in expected if f.blast_radius == blast_radius]
+                lengths_s = _lengths_s(second, scope)
+                count = years * sum(failure.per_year for failure in matching)
+                days = (
+                    years * sum(failure.per_year * failure.outage_s for failure in matching) / DAY_S
                 )
-                count = years * sum(failure.per_year for failure in its)
-                days = years * sum(failure.per_year * failure.outage_s for failure in its) / DAY_S
                 found.append(Prediction(f"{scope} faults", count, len(lengths_s)))
                 found.append(Prediction(f"{scope}-days down", days, sum(lengths_s) / DAY_S))
         return found
@@ -75,7 +75,7 @@ class Recorded:
         if links := _lengths_s(record, "link"):
             long = [length for length in links if length >= inputs.stall_limit]
             brief = [length for length in links if length < inputs.stall_limit]
-            # The hard failures that the model has already are among the record's long ones.
+            # The long faults include hard failures, which `link_afr` already counts.
             disruptive = max(0, len(long) - inputs.link_afr * self._gpus * span_s / YEAR_S)
             flaps = len(brief) + disruptive
             found["flaps_per_day_per_8k"] = flaps * DAY_S / span_s * 8000 / self._gpus
@@ -88,13 +88,13 @@ class Recorded:
             found["replace_share"] = len(long) / len(nodes)
             found |= {"repair_time": fmean(long)} if long else {}
         if gaps_s := _repeat_gaps_s(record):
-            share = min(len(gaps_s) / len(record.faults), ABOUT["repeat_share"].most)
+            share = min(len(gaps_s) / len(record.faults), INPUT_SPECS["repeat_share"].most)
             found |= {"repeat_share": share, "repeat_gap": fmean(gaps_s)}
         return found
 
 
 def _lengths_s(record: Record, scope: str) -> list[float]:
-    """As far as the record goes."""
+    """The duration of each fault of this scope, cut off at the end of the record."""
     return [
         min(record.ends_ns - f.start_ns, math.inf if f.duration_ns is None else f.duration_ns) / S
         for f in record.faults
@@ -103,7 +103,7 @@ def _lengths_s(record: Record, scope: str) -> list[float]:
 
 
 def _repeat_gaps_s(record: Record) -> list[float]:
-    """For the faults that begin within a day of the last one in the same place."""
+    """The gap before each fault that begins within a day of the last one in the same place."""
     last_ns: dict[str, int] = {}
     gaps_s = []
     for fault in record.faults:

@@ -1,12 +1,12 @@
-"""Every input of the fleet model, with its default and where that comes from. Times are seconds.
+"""Every input of the fleet model, with its default and that default's source. Times are seconds.
 
-The command's options are made from this, so it imports nothing that is slow.
+The command's options are built from this module, so it imports nothing that is slow.
 """
 
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
-Kind = Literal["count", "number", "share", "time", "counts", "word", "words"]
+InputKind = Literal["count", "number", "share", "time", "counts", "word", "words"]
 
 HOUR_S, DAY_S, YEAR_S = 3600, 86_400, 365 * 86_400
 CLASSES = ("flap", "link", "optic", "switch", "gpu")
@@ -18,24 +18,28 @@ _OPERATORS = "operators' reports"
 _OPTICS = "optics reliability guides"
 
 
-class About(NamedTuple):
-    kind: Kind
+class InputSpec(NamedTuple):
+    """How one input is written, explained and bounded."""
+
+    kind: InputKind
     default: str
-    """As a user would write it, after `@` if it has a range."""
+    """As a user would write it. In a range, the likeliest value follows `@`."""
     meaning: str
     source: str = _ASSUMED
     least: float = 0
     most: float = 1e12
     choices: tuple[str, ...] = ()
-    """For a quantity, the word that leaves it to the model."""
+    """The words allowed. For a quantity, the one word that lets the model choose it."""
 
 
-def _input(*about: Any, **more: Any) -> Any:
-    return field(metadata={"about": About(*about, **more)})
+def _input(*spec: Any, **options: Any) -> Any:
+    return field(metadata={"spec": InputSpec(*spec, **options)})
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """One value for each input."""
+
     gpus: int = _input("count", "1024", "GPUs that run jobs", least=1, most=10**8)
     gpus_per_node: int = _input("count", "8", "GPUs, and NICs, in a node", least=1, most=128)
     job_gpus: tuple[int, ...] = _input(
@@ -98,8 +102,11 @@ class Inputs:
         return self.job_gpus or (self.gpus,)
 
 
-ABOUT: dict[str, About] = {one.name: one.metadata["about"] for one in fields(Inputs)}
+INPUT_SPECS: dict[str, InputSpec] = {
+    input_field.name: input_field.metadata["spec"] for input_field in fields(Inputs)
+}
 
 
 def option(name: str) -> str:
+    """The command-line option for an input."""
     return "--" + name.replace("_", "-")

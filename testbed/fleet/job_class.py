@@ -1,7 +1,7 @@
-"""The jobs of one size under one remedy, and their closed form.
+"""All of a fleet's jobs of one size under one remedy, and the closed form for their goodput.
 
-Failures are a Poisson process, so a job is up when no earlier failure's outage covers the moment,
-and then stays up for an exponential time. With one fixed outage, that is Daly's formula.
+Failures are a Poisson process. So a job is up when no earlier failure's outage covers the moment,
+and it then stays up for an exponential time. With one fixed outage, this is Daly's formula.
 """
 
 import math
@@ -10,72 +10,85 @@ from functools import cached_property
 
 from testbed.fleet.failures import Failure, failures
 from testbed.fleet.inputs import YEAR_S, Inputs
-from testbed.fleet.poisson import chance_of_at_least, stock_for
+from testbed.fleet.poisson import poisson_tail, stock_for
 from testbed.fleet.remedies import (
-    Blow,
     Checkpointing,
+    Handling,
+    Impact,
     Remedy,
-    blow,
     checkpointing,
+    handling,
+    impact_of,
     out_of_pool_s,
-    treatment,
 )
-from testbed.fleet.timeline import Shares, Slowing
+from testbed.fleet.timeline import Slowdown, TimeShares
 
 _NEGLIGIBLE_SHORTAGE = 0.02
 
 
 @dataclass(frozen=True)
-class Jobs:
+class JobClass:
     inputs: Inputs
-    """With the remedy's changes."""
+    """The fleet's inputs, with the remedy's changes applied."""
     remedy: Remedy
     gpus: int
-    """Of one job."""
+    """The GPUs of one job."""
 
     @property
     def count(self) -> float:
+        """The number of such jobs, which need not be whole."""
         return self.inputs.gpus / len(self.inputs.job_sizes) / self.gpus
 
     @cached_property
     def rates(self) -> dict[Failure, float]:
-        """A second, for one job."""
+        """Each failure's rate for one job, per second."""
         share = self.gpus / self.inputs.gpus
-        rates = dict.fromkeys(every := failures(self.inputs), 0.0)
-        for failure in every:
+        rates = dict.fromkeys(classes := failures(self.inputs), 0.0)
+        for failure in classes:
             rates[failure] += failure.per_year * share / YEAR_S
         return rates
 
-    def treated_by(self, *ways: str) -> dict[Failure, float]:
-        given = self.remedy, self.inputs
-        return {one: rate for one, rate in self.rates.items() if treatment(one, *given) in ways}
+    def handled_by(self, *handlings: Handling) -> dict[Failure, float]:
+        """The rates of the failures that are handled in any of these ways."""
+        arguments = self.remedy, self.inputs
+        return {
+            failure: rate
+            for failure, rate in self.rates.items()
+            if handling(failure, *arguments) in handlings
+        }
 
     @cached_property
     def mttf_s(self) -> float:
-        """Between the failures that send the job back to a checkpoint."""
-        rate = sum(self.treated_by("restart", "spare").values())
+        """The mean time between the failures that send a job back to a checkpoint."""
+        rate = sum(self.handled_by("restart", "spare").values())
         return 1 / rate if rate else math.inf
 
     @property
-    def saving(self) -> Checkpointing:
+    def checkpoints(self) -> Checkpointing:
         return checkpointing(self.inputs, self.mttf_s)
 
     @property
-    def slowing(self) -> Slowing:
-        return Slowing(
+    def slowdown(self) -> Slowdown:
+        return Slowdown(
             1 - self.inputs.degraded_ratio, min(1, self.inputs.gpus_per_node / self.gpus)
         )
 
     @cached_property
-    def _nodes_away(self) -> float:
-        """On average, from these jobs' pool of spares."""
-        swaps = self.treated_by("spare").items()
-        return self.count * sum(r * out_of_pool_s(self.inputs, one.outage_s) for one, r in swaps)
+    def _nodes_in_repair(self) -> float:
+        """The mean number of nodes that are missing from these jobs' pool of spares."""
+        swaps = self.handled_by("spare").items()
+        return self.count * sum(
+            r * out_of_pool_s(self.inputs, failure.outage_s) for failure, r in swaps
+        )
 
     @property
     def spares_for_risk(self) -> int:
-        """A failure needs one more than are away already."""
-        return stock_for(self._nodes_away, self.inputs.risk) + 1 if self.treated_by("spare") else 0
+        """The spares that keep `shortage` within `risk`: one more than are likely in repair."""
+        return (
+            stock_for(self._nodes_in_repair, self.inputs.risk) + 1
+            if self.handled_by("spare")
+            else 0
+        )
 
     @property
     def spares(self) -> int:
@@ -86,48 +99,58 @@ class Jobs:
     @property
     def shortage(self) -> float:
         """The chance that a failure finds no spare."""
-        return chance_of_at_least(self.spares, self._nodes_away) if self.treated_by("spare") else 0
+        return poisson_tail(self.spares, self._nodes_in_repair) if self.handled_by("spare") else 0
 
     @property
     def closed_form_holds(self) -> bool:
-        """It knows no repeat offenders, and never runs out of spares."""
+        """Whether the closed form applies. It ignores repeat offenders and a lack of spares."""
         return not self.inputs.repeat_share and self.shortage <= _NEGLIGIBLE_SHORTAGE
 
     @property
     def staff_hours(self) -> float:
-        """In a year, were the jobs always up. A swap with no spare is a full incident."""
+        """Staff hours a year if the jobs were always up. A swap with no spare is an incident."""
         inputs = self.inputs
-        hours = {"restart": inputs.incident_hours, "elastic": inputs.automated_hours}
+        hours: dict[Handling, float] = {
+            "restart": inputs.incident_hours,
+            "elastic": inputs.automated_hours,
+        }
         hours["spare"] = hours["elastic"] + self.shortage * (hours["restart"] - hours["elastic"])
-        per_s = sum(each * sum(self.treated_by(way).values()) for way, each in hours.items())
+        per_s = sum(
+            hours_each * sum(self.handled_by(kind).values()) for kind, hours_each in hours.items()
+        )
         return per_s * self.count * YEAR_S
 
-    def closed_form(self) -> Shares:
-        blows = [
-            [rate * seconds for seconds in blow(one, self.remedy, self.inputs, one.outage_s)]
-            for one, rate in self.rates.items()
+    def closed_form(self) -> TimeShares:
+        impacts = [
+            [
+                rate * seconds
+                for seconds in impact_of(failure, self.remedy, self.inputs, failure.outage_s)
+            ]
+            for failure, rate in self.rates.items()
         ]
-        load, slowing = Blow(*map(sum, zip(*blows, strict=True))), self.slowing
+        load, slowdown = Impact(*map(sum, zip(*impacts, strict=True))), self.slowdown
         up = math.exp(-load.down)
         grouped = up * math.exp(-load.regrouping)
         running = grouped * math.exp(-load.stalled)
-        speed = 1 + slowing.failed_over * math.expm1(-load.failed_over)
-        speed *= max(0, 1 - slowing.short_handed * load.short_handed)
-        worked, saving = running * speed, self.saving
-        useful = worked * _kept(saving, self.mttf_s * worked / up) if worked else 0.0
-        saved = useful * saving.pause_s / saving.interval_s
+        speed = 1 + slowdown.failed_over * math.expm1(-load.failed_over)
+        speed *= max(0, 1 - slowdown.missing_node * load.missing_node)
+        worked, checkpoints = running * speed, self.checkpoints
+        useful = (
+            worked * _surviving_share(checkpoints, self.mttf_s * worked / up) if worked else 0.0
+        )
+        saved = useful * checkpoints.pause_s / checkpoints.interval_s
         lost = max(0, worked - useful - saved)
-        return Shares(useful, saved, lost, 1 - grouped, grouped - running, running - worked)
+        return TimeShares(useful, saved, lost, 1 - grouped, grouped - running, running - worked)
 
 
-def _kept(saving: Checkpointing, mttf_s: float) -> float:
-    """The share of the work that survives, if failures come after `mttf_s` of it on average."""
-    if saving.interval_s == math.inf:
+def _surviving_share(checkpoints: Checkpointing, mttf_s: float) -> float:
+    """The share of the work that is kept, with a mean of `mttf_s` of work between failures."""
+    if checkpoints.interval_s == math.inf:
         return 1.0
-    period_s = saving.interval_s + saving.pause_s
+    period_s = checkpoints.interval_s + checkpoints.pause_s
     if mttf_s == math.inf:
-        return saving.interval_s / period_s
+        return checkpoints.interval_s / period_s
     if period_s > 500 * mttf_s:
         return 0.0
-    survives = math.exp(-saving.lag_s / mttf_s)
-    return survives * saving.interval_s / mttf_s / math.expm1(period_s / mttf_s)
+    survives = math.exp(-checkpoints.lag_s / mttf_s)
+    return survives * checkpoints.interval_s / mttf_s / math.expm1(period_s / mttf_s)

@@ -1,4 +1,4 @@
-"""A study as one page that fetches nothing. Its curves are by the closed form."""
+"""Renders a study as one self-contained HTML page. Its curves use the closed form."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from itertools import cycle
 import numpy as np
 
 from testbed.fleet import render
-from testbed.fleet.costs import all_jobs, year
+from testbed.fleet.costs import annual_cost, job_classes
 from testbed.fleet.inputs import Inputs
 from testbed.fleet.remedies import Remedy
 from testbed.fleet.study import Study
@@ -36,7 +36,7 @@ def page(study: Study) -> str:
 
 def _by_size(study: Study) -> Figure:
     def goodput(remedy: Remedy, gpus: float) -> float:
-        return 100 * year(all_jobs(_resized(study.inputs, int(gpus)), remedy)).goodput
+        return 100 * annual_cost(job_classes(_resized(study.inputs, int(gpus)), remedy)).goodput
 
     jobs = (
         "Jobs keep their sizes where they fit."
@@ -48,7 +48,7 @@ def _by_size(study: Study) -> Figure:
         "yaxis": {"title": {"text": "goodput"}, "range": [0, 101], "ticksuffix": "%"},
     }
     lines = _lines(study, _SIZES, goodput, "{:,.0f} GPUs: {:.1f}%")
-    layout = axes | _marked(study.inputs.gpus, "this fleet")
+    layout = axes | _marker(study.inputs.gpus, "this fleet")
     return Figure(
         "Goodput against cluster size", f"{jobs} Spares are sized for the risk.", lines, layout
     )
@@ -56,8 +56,8 @@ def _by_size(study: Study) -> Figure:
 
 def _by_interval(study: Study) -> Figure:
     def dollars(remedy: Remedy, minutes: float) -> float:
-        return year(
-            all_jobs(replace(study.inputs, checkpoint_interval=60 * minutes), remedy)
+        return annual_cost(
+            job_classes(replace(study.inputs, checkpoint_interval=60 * minutes), remedy)
         ).dollars
 
     best_min = study.best_checkpoint_s / 60 if math.isfinite(study.best_checkpoint_s) else 60
@@ -72,8 +72,8 @@ def _by_interval(study: Study) -> Figure:
     }
     lines = _lines(study, minutes, dollars, "{:.3g} min: ${:,.0f}")
     caption = "To the left, checkpoints cost the most. To the right, lost work does."
-    marked = _marked(best_min, "best with restarts alone")
-    return Figure("Cost against checkpoint interval", caption, lines, axes | marked)
+    marker = _marker(best_min, "best with restarts alone")
+    return Figure("Cost against checkpoint interval", caption, lines, axes | marker)
 
 
 def _resized(inputs: Inputs, gpus: int) -> Inputs:
@@ -84,7 +84,7 @@ def _resized(inputs: Inputs, gpus: int) -> Inputs:
 def _lines(
     study: Study, xs: Sequence[float], figure: Callable[[Remedy, float], float], label: str
 ) -> list[Json]:
-    """Detectors lie close to plain failover, so each waits in the legend until it is asked for."""
+    """A curve for each remedy. Detectors' curves start hidden, as they overlap plain failover's."""
     lines = []
     rows = sorted(study.rows, key=lambda row: " + " in row.remedy.name)
     for row, colour in zip(rows, cycle(PALETTE), strict=False):
@@ -103,7 +103,8 @@ def _lines(
     return lines
 
 
-def _marked(x: float, label: str) -> Json:
+def _marker(x: float, label: str) -> Json:
+    """The layout for a labelled vertical line at `x`."""
     line = {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper"}
     note = {"x": math.log10(x), "y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
     shape = line | {"line": {"dash": "dot", "width": 1}}

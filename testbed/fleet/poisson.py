@@ -1,4 +1,4 @@
-"""How many to keep in stock, when the number needed at once is Poisson."""
+"""How many spares to keep in stock, when the number needed at once has a Poisson distribution."""
 
 import math
 from bisect import bisect_left
@@ -7,7 +7,8 @@ from statistics import NormalDist
 _EXACT_UP_TO = 500
 
 
-def chance_of_at_least(count: int, mean: float) -> float:
+def poisson_tail(count: int, mean: float) -> float:
+    """The probability that a Poisson variable with this mean is at least `count`."""
     if count <= 0 or not mean:
         return float(count <= 0)
     if mean > _EXACT_UP_TO:  # Wilson and Hilferty's approximation
@@ -20,6 +21,6 @@ def chance_of_at_least(count: int, mean: float) -> float:
 
 
 def stock_for(mean: float, risk: float) -> int:
-    """The fewest that are too few with at most this chance."""
+    """The smallest stock that the demand exceeds with a probability of at most `risk`."""
     counts = range(math.ceil(mean + 10 * math.sqrt(mean) + 20))
-    return bisect_left(counts, True, key=lambda n: chance_of_at_least(n + 1, mean) <= risk)
+    return bisect_left(counts, True, key=lambda n: poisson_tail(n + 1, mean) <= risk)

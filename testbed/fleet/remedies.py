@@ -1,15 +1,20 @@
-"""What each failure does to a job under each remedy. Both methods take their rules from here."""
+"""What each failure does to a job under each remedy.
+
+The closed form and the simulation both take their rules from this module.
+"""
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, assert_never
 
 from testbed.fleet.failures import Failure
 from testbed.fleet.inputs import Inputs
 from testbed.fleet.values import Value, Values
 
 Seconds = Any
-"""A mean, or an array with one for each failure. The rules are linear, so either will do."""
+"""A mean time, or an array with a time for each failure. The rules are linear, so both work."""
+Handling = Literal["reroute", "failover", "wait", "restart", "spare", "elastic"]
+"""How a job gets past a failure."""
 
 
 @dataclass(frozen=True)
@@ -23,25 +28,25 @@ class Remedy:
         return replace(inputs, **{name: one.value for name, one in self.changes.items()})
 
 
-class Blow(NamedTuple):
-    """Each is a time from the failure's onset."""
+class Impact(NamedTuple):
+    """What one failure does to a job: how long each state lasts, from the failure's onset."""
 
     down: Seconds = 0
     """The job is dead, and then goes back to its last checkpoint."""
     stalled: Seconds = 0
     regrouping: Seconds = 0
     failed_over: Seconds = 0
-    """It runs at `degraded_ratio`, however many NICs are lost."""
-    short_handed: Seconds = 0
-    """It runs without one node."""
+    """The job runs at `degraded_ratio`, however many NICs are lost."""
+    missing_node: Seconds = 0
+    """The job runs without one of its nodes."""
 
 
 class Checkpointing(NamedTuple):
     interval_s: float
-    """Infinite if nothing ever rolls the job back."""
+    """The work between checkpoints. It is infinite if nothing ever rolls the job back."""
     pause_s: float
     lag_s: float
-    """From the end of the pause until the checkpoint can be used."""
+    """The time from the end of the pause until the checkpoint can be used."""
 
 
 DETECTORS: dict[str, Values] = {
@@ -56,7 +61,7 @@ DETECTORS: dict[str, Values] = {
 
 
 def remedies(detectors: dict[str, Values]) -> list[Remedy]:
-    """The first is the one that the others are compared with."""
+    """The remedies to compare. The first is the baseline for the others' savings."""
     asynchronous = {"checkpoint_mode": Value("async", "given", "the remedy")}
     return [
         Remedy("restart"),
@@ -64,47 +69,56 @@ def remedies(detectors: dict[str, Values]) -> list[Remedy]:
         Remedy("spares", "spare"),
         Remedy("elastic", "elastic"),
         Remedy("failover", failover=True),
-        *(Remedy(f"failover + {name}", "restart", True, its) for name, its in detectors.items()),
+        *(
+            Remedy(f"failover + {name}", "restart", True, changes)
+            for name, changes in detectors.items()
+        ),
         Remedy("async, spares, failover", "spare", True, asynchronous),
     ]
 
 
-def treatment(failure: Failure, remedy: Remedy, inputs: Inputs) -> str:
+def handling(failure: Failure, remedy: Remedy, inputs: Inputs) -> Handling:
     in_time = inputs.detect_time + inputs.resume_time < inputs.stall_limit
-    if failure.reach == "trunk" and (in_time or failure.is_brief):
+    if failure.blast_radius == "trunk" and (in_time or failure.self_heals):
         return "reroute"
-    has_sibling = failure.reach in ("nic", "leaf") and inputs.gpus_per_node > 1
-    if in_time and (failure.reach == "twin" or (has_sibling and remedy.failover)):
+    has_sibling = failure.blast_radius in ("nic", "leaf") and inputs.gpus_per_node > 1
+    if in_time and (failure.blast_radius == "redundant" or (has_sibling and remedy.failover)):
         return "failover"
-    if failure.is_brief:
+    if failure.self_heals:
         return "wait"
-    return remedy.recovery if failure.reach in ("nic", "twin", "node") else "restart"
+    return remedy.recovery if failure.blast_radius in ("nic", "redundant", "node") else "restart"
 
 
-def blow(
+def impact_of(
     failure: Failure, remedy: Remedy, inputs: Inputs, outage_s: Seconds, spare_wait_s: Seconds = 0
-) -> Blow:
+) -> Impact:
     switch_s = inputs.detect_time + inputs.resume_time
-    match treatment(failure, remedy, inputs):
+    match how := handling(failure, remedy, inputs):
         case "reroute":
-            return Blow(stalled=inputs.resume_time if failure.is_brief else switch_s)
+            return Impact(stalled=inputs.resume_time if failure.self_heals else switch_s)
         case "failover":
-            stalled_s = min(failure.outage_s, switch_s) if failure.is_brief else switch_s
-            return Blow(stalled=stalled_s, failed_over=outage_s)
+            stalled_s = min(failure.outage_s, switch_s) if failure.self_heals else switch_s
+            return Impact(stalled=stalled_s, failed_over=outage_s)
         case "wait":
-            return Blow(stalled=outage_s)
+            return Impact(stalled=outage_s)
         case "spare":
-            return Blow(down=inputs.stall_limit + spare_wait_s + inputs.swap_time)
+            return Impact(down=inputs.stall_limit + spare_wait_s + inputs.swap_time)
         case "elastic":
             # It regroups without the node, and again when the node rejoins.
             regrouping_s = inputs.stall_limit + 2 * inputs.regroup_time
-            return Blow(regrouping=regrouping_s, short_handed=outage_s + inputs.restore_time)
+            return Impact(regrouping=regrouping_s, missing_node=outage_s + inputs.restore_time)
+        case "restart":
+            return Impact(down=inputs.stall_limit + outage_s + inputs.restore_time)
         case _:
-            return Blow(down=inputs.stall_limit + outage_s + inputs.restore_time)
+            assert_never(how)
 
 
 def out_of_pool_s(inputs: Inputs, outage_s: Seconds) -> Seconds:
-    """A replaced node is a spare again just when a job that waited for it could have swapped."""
+    """How long a swap leaves the pool of spares one node short.
+
+    The failed node counts as a spare again just in time for a job that waits for it to lose as much
+    as it would by restarting.
+    """
     return outage_s + max(0, inputs.restore_time - inputs.swap_time)
 
 
@@ -119,12 +133,12 @@ def checkpointing(inputs: Inputs, mttf_s: float) -> Checkpointing:
 
 
 def young_s(cost_s: float, mttf_s: float) -> float:
-    """The best interval between checkpoints, to first order."""
+    """Young's best interval between checkpoints, which is a first-order estimate."""
     return math.sqrt(2 * cost_s * mttf_s)
 
 
 def daly_s(cost_s: float, mttf_s: float) -> float:
-    """The same, to higher order."""
+    """Daly's best interval between checkpoints, which adds higher-order terms to Young's."""
     if (ratio := cost_s / (2 * mttf_s)) >= 1:
         return mttf_s
     return young_s(cost_s, mttf_s) * (1 + math.sqrt(ratio) / 3 + ratio / 9) - cost_s

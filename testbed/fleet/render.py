@@ -1,9 +1,9 @@
-"""A study in words and tables, for the terminal and the page alike."""
+"""A study's sentences and tables, for both the terminal and the HTML page."""
 
 from collections.abc import Iterator
 
 from testbed.analysis.grid import Grid
-from testbed.fleet.comparison import Row
+from testbed.fleet.comparison import RemedyResult
 from testbed.fleet.failures import equipment
 from testbed.fleet.inputs import option
 from testbed.fleet.study import Study
@@ -11,18 +11,19 @@ from testbed.fleet.values import Value, show
 from testbed.spec.units import S
 from testbed.text.durations import format_duration
 
-_MOST_SWINGS = 6
-_CHECKS = {
+_MAX_SENSITIVITIES = 6
+_VALIDATION_TITLES = {
     "campaign": ("Against the campaign", "goodput", "Each trial's faults, played by the model."),
     "trace": ("Against the record", "second half", "Predicted from the record's first half."),
 }
 
 
 def finding(study: Study) -> str:
+    """The study's conclusion: what restarts alone cost, and which remedy saves the most."""
     first, best = study.rows[0], max(study.rows, key=lambda row: row.saving)
     fleet = f"With restarts alone, {study.inputs.gpus:,} GPUs"
-    cost = f"{money(first.year.dollars)} a year"
-    opening = f"{fleet} have a goodput of {first.year.goodput:.1%}, and lose {cost}."
+    cost = f"{money(first.annual_cost.dollars)} a year"
+    opening = f"{fleet} have a goodput of {first.annual_cost.goodput:.1%}, and lose {cost}."
     if not first.makes_progress:
         every = (
             f"a job fails every {format_duration(first.jobs.mttf_s * S)}, sooner than it recovers"
@@ -50,12 +51,12 @@ def facts(study: Study) -> dict[str, str]:
 
 
 def grids(study: Study) -> list[Grid]:
-    every = (_remedies(study), _losses(study), _swings(study), *_checks(study))
+    every = (_remedies(study), _losses(study), _sensitivities(study), *_validation(study))
     return [grid for grid in every if grid.rows]
 
 
 def sources(study: Study, *, defaults: bool) -> Grid:
-    """Without `defaults`, only what was given or measured."""
+    """The table of inputs. Without `defaults`, it lists only those that were given or measured."""
     named = [(option(name), name, one) for name, one in study.values.items()]
     for row in (row for row in study.rows if row.remedy.name.startswith("failover + ")):
         detector = row.remedy.name.partition(" + ")[2]
@@ -70,6 +71,7 @@ def sources(study: Study, *, defaults: bool) -> Grid:
 
 
 def amount(number: float) -> str:
+    """A number to three digits, with a suffix such as k or M."""
     for scale, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(number) >= 0.9995 * scale:
             return f"{number / scale:.3g}{letter}"
@@ -81,14 +83,14 @@ def money(dollars: float) -> str:
 
 
 def _remedies(study: Study) -> Grid:
-    def cells(row: Row) -> list[str]:
+    def cells(row: RemedyResult) -> list[str]:
         mark = "" if row.closed_form_holds else "*"
-        goodput = f"{row.year.goodput:.1%}{mark}" if row.makes_progress else "no progress"
+        goodput = f"{row.annual_cost.goodput:.1%}{mark}" if row.makes_progress else "no progress"
         low, high = row.goodput_interval
         lost = (
-            amount(row.year.lost_gpu_hours),
-            amount(row.year.staff_hours),
-            money(row.year.dollars),
+            amount(row.annual_cost.lost_gpu_hours),
+            amount(row.annual_cost.staff_hours),
+            money(row.annual_cost.dollars),
         )
         saved = [money(row.saving), "..".join(map(money, row.saving_interval))]
         return [row.remedy.name, goodput, f"{100 * low:.0f}..{high:.0%}", *lost, *saved]
@@ -104,7 +106,7 @@ def _losses(study: Study) -> Grid:
     rows = [
         [
             row.remedy.name,
-            *(f"{share:.1%}" for share in row.year.losses.values()),
+            *(f"{share:.1%}" for share in row.annual_cost.losses.values()),
             f"{100 * (row.simulated.goodput - row.closed_form.goodput):+z.1f}",
         ]
         for row in study.rows
@@ -124,18 +126,18 @@ def _losses(study: Study) -> Grid:
     return Grid("Where the rest goes", header, rows, legend, ends_in_words=False)
 
 
-def _swings(study: Study) -> Grid:
+def _sensitivities(study: Study) -> Grid:
     rows = [
         [option(name), _with_range(name, study.values[name]), money(at_low), money(at_high)]
-        for name, at_low, at_high in study.swings[:_MOST_SWINGS]
+        for name, at_low, at_high in study.sensitivities[:_MAX_SENSITIVITIES]
     ]
     header = ["input that matters most", "range", "cost at low", "at high"]
     return Grid("What matters most", header, rows, "With restarts alone.", ends_in_words=False)
 
 
-def _checks(study: Study) -> Iterator[Grid]:
-    for source, predictions in study.checks.items():
-        title, what, legend = _CHECKS[source]
+def _validation(study: Study) -> Iterator[Grid]:
+    for source, predictions in study.validation.items():
+        title, what, legend = _VALIDATION_TITLES[source]
         rows = [
             [one.what, *map(amount, one[1:]), "-" if one.error is None else f"{one.error:+.1%}"]
             for one in predictions

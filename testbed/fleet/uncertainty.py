@@ -1,11 +1,14 @@
-"""Ranges in, intervals out. It uses the closed form, since it needs thousands of years' figures."""
+"""Turns the inputs' ranges into intervals for the results, and ranks the inputs by their effect.
+
+It uses the closed form, since it needs thousands of evaluations.
+"""
 
 from dataclasses import replace
 from random import Random
 from statistics import quantiles
 from typing import Any, NamedTuple
 
-from testbed.fleet.costs import Year, all_jobs, year
+from testbed.fleet.costs import AnnualCost, annual_cost, job_classes
 from testbed.fleet.inputs import Inputs
 from testbed.fleet.remedies import Remedy
 from testbed.fleet.values import Value, Values
@@ -15,45 +18,53 @@ _DRAWS = 200
 Interval = tuple[float, float]
 
 
-class Swing(NamedTuple):
-    """A year's dollars with one input at each end of its range, and the others central."""
+class Sensitivity(NamedTuple):
+    """The annual cost with one input at each end of its range, and the rest at their likeliest."""
 
     input: str
     at_low: float
     at_high: float
 
 
-def draws(inputs: Inputs, values: Values, remedy: Remedy, seed: int) -> list[Year]:
-    """Every remedy meets the same draws of the inputs that they share, so savings pair up."""
+def sample_costs(inputs: Inputs, values: Values, remedy: Remedy, seed: int) -> list[AnnualCost]:
+    """The annual cost for each of many random draws of the inputs.
+
+    Every remedy gets the same draws of the inputs that they share, so that savings can be paired.
+    """
     ranged = {name: one for name, one in (values | remedy.changes).items() if one.range}
     streams = {name: Random(f"{seed}/{name}") for name in ranged}
-    central, bare = remedy.applied_to(inputs), replace(remedy, changes={})
+    central, unchanged = remedy.applied_to(inputs), replace(remedy, changes={})
     drawn = (
         {name: _draw(one, streams[name]) for name, one in ranged.items()}
         for _ in range(_DRAWS if ranged else 1)
     )
-    years = [year(all_jobs(replace(central, **changes), bare)) for changes in drawn]
-    return years * (_DRAWS // len(years))
+    costs = [annual_cost(job_classes(replace(central, **changes), unchanged)) for changes in drawn]
+    return costs * (_DRAWS // len(costs))
 
 
 def interval(figures: list[float], centre: float) -> Interval:
-    """The middle 90%, widened to hold `centre` if it must be."""
+    """The middle 90% of `figures`, widened if necessary to include `centre`."""
     low, *_, high = quantiles(figures, n=20, method="inclusive")
     return min(low, centre), max(high, centre)
 
 
-def swings(inputs: Inputs, values: Values, remedy: Remedy) -> list[Swing]:
-    """The widest first."""
+def sensitivities(inputs: Inputs, values: Values, remedy: Remedy) -> list[Sensitivity]:
+    """The inputs whose range changes the cost, with the largest effect first."""
 
     def dollars(name: str, value: Any) -> float:
-        return year(all_jobs(replace(inputs, **{name: value}), remedy)).dollars
+        return annual_cost(job_classes(replace(inputs, **{name: value}), remedy)).dollars
 
     ranges = {name: one.range for name, one in values.items() if one.range}
     found = [
-        Swing(name, dollars(name, low), dollars(name, high)) for name, (low, high) in ranges.items()
+        Sensitivity(name, dollars(name, low), dollars(name, high))
+        for name, (low, high) in ranges.items()
     ]
-    felt = (swing for swing in found if swing.at_low != swing.at_high)
-    return sorted(felt, key=lambda swing: -abs(swing.at_high - swing.at_low))
+    influential = (
+        sensitivity for sensitivity in found if sensitivity.at_low != sensitivity.at_high
+    )
+    return sorted(
+        influential, key=lambda sensitivity: -abs(sensitivity.at_high - sensitivity.at_low)
+    )
 
 
 def _draw(value: Value, stream: Random) -> Any:

@@ -1,16 +1,16 @@
-"""The inputs as they were given: each with its range, if any, and with where it came from."""
+"""Parses the inputs from options or a file, keeping each one's range and where it came from."""
 
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, assert_never
 
 from pydantic import TypeAdapter, ValidationError
 
 from testbed.errors import InputError, did_you_mean, quote
-from testbed.fleet.inputs import ABOUT, DAY_S, YEAR_S, About, Inputs, option
+from testbed.fleet.inputs import DAY_S, INPUT_SPECS, YEAR_S, Inputs, InputSpec, option
 from testbed.spec import document
 from testbed.spec.units import TIME, Dimension, Ratio, S
 from testbed.text.durations import format_duration
@@ -24,11 +24,13 @@ _TIME = Dimension(
     {**TIME.spellings, "d": "day days", "y": "yr year years"},
 )
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(,\d{3})+(?![\d,])")
-_MOST_JOB_SIZES = 8
+_MAX_JOB_SIZES = 8
 
 
 @dataclass(frozen=True)
 class Value:
+    """One input's likeliest value, where it came from, and its range if it has one."""
+
     value: Any
     origin: Origin
     source: str
@@ -40,7 +42,8 @@ Values = dict[str, Value]
 
 def defaults() -> Values:
     return {
-        name: _parse(about, about.default, "assumed", about.source) for name, about in ABOUT.items()
+        name: _parse(spec, spec.default, "assumed", spec.source)
+        for name, spec in INPUT_SPECS.items()
     }
 
 
@@ -49,7 +52,9 @@ def from_options(texts: Mapping[str, str | None]) -> Values:
     for name, text in texts.items():
         try:
             values |= (
-                {} if text is None else {name: _parse(ABOUT[name], text, "given", "an option")}
+                {}
+                if text is None
+                else {name: _parse(INPUT_SPECS[name], text, "given", "an option")}
             )
         except ValueError as error:
             raise InputError(f"{option(name)}: {error}") from None
@@ -57,26 +62,26 @@ def from_options(texts: Mapping[str, str | None]) -> Values:
 
 
 def from_file(path: Path) -> Values:
-    """YAML, with the options' names as its keys."""
+    """Read a YAML file whose keys are the options' names."""
     root, values = document.read(path), {}
     if not isinstance(root.value, dict):
         raise root.origin.error("a fleet is a mapping, with keys such as gpus and price")
     for key, node in root.value.items():
         try:
-            if (name := key.replace("-", "_")) not in ABOUT:
-                raise ValueError(f"unknown key; {did_you_mean(name, ABOUT)}")
+            if (name := key.replace("-", "_")) not in INPUT_SPECS:
+                raise ValueError(f"unknown key; {did_you_mean(name, INPUT_SPECS)}")
             if name in values:
                 raise ValueError("it is given twice")
             values[name] = _parse(
-                ABOUT[name], _as_text(ABOUT[name], node.plain()), "given", path.name
+                INPUT_SPECS[name], _as_text(INPUT_SPECS[name], node.plain()), "given", path.name
             )
         except ValueError as error:
             raise root.error([key], str(error)) from None
     return values
 
 
-def settle(values: Values) -> Inputs:
-    """The central values, checked against each other."""
+def resolve(values: Values) -> Inputs:
+    """The likeliest value of every input, after checking that they are consistent."""
     inputs = Inputs(**{name: one.value for name, one in values.items()})
     if max(inputs.job_sizes) * len(inputs.job_sizes) > inputs.gpus:
         sizes = " and ".join(f"{size:,}" for size in inputs.job_sizes)
@@ -89,76 +94,82 @@ def settle(values: Values) -> Inputs:
 
 
 def show(name: str, amount: Any) -> str:
-    kind = ABOUT[name].kind
+    """An input's value as a user would write it."""
+    kind = INPUT_SPECS[name].kind
     if amount is None or amount == ():
-        return ABOUT[name].choices[0]
-    if kind == "time":
-        return format_duration(amount * S, "setting")
-    if kind in ("counts", "words"):
-        return ",".join(map(str, amount))
-    return (
-        f"{100 * amount:.3g}%"
-        if kind == "share"
-        else amount
-        if kind == "word"
-        else f"{amount:,.0f}"
-        if amount >= 100
-        else f"{amount:.3g}"
-    )
+        return INPUT_SPECS[name].choices[0]
+    match kind:
+        case "time":
+            return format_duration(amount * S, "setting")
+        case "counts" | "words":
+            return ",".join(map(str, amount))
+        case "share":
+            return f"{100 * amount:.3g}%"
+        case "word":
+            return str(amount)
+        case "count" | "number":
+            return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
+        case _:
+            assert_never(kind)
 
 
-def _as_text(about: About, written: Any) -> str:
+def _as_text(spec: InputSpec, written: Any) -> str:
     if written is None or isinstance(written, dict):
-        raise ValueError(f"expected something like {about.default.rpartition('@')[2]}")
-    joint = " " if about.kind in ("counts", "words") else ".."
-    return joint.join(map(str, written)) if isinstance(written, list) else str(written)
+        raise ValueError(f"expected something like {spec.default.rpartition('@')[2]}")
+    separator = " " if spec.kind in ("counts", "words") else ".."
+    return separator.join(map(str, written)) if isinstance(written, list) else str(written)
 
 
-def _parse(about: About, text: str, origin: Origin, source: str) -> Value:
-    if about.kind in ("word", "words"):
-        words = (text,) if about.kind == "word" else tuple(text.replace(",", " ").split())
+def _parse(spec: InputSpec, text: str, origin: Origin, source: str) -> Value:
+    if spec.kind in ("word", "words"):
+        words = (text,) if spec.kind == "word" else tuple(text.replace(",", " ").split())
         for word in words or ("",):
-            if about.choices and word not in about.choices:
+            if spec.choices and word not in spec.choices:
                 raise ValueError(
-                    f"{quote(word)} is not known here; {did_you_mean(word, about.choices)}"
+                    f"{quote(word)} is not known here; {did_you_mean(word, spec.choices)}"
                 )
-        return Value(text if about.kind == "word" else words, origin, source)
-    if text.strip() in about.choices:
-        return Value(() if about.kind == "counts" else None, origin, source)
-    if about.kind == "counts":
+        return Value(text if spec.kind == "word" else words, origin, source)
+    if text.strip() in spec.choices:
+        return Value(() if spec.kind == "counts" else None, origin, source)
+    if spec.kind == "counts":
         if re.search(r",0", text):
             raise ValueError(f"{quote(text)}: here a comma parts two sizes, so leave it out of one")
-        sizes = [int(_amount(about, word)) for word in text.replace(",", " ").split() or [""]]
-        if len(sizes) > _MOST_JOB_SIZES:
-            raise ValueError(f"past the limit of {_MOST_JOB_SIZES} sizes")
+        sizes = [int(_amount(spec, word)) for word in text.replace(",", " ").split() or [""]]
+        if len(sizes) > _MAX_JOB_SIZES:
+            raise ValueError(f"past the limit of {_MAX_JOB_SIZES} sizes")
         return Value(tuple(sizes), origin, source)
     text = _THOUSANDS.sub(lambda match: match[0].replace(",", ""), text)
     if ".." not in text:
-        return Value(_amount(about, text), origin, source)
-    if about.kind == "count":
+        return Value(_amount(spec, text), origin, source)
+    if spec.kind == "count":
         raise ValueError("a count takes no range")
     ends, _, middle = text.partition("@")
-    low, high = (_amount(about, end) for end in ends.split("..", 1))
-    centre = _amount(about, middle) if middle else (low + high) / 2
+    low, high = (_amount(spec, end) for end in ends.split("..", 1))
+    centre = _amount(spec, middle) if middle else (low + high) / 2
     if not low <= centre <= high:
         raise ValueError(f"{quote(text)} is not in order; write LOW..HIGH, or LOW..HIGH@LIKELIEST")
     return Value(centre, origin, source, (low, high))
 
 
-def _amount(about: About, text: str) -> float:
-    if about.kind == "time":
-        amount = float(_TIME.parse(text) / S)
-    elif about.kind == "share":
-        try:
-            amount = TypeAdapter(Ratio).validate_python(text)
-        except ValidationError as error:
-            raise ValueError(error.errors()[0]["ctx"]["error"]) from None
-    else:
-        amount = _number(text, whole=about.kind != "number")
-    if not about.least <= amount <= about.most:
-        side, limit = ("below", about.least) if amount < about.least else ("past", about.most)
+def _amount(spec: InputSpec, text: str) -> float:
+    match spec.kind:
+        case "time":
+            amount = float(_TIME.parse(text) / S)
+        case "share":
+            try:
+                amount = TypeAdapter(Ratio).validate_python(text)
+            except ValidationError as error:
+                raise ValueError(error.errors()[0]["ctx"]["error"]) from None
+        case "count" | "counts" | "number":
+            amount = _number(text, whole=spec.kind != "number")
+        case "word" | "words":
+            raise TypeError(f"a {spec.kind} input is not a quantity")
+        case _:
+            assert_never(spec.kind)
+    if not spec.least <= amount <= spec.most:
+        side, limit = ("below", spec.least) if amount < spec.least else ("past", spec.most)
         unit = {"time": format_duration(limit * S, "setting"), "share": f"{100 * limit:.3g}%"}.get(
-            about.kind
+            spec.kind
         )
         raise ValueError(f"{quote(text)} is {side} the limit of {unit or f'{limit:,.0f}'}")
     return amount

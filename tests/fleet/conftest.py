@@ -1,3 +1,5 @@
+"""Fleet inputs, written as they would be on the command line."""
+
 import pytest
 
 from testbed.fleet import values
@@ -13,4 +15,4 @@ def given():
 
 @pytest.fixture(scope="session")
 def inputs_of(given):
-    return lambda **texts: values.settle(values.defaults() | given(**texts))
+    return lambda **texts: values.resolve(values.defaults() | given(**texts))

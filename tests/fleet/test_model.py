@@ -9,19 +9,23 @@ from hypothesis import settings
 from hypothesis import strategies as st
 
 from testbed.fabric.generators import generate
-from testbed.fleet.costs import all_jobs, year
+from testbed.fleet.costs import annual_cost, job_classes
 from testbed.fleet.failures import equipment, failures
-from testbed.fleet.poisson import chance_of_at_least, stock_for
-from testbed.fleet.remedies import Blow, Checkpointing, Remedy, daly_s, remedies, young_s
+from testbed.fleet.poisson import poisson_tail, stock_for
+from testbed.fleet.remedies import Checkpointing, Impact, Remedy, daly_s, remedies, young_s
 from testbed.fleet.simulation import Simulator
-from testbed.fleet.timeline import Slowing, play
+from testbed.fleet.timeline import Slowdown, time_shares
 from testbed.spec.topology import SuperPod
 
 RESTART, SPARES = Remedy("restart"), Remedy("spares", "spare")
 
 
-def yearly(inputs, name, reach=None):
-    return sum(f.per_year for f in failures(inputs) if f.name == name and reach in (None, f.reach))
+def yearly(inputs, name, blast_radius=None):
+    return sum(
+        f.per_year
+        for f in failures(inputs)
+        if f.name == name and blast_radius in (None, f.blast_radius)
+    )
 
 
 @pytest.mark.parametrize(
@@ -34,7 +38,7 @@ def yearly(inputs, name, reach=None):
     ],
 )
 def test_a_jobs_mttf_is_the_published_one(inputs_of, gpus, mtbf, hours):
-    (jobs,) = all_jobs(inputs_of(gpus=gpus, gpu_mtbf=mtbf, only="gpu"), RESTART)
+    (jobs,) = job_classes(inputs_of(gpus=gpus, gpu_mtbf=mtbf, only="gpu"), RESTART)
     assert jobs.mttf_s / 3600 == pytest.approx(hours, rel=0.005)
 
 
@@ -50,13 +54,13 @@ def test_with_one_fixed_outage_the_closed_form_is_dalys_formula(inputs_of):
     inputs = inputs_of(gpus=8192, only="gpu", replace_share=0, checkpoint_interval="10min")
     mttf_s, outage_s = 3600 * 10_000 / 8192, 30 + 1200
     wall_s = mttf_s * math.exp(outage_s / mttf_s) * math.expm1(620 / mttf_s)
-    assert year(all_jobs(inputs, RESTART)).goodput == pytest.approx(600 / wall_s)
+    assert annual_cost(job_classes(inputs, RESTART)).goodput == pytest.approx(600 / wall_s)
 
 
 @pytest.mark.parametrize(("minutes", "share"), [(60, 0.0056), (30, 0.011), (10, 0.033), (5, 0.065)])
 def test_with_no_failure_only_checkpoints_cost_anything(inputs_of, minutes, share):
     inputs = inputs_of(only="flap", flaps_per_day_per_8k=0, checkpoint_interval=f"{minutes}min")
-    assert 1 - year(all_jobs(inputs, RESTART)).goodput == pytest.approx(share, rel=0.04)
+    assert 1 - annual_cost(job_classes(inputs, RESTART)).goodput == pytest.approx(share, rel=0.04)
 
 
 def test_the_parts_are_those_of_the_generated_superpod(inputs_of):
@@ -86,16 +90,16 @@ def test_an_optics_failure_is_not_also_its_links_and_heat_adds_only_to_the_optic
 def test_both_methods_agree_within_2_percent_under_every_remedy(inputs_of, fleet):
     simulator = Simulator(seed=1)
     for remedy in remedies({}):
-        jobs = all_jobs(inputs_of(**fleet), remedy)
-        closed, simulated = year(jobs), year(jobs, simulator.run)
+        jobs = job_classes(inputs_of(**fleet), remedy)
+        closed, simulated = annual_cost(jobs), annual_cost(jobs, simulator.run)
         assert all(some.closed_form_holds for some in jobs)
         assert simulated.goodput == pytest.approx(closed.goodput, rel=0.02)
         assert simulated.losses == pytest.approx(closed.losses, abs=0.01)
 
 
-def test_the_simulation_sees_spares_run_out_and_without_any_is_a_restart(inputs_of):
+def test_the_simulation_runs_out_of_spares_and_with_none_matches_a_restart(inputs_of):
     def goodput(remedy, **spares):
-        (jobs,) = all_jobs(inputs_of(gpus=8192, only="gpu", **spares), remedy)
+        (jobs,) = job_classes(inputs_of(gpus=8192, only="gpu", **spares), remedy)
         return jobs.closed_form_holds, Simulator(1).run(jobs).goodput
 
     (_, none), (held, one), (holds, enough) = (goodput(SPARES, spare_nodes=n) for n in (0, 1, 8))
@@ -105,8 +109,8 @@ def test_the_simulation_sees_spares_run_out_and_without_any_is_a_restart(inputs_
 
 
 def test_repeat_offenders_that_strike_during_a_recovery_cost_less_than_fresh_faults(inputs_of):
-    (jobs,) = all_jobs(inputs_of(gpus=8192, repeat_share="50%", repeat_gap="1min"), RESTART)
-    (halved,) = all_jobs(inputs_of(gpus=4096), RESTART)
+    (jobs,) = job_classes(inputs_of(gpus=8192, repeat_share="50%", repeat_gap="1min"), RESTART)
+    (halved,) = job_classes(inputs_of(gpus=4096), RESTART)
     assert not jobs.closed_form_holds
     assert (
         jobs.closed_form().goodput + 0.05
@@ -115,13 +119,13 @@ def test_repeat_offenders_that_strike_during_a_recovery_cost_less_than_fresh_fau
     )
 
 
-def test_a_timeline_worked_by_hand():
-    """Up for 35 s, 2 of them stalled; down until 55 s, by two blows; then half speed for 10 s."""
+def test_time_shares_match_a_worked_example():
+    """Up for 35 s, 2 of them stalled; down until 55 s after two failures; then half speed for 10 s."""
     onsets, none = np.array([5.0, 35, 45, 60]), np.zeros(4)
-    blows = Blow(
+    impacts = Impact(
         np.array([0, 15, 10, 0]), np.array([2, 0, 0, 0]), none, np.array([0, 0, 0, 10]), none
     )
-    shares = play(onsets, blows, 100, Checkpointing(9, 1, lag_s=4), Slowing(0.5, 0))
+    shares = time_shares(onsets, impacts, 100, Checkpointing(9, 1, lag_s=4), Slowdown(0.5, 0))
     assert shares == pytest.approx((0.18 + 0.36, 0.02 + 0.04, 0.13, 0.2, 0.02, 0.05))
 
 
@@ -129,30 +133,32 @@ def test_a_timeline_worked_by_hand():
 @for_any(
     st.integers(1, 10**8), st.floats(0.01, 1e7), st.floats(0, 1e4), st.sampled_from(remedies({}))
 )
-def test_the_shares_of_any_fleet_lie_between_none_and_all(inputs_of, gpus, seconds, flaps, remedy):
+def test_any_fleets_shares_are_not_negative_and_add_up_to_1(
+    inputs_of, gpus, seconds, flaps, remedy
+):
     inputs = inputs_of(gpus=gpus, checkpoint_cost=f"{seconds:f}s", flaps_per_day_per_8k=flaps)
-    figures = year(all_jobs(inputs, remedy))
+    figures = annual_cost(job_classes(inputs, remedy))
     assert min(figures.goodput, *figures.losses.values()) >= 0
     assert figures.goodput + sum(figures.losses.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("mean", [0.1, 3, 499, 501, 20_000])
-def test_a_stock_is_the_fewest_that_keep_the_risk(mean):
+def test_the_stock_is_the_smallest_that_meets_the_risk(mean):
     needs, stock = np.random.default_rng(1).poisson(mean, 400_000), stock_for(mean, 0.01)
     assert (needs > stock).mean() < 0.0106
     assert (needs > stock - 1).mean() > 0.0094
-    assert chance_of_at_least(stock, mean) == pytest.approx((needs >= stock).mean(), rel=0.06)
+    assert poisson_tail(stock, mean) == pytest.approx((needs >= stock).mean(), rel=0.06)
 
 
 def test_second_ports_fail_over_by_themselves_and_a_lone_nic_cannot(inputs_of):
     def mttf_s(remedy, **fleet):
-        return all_jobs(inputs_of(only="flap", **fleet), remedy)[0].mttf_s
+        return job_classes(inputs_of(only="flap", **fleet), remedy)[0].mttf_s
 
     assert mttf_s(RESTART, fabric="dual-tor") == math.inf
     assert mttf_s(Remedy("", failover=True), gpus_per_node=1) == mttf_s(RESTART) < math.inf
 
 
-def test_with_no_spare_the_staff_work_as_for_a_restart(inputs_of):
+def test_with_no_spare_a_swap_takes_the_staff_hours_of_a_restart(inputs_of):
     inputs = inputs_of(spare_nodes=0)
-    (restart,), (spares,) = all_jobs(inputs, RESTART), all_jobs(inputs, SPARES)
+    (restart,), (spares,) = job_classes(inputs, RESTART), job_classes(inputs, SPARES)
     assert spares.staff_hours == pytest.approx(restart.staff_hours)

@@ -1,4 +1,4 @@
-"""What goes in, by option, file, campaign or record, and what comes out."""
+"""`testbed fleet`: its inputs from options, a file, a campaign or a record, and its output."""
 
 import json
 from dataclasses import replace
@@ -13,8 +13,8 @@ from testbed.errors import InputError
 from testbed.fleet import values
 from testbed.fleet.backtest import backtest
 from testbed.fleet.failures import failures
-from testbed.fleet.from_campaign import Measurements
-from testbed.fleet.from_trace import Recorded
+from testbed.fleet.from_campaign import CampaignMeasurements
+from testbed.fleet.from_trace import TraceFit
 from tests.analysis.story import Story, keep
 from tests.machine import CHECKOUT
 from tests.samples import sample
@@ -24,7 +24,7 @@ def fleet(*words):
     return CliRunner().invoke(command, list(map(str, words)), catch_exceptions=False).stdout
 
 
-def answer(*words):
+def fleet_json(*words):
     return json.loads(fleet(*words, "--json"), parse_constant=pytest.fail)
 
 
@@ -45,8 +45,11 @@ def test_a_fleet_that_makes_no_progress_says_so():
 def test_a_range_gives_an_interval_and_the_widest_ranks_first(write):
     fixed = "only: [gpu]\ngpu-mtbf: 10000h\nrestore_time: 20min\nrepair_time: 2h\n"
     path = write(f"\ufeff{fixed}incident_hours: [14, 16]\nprice: 1..9\n".replace("\n", "\r\n"))
-    found = answer(path)
-    assert [swing["input"] for swing in found["sensitivity"]] == ["price", "incident_hours"]
+    found = fleet_json(path)
+    assert [sensitivity["input"] for sensitivity in found["sensitivity"]] == [
+        "price",
+        "incident_hours",
+    ]
     assert found["dollars_interval"][0] < found["dollars"] < found["dollars_interval"][1]
     assert found["goodput_interval"] == [pytest.approx(found["goodput"])] * 2
     assert (found["inputs"]["price"]["origin"], found["inputs"]["gpus"]["origin"]) == (
@@ -88,14 +91,16 @@ def test_a_files_mistake_is_named_with_its_line(write):
         values.from_file(write("gpus: 8\nprize: 3"))
 
 
-def test_a_campaign_gives_each_detectors_times_and_no_false_alarm_only_a_bound(tmp_path):
-    def meets(detector, detect_ms):
+def test_a_campaign_gives_each_detectors_times_and_bounds_unseen_false_alarms(tmp_path):
+    def detects(detector, detect_ms):
         story = Story(detector=detector).fault("h0-s0", at=1000, until=9000)
         return story.all_learn("h0-s0", "down", 1000 + detect_ms) if detect_ms else story
 
-    jumpy = meets("jumpy", 5).say("h1-s1", "down", h1=200, s1=200)
-    stories = (meets("calm", 800), jumpy, meets("deaf", None))
-    found = answer("--from", keep(tmp_path / "out", [s.steps_to_the_end().events for s in stories]))
+    jumpy = detects("jumpy", 5).say("h1-s1", "down", h1=200, s1=200)
+    stories = (detects("calm", 800), jumpy, detects("deaf", None))
+    found = fleet_json(
+        "--from", keep(tmp_path / "out", [s.steps_to_the_end().events for s in stories])
+    )
     rows = {row["name"]: row for row in found["remedies"]}
     calm, jumpy, deaf = (rows[f"failover + {name}"] for name in ("calm", "jumpy", "deaf"))
     link_days = 4 * 11 / 86_400
@@ -116,41 +121,41 @@ def test_a_measured_slowdown_is_scaled_from_the_rails_that_the_job_had(tmp_path)
         host: [f"10.{rail}.0.{n}" for rail in (0, 1, 255)] for n, host in enumerate(["h0", "h1"], 1)
     }
     story.events[0] = replace(story.events[0], hosts=hosts, job_hosts={"job0": ["h0", "h1"]})
-    measured = Measurements.load(keep(tmp_path / "out", [story.events]))
+    measured = CampaignMeasurements.load(keep(tmp_path / "out", [story.events]))
     fault = {"class": "hard", "response": "failover", "carried_bytes": 1, "degraded_ratio": 0.5}
     faults = pd.DataFrame([fault | {"trial": measured.tables.trials["trial"].iloc[0]}])
     measured = replace(measured, tables=Tables(faults, measured.tables.trials))
-    assert measured.common(nics=5)["degraded_ratio"].value == pytest.approx(0.8)
+    assert measured.fleet_inputs(nics=5)["degraded_ratio"].value == pytest.approx(0.8)
 
 
 def test_the_model_predicts_the_reference_campaigns_goodput_within_10_percent():
-    measured = Measurements.load(CHECKOUT / "results/survival")
+    measured = CampaignMeasurements.load(CHECKOUT / "results/survival")
     predictions = backtest(measured)
     assert len(predictions) == 6
     assert max(abs(one.error) for one in predictions) < 0.1
-    on_four, on_eight = (measured.common(nics)["degraded_ratio"].value for nics in (4, 8))
+    on_four, on_eight = (measured.fleet_inputs(nics)["degraded_ratio"].value for nics in (4, 8))
     assert 1 / on_eight - 1 == pytest.approx((1 / on_four - 1) * 3 / 7)
 
 
-def test_a_detector_is_judged_without_stress_and_at_each_swept_setting():
-    detectors = Measurements.load(CHECKOUT / "results/detectors").detectors()
+def test_a_detector_is_measured_without_stress_and_at_each_swept_setting():
+    detectors = CampaignMeasurements.load(CHECKOUT / "results/detectors").detectors()
     assert detectors["token"]["false_alarms"].range[0] == 0
-    swept = Measurements.load(CHECKOUT / "results/timers").detectors()
+    swept = CampaignMeasurements.load(CHECKOUT / "results/timers").detectors()
     times_s = [its["detect_time"].value for name, its in swept.items() if "heartbeat" in name]
     assert max(times_s) > 5 * min(times_s)
 
 
-def test_what_is_given_outranks_what_is_measured():
-    found = answer("--from", CHECKOUT / "results/demo", "--resume-time", "1s", "--only", "flap")
+def test_what_is_given_overrides_what_is_measured():
+    found = fleet_json("--from", CHECKOUT / "results/demo", "--resume-time", "1s", "--only", "flap")
     measured = {key for row in found["remedies"] for key in row["inputs"]}
     assert "detect_time" in measured
     assert "resume_time" not in measured
 
 
-def test_a_record_gives_its_rates_and_its_first_half_is_held_against_its_second(write, inputs_of):
+def test_a_record_gives_its_rates_and_its_first_half_predicts_its_second(write, inputs_of):
     rows = ["a,p,0,1", "a,p,600,3", "b,p,43000,600", "c,,50000,7200", "d,p,86399,1"]
     path = write("\n".join(["node,port,start,duration_s", *rows]), "f.csv")
-    record, inputs = Recorded(path, gpus=4000), inputs_of(link_afr=0, optic_fit=0)
+    record, inputs = TraceFit(path, gpus=4000), inputs_of(link_afr=0, optic_fit=0)
     found = {name: one.value for name, one in record.values(inputs).items()}
     assert (found["flaps_per_day_per_8k"], found["disruptive_share"]) == (8, 0.25)
     assert (found["gpu_mtbf"], found["repair_time"]) == (4000 * 86_400, 7200)
@@ -159,11 +164,11 @@ def test_a_record_gives_its_rates_and_its_first_half_is_held_against_its_second(
     assert faults == ("link faults", pytest.approx(3), 1)
     assert down.predicted * 86_400 == pytest.approx(1 + 3 + 200)  # only as far as the middle
     with pytest.raises(InputError, match="a rate takes 5 faults"):
-        Recorded(write("node,port,start,duration_s\na,p,0,1", "g.csv"), gpus=8)
+        TraceFit(write("node,port,start,duration_s\na,p,0,1", "g.csv"), gpus=8)
 
 
 def test_the_infinitehbd_trace_is_of_400_servers_and_no_fault_counts_twice(inputs_of):
-    record, inputs = Recorded(sample("traces/fault_trace.json"), gpus=None), inputs_of(gpus=3200)
+    record, inputs = TraceFit(sample("traces/fault_trace.json"), gpus=None), inputs_of(gpus=3200)
     fitted = replace(inputs, **{name: one.value for name, one in record.values(inputs).items()})
-    on_servers = sum(f.per_year for f in failures(fitted) if f.reach in ("nic", "node"))
+    on_servers = sum(f.per_year for f in failures(fitted) if f.blast_radius in ("nic", "node"))
     assert on_servers == pytest.approx(584 * 365 / 345.1, rel=0.015)
