@@ -10,7 +10,7 @@ from typing import Literal
 
 from testbed.spec.collectives import CollectiveName
 
-Transport = Literal["TCP"]
+TransportName = Literal["TCP"]
 """What carries a job's data between hosts."""
 
 
@@ -46,7 +46,7 @@ class Runner:
     description: str
     """For the reference page, in Markdown."""
     requires: tuple[Requirement, ...]
-    transport: Transport
+    transport: TransportName
     binds_to_rails: bool
     """Whether each connection uses one rail's own address. If not, it may leave by any NIC."""
     steerable: bool

@@ -76,7 +76,7 @@ def test_a_kill_in_the_middle_of_a_checkpoint_restarts_from_the_one_before(plan_
         return name
 
     with open_lab(plan.fabric) as lab:
-        lab.launch("job", job.launcher, job)
+        lab.launch("job", job.coordinator_module, job)
         lab.wait_ready("job")
         eventually(lambda: events("checkpoint"))
         step, _, _, writer, _ = eventually(caught_writing).split(".")
