@@ -6,6 +6,7 @@ from typing import Literal, assert_never, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from testbed.journal import Ending
 from testbed.spec.collectives import COLLECTIVES
 from testbed.spec.command import Command
 from testbed.spec.engines import (
@@ -21,6 +22,17 @@ from testbed.spec.job import ONLY_JOB, BaseWorkload, IbRetries, Placed
 from testbed.spec.model import Model
 from testbed.spec.training import Train
 from testbed.spec.workload import Ledger, NoWorkload, Shared, SingleJob, Workload
+
+_ENDINGS: dict[Ending, str] = {
+    "stalled": "A path was left, but the job has no recovery or took no step within `patience`",
+    "no-path": "Its hosts were running, and could not all reach each other",
+    "host-lost": "One of its hosts had failed",
+    "no-spare": "`spare` recovery had too few fit spares",
+    "too-few-hosts": "`elastic` recovery had fewer fit hosts than `min_hosts`",
+    "no-checkpoint": "Both hosts that held a shard of a `memory` checkpoint were lost",
+    "exited": "A command ended with an error",
+    "recovering": "The trial ended before the recovery did",
+}
 
 
 def render() -> str:
@@ -56,6 +68,8 @@ def _jobs() -> Iterator[str]:
         f"They default to NCCL's own {nccl.ib_timeout} and {nccl.ib_retry_cnt}. They set only the "
         "limit: TCP keeps its own retransmission times."
     )
+    yield "A job that stays dead has an `ending` in `trials.csv`."
+    yield _table(("`ending`", "Why"), ((_code(name), _ENDINGS[name]) for name in get_args(Ending)))
     yield "### Placement"
     yield _table(
         ("`hosts`", "`placement`", "The job's ring"),

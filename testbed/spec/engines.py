@@ -133,8 +133,7 @@ LAUNCHERS: dict[str, Launcher] = {
         description=(
             "Starts the command on each host with `RANK`, `WORLD_SIZE`, `LOCAL_RANK` (0), "
             "`MASTER_ADDR`, `MASTER_PORT` and torchrun's other variables, and with "
-            "`GLOO_SOCKET_IFNAME`. That interface has the address that spans the host's rails, so "
-            "each connection takes whichever rail its hash picks: check `carried_bytes`."
+            "`GLOO_SOCKET_IFNAME`. That interface has the address that spans the host's rails."
         ),
         started_by="exec",
         requires=(),

@@ -120,7 +120,7 @@ def test_repeat_offenders_that_strike_during_a_recovery_cost_less_than_fresh_fau
 
 
 def test_time_shares_match_a_worked_example():
-    """Up for 35 s, 2 of them stalled; down until 55 s after two failures; then half speed for 10 s."""
+    """Up for 35 s, 2 of them stalled; two failures, down until 55 s; then half speed for 10 s."""
     onsets, none = np.array([5.0, 35, 45, 60]), np.zeros(4)
     impacts = Impact(
         np.array([0, 15, 10, 0]), np.array([2, 0, 0, 0]), none, np.array([0, 0, 0, 10]), none
