@@ -13,11 +13,10 @@ from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.fabric.reach import check_runnable
 from testbed.faults.schedule import Schedule, Scheduler
-from testbed.jobs.ledger.courier import FRAME_BYTES
+from testbed.jobs.ledger.program import FRAME_BYTES
 from testbed.node.kernel import programs
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
-from testbed.spec.command import Command
 from testbed.spec.load import CampaignFile
 from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.sweep import Point
@@ -25,7 +24,7 @@ from testbed.spec.units import TIME, S
 from testbed.spec.workload import Ledger
 
 _WARMUP_STEPS = 10
-_SET_UP_S = {None: 0.6, "ring": 0.8, "gloo": 3.0, "mpi": 1.7}  # rough, for the estimate only
+_IDLE_SET_UP_S = 0.6  # rough, for the estimate only
 _SET_UP_S_PER_LINK = 0.008
 
 
@@ -66,14 +65,13 @@ class Plan:
     @property
     def warmup_ns(self) -> int:
         """By default a second at least, which `carried_bytes` looks back over."""
-        usual_ns = 2 * S if isinstance(self.campaign.workload, Command) else S
+        usual_ns = self.campaign.workload.default_warmup_ns
         return max(self.campaign.warmup or usual_ns, _WARMUP_STEPS * self.ideal_step_ns)
 
     @property
     def trial_s(self) -> float:
         """An estimate of one trial's length, from start-up to teardown."""
-        engines = [job.settings.engine for job in self.jobs]
-        set_up_s = max(_SET_UP_S.get(engine, _SET_UP_S["gloo"]) for engine in (None, *engines))
+        set_up_s = max((job.settings.runner.set_up_s for job in self.jobs), default=_IDLE_SET_UP_S)
         set_up_s += _SET_UP_S_PER_LINK * len(self.fabric.links)
         return set_up_s + (3 * self.ideal_step_ns + self.warmup_ns + self.campaign.duration) / S
 
