@@ -18,7 +18,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def testbed_lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
-    """A live lab of this test's own. The `testbed` mark, or indirect parameters, say which."""
+    """A new live lab for this test. The `testbed` mark, or indirect parameters, describe it."""
     from testbed.api import open_lab
 
     mark = request.node.get_closest_marker("testbed", pytest.mark.testbed.mark)

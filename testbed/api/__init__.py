@@ -1,4 +1,4 @@
-"""flap-testbed from Python. docs/python.md is the manual, and these names keep working."""
+"""The public Python interface of flap-testbed. These names keep working from release to release."""
 
 from testbed.api.campaigns import Results, load, run
 from testbed.api.fabrics import (

@@ -24,14 +24,17 @@ from testbed.spec.written import Written, as_reference, as_settings
 
 @dataclass(frozen=True, eq=False)
 class Results:
+    """A campaign's tables, and the judgement of each of its expectations."""
+
     trials: pd.DataFrame
-    """As trials.csv."""
+    """The rows of trials.csv."""
     faults: pd.DataFrame
-    """As faults.csv."""
+    """The rows of faults.csv."""
     expectations: list[Judgement]
     summary: str
-    """As `testbed run` prints it."""
+    """The text that `testbed run` prints."""
     path: Path | None
+    """The results folder, if one was kept."""
     passed: bool
     """Every trial ran and every expectation held, so the command would have exited with 0."""
 
@@ -56,19 +59,19 @@ def run(
     `settings` are as for `--set`, and `fabric` stands in for the campaign's topology.
     `metrics` is a port, or `HOST:PORT`, at which Prometheus can scrape the trials.
     """
-    series = make_series(load_campaign(as_reference(campaign), as_settings(settings)), fabric)
+    matrix = make_series(load_campaign(as_reference(campaign), as_settings(settings)), fabric)
     path, choice = None if out is None else Path(out), BackendChoice(backend, image)
     with ExitStack() as stack:
         folder = Folder(path or Path(stack.enter_context(TemporaryDirectory())))
         with prepare(
-            series, folder, choice, resume=resume, scheduler=scheduler, metrics=metrics
+            matrix, folder, choice, resume=resume, scheduler=scheduler, metrics=metrics
         ) as running:
             running.execute()
     return _results(running.digest.tables(), running.manifest, path)
 
 
 def load(path: str | Path) -> Results:
-    """Recompute a results folder from its journals, if it has any. Nothing is written."""
+    """Recompute a folder's results from its journals, or else read its tables. Writes nothing."""
     folder = Folder(Path(path))
     return _results(folder.tables(manifest := folder.manifest()), manifest, folder.path)
 

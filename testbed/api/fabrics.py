@@ -1,4 +1,4 @@
-"""Fabrics as objects, files and pictures; and as Mininet's topologies, which need its extra."""
+"""Loading, exporting and drawing fabrics. Converting to and from Mininet needs that extra."""
 
 import warnings
 from collections.abc import Mapping
@@ -21,6 +21,7 @@ from testbed.spec.written import Written, as_reference, as_settings
 
 
 def load_fabric(topology: Written, settings: Mapping[str, Any] | None = None) -> Fabric:
+    """The fabric that a topology describes. `settings` change it, as in `{"hosts": 8}`."""
     return generate(load_topology(as_reference(topology), as_settings(settings)))
 
 
@@ -32,7 +33,7 @@ def export_fabric(topology: Written | Fabric, form: str) -> str:
 
 
 def draw_fabric(topology: Written | Fabric) -> str:
-    """The text of an SVG file."""
+    """A diagram of the fabric, as the text of an SVG file."""
     fabric = _as_fabric(topology)
     labels = {name: (str(node.role), node.pod, node.rail) for name, node in fabric.nodes.items()}
     pairs = {link: (link.ends[0].node, link.ends[1].node) for link in fabric.links}
@@ -55,7 +56,7 @@ def to_mininet(topology: Written | Fabric) -> Any:
 
 
 def from_mininet(topo: Any) -> Fabric:
-    """A `Topo`'s cabling, for `open_lab` or `run`."""
+    """The fabric that has a Mininet `Topo`'s cabling, for `open_lab` or `run`."""
     return equip(from_topo(topo, Cabled()), Cabled())
 
 

@@ -18,7 +18,8 @@ from testbed.faults.queues import needs_marking
 from testbed.inject.impair import mechanisms
 from testbed.jobs import engines
 from testbed.jobs.command import starting
-from testbed.lab.client import Mechanisms, open_lab
+from testbed.lab.client import open_lab
+from testbed.lab.supervisor import Mechanisms
 from testbed.linux import priority
 from testbed.node.kernel import programs
 from testbed.node.peers import installed
@@ -105,7 +106,7 @@ def _try_a_lab(backend: BackendChoice = NETNS) -> tuple[Mechanisms, mechanisms.L
     with open_lab(generate(Rail(hosts=2, rails=1, spines=0)), backend=backend) as lab:
         lab.inject(Fault("fail", "h0:rail0", "silent", id=0))
         lab.inject(Fault("fail", "h0:rail0", "carrier", id=1))
-        return lab.mechanisms, lab.lacks()
+        return lab.mechanisms, lab.check_impairment_mechanisms()
 
 
 def _impairments(lacks: mechanisms.Lacks) -> list[Check]:

@@ -19,7 +19,8 @@ from testbed.faults.fault import Timetable
 from testbed.inject.programs.outage_stream import StreamSettings
 from testbed.jobs.ledger.courier import LedgerSettings
 from testbed.lab.capture import WHOLE, Capture
-from testbed.lab.client import Mechanisms, OwnedLab, open_lab
+from testbed.lab.client import OwnedLab, open_lab
+from testbed.lab.supervisor import Mechanisms
 from testbed.linux.fib import Tcp
 from testbed.node.node import NodeSettings
 from testbed.spec.workload import Ledger
@@ -55,7 +56,7 @@ def run_trial(
     tcp = Tcp(workload.rto_min, workload.congestion_control)
     programs = {name: how[0] for stage in _stages(plan, trial) for name, how in stage.items()}
     try:
-        with open_lab(plan.fabric, tcp, backend, expected=programs) as lab, ExitStack() as stack:
+        with open_lab(plan.fabric, tcp, backend, preload=programs) as lab, ExitStack() as stack:
             captures = [stack.enter_context(c) for c in _captures(lab, plan, folder)]
             if endpoint:
                 stack.enter_context(_exported(lab, plan, endpoint))

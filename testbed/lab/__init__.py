@@ -1,1 +1,1 @@
-"""A lab's life: its sandbox, the supervisor that owns it, and the client that drives it."""
+"""Starting, driving and ending a lab: its sandbox, its supervisor and the supervisor's client."""

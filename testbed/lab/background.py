@@ -1,4 +1,4 @@
-"""A command on a node whose output is kept for its owner to read."""
+"""A command on a node whose output is collected in memory, so that it never blocks on a pipe."""
 
 import os
 import select
@@ -11,7 +11,7 @@ from testbed.dataplane.backends import Launch
 from testbed.errors import MachineError, printable
 from testbed.lab.command import Command
 
-_WHOLE_PIPE = 1 << 20
+_READ_BYTES = 1 << 20
 
 
 def memory_file() -> IO[bytes]:
@@ -19,54 +19,54 @@ def memory_file() -> IO[bytes]:
 
 
 class _Output:
-    """A pipe that is read until its last writer has gone, so that none is ever held up."""
+    """A pipe that a thread drains until its last writer has gone, so that no writer blocks."""
 
     def __init__(self) -> None:
-        self._fd, self.inlet = os.pipe()
+        self._fd, self.write_fd = os.pipe()
         os.set_blocking(self._fd, False)
         self._data, self._lock = bytearray(), threading.Lock()
-        self._open = self._wanted = True
+        self._open = self._collecting = True
         threading.Thread(target=self._drain, daemon=True).start()
 
     def text(self) -> str:
-        self._pull()
+        self._read_available()
         return self._data.decode(errors="replace")
 
     def close(self) -> None:
-        """What comes later is thrown away."""
-        self._pull()
-        self._wanted = False
+        """Stop collecting. Later output is still read, and is discarded."""
+        self._read_available()
+        self._collecting = False
 
     def _drain(self) -> None:
         readable = select.poll()
         readable.register(self._fd, select.POLLIN)
         while self._open and readable.poll():
-            self._pull()
+            self._read_available()
         os.close(self._fd)
 
-    def _pull(self) -> None:
+    def _read_available(self) -> None:
         with self._lock, suppress(BlockingIOError):
             if self._open:
-                self._open = bool(data := os.read(self._fd, _WHOLE_PIPE))
-                self._data += data * self._wanted
+                self._open = bool(data := os.read(self._fd, _READ_BYTES))
+                self._data += data * self._collecting
 
 
 class Background:
-    """It is killed when it is closed. Its output until then is kept."""
+    """A running command. Closing this kills the command, and keeps its output until then."""
 
     def __init__(self, lab: str, node: str, launch: Launch, stdin: str = "") -> None:
-        self._node, self._words = node, list(launch.command)
+        self._node, self._argv = node, list(launch.command)
         self._outputs = _Output(), _Output()
-        with memory_file() as given, ExitStack() as inlets:
+        with memory_file() as stdin_file, ExitStack() as write_ends:
             for output in self._outputs:
-                inlets.callback(os.close, output.inlet)
-            os.pwrite(given.fileno(), stdin.encode(), 0)
-            stdio = [given.fileno(), *(output.inlet for output in self._outputs)]
+                write_ends.callback(os.close, output.write_fd)
+            os.pwrite(stdin_file.fileno(), stdin.encode(), 0)
+            stdio = [stdin_file.fileno(), *(output.write_fd for output in self._outputs)]
             self._command = Command(lab, node, launch, stdio)
 
     @property
     def stdout(self) -> str:
-        """So far."""
+        """What the command has printed so far."""
         return self._outputs[0].text()
 
     @property
@@ -74,19 +74,19 @@ class Background:
         return self._outputs[1].text()
 
     def poll(self) -> int | None:
-        """Its exit status, or 128 more than the signal that ended it. None while it runs."""
+        """The exit status, or 128 plus the number of a fatal signal. None while it still runs."""
         return self._command.wait(0)
 
     def send_signal(self, number: int) -> None:
         self._command.send_signal(number)
 
     def finish(self, timeout_s: float = 30) -> subprocess.CompletedProcess[str]:
-        """Wait for it, and close it."""
+        """Wait for the command to end, and close it."""
         with self:
             if (status := self._command.wait(timeout_s)) is None:
-                name = printable(self._words[0])
+                name = printable(self._argv[0])
                 raise MachineError(f"{name} ran on {self._node} for over {timeout_s:g} s")
-            return subprocess.CompletedProcess(self._words, status, self.stdout, self.stderr)
+            return subprocess.CompletedProcess(self._argv, status, self.stdout, self.stderr)
 
     def close(self) -> None:
         self._command.close()

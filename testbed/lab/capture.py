@@ -1,4 +1,4 @@
-"""What one end of a link sends and receives, in order of time, and pcap files of it."""
+"""Captures what one end of a link sends and receives, in order of time, and writes pcap files."""
 
 import struct
 import threading
@@ -11,6 +11,7 @@ from testbed.errors import InputError, MachineError
 from testbed.linux.packet_ring import RETIRE_MS, Frame, Ring
 
 WHOLE = 65_535
+"""A snap length that keeps every frame whole."""
 
 _PCAP_HEADER = struct.Struct("IHHiIII")
 _PCAP_RECORD = struct.Struct("IIII")
@@ -19,14 +20,17 @@ _SETTLE_NS = 5 * RETIRE_MS * 10**6
 
 
 class Tap:
-    """Each direction has a ring of its own, so a frame is held until the other has caught up."""
+    """Merges the packet rings of a link's two directions into one stream, in order of time.
+
+    A frame is held back until the other ring has had time to deliver any earlier one.
+    """
 
     def __init__(self, descriptors: Sequence[int]) -> None:
         self._rings = list(map(Ring, descriptors))
         self._began_ns = time.time_ns()  # one ring has been filling for longer than the other
         self._held: list[Frame] = []
         self.missed = 0
-        """Frames that came faster than they were read. It is known after `close`."""
+        """How many frames the kernel dropped because a ring was full. It is set by `close`."""
 
     def read(self) -> list[Frame]:
         """The next frames, if any, after a short wait."""
@@ -34,7 +38,7 @@ class Tap:
         return self._until(time.time_ns() - _SETTLE_NS)
 
     def close(self) -> list[Frame]:
-        """The last frames."""
+        """Stop capturing, and return the frames that have not been read."""
         end_ns = time.time_ns()
         time.sleep(_SETTLE_NS / 1e9)
         frames = self._until(end_ns)
@@ -49,6 +53,8 @@ class Tap:
 
 
 class Pcap:
+    """Writes frames in pcap format, with nanosecond timestamps."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self.frames = 0
@@ -69,7 +75,7 @@ class Pcap:
 
 
 def create(path: Path) -> IO[bytes]:
-    """A capture never overwrites a file."""
+    """Open a new file for a capture. An existing file is never overwritten."""
     try:
         return path.open("xb")
     except FileExistsError:

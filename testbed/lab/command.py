@@ -1,4 +1,7 @@
-"""A command on a node, as whoever started it holds it. It ends if they let go, or end."""
+"""A client's handle on a command on a node. The command is killed if the handle is closed.
+
+That includes the client's own exit. The supervisor's side is `testbed.lab.signals`.
+"""
 
 import os
 import signal
@@ -13,7 +16,7 @@ from testbed.lab import control
 
 
 def callers() -> tuple[dict[str, str], str | None]:
-    """This process's environment and folder, for a `Launch`."""
+    """This process's environment and working directory, if that still exists, for a `Launch`."""
     try:
         return dict(os.environ), str(Path.cwd())
     except FileNotFoundError:
@@ -27,27 +30,27 @@ class Command:
         self._channel = control.connect(lab)
         self._status: int | None = None
         try:
-            self._channel.send((control.RUN, (node, launch)))
+            self._channel.send(control.RunCommand(node, launch))
             control.send_descriptors(self._channel, stdio)
-            self._hear()
+            self._receive_status()
         except BaseException:
             self.close()
             raise
 
     def wait(self, timeout_s: float | None = None) -> int | None:
-        """Its exit status, or 128 more than the signal that ended it. None while it still runs."""
+        """The exit status, or 128 plus the number of a fatal signal. None while it still runs."""
         if self._status is None and self._channel.closed:
             return 128 + signal.SIGKILL
         if self._status is None and self._channel.poll(timeout_s):
-            self._status = self._hear()
+            self._status = self._receive_status()
         return self._status
 
     def send_signal(self, number: int) -> None:
-        with suppress(OSError):  # it has ended
+        with suppress(OSError):  # the command has ended
             self._channel.send(int(number))
 
     def fileno(self) -> int:
-        """Readable once it has ended."""
+        """A descriptor that becomes readable when the command ends."""
         return self._channel.fileno()
 
     def close(self) -> None:
@@ -59,7 +62,7 @@ class Command:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _hear(self) -> int | None:
+    def _receive_status(self) -> int | None:
         try:
             reply: int | Exception | None = self._channel.recv()
         except (EOFError, OSError):

@@ -1,38 +1,58 @@
-"""The socket through which a lab is driven. Each end checks that the other is the same user.
+"""The control socket of a lab, and the messages that cross it.
 
-Its address is abstract, so there is no file to go stale, and it belongs to the caller's network
-namespace, so a second terminal can reach it and an emulated node cannot.
+Each end checks that the other is the same user. The address is abstract, so there is no file to go
+stale. It belongs to the caller's network namespace, so a second terminal can reach it and an
+emulated node cannot.
 """
 
 import os
 import re
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from struct import Struct
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from testbed.errors import InputError, MachineError
 
+if TYPE_CHECKING:
+    from testbed.dataplane.backends import Launch
+
 Channel: TypeAlias = "Connection[Any, Any]"
 
-RUN = "run"
-"""The call that gives a whole channel over to one command."""
-
 _PREFIX = "flap-testbed/"
-_MOST_DESCRIPTORS = 3
+_MAX_DESCRIPTORS = 3
 _CREDENTIALS = Struct("iII")  # pid, uid, gid
 
 
-class Sockets(list[socket.socket]):
-    """A reply that crosses as descriptors."""
+class Call(NamedTuple):
+    """A request to call a method of the supervisor. The reply is its result, or an exception."""
 
-    def hand_over(self, channel: Channel) -> None:
-        channel.send(Sockets())
-        send_descriptors(channel, [one.fileno() for one in self])
-        for one in self:
-            one.close()
+    method: Callable[..., object]
+    args: Sequence[object]
+    kwargs: Mapping[str, object]
+
+    @property
+    def name(self) -> str:
+        """The method's name in words, for an error message."""
+        return self.method.__name__.replace("_", " ")
+
+
+class RunCommand(NamedTuple):
+    """A request to run a command on a node, which has the channel to itself from then on.
+
+    The client next sends the command's three standard descriptors, and then any signal numbers.
+    The supervisor replies with None once the command has started, and with its exit status once it
+    has ended. An exception can take the place of either.
+    """
+
+    node: str
+    launch: "Launch"
+
+
+class Descriptors(list[int]):
+    """A result that is open file descriptors. They pass to the client, which must close them."""
 
 
 def listen(name: str) -> socket.socket:
@@ -47,8 +67,8 @@ def listen(name: str) -> socket.socket:
 
 
 def accept(listener: socket.socket) -> "Channel | None":
-    """None if the caller is not the owner. Nothing that it sent is read."""
-    return _owners_only(listener.accept()[0])
+    """The next connection, or None if it is another user's. Nothing that they sent is read."""
+    return _channel_if_same_user(listener.accept()[0])
 
 
 def connect(name: str) -> Channel:
@@ -56,7 +76,7 @@ def connect(name: str) -> Channel:
     if client.connect_ex(_address(name)):
         client.close()
         raise MachineError(f"no lab named {name} is running")
-    if (channel := _owners_only(client)) is None:
+    if (channel := _channel_if_same_user(client)) is None:
         raise MachineError(f"the lab {name} belongs to another user")
     return channel
 
@@ -71,20 +91,37 @@ def duplicate(channel: Channel) -> Channel:
     return Connection(os.dup(channel.fileno()))
 
 
+def send_reply(channel: Channel, reply: object) -> None:
+    if not isinstance(reply, Descriptors):
+        channel.send(reply)
+        return
+    try:
+        channel.send(Descriptors())
+        send_descriptors(channel, reply)
+    finally:
+        for descriptor in reply:
+            os.close(descriptor)
+
+
+def receive_reply(channel: Channel) -> object:
+    reply = channel.recv()
+    return Descriptors(receive_descriptors(channel)) if isinstance(reply, Descriptors) else reply
+
+
 def send_descriptors(channel: Channel, descriptors: Sequence[int]) -> None:
-    with socket.socket(fileno=os.dup(channel.fileno())) as carrier:
-        socket.send_fds(carrier, [b"\0"], descriptors)
+    with socket.socket(fileno=os.dup(channel.fileno())) as sock:
+        socket.send_fds(sock, [b"\0"], descriptors)
 
 
 def receive_descriptors(channel: Channel) -> list[int]:
-    with socket.socket(fileno=os.dup(channel.fileno())) as carrier:
-        descriptors = socket.recv_fds(carrier, 1, _MOST_DESCRIPTORS)[1]
+    with socket.socket(fileno=os.dup(channel.fileno())) as sock:
+        descriptors = socket.recv_fds(sock, 1, _MAX_DESCRIPTORS)[1]
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
     return descriptors
 
 
-def _owners_only(peer: socket.socket) -> "Channel | None":
+def _channel_if_same_user(peer: socket.socket) -> "Channel | None":
     credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
     if _CREDENTIALS.unpack(credentials)[1] != os.geteuid():
         peer.close()

@@ -1,4 +1,4 @@
-"""Names for live labs, and finding the one that a command means."""
+"""Maps the names of live labs to their control addresses, and finds the lab a command means."""
 
 import os
 import re
@@ -10,22 +10,27 @@ from testbed.lab import control
 
 VARIABLE = "TESTBED_LAB"
 
-_LIVE = "live/"  # a campaign's labs have no such name, so are never found by mistake
+_LIVE_PREFIX = "live/"  # a campaign's labs lack this prefix, so they are never found by mistake
 
 
 def new_address(name: str | None) -> str:
+    """The control address for a new lab. With no name, it is given a random one."""
     if name is not None and not re.fullmatch(r"[A-Za-z0-9_.-]{1,40}", name):
         raise InputError(f"{quote(name)} cannot name a lab: use up to 40 letters, digits and _.-")
-    return _LIVE + (name or secrets.token_hex(3))
+    return _LIVE_PREFIX + (name or secrets.token_hex(3))
 
 
 def name_of(address: str) -> str:
-    return address.removeprefix(_LIVE)
+    return address.removeprefix(_LIVE_PREFIX)
 
 
 def find(name: str | None) -> str:
-    """The address of the lab with this name, or the shell's own, or else the user's only one."""
-    labs = {name_of(address): address for address in control.running() if address.startswith(_LIVE)}
+    """The address of the lab named here or in $TESTBED_LAB, or else of the user's only lab."""
+    labs = {
+        name_of(address): address
+        for address in control.running()
+        if address.startswith(_LIVE_PREFIX)
+    }
     if (name := name or os.environ.get(VARIABLE)) in labs:
         return labs[name or ""]
     own = [found for found, address in labs.items() if _is_ours(address)]

@@ -1,4 +1,4 @@
-"""A command on a node, from the supervisor's side: the other end of `testbed.lab.command`."""
+"""Forwards a client's signals to its command on a node: the other end of `testbed.lab.command`."""
 
 import signal
 import threading
@@ -8,20 +8,23 @@ from contextlib import suppress
 from testbed.dataplane.backends import Process
 from testbed.lab.control import Channel
 
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_TERMINATING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
-def attend(channel: Channel, process: Process, is_stopped: Callable[[], bool]) -> int:
-    """Pass signals on until the command ends. If its owner goes first, it is killed.
+def wait_forwarding_signals(
+    channel: Channel, process: Process, is_stopped: Callable[[], bool]
+) -> int:
+    """Return the command's exit status. Until then, forward the signals that the client sends.
 
-    So it is if it is asked to end while its node is stopped, since it could not hear that.
+    The command is killed if the client goes away. It is also killed if it is sent a terminating
+    signal while its node is stopped, since a stopped process could not act on that signal.
     """
 
-    def pass_signals() -> None:
+    def forward() -> None:
         with channel, suppress(EOFError, OSError):
-            while not ((number := channel.recv()) in _ENDINGS and is_stopped()):
+            while not ((number := channel.recv()) in _TERMINATING and is_stopped()):
                 process.send_signal(number)
         process.send_signal(signal.SIGKILL)
 
-    threading.Thread(target=pass_signals, daemon=True).start()
+    threading.Thread(target=forward, daemon=True).start()
     return process.wait()

@@ -1,6 +1,10 @@
-"""The process that owns a lab. It serves the calls of `testbed.lab.client.OwnedLab`, by name.
+"""The process that owns a lab, and the calls that it serves.
 
-It imports little until it must, so that the programs that it summons can start loading at once.
+A call is declared once, as a public method of `Supervisor`. A client sends the method itself with
+its arguments, so the type checker holds both ends to that one signature.
+
+The supervisor's start-up delays every trial. So this module imports little until it must, and the
+programs that it preloads can start their own imports at once.
 """
 
 from __future__ import annotations
@@ -11,15 +15,16 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn, TypeVar, assert_never
 
 from testbed.errors import InputError, MachineError
 from testbed.lab import control
 from testbed.runtime.child import Child
 
 if TYPE_CHECKING:
-    from testbed.dataplane.backends import BackendChoice, Launch, Process
+    from testbed.dataplane.backends import BackendChoice
     from testbed.fabric.graph import Fabric
     from testbed.faults.fault import Fault, Timetable
     from testbed.inject.assembly import FaultInjection
@@ -28,6 +33,11 @@ if TYPE_CHECKING:
     from testbed.journal import Traffic
     from testbed.linux.fib import Tcp
     from testbed.runtime.program import Power
+
+Mechanisms = dict[str, str]
+"""How each part of a lab was realised on this machine, such as `shaping: htb`, for the manifest."""
+
+_Result = TypeVar("_Result")
 
 _MODULES = "a lab needs the kernel modules veth, sch_htb, sch_ingress, cls_u32 and act_mirred"
 _ADVICE = {
@@ -41,59 +51,20 @@ _ADVICE = {
 
 class Supervisor:
     def __init__(self, name: str, journal_fd: int, privileges: str, outside_proc: int) -> None:
+        """`outside_proc` is a descriptor of the machine's /proc, which the sandbox hides."""
         self._name, self._journal_fd = name, journal_fd
         self._privileges, self._outside_proc = privileges, outside_proc
-        self._about = b""
-        self._children: dict[str, Child] = {}
+        self._metadata = b""
+        self._programs: dict[str, Child] = {}
         self._acting_for_nodes: list[Child] = []
-        self._rigged: FaultInjection | None = None
-        self._rigging = threading.Lock()
-        self._watching = False
+        self._injection: FaultInjection | None = None
+        self._injection_lock = threading.Lock()
+        self._watching_ports = False
 
-    def serve(self, listener: socket.socket) -> NoReturn:
-        """Until the keeper ends the lab."""
-        while True:
-            if channel := control.accept(listener):
-                threading.Thread(target=self._answer, args=(channel,), daemon=True).start()
+    # The lab itself
 
-    def _answer(self, channel: control.Channel) -> None:
-        with channel, suppress(EOFError, ConnectionError):
-            while True:
-                call, arguments = channel.recv()
-                if call == control.RUN:
-                    return self._run(channel, *arguments)
-                reply = _attempt(call, getattr(self, call), *arguments)
-                if isinstance(reply, control.Sockets):
-                    reply.hand_over(channel)
-                else:
-                    channel.send(reply)
-        return None
-
-    def _run(self, channel: control.Channel, node: str, launch: Launch) -> None:
-        """This thread ends with the command, so it does not matter where it is left."""
-        from testbed.lab.signals import attend
-
-        stdio = control.receive_descriptors(channel)
-        try:
-            outcome = _attempt("run a command", self._start_command, node, launch, stdio)
-            if not isinstance(outcome, Exception):
-                with suppress(OSError):  # the attendant will find its owner gone
-                    channel.send(None)
-                owner, stopped = control.duplicate(channel), self._backend.stopped
-                outcome = _attempt("attend", attend, owner, outcome, lambda: node in stopped)
-        finally:
-            for fd in stdio:
-                os.close(fd)
-        if self._watching:  # so that the next command meets what this one did to a port
-            self._rig().ports.catch_up()
-        channel.send(outcome)
-
-    def _start_command(self, node: str, launch: Launch, stdio: list[int]) -> Process:
-        return self._backend.run(self._site.fabric.node(node).name, launch, stdio)
-
-    def build(
-        self, fabric: Fabric, tcp: Tcp, backend: BackendChoice, light: bool
-    ) -> dict[str, str]:
+    def build(self, fabric: Fabric, tcp: Tcp, backend: BackendChoice, light: bool) -> Mechanisms:
+        """Bring the fabric up. With `light`, cables start in their cheaper form where they can."""
         from testbed.dataplane import network
         from testbed.dataplane.backends import selection
 
@@ -105,117 +76,192 @@ class Supervisor:
             raise MachineError(f"the kernel refused to build the lab: {error}{advice}") from None
         self._site = self._network.site
         if fabric.physical.delay_ns or fabric.physical.queues:
-            self._rig()
+            self._fault_injection()  # which sets up the fabric's own delays and queues
         self._backend.boot()
         used = {"backend": self._backend.mechanism, "privileges": self._privileges}
         return used | self._network.mechanisms
 
-    def introduce(self, about: bytes) -> None:
-        self._about = about
+    def set_metadata(self, metadata: bytes) -> None:
+        """Store something for clients that attach later. The lab itself does not read it."""
+        self._metadata = metadata
 
-    def about(self) -> bytes:
-        return self._about
+    def get_metadata(self) -> bytes:
+        """What `set_metadata` stored. It is empty until then."""
+        return self._metadata
 
-    def watch_ports(self, has_agents: bool) -> None:
-        self._rig().ports.start(has_agents=has_agents)
-        self._watching = True
-
-    def place(self, schedule: Sequence[Fault], first_ns: int) -> int:
-        return self._rig().desk.place(schedule, first_ns)
-
-    def withdraw(self, which: int | str | None) -> Healed:
-        return self._rig().desk.heal(which)
-
-    def outstanding(self) -> list[Fault]:
-        return self._rig().desk.outstanding()
-
-    def injections(self) -> list[Injection]:
-        """A lab that has lost a part has nothing true to say."""
-        self._rig().timers.verify()
-        self._rig().ports.verify()
-        for child in self._children.values():
-            child.verify()
-        return self._rig().desk.injections()
-
-    def read_journal(self, offset: int) -> bytes:
-        with Path(f"/proc/self/fd/{self._journal_fd}").open("rb") as spool:
-            spool.seek(offset)
-            written = spool.read()
+    def read_journal(self, offset: int = 0) -> bytes:
+        """The journal's whole lines from `offset` on, timed by the machine's monotonic clock."""
+        with Path(f"/proc/self/fd/{self._journal_fd}").open("rb") as journal_file:
+            journal_file.seek(offset)
+            written = journal_file.read()
         return written[: written.rfind(b"\n") + 1]
 
-    def tap(self, link: str, snaplen: int) -> control.Sockets:
-        """What a port sends is taken as it enters the cable: BPF sends past the port's taps."""
+    def watch_ports(self, *, has_agents: bool) -> None:
+        """From now on, journal what is done to a port by hand, and restore one that comes back."""
+        self._fault_injection().ports.start(has_agents=has_agents)
+        self._watching_ports = True
+
+    def traffic(self) -> Traffic:
+        """What every port's queue has sent, dropped and marked so far, and what it holds."""
+        return self._fault_injection().traffic()
+
+    def open_tap(self, link: str, snaplen: int) -> control.Descriptors:
+        """Two packet rings: what the link's first-named port sends, and what it receives.
+
+        Sent frames are captured as they enter the cable, since BPF sends past a port's own taps.
+        """
         from testbed.dataplane.cable import middle_index
         from testbed.linux.packet_ring import open_ring
 
         port = self._site.fabric.port(link)
-        with self._rig().timers.lock:
+        with self._fault_injection().timers.lock:
             self._network.cables[port.link].equip()
         sent = open_ring(socket.if_indextoname(middle_index(port.id)), snaplen)
         with self._site.namespaces[port.node].entered():
-            return control.Sockets([sent, open_ring(self._site.ifname[port.id], snaplen)])
+            received = open_ring(self._site.ifname[port.id], snaplen)
+        return control.Descriptors([sent.detach(), received.detach()])
 
-    def summon(self, name: str, module: str) -> None:
-        self._children[name] = Child(name, module, self._journal_fd)
+    # Programs
 
-    def launch(self, name: str, module: str, settings: object, acts_for_nodes: bool) -> None:
-        if name not in self._children:
-            self.summon(name, module)
-        self._children[name].tell((self._site, settings))
+    def preload(self, name: str, module: str) -> None:
+        """Start a program's process, so that its imports are done before it is launched."""
+        self._programs[name] = Child(name, module, self._journal_fd)
+
+    def launch(
+        self, name: str, module: str, settings: object, *, acts_for_nodes: bool = False
+    ) -> None:
+        """Run a `Program`. One that acts for nodes is told when a node stops or starts."""
+        if name not in self._programs:
+            self.preload(name, module)
+        self._programs[name].tell((self._site, settings))
         if acts_for_nodes:
-            self._acting_for_nodes.append(self._children[name])
+            self._acting_for_nodes.append(self._programs[name])
 
-    def wait_ready(self, name: str, timeout_s: float) -> dict[str, str]:
-        return self._children[name].wait_ready(timeout_s)
+    def wait_ready(self, name: str, timeout_s: float) -> Mechanisms:
+        return self._programs[name].wait_ready(timeout_s)
 
     def tell(self, name: str, message: object) -> None:
-        self._children[name].tell(message)
+        """Send a message on a program's control channel."""
+        self._programs[name].tell(message)
 
     def stop(self, name: str) -> None:
-        child = self._children.pop(name)
-        self._acting_for_nodes = [other for other in self._acting_for_nodes if other is not child]
-        child.stop()
+        """Let a program finish. If it failed at any time, that is raised here."""
+        program = self._programs.pop(name)
+        self._acting_for_nodes = [other for other in self._acting_for_nodes if other is not program]
+        program.stop()
+
+    # Faults, for a trial
+
+    def check_impairment_mechanisms(self) -> Lacks:
+        """Which ways to impair a link this lab cannot use, and why."""
+        return self._fault_injection().lacks()
 
     def prepare(self, faults: Sequence[Fault]) -> None:
-        injector = self._rig().injector
+        """Do beforehand whatever would make these faults late."""
+        injector = self._fault_injection().injector
         for fault in faults:
             injector.prepare(fault)
 
     def inject(self, fault: Fault) -> None:
-        self._rig().injector.inject(fault)
+        """The fault is in force when this returns, and until `heal` is given its id."""
+        self._fault_injection().injector.inject(fault)
 
     def heal(self, fault_id: int) -> None:
-        self._rig().injector.heal(fault_id)
+        """Repair a fault, and return when its links have trained and work again."""
+        self._fault_injection().injector.heal(fault_id)
 
-    def play(self, timetable: Timetable) -> dict[str, str]:
-        return self._rig().play(timetable)
+    def play(self, timetable: Timetable) -> Mechanisms:
+        """Inject each fault at its time, and return at the timetable's end."""
+        return self._fault_injection().play(timetable)
 
-    def lacks(self) -> Lacks:
-        return self._rig().lacks()
+    # Faults, for a lab that stays up. An injection is the faults of one `testbed inject`.
 
-    def traffic(self) -> Traffic:
-        return self._rig().traffic()
+    def start_injection(self, schedule: Sequence[Fault], first_ns: int) -> int:
+        """Play a schedule from now on. Returns the injection's number once `first_ns` is past."""
+        return self._fault_injection().desk.place(schedule, first_ns)
 
-    def _rig(self) -> FaultInjection:
+    def heal_injections(self, which: int | str | None) -> Healed:
+        """End one injection by its number, those on a link or node, or all."""
+        return self._fault_injection().desk.heal(which)
+
+    def list_outstanding_faults(self) -> list[Fault]:
+        """The injections' faults that are in force or still to come, with times from now."""
+        return self._fault_injection().desk.outstanding()
+
+    def list_injections(self) -> list[Injection]:
+        """Raises if any part of the lab has failed, since its status would then be untrue."""
+        injection = self._fault_injection()
+        injection.timers.verify()
+        injection.ports.verify()
+        for program in self._programs.values():
+            program.verify()
+        return injection.desk.injections()
+
+    def _fault_injection(self) -> FaultInjection:
         """Made when first needed, since it takes as long to import as a small lab to build."""
         from testbed.inject.assembly import FaultInjection
 
-        with self._rigging:
-            if self._rigged is None:
-                self._rigged = FaultInjection(
-                    self._network, self._backend, self._journal_fd, self._announce
+        with self._injection_lock:
+            if self._injection is None:
+                self._injection = FaultInjection(
+                    self._network, self._backend, self._journal_fd, self._announce_power
                 )
-        return self._rigged
+        return self._injection
 
-    def _announce(self, power: Power) -> None:
-        for child in self._acting_for_nodes:
-            child.tell(power)
+    def _announce_power(self, power: Power) -> None:
+        for program in self._acting_for_nodes:
+            program.tell(power)
+
+    # Serving the control socket
+
+    def serve(self, listener: socket.socket) -> NoReturn:
+        """Serve each channel in a thread of its own, until the sandbox is killed."""
+        while True:
+            if channel := control.accept(listener):
+                threading.Thread(target=self._serve_channel, args=(channel,), daemon=True).start()
+
+    def _serve_channel(self, channel: control.Channel) -> None:
+        with channel, suppress(EOFError, ConnectionError):
+            while True:
+                request: control.Call | control.RunCommand = channel.recv()
+                match request:
+                    case control.Call(method, args, kwargs):
+                        reply = _attempt(request.name, partial(method, self, *args, **kwargs))
+                        control.send_reply(channel, reply)
+                    case control.RunCommand():
+                        self._run_command(channel, request)
+                        return
+                    case _:
+                        assert_never(request)
+
+    def _run_command(self, channel: control.Channel, request: control.RunCommand) -> None:
+        """The backend may leave this thread in the node's namespaces, so it serves nothing more."""
+        stdio = control.receive_descriptors(channel)
+        try:
+            outcome = _attempt("run a command", lambda: self._run_to_end(channel, request, stdio))
+        finally:
+            for fd in stdio:
+                os.close(fd)
+        if self._watching_ports:  # so that the next command meets what this one did to a port
+            self._fault_injection().ports.catch_up()
+        channel.send(outcome)
+
+    def _run_to_end(
+        self, channel: control.Channel, request: control.RunCommand, stdio: list[int]
+    ) -> int:
+        from testbed.lab.signals import wait_forwarding_signals
+
+        node, stopped = self._site.fabric.node(request.node).name, self._backend.stopped
+        process = self._backend.run(node, request.launch, stdio)
+        with suppress(OSError):  # if the client has gone, the command is killed below
+            channel.send(None)
+        return wait_forwarding_signals(control.duplicate(channel), process, lambda: node in stopped)
 
 
-def _attempt(what: str, work: Callable[..., Any], *arguments: object) -> Any:
-    """The result, or else an error that is fit to send."""
+def _attempt(what: str, work: Callable[[], _Result]) -> _Result | InputError | MachineError:
+    """The result of `work`, or else an error of a kind that a client can show to a user."""
     try:
-        return work(*arguments)
+        return work()
     except (InputError, MachineError) as error:
         return error
     except Exception as error:

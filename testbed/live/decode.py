@@ -1,6 +1,6 @@
-"""A captured frame as one line, in the fabric's own names."""
+"""Describes a captured frame in one line, with the fabric's own names for nodes and ports."""
 
-import scapy.layers.inet  # noqa: F401 - it binds IP, TCP and UDP
+import scapy.layers.inet  # noqa: F401 - the import teaches Scapy IP, TCP and UDP
 from scapy.layers.l2 import Ether
 from scapy.packet import Packet
 
@@ -17,17 +17,17 @@ class Decoder:
         self._by_id = {port.id: f"{port.node}:{port.name}" for port in ports}
 
     def __call__(self, data: bytes) -> tuple[str, str]:
-        """Who sent it, and what it says."""
+        """The node that sent the frame, and a summary of its payload."""
         if len(data) <= ETHERNET_HEADER:
             return "?", "a frame with no payload"
         frame = Ether(data)
-        return self._by_address.get(frame.src, frame.src), printable(self._say(frame.payload))
+        return self._by_address.get(frame.src, frame.src), printable(self._summarise(frame.payload))
 
-    def _say(self, packet: Packet) -> str:
+    def _summarise(self, packet: Packet) -> str:
         if not isinstance(packet, Control):
             return str(packet.summary())
-        if isinstance(news := packet.payload, LinkState) and news.port in self._by_id:
-            return news.mysummary().replace(f"port {news.port}", self._by_id[news.port])
-        if type(news).__module__ == Control.__module__:
-            return str(news.mysummary())
+        if isinstance(message := packet.payload, LinkState) and message.port in self._by_id:
+            return message.mysummary().replace(f"port {message.port}", self._by_id[message.port])
+        if type(message).__module__ == Control.__module__:
+            return str(message.mysummary())
         return str(packet.sprintf("protocol %protocol%, version %version%: not understood"))

@@ -1,17 +1,18 @@
-"""The controls of a live lab. Whoever opened it and whoever attached to it have the same ones.
+"""The public interface of a live lab, the same for whoever opened it and whoever attached to it.
 
-Commands attach afresh each time, so what is slow to import is imported only where it is needed.
+Every command attaches anew, so what is slow to import is imported only where it is needed.
 """
 
 from __future__ import annotations
 
+import pickle
 import subprocess
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from testbed import journal
 from testbed.dataplane.backends import Launch
@@ -22,16 +23,19 @@ from testbed.inject.live_schedule import Healed, Injection
 from testbed.lab import directory
 from testbed.lab.background import Background
 from testbed.lab.capture import WHOLE, Capture
-from testbed.lab.client import LabClient, Mechanisms
+from testbed.lab.client import LabClient
 from testbed.lab.command import callers
+from testbed.lab.supervisor import Mechanisms
 from testbed.spec import limits
 from testbed.spec.written import Written, as_reference
 
 if TYPE_CHECKING:
-    from testbed.live.status import Links, LinkStatus
+    from testbed.live.status import LinkStatus, LinkTracker
 
 
-class About(NamedTuple):
+class LabMetadata(NamedTuple):
+    """What a lab was opened with. Its supervisor keeps this, pickled, for those who attach."""
+
     fabric: Fabric
     detector: str
     response: str
@@ -44,10 +48,10 @@ class Status:
     """The truth, beside what every node believes."""
 
     injections: list[Injection]
-    """Those that are in force, have faults to come, or went wrong."""
+    """The injections that are in force, have faults to come, or went wrong."""
     failed_nodes: list[str]
     links: dict[str, LinkStatus]
-    """Unless all were asked for, those that are not healthy or that some node believes down."""
+    """The links that are not healthy or that some node believes down; or all, if asked for."""
 
     @property
     def ghosts(self) -> list[str]:
@@ -56,12 +60,13 @@ class Status:
 
 
 class Lab:
-    def __init__(self, remote: LabClient, about: About | None = None) -> None:
-        if (about := about or cast(About | None, remote.about())) is None:
-            raise MachineError("that lab is still starting; try again in a moment")
-        self.name = directory.name_of(remote.name)
-        self.fabric, self.detector, self.response, self._stall_limit_ns, self.mechanisms = about
-        self._remote, self._read, self._reading = remote, 0, threading.Lock()
+    """A running lab, in which to run commands, inject and heal faults, and read the status."""
+
+    def __init__(self, client: LabClient, metadata: LabMetadata | None = None) -> None:
+        metadata = metadata or _fetch_metadata(client)
+        self.name = directory.name_of(client.name)
+        self.fabric, self.detector, self.response, self._stall_limit_ns, self.mechanisms = metadata
+        self._client, self._journal_offset, self._status_lock = client, 0, threading.Lock()
 
     def exec(
         self, node: str, command: str | Sequence[str], *, stdin: str = "", timeout_s: float = 30
@@ -71,14 +76,14 @@ class Lab:
 
     def start(self, node: str, command: str | Sequence[str], *, stdin: str = "") -> Background:
         """As `exec`, without waiting."""
-        words = ["sh", "-c", command] if isinstance(command, str) else list(map(str, command))
-        return Background(self._remote.name, node, Launch(words, *callers()), stdin)
+        argv = ["sh", "-c", command] if isinstance(command, str) else list(map(str, command))
+        return Background(self._client.name, node, Launch(argv, *callers()), stdin)
 
     def inject(self, faults: Written, *, seed: int = 1) -> int:
         """Inject a fault, or a list of them, as a campaign has it. Returns a number for `heal`.
 
-        `at` counts from now and is 0 by default. The earliest is in force when this returns,
-        or for `random` its arrivals have begun.
+        `at` counts from now and is 0 by default. When this returns, the earliest fault is in force;
+        or, if that is a `random` one, its arrivals have begun.
         """
         from testbed.faults.schedule import Scheduler, check_together
         from testbed.spec.load import load_faults
@@ -89,10 +94,10 @@ class Lab:
         scheduler = Scheduler(self.fabric, limits.LIVE_SCHEDULE_NS, self._stall_limit_ns)
         try:
             schedule = scheduler.schedule(sources, seed)
-            check_together([*self._remote.outstanding(), *schedule], self.fabric)
+            check_together([*self._client.list_outstanding_faults(), *schedule], self.fabric)
         except FieldError as error:
             raise tree.error(error.path, str(error)) from None
-        return self._remote.place(schedule, min(source.at for source in sources))
+        return self._client.start_injection(schedule, min(source.at for source in sources))
 
     def heal(self, which: int | str | None = None) -> list[int]:
         """End one injection, those on a link or node, or all. Returns their numbers.
@@ -104,25 +109,26 @@ class Lab:
 
     def repair(self, which: int | str | None = None) -> Healed:
         """As `heal`, but it also returns the links whose ports it put back."""
-        return self._remote.withdraw(which)
+        return self._client.heal_injections(which)
 
     def status(self, *, every_link: bool = False) -> Status:
-        with self._reading:
+        with self._status_lock:
             return self._status(every_link)
 
     def _status(self, every_link: bool) -> Status:
-        injections, news = self._remote.injections(), self._remote.read_journal(self._read)
-        self._read += len(news)
-        self._links.add(journal.parse(news.splitlines()))
-        return Status(injections, self._links.failed_nodes, self._links.statuses(every_link))
+        injections = self._client.list_injections()
+        lines = self._client.read_journal(self._journal_offset)
+        self._journal_offset += len(lines)
+        self._tracker.add(journal.parse(lines.splitlines()))
+        return Status(injections, self._tracker.failed_nodes, self._tracker.statuses(every_link))
 
     def events(self) -> list[journal.Event]:
         """The journal so far. Its times are those of `time.monotonic_ns`."""
-        return journal.parse(self._remote.read_journal().splitlines())
+        return journal.parse(self._client.read_journal().splitlines())
 
     def capture(self, link: str, path: str | Path, *, snaplen: int = WHOLE) -> Capture:
         """Write what the first-named end sends and receives to a new pcap file, until closed."""
-        return Capture(self._remote.tap(link, snaplen), Path(path))
+        return Capture(self._client.tap(link, snaplen), Path(path))
 
     def address(self, host: str, rail: int | None = None) -> str:
         """A host's address on one rail, or the one that its name resolves to."""
@@ -134,18 +140,25 @@ class Lab:
         return dotted(Addresses(self.fabric).of(host, rail))
 
     @cached_property
-    def _links(self) -> Links:
-        from testbed.live.status import Links
+    def _tracker(self) -> LinkTracker:
+        from testbed.live.status import LinkTracker
 
-        return Links(self.fabric)
+        return LinkTracker(self.fabric)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._remote.close()
+        self._client.close()
+
+
+def _fetch_metadata(client: LabClient) -> LabMetadata:
+    if not (pickled := client.get_metadata()):
+        raise MachineError("that lab is still starting; try again in a moment")
+    metadata: LabMetadata = pickle.loads(pickled)
+    return metadata
 
 
 def attach(name: str | None = None) -> Lab:
-    """Take up a lab of this user's that is already running. Letting go does not end it."""
+    """Connect to a lab of this user's that is already running. Disconnecting does not end it."""
     return Lab(LabClient(directory.find(name)))

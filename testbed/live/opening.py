@@ -1,5 +1,6 @@
 """Brings a live lab up, with its detector armed, and its telemetry running if that is asked for."""
 
+import pickle
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -16,7 +17,7 @@ from testbed.fabric.graph import Fabric
 from testbed.journal import Optics
 from testbed.lab import client, directory
 from testbed.linux.fib import Tcp
-from testbed.live.lab import About, Lab
+from testbed.live.lab import Lab, LabMetadata
 from testbed.monitor.collector import CollectorSettings
 from testbed.node.node import NodeSettings
 from testbed.spec import limits
@@ -26,14 +27,16 @@ from testbed.spec.written import Written, as_reference, as_settings
 
 _ARMED_WITHIN_S, _POLL_S = 120, 0.01
 # The journal stays in memory for hours, and at this pace it grows by under 50 MB in each.
-_LEAST_INTERVAL_NS, _READINGS_PER_S = 2 * S, 20
+_MIN_INTERVAL_NS, _READINGS_PER_S = 2 * S, 20
 
 
 class OpenedLab(Lab):
-    """A live lab, as whoever opened it has it."""
+    """A live lab that this process opened, with the URL of its metrics if it serves any."""
 
-    def __init__(self, remote: client.LabClient, about: About, metrics_url: str | None) -> None:
-        super().__init__(remote, about)
+    def __init__(
+        self, lab: client.LabClient, metadata: LabMetadata, metrics_url: str | None
+    ) -> None:
+        super().__init__(lab, metadata)
         self.metrics_url = metrics_url
 
 
@@ -49,7 +52,7 @@ def open_lab(
     name: str | None = None,
     metrics: int | str | None = None,
 ) -> Iterator[OpenedLab]:
-    """Nothing of the lab outlives the block, or this process.
+    """Bring a lab up. Nothing of it outlives the block, or this process.
 
     `settings` change the topology, as in `{"hosts": 8}`. `image` is for the docker backend.
     `metrics` is a port, or `HOST:PORT`, at which Prometheus can scrape the lab.
@@ -57,10 +60,10 @@ def open_lab(
     fabric = topology if isinstance(topology, Fabric) else None
     reference = "rail" if isinstance(topology, Fabric) else as_reference(topology)
     file = load_lab(reference, str(as_reference(detector)), response, as_settings(settings))
-    (written,), workload = file.campaign.detectors, file.campaign.workload
-    idle = written.kind == "none"  # its nodes would never learn anything, so need no agents
-    most_links = limits.IDLE_LINKS if idle and metrics is None else limits.EMULATED_LINKS
-    plan = make_plan(file, fabric, most_links)
+    (declared,), workload = file.campaign.detectors, file.campaign.workload
+    idle = declared.kind == "none"  # its nodes would never learn anything, so need no agents
+    max_links = limits.IDLE_LINKS if idle and metrics is None else limits.EMULATED_LINKS
+    plan = make_plan(file, fabric, max_links)
     doctor.require_detectors(plan)
     tcp, address = Tcp(workload.rto_min, workload.congestion_control), directory.new_address(name)
     with ExitStack() as stack:
@@ -68,9 +71,9 @@ def open_lab(
         lab = stack.enter_context(
             client.open_lab(plan.fabric, tcp, BackendChoice(backend, image), address)
         )
-        chosen = plan.detectors[written.name]
+        configured = plan.detectors[declared.name]
         if not idle:
-            agents = NodeSettings(chosen, response, seed=1)
+            agents = NodeSettings(configured, response, seed=1)
             lab.launch("agents", "testbed.node.daemon", agents, acts_for_nodes=True)
             lab.mechanisms |= lab.wait_ready("agents", _ARMED_WITHIN_S)
         lab.watch_ports(has_agents=not idle)
@@ -78,20 +81,28 @@ def open_lab(
             interval_ns = _start_telemetry(lab, plan.fabric)
             label = directory.name_of(address)
             stack.enter_context(endpoint.following(label, lab.peek, interval_ns, {}))
-        mechanisms = lab.mechanisms | {key: str(value) for key, value in chosen.mechanisms.items()}
-        about = About(plan.fabric, written.name, response, workload.stall_limit, mechanisms)
-        lab.introduce(about)
-        yield OpenedLab(lab, about, endpoint.url if endpoint else None)
+        mechanisms = lab.mechanisms | {
+            key: str(value) for key, value in configured.mechanisms.items()
+        }
+        metadata = LabMetadata(
+            plan.fabric, declared.name, response, workload.stall_limit, mechanisms
+        )
+        lab.set_metadata(pickle.dumps(metadata))
+        yield OpenedLab(lab, metadata, endpoint.url if endpoint else None)
 
 
 def _start_telemetry(lab: client.OwnedLab, fabric: Fabric) -> int:
-    """Returns the interval once every port has been read, so that no fault comes before day one."""
-    interval_ns = max(_LEAST_INTERVAL_NS, 2 * len(fabric.links) * S // _READINGS_PER_S)
+    """Start the collector, and return its interval.
+
+    This waits until every port has been read once. That reading is a module's day-one baseline, so
+    no fault may come before it.
+    """
+    interval_ns = max(_MIN_INTERVAL_NS, 2 * len(fabric.links) * S // _READINGS_PER_S)
     lab.launch("telemetry", COLLECTOR, CollectorSettings(interval_ns), acts_for_nodes=True)
     lab.mechanisms |= lab.wait_ready("telemetry", _ARMED_WITHIN_S)
     follower, unread = Follower(lab.peek), 2 * len(fabric.links)
     deadline = time.monotonic() + _ARMED_WITHIN_S
-    while (unread := unread - sum(isinstance(it, Optics) for it in follower.news())) > 0:
+    while (unread := unread - sum(isinstance(event, Optics) for event in follower.news())) > 0:
         if time.monotonic() > deadline:
             lab.stop("telemetry")  # which raises the cause, if it has failed
             raise MachineError("the lab's ports were never read")

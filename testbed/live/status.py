@@ -20,12 +20,14 @@ class LinkStatus(beliefs.LinkStatus):
     """How those ports differ from the lab's configuration, each as `NODE:PORT: cause`."""
 
 
-class Links:
-    """Every link's status, kept up to date from the journal."""
+class LinkTracker:
+    """Keeps every link's status up to date from the journal."""
 
     def __init__(self, fabric: Fabric) -> None:
         self._links = fabric.links
-        self._world = beliefs.World({k.name: (k.ends[0].node, k.ends[1].node) for k in self._links})
+        self._world = beliefs.World(
+            {link.name: (link.ends[0].node, link.ends[1].node) for link in self._links}
+        )
         self._changes: dict[str, dict[int, str]] = defaultdict(dict)
 
     def add(self, events: Iterable[journal.Event]) -> None:

@@ -1,1 +1,1 @@
-"""What a program inside a lab is given: the site, its settings, and modelled hardware."""
+"""What a program inside a lab is given: the layout, its settings, and modelled hardware."""

@@ -1,4 +1,7 @@
-"""A program inside a lab, from the supervisor's side. If it fails, its last words are the error."""
+"""The supervisor's handle on a program inside a lab. The other side is `testbed.runtime.program`.
+
+If the program fails, the error quotes the last of its output.
+"""
 
 import os
 import re
@@ -12,12 +15,12 @@ from testbed.errors import MachineError, printable
 from testbed.runtime.environment import python_command
 
 _FINISH_WITHIN_S = 10
-_MOST_LINES = 12
+_MAX_LINES = 12
 
 
 class Child:
     def __init__(self, name: str, module: str, journal_fd: int) -> None:
-        """It imports what it needs, and then waits to be told the site and its settings."""
+        """Start the process. It does its imports, and waits for the layout and its settings."""
         self._name = name
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the lab
         ours, theirs = socket.socketpair()
@@ -32,6 +35,7 @@ class Child:
         self._control: Connection[Any, Any] = Connection(ours.detach())
 
     def wait_ready(self, timeout_s: float) -> dict[str, str]:
+        """Wait for the program to say that it is ready, and return the mechanisms it uses."""
         if not self._control.poll(timeout_s):
             raise self._failure(f"not ready after {timeout_s:g} s")
         try:
@@ -48,12 +52,14 @@ class Child:
             raise self._failure("ended early") from None
 
     def verify(self) -> None:
+        """Raise if the program has ended."""
         if (status := self._process.poll()) is not None:
             raise self._failure(f"ended with status {status}")
 
     def stop(self) -> None:
+        """Ask the program to finish, wait for it, and raise if it failed."""
         self._control.close()
-        if self._process.poll() is None:  # Popen's own timed wait would look only now and then
+        if self._process.poll() is None:  # Popen's own timed wait polls, so it would return late
             with Connection(os.pidfd_open(self._process.pid)) as ended:
                 if not ended.poll(_FINISH_WITHIN_S):
                     self._process.kill()
@@ -63,12 +69,12 @@ class Child:
             raise self._failure(f"ended with status {status}")
 
     def _failure(self, what: str) -> MachineError:
-        return MachineError(f"{self._name}: {last_words(self._output) or what}")
+        return MachineError(f"{self._name}: {last_output(self._output) or what}")
 
 
-def last_words(output: IO[bytes]) -> str:
-    """What a process last said: a traceback's final line, or else its last few lines."""
+def last_output(output: IO[bytes]) -> str:
+    """The end of a process's output: a traceback's final line, or else the last few lines."""
     output.seek(max(0, output.seek(0, 2) - 4096))
     text = output.read().decode(errors="replace")
     lines = [printable(line.strip()) for line in text.splitlines() if re.search(r"\w", line)]
-    return " ".join(lines[-1 if "Traceback" in text else -_MOST_LINES :])
+    return " ".join(lines[-1 if "Traceback" in text else -_MAX_LINES :])

@@ -12,7 +12,7 @@ _CALLERS_PATH = "TESTBED_CALLERS_PYTHONPATH"
 
 
 def shared_memory(name: str, size: int) -> mmap.mmap:
-    """The same for every program of a lab that asks by this name. It starts as zeros."""
+    """Memory that is shared by every program of a lab that asks for this name. It starts zeroed."""
     fd = os.open(SCRATCH / name, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         os.ftruncate(fd, size)
@@ -22,17 +22,18 @@ def shared_memory(name: str, size: int) -> mmap.mmap:
 
 
 def search_path() -> str:
-    """The user's own, then root's, then what `make extras` has unpacked."""
+    """A PATH: the user's own, then the sbin folders, then what `make extras` has unpacked."""
     unpacked = [str(Path(sys.prefix, "mininet", folder)) for folder in ("usr/bin", "sbin")]
     return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin", *unpacked])
 
 
 def python_command(module: str, *arguments: object) -> list[str]:
-    """Runs `module` of this very installation, with no folder of the user's on its path."""
+    """The command that runs `module` in this Python, without the working directory on its path."""
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
 
 
 def python_environment() -> dict[str, str]:
+    """An environment in which a program imports what this process does, with one BLAS thread."""
     path = os.pathsep.join(os.path.realpath(entry) for entry in sys.path)
     threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     paths = {"PYTHONPATH": path, _CALLERS_PATH: os.environ.get("PYTHONPATH", "")}
@@ -40,5 +41,5 @@ def python_environment() -> dict[str, str]:
 
 
 def restore_callers_path() -> None:
-    """For a user's program, which may have a Python of its own."""
+    """Undo `python_environment`'s PYTHONPATH, since a user's command may have its own Python."""
     os.environ["PYTHONPATH"] = os.environ.pop(_CALLERS_PATH, "")

@@ -1,6 +1,7 @@
 """What is wrong with a host's modelled accelerator, in memory that the lab's programs share.
 
-It stands for the hardware. The injector writes it, and only `testbed.jobs.accelerator` reads it.
+The memory stands for the hardware. The injector writes it, and only `testbed.jobs.accelerator`
+reads it.
 """
 
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ SIZE = _USES_AT + SLOTS * _USES.size
 
 
 class Defect(NamedTuple):
-    """See `testbed.faults.actions.GpuDefect`."""
+    """One defect of an accelerator. The `GpuDefect` action says what each field means."""
 
     kind: str
     amount: float = 0
@@ -30,6 +31,8 @@ class Defect(NamedTuple):
 
 
 class Defects:
+    """One host's defects, in a fixed number of slots."""
+
     def __init__(self, memory: mmap | bytearray) -> None:
         self._memory = memory
 
@@ -38,7 +41,7 @@ class Defects:
         return cls(shared_memory(f"accelerator-{fabric.hosts.index(host)}", SIZE))
 
     def add(self, defect: Defect) -> int:
-        """Returns its slot. The kind is written last, so that nobody reads half a defect."""
+        """Returns the defect's slot. The kind is written last, so nobody reads half a defect."""
         slot = self._memory[:SLOTS].index(0)
         _BODY.pack_into(self._memory, _BODIES_AT + slot * _BODY.size, *defect[1:])
         _USES.pack_into(self._memory, _USES_AT + slot * _USES.size, 0)
@@ -49,13 +52,17 @@ class Defects:
         self._memory[slot] = 0
 
     def present(self, *kinds: str) -> Iterator[tuple[int, Defect]]:
+        """The defects of these kinds that the host has, each with its slot."""
         for slot, code in enumerate(self._memory[:SLOTS]):
             if (kind := _KINDS[code]) and kind in kinds:
                 body = _BODY.unpack_from(self._memory, _BODIES_AT + slot * _BODY.size)
                 yield slot, Defect(kind, *body)
 
     def use(self, slot: int) -> int:
-        """How many computations met it before this one. The count outlives a rank's process."""
+        """Count one computation that met the defect, and return how many met it before.
+
+        The count is in the shared memory, so it outlives a rank's process.
+        """
         uses: int = _USES.unpack_from(self._memory, at := _USES_AT + slot * _USES.size)[0]
         _USES.pack_into(self._memory, at, uses + 1)
         return uses

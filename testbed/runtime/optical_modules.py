@@ -1,6 +1,7 @@
-"""The present state of every port's modelled module, in memory that the lab's programs share.
+"""The wear of every port's modelled optical module, in memory that the lab's programs share.
 
-It stands for the hardware: the injector wears it, and a sensor can tell only how it is now.
+The memory stands for the hardware. The injector writes the wear, and a sensor can read only the
+present state, never the fault behind it.
 """
 
 from collections.abc import Iterable
@@ -19,6 +20,7 @@ class OpticalModules:
         self._memory = shared_memory("modules", 2 * len(fabric.links) * _STATE.size)
 
     def set(self, port: Port, wears: Iterable[Wear]) -> None:
+        """Set the module's wear to the sum of `wears`."""
         parts = [(*w.ber, *w.dimming_db, *w.extra_bias, *w[3:]) for w in (Wear(), *wears)]
         _STATE.pack_into(self._memory, port.id * _STATE.size, *map(sum, zip(*parts, strict=True)))
 

@@ -1,7 +1,7 @@
 """A program inside a lab, from its own side: the nodes' agents, a job's launcher, a probe.
 
-It is given the site, its own settings, and a journal that it can only write to. It says when it
-is ready, and finishes up when its control channel closes.
+A program is given the lab's layout, its own settings, and a journal that it can only write to. It
+says when it is ready, and finishes when its control channel closes.
 """
 
 import os
@@ -15,13 +15,13 @@ from testbed.runtime.site import Site
 
 
 class Power(NamedTuple):
-    """To a program that acts for nodes: which parts of this one are to run from now on."""
+    """Tells a program that acts for nodes which parts of one node are to run from now on."""
 
     node: str
     software: bool = True
     kernel: bool = True
     afresh: bool = False
-    """It has rebooted."""
+    """The node has rebooted, so its software starts with no state."""
 
 
 @dataclass(frozen=True)
@@ -33,17 +33,17 @@ class Program:
 
     @classmethod
     def join(cls) -> "Program":
-        """Take up the descriptors that the supervisor passed on the command line."""
+        """Open the descriptors that the command line names, and wait to be launched."""
         control_fd, journal_fd = map(int, sys.argv[1:])
         control: Connection[Any, Any] = Connection(control_fd)
         site, settings = control.recv()
         return cls(site, settings, Writer(journal_fd), control)
 
     def ready(self, **mechanisms: str) -> None:
-        """`mechanisms` go in the manifest."""
+        """Tell the supervisor that this program is ready. `mechanisms` go in the manifest."""
         self.control.send(mechanisms)
 
 
 def leave() -> NoReturn:
-    """End at once. Tidying the interpreter up would add a twentieth of a second to each trial."""
+    """Exit at once. Finalising the interpreter would add 50 ms to each trial."""
     os._exit(0)

@@ -1,4 +1,4 @@
-"""Where things are in a built lab: all that a program inside is told, besides its own settings."""
+"""The layout of a built lab, which is all that a program is told besides its own settings."""
 
 from dataclasses import dataclass
 
@@ -10,12 +10,15 @@ from testbed.linux.namespaces import Namespace
 
 @dataclass(frozen=True)
 class Site:
+    """A fabric, and the namespace and interface that stand for each of its nodes and ports."""
+
     fabric: Fabric
     tcp: Tcp
     namespaces: dict[str, Namespace]
     ifname: dict[int, str]
     """The kernel's name for each port, by port id."""
     ifindex: dict[int, int]
+    """The kernel's index for each port, within its node's namespace, by port id."""
 
 
 def address_device(rail: int | None) -> str:

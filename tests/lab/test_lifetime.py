@@ -60,13 +60,15 @@ def test_another_user_is_turned_away():
         knock = f"""if True:
             import os, socket
             from multiprocessing.connection import Connection
+            from testbed.lab.control import Call
+            from testbed.lab.supervisor import Supervisor
             if os.geteuid() == 0:
                 os.setuid({NOBODY})
             client = socket.socket(socket.AF_UNIX)
             client.connect("\\0flap-testbed/{lab.name}")
             channel = Connection(client.detach())
             try:
-                channel.send(("traffic", ()))
+                channel.send(Call(Supervisor.traffic, (), {{}}))
                 print(len(channel.recv().sent_bytes))
             except (EOFError, OSError):
                 print("turned away")
@@ -82,7 +84,7 @@ def test_another_user_is_turned_away():
         ("caller", 4, 0.3, "ring"),  # as the lab is built
         ("caller", 10, 0.5, "ring"),  # under a running job
         ("caller", 13, 0.5, "mpi"),
-        ("keeper", 10, 0, "ring"),
+        ("shim", 10, 0, "ring"),
     ],
 )
 def test_sigkill_at_any_moment_leaves_nothing(tmp_path, write, victim, processes, delay_s, engine):
