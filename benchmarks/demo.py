@@ -3,8 +3,8 @@
 import click
 
 from testbed.analysis.tables import Tables, analyse
+from testbed.campaign.live_trial import run_trial
 from testbed.campaign.plan import make_plan
-from testbed.campaign.trial import run_trial
 from testbed.errors import MachineError
 from testbed.journal import Event
 from testbed.spec.load import load_campaign

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from testbed.analysis.tables import analyse
+from testbed.campaign.live_trial import run_trial
 from testbed.campaign.plan import make_plan
-from testbed.campaign.trial import Outcome, run_trial
+from testbed.campaign.trial import TrialResult
 from testbed.errors import InputError
 from testbed.journal import stored
 from testbed.spec.load import load_campaign
@@ -33,15 +34,15 @@ def balanced_books(request, monkeypatch):
     if not request.node.get_closest_marker("live"):
         yield
         return
-    outcomes, folder, make = [], request.getfixturevalue("tmp_path"), Outcome.__init__
+    results, folder, make = [], request.getfixturevalue("tmp_path"), TrialResult.__init__
 
-    def make_and_keep(outcome, *arguments, **keywords):
-        make(outcome, *arguments, **keywords)
-        outcomes.append(outcome)
+    def make_and_keep(result, *arguments, **keywords):
+        make(result, *arguments, **keywords)
+        results.append(result)
 
-    monkeypatch.setattr(Outcome, "__init__", make_and_keep)
+    monkeypatch.setattr(TrialResult, "__init__", make_and_keep)
     yield
-    journals = [outcome.events for outcome in outcomes]
+    journals = [result.events for result in results]
     for path in folder.rglob("events.jsonl"):
         with suppress(InputError):  # some tests damage theirs
             journals.append(stored.load(path))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from testbed.analysis.tables import Tables, analyse
+from testbed.campaign.live_trial import run_trial
 from testbed.campaign.plan import Plan
-from testbed.campaign.trial import run_trial
 from testbed.errors import MachineError
 from testbed.journal import Event
 

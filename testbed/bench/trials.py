@@ -15,8 +15,8 @@ from testbed.analysis.record import Record
 from testbed.analysis.tables import analyse
 from testbed.bench.contenders import FABRICS, Contender, Written
 from testbed.bench.reruns import Reruns
+from testbed.campaign.live_trial import run_trial
 from testbed.campaign.plan import Plan, make_plan
-from testbed.campaign.trial import run_trial
 from testbed.detect.configure import SCHEDULING_NS
 from testbed.errors import MachineError
 from testbed.spec.load import load_campaign

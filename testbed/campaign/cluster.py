@@ -20,7 +20,7 @@ from typing import Any
 from testbed import __version__
 from testbed.campaign import machine, worker
 from testbed.campaign.executor import Recorder
-from testbed.campaign.partial import Keep
+from testbed.campaign.partial import JournalSink
 from testbed.campaign.plan import Plan
 from testbed.campaign.series import Block, PlannedTrial
 from testbed.campaign.trial import failure
@@ -65,9 +65,9 @@ class _Journals:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._by_machine: dict[str, tuple[str, Keep]] = {}
+        self._by_machine: dict[str, tuple[str, JournalSink]] = {}
 
-    def expect(self, name: str, keep: Keep) -> str:
+    def expect(self, name: str, keep: JournalSink) -> str:
         """Returns the mark that this machine's lines must have from now on."""
         with self._lock:
             self._by_machine[name] = (attempt := secrets.token_hex(8)), keep

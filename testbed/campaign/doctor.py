@@ -5,13 +5,12 @@ import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import get_args
 
 from testbed.campaign.plan import Plan
 from testbed.dataplane import ecn
 from testbed.dataplane.backends import NETNS, BackendChoice, selection
-from testbed.errors import MachineError, did_you_mean, quote
+from testbed.errors import MachineError, quote
 from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
 from testbed.faults.queues import needs_marking
@@ -19,14 +18,13 @@ from testbed.inject.impair import mechanisms
 from testbed.jobs import engines
 from testbed.jobs.command import starting
 from testbed.lab.client import open_lab
-from testbed.lab.supervisor import Mechanisms
 from testbed.linux import priority
 from testbed.node.kernel import programs
 from testbed.node.peers import installed
+from testbed.runtime.mechanisms import Mechanisms
 from testbed.spec.topology import Rail
 from testbed.spec.workload import Engine
-
-_CONGESTION_CONTROLS = Path("/proc/sys/net/ipv4/tcp_available_congestion_control")
+from testbed.transport.selection import TRANSPORTS
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,8 @@ def examine() -> list[Check]:
         checks += _impairments(lacks)
         no_marks = ecn.unavailable()
         checks.append(Check("ECN marking", no_marks is None, no_marks or ecn.MECHANISM))
-        checks.append(Check("congestion control", True, ", ".join(_congestion_controls())))
+        for transport in TRANSPORTS:
+            checks += [Check(name, True, has) for name, has in transport.capabilities().items()]
     for engine in get_args(Engine):
         lack = engines.missing(engine)
         checks.append(Check(f"engine {engine}", lack is None, lack or "ready"))
@@ -87,10 +86,7 @@ def _require_mechanisms(plan: Plan, lacks: mechanisms.Lacks) -> None:
         mechanisms.require(plan.fabric, schedule, lacks)
     if needs_marking(plan.fabric, chain.from_iterable(schedules.values())):
         ecn.require()
-    wanted, present = plan.campaign.workload.congestion_control, _congestion_controls()
-    if wanted not in present:
-        message = f"this kernel has no congestion control {quote(wanted)} loaded"
-        raise MachineError(f"{message} (modprobe tcp_{wanted}); {did_you_mean(wanted, present)}")
+    plan.transport.require()
 
 
 def require_detectors(plan: Plan) -> None:
@@ -124,7 +120,3 @@ def _real_time() -> Check:
     with priority.real_time(priority.INJECTOR) as granted:
         advice = "none, so on a busy machine faults may be late; it needs two cores, and sudo"
         return Check("real-time priority", granted, "granted" if granted else advice)
-
-
-def _congestion_controls() -> list[str]:
-    return _CONGESTION_CONTROLS.read_text().split()

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from testbed.campaign import doctor, machine
+from testbed.campaign.live_trial import run_trial
 from testbed.campaign.plan import Plan
 from testbed.campaign.series import Block, PlannedTrial
-from testbed.campaign.trial import Outcome, run_trial
+from testbed.campaign.trial import TrialResult
 from testbed.dataplane.backends import BackendChoice
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Recorder(Protocol):
         """Add to the journal of a trial that has begun. Another thread may, until it finishes."""
 
     def finish(
-        self, turn: PlannedTrial, outcome: Outcome, files: Mapping[str, bytes] | None = None
+        self, turn: PlannedTrial, outcome: TrialResult, files: Mapping[str, bytes] | None = None
     ) -> None:
         """`files` are for the trial's folder, if it could not write to that itself."""
 

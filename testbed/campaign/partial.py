@@ -7,7 +7,6 @@ times count from time zero, and nothing is missing from before its last event.
 import logging
 import os
 import threading
-import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,17 +17,17 @@ from testbed import journal
 from testbed.journal import stored
 from testbed.linux.priority import JOB_NICENESS
 
-Keep = Callable[[bytes], None]
-"""Takes the next whole lines of a journal. It may be called from any one thread."""
+JournalSink = Callable[[bytes], None]
+"""Takes the next whole lines of a journal. It is called from one thread, which may be any."""
 
-Read = Callable[[int], bytes]
+JournalSource = Callable[[int], bytes]
 """Gives the whole lines of a lab's journal from an offset on."""
 
 SETTLE_NS = 400_000_000
 """How long an event is held back, so that earlier ones can still be put before it. Programs write
 some events after they have stamped them; a node's routes wait longest, a quarter of a second."""
 
-_EVERY_S = 0.2
+_INTERVAL_S = 0.2
 _TIME = itemgetter(0)
 
 _log = logging.getLogger(__name__)
@@ -37,7 +36,7 @@ _log = logging.getLogger(__name__)
 class Transcript:
     """Turns a lab's journal, which is in order of writing, into the lines of a stored one."""
 
-    def __init__(self, read: Read, header: journal.Trial, zero_ns: int) -> None:
+    def __init__(self, read: JournalSource, header: journal.Trial, zero_ns: int) -> None:
         self._read, self._zero_ns, self._offset = read, zero_ns, 0
         self._header: list[journal.Event] = [header.since(zero_ns)]
         self._held: list[tuple[int, bytes]] = []
@@ -46,20 +45,21 @@ class Transcript:
         """The lines up to this time on the lab's clock that no earlier call has given."""
         written = self._read(self._offset)
         self._offset += len(written)
-        news = [stored.retime(line, self._zero_ns) for line in written.splitlines(keepends=True)]
-        lines = sorted(self._held + news, key=_TIME)
+        new = [stored.retime(line, self._zero_ns) for line in written.splitlines(keepends=True)]
+        lines = sorted(self._held + new, key=_TIME)
         count = bisect_right(lines, settled_ns - self._zero_ns, key=_TIME)
-        opening, self._header, self._held = stored.dump(self._header), [], lines[count:]
-        return opening.encode() + b"".join(line for _, line in lines[:count])
+        header, self._header, self._held = stored.dump(self._header), [], lines[count:]
+        return header.encode() + b"".join(line for _, line in lines[:count])
 
 
 @contextmanager
-def copying(transcript: Transcript, keep: Keep) -> Iterator[None]:
+def copying(transcript: Transcript, sink: JournalSink, now_ns: Callable[[], int]) -> Iterator[None]:
     """Copy in the background during the block, and once more however it ends.
 
-    A block that ends normally must have stopped the lab's programs, so nothing is then held back.
+    `now_ns` reads the lab's clock. A block that ends normally must have stopped the lab's
+    programs, so nothing is then held back.
     """
-    over, settle_ns = threading.Event(), SETTLE_NS
+    finished, settle_ns = threading.Event(), SETTLE_NS
 
     def copy() -> None:
         # Linux keeps a niceness for each thread. Any lower, and a busy job could starve the copy.
@@ -67,9 +67,9 @@ def copying(transcript: Transcript, keep: Keep) -> Iterator[None]:
         last = False
         try:
             while not last:
-                last = over.wait(_EVERY_S)
-                if lines := transcript.until(time.monotonic_ns() - settle_ns):
-                    keep(lines)
+                last = finished.wait(_INTERVAL_S)
+                if lines := transcript.until(now_ns() - settle_ns):
+                    sink(lines)
         except Exception as error:  # the trial itself may yet be sound
             _log.warning("the journal is no longer being saved as the trial runs: %s", error)
 
@@ -79,19 +79,19 @@ def copying(transcript: Transcript, keep: Keep) -> Iterator[None]:
         yield
         settle_ns = 0
     finally:
-        over.set()
+        finished.set()
         thread.join()
 
 
 class PartialJournal:
-    """The file that the copy goes to. What a full disk refuses is written once there is room."""
+    """The file that the copy goes to. Lines that a full disk refuses are written later."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._unwritten, self._warned = path, bytearray(), False
         self._lines = 0
 
     def complete(self, events: list[journal.Event]) -> bool:
-        """Add the last of a trial's events, if that is all it lacks. True if it is then whole."""
+        """Append the trial's last event, if the file lacks only that. True if it is then whole."""
         if self._lines != len(events) - 1:
             return False
         self.append(stored.dump(events[-1:]).encode())

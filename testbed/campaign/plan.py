@@ -24,6 +24,8 @@ from testbed.spec.load import CampaignFile
 from testbed.spec.sweep import Point
 from testbed.spec.units import TIME, S
 from testbed.spec.workload import Ledger
+from testbed.transport import Transport
+from testbed.transport.selection import transport_for
 
 _WARMUP_STEPS = 10
 _SET_UP_S = {None: 0.6, "ring": 0.8, "gloo": 3.0, "mpi": 1.7}  # rough, for the estimate only
@@ -48,6 +50,10 @@ class Plan:
     detectors: dict[str, Detector]
     trials: tuple[Trial, ...]
     jobs: tuple[PlacedJob, ...]
+
+    @property
+    def transport(self) -> Transport:
+        return transport_for(self.campaign.workload)
 
     @property
     def ideal_step_ns(self) -> int:

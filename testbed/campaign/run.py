@@ -18,7 +18,7 @@ from testbed.campaign.partial import PartialJournal
 from testbed.campaign.plan import Trial
 from testbed.campaign.results import SUMMARIES, Folder
 from testbed.campaign.series import PlannedTrial, Series
-from testbed.campaign.trial import Outcome
+from testbed.campaign.trial import TrialResult
 from testbed.errors import InputError, MachineError, quote
 from testbed.report.digest import Digest, Entry
 
@@ -99,7 +99,7 @@ class Run:
         self._under_way[turn.trial.name].append(lines)
 
     def finish(
-        self, turn: PlannedTrial, outcome: Outcome, files: Mapping[str, bytes] | None = None
+        self, turn: PlannedTrial, outcome: TrialResult, files: Mapping[str, bytes] | None = None
     ) -> None:
         name = turn.trial.name
         for file, content in (files or {}).items():

@@ -1,85 +1,83 @@
-"""One trial: a fresh lab, armed detectors, running jobs, a warm-up, and then the schedule."""
+"""The steps of one trial: arm the detectors, start the jobs, warm up, and play the schedule.
+
+A trial reaches its lab, and reads the clock, only through `TrialLab`. So the same steps can drive a
+lab that runs in virtual time. `testbed.campaign.live_trial` runs them in a live one.
+"""
 
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import Protocol
 
 from testbed import journal
 from testbed.campaign import machine, monitoring
 from testbed.campaign.jobs import PlacedJob
-from testbed.campaign.partial import Keep, Transcript, copying
-from testbed.campaign.plan import Plan, Trial, slug
-from testbed.dataplane.backends import NETNS, BackendChoice
-from testbed.errors import InputError, MachineError
+from testbed.campaign.partial import JournalSink, Transcript, copying
+from testbed.campaign.plan import Plan, Trial
+from testbed.errors import MachineError
 from testbed.fabric.addresses import Addresses, dotted
-from testbed.faults.fault import Timetable
+from testbed.faults.fault import Fault, Timetable
 from testbed.inject.programs.outage_stream import StreamSettings
 from testbed.jobs.ledger.courier import LedgerSettings
-from testbed.lab.capture import WHOLE, Capture
-from testbed.lab.client import OwnedLab, open_lab
-from testbed.lab.supervisor import Mechanisms
-from testbed.linux.fib import Tcp
 from testbed.node.node import NodeSettings
+from testbed.runtime.mechanisms import Mechanisms
 from testbed.spec.workload import Ledger
-
-if TYPE_CHECKING:
-    from testbed.exporter.endpoint import Endpoint
 
 _READY_WITHIN_S = 120
 _ACTING_FOR_NODES = ("agents", "ledger", "telemetry", "clocks")
 _LEAD_NS = 50_000_000  # for the injector to get ready in
 
 
+class TrialLab(Protocol):
+    """What a trial needs of a lab. A step that cannot be carried out raises a `MachineError`."""
+
+    @property
+    def mechanisms(self) -> Mechanisms:
+        """How the fabric was built."""
+
+    def now_ns(self) -> int:
+        """The lab's clock, which times its journal and its timetable. Any thread may read it."""
+
+    def launch(self, name: str, module: str, settings: object, *, acts_for_nodes: bool) -> None:
+        """Start a program. One that acts for nodes is told when a node stops or starts."""
+
+    def prepare(self, faults: Sequence[Fault], /) -> None:
+        """Do beforehand whatever would make these faults late. It may be called more than once."""
+
+    def wait_ready(self, name: str, timeout_s: float) -> Mechanisms:
+        """Wait until a program is ready, and return the mechanisms that it uses."""
+
+    def tell(self, name: str, message: object) -> None:
+        """Send a message to a program."""
+
+    def play(self, timetable: Timetable) -> Mechanisms:
+        """Inject each fault at its time, and return at the timetable's end."""
+
+    def stop(self, name: str) -> None:
+        """Let a program finish. If it failed at any time, that is raised here."""
+
+    def read_journal(self, offset: int = 0) -> bytes:
+        """The journal's whole lines from a byte offset on. Any thread may call this."""
+
+    def events(self) -> list[journal.Event]:
+        """The journal so far, in order of time."""
+
+
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     events: list[journal.Event]
-    """The whole journal, from time zero. If the trial failed, its last event says why."""
+    """The whole journal, timed from time zero. If the trial failed, its last event says why."""
     mechanisms: Mechanisms
 
 
-def run_trial(
-    plan: Plan,
-    trial: Trial,
-    backend: BackendChoice = NETNS,
-    folder: Path | None = None,
-    endpoint: "Endpoint | None" = None,
-    keep: Keep | None = None,
-) -> Outcome:
-    """`folder` is for the campaign's captures, which are not made without one.
+def run_in(lab: TrialLab, plan: Plan, trial: Trial, sink: JournalSink | None = None) -> TrialResult:
+    """Run a trial in a lab that is up, and that nothing has run in yet.
 
-    `keep` is given the journal as it grows, from the start of the warm-up.
+    `sink` is given the journal as it grows, from the start of the warm-up.
     """
-    workload = plan.campaign.workload
-    tcp = Tcp(workload.rto_min, workload.congestion_control)
-    programs = {name: how[0] for stage in _stages(plan, trial) for name, how in stage.items()}
-    try:
-        with open_lab(plan.fabric, tcp, backend, preload=programs) as lab, ExitStack() as stack:
-            captures = [stack.enter_context(c) for c in _captures(lab, plan, folder)]
-            if endpoint:
-                stack.enter_context(_exported(lab, plan, endpoint))
-            outcome = run_in(lab, plan, trial, keep)
-        if missed := sum(capture.missed for capture in captures):
-            outcome.mechanisms[f"capture in {trial.name}"] = f"missed {missed} frames"
-        return outcome
-    except (InputError, MachineError) as error:
-        return failure(plan, trial, str(error))
-    except Exception as error:  # the other trials may yet be sound
-        return failure(plan, trial, f"{type(error).__name__}: {error}")
-
-
-def failure(plan: Plan, trial: Trial, reason: str, on: str | None = None) -> Outcome:
-    """`on` is the machine, if not this one."""
-    header = replace(_header(plan, trial, 0), machine=on or machine.name())
-    return Outcome([header, journal.End(0, reason)], {})
-
-
-def run_in(lab: OwnedLab, plan: Plan, trial: Trial, keep: Keep | None = None) -> Outcome:
-    """Run a trial in a lab that is up, and that nothing has run in yet."""
     campaign, mechanisms = plan.campaign, dict(lab.mechanisms)
-    header, zero_ns, error = _header(plan, trial, time.monotonic_ns()), None, None
+    header, zero_ns, error = _header(plan, trial, lab.now_ns()), None, None
     try:
         programs, within_s = [], _READY_WITHIN_S + plan.warmup_ns / 1e9
         for stage in _stages(plan, trial):
@@ -88,50 +86,52 @@ def run_in(lab: OwnedLab, plan: Plan, trial: Trial, keep: Keep | None = None) ->
             lab.prepare(trial.schedule)
             for name in stage:
                 programs.append(name)
-                mechanisms |= _joined(mechanisms, lab.wait_ready(name, within_s))
-        zero_ns = time.monotonic_ns() + _LEAD_NS + plan.warmup_ns
+                mechanisms |= _with_all_engines(mechanisms, lab.wait_ready(name, within_s))
+        zero_ns = lab.now_ns() + _LEAD_NS + plan.warmup_ns
         if campaign.stream:
             lab.tell("stream", zero_ns)
         times = (zero_ns, campaign.duration, plan.warmup_ns, campaign.workload.stall_limit)
-        transcript = Transcript(lab.read_journal, _dated(header, zero_ns), zero_ns)
-        with copying(transcript, keep) if keep else nullcontext():
+        transcript = Transcript(lab.read_journal, _with_date(header, zero_ns, lab), zero_ns)
+        with copying(transcript, sink, lab.now_ns) if sink else nullcontext():
             mechanisms |= lab.play(Timetable(trial.schedule, *times))
             for name in reversed(programs):
                 lab.stop(name)
     except MachineError as refusal:
         error = str(refusal)
-    end = journal.End(time.monotonic_ns(), error)
-    events = [_dated(header, zero_ns or end.t_ns), *lab.events(), end]
-    return Outcome([event.since(zero_ns or end.t_ns) for event in events], mechanisms)
+    end = journal.End(lab.now_ns(), error)
+    zero_ns = zero_ns or end.t_ns
+    events = [_with_date(header, zero_ns, lab), *lab.events(), end]
+    return TrialResult([event.since(zero_ns) for event in events], mechanisms)
 
 
-def _dated(header: journal.Trial, zero_ns: int) -> journal.Trial:
-    return replace(header, zero_unix_ns=time.time_ns() - time.monotonic_ns() + zero_ns)
+def failure(plan: Plan, trial: Trial, reason: str, on: str | None = None) -> TrialResult:
+    """The result of a trial that measured nothing. `on` names the machine, if not this one."""
+    header = replace(_header(plan, trial, 0), machine=on or machine.name())
+    return TrialResult([header, journal.End(0, reason)], {})
 
 
-def _captures(lab: OwnedLab, plan: Plan, folder: Path | None) -> Iterator[Capture]:
-    for number, link in enumerate(plan.campaign.capture if folder else (), 1):
-        path = cast(Path, folder) / f"{number}-{slug(link)}.pcap"
-        yield Capture(lab.tap(link, plan.campaign.snaplen or WHOLE), path)
+def program_modules(plan: Plan, trial: Trial) -> dict[str, str]:
+    """The module of each program that the trial will launch, by the program's name."""
+    return {name: module for stage in _stages(plan, trial) for name, (module, _) in stage.items()}
 
 
-def _exported(lab: OwnedLab, plan: Plan, endpoint: "Endpoint") -> AbstractContextManager[None]:
-    """By the lab's name, which is random. The trial's would tell what is to be injected."""
-    campaign, hosts = plan.campaign, {job.settings.name: job.settings.hosts for job in plan.jobs}
-    interval_ns = campaign.telemetry.interval_ns(2 * len(plan.fabric.links), campaign.duration)
-    return endpoint.following(lab.name, lab.peek, interval_ns, hosts)
+def _with_date(header: journal.Trial, zero_ns: int, lab: TrialLab) -> journal.Trial:
+    """The header, with time zero as a Unix time."""
+    return replace(header, zero_unix_ns=time.time_ns() - lab.now_ns() + zero_ns)
 
 
-def _joined(known: Mechanisms, new: Mechanisms) -> Mechanisms:
-    """Jobs may differ in their engines, and the manifest names them all."""
+def _with_all_engines(known: Mechanisms, new: Mechanisms) -> Mechanisms:
+    """`new`, with its engine added to those already known, since jobs may differ in theirs."""
     engines = [used["engine"] for used in (known, new) if "engine" in used]
     names = dict.fromkeys(name for engine in engines for name in engine.split("; "))
     return new | {"engine": "; ".join(names)} if names else new
 
 
 def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
-    """By name, each program's module and settings. A stage starts when the last one is ready,
-    since arming a detector can cost a frame, and a lost SYN would cost a job a second.
+    """The programs to launch, stage by stage: each one's module and settings, by its name.
+
+    A stage starts when the one before is ready. Arming a detector can cost a frame, and a job that
+    lost a frame while connecting would wait a second to try again.
 
     Agents and jobs are given their own settings. Neither is given the schedule.
     """
@@ -184,7 +184,7 @@ def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
 
 
 def _sizes(job: PlacedJob) -> dict[str, int]:
-    """Those that it has."""
+    """The job's sizes for the journal's header, leaving out any that are zero."""
     sizes = {
         "ranks": len(job.settings.hosts),
         "size_bytes": job.settings.size_bytes,

@@ -13,9 +13,10 @@ from typing import Any
 
 from testbed import __version__
 from testbed.campaign import doctor, executor, machine
-from testbed.campaign.partial import Keep
+from testbed.campaign.live_trial import run_trial
+from testbed.campaign.partial import JournalSink
 from testbed.campaign.plan import Plan, Trial, configure_detectors
-from testbed.campaign.trial import Outcome, run_trial
+from testbed.campaign.trial import TrialResult
 from testbed.dataplane.backends import BackendChoice
 from testbed.errors import InputError, MachineError
 from testbed.spec import limits
@@ -42,14 +43,14 @@ def vet(plans: Sequence[Plan], backend: BackendChoice, version: str) -> dict[str
 
 def run(
     plan: Plan, trial: Trial, backend: BackendChoice, attempt: str
-) -> tuple[Outcome, dict[str, bytes]]:
+) -> tuple[TrialResult, dict[str, bytes]]:
     """With the trial's captures, by name. Meanwhile its journal is sent, marked `attempt`."""
     with _the_machine(), TemporaryDirectory() as folder:
-        outcome = run_trial(_for_here(plan), trial, backend, Path(folder), keep=_sender(attempt))
+        outcome = run_trial(_for_here(plan), trial, backend, Path(folder), sink=_sender(attempt))
         return outcome, {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def _sender(attempt: str) -> Keep:
+def _sender(attempt: str) -> JournalSink:
     """Dask waits for no answer to a message, so a caller that has gone holds nothing up."""
     from distributed import get_worker
 

@@ -1,6 +1,7 @@
 """A node's IP stack. A new namespace inherits the machine's settings, so each is set outright."""
 
 import os
+from collections.abc import Mapping
 
 from testbed.fabric.addresses import DISCARD_GATEWAY, Addresses, link_address, mac_address
 from testbed.fabric.graph import Fabric, Port
@@ -21,7 +22,7 @@ def silence_ipv6() -> None:
         _set_if_present(f"ipv6/conf/{scope}/disable_ipv6", 1)
 
 
-def tune(*, forwards: bool, seed: int) -> str:
+def tune(transport_sysctls: Mapping[str, int | str], *, forwards: bool, seed: int) -> str:
     """Set up the present namespace, before it has ports. Returns how its ECMP hashes."""
     silence_ipv6()
     _set("ipv4/ip_forward", int(forwards))
@@ -30,10 +31,8 @@ def tune(*, forwards: bool, seed: int) -> str:
         _set(f"ipv4/conf/{scope}/send_redirects", 0)
         # Left on, the kernel would be a carrier detector of its own under every other.
         _set(f"ipv4/conf/{scope}/ignore_routes_with_linkdown", 0)
-    _set("ipv4/tcp_congestion_control", "reno")
-    _set("ipv4/tcp_ecn", 1)  # from the start, since a port may begin to mark at any time
-    _set("ipv4/tcp_no_metrics_save", 1)
-    _set("ipv4/tcp_slow_start_after_idle", 0)
+    for name, value in transport_sysctls.items():
+        _set(name, value)
     if not _set_if_present("ipv4/fib_multipath_hash_fields", _FIVE_TUPLE):
         _set("ipv4/fib_multipath_hash_policy", 1)
         return "socket hash"

@@ -18,10 +18,11 @@ from testbed.fabric.addresses import mac_address
 from testbed.fabric.graph import Fabric, Link, Port
 from testbed.fabric.names import interface_names
 from testbed.fabric.routes import Router
-from testbed.linux.fib import Fib, Tcp
+from testbed.linux.fib import Fib
 from testbed.linux.link_requests import Device
 from testbed.linux.netlink import Batch, Netlink
 from testbed.runtime.site import Site
+from testbed.transport import Transport
 
 _RUNNING_WITHIN_S = 30
 # The kernel lists devices that are made and not yet up, and searches that list as each comes up.
@@ -35,10 +36,10 @@ class Network:
     mechanisms: dict[str, str]
 
 
-def build(fabric: Fabric, tcp: Tcp, backend: Backend, *, light: bool) -> Network:
+def build(fabric: Fabric, transport: Transport, backend: Backend, *, light: bool) -> Network:
     """With `light`, cables start light where they can."""
     ip_stack.silence_ipv6()
-    works = _Works(fabric, tcp, backend, light)
+    works = _Works(fabric, transport, backend, light)
     lots = (fabric.links[n : n + _LOT] for n in range(0, len(fabric.links), _LOT))
     with ThreadPoolExecutor(2) as crew:  # one prepares requests while the kernel serves the other
         ecmp, *_ = crew.map(works.tune, fabric.nodes, count(1))
@@ -51,10 +52,10 @@ def build(fabric: Fabric, tcp: Tcp, backend: Backend, *, light: bool) -> Network
 class _Works:
     """Each step must be finished everywhere before the next begins."""
 
-    def __init__(self, fabric: Fabric, tcp: Tcp, backend: Backend, light: bool) -> None:
+    def __init__(self, fabric: Fabric, transport: Transport, backend: Backend, light: bool) -> None:
         self._fabric, self._backend, self._router = fabric, backend, Router(fabric)
         ifname = {port.id: name for port, name in interface_names(fabric).items()}
-        self.site = Site(fabric, tcp, backend.start_nodes(fabric), ifname, ifindex={})
+        self.site = Site(fabric, transport, backend.start_nodes(fabric), ifname, ifindex={})
         self._netlink: dict[str, Netlink] = {}
         self._middle, self._express = Netlink(), FastPath()
         unusual = fabric.physical.delay_ns or fabric.physical.queues
@@ -72,7 +73,8 @@ class _Works:
             self._netlink[node] = Netlink()
             first = 1 + max(index for index, _ in socket.if_nameindex())
             self.site.ifindex.update({p.id: first + p.number for p in self._fabric.ports[node]})
-            return ip_stack.tune(forwards=self._fabric.forwards(node), seed=seed)
+            sysctls = self.site.transport.sysctls
+            return ip_stack.tune(sysctls, forwards=self._fabric.forwards(node), seed=seed)
 
     def lay(self, links: list[Link]) -> list[Cable]:
         batch, cables = Batch(), []
@@ -90,7 +92,8 @@ class _Works:
             rails = fabric.rails_of(node)
             ip_stack.address_host(netlink, self._router.addresses, node, rails, fabric.mtu)
         ip_stack.address_ports(netlink, fabric, {p: ifindex[p.id] for p in fabric.ports[node]})
-        Fib(netlink, ifindex, self.site.tcp, installed={}).install(self._router.table(node))
+        metrics = self.site.transport.route_metrics
+        Fib(netlink, ifindex, metrics, installed={}).install(self._router.table(node))
 
     def _jack(self, port: Port) -> CableEnd:
         return CableEnd(self._netlink[port.node], self.site.ifindex[port.id])

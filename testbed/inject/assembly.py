@@ -39,7 +39,7 @@ class FaultInjection:
         self.ports = PortWatch(
             network, writer, self.timers.lock, self._impairments.lose_held_frames
         )
-        self.desk = LiveSchedule(self._site.fabric, self.injector, self.ports)
+        self.live_schedule = LiveSchedule(self._site.fabric, self.injector, self.ports)
 
     def play(self, timetable: Timetable) -> dict[str, str]:
         """Play a trial's timetable to its end. Returns the mechanisms used, for the manifest."""

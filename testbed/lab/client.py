@@ -8,6 +8,7 @@ import os
 import secrets
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar
@@ -20,11 +21,13 @@ from testbed.faults.fault import Fault, Timetable
 from testbed.lab import control
 from testbed.lab.background import Background, memory_file
 from testbed.lab.capture import WHOLE, Tap
-from testbed.lab.supervisor import Mechanisms, Supervisor
-from testbed.linux.fib import Tcp
+from testbed.lab.supervisor import Supervisor
 from testbed.runtime.child import last_output
 from testbed.runtime.environment import python_command, python_environment
+from testbed.runtime.mechanisms import Mechanisms
 from testbed.spec import limits
+from testbed.transport import Transport
+from testbed.transport.selection import DEFAULT_TRANSPORT
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -149,6 +152,10 @@ class OwnedLab(LabClient):
         self._journal_file = journal_file
         self._output = output
 
+    def now_ns(self) -> int:
+        """The lab's clock, which is the machine's monotonic one."""
+        return time.monotonic_ns()
+
     def events(self) -> list[journal.Event]:
         """The journal so far, on the machine's monotonic clock."""
         self._journal_file.seek(0)
@@ -171,7 +178,7 @@ class OwnedLab(LabClient):
 @contextmanager
 def open_lab(
     fabric: Fabric,
-    tcp: Tcp | None = None,
+    transport: Transport = DEFAULT_TRANSPORT,
     backend: BackendChoice = NETNS,
     name: str | None = None,
     preload: Mapping[str, str] | None = None,
@@ -208,7 +215,7 @@ def open_lab(
             lab.preload(program, module)
         build = _remote(Supervisor.build, _BUILD_S_PER_LINK * len(fabric.links))
         light = len(fabric.links) > limits.EMULATED_LINKS
-        lab.mechanisms = build(lab, fabric, tcp or Tcp(), backend, light)
+        lab.mechanisms = build(lab, fabric, transport, backend, light)
         yield lab
 
 

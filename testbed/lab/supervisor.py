@@ -22,6 +22,7 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar, assert_never
 from testbed.errors import InputError, MachineError
 from testbed.lab import control
 from testbed.runtime.child import Child
+from testbed.runtime.mechanisms import Mechanisms
 
 if TYPE_CHECKING:
     from testbed.dataplane.backends import BackendChoice
@@ -31,11 +32,8 @@ if TYPE_CHECKING:
     from testbed.inject.impair.mechanisms import Lacks
     from testbed.inject.live_schedule import Healed, Injection
     from testbed.journal import Traffic
-    from testbed.linux.fib import Tcp
     from testbed.runtime.program import Power
-
-Mechanisms = dict[str, str]
-"""How each part of a lab was realised on this machine, such as `shaping: htb`, for the manifest."""
+    from testbed.transport import Transport
 
 _Result = TypeVar("_Result")
 
@@ -63,14 +61,16 @@ class Supervisor:
 
     # The lab itself
 
-    def build(self, fabric: Fabric, tcp: Tcp, backend: BackendChoice, light: bool) -> Mechanisms:
+    def build(
+        self, fabric: Fabric, transport: Transport, backend: BackendChoice, light: bool
+    ) -> Mechanisms:
         """Bring the fabric up. With `light`, cables start in their cheaper form where they can."""
         from testbed.dataplane import network
         from testbed.dataplane.backends import selection
 
         self._backend = selection.make(backend, self._name, self._outside_proc)
         try:
-            self._network = network.build(fabric, tcp, self._backend, light=light)
+            self._network = network.build(fabric, transport, self._backend, light=light)
         except OSError as error:
             advice = f"; {_ADVICE[error.errno]}" if error.errno in _ADVICE else ""
             raise MachineError(f"the kernel refused to build the lab: {error}{advice}") from None
@@ -178,15 +178,15 @@ class Supervisor:
 
     def start_injection(self, schedule: Sequence[Fault], first_ns: int) -> int:
         """Play a schedule from now on. Returns the injection's number once `first_ns` is past."""
-        return self._fault_injection().desk.place(schedule, first_ns)
+        return self._fault_injection().live_schedule.place(schedule, first_ns)
 
     def heal_injections(self, which: int | str | None) -> Healed:
         """End one injection by its number, those on a link or node, or all."""
-        return self._fault_injection().desk.heal(which)
+        return self._fault_injection().live_schedule.heal(which)
 
     def list_outstanding_faults(self) -> list[Fault]:
         """The injections' faults that are in force or still to come, with times from now."""
-        return self._fault_injection().desk.outstanding()
+        return self._fault_injection().live_schedule.outstanding()
 
     def list_injections(self) -> list[Injection]:
         """Raises if any part of the lab has failed, since its status would then be untrue."""
@@ -195,7 +195,7 @@ class Supervisor:
         injection.ports.verify()
         for program in self._programs.values():
             program.verify()
-        return injection.desk.injections()
+        return injection.live_schedule.injections()
 
     def _fault_injection(self) -> FaultInjection:
         """Made when first needed, since it takes as long to import as a small lab to build."""

@@ -21,7 +21,6 @@ from testbed.linux.netlink import (
     attribute,
     attributes,
     request,
-    text,
     u32,
 )
 
@@ -35,17 +34,8 @@ _DST, _SRC, _IIF, _OIF, _PREFSRC, _GATEWAY, _METRICS, _MULTIPATH = 1, 2, 3, 4, 7
 _TABLE, _IP_PROTO, _SPORT, _DPORT = 15, 27, 28, 29
 _RULE_IIFNAME, _RULE_PRIORITY, _TO_TABLE = 3, 6, 1
 _FIRST_PORT_TABLE, _BEFORE_MAIN = 1000, 1000
-_RTAX_LOCK, _RTAX_RTO_MIN, _RTAX_CC_ALGO = 1, 13, 16
 # What the kernel says of a route that has vanished, or whose port is down, unaddressed or deleted.
 _PORT_ERRORS = (errno.ESRCH, errno.ENETDOWN, errno.ENETUNREACH, errno.ENODEV)
-
-
-@dataclass(frozen=True)
-class Tcp:
-    """Settings that ride on a host's routes, where they reach an unmodified job."""
-
-    rto_min_ns: int = 200_000_000
-    congestion_control: str = "reno"
 
 
 @dataclass(frozen=True)
@@ -76,25 +66,23 @@ class Fib:
         self,
         netlink: Netlink,
         ifindex: Mapping[int, int],
-        tcp: Tcp,
+        metrics: bytes,
         installed: Table,
         on_change: OnChange = lambda port, change: None,
         arrivals: Port | None = None,
     ) -> None:
-        """`ifindex` is by port id; `installed` is what the kernel holds now."""
+        """`ifindex` is by port id; `installed` is what the kernel holds now.
+
+        `metrics` are the RTAX_* attributes for each route that has a source address: a host's.
+        """
         self._netlink = netlink
         self._ifindex = ifindex
-        self._tcp = tcp
+        self._metrics = metrics
         self._installed = installed
         self._on_change, self._arrivals = on_change, arrivals
         self._others: list[Fib] = []
         self._table = attribute(_TABLE, u32(_table_number(arrivals)))
-        self._metrics = attribute(
-            _METRICS,
-            attribute(_RTAX_LOCK, u32(1 << _RTAX_RTO_MIN))
-            + attribute(_RTAX_RTO_MIN, u32(round(tcp.rto_min_ns / 1e6)))
-            + attribute(_RTAX_CC_ALGO, text(tcp.congestion_control)),
-        )
+        self._metrics_attribute = attribute(_METRICS, metrics)
 
     def install(self, table: Table) -> bool:
         """Whether anything had to change."""
@@ -192,7 +180,9 @@ class Fib:
         except OSError as error:
             need = "policy routing (CONFIG_IP_MULTIPLE_TABLES)"
             raise MachineError(f"a table for each port needs {need}: {error}") from None
-        self._others.append(Fib(self._netlink, self._ifindex, self._tcp, {}, self._on_change, port))
+        self._others.append(
+            Fib(self._netlink, self._ifindex, self._metrics, {}, self._on_change, port)
+        )
         return self._others[-1]
 
     def _key(self, prefix: Prefix, kind: int) -> bytes:
@@ -208,7 +198,7 @@ class Fib:
         hops = attribute(_MULTIPATH, b"".join(map(self._hop, route.hops)) or self._discard_hop())
         if route.source is None:
             return hops
-        return hops + attribute(_PREFSRC, route.source.to_bytes(4)) + self._metrics
+        return hops + attribute(_PREFSRC, route.source.to_bytes(4)) + self._metrics_attribute
 
     def _hop(self, port: Port) -> bytes:
         gateway = attribute(_GATEWAY, link_address(port.id ^ 1).to_bytes(4))

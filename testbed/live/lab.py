@@ -25,7 +25,7 @@ from testbed.lab.background import Background
 from testbed.lab.capture import WHOLE, Capture
 from testbed.lab.client import LabClient
 from testbed.lab.command import callers
-from testbed.lab.supervisor import Mechanisms
+from testbed.runtime.mechanisms import Mechanisms
 from testbed.spec import limits
 from testbed.spec.written import Written, as_reference
 

@@ -16,7 +16,6 @@ from testbed.exporter.follower import Follower
 from testbed.fabric.graph import Fabric
 from testbed.journal import Optics
 from testbed.lab import client, directory
-from testbed.linux.fib import Tcp
 from testbed.live.lab import Lab, LabMetadata
 from testbed.monitor.collector import CollectorSettings
 from testbed.node.node import NodeSettings
@@ -65,11 +64,11 @@ def open_lab(
     max_links = limits.IDLE_LINKS if idle and metrics is None else limits.EMULATED_LINKS
     plan = make_plan(file, fabric, max_links)
     doctor.require_detectors(plan)
-    tcp, address = Tcp(workload.rto_min, workload.congestion_control), directory.new_address(name)
+    address = directory.new_address(name)
     with ExitStack() as stack:
         endpoint = stack.enter_context(serving(metrics))
         lab = stack.enter_context(
-            client.open_lab(plan.fabric, tcp, BackendChoice(backend, image), address)
+            client.open_lab(plan.fabric, plan.transport, BackendChoice(backend, image), address)
         )
         configured = plan.detectors[declared.name]
         if not idle:

@@ -41,7 +41,8 @@ class Node:
         self._journal, self.ports, self.logbook = writer, Ports(site, name), RouteLog(name, writer)
         healthy = router.table(name)
         self.logbook.note(None, healthy, healthy)
-        fib = Fib(self.ports.netlink, site.ifindex, site.tcp, healthy, self._on_routes)
+        metrics = site.transport.route_metrics
+        fib = Fib(self.ports.netlink, site.ifindex, metrics, healthy, self._on_routes)
         owned = settings.detector.owns_routes
         self._foreign = ForeignRoutes(site, router, name, fib, self.logbook) if owned else None
         response = RESPONSES["none" if owned else settings.response](name, router, fib)

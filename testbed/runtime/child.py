@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from testbed.errors import MachineError, printable
 from testbed.runtime.environment import python_command
+from testbed.runtime.mechanisms import Mechanisms
 
 _FINISH_WITHIN_S = 10
 _MAX_LINES = 12
@@ -34,12 +35,12 @@ class Child:
             )
         self._control: Connection[Any, Any] = Connection(ours.detach())
 
-    def wait_ready(self, timeout_s: float) -> dict[str, str]:
+    def wait_ready(self, timeout_s: float) -> Mechanisms:
         """Wait for the program to say that it is ready, and return the mechanisms it uses."""
         if not self._control.poll(timeout_s):
             raise self._failure(f"not ready after {timeout_s:g} s")
         try:
-            mechanisms: dict[str, str] = self._control.recv()
+            mechanisms: Mechanisms = self._control.recv()
         except (EOFError, ConnectionError):
             self.stop()
             raise self._failure("ended before it was ready") from None

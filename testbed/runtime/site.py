@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from testbed.fabric.graph import Fabric
 from testbed.fabric.names import HOST_DEVICE
-from testbed.linux.fib import Tcp
 from testbed.linux.namespaces import Namespace
+from testbed.transport import Transport
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Site:
     """A fabric, and the namespace and interface that stand for each of its nodes and ports."""
 
     fabric: Fabric
-    tcp: Tcp
+    transport: Transport
     namespaces: dict[str, Namespace]
     ifname: dict[int, str]
     """The kernel's name for each port, by port id."""

@@ -1,12 +1,12 @@
 from testbed.bench import reruns
-from testbed.campaign.trial import Outcome
+from testbed.campaign.trial import TrialResult
 from tests.analysis.story import survives
 
 
 def test_a_benchmark_counts_every_inconclusive_trial_that_it_runs_again(plan_of, monkeypatch):
     lateness_ms = iter([0, 30, 0, 30, 30, 30])
     monkeypatch.setattr(
-        reruns, "run_trial", lambda plan, trial: Outcome(survives(5, next(lateness_ms)), {})
+        reruns, "run_trial", lambda plan, trial: TrialResult(survives(5, next(lateness_ms)), {})
     )
     tally, plan = reruns.Reruns(), plan_of()
     statuses = [tally.run(plan, name)[1].trials.status[0] for name in "abc"]

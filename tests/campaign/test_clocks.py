@@ -10,7 +10,7 @@ from testbed import journal
 from testbed.analysis.clocks import links_of, of_trial
 from testbed.analysis.record import Record
 from testbed.campaign import clocks
-from testbed.campaign.trial import run_trial
+from testbed.campaign.live_trial import run_trial
 from testbed.errors import InputError
 from testbed.health.clocks import estimate, one_way_delays
 from testbed.journal import stored

@@ -17,7 +17,7 @@ from distributed import Client
 
 from testbed import api
 from testbed.campaign import cluster, worker
-from testbed.campaign.trial import Outcome, failure
+from testbed.campaign.trial import TrialResult, failure
 from testbed.dataplane.backends import NETNS
 from testbed.journal import Cost, End, stored
 from tests.machine import eventually, whole_journals
@@ -174,7 +174,10 @@ class Instant:
         result = {}
         if task.func is worker.run:
             header, _ = failure(*task.args[:2], "", workers[0]).events
-            result = Outcome([header, End(0, "full" if workers == ["broken"] else None)], {}), {}
+            result = (
+                TrialResult([header, End(0, "full" if workers == ["broken"] else None)], {}),
+                {},
+            )
         return SimpleNamespace(status="finished", result=lambda timeout: result)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from testbed.analysis.tables import analyse
 from testbed.campaign import doctor
-from testbed.campaign.trial import run_trial
+from testbed.campaign.live_trial import run_trial
 from testbed.errors import MachineError
 from tests.machine import CHECKOUT
 

@@ -6,8 +6,9 @@ from functools import partial
 import pytest
 
 from testbed.analysis.tables import analyse
+from testbed.campaign.live_trial import run_trial
 from testbed.campaign.plan import make_plan
-from testbed.campaign.trial import run_in, run_trial
+from testbed.campaign.trial import run_in
 from testbed.faults.fault import Fault
 from testbed.lab.client import open_lab
 from testbed.node.node import NodeSettings

@@ -5,7 +5,7 @@ import pytest
 from testbed.analysis.record import Record
 from testbed.analysis.scoring.card import mark_trial
 from testbed.analysis.tables import analyse
-from testbed.campaign.trial import run_trial
+from testbed.campaign.live_trial import run_trial
 from testbed.errors import InputError
 
 WATCHED = {"detectors": "token", "telemetry": "{interval: 60ms}", "workload__size": "64KiB"}

@@ -8,7 +8,7 @@ from testbed.campaign.trial import run_in
 from testbed.errors import MachineError
 from testbed.jobs.settings import JobSettings
 from testbed.lab.client import open_lab
-from testbed.linux.fib import Tcp
+from testbed.transport.tcp import Tcp
 from tests.lab.wires import ask, output, signal_node
 from tests.machine import eventually
 

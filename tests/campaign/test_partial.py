@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from testbed import api, journal
 from testbed.analysis.record import CUT_SHORT
-from testbed.campaign import executor, trial
+from testbed.campaign import executor, live_trial, trial
 from testbed.campaign.partial import SETTLE_NS, PartialJournal, Transcript, copying
 from testbed.campaign.results import Folder
 from testbed.journal import stored
@@ -69,12 +69,12 @@ def test_however_late_events_are_written_the_copy_is_the_start_of_the_finished_j
         assert copy.decode() == stored.dump([HEADER, *settled])
 
 
-def test_an_interrupted_copy_takes_in_what_has_settled_and_nothing_newer(monkeypatch):
-    monkeypatch.setattr("time.monotonic_ns", lambda: ZERO_NS + SETTLE_NS)
+def test_an_interrupted_copy_takes_in_what_has_settled_and_nothing_newer():
     old, new, kept = journal.Cost(-1, 0, 0, 0), journal.Cost(1, 0, 0, 0), []
     spool = as_a_lab_writes([new, old])
     transcript = Transcript(lambda offset: spool[offset:], HEADER.since(-ZERO_NS), ZERO_NS)
-    with pytest.raises(KeyboardInterrupt), copying(transcript, kept.append):
+    copy = copying(transcript, kept.append, lambda: ZERO_NS + SETTLE_NS)
+    with pytest.raises(KeyboardInterrupt), copy:
         raise KeyboardInterrupt
     assert b"".join(kept).decode() == stored.dump([HEADER, old])
 
@@ -118,17 +118,17 @@ def trials_go(monkeypatch):
     """Each trial sends a fault and its verdicts, and then does as the next of `endings` says."""
     endings = []
 
-    def run_trial(plan, one, backend, folder, endpoint, keep):
+    def run_trial(plan, one, backend, folder, endpoint, sink):
         header, _ = trial.failure(plan, one, "").events
         link = next(iter(header.links))
         fault = journal.Fault(10 * MS, 0, "start", [link], [])
         verdicts = [journal.Verdict(13 * MS, end, link, "down") for end in header.links[link][:2]]
-        keep(stored.dump(events := [header, fault, *verdicts]).encode())
+        sink(stored.dump(events := [header, fault, *verdicts]).encode())
         if (ending := endings.pop(0)) is KeyboardInterrupt:
             raise ending
         if ending:
             return trial.failure(plan, one, ending)
-        return trial.Outcome([*events, journal.End(header.duration_ns)], {})
+        return trial.TrialResult([*events, journal.End(header.duration_ns)], {})
 
     monkeypatch.setattr(executor, "run_trial", run_trial)
     monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
@@ -202,7 +202,7 @@ def test_a_trial_that_fails_keeps_what_it_had_measured(trials_go, write, tmp_pat
 @pytest.mark.live
 def test_the_copy_of_a_real_trial_is_its_journal_without_the_end(plan_of, write):
     plan, kept = plan_of(detectors="carrier", duration="600ms", clocks="{}", telemetry="{}"), []
-    header, *events, end = trial.run_trial(plan, plan.trials[0], keep=kept.append).events
+    header, *events, end = live_trial.run_trial(plan, plan.trials[0], sink=kept.append).events
     first, *copied = stored.load(write(b"".join(kept)))
     assert (first.t_ns, first.links, end.error) == (header.t_ns, header.links, None)
     assert sorted(stored.dump(copied).splitlines()) == sorted(stored.dump(events).splitlines())

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from testbed import api, journal
-from testbed.campaign import executor, trial
+from testbed.campaign import executor, live_trial, trial
 from testbed.campaign.results import Folder
 from tests.machine import eventually, whole_journals
 
@@ -32,7 +32,7 @@ def ran(monkeypatch):
     def run_trial(plan, one, *_):
         names.append(one.name[0])
         header, end = trial.failure(plan, one, "").events
-        return trial.Outcome([header, journal.End(end.t_ns)], {})
+        return trial.TrialResult([header, journal.End(end.t_ns)], {})
 
     monkeypatch.setattr(executor, "run_trial", run_trial)
     monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
@@ -113,7 +113,7 @@ def test_one_failed_trial_does_not_end_the_campaign(write, monkeypatch):
     def open_lab(fabric, *_, **__):
         raise (api.MachineError if fabric.mtu < 9000 else KeyError)(fabric.mtu)
 
-    monkeypatch.setattr(trial, "open_lab", open_lab)
+    monkeypatch.setattr(live_trial, "open_lab", open_lab)
     monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
     results = api.run(write(QUICK))
     assert (list(results.trials.reason), results.passed) == (

@@ -3,7 +3,7 @@
 import pytest
 
 from testbed.analysis.tables import analyse
-from testbed.campaign.trial import run_trial
+from testbed.campaign.live_trial import run_trial
 
 pytestmark = pytest.mark.live
 

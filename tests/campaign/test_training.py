@@ -3,7 +3,7 @@
 import pytest
 
 from testbed.analysis.tables import analyse
-from testbed.campaign.trial import run_trial
+from testbed.campaign.live_trial import run_trial
 from testbed.lab.client import open_lab
 from tests.lab.wires import output, signal_node
 from tests.machine import eventually

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from testbed.analysis.tables import analyse
-from testbed.campaign.trial import run_trial
+from testbed.campaign.live_trial import run_trial
 from testbed.cli.plan import _placement_notes
 from testbed.errors import InputError
 from testbed.fabric.compute import compute_size

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from testbed import api
-from testbed.campaign import trial
+from testbed.campaign import live_trial
 from testbed.cli import run
 from testbed.exporter import catalogue as m
 from tests.exporter import prometheus
@@ -60,14 +60,14 @@ def test_prometheus_scrapes_a_lab_alerts_on_a_dirty_lane_and_answers_the_dashboa
 
 
 def test_one_endpoint_serves_every_trial_of_a_run_and_names_none(write, tmp_path, monkeypatch):
-    scrapes, run_in = [], trial.run_in
+    scrapes, run_in = [], live_trial.run_in
 
     def run_and_scrape(*arguments):
-        outcome = run_in(*arguments)
+        result = run_in(*arguments)
         scrapes.append(prometheus.scrape(url))
-        return outcome
+        return result
 
-    monkeypatch.setattr(trial, "run_in", run_and_scrape)
+    monkeypatch.setattr(live_trial, "run_in", run_and_scrape)
     with prometheus.reserved_port() as port:
         url = f"http://127.0.0.1:{port}/metrics"
         arguments = [write(CAMPAIGN), "--out", tmp_path / "out", "--metrics", port]

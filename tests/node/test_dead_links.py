@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testbed.campaign.trial import run_trial
+from testbed.campaign.live_trial import run_trial
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Cabling, End, Fabric, Node
 from testbed.fabric.routes import Router

@@ -215,7 +215,8 @@ class PortWatch:
             self._on_cut(port.link)
         if self._router and news & (_News.ROUTES | _News.HOST_ADDRESS):
             site, table = self._site, self._router.table(port.node)
-            Fib(cable.jacks[port.side].netlink, site.ifindex, site.tcp, table).restore([port])
+            metrics = site.transport.route_metrics
+            Fib(cable.jacks[port.side].netlink, site.ifindex, metrics, table).restore([port])
         self._pass_on_carrier(port, up=DOWN not in drifts)
 
     def _pass_on_carrier(self, port: Port, *, up: bool) -> None:

@@ -2,12 +2,10 @@
 
 import socket
 from contextlib import suppress
-from pathlib import Path
 
-from testbed.errors import MachineError
 from testbed.fabric.addresses import Prefix
 from testbed.fabric.routes import Route, Router, Table, lookup
-from testbed.linux.fib import Fib, Tcp, read_routes
+from testbed.linux.fib import Fib, read_routes
 from testbed.linux.netlink import Netlink
 from testbed.node.route_log import RouteLog
 from testbed.runtime.site import Site
@@ -23,7 +21,7 @@ class ForeignRoutes:
         self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
         self._table: Table = {}
         with site.namespaces[node].entered():
-            _set_tcp(site.tcp)
+            site.transport.apply_to_namespace()
             self.events, self._netlink = Netlink(_ROUTE_EVENTS), Netlink()
         self._wanted = {
             address
@@ -50,19 +48,3 @@ class ForeignRoutes:
         if changed := [prefix for prefix in old | new if old.get(prefix) != new.get(prefix)]:
             self._logbook.note(None, new, changed)
         return bool(changed)
-
-
-def _set_tcp(tcp: Tcp) -> None:
-    """BGP's routes carry no TCP settings, so the present namespace takes them as its own."""
-    for name, value, default in (
-        ("tcp_rto_min_us", tcp.rto_min_ns // 1000, Tcp.rto_min_ns // 1000),
-        ("tcp_congestion_control", tcp.congestion_control, Tcp.congestion_control),
-    ):
-        try:
-            if value != default:
-                Path("/proc/sys/net/ipv4", name).write_text(str(value))
-        except OSError as error:
-            raise MachineError(
-                f"with owns_routes, this kernel cannot set {name} ({error.strerror}); "
-                "use rto_min: 200ms and congestion_control: reno"
-            ) from None

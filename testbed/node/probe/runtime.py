@@ -29,7 +29,7 @@ class ProbeRuntime:
         fabric = site.fabric
         self._chart, self._ports = chart(fabric), fabric.ports[node]
         self._half_ns, self._send, self._listener = mesh.interval_ns // 2, ports.send, listener
-        self.fib = Fib(ports.netlink, site.ifindex, site.tcp, {})
+        self.fib = Fib(ports.netlink, site.ifindex, site.transport.route_metrics, {})
         self.fib.install(self._chart.routes(node))
         self._pace = Pace(2 * self._half_ns)
         self.watched: dict[int, Callable[[], None]] = {}

@@ -1,0 +1,19 @@
+"""Picks the transport for a workload. No other module names an implementation."""
+
+from typing import TYPE_CHECKING
+
+from testbed.transport import Transport
+from testbed.transport.tcp import Tcp
+
+if TYPE_CHECKING:
+    from testbed.spec.workload import Workload
+
+DEFAULT_TRANSPORT: Transport = Tcp()
+"""For a lab that is opened without a workload."""
+
+TRANSPORTS: tuple[Transport, ...] = (Tcp(),)
+"""Every transport, with its default settings."""
+
+
+def transport_for(workload: "Workload") -> Transport:
+    return Tcp(workload.rto_min, workload.congestion_control)

@@ -1,0 +1,73 @@
+"""The kernel's TCP as the jobs' transport.
+
+A campaign's settings are metrics of each host's routes, so they reach a job that sets no socket
+options of its own.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from testbed.errors import MachineError, did_you_mean, quote
+from testbed.linux.netlink import attribute, text, u32
+
+_SYSCTLS = Path("/proc/sys/net/ipv4")
+_RTAX_LOCK, _RTAX_RTO_MIN, _RTAX_CC_ALGO = 1, 13, 16
+_IP_HEADER, _TCP_HEADER_WITH_TIMESTAMPS = 20, 32
+
+
+@dataclass(frozen=True)
+class Tcp:
+    """The defaults are what a node's namespace gives a connection whose route has no metrics."""
+
+    rto_min_ns: int = 200_000_000
+    congestion_control: str = "reno"
+
+    @property
+    def header_bytes(self) -> int:
+        return _IP_HEADER + _TCP_HEADER_WITH_TIMESTAMPS
+
+    @property
+    def sysctls(self) -> Mapping[str, int | str]:
+        return {
+            "ipv4/tcp_congestion_control": Tcp.congestion_control,
+            "ipv4/tcp_ecn": 1,  # from the start, since a port may begin to mark at any time
+            "ipv4/tcp_no_metrics_save": 1,
+            "ipv4/tcp_slow_start_after_idle": 0,
+        }
+
+    @property
+    def route_metrics(self) -> bytes:
+        return (
+            attribute(_RTAX_LOCK, u32(1 << _RTAX_RTO_MIN))
+            + attribute(_RTAX_RTO_MIN, u32(round(self.rto_min_ns / 1e6)))
+            + attribute(_RTAX_CC_ALGO, text(self.congestion_control))
+        )
+
+    def apply_to_namespace(self) -> None:
+        """Only what differs from the default is set, since not every kernel allows it."""
+        for name, value, default in (
+            ("tcp_rto_min_us", self.rto_min_ns // 1000, Tcp.rto_min_ns // 1000),
+            ("tcp_congestion_control", self.congestion_control, Tcp.congestion_control),
+        ):
+            try:
+                if value != default:
+                    (_SYSCTLS / name).write_text(str(value))
+            except OSError as error:
+                raise MachineError(
+                    f"with owns_routes, this kernel cannot set {name} ({error.strerror}); "
+                    "use rto_min: 200ms and congestion_control: reno"
+                ) from None
+
+    def require(self) -> None:
+        wanted, loaded = self.congestion_control, _loaded_congestion_controls()
+        if wanted not in loaded:
+            message = f"this kernel has no congestion control {quote(wanted)} loaded"
+            raise MachineError(f"{message} (modprobe tcp_{wanted}); {did_you_mean(wanted, loaded)}")
+
+    def capabilities(self) -> dict[str, str]:
+        return {"congestion control": ", ".join(_loaded_congestion_controls())}
+
+
+def _loaded_congestion_controls() -> list[str]:
+    return (_SYSCTLS / "tcp_available_congestion_control").read_text().split()
