@@ -6,10 +6,11 @@ from typing import Any
 
 from testbed.analysis.gate import Gate
 from testbed.analysis.tables import Tables
-from testbed.campaign import machine
+from testbed.campaign import fingerprint, machine
 from testbed.campaign.series import Series
 from testbed.dataplane.backends import BackendChoice
 from testbed.errors import InputError, printable
+from testbed.spec.campaign import Campaign
 from testbed.spec.expect import Expectation
 
 FORMAT = 1
@@ -18,7 +19,7 @@ FORMAT = 1
 @dataclass
 class Manifest:
     data: dict[str, Any]
-    """As it is stored."""
+    """The contents of manifest.json."""
     expect: list[Expectation]
     planned: int
     finished: int
@@ -36,7 +37,7 @@ class Manifest:
             "format": FORMAT,
             "started": now(),
             "campaign": series.campaign.as_written(),
-            "digest": series.digest,
+            "digest": fingerprint.fingerprint(series),
             "backend": " ".join(filter(None, backend)),
             **machine.describe(),
             "mechanisms": {},
@@ -54,12 +55,13 @@ class Manifest:
     def stored(self) -> dict[str, Any]:
         return self.data | {"trials": {"planned": self.planned, "finished": self.finished}}
 
-    def difference(self, other: "Manifest") -> str | None:
-        """Why `other`'s trials could not stand beside this one's."""
-        for key in ("campaign", "backend"):
-            if found := _difference(self.data.get(key), other.data[key], key):
-                return printable(found.removeprefix("campaign."))
-        same = self.data.get("digest") == other.data["digest"]
+    def difference(self, other: "Manifest", series: Series) -> str | None:
+        """Why `series`, whose manifest is `other`, cannot resume this run. None if it can."""
+        old, new = (_normalised(it.data["campaign"], series.campaign) for it in (self, other))
+        backends = self.data.get("backend"), other.data["backend"]
+        if found := _difference(old, new, "campaign") or _difference(*backends, "backend"):
+            return printable(found.removeprefix("campaign."))
+        same = fingerprint.matches(self.data.get("digest"), self.data["campaign"], series)
         return None if same else "a file that it names gives another fabric, or other faults"
 
 
@@ -67,10 +69,26 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def _normalised(written: dict[str, Any], current: Campaign) -> dict[str, Any]:
+    """A stored campaign as this version writes it, so that equal values have equal text.
+
+    One that is not valid is returned as it is, and the comparison then names the key at fault.
+    """
+    topology = {"topology": current.topology}  # a manifest has none if a fabric was given
+    try:
+        rewritten = Campaign.model_validate(topology | written).as_written()
+    except ValueError:
+        return written
+    return {key: value for key, value in rewritten.items() if key != "topology" or key in written}
+
+
 def _difference(old: Any, new: Any, path: str) -> str | None:
+    """The first difference, in words. Order counts, since it places jobs and numbers trials."""
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         old, new = dict(enumerate(old)), dict(enumerate(new))
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return None if old == new else f"{path} was {old!s:.60} and is now {new!s:.60}"
     inner = (_difference(old.get(key), new.get(key), f"{path}.{key}") for key in old | new)
-    return next(filter(None, inner), None)
+    if (found := next(filter(None, inner), None)) or list(old) == list(new):
+        return found
+    return f"{path} was in the order {list(old)!s:.60} and is now in the order {list(new)!s:.60}"

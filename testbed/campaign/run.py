@@ -140,7 +140,7 @@ class Run:
     def _take_up(self) -> None:
         """A trial that failed, or whose journal is cut short, is as good as missing."""
         earlier = self._folder.manifest()
-        if difference := earlier.difference(self.manifest):
+        if difference := earlier.difference(self.manifest, self._series):
             raise InputError(f"{self._folder.path} is of another campaign: {difference}")
         self.manifest, self._found = earlier, self._folder.trials()
         planned = {turn.trial.name for turn in self._series.turns}

@@ -1,7 +1,5 @@
 """All of a campaign's trials, over every point of its sweep, and the order in which they run."""
 
-import hashlib
-import json
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import count, product
@@ -39,17 +37,6 @@ class Series:
     @property
     def turns(self) -> list[PlannedTrial]:
         return [turn for block in self.blocks for turn in block]
-
-    @property
-    def digest(self) -> str:
-        """Of all that was worked out from the campaign, some of which its text does not show."""
-        settings = [plan.campaign.as_written() for plan in self.plans]
-        cables = [[(k.ends, k.rate_bps) for k in plan.fabric.links] for plan in self.plans]
-        faults = [
-            [(f.kind, f.target, f.mode, f.at_ns, f.duration_ns) for f in block[0].trial.schedule]
-            for block in self.blocks
-        ]
-        return hashlib.sha256(json.dumps([settings, cables, faults]).encode()).hexdigest()
 
 
 def make_series(file: CampaignFile, fabric: Fabric | None = None) -> Series:

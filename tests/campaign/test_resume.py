@@ -1,6 +1,7 @@
 """Whatever ends a run, what had finished is kept, and only the rest is run again."""
 
 import errno
+import json
 import os
 import shutil
 import subprocess
@@ -68,6 +69,51 @@ def test_a_campaign_that_has_changed_is_refused(ran, write, tmp_path, change, sa
     with pytest.raises(api.InputError, match=says):
         api.run(write(QUICK), out=tmp_path / "out", resume=True, **change)
     assert len(ran) == 3
+
+
+def test_the_same_values_in_other_units_are_the_same_campaign(ran, write, tmp_path):
+    api.run(write(QUICK), out=tmp_path)
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"100ms"', '"0.1 seconds"'))
+    respelt = QUICK.replace("10ms", "10000us").replace("100ms", "0.1s")
+    assert api.run(write(respelt), out=tmp_path, resume=True).passed
+    assert len(ran) == 3
+
+
+def test_a_setting_that_the_manifest_lacks_is_taken_to_have_had_its_default(ran, write, tmp_path):
+    api.run(write(QUICK), out=tmp_path)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    del manifest["campaign"]["workload"]["rto_min"]
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    assert api.run(write(QUICK), out=tmp_path, resume=True).passed
+    with pytest.raises(api.InputError, match="rto_min was 20ms and is now 1s"):
+        api.run(write(QUICK), out=tmp_path, resume=True, settings={"workload.rto_min": "1s"})
+
+
+def test_jobs_in_another_order_are_another_campaign(ran, write, tmp_path):
+    def run(jobs):
+        shared = QUICK.replace("workload: none", f"workload: {{kind: shared, jobs: {jobs}}}")
+        api.run(write(shared), out=tmp_path, resume=True)
+
+    run("{a: {}, b: {}}")
+    with pytest.raises(api.InputError, match=r"workload.jobs was in the order \['a', 'b'\]"):
+        run("{b: {}, a: {}}")
+
+
+@pytest.mark.parametrize(
+    "edited", ["ratio: 2%, duration: 10ms", "ratio: 1%", "ratio: 1%, burst: 3"]
+)
+def test_a_change_in_a_file_that_the_sweep_names_is_refused(ran, write, tmp_path, edited):
+    def run(settings):
+        write(f'- {{kind: loss, at: 10ms, link: "h0:rail0", {settings}}}', "lossy.yaml")
+        campaign = write(QUICK.replace("topology.mtu: [1500, 4000, 9000]", "faults: [lossy.yaml]"))
+        return api.run(campaign, out=tmp_path / "out", resume=True)
+
+    run("ratio: 1%, duration: 10ms")
+    assert run("ratio: 0.01, duration: 0.01s").passed
+    with pytest.raises(api.InputError, match="a file that it names"):
+        run(edited)
+    assert len(ran) == 1
 
 
 def test_on_another_machine_a_pair_that_was_half_done_is_run_whole(
