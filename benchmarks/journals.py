@@ -48,7 +48,7 @@ def lengthened(events: Journal, count: int) -> Journal:
 
 def store(folder: Folder, trials: list[Journal], seeds: int = 1) -> Manifest:
     """Each of them once for every seed."""
-    with folder.held():
+    with folder.locked():
         for number, (seed, (header, *events)) in enumerate(product(range(seeds), trials)):
             assert isinstance(header, journal.Trial)
             header = replace(header, trial=f"{number:04}-{header.detector}", seed=seed)

@@ -84,7 +84,7 @@ def test_a_small_case_of_every_benchmark_runs():
 
 @pytest.mark.parametrize("campaign", blocks("yaml", PAGES), ids=lambda text: text.split()[1])
 def test_every_campaign_in_the_docs_plans(campaign, write):
-    assert make_series(load_campaign(write(campaign))).turns
+    assert make_series(load_campaign(write(campaign))).trials
 
 
 def test_every_column_is_documented():
@@ -95,5 +95,5 @@ def test_every_column_is_documented():
 @pytest.mark.parametrize("path", sorted(CHECKOUT.glob("results/*/")), ids=lambda path: path.name)
 def test_reference_results_open_and_have_every_trial_of_their_campaign(path):
     stored = json.loads((path / "manifest.json").read_text())
-    assert stored["trials"]["planned"] == len(make_series(load_campaign(path.name)).turns)
+    assert stored["trials"]["planned"] == len(make_series(load_campaign(path.name)).trials)
     assert api.load(path).trials["trial"].nunique() == stored["trials"]["planned"]

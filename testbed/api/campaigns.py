@@ -59,12 +59,12 @@ def run(
     `settings` are as for `--set`, and `fabric` stands in for the campaign's topology.
     `metrics` is a port, or `HOST:PORT`, at which Prometheus can scrape the trials.
     """
-    matrix = make_series(load_campaign(as_reference(campaign), as_settings(settings)), fabric)
+    series = make_series(load_campaign(as_reference(campaign), as_settings(settings)), fabric)
     path, choice = None if out is None else Path(out), BackendChoice(backend, image)
     with ExitStack() as stack:
         folder = Folder(path or Path(stack.enter_context(TemporaryDirectory())))
         with prepare(
-            matrix, folder, choice, resume=resume, scheduler=scheduler, metrics=metrics
+            series, folder, choice, resume=resume, scheduler=scheduler, metrics=metrics
         ) as running:
             running.execute()
     return _results(running.digest.tables(), running.manifest, path)

@@ -1,1 +1,1 @@
-"""Running experiments: a plan, one trial, many trials, and the folder that keeps their results."""
+"""Running a campaign: planning its trials, running them, and writing the results folder."""

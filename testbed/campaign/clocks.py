@@ -1,6 +1,6 @@
-"""A campaign's clocks and their probes, checked against its fabric."""
+"""A campaign's `clocks`: checks the probe interval, and draws each node's offset and drift."""
 
-from random import Random as Stream
+from random import Random
 
 from testbed.errors import FieldError
 from testbed.fabric.graph import Fabric
@@ -13,24 +13,25 @@ from testbed.spec.units import MS, TIME, S, percent
 
 PROGRAM = "testbed.monitor.mesh"
 
-_USUAL_INTERVAL_NS, _USUAL_PROBES_PER_S = 50 * MS, 1_200
-_MOST_OF_A_LINK = 0.05
+_DEFAULT_INTERVAL_NS, _DEFAULT_PROBES_PER_S = 50 * MS, 1_200
+_MAX_LINK_SHARE = 0.05
 
 
 def check(clocks: Clocks, fabric: Fabric, duration_ns: int) -> None:
+    """Refuse a probe interval that would overload the lab or a link, or outlast the trial."""
     ports, interval_ns = 2 * len(fabric.links), _interval_ns(clocks, fabric, duration_ns)
     bounds_ns = {
         f"{limits.CLOCK_PROBES:,} probes a second": ports * S // limits.CLOCK_PROBES,
         f"{limits.CLOCK_PROBES_IN_ALL:,} probes in a trial": ports
         * duration_ns
         // limits.CLOCK_PROBES_IN_ALL,
-        f"{percent(_MOST_OF_A_LINK)} of the slowest link": _sparing_interval_ns(fabric),
+        f"{percent(_MAX_LINK_SHARE)} of the slowest link": _link_limited_interval_ns(fabric),
     }
     limit, least_ns = max(bounds_ns.items(), key=lambda bound: bound[1])
     if interval_ns < least_ns:
         raise FieldError(
             f"probing {ports:,} ports every {TIME.show(interval_ns)} is past the limit of {limit}; "
-            f"give at least {TIME.show(_whole_ms(least_ns))}",
+            f"give at least {TIME.show(_round_up_to_ms(least_ns))}",
             "interval",
         )
     if clocks.interval and clocks.interval > duration_ns:
@@ -38,26 +39,28 @@ def check(clocks: Clocks, fabric: Fabric, duration_ns: int) -> None:
 
 
 def settings(clocks: Clocks, fabric: Fabric, seed: int, duration_ns: int) -> MeshSettings:
-    skews = {node: _draw(clocks, Stream(f"{seed}/clock/{node}")) for node in fabric.nodes}
+    skews = {node: _draw(clocks, Random(f"{seed}/clock/{node}")) for node in fabric.nodes}
     skews[reference((link.ends[0].node, link.ends[1].node) for link in fabric.links)] = Skew(0, 0.0)
     return MeshSettings(_interval_ns(clocks, fabric, duration_ns), skews, seed)
 
 
-def _draw(clocks: Clocks, stream: Stream) -> Skew:
+def _draw(clocks: Clocks, stream: Random) -> Skew:
     offset_ns, drift_ppb = (round(n * stream.uniform(-1, 1)) for n in (clocks.offset, clocks.drift))
     return Skew(offset_ns, drift_ppb / 1000)
 
 
 def _interval_ns(clocks: Clocks, fabric: Fabric, duration_ns: int) -> int:
-    apart_ns = max(S // _USUAL_PROBES_PER_S, -(-duration_ns // limits.CLOCK_PROBES_IN_ALL))
-    slowest = (2 * len(fabric.links) * apart_ns, _sparing_interval_ns(fabric))
-    return clocks.interval or _whole_ms(max(_USUAL_INTERVAL_NS, *slowest))
+    """The campaign's interval, or else the default, lengthened to keep within the limits."""
+    apart_ns = max(S // _DEFAULT_PROBES_PER_S, -(-duration_ns // limits.CLOCK_PROBES_IN_ALL))
+    slowest = (2 * len(fabric.links) * apart_ns, _link_limited_interval_ns(fabric))
+    return clocks.interval or _round_up_to_ms(max(_DEFAULT_INTERVAL_NS, *slowest))
 
 
-def _sparing_interval_ns(fabric: Fabric) -> int:
+def _link_limited_interval_ns(fabric: Fabric) -> int:
+    """The shortest interval at which probes keep within their share of the slowest link."""
     slowest_bps = min(link.rate_bps for link in fabric.links)
-    return round(8 * FRAME_BYTES * S / (_MOST_OF_A_LINK * slowest_bps))
+    return round(8 * FRAME_BYTES * S / (_MAX_LINK_SHARE * slowest_bps))
 
 
-def _whole_ms(ns: int) -> int:
+def _round_up_to_ms(ns: int) -> int:
     return -(-ns // MS) * MS

@@ -1,4 +1,4 @@
-"""What this machine can do, found by trying, and how to get the rest."""
+"""Finds out by trying what this machine can do, for `testbed doctor` and before every run."""
 
 import os
 import platform
@@ -29,6 +29,8 @@ from testbed.transport.selection import TRANSPORTS
 
 @dataclass(frozen=True)
 class Check:
+    """One row of `testbed doctor`. If it is not `ok`, `detail` says how to put that right."""
+
     name: str
     ok: bool
     detail: str
@@ -66,7 +68,7 @@ def examine() -> list[Check]:
 
 
 def require(plans: Sequence[Plan], backend: BackendChoice = NETNS) -> None:
-    """Refuse a campaign whose every trial, at some point of its sweep, would fail here."""
+    """Refuse a campaign if, at any point of its sweep, it needs what this machine lacks."""
     for engine in dict.fromkeys(job.settings.engine for plan in plans for job in plan.jobs):
         if lack := engines.missing(engine):
             raise MachineError(f"the {engine} engine cannot run: {lack}")
@@ -106,10 +108,10 @@ def _try_a_lab(backend: BackendChoice = NETNS) -> tuple[Mechanisms, mechanisms.L
 
 
 def _impairments(lacks: mechanisms.Lacks) -> list[Check]:
-    kinds_by_means: dict[str, list[str]] = {}
+    kinds_by_mechanism: dict[str, list[str]] = {}
     for kind, chosen in mechanisms.choose(lacks).items():
-        kinds_by_means.setdefault(chosen, []).append(kind)
-    uses = [f"{', '.join(kinds)} by {chosen}" for chosen, kinds in kinds_by_means.items()]
+        kinds_by_mechanism.setdefault(chosen, []).append(kind)
+    uses = [f"{', '.join(kinds)} by {chosen}" for chosen, kinds in kinds_by_mechanism.items()]
     no_delay = lacks["netem"] and lacks["relay"]
     detail = "; ".join(filter(None, [*uses, "slow by htb", no_delay]))
     netem = Check("netem", not lacks["netem"], lacks["netem"] or "ready")

@@ -1,4 +1,4 @@
-"""The seam between a run and wherever its trials take place, and the usual place: this machine."""
+"""Where a run's trials take place: the `Executor` protocol, and `Local`, for this machine."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -17,23 +17,25 @@ if TYPE_CHECKING:
 
 
 class Recorder(Protocol):
+    """What an executor reports to as it runs trials."""
+
     @property
     def finished(self) -> Mapping[str, str | None]:
-        """By name, the trials that are on record, and the machine that ran each."""
+        """The machine that ran each finished trial, by the trial's name."""
 
     def on_machine(self, name: str, description: dict[str, Any]) -> None:
-        """One has been found fit, or has `"refused"` in its description."""
+        """Record a machine. The description of one that cannot be used has `"refused"`."""
 
-    def begin(self, turn: PlannedTrial) -> Path | None:
-        """Any earlier attempt is taken off the record. Returns a folder, if it has captures."""
+    def begin(self, planned: PlannedTrial) -> Path | None:
+        """Set any earlier attempt aside. Returns the folder for the trial's captures, if any."""
 
-    def keep(self, turn: PlannedTrial, lines: bytes) -> None:
-        """Add to the journal of a trial that has begun. Another thread may, until it finishes."""
+    def append_journal(self, planned: PlannedTrial, lines: bytes) -> None:
+        """Add to the journal of a trial that is under way. Any thread may call this."""
 
     def finish(
-        self, turn: PlannedTrial, outcome: TrialResult, files: Mapping[str, bytes] | None = None
+        self, planned: PlannedTrial, result: TrialResult, files: Mapping[str, bytes] | None = None
     ) -> None:
-        """`files` are for the trial's folder, if it could not write to that itself."""
+        """Store a trial's result. `files` are captures that were made on another machine."""
 
 
 class Executor(Protocol):
@@ -41,7 +43,9 @@ class Executor(Protocol):
         """Refuse, before anything is written, plans that cannot run here."""
 
     def run(self, blocks: Sequence[Block], recorder: Recorder) -> None:
-        """Run whichever trials are not finished. Only `keep` is called from another thread."""
+        """Run whichever trials are not finished. It calls the recorder from this thread only,
+        except for `append_journal`.
+        """
 
 
 class Local:
@@ -55,17 +59,20 @@ class Local:
     def run(self, blocks: Sequence[Block], recorder: Recorder) -> None:
         recorder.on_machine(machine.name(), self._description)
         for block in blocks:
-            if all(turn.trial.name in recorder.finished for turn in block):
+            if all(planned.trial.name in recorder.finished for planned in block):
                 continue
-            for turn in block:  # with any that another machine ran, so that pairs are fair
-                if recorder.finished.get(turn.trial.name) != machine.name():
-                    folder, keep = recorder.begin(turn), partial(recorder.keep, turn)
-                    outcome = run_trial(*turn, self._backend, folder, self._endpoint, keep)
-                    recorder.finish(turn, outcome)
+            for planned in block:  # including any that another machine ran, so pairs are fair
+                if recorder.finished.get(planned.trial.name) != machine.name():
+                    folder, sink = (
+                        recorder.begin(planned),
+                        partial(recorder.append_journal, planned),
+                    )
+                    result = run_trial(*planned, self._backend, folder, self._endpoint, sink)
+                    recorder.finish(planned, result)
 
 
 def describe(plans: Sequence[Plan]) -> dict[str, Any]:
-    """In a sweep, a detector is described as it is at the first point that has it."""
+    """This machine and its detectors, each as at the first point of the sweep that has it."""
     first = {name: plan for plan in reversed(plans) for name in plan.detectors}
     detectors = {name: machine.detector(name, plan) for name, plan in first.items()}
     return machine.describe() | {"detectors": detectors}

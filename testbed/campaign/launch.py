@@ -1,4 +1,4 @@
-"""Puts a run together from what a user asks for, by command or from Python alike."""
+"""Builds a `Run` from the options that `testbed run` and `api.run` share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -27,10 +27,10 @@ def prepare(
     if metrics is not None:
         _check_metrics(series, scheduler)
     with serving(metrics) as endpoint:
-        here, url = Local(backend, endpoint), endpoint.url if endpoint else None
-        with cluster.connect(scheduler, backend) if scheduler else nullcontext(here) as venue:
+        local, url = Local(backend, endpoint), endpoint.url if endpoint else None
+        with cluster.connect(scheduler, backend) if scheduler else nullcontext(local) as executor:
             manifest = Manifest.of(series, backend)
-            yield Run(series, manifest, folder, venue, resume=resume, metrics_url=url)
+            yield Run(series, manifest, folder, executor, resume=resume, metrics_url=url)
 
 
 def _check_metrics(series: Series, scheduler: str | None) -> None:

@@ -1,4 +1,4 @@
-"""The machine that trials run on: what it is called, and what the manifest says of it."""
+"""The machine that trials run on: its name, and its description in the manifest."""
 
 import os
 import platform

@@ -41,7 +41,7 @@ class Manifest:
             "backend": " ".join(filter(None, backend)),
             **machine.describe(),
             "mechanisms": {},
-            "trials": {"planned": len(series.turns), "finished": 0},
+            "trials": {"planned": len(series.trials), "finished": 0},
         }
         if series.fabric_is_given:
             links = series.plans[0].fabric.links

@@ -1,4 +1,4 @@
-"""A campaign's telemetry, clocks and remedies: whether they can work, and their programs."""
+"""Checks a campaign's telemetry, clocks and remedies, and lists the programs that they need."""
 
 from testbed.campaign import clocks
 from testbed.errors import FieldError, at_field
@@ -38,11 +38,11 @@ def drain_policy(campaign: Campaign) -> Policy | None:
 
 
 def programs(campaign: Campaign, fabric: Fabric, seed: int) -> dict[str, tuple[str, object]]:
-    """By name, each one's module and settings."""
+    """The monitoring programs to launch: each one's module and settings, by its name."""
     found: dict[str, tuple[str, object]] = {}
-    if (it := campaign.telemetry).is_on:
-        interval_ns = it.interval_ns(2 * len(fabric.links), campaign.duration)
-        settings = (interval_ns, seed, it.counters, it.optics, drain_policy(campaign))
+    if (telemetry := campaign.telemetry).is_on:
+        interval_ns = telemetry.interval_ns(2 * len(fabric.links), campaign.duration)
+        settings = (interval_ns, seed, telemetry.counters, telemetry.optics, drain_policy(campaign))
         found["telemetry"] = COLLECTOR, CollectorSettings(*settings)
     if campaign.clocks:
         found["clocks"] = (

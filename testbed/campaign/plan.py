@@ -34,6 +34,8 @@ _SET_UP_S_PER_LINK = 0.008
 
 @dataclass(frozen=True)
 class Trial:
+    """One combination of scenario, detector, response and seed, with its fault schedule."""
+
     name: str
     scenario: str
     detector: str
@@ -45,6 +47,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Plan:
+    """A campaign at one point of its sweep, with its fabric, jobs and trials worked out."""
+
     campaign: Campaign
     fabric: Fabric
     detectors: dict[str, Detector]
@@ -57,7 +61,7 @@ class Plan:
 
     @property
     def ideal_step_ns(self) -> int:
-        """The slowest job's, if jobs that meet on a link share it evenly. 0 with no job."""
+        """The slowest job's ideal step, if jobs on one link share it evenly. 0 with no job."""
         steps_ns = (job.ideal_step_ns * sum(map(job.meets, self.jobs)) for job in self.jobs)
         return max(steps_ns, default=0)
 
@@ -120,7 +124,7 @@ def make_plan(
 
 
 def configure_detectors(campaign: Campaign, fabric: Fabric) -> dict[str, Detector]:
-    """For this machine, which decides the runtime of those that do not name one."""
+    """Configure each detector. This machine decides the runtime of one that names none."""
     delayed = len(fabric.physical.delay_ns)
     setting = Setting(len(fabric.links), fabric.round_trip_ns, programs.unavailable(), delayed)
     detectors = {}
@@ -132,6 +136,7 @@ def configure_detectors(campaign: Campaign, fabric: Fabric) -> dict[str, Detecto
 
 
 def numbered(trial: Trial, number: int, of: int) -> Trial:
+    """The trial with its name, which begins with its number, padded to the width of `of`."""
     words = (trial.scenario, trial.detector, trial.response, f"s{trial.seed}")
     return replace(trial, name="-".join([f"{number:0{len(str(of))}}", *map(slug, words)]))
 

@@ -1,6 +1,6 @@
-"""A results folder. Results are never overwritten.
+"""Reads and writes a results folder. Results are never overwritten.
 
-Each file appears whole or not at all, but for the journal of a trial that is under way.
+Each file appears whole or not at all, except for the journal of a trial that is under way.
 """
 
 import fcntl
@@ -37,19 +37,19 @@ class Folder:
     path: Path
 
     @property
-    def is_taken(self) -> bool:
-        """A run that was killed before its manifest was written has left nothing worth keeping."""
+    def has_results(self) -> bool:
+        """A run that was killed before it wrote its manifest has left no results."""
         files = (self.path / name for name in SUMMARIES)
         return any(map(os.path.lexists, files)) or any(self.path.glob("trials/*"))
 
     def check_free(self) -> None:
-        if self.is_taken:
+        if self.has_results:
             advice = "choose another --out, or finish them with --resume"
             raise InputError(f"{self.path} already holds results; {advice}")
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """Make it if need be, and keep any other run out."""
+    def locked(self) -> Iterator[None]:
+        """Make the folder if need be, and keep any other run out of it."""
         try:
             (self.path / "trials").mkdir(parents=True, exist_ok=True)
             fd = os.open(self.path, os.O_RDONLY)
@@ -66,16 +66,18 @@ class Folder:
         finally:
             os.close(fd)
 
-    def make_room(self, trial: str) -> Path:
-        with _writing(path := self.path / "trials" / trial):
+    def make_trial_folder(self, trial: str) -> Path:
+        with _reporting_write_errors(path := self.path / "trials" / trial):
             path.mkdir(parents=True, exist_ok=True)
         return path
 
     def set_aside(self, name: str) -> None:
-        """Move a file or a trial out of the way of its successor, if it is there."""
+        """Move a file or a trial's folder, if it exists, to `replaced/`."""
         if (path := self.path / name).exists():
             places = (self.path / "replaced" / f"{n}-{path.name}" for n in count(1))
-            with _writing(place := next(place for place in places if not place.exists())):
+            with _reporting_write_errors(
+                place := next(place for place in places if not place.exists())
+            ):
                 place.parent.mkdir(exist_ok=True)
                 path.rename(place)
 
@@ -89,11 +91,11 @@ class Folder:
         self.write(f"trials/{trial}/events.jsonl", stored.dump(events))
 
     def write_report(self, digest: Digest, manifest: Manifest) -> None:
-        """Tables that may know more than the journals now do are kept."""
+        """Write the tables and the page. If journals were lost, the old tables are set aside."""
         tables = digest.tables()
         for name, table in zip(_TABLES, (tables.trials, tables.faults), strict=True):
             text = csv_tables.dump(table)
-            if digest.whole < manifest.finished and not self._holds(name, text):
+            if digest.whole < manifest.finished and not self._has_content(name, text):
                 self.set_aside(name)
             self.write(name, text)
         self.write("report.html", page(digest, manifest.stored(), manifest.gate(tables)))
@@ -101,8 +103,8 @@ class Folder:
     def write(self, name: str, content: str | bytes) -> None:
         path = self.path / name
         draft = path.with_name(f".{path.name}.part")
-        with _writing(path):
-            if self._holds(name, content):
+        with _reporting_write_errors(path):
+            if self._has_content(name, content):
                 return
             path.parent.mkdir(exist_ok=True)
             try:
@@ -126,11 +128,11 @@ class Folder:
             raise InputError(f"{path} is damaged, or not a flap-testbed manifest") from None
 
     def trials(self) -> list[str]:
-        """Those that have a journal."""
+        """The names of the trials that have a journal."""
         return sorted(path.parent.name for path in self.path.glob("trials/*/events.jsonl"))
 
     def find(self, wanted: str) -> str:
-        """A trial goes by its name or its number."""
+        """The full name of the trial that has this name or number."""
         trials = self.trials()
         by_number = {name.partition("-")[0].lstrip("0"): name for name in trials}
         if (name := by_number.get(wanted.lstrip("0"), wanted)) not in trials:
@@ -139,18 +141,18 @@ class Folder:
         return name
 
     def events(self, trial: str) -> list[journal.Event]:
-        """One that was cut short within its first line is given a bare one."""
+        """A trial's journal. If it ends within its first line, a placeholder header stands in."""
         events = stored.load(path := self.journal_path(trial))
         if events and (named := cast(journal.Trial, events[0]).trial) != trial:
             raise InputError(f"{path}: this is the journal of {quote(named)}, out of its place")
         return events or [journal.Trial(0, trial, "?", "?", "?", 0, 0, 0, 0, {})]
 
     def entry(self, trial: str) -> Entry:
-        with _uncollected():
+        with _gc_paused():
             return Entry.of(self.events(trial))
 
     def digest(self, manifest: Manifest, *, fork: bool = False) -> Digest:
-        """Refuses a folder with fewer journals than the run finished.
+        """Read every journal. Refuses a folder with fewer than the run finished.
 
         A caller with no threads of its own may `fork`, so that every core reads journals.
         """
@@ -161,8 +163,8 @@ class Folder:
         with ExitStack() as stack:
             entries: Iterator[Entry] = map(self.entry, trials)
             if fork and sys.platform == "linux" and len(trials) > _FEW_TRIALS:
-                cores, unheeding = min(os.cpu_count() or 1, 8), (signal.SIGINT, signal.SIG_IGN)
-                pool = ProcessPoolExecutor(cores, get_context("fork"), signal.signal, unheeding)
+                cores, ignore_sigint = min(os.cpu_count() or 1, 8), (signal.SIGINT, signal.SIG_IGN)
+                pool = ProcessPoolExecutor(cores, get_context("fork"), signal.signal, ignore_sigint)
                 stack.callback(pool.shutdown, cancel_futures=True)
                 entries = pool.map(self.entry, trials, chunksize=_FEW_TRIALS // 4)
             for entry in entries:
@@ -170,12 +172,12 @@ class Folder:
         return digest
 
     def tables(self, manifest: Manifest, *, fork: bool = False) -> Tables:
-        """From the journals; or as they were stored, if the folder has been kept without any."""
+        """The tables, computed from the journals, or read from CSV if the folder has none."""
         if (self.path / "trials").exists():
             return self.digest(manifest, fork=fork).tables()
         return csv_tables.load(self.path / "faults.csv", self.path / "trials.csv")
 
-    def _holds(self, name: str, content: str | bytes) -> bool:
+    def _has_content(self, name: str, content: str | bytes) -> bool:
         with suppress(OSError):
             return (self.path / name).read_bytes() == _encoded(content)
         return False
@@ -186,8 +188,8 @@ def _encoded(content: str | bytes) -> bytes:
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
-    """The garbage collector would go through a large journal's events again and again."""
+def _gc_paused() -> Iterator[None]:
+    """Pause the garbage collector, which would scan a large journal's events again and again."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -198,7 +200,7 @@ def _uncollected() -> Iterator[None]:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _reporting_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

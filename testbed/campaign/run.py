@@ -1,4 +1,4 @@
-"""Takes a campaign from nothing, or from where it stopped, to a results folder.
+"""Runs a campaign, from its start or from where it stopped, and writes its results folder.
 
 A trial's journal goes to disk as it runs, and is whole before the trial is counted. So however a
 run ends, what it measured is kept, and it can be resumed.
@@ -24,54 +24,58 @@ from testbed.report.digest import Digest, Entry
 
 
 class Run:
+    """One run of a campaign. It is also the `Recorder` that its executor reports to."""
+
     def __init__(
         self,
         series: Series,
         manifest: Manifest,
         folder: Folder,
-        venue: Executor,
+        executor: Executor,
         *,
         resume: bool,
         metrics_url: str | None = None,
     ) -> None:
-        """Refuses a folder that is not this campaign's to write to, and a venue that is unfit."""
-        self._series, self._folder, self._venue = series, folder, venue
+        """Refuses a folder that holds other results, and a campaign that cannot be executed."""
+        self._series, self._folder, self._executor = series, folder, executor
         self.manifest, self.digest = manifest, Digest()
         self.metrics_url = metrics_url
         self.finished: dict[str, str | None] = {}
         self._under_way: dict[str, PartialJournal] = {}
-        self._resuming = resume and folder.is_taken
+        self._resuming = resume and folder.has_results
         if self._resuming:
-            self._take_up()
+            self._load_earlier_run()
         else:
             folder.check_free()
         if self.missing:
-            venue.require(series.plans)
+            executor.require(series.plans)
 
     @property
     def missing(self) -> list[PlannedTrial]:
-        return [turn for turn in self._series.turns if turn.trial.name not in self.finished]
+        return [
+            planned for planned in self._series.trials if planned.trial.name not in self.finished
+        ]
 
     def execute(self, on_trial: Callable[[Trial], None] = lambda trial: None) -> None:
-        """However this ends, the folder is left with the report of all that was measured.
+        """Run the missing trials. However this ends, the folder has a report of what was measured.
 
-        `on_trial` is called as each begins.
+        `on_trial` is called as each trial begins.
         """
         self._on_trial = on_trial
-        with self._folder.held():
+        with self._folder.locked():
             if not self._resuming:
                 self._folder.check_free()
-            elif self._folder.trials() != self._found:
+            elif self._folder.trials() != self._journals_found:
                 raise InputError(f"another run has just written to {self._folder.path}; try again")
-            elif self.digest.whole < self.manifest.finished:  # its tables know more than is left
+            elif self.digest.whole < self.manifest.finished:  # some journals have been lost
                 for name in SUMMARIES:
                     self._folder.set_aside(name)
             self._write_manifest()
             try:
                 if self.missing:
-                    self._venue.run(self._series.blocks, self)
+                    self._executor.run(self._series.blocks, self)
             except BaseException:
-                with suppress(InputError, MachineError):  # the first cause is the one to tell
+                with suppress(InputError, MachineError):  # only the first error is raised
                     self._read_unfinished()
                 with suppress(MachineError):
                     self._folder.write_report(self.digest, self.manifest)
@@ -85,26 +89,26 @@ class Run:
             data["mechanisms"].setdefault("detectors", description["detectors"])
         self._write_manifest()
 
-    def begin(self, turn: PlannedTrial) -> Path | None:
-        name = turn.trial.name
+    def begin(self, planned: PlannedTrial) -> Path | None:
+        name = planned.trial.name
         self.finished.pop(name, None)
         self.digest.forget(name)
         self._write_manifest()
         self._folder.set_aside(f"trials/{name}")
         self._under_way[name] = PartialJournal(self._folder.journal_path(name))
-        self._on_trial(turn.trial)
-        return self._folder.make_room(name) if turn.plan.campaign.capture else None
+        self._on_trial(planned.trial)
+        return self._folder.make_trial_folder(name) if planned.plan.campaign.capture else None
 
-    def keep(self, turn: PlannedTrial, lines: bytes) -> None:
-        self._under_way[turn.trial.name].append(lines)
+    def append_journal(self, planned: PlannedTrial, lines: bytes) -> None:
+        self._under_way[planned.trial.name].append(lines)
 
     def finish(
-        self, turn: PlannedTrial, outcome: TrialResult, files: Mapping[str, bytes] | None = None
+        self, planned: PlannedTrial, result: TrialResult, files: Mapping[str, bytes] | None = None
     ) -> None:
-        name = turn.trial.name
+        name = planned.trial.name
         for file, content in (files or {}).items():
             self._folder.write(f"trials/{name}/{Path(file).name}", content)
-        events = self._fullest(name, outcome.events)
+        events = self._events_to_store(name, result.events)
         try:
             self._folder.write_journal(name, events)
         except MachineError:  # the disk may have room for the journal, but not for it twice
@@ -113,11 +117,11 @@ class Run:
         self.digest.add(entry := Entry.of(events))
         self.finished[name] = entry.machine
         del self._under_way[name]
-        self.manifest.data["mechanisms"] |= outcome.mechanisms
+        self.manifest.data["mechanisms"] |= result.mechanisms
         self._write_manifest()
 
-    def _fullest(self, name: str, events: list[journal.Event]) -> list[journal.Event]:
-        """A trial that failed with nothing but its reason keeps what it had sent until then."""
+    def _events_to_store(self, name: str, events: list[journal.Event]) -> list[journal.Event]:
+        """The events to store. If a failed trial has none, those saved as it ran are used."""
         _, *measured, end = events
         if measured or not self._under_way[name].path.exists():
             return events
@@ -125,7 +129,7 @@ class Run:
         return [*kept, replace(end, t_ns=max(e.t_ns for e in measured))] if measured else events
 
     def _read_unfinished(self) -> None:
-        """The run may have been stopped just after a journal was whole, and that one counts."""
+        """Read the journals of interrupted trials. One that was already whole is finished."""
         for name, partial in self._under_way.items():
             if partial.path.exists():
                 self.digest.add(entry := self._folder.entry(name))
@@ -137,14 +141,14 @@ class Run:
         self.manifest.finished = len(self.finished)
         self._folder.write_manifest(self.manifest)
 
-    def _take_up(self) -> None:
-        """A trial that failed, or whose journal is cut short, is as good as missing."""
+    def _load_earlier_run(self) -> None:
+        """Read the run to resume. A trial that failed, or was cut short, counts as missing."""
         earlier = self._folder.manifest()
         if difference := earlier.difference(self.manifest, self._series):
             raise InputError(f"{self._folder.path} is of another campaign: {difference}")
-        self.manifest, self._found = earlier, self._folder.trials()
-        planned = {turn.trial.name for turn in self._series.turns}
-        for name in self._found:
+        self.manifest, self._journals_found = earlier, self._folder.trials()
+        planned = {trial.name for _, trial in self._series.trials}
+        for name in self._journals_found:
             if name not in planned:
                 raise InputError(
                     f"{self._folder.path} has a trial {quote(name)} that is not planned"

@@ -15,6 +15,8 @@ from testbed.spec.sweep import cell
 
 
 class PlannedTrial(NamedTuple):
+    """A trial, with the plan of its point of the sweep."""
+
     plan: Plan
     trial: Trial
 
@@ -27,16 +29,16 @@ Block = list[PlannedTrial]
 class Series:
     campaign: Campaign
     plans: list[Plan]
-    """One for each point."""
+    """One for each point of the sweep."""
     blocks: list[Block]
-    """In the order in which they run. Each contender goes first in its turn, and every scenario
-    and point has had a seed before any has the next, so a machine that drifts favours none."""
+    """In the order in which they run. The order of detectors and responses rotates from block to
+    block, and one seed is finished before the next, so a machine that drifts favours none."""
     fabric_is_given: bool = False
-    """So the campaign's own topology was not used."""
+    """The caller gave a fabric, so the campaign's own topology was not used."""
 
     @property
-    def turns(self) -> list[PlannedTrial]:
-        return [turn for block in self.blocks for turn in block]
+    def trials(self) -> list[PlannedTrial]:
+        return [planned for block in self.blocks for planned in block]
 
 
 def make_series(file: CampaignFile, fabric: Fabric | None = None) -> Series:
@@ -49,27 +51,28 @@ def make_series(file: CampaignFile, fabric: Fabric | None = None) -> Series:
     faults = 0
     by_seed: dict[int, dict[tuple[int, str], Block]] = defaultdict(lambda: defaultdict(list))
     try:
-        for point, its_file in file.points():
-            plan = make_plan(its_file, fabric)
+        for point, point_file in file.points():
+            plan = make_plan(point_file, fabric)
             for trial in plan.trials:
                 block = by_seed[trial.seed][len(plans), trial.scenario]
                 faults += 0 if block else len(trial.schedule)
                 block.append(PlannedTrial(plan, replace(trial, sweep=point)))
-            _check_size(faults, sum(len(one.trials) for one in (*plans, plan)))
+            _check_size(faults, sum(len(each.trials) for each in (*plans, plan)))
             plans.append(plan)
     except InputError as error:
         raise _at_point(error, file.campaign, len(plans)) from None
-    blocks = [block for its_blocks in by_seed.values() for block in its_blocks.values()]
+    blocks = [block for of_seed in by_seed.values() for block in of_seed.values()]
     return Series(
-        file.campaign, plans, _in_order(blocks, len(blocks) // len(by_seed)), bool(fabric)
+        file.campaign, plans, _number_and_rotate(blocks, len(blocks) // len(by_seed)), bool(fabric)
     )
 
 
-def _in_order(blocks: list[Block], for_a_seed: int) -> list[Block]:
+def _number_and_rotate(blocks: list[Block], blocks_per_seed: int) -> list[Block]:
+    """Number the trials, and rotate each block so that the same detector is not always first."""
     total, numbers, ordered = sum(map(len, blocks)), count(1), []
     for index, block in enumerate(blocks):
         named = [PlannedTrial(plan, numbered(trial, next(numbers), total)) for plan, trial in block]
-        first = sum(divmod(index, for_a_seed)) % len(block)
+        first = sum(divmod(index, blocks_per_seed)) % len(block)
         ordered.append(named[first:] + named[:first])
     return ordered
 
@@ -82,6 +85,7 @@ def _check_size(faults: int, trials: int) -> None:
 
 
 def _at_point(error: InputError, campaign: Campaign, index: int) -> InputError:
+    """The error, with the values of the sweep's point at which it arose."""
     if not campaign.sweep:
         return error
     values = list(product(*campaign.sweep.values()))[index]

@@ -1,4 +1,4 @@
-"""What a Dask worker is asked to do. It shares no files with whoever asks."""
+"""The tasks that run on a Dask worker. A worker shares no files with the caller."""
 
 import socket
 import time
@@ -22,19 +22,20 @@ from testbed.errors import InputError, MachineError
 from testbed.spec import limits
 
 JOURNALS = "flap-testbed-journals"
-"""The topic of Dask's event log on which journals go back as they grow. A scheduler remembers the
-last thousand messages of every topic for good, so all trials share one, and lines are packed."""
+"""The topic of Dask's event log on which journals go back as they grow. A scheduler keeps the
+last thousand messages of every topic for good, so all trials share one, and lines are compressed.
+"""
 
 _POLL_S = 0.05
 
 
-def vet(plans: Sequence[Plan], backend: BackendChoice, version: str) -> dict[str, Any]:
-    """This machine's description, or why it is `refused`."""
+def check_machine(plans: Sequence[Plan], backend: BackendChoice, version: str) -> dict[str, Any]:
+    """This machine's description, or else under `refused` why it cannot run the plans."""
     if version != __version__:
         return {"refused": f"it has flap-testbed {__version__}, and not {version}"}
     try:
-        with _the_machine():
-            plans = list(map(_for_here, plans))
+        with _machine_lock():
+            plans = list(map(_for_this_machine, plans))
             doctor.require(plans, backend)
     except (InputError, MachineError) as error:
         return {"refused": str(error)}
@@ -44,13 +45,18 @@ def vet(plans: Sequence[Plan], backend: BackendChoice, version: str) -> dict[str
 def run(
     plan: Plan, trial: Trial, backend: BackendChoice, attempt: str
 ) -> tuple[TrialResult, dict[str, bytes]]:
-    """With the trial's captures, by name. Meanwhile its journal is sent, marked `attempt`."""
-    with _the_machine(), TemporaryDirectory() as folder:
-        outcome = run_trial(_for_here(plan), trial, backend, Path(folder), sink=_sender(attempt))
-        return outcome, {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    """Run a trial, and return its result and its capture files by name.
+
+    Meanwhile its journal is sent to the caller, labelled with the id `attempt`.
+    """
+    with _machine_lock(), TemporaryDirectory() as folder:
+        result = run_trial(
+            _for_this_machine(plan), trial, backend, Path(folder), sink=_journal_sender(attempt)
+        )
+        return result, {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def _sender(attempt: str) -> JournalSink:
+def _journal_sender(attempt: str) -> JournalSink:
     """Dask waits for no answer to a message, so a caller that has gone holds nothing up."""
     from distributed import get_worker
 
@@ -58,13 +64,14 @@ def _sender(attempt: str) -> JournalSink:
     return lambda lines: this_worker.log_event(JOURNALS, (attempt, zlib.compress(lines, 1)))
 
 
-def _for_here(plan: Plan) -> Plan:
+def _for_this_machine(plan: Plan) -> Plan:
+    """The plan with its detectors configured again, since their runtime depends on the machine."""
     return replace(plan, detectors=configure_detectors(plan.campaign, plan.fabric))
 
 
 @contextmanager
-def _the_machine() -> Iterator[None]:
-    """Wait for other campaigns' trials, and for any of a worker that was given up for lost.
+def _machine_lock() -> Iterator[None]:
+    """Hold the machine for one trial. Another campaign, or a worker thought lost, may be using it.
 
     The lock is an abstract socket's name, which is free again when its holder ends in any way.
     """

@@ -20,11 +20,11 @@ def command(node: str, words: tuple[str, ...], lab_name: str | None) -> None:
     from testbed.cli.terminal import run_on_terminal
     from testbed.dataplane.backends import Launch
     from testbed.lab import directory
-    from testbed.lab.command import Command, callers
+    from testbed.lab.command import Command, caller_context
 
     lab, words = directory.find(lab_name), words[words[:1] == ("--",) :]
     shell = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
-    launch = Launch(words or shell, *callers())
+    launch = Launch(words or shell, *caller_context())
     if _has_terminal():
         sys.exit(run_on_terminal(lab, node, launch))
     with Command(lab, node, launch, (0, 1, 2)) as running:

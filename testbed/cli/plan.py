@@ -47,7 +47,7 @@ def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json(data)
         return
-    click.echo(headline(series, series.turns))
+    click.echo(headline(series, series.trials))
     swept = [
         ("sweep", printable(f"{key}: {', '.join(str(cell(value)) for value in values)}"))
         for key, values in (series.campaign.sweep or {}).items()
@@ -68,10 +68,10 @@ def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
             click.echo(f"  and {len(faults) - _MOST_FAULTS_SHOWN} more; --json has them all")
 
 
-def headline(series: Series, turns: list[PlannedTrial]) -> str:
-    takes_s = sum(turn.plan.trial_s for turn in turns)
+def headline(series: Series, trials: list[PlannedTrial]) -> str:
+    takes_s = sum(planned.plan.trial_s for planned in trials)
     return (
-        f"{series.campaign.name}: {count(len(turns), 'trial')}, about {format_countdown(takes_s)}"
+        f"{series.campaign.name}: {count(len(trials), 'trial')}, about {format_countdown(takes_s)}"
     )
 
 
@@ -181,7 +181,7 @@ def _describe(series: Series) -> dict[str, Any]:
     keys = ("scenario", "detector", "response", "seed", "sweep")
     return {
         "campaign": series.campaign.as_written(),
-        "estimated_s": round(sum(turn.plan.trial_s for turn in series.turns), 1),
+        "estimated_s": round(sum(planned.plan.trial_s for planned in series.trials), 1),
         "jobs": [
             {
                 "job": job.settings.name,
@@ -195,7 +195,7 @@ def _describe(series: Series) -> dict[str, Any]:
         "notes": placement_notes(series),
         "trials": [
             {"trial": trial.name} | {key: getattr(trial, key) for key in keys}
-            for _, trial in series.turns
+            for _, trial in series.trials
         ],
         "schedules": list(map(_schedule, series.blocks)),
     }

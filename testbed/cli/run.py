@@ -66,7 +66,7 @@ def command(
         if run.metrics_url:
             click.echo(f"Metrics are at {run.metrics_url}", err=True)
         try:
-            with Progress([turn.plan.trial_s for turn in run.missing]) as progress:
+            with Progress([planned.plan.trial_s for planned in run.missing]) as progress:
                 run.execute(lambda trial: progress.begin(trial.name))
         except KeyboardInterrupt:
             interrupted = True

@@ -15,7 +15,7 @@ from testbed.errors import InputError, MachineError
 from testbed.lab import control
 
 
-def callers() -> tuple[dict[str, str], str | None]:
+def caller_context() -> tuple[dict[str, str], str | None]:
     """This process's environment and working directory, if that still exists, for a `Launch`."""
     try:
         return dict(os.environ), str(Path.cwd())

@@ -24,7 +24,7 @@ from testbed.lab import directory
 from testbed.lab.background import Background
 from testbed.lab.capture import WHOLE, Capture
 from testbed.lab.client import LabClient
-from testbed.lab.command import callers
+from testbed.lab.command import caller_context
 from testbed.runtime.mechanisms import Mechanisms
 from testbed.spec import limits
 from testbed.spec.written import Written, as_reference
@@ -77,7 +77,7 @@ class Lab:
     def start(self, node: str, command: str | Sequence[str], *, stdin: str = "") -> Background:
         """As `exec`, without waiting."""
         argv = ["sh", "-c", command] if isinstance(command, str) else list(map(str, command))
-        return Background(self._client.name, node, Launch(argv, *callers()), stdin)
+        return Background(self._client.name, node, Launch(argv, *caller_context()), stdin)
 
     def inject(self, faults: Written, *, seed: int = 1) -> int:
         """Inject a fault, or a list of them, as a campaign has it. Returns a number for `heal`.

@@ -1,4 +1,4 @@
-"""A live lab's status, worked out from its journal: the truth beside what every node believes."""
+"""A live lab's status, computed from its journal: the truth beside what every node believes."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -52,15 +52,15 @@ def client(tmp_path_factory):
 
 
 @pytest.fixture
-def hire(client, tmp_path_factory):
-    """Starts a worker for each machine that is named, each in a folder of its own."""
+def start_workers(client, tmp_path_factory):
+    """Starts a worker for each machine that is named, each in a folder of value own."""
 
-    def hire(*machines, **environment):
+    def start_workers(*machines, **environment):
         workers = {}
         for name, machine in enumerate(machines):
             options = ["--name", f"w{name}", "--no-nanny", "--local-directory", "."]
-            its = os.environ | {"TESTBED_MACHINE": machine} | environment
-            place = {"cwd": tmp_path_factory.mktemp("worker"), "env": its}
+            env = os.environ | {"TESTBED_MACHINE": machine} | environment
+            place = {"cwd": tmp_path_factory.mktemp("worker"), "env": env}
             workers[f"w{name}"] = start(
                 stack, "worker", client.scheduler.address, *options, **place
             )
@@ -68,7 +68,7 @@ def hire(client, tmp_path_factory):
         return workers
 
     with ExitStack() as stack:
-        yield hire
+        yield start_workers
     eventually(lambda: not client.nthreads())
 
 
@@ -80,7 +80,7 @@ def busy(client):
 
 
 def spans(out):
-    """When each trial's lab was at work, on the wall clock."""
+    """When each trial's lab was running, on the wall clock."""
     for path in out.glob("trials/*/events.jsonl"):
         header, *_, end = map(json.loads, path.read_text().splitlines())
         yield header["zero_unix_ns"] + header["t_ns"], header["zero_unix_ns"] + end["t_ns"]
@@ -93,9 +93,9 @@ def replaced_whole(out):
 
 
 def test_two_workers_on_one_machine_take_turns_and_a_killed_ones_trial_runs_again(
-    client, hire, tmp_path
+    client, start_workers, tmp_path
 ):
-    workers = hire("one", "one")
+    workers = start_workers("one", "one")
     with ThreadPoolExecutor() as pool:
         run = pool.submit(api.run, CAMPAIGN, out=tmp_path, scheduler=client.scheduler.address)
         eventually(lambda: whole_journals(tmp_path), 120)
@@ -110,8 +110,10 @@ def test_two_workers_on_one_machine_take_turns_and_a_killed_ones_trial_runs_agai
     assert replaced_whole(tmp_path) == []
 
 
-def test_when_a_machine_is_lost_its_pairs_are_run_again_whole_on_another(client, hire, tmp_path):
-    workers = hire("left", "right")
+def test_when_a_machine_is_lost_its_pairs_are_run_again_whole_on_another(
+    client, start_workers, tmp_path
+):
+    workers = start_workers("left", "right")
     with ThreadPoolExecutor() as pool:
         run = pool.submit(api.run, CAMPAIGN, out=tmp_path, scheduler=client.scheduler.address)
         (first,) = eventually(
@@ -127,16 +129,16 @@ def test_when_a_machine_is_lost_its_pairs_are_run_again_whole_on_another(client,
 
 
 def test_a_journal_comes_back_as_it_grows_and_outlasts_its_worker(
-    client, hire, tmp_path, monkeypatch
+    client, start_workers, tmp_path, monkeypatch
 ):
     def has_a_verdict():
         events = [e for path in tmp_path.glob("trials/*/events.jsonl") for e in stored.load(path)]
         since_verdict = dropwhile(lambda e: (e.type, e.t_ns > 0) != ("verdict", True), events)
         return any(event.type == "cost" for event in since_verdict)
 
-    (victim,) = hire("one").values()
+    (victim,) = start_workers("one").values()
     campaign = CAMPAIGN | {"detectors": "carrier", "seeds": 1, "duration": "1h"}
-    monkeypatch.setattr(cluster, "PATIENCE_S", 0)
+    monkeypatch.setattr(cluster, "NO_WORKER_TIMEOUT_S", 0)
     with ThreadPoolExecutor() as pool:
         run = pool.submit(api.run, campaign, out=tmp_path, scheduler=client.scheduler.address)
         try:
@@ -149,16 +151,16 @@ def test_a_journal_comes_back_as_it_grows_and_outlasts_its_worker(
     assert list(pd.read_csv(tmp_path / "faults.csv").detected) == ["yes"]
 
 
-def test_a_cluster_with_no_worker_or_no_fit_one_says_so(client, hire, monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE_S", 0)
+def test_a_cluster_with_no_worker_or_no_fit_one_says_so(client, start_workers, monkeypatch):
+    monkeypatch.setattr(cluster, "NO_WORKER_TIMEOUT_S", 0)
     with pytest.raises(api.MachineError, match="has had no worker"):
         api.run(CAMPAIGN, scheduler=client.scheduler.address)
-    hire("bare", PATH="/nowhere")
+    start_workers("bare", PATH="/nowhere")
     with pytest.raises(api.MachineError, match="bare: the mpi engine cannot run"):
         api.run(CAMPAIGN | {"workload": "mpi"}, scheduler=client.scheduler.address)
 
 
-class Instant:
+class InstantClient:
     """In place of Dask: each task is done at once, and on `broken` every trial fails."""
 
     def nthreads(self):
@@ -168,7 +170,7 @@ class Instant:
         return {workers[0]: workers[0]}
 
     def subscribe_topic(self, topic, handler):
-        self.hear = handler
+        self.on_event = handler
 
     def submit(self, task, key, workers):
         result = {}
@@ -184,13 +186,13 @@ class Instant:
 def test_a_machine_whose_trials_keep_failing_is_left_out_and_its_work_is_done_again(monkeypatch):
     monkeypatch.setattr(cluster, "_POLL_S", 0)
     monkeypatch.setattr(
-        cluster, "connect", lambda *_: nullcontext(cluster.Cluster(Instant(), NETNS))
+        cluster, "connect", lambda *_: nullcontext(cluster.Cluster(InstantClient(), NETNS))
     )
     trials = api.run(CAMPAIGN | {"seeds": range(8)}, scheduler="instant").trials
     assert (len(trials), set(trials.machine), set(trials.status)) == (16, {"sound"}, {"ok"})
 
 
-class Failing(Instant):
+class FailingClient(InstantClient):
     """Each attempt sends two lines and fails. Those that were given up go on sending theirs."""
 
     def __init__(self):
@@ -201,21 +203,24 @@ class Failing(Instant):
             return super().submit(task, key, workers)
         plan, trial, _, attempt = task.args
         self.attempts.append(attempt)
-        for number, its in enumerate(self.attempts, 1):
+        for number, attempt_id in enumerate(self.attempts, 1):
             lines = stored.dump([failure(plan, trial, "").events[0], Cost(number, 0, 0, 0)])
-            self.hear((0, (its, zlib.compress(lines.encode()))))
+            self.on_event((0, (attempt_id, zlib.compress(lines.encode()))))
         return SimpleNamespace(status="error", exception=lambda: "it broke", cancel=lambda: None)
 
 
 def test_each_lost_attempt_keeps_its_own_lines_and_no_others(monkeypatch, tmp_path):
     monkeypatch.setattr(cluster, "_POLL_S", 0)
     monkeypatch.setattr(
-        cluster, "connect", lambda *_: nullcontext(cluster.Cluster(Failing(), NETNS))
+        cluster, "connect", lambda *_: nullcontext(cluster.Cluster(FailingClient(), NETNS))
     )
     api.run(CAMPAIGN | {"seeds": 1, "detectors": "none"}, out=tmp_path, scheduler="failing")
     first, second, last = (stored.load(it)[1:] for it in sorted(tmp_path.glob("*/*/events.jsonl")))
     assert (first, second) == ([Cost(1, 0, 0, 0)], [Cost(2, 0, 0, 0)])
-    assert last == [Cost(3, 0, 0, 0), End(3, "its worker failed: it broke, on each of 3 attempts")]
+    assert last == [
+        Cost(3, 0, 0, 0),
+        End(3, "value worker failed: it broke, on each of 3 attempts"),
+    ]
 
 
 def test_a_scheduler_that_is_not_there_is_named(monkeypatch, tmp_path):

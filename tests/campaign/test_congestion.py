@@ -61,7 +61,7 @@ def test_only_a_scattered_job_crosses_the_spines_and_it_pays_for_that(plan_of):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="BPF needs root")
-def test_jobs_share_hosts_under_a_misset_queue_beside_the_kernel_detector(plan_of):
+def test_jobs_share_hosts_under_a_misconfigured_queue_beside_the_kernel_detector(plan_of):
     queue = '{kind: queue, at: 100ms, link: "h0:rail0", depth: 12KiB, ecn: 3KiB, duration: 800ms}'
     plan = plan_of(
         topology="{kind: rail, hosts: 3, rails: 1, spines: 0, mtu: 1500, rate: 10Mbit}",

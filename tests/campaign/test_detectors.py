@@ -36,7 +36,7 @@ def by_detector(run, **changes):
 
 
 @pytest.mark.parametrize("mode", ["silent", "one-way"])
-def test_on_a_silent_flap_only_detectors_that_speak_end_the_ghost_and_token_first(run, mode):
+def test_on_a_silent_flap_only_active_detectors_end_the_ghost_and_token_first(run, mode):
     detectors = "[none, carrier, heartbeat, token, {kind: token, name: user, runtime: user}]"
     silence = flap(duration="1.3s", mode=mode)
     faults = by_detector(run, faults=silence, detectors=detectors, duration="1.9s")
@@ -44,9 +44,9 @@ def test_on_a_silent_flap_only_detectors_that_speak_end_the_ghost_and_token_firs
     ghost_s, length_s = faults.ghost_up_s, faults.duration_s
     assert (ghost_s["none"], ghost_s["carrier"]) == (length_s["none"], length_s["carrier"])
     assert max(ghost_s["token"], ghost_s["user"]) < ghost_s["heartbeat"] < length_s["heartbeat"]
-    speaking = faults.loc[["heartbeat", "token", "user"]]
-    assert speaking[["agree_ms", "converge_ms", "reroute_ms"]].notna().all(axis=None)
-    assert speaking.censored.isna().all()  # both rejoined
+    active = faults.loc[["heartbeat", "token", "user"]]
+    assert active[["agree_ms", "converge_ms", "reroute_ms"]].notna().all(axis=None)
+    assert active.censored.isna().all()  # both rejoined
 
 
 def test_on_a_carrier_flap_all_but_none_react_without_waiting_for_their_timers(run):

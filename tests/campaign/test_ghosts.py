@@ -31,7 +31,7 @@ def test_only_the_probe_mesh_finds_what_link_detectors_cannot_and_it_blames_noth
     assert list(tables.trials.false_alarms) == [0, 0]
 
 
-def test_the_token_names_swapped_cables_where_a_heartbeat_greets_the_wrong_peer(run):
+def test_the_token_names_swapped_cables_where_a_heartbeat_accepts_the_wrong_peer(run):
     swap = '{kind: swap, at: 100ms, link: "h1:rail0", with: "h1:rail1", duration: 700ms}'
     detectors = f"[{TOKENS}, {{kind: heartbeat, interval: 50ms}}]"
     changes = {"topology": FABRIC, "workload": "none", "duration": "1.3s"}

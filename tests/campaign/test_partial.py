@@ -1,4 +1,4 @@
-"""A trial's journal is saved as it runs, and reads true wherever it stops."""
+"""A trial's journal is saved as it runs, and is valid wherever it stops."""
 
 import json
 import os
@@ -114,7 +114,7 @@ def test_a_cut_short_trial_ends_where_the_agents_last_wrote_out_what_they_knew()
 
 
 @pytest.fixture
-def trials_go(monkeypatch):
+def fake_endings(monkeypatch):
     """Each trial sends a fault and its verdicts, and then does as the next of `endings` says."""
     endings = []
 
@@ -140,11 +140,11 @@ def finished(out):
 
 
 def test_an_interrupted_trial_is_in_the_report_until_a_resumed_run_replaces_it(
-    trials_go, write, tmp_path
+    fake_endings, write, tmp_path
 ):
     campaign, out = write(LONG), tmp_path / "out"
     how = {"out": out, "resume": True, "settings": {"seeds": [1, 2], "workload": "none"}}
-    trials_go += [None, KeyboardInterrupt, KeyboardInterrupt, None]
+    fake_endings += [None, KeyboardInterrupt, KeyboardInterrupt, None]
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             api.run(campaign, **how)
@@ -158,13 +158,13 @@ def test_an_interrupted_trial_is_in_the_report_until_a_resumed_run_replaces_it(
 
 
 def test_a_trial_that_is_interrupted_once_its_journal_is_whole_counts(
-    trials_go, write, tmp_path, monkeypatch
+    fake_endings, write, tmp_path, monkeypatch
 ):
     def write_and_stop(*arguments, write_journal=Folder.write_journal):
         write_journal(*arguments)
         raise KeyboardInterrupt
 
-    trials_go.append(None)
+    fake_endings.append(None)
     monkeypatch.setattr(Folder, "write_journal", write_and_stop)
     with pytest.raises(KeyboardInterrupt):
         api.run(write(LONG), out=tmp_path / "out")
@@ -172,12 +172,12 @@ def test_a_trial_that_is_interrupted_once_its_journal_is_whole_counts(
 
 
 def test_a_journal_with_no_room_to_be_rewritten_is_finished_where_it_is(
-    trials_go, write, tmp_path, monkeypatch
+    fake_endings, write, tmp_path, monkeypatch
 ):
     def refuse(*_):
         raise api.MachineError("No space left on device")
 
-    trials_go.append(None)
+    fake_endings.append(None)
     monkeypatch.setattr(Folder, "write_journal", refuse)
     api.run(write(LONG), out=tmp_path / "out", settings={"workload": "none"})
     assert (finished(tmp_path / "out"), api.load(tmp_path / "out").passed) == (1, True)
@@ -190,8 +190,8 @@ def test_a_copy_that_lacks_more_than_its_end_is_never_passed_off_as_whole(tmp_pa
     assert stored.load(partial.path) == [HEADER]
 
 
-def test_a_trial_that_fails_keeps_what_it_had_measured(trials_go, write, tmp_path):
-    trials_go.append("MemoryError")
+def test_a_trial_that_fails_keeps_what_it_had_measured(fake_endings, write, tmp_path):
+    fake_endings.append("MemoryError")
     results = api.run(write(LONG), out=tmp_path / "out")
     events = stored.load(next(tmp_path.glob("out/trials/*/events.jsonl")))
     assert [event.type for event in events] == ["trial", "fault", "verdict", "verdict", "end"]

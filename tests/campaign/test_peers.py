@@ -30,7 +30,7 @@ def test_real_bfd_times_out_feeds_the_same_view_and_response_and_rejoins(run, mo
     assert trials.detector_fps.between(0.7 * 40, 1.4 * 40).all()  # jitter shortens the interval
 
 
-def test_daemons_heed_carrier_unless_told_not_to(run):
+def test_daemons_follow_carrier_unless_told_not_to(run):
     flap = '{kind: flap, at: 100ms, link: "h0:rail1", duration: 100ms}'
     detectors = "[bird-bfd, {kind: bird-bfd, name: deaf, carrier: false}]"
     tables = run(topology=SMALL, workload="none", faults=flap, detectors=detectors, duration="2s")
@@ -75,15 +75,15 @@ def test_bgp_that_owns_the_routes_keeps_traffic_on_its_rail_and_saves_the_job(pl
 
 
 def test_a_daemon_that_dies_fails_the_trial_and_none_leaves_a_file_on_the_machine(plan_of):
-    def litter():
+    def stray_files():
         return [sorted(Path(folder).glob("*frr*")) for folder in ("/run", "/var/tmp")]
 
-    plan, before = plan_of(topology=SMALL, detectors="frr-bfd"), litter()
+    plan, before = plan_of(topology=SMALL, detectors="frr-bfd"), stray_files()
     with open_lab(plan.fabric) as lab:
         settings = NodeSettings(plan.detectors["frr-bfd"], "reroute", seed=1)
         lab.launch("agents", "testbed.node.daemon", settings, acts_for_nodes=True)
         lab.wait_ready("agents")
-        assert litter() == before
+        assert stray_files() == before
         pid = output(lab, "h0", "sh", "-c", "cat /dev/shm/*/frr/bfdd.pid").split()[0]
         output(lab, "h0", "sh", "-c", f"kill -9 {pid}")
         eventually(lambda: lab.exec("h0", ["test", "-d", f"/proc/{pid}"]).returncode)

@@ -27,7 +27,7 @@ sweep: {topology.mtu: [1500, 4000, 9000]}
 
 @pytest.fixture
 def ran(monkeypatch):
-    """The trials that have been run. They are given a journal without the wait for a lab."""
+    """The trials that have been run. They are given a journal without a lab."""
     names = []
 
     def run_trial(plan, one, *_):
@@ -130,7 +130,7 @@ def test_on_another_machine_a_pair_that_was_half_done_is_run_whole(
 
 def test_two_runs_cannot_write_to_one_folder(ran, write, tmp_path):
     api.run(write(QUICK), out=tmp_path / "out")
-    with Folder(tmp_path / "out").held(), pytest.raises(api.InputError, match="another run"):
+    with Folder(tmp_path / "out").locked(), pytest.raises(api.InputError, match="another run"):
         api.run(write(QUICK), out=tmp_path / "out", resume=True)
 
 

@@ -19,17 +19,17 @@ sweep:
 
 
 def test_a_sweep_changes_the_fabric_and_the_faults_of_each_point(write):
-    turns = make_series(load_campaign(write(SWEPT))).turns
+    trials = make_series(load_campaign(write(SWEPT))).trials
     seen = Counter(
         (*trial.sweep.values(), len(plan.fabric.hosts), trial.schedule[0].duration_ns // 10**6)
-        for plan, trial in turns
+        for plan, trial in trials
     )
     lengths = (("100ms", 100), ("1s", 1000))
     assert seen == {(n, text, n, ms): 9 for n in (2, 3) for text, ms in lengths}
-    assert len({trial.name for _, trial in turns}) == 36
+    assert len({trial.name for _, trial in trials}) == 36
 
 
-def test_a_block_meets_one_schedule_and_each_contender_has_each_place_in_it(write):
+def test_a_block_meets_one_schedule_and_each_detector_has_each_place_in_it(write):
     blocks = make_series(load_campaign(write(SWEPT))).blocks
     assert all(len({(t.seed, str(t.sweep), t.schedule) for _, t in b}) == 1 for b in blocks)
     assert [block[0].trial.seed for block in blocks] == [1] * 4 + [2] * 4 + [3] * 4

@@ -11,7 +11,7 @@ FLAP = '{{kind: flap, at: {}, link: "{}", duration: {}, mode: silent}}'.format
 
 
 def play(plan_of, **changes):
-    """The tables, and for a time in seconds the rails' shares then."""
+    """The tables, and a function that gives the rails' shares at a time in seconds."""
     plan = plan_of(detectors="token", responses="failover", **changes)
     events = run_trial(plan, plan.trials[0]).events
     tables = analyse([events])
@@ -45,7 +45,7 @@ def test_nics_lost_on_two_hosts_cost_one_rail(plan_of):
     assert tables.trials.steps[0] > 5
 
 
-def test_a_slow_link_is_given_less_though_no_detector_says_a_word(plan_of):
+def test_a_slow_link_is_given_less_though_no_detector_gives_a_verdict(plan_of):
     slow = '{kind: slow, at: 0s, link: "h0:rail0b", rate: 3Mbit}'
     tables, shares_at = play(plan_of, topology="two-planes", faults=slow, duration="1.2s")
     assert tables.faults.detected[0] == "missed"

@@ -1,4 +1,4 @@
-"""A real lab gathers the evidence of its own failings. Here a signal stands in for a busy CPU."""
+"""A live lab records when it falls behind. Here a signal stands in for a busy CPU."""
 
 import time
 from contextlib import contextmanager
@@ -58,7 +58,7 @@ def test_frames_fall_due_while_a_detector_gets_no_cpu(plan_of, detector, command
     assert 0 < sent < due - 4 * 10
 
 
-def test_a_daemon_owes_nothing_while_the_campaign_has_paused_its_node(plan_of):
+def test_no_frames_are_due_from_a_daemon_while_the_campaign_has_paused_its_node(plan_of):
     nodes = ("h0", "h1", "leaf0")
     pauses = [{"kind": "pause", "at": "0s", "node": node, "duration": "1s"} for node in nodes]
     plan = plan_of(topology=PAIR, detectors="{kind: bird-bfd, interval: 20ms}", faults=pauses)

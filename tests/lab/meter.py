@@ -29,7 +29,7 @@ class Train(NamedTuple):
     gap_s: float = 0
     tos: int = 0
     quiet_s: float = 0.1
-    """It is over when nothing has arrived for this long."""
+    """The measurement ends when nothing has arrived for this long."""
 
 
 class Arrival(NamedTuple):

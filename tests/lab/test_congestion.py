@@ -145,7 +145,7 @@ def test_an_elephant_keeps_to_its_rail_and_direction(schedule):
     assert sent["h2:rail1"][0] > 5 * sent["h2:rail1"][1]
 
 
-def test_a_flows_ports_and_so_its_path_owe_nothing_to_other_faults(schedule):
+def test_a_flows_ports_and_so_its_path_do_not_depend_on_other_faults(schedule):
     def flows(*before):
         fabric, faults = schedule(*before, "{kind: elephant, at: 10ms, from: h2, to: h0}")
         with open_lab(fabric) as lab:

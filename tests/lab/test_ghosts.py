@@ -70,7 +70,7 @@ def test_an_mtu_mismatch_drops_exactly_the_longer_packets_and_only_at_that_end(l
         assert arrivals(lab, longer) == 4
 
 
-def test_swapped_cables_keep_carrier_carry_nothing_and_mend_under_an_impairment(lab_with):
+def test_swapped_cables_keep_carrier_carry_nothing_and_heal_under_an_impairment(lab_with):
     opening, (swap, delay) = lab_with(
         'kind: swap, link: "h0:rail0", with: "h0:rail1"',
         'kind: delay, link: "h0:rail0", delay: 1ms',

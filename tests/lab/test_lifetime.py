@@ -48,16 +48,18 @@ def test_its_owner_can_drive_a_lab_by_name_and_an_emulated_node_cannot():
     with rail_lab(rails=1) as lab:
         LabClient(lab.name).inject(Fault("fail", "h0:rail0"))
         assert not reaches(lab, "h0", "h1")
-        knock = f"print(socket.socket(socket.AF_UNIX).connect_ex('\\0flap-testbed/{lab.name}'))"
-        assert python(lab, "h1", f"import socket; {knock}") != "0"
+        connect_by_name = (
+            f"print(socket.socket(socket.AF_UNIX).connect_ex('\\0flap-testbed/{lab.name}'))"
+        )
+        assert python(lab, "h1", f"import socket; {connect_by_name}") != "0"
     with pytest.raises(MachineError, match="no lab named"):
         LabClient(lab.name)
 
 
-def test_another_user_is_turned_away():
+def test_another_user_is_refused():
     """As root this is tried for real. A plain user cannot become another, so is let in."""
     with rail_lab(rails=1) as lab:
-        knock = f"""if True:
+        connect_by_name = f"""if True:
             import os, socket
             from multiprocessing.connection import Connection
             from testbed.lab.control import Call
@@ -73,7 +75,9 @@ def test_another_user_is_turned_away():
             except (EOFError, OSError):
                 print("turned away")
         """
-        answer = subprocess.check_output([sys.executable, "-c", knock], text=True, timeout=60)
+        answer = subprocess.check_output(
+            [sys.executable, "-c", connect_by_name], text=True, timeout=60
+        )
     assert answer.strip() == ("turned away" if os.geteuid() == 0 else "6")
 
 

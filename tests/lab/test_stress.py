@@ -21,7 +21,7 @@ def schedule(plan_of, faults):
 
 
 def spinning(lab):
-    """How many of the loader's children are running, and not stopped."""
+    """How many of the stress program's children are running, and not stopped."""
     script = "grep -la 'lab[.]loader' /proc/[0-9]*/cmdline | sed s/cmdline/stat/ | xargs cat"
     processes = [line.split() for line in output(lab, "h0", "sh", "-c", script).splitlines()]
     pids = {fields[0] for fields in processes}

@@ -1,4 +1,4 @@
-"""Ways to look at a live lab that owe nothing to the code under test: ping, ip, tc and sockets."""
+"""Ways to look at a live lab that are independent of the code under test: ping, ip, tc and sockets."""
 
 import json
 import sys
@@ -52,7 +52,7 @@ def drop_flooded_frames(lab, fabric):
 
 
 def signal_node(lab, node, name):
-    """To every process there."""
+    """Send a signal to every process on a node."""
     there = '[ "$process/ns/net" -ef /proc/$$/ns/net ] && [ "$process" != /proc/$$ ]'
     each = f"if {there}; then kill -{name} ${{process#/proc/}}; fi"
     output(lab, node, "sh", "-c", f"for process in /proc/[0-9]*; do {each}; done; true")

@@ -54,7 +54,7 @@ def test_another_project_gets_the_fixture_by_installing_the_package(write, tmp_p
     assert "1 passed" in subprocess.check_output(command, cwd=tmp_path, text=True)
 
 
-def test_letting_go_of_an_attached_lab_leaves_it_up_and_an_ended_one_says_so():
+def test_detaching_from_an_attached_lab_leaves_it_up_and_an_ended_one_says_so():
     with api.open_lab("rail-only") as lab:
         with api.attach(lab.name) as second:
             second.inject({"kind": "fail", "node": "leaf0"})

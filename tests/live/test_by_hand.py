@@ -152,7 +152,7 @@ def test_an_agent_reroutes_without_its_hosts_addresses_and_gets_its_routes_back(
     assert lab.repair("h1:rail0") == ([], ["h1:rail0"])
     assert lab.heal() == [number]
     eventually(lambda: (lab.status(), forwarding(lab, "h1")) == (HEALTHY, before))
-    for _ in range(10):  # each address goes while the agent is laying routes for the last one
+    for _ in range(10):  # each address goes while the agent is installing routes for the last one
         do(lab, "h1", "for n in 0 1 2 3; do ip address flush dev addr$n; done")
         lab.heal()
     eventually(lambda: forwarding(lab, "h1") == before)
@@ -219,7 +219,7 @@ def test_the_labs_programs_come_back_after_their_clsact_is_removed(testbed_lab):
 
 
 @pytest.mark.testbed(detector="carrier")
-def test_a_deleted_port_is_named_by_every_heal_and_spoils_nothing_else(testbed_lab, testbed):
+def test_a_deleted_port_is_named_by_every_heal_and_breaks_nothing_else(testbed_lab, testbed):
     lab = testbed_lab
     lab.inject([SLOW, {"kind": "mtu", "link": "h1:rail1", "mtu": 1500}])
     lab.inject({"kind": "fail", "node": "leaf1"})

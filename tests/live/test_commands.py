@@ -28,7 +28,7 @@ def shared_lab():
 
 @pytest.fixture
 def lab(shared_lab, monkeypatch):
-    """One that another terminal has opened."""
+    """The lab that another terminal has opened."""
     monkeypatch.setenv("TESTBED_LAB", shared_lab.name)
     yield shared_lab
     shared_lab.heal()
@@ -155,7 +155,7 @@ def test_a_command_finds_the_only_lab_and_asks_which_of_several(lab, testbed, mo
         (["--", "no-such-program"], 127, "no-such-program: No such file"),
     ],
 )
-def test_a_lab_that_cannot_be_had_says_why(testbed, options, status, says):
+def test_a_lab_that_cannot_be_opened_says_why(testbed, options, status, says):
     done = testbed("lab", "rail-4x4", *options)
     assert (done.returncode, says in done.stderr) == (status, True), done.stderr
 

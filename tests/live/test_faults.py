@@ -25,7 +25,7 @@ def test_with_no_detector_a_dead_link_is_everybodys_ghost(testbed_lab):
 
 
 @pytest.mark.testbed("rail-4x4", detector="token")
-def test_a_detector_lays_the_ghost_and_traffic_goes_round(testbed_lab):
+def test_a_detector_ends_the_ghost_and_traffic_is_rerouted(testbed_lab):
     testbed_lab.inject(cut())
     eventually(lambda: not testbed_lab.status().ghosts)
     link = testbed_lab.status().links["h0:rail0"]
@@ -81,7 +81,7 @@ def test_every_fault_in_the_library_can_be_injected_and_healed(testbed_lab):
     eventually(lambda: testbed_lab.exec("h0", "ping -c1 -W0.3 h1-rail0").returncode == 0)
 
 
-def test_bad_orders_are_refused_with_their_cause_and_change_nothing(testbed_lab):
+def test_bad_requests_are_refused_with_their_cause_and_change_nothing(testbed_lab):
     swap = {"kind": "swap", "link": "h0:rail0", "with": "h1:rail0"}
     reorder = {"kind": "reorder", "link": "h2:rail0", "ratio": "5%", "delay": "5ms"}
     testbed_lab.inject([swap, reorder])
@@ -103,7 +103,7 @@ def test_bad_orders_are_refused_with_their_cause_and_change_nothing(testbed_lab)
     assert testbed_lab.status() == before
 
 
-def test_a_call_that_waits_holds_up_no_other_and_if_interrupted_spoils_none(testbed_lab):
+def test_a_call_that_waits_holds_up_no_other_and_if_interrupted_breaks_none(testbed_lab):
     def look_and_interrupt():
         eventually(lambda: testbed_lab.status().injections)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)

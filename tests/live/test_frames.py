@@ -59,7 +59,7 @@ def send(lab, node, port, frames):
     assert done.returncode == 0, done.stderr
 
 
-def mischief(stream):
+def foreign_frames(stream):
     """Frames that are valid for somebody, and would take a link down there."""
     goodbyes = [
         Token(kind="hello", sender=999, epoch=7),
@@ -80,7 +80,7 @@ def mischief(stream):
         yield whole[:14] + bytes([protocol, 1]) + stream.randbytes(stream.choice([48, 48, 900]))
 
 
-def spoiled(overheard):
+def damaged_goodbyes(overheard):
     """The link's own frames made into goodbyes, and then damaged."""
     for packet in overheard:
         if Heartbeat in (packet := packet.copy()):
@@ -116,7 +116,7 @@ def test_a_built_frame_is_whole_and_dissects_to_the_same(layer, protocol, fields
 def test_any_frame_is_decoded_as_one_printable_line():
     decode = Decoder(api.load_fabric(PAIR))
     assert decode(frame(LinkState(port=2, number=3)))[1].endswith("3: h1:rail0 says down")
-    for data in mischief(Random(1)):
+    for data in foreign_frames(Random(1)):
         assert decode(data)[1].isprintable()
 
 
@@ -137,7 +137,7 @@ def test_tokens_are_numbered_onward_and_each_is_reflected(runtime, tmp_path):
 
 @pytest.mark.live
 @on_both_runtimes
-def test_heartbeats_are_bfd_and_news_is_flooded_and_acknowledged(runtime, tmp_path):
+def test_heartbeats_are_bfd_and_link_state_is_flooded_and_acknowledged(runtime, tmp_path):
     with api.open_lab(PAIR, detector=DETECTORS["heartbeat"] | {"runtime": runtime}) as lab:
         beats = [packet[Heartbeat] for packet in listen(lab, tmp_path / "beats.pcap")]
         with recording(lab, tmp_path / "news.pcap", "h1:rail0") as packets:
@@ -162,7 +162,7 @@ def test_malformed_truncated_stale_and_foreign_frames_change_no_belief(kind, run
         # To BFD, its own peer's old goodbye is as good as a new one.
         stale = [bytes(p) for p in earlier if Heartbeat not in p or p[Heartbeat].state > 1]
         overheard = listen(lab, tmp_path / "now.pcap")
-        frames = [*stale, *spoiled(overheard), *mischief(Random(1))]
+        frames = [*stale, *damaged_goodbyes(overheard), *foreign_frames(Random(1))]
         before = beliefs(lab)
 
         with recording(lab, tmp_path / "sent.pcap") as carried:
