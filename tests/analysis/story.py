@@ -138,7 +138,7 @@ def keep(path, journals, expect=(), planned=None, name="story"):
     folder, counts = Folder(path), {"planned": planned or len(journals), "finished": len(journals)}
     campaign = {"name": name, "expect": list(expect)}
     manifest = Manifest.parse({"format": 1, "campaign": campaign, "trials": counts})
-    with folder.held():
+    with folder.locked():
         for header, *events in journals:
             folder.write_journal(header.trial, [header, *sorted(events, key=lambda e: e.t_ns)])
         folder.write_manifest(manifest)

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from testbed.analysis.tables import analyse
-from testbed.campaign.trial import run_trial
+from testbed.campaign.live_trial import run_trial
 from testbed.lab.client import open_lab
 from tests.lab.wires import output, reaches
 from tests.machine import eventually

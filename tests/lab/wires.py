@@ -1,4 +1,4 @@
-"""Ways to look at a live lab that are independent of the code under test: ping, ip, tc and sockets."""
+"""Ways to look at a live lab without the code under test: ping, ip, tc and sockets."""
 
 import json
 import sys

@@ -54,8 +54,8 @@ def beliefs(lab):
 
 
 def send(lab, node, port, frames):
-    intruder = [sys.executable, Path(__file__).with_name("intruder.py"), port]
-    done = lab.exec(node, intruder, stdin="".join(f"{data.hex()}\n" for data in frames))
+    sender = [sys.executable, Path(__file__).with_name("send_frames.py"), port]
+    done = lab.exec(node, sender, stdin="".join(f"{data.hex()}\n" for data in frames))
     assert done.returncode == 0, done.stderr
 
 
