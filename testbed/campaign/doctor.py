@@ -1,35 +1,36 @@
-"""What this machine can do, found by trying, and how to get the rest."""
+"""Finds out by trying what this machine can do, for `testbed doctor` and before every run."""
 
 import os
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import get_args
 
 from testbed.campaign.plan import Plan
 from testbed.dataplane import ecn
 from testbed.dataplane.backends import NETNS, BackendChoice, selection
 from testbed.detect.machine import Suite
-from testbed.errors import MachineError, did_you_mean, quote
+from testbed.errors import MachineError, quote
 from testbed.fabric.generators import generate
 from testbed.faults.fault import Fault
 from testbed.faults.queues import needs_marking
 from testbed.inject.impair import mechanisms
 from testbed.jobs import requirements
-from testbed.lab.client import Mechanisms, open_lab
+from testbed.lab.client import open_lab
 from testbed.linux import priority
 from testbed.node.kernel import programs
 from testbed.node.routing_daemons import installed
+from testbed.runtime.mechanisms import Mechanisms
 from testbed.spec.engines import ENGINES
 from testbed.spec.topology import Rail
-
-_CONGESTION_CONTROLS = Path("/proc/sys/net/ipv4/tcp_available_congestion_control")
+from testbed.transport.selection import TRANSPORTS
 
 
 @dataclass(frozen=True)
 class Check:
+    """One row of `testbed doctor`. If it is not `ok`, `detail` says how to put that right."""
+
     name: str
     ok: bool
     detail: str
@@ -52,7 +53,8 @@ def examine() -> list[Check]:
         checks += _impairments(lacks)
         no_marks = ecn.unavailable()
         checks.append(Check("ECN marking", no_marks is None, no_marks or ecn.MECHANISM))
-        checks.append(Check("congestion control", True, ", ".join(_congestion_controls())))
+        for transport in TRANSPORTS:
+            checks += [Check(name, True, has) for name, has in transport.capabilities().items()]
     for name, engine in ENGINES.items():
         lack = requirements.missing(engine)
         checks.append(Check(f"engine {name}", lack is None, lack or "ready"))
@@ -66,7 +68,7 @@ def examine() -> list[Check]:
 
 
 def require(plans: Sequence[Plan], backend: BackendChoice = NETNS) -> None:
-    """Refuse a campaign whose every trial, at some point of its sweep, would fail here."""
+    """Refuse a campaign if, at any point of its sweep, it needs what this machine lacks."""
     jobs = [job.settings for plan in plans for job in plan.jobs]
     for name, runner in {job.engine: job.runner for job in jobs}.items():
         if lack := requirements.missing(runner):
@@ -87,10 +89,7 @@ def _require_mechanisms(plan: Plan, lacks: mechanisms.Lacks) -> None:
         mechanisms.require(plan.fabric, schedule, lacks)
     if needs_marking(plan.fabric, chain.from_iterable(schedules.values())):
         ecn.require()
-    wanted, present = plan.campaign.workload.congestion_control, _congestion_controls()
-    if wanted not in present:
-        message = f"this kernel has no congestion control {quote(wanted)} loaded"
-        raise MachineError(f"{message} (modprobe tcp_{wanted}); {did_you_mean(wanted, present)}")
+    plan.transport.require()
 
 
 def require_detectors(plan: Plan) -> None:
@@ -106,7 +105,7 @@ def _try_a_lab(backend: BackendChoice = NETNS) -> tuple[Mechanisms, mechanisms.L
     with open_lab(generate(Rail(hosts=2, rails=1, spines=0)), backend=backend) as lab:
         lab.inject(Fault("fail", "h0:rail0", "silent", id=0))
         lab.inject(Fault("fail", "h0:rail0", "carrier", id=1))
-        return lab.mechanisms, lab.lacks()
+        return lab.mechanisms, lab.check_impairment_mechanisms()
 
 
 def _impairments(lacks: mechanisms.Lacks) -> list[Check]:
@@ -124,7 +123,3 @@ def _real_time() -> Check:
     with priority.real_time(priority.INJECTOR) as granted:
         advice = "none, so on a busy machine faults may be late; it needs two cores, and sudo"
         return Check("real-time priority", granted, "granted" if granted else advice)
-
-
-def _congestion_controls() -> list[str]:
-    return _CONGESTION_CONTROLS.read_text().split()

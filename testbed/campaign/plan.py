@@ -22,6 +22,8 @@ from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.sweep import Point
 from testbed.spec.units import TIME, S
 from testbed.spec.workload import Ledger
+from testbed.transport import Transport
+from testbed.transport.selection import transport_for
 
 _WARMUP_STEPS = 10
 _IDLE_SET_UP_S = 0.6  # rough, for the estimate only
@@ -30,6 +32,8 @@ _SET_UP_S_PER_LINK = 0.008
 
 @dataclass(frozen=True)
 class Trial:
+    """One combination of scenario, detector, response and seed, with its fault schedule."""
+
     name: str
     scenario: str
     detector: str
@@ -41,6 +45,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Plan:
+    """A campaign at one point of its sweep, with its fabric, jobs and trials worked out."""
+
     campaign: Campaign
     fabric: Fabric
     detectors: dict[str, Detector]
@@ -48,8 +54,12 @@ class Plan:
     jobs: tuple[PlacedJob, ...]
 
     @property
+    def transport(self) -> Transport:
+        return transport_for(self.campaign.workload)
+
+    @property
     def ideal_step_ns(self) -> int:
-        """The slowest job's, if jobs that meet on a link share it evenly. 0 with no job."""
+        """The slowest job's ideal step, if jobs on one link share it evenly. 0 with no job."""
         steps_ns = (job.ideal_step_ns * sum(map(job.meets, self.jobs)) for job in self.jobs)
         return max(steps_ns, default=0)
 
@@ -112,7 +122,7 @@ def make_plan(
 
 
 def configure_detectors(campaign: Campaign, fabric: Fabric) -> dict[str, Detector]:
-    """For this machine, which decides the runtime of those that do not name one."""
+    """Configure each detector. This machine decides the runtime of one that names none."""
     deployment = Deployment(fabric, campaign.responses, programs.unavailable())
     detectors = {}
     for index, written in enumerate(campaign.detectors):
@@ -122,6 +132,7 @@ def configure_detectors(campaign: Campaign, fabric: Fabric) -> dict[str, Detecto
 
 
 def numbered(trial: Trial, number: int, of: int) -> Trial:
+    """The trial with its name, which begins with its number, padded to the width of `of`."""
     words = (trial.scenario, trial.detector, trial.response, f"s{trial.seed}")
     return replace(trial, name="-".join([f"{number:0{len(str(of))}}", *map(slug, words)]))
 

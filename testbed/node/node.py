@@ -47,7 +47,8 @@ class Node:
         self.route_log = RouteLog(name, writer)
         healthy = router.table(name)
         self.route_log.record(None, healthy, healthy)
-        fib = Fib(self.ports.netlink, site.ifindex, site.tcp, healthy, self._on_routes)
+        metrics = site.transport.route_metrics
+        fib = Fib(self.ports.netlink, site.ifindex, metrics, healthy, self._on_routes)
         bgp_owns_routes = settings.detector.owns_routes
         self._bgp_routes = (
             BgpRoutes(site, router, name, fib, self.route_log) if bgp_owns_routes else None

@@ -1,6 +1,7 @@
 """Whatever ends a run, what had finished is kept, and only the rest is run again."""
 
 import errno
+import json
 import os
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 from testbed import api, journal
-from testbed.campaign import executor, trial
+from testbed.campaign import executor, live_trial, trial
 from testbed.campaign.results import Folder
 from tests.machine import eventually, whole_journals
 
@@ -26,13 +27,13 @@ sweep: {topology.mtu: [1500, 4000, 9000]}
 
 @pytest.fixture
 def ran(monkeypatch):
-    """The trials that have been run. They are given a journal without the wait for a lab."""
+    """The trials that have been run. They are given a journal without a lab."""
     names = []
 
     def run_trial(plan, one, *_):
         names.append(one.name[0])
         header, end = trial.failure(plan, one, "").events
-        return trial.Outcome([header, journal.End(end.t_ns)], {})
+        return trial.TrialResult([header, journal.End(end.t_ns)], {})
 
     monkeypatch.setattr(executor, "run_trial", run_trial)
     monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
@@ -70,6 +71,51 @@ def test_a_campaign_that_has_changed_is_refused(ran, write, tmp_path, change, sa
     assert len(ran) == 3
 
 
+def test_the_same_values_in_other_units_are_the_same_campaign(ran, write, tmp_path):
+    api.run(write(QUICK), out=tmp_path)
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"100ms"', '"0.1 seconds"'))
+    respelt = QUICK.replace("10ms", "10000us").replace("100ms", "0.1s")
+    assert api.run(write(respelt), out=tmp_path, resume=True).passed
+    assert len(ran) == 3
+
+
+def test_a_setting_that_the_manifest_lacks_is_taken_to_have_had_its_default(ran, write, tmp_path):
+    api.run(write(QUICK), out=tmp_path)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    del manifest["campaign"]["workload"]["rto_min"]
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    assert api.run(write(QUICK), out=tmp_path, resume=True).passed
+    with pytest.raises(api.InputError, match="rto_min was 20ms and is now 1s"):
+        api.run(write(QUICK), out=tmp_path, resume=True, settings={"workload.rto_min": "1s"})
+
+
+def test_jobs_in_another_order_are_another_campaign(ran, write, tmp_path):
+    def run(jobs):
+        shared = QUICK.replace("workload: none", f"workload: {{kind: shared, jobs: {jobs}}}")
+        api.run(write(shared), out=tmp_path, resume=True)
+
+    run("{a: {}, b: {}}")
+    with pytest.raises(api.InputError, match=r"workload.jobs was in the order \['a', 'b'\]"):
+        run("{b: {}, a: {}}")
+
+
+@pytest.mark.parametrize(
+    "edited", ["ratio: 2%, duration: 10ms", "ratio: 1%", "ratio: 1%, burst: 3"]
+)
+def test_a_change_in_a_file_that_the_sweep_names_is_refused(ran, write, tmp_path, edited):
+    def run(settings):
+        write(f'- {{kind: loss, at: 10ms, link: "h0:rail0", {settings}}}', "lossy.yaml")
+        campaign = write(QUICK.replace("topology.mtu: [1500, 4000, 9000]", "faults: [lossy.yaml]"))
+        return api.run(campaign, out=tmp_path / "out", resume=True)
+
+    run("ratio: 1%, duration: 10ms")
+    assert run("ratio: 0.01, duration: 0.01s").passed
+    with pytest.raises(api.InputError, match="a file that it names"):
+        run(edited)
+    assert len(ran) == 1
+
+
 def test_on_another_machine_a_pair_that_was_half_done_is_run_whole(
     ran, write, tmp_path, monkeypatch
 ):
@@ -84,7 +130,7 @@ def test_on_another_machine_a_pair_that_was_half_done_is_run_whole(
 
 def test_two_runs_cannot_write_to_one_folder(ran, write, tmp_path):
     api.run(write(QUICK), out=tmp_path / "out")
-    with Folder(tmp_path / "out").held(), pytest.raises(api.InputError, match="another run"):
+    with Folder(tmp_path / "out").locked(), pytest.raises(api.InputError, match="another run"):
         api.run(write(QUICK), out=tmp_path / "out", resume=True)
 
 
@@ -113,7 +159,7 @@ def test_one_failed_trial_does_not_end_the_campaign(write, monkeypatch):
     def open_lab(fabric, *_, **__):
         raise (api.MachineError if fabric.mtu < 9000 else KeyError)(fabric.mtu)
 
-    monkeypatch.setattr(trial, "open_lab", open_lab)
+    monkeypatch.setattr(live_trial, "open_lab", open_lab)
     monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
     results = api.run(write(QUICK))
     assert (list(results.trials.reason), results.passed) == (

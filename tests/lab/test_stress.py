@@ -5,7 +5,7 @@ import time
 import pytest
 
 from testbed.analysis.tables import analyse
-from testbed.campaign.trial import run_trial
+from testbed.campaign.live_trial import run_trial
 from testbed.lab.client import open_lab
 from tests.lab.wires import output, reaches
 from tests.machine import eventually
@@ -21,7 +21,7 @@ def schedule(plan_of, faults):
 
 
 def spinning(lab):
-    """How many of the loader's children are running, and not stopped."""
+    """How many of the stress program's children are running, and not stopped."""
     script = "grep -la 'lab[.]loader' /proc/[0-9]*/cmdline | sed s/cmdline/stat/ | xargs cat"
     processes = [line.split() for line in output(lab, "h0", "sh", "-c", script).splitlines()]
     pids = {fields[0] for fields in processes}

@@ -30,7 +30,7 @@ class ProbeRuntime:
         fabric = site.fabric
         self._paths, self._ports = probe_paths(fabric), fabric.ports[node]
         self._half_ns, self._send, self._listener = mesh.interval_ns // 2, ports.send, listener
-        self.fib = Fib(ports.netlink, site.ifindex, site.tcp, {})
+        self.fib = Fib(ports.netlink, site.ifindex, site.transport.route_metrics, {})
         self.fib.install(self._paths.routes(node))
         self._pace = PaceCounter(2 * self._half_ns)
         self.watched: dict[int, Callable[[], None]] = {}
