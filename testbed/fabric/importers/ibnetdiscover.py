@@ -11,13 +11,14 @@ from testbed.errors import quote
 from testbed.fabric.graph import End
 from testbed.fabric.importers.inventory import Inventory, Line, numbered_lines
 from testbed.spec import limits
+from testbed.spec.infiniband import GENERATION
 
 _HEADER = re.compile(
     r'(switch|ca|hca|rt)\s++(\d{1,4})\s++"([^"]++)"(?:\s*+#[^"]*+"(.{0,200})")?', re.I
 )
 _EXTRAS = r"(?:\[ext \d++\]|\s*+\(\w++\))*+"
 _PORT = re.compile(rf'\[(\d{{1,4}})\]{_EXTRAS}\s*+"([^"]++)"\s*+\[(\d{{1,4}})\](.*)')
-_SPEED = re.compile(r"\b(\d\d?x) ?([SDQFEHNX]DR(?:10)?)\b", re.IGNORECASE)
+_SPEED = re.compile(rf"\b(\d\d?x) ?({GENERATION})\b", re.IGNORECASE)
 _END = r"(SW|CA|RT) ++\d++ ++(\d{1,4}) 0x(\w++)"
 _REPORT = re.compile(rf"{_END} ++(\S++ ++\S++) ++- {_END} ++\( '(.{{0,99}}?)' - '(.{{0,99}})' \)")
 _KINDS = {"switch": "S", "sw": "S", "ca": "H", "hca": "H", "rt": "R"}

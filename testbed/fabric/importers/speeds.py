@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 from testbed.errors import InputError, quote
 from testbed.spec import limits
+from testbed.spec.infiniband import GENERATION, LANE_GBPS
 from testbed.spec.topology import DEFAULT_RATE
 from testbed.spec.units import RATE
 
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
-# InfiniBand's nominal rates, in Gbit/s a lane.
-_LANES = {"sdr": 2.5, "ddr": 5, "qdr": 10, "fdr10": 10, "fdr": 14, "edr": 25, "hdr": 50}
-_LANES |= {"ndr": 100, "xdr": 200}
-_INFINIBAND = re.compile(rf"(?:(\d\d?)x)?({'|'.join(_LANES)})(\d00)?")
+_INFINIBAND = re.compile(rf"(?:(\d\d?)x)?({GENERATION})(\d00)?", re.IGNORECASE)
 _NUMBER = re.compile(
     r"(?:(\d\d?)x)?(\d{1,15}(?:\.\d{0,15})?(?:e\+?\d\d?)?)"
     r"(?:([kmgt]?)(?:b|bits?|bps|b/s|bits?/s|be|e|ige?|base.*)?)"
@@ -75,7 +73,7 @@ def _parse(written: str) -> Speed | None:
     if (text := "".join(written.lower().split())) in _UNKNOWN:
         return None
     if match := _INFINIBAND.fullmatch(text):
-        return Speed(int(match[3] or 0) or int(match[1] or 4) * _LANES[match[2]], 10**9)
+        return Speed(int(match[3] or 0) or int(match[1] or 4) * LANE_GBPS[match[2].upper()], 10**9)
     if re.fullmatch(
         r"[1-9]\d{0,2}(?:[,.']\d00)?(?:[,.']\d00)*[,.']000|\d{1,3}(?:,\d{3})+\D*", text
     ):

@@ -101,6 +101,9 @@ def speed(now: Reading) -> Iterator[Reason]:
     if now.speed_bps and now.rated_bps and now.speed_bps < now.rated_bps:
         text = f"runs at {_speed(now.speed_bps)}, rated {_speed(now.rated_bps)}"
         yield Reason("speed", "replace", None, text)
+    elif (now.generation, now.rated_generation) == ("QDR", "FDR10"):
+        # The two have the same nominal rate, but QDR carries a fifth less data.
+        yield Reason("speed", "replace", None, "runs at QDR, rated FDR10")
     if now.width and now.rated_width and now.width < now.rated_width:
         yield Reason("speed", "replace", None, f"runs on {now.width} of {now.rated_width} lanes")
 

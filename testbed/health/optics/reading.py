@@ -90,3 +90,6 @@ class Reading:
     first_lane: int = 0
     """Lanes keep the numbers that their source gives them, and some sources count from 1."""
     unused_lanes: tuple[int, ...] = ()
+    generation: str | None = None
+    """The InfiniBand generation that the link runs at, such as `HDR`."""
+    rated_generation: str | None = None

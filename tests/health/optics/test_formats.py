@@ -131,6 +131,22 @@ def test_an_infiniband_link_is_rated_at_the_best_that_port_and_cable_share():
     assert said(sound) == ("healthy", "")
 
 
+@pytest.mark.parametrize(
+    ("running", "offered", "gbps", "expected"),
+    [
+        ("FDR10", "FDR10,QDR", 40, []),
+        ("FDR10", "FDR,FDR10,QDR", 40, ["runs at 40G, rated 56G"]),
+        ("QDR", "FDR10,QDR", 40, ["runs at QDR, rated FDR10"]),
+        ("QDR", "QDR,DDR", 40, []),
+        ("FDR", "FDR,FDR10", 56, []),
+    ],
+)
+def test_fdr10_has_the_nominal_rate_of_qdr_and_outranks_it(running, offered, gbps, expected):
+    (link,) = read(dump("mlxlink.txt", ("400G_4X,200G_2X", offered), (": 400G", f": IB-{running}")))
+    assert link.speed_bps == gbps * 10**9
+    assert [reason.text for reason in judge(link).reasons if reason.rule == "speed"] == expected
+
+
 def test_the_zeros_that_mlxlink_prints_for_copper_are_not_good_light():
     zeros = ("47 [", "3270 [", "50,51,52,53 [", "0.5,0.25,-0.25,-0.5 [")
     kind = ("Optical Module (separated)", "Passive copper cable")

@@ -3,34 +3,28 @@
 import re
 from collections.abc import Mapping
 
-_LANE_GBPS = {
-    "SDR": 2.5,
-    "DDR": 5,
-    "QDR": 10,
-    "FDR10": 10.3,
-    "FDR": 14,
-    "EDR": 25,
-    "HDR": 50,
-    "NDR": 100,
-    "XDR": 200,
-}
-_INFINIBAND = re.compile("|".join(_LANE_GBPS))
+from testbed.spec.infiniband import GENERATION, LANE_GBPS
+
+_INFINIBAND = re.compile(GENERATION)
 _ETHERNET = re.compile(r"(?<![\w.])([0-9]{1,4}(?:\.5)?)G(?:bE)?(?:_([0-9]{1,2})X)?")
 _WIDTH = re.compile(r"\b([0-9]{1,2})x", re.IGNORECASE)
 
 
-def speeds(fields: Mapping[str, str]) -> dict[str, int | None]:
+def speeds(fields: Mapping[str, str]) -> dict[str, int | str | None]:
     """Rated is the best that both the port and the cable offer: neither is to blame for less."""
     width = max(map(int, _WIDTH.findall(fields.get("Width", ""))), default=None)
     port, cable = (
         " ".join(text for key, text in fields.items() if key.startswith(start))
         for start in ("Enabled Link Speed", "Supported Cable Speed")
     )
-    if generation := _INFINIBAND.search(fields.get("Speed", "")):
+    generation = rated_generation = None
+    if found := _INFINIBAND.search(fields.get("Speed", "")):
         common = set(_INFINIBAND.findall(port)) & set(_INFINIBAND.findall(cable))
+        generation = found[0]
+        rated_generation = max(common, key=list(LANE_GBPS).index, default=None)
         rated_width = max(map(int, _WIDTH.findall(fields.get("IB Cable Width", ""))), default=None)
-        gbps = _LANE_GBPS[generation[0]] * (width or 0)
-        rated_gbps = max(map(_LANE_GBPS.__getitem__, common), default=0) * (width or 0)
+        gbps = LANE_GBPS[generation] * (width or 0)
+        rated_gbps = LANE_GBPS[rated_generation] * (width or 0) if rated_generation else 0
     else:
         gbps = max(_modes(fields.get("Speed", "")), default=0)
         of_port, of_cable = _modes(port), _modes(cable)
@@ -41,6 +35,8 @@ def speeds(fields: Mapping[str, str]) -> dict[str, int | None]:
         "rated_bps": round(rated_gbps * 1e9) or None,
         "width": width or None,
         "rated_width": rated_width,
+        "generation": generation,
+        "rated_generation": rated_generation,
     }
 
 
