@@ -4,7 +4,6 @@ Only numbers, `true`, `false` and null are interpreted. YAML 1.1's other guesses
 `1:30` as ninety, `010` as eight, dates) would silently misread names, so those stay as written.
 """
 
-import codecs
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -13,15 +12,15 @@ from typing import Any, TypeAlias
 
 import yaml
 
-from testbed.errors import InputError, printable, quote
+from testbed.errors import InputError, in_file, printable, quote
 from testbed.spec import limits
+from testbed.text.decoding import decode
 
 Scalar: TypeAlias = str | int | float | bool | None
 
 _WORDS: dict[str, Scalar] = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,29})")
 _DECIMAL = re.compile(r"[-+]?[0-9]{0,30}\.[0-9]{1,30}")
-_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 @dataclass(frozen=True)
@@ -80,17 +79,11 @@ def read(path: Path) -> Node:
     if len(data) > limits.FILE_BYTES:
         raise origin.error(f"larger than the limit of {limits.FILE_BYTES >> 20} MiB")
     origin = replace(origin, line=1)
-    node = parse(decode(data), origin)
+    with in_file(path):
+        node = parse(decode(data), origin)
     if node.value is None:
         raise origin.error("the file is empty; `testbed init demo` writes one to start from")
     return node
-
-
-def decode(data: bytes) -> str:
-    try:
-        return data.decode(_ENCODINGS.get(data[:2], "utf-8-sig"))
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")  # what older Windows editors save
 
 
 def parse(text: str, origin: Origin, *, large: bool = False) -> Node:

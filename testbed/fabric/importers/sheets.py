@@ -10,7 +10,7 @@ from datetime import date, time
 from itertools import islice
 from typing import NamedTuple
 
-from testbed.errors import InputError
+from testbed.errors import InputError, in_file
 from testbed.fabric.importers.inventory import Inventory, Line
 from testbed.spec import cabling, limits
 
@@ -35,9 +35,10 @@ def read_sheets(
     data: bytes, inventory: Inventory, is_heading: Callable[[list[str]], object]
 ) -> list[list[Row]]:
     """Without blank rows. A CSV file's delimiter is the one that gives it headings."""
-    if cabling.recognise(data[:4]) == "xlsx":
+    if cabling.is_workbook(data):
         return _workbook(data, inventory)
-    text = cabling.as_text(data)
+    with in_file(inventory.source):
+        text = cabling.as_text(data)
     for delimiter in ",;\t|":
         top = re.finditer(r".+", text)
         cells = (next(csv.reader([m[0][:9999]], delimiter=delimiter)) for m in top)

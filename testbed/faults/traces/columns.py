@@ -6,8 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from testbed.errors import quote
-from testbed.faults.traces.record import LineError
+from testbed.errors import LineError, quote
 from testbed.faults.traces.stamps import DAY_NS
 from testbed.spec.units import MS, US, S
 

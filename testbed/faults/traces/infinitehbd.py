@@ -10,9 +10,9 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from testbed.errors import InputError, quote
+from testbed.errors import InputError, LineError, quote
 from testbed.faults.traces.pairing import NO_DOWN
-from testbed.faults.traces.record import Draft, LineError, Outage
+from testbed.faults.traces.record import Draft, Outage
 from testbed.faults.traces.stamps import DAY_NS
 from testbed.spec import replay as limits
 from testbed.spec.units import US

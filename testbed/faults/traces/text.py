@@ -1,23 +1,20 @@
 """A file as a stream of lines, however it was packed or encoded, and within bounds."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO
 
-from testbed.errors import InputError, printable
-from testbed.faults.traces.record import LineError
+from testbed.errors import InputError, LineError, printable
 from testbed.spec import replay as limits
+from testbed.text.decoding import decode_lines
 
 _PACKINGS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -32,8 +29,8 @@ _DEBRIS = re.compile(
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """Any bad input found in this block is blamed on the file."""
+def open_text(path: Path) -> Iterator[Iterator[str]]:
+    """The file's lines, unpacked and decoded. Bad input found in this block names the file."""
     name = printable(str(path))
     try:
         with path.open("rb") as file:
@@ -44,8 +41,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
             data = unpack(file) if unpack else file
             if file.seekable():
                 _measure(data)
-            wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            with io.TextIOWrapper(data, "utf-16" if wide else "utf-8-sig", "replace") as text:
+            # A JSON trace may be all on one line.
+            with closing(decode_lines(data, limits.JSON_BYTES + 1)) as text:
                 yield text
     except LineError as error:
         raise InputError(f"{name}:{error.line}: {error}") from None
@@ -57,17 +54,24 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise InputError(f"{name}: cannot be read: {error.strerror or error}") from None
 
 
-def lines(text: TextIO, start: str = "") -> Iterator[str]:
-    """Each line as a terminal would have left it. `start` is what was already read from `text`."""
-    first = io.StringIO(start + text.readline(limits.LINE_BYTES + 1))
-    bounded = (iter(partial(part.readline, limits.LINE_BYTES + 1), "") for part in (first, text))
+def read_chars(text: Iterable[str], count: int) -> str:
+    """Whole lines, each ended by a line feed, until they hold more than `count` characters."""
+    taken = io.StringIO(newline=None)
+    for line in text:
+        if (count := count - taken.write(line)) < 0:
+            break
+    return taken.getvalue()
+
+
+def lines(text: Iterable[str]) -> Iterator[str]:
+    """Each line as a terminal would have shown it, without its ending."""
     size = 0
-    for number, line in enumerate(chain.from_iterable(bounded), 1):
+    for number, line in enumerate(text, 1):
         if (length := len(line)) > limits.LINE_BYTES:
             raise LineError(number, f"longer than the limit of {limits.LINE_BYTES >> 20} MiB")
         if (size := size + length) > limits.RECORD_BYTES or number > limits.RECORD_LINES:
             raise _too_large()  # a pipe, which could not be measured
-        line = line.rstrip("\n")
+        line = line.rstrip("\r\n")
         clean = line.isprintable() and "--" not in line
         yield line if clean else _DEBRIS.sub("", line).replace("\xa0", " ")
 

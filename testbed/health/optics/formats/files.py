@@ -8,10 +8,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from testbed.errors import InputError, printable
+from testbed.errors import InputError, LineError, printable
 from testbed.health.optics.formats import eos, ethtool, mlxlink
-from testbed.health.optics.formats.transcript import Output, decode, label, outputs
+from testbed.health.optics.formats.transcript import Output, clean, label, outputs
 from testbed.health.optics.reading import Reading
+from testbed.text.decoding import decode
 
 MOST_BYTES, MOST_LINES, MOST_PORTS = 16 << 20, 500_000, 10_000
 STDIN = "-"
@@ -29,6 +30,8 @@ def read_file(file: str) -> list[Reading]:
             return parse(sys.stdin.buffer.read(MOST_BYTES + 1), "stdin")
         with Path(file).open("rb") as stream:
             return parse(stream.read(MOST_BYTES + 1), Path(file).stem)
+    except LineError as error:
+        raise InputError(f"{printable(file)}: line {error.line}: {error}") from None
     except InputError as error:
         raise InputError(f"{printable(file)}: {error}") from None
     except OSError as error:
@@ -41,7 +44,7 @@ def parse(data: bytes, name: str) -> list[Reading]:
         raise _too_large(f"{MOST_BYTES >> 20} MiB")
     if max(data.count(b"\n"), data.count(b"\r")) > MOST_LINES:
         raise _too_large(f"{MOST_LINES:,} lines")
-    if not (text := decode(data)).strip():
+    if not (text := clean(decode(data))).strip():
         raise InputError(f"is empty; expected the output of {_FORMATS}")
     found = (replace(it, device=part.device) for part in outputs(text) for it in _read(part))
     readings = list(islice(found, MOST_PORTS + 1))

@@ -1,6 +1,5 @@
 """A saved terminal transcript, cut at its prompts into what each command printed."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -30,9 +29,9 @@ class Output:
     lines: list[str] = field(default_factory=list)
 
 
-def decode(data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = _DEBRIS.sub("", data.decode("utf-16" if wide else "utf-8-sig", "replace"))
+def clean(text: str) -> str:
+    """The text as a terminal showed it, with plain line ends, spaces and minus signs."""
+    text = _DEBRIS.sub("", text)
     return re.sub(r"\r{1,2}\n|\r", "\n", text).replace("\xa0", " ").replace("\u2212", "-")
 
 
