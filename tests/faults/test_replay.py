@@ -245,7 +245,7 @@ def test_show_gives_rates_and_offenders_and_a_fit_that_a_campaign_takes(testbed,
     shown = " ".join(testbed("trace", "show", file).stdout.split())
     assert shown.startswith("4 faults on 3 places in 2 days")
     assert "rate 2.00 a day durations min 250 ms, median 1.50 s" in shown
-    assert "repeat offender faults down leaf0:swp1 2 1.75s" in shown
+    assert "repeat offender faults down leaf0:swp1 2 1.75 s" in shown
     fitted = testbed("trace", "show", file, "--fit", "--speedup=43200", "--stall-limit=3s").stdout
     assert yaml.safe_load(fitted)[0]["rate"] == "1/s"
     assert plan_of(scenarios="null", faults=write(fitted), duration="20s").trials[0].schedule
