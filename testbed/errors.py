@@ -21,23 +21,6 @@ class FieldError(InputError):
         self.path = path
 
 
-class LineError(InputError):
-    """Bad input at a line of a file. `in_file` adds the file's name."""
-
-    def __init__(self, line: int, message: str) -> None:
-        super().__init__(message)
-        self.line = line
-
-
-@contextmanager
-def in_file(name: object) -> Iterator[None]:
-    """Turn a `LineError` raised in this block into an error that names the file and the line."""
-    try:
-        yield
-    except LineError as error:
-        raise InputError(f"{printable(str(name))}:{error.line}: {error}") from None
-
-
 @contextmanager
 def at_field(*path: str | int) -> Iterator[None]:
     """Blame any bad input found in this block on the field at `path`."""

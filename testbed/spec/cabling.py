@@ -5,15 +5,13 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from testbed.errors import in_file
 from testbed.spec import limits
 from testbed.spec.document import Origin
 from testbed.text.decoding import decode
 
 Format = Literal["containerlab", "dot", "ibnetdiscover", "csv", "xlsx", "ns3", "slurm", "graphml"]
 
-_SAMPLE_BYTES = 1 << 17  # how much of a file is read to recognise its format
-_NOT_ASCII = bytes(range(0x80, 0x100))
+_SAMPLE_CHARS = 1 << 17  # how much of a file is searched to recognise its format
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SIGNATURES: dict[Format, str] = {
     "graphml": r"^[ \t]*+(?:<[?!][^>]{0,500}>\s*+){0,9}<(?:\w+:)?graphml\b",
@@ -36,28 +34,26 @@ def is_foreign(path: Path) -> bool:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 - Path's raises
         return False
     with path.open("rb") as file:
-        data = file.read(_SAMPLE_BYTES)
-    with in_file(path):
-        return recognise(data) is not None or not _MAY_BE_OURS.search(_sample(data))
-
-
-def recognise(data: bytes) -> Format | None:
+        data = file.read(limits.CABLING_BYTES)
     if is_workbook(data):
-        return "xlsx"
-    text = _sample(data)
-    for form, signature in _SIGNATURES.items():
-        if re.search(signature, text, re.MULTILINE | re.IGNORECASE):
-            return form
-    return "csv" if _TABLE.search(text) and not _OURS.search(text) else None
+        return True
+    sample = as_text(data, path)[:_SAMPLE_CHARS]
+    return _text_format(sample) is not None or not _MAY_BE_OURS.search(sample)
+
+
+def recognise(data: bytes, file: object) -> Format | None:
+    return "xlsx" if is_workbook(data) else _text_format(as_text(data, file)[:_SAMPLE_CHARS])
 
 
 def is_workbook(data: bytes) -> bool:
     return data.startswith((_ZIP, _OLD_EXCEL))
 
 
-def _sample(data: bytes) -> str:
-    """The start of the file as text, without a last character that the cut may have split."""
-    return as_text(data[:_SAMPLE_BYTES].rstrip(_NOT_ASCII))
+def _text_format(text: str) -> Format | None:
+    for form, signature in _SIGNATURES.items():
+        if re.search(signature, text, re.MULTILINE | re.IGNORECASE):
+            return form
+    return "csv" if _TABLE.search(text) and not _OURS.search(text) else None
 
 
 def read(path: Path) -> bytes:
@@ -74,6 +70,6 @@ def read(path: Path) -> bytes:
     return data
 
 
-def as_text(data: bytes) -> str:
-    """With plain spaces and line ends, whatever saved it."""
-    return decode(data).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+def as_text(data: bytes, file: object) -> str:
+    """The file's text, with plain spaces and line feeds."""
+    return decode(data, file).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import yaml
 
-from testbed.errors import InputError, in_file, printable, quote
+from testbed.errors import InputError, printable, quote
 from testbed.spec import limits
 from testbed.text.decoding import decode
 
@@ -79,8 +79,7 @@ def read(path: Path) -> Node:
     if len(data) > limits.FILE_BYTES:
         raise origin.error(f"larger than the limit of {limits.FILE_BYTES >> 20} MiB")
     origin = replace(origin, line=1)
-    with in_file(path):
-        node = parse(decode(data), origin)
+    node = parse(decode(data, path), origin)
     if node.value is None:
         raise origin.error("the file is empty; `testbed init demo` writes one to start from")
     return node

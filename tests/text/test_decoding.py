@@ -1,18 +1,17 @@
 """Users' files become the same text, whichever encoding saved them and whichever reader asks."""
 
 import gzip
-import re
 import tracemalloc
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testbed.errors import InputError
 from testbed.fabric.generators import generate
 from testbed.faults.traces.read import read_record
-from testbed.faults.traces.text import open_text
+from testbed.faults.traces.text import lines, open_text
 from testbed.health.optics.formats.files import read_file
 from testbed.spec import document
 from testbed.spec.load import load_topology
@@ -68,59 +67,72 @@ def test_a_name_is_spelt_the_same_from_every_kind_of_file(save, name, encoding):
 )
 def test_one_word_that_is_not_ascii_survives_wherever_it_stands(around, word, encoding):
     text = around.format(word)
-    assert decode(SAVED[encoding](text)) == text
+    assert decode(SAVED[encoding](text), "file") == text
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\ufeff")))
 def test_valid_utf_8_is_never_taken_for_anything_else(text):
-    assert decode(text.encode()) == text
+    assert decode(text.encode(), "file") == text
 
 
 def test_every_character_of_windows_1252_is_read():
     text = " ".join(bytes(range(256)).decode("cp1252", "ignore"))
-    assert decode(text.encode("cp1252")) == text
+    assert decode(text.encode("cp1252"), "file") == text
 
 
-@pytest.mark.parametrize("damage", [b"\xff", b"\xc3", b"\xe2\x80"])
-def test_a_damaged_or_cut_character_changes_no_name_in_a_log(save, damage):
-    data = FLAP.format("München").encode().replace(b"down\n", b"down " + damage + b"\n")
-    record = read_record(save("log", data + FLAP.format("café").encode() + b"caf" + damage))
-    assert [fault.node for fault in record.faults] == ["München", "café"]
+@pytest.mark.parametrize("encoding", SAVED)
+def test_a_file_of_many_megabytes_is_decoded_like_a_small_one(encoding):
+    text = NOISE * 200_000 + "Škoda"  # the library takes another path from 10 MB on
+    assert decode(SAVED[encoding](text), "file") == text
 
 
-def test_a_character_that_the_format_check_cuts_in_two_is_still_read(save):
+def test_an_encoding_that_the_text_mentions_does_not_overrule_its_bytes():
+    text = '<?xml version="1.0" encoding="windows-1252"?><node id="München"/>'
+    assert decode(text.encode(), "file") == text
+
+
+@pytest.mark.parametrize("noise", [b"\xff", b"\xc3", b"\xe2\x80", b"\x81\x9d"])
+def test_line_noise_in_a_log_loses_no_fault_and_is_warned_of(save, caplog, noise):
+    log = save("log", FLAP.format("sw1").encode() + noise + b"\n" + FLAP.format("sw2").encode())
+    assert [fault.node for fault in read_record(log).faults] == ["sw1", "sw2"]
+    (warning,) = caplog.messages
+    assert warning.startswith(f"{log}: not valid UTF-8")
+
+
+def test_a_character_at_the_edge_of_the_format_checks_sample_is_still_read(save):
     for padding in range(3):
         comment = "#" * (1 + padding) + "東" * 50_000
         dot = f'graph {{\n{comment}\n"東京":eth0 -- leaf0:swp1\n}}'
         assert generate(load_topology(save("cabling", dot.encode()))).hosts == ["東京"]
 
 
+@pytest.mark.parametrize("encoding", SAVED)
 @pytest.mark.parametrize(
     ("read", "text"),
     [
-        (load_topology, CABLING.format("h0")),
-        (lambda path: generate(Import(file=str(path), format="csv")), CABLING.format("h0")),
-        (lambda path: generate(Import(file=str(path), format="dot")), "graph {\na -- b\n}\n"),
-        (document.read, "a: 1\nb: 2\nc: 3\n"),
-        (read_record, NOISE * 3),
-        (lambda path: read_file(str(path)), "a\nb\nc\n"),
+        (lambda path: generate(load_topology(path)), CABLING.format("café")),
+        (lambda path: generate(Import(file=str(path))), 'graph {\n"café" -- leaf0\n}\n'),
+        (document.read, "name: café\n"),
+        (read_record, FLAP.format("café")),
+        (lambda path: read_file(str(path)), f"admin@café:~$ ethtool -m eth0\n{DUMP}"),
     ],
-    ids=["recognising", "table", "dot", "campaign", "log", "optics"],
+    ids=["table", "dot", "campaign", "log", "optics"],
 )
-def test_bytes_of_no_known_encoding_are_refused_by_file_and_line(save, read, text):
-    path = save("file", text.encode() + b"a\x81b\n")
-    with pytest.raises(InputError, match=rf"{re.escape(str(path))}:( line )?4: not text in UTF-8"):
-        read(path)
+def test_only_a_guessed_encoding_is_warned_of_and_only_once(save, caplog, read, text, encoding):
+    path = save("file", SAVED[encoding](text))
+    read(path)
+    warning = f"{path}: not valid UTF-8, so read as cp1252; if names look wrong, save it as UTF-8"
+    assert caplog.messages == ([warning] if encoding == "cp1252" else [])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be"])
-def test_a_packed_log_is_never_held_whole(save, encoding):
-    data = SAVED[encoding](("x" * 999 + "ü\n") * 20_000)
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_long_log_is_split_into_lines_within_a_few_times_its_size(save, ending):
+    data = ("x" * 999 + "ü" + ending).encode() * 20_000
     path = save("log", gzip.compress(data, 1))
     tracemalloc.start()
     try:
         with open_text(path) as text:
-            assert sum(line.endswith("xü\n") for line in text) == 20_000
-        assert tracemalloc.get_traced_memory()[1] < len(data) / 2
+            assert Counter(lines(text)) == {"x" * 999 + "ü": 20_000}
+        assert tracemalloc.get_traced_memory()[1] < 3.5 * len(data)
     finally:
         tracemalloc.stop()

@@ -9,7 +9,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import get_args
 
-from testbed.errors import in_file
 from testbed.fabric.graph import Fabric
 from testbed.fabric.importers import tables
 from testbed.fabric.importers.assemble import assemble
@@ -20,17 +19,14 @@ from testbed.spec.topology import Import
 
 def import_fabric(spec: Import) -> Fabric:
     inventory, data = Inventory(spec.file), cabling.read(Path(spec.file))
-    with in_file(spec.file):
-        form = spec.format or ("csv" if spec.columns else cabling.recognise(data))
+    form = spec.format or ("csv" if spec.columns else cabling.recognise(data, spec.file))
     if form is None:
         known = ", ".join(get_args(cabling.Format))
         raise inventory.error(None, f"not a topology in YAML, nor recognised as any of {known}")
     if form in ("csv", "xlsx"):
         tables.read_cables(data, inventory, spec.columns)
     else:
-        with in_file(spec.file):
-            text = cabling.as_text(data)
-        import_module(f"{__name__}.{form}").read(text, inventory)
+        import_module(f"{__name__}.{form}").read(cabling.as_text(data, spec.file), inventory)
     if spec.devices:
         tables.read_devices(Path(spec.devices), inventory)
     return assemble(inventory, spec)

@@ -10,7 +10,7 @@ from datetime import date, time
 from itertools import islice
 from typing import NamedTuple
 
-from testbed.errors import InputError, in_file
+from testbed.errors import InputError
 from testbed.fabric.importers.inventory import Inventory, Line
 from testbed.spec import cabling, limits
 
@@ -37,8 +37,7 @@ def read_sheets(
     """Without blank rows. A CSV file's delimiter is the one that gives it headings."""
     if cabling.is_workbook(data):
         return _workbook(data, inventory)
-    with in_file(inventory.source):
-        text = cabling.as_text(data)
+    text = cabling.as_text(data, inventory.source)
     for delimiter in ",;\t|":
         top = re.finditer(r".+", text)
         cells = (next(csv.reader([m[0][:9999]], delimiter=delimiter)) for m in top)

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from testbed.errors import LineError, quote
+from testbed.errors import quote
+from testbed.faults.traces.record import LineError
 from testbed.faults.traces.stamps import DAY_NS
 from testbed.spec.units import MS, US, S
 

@@ -10,9 +10,9 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from testbed.errors import InputError, LineError, quote
+from testbed.errors import InputError, quote
 from testbed.faults.traces.pairing import NO_DOWN
-from testbed.faults.traces.record import Draft, Outage
+from testbed.faults.traces.record import Draft, LineError, Outage
 from testbed.faults.traces.stamps import DAY_NS
 from testbed.spec import replay as limits
 from testbed.spec.units import US
@@ -34,6 +34,7 @@ class _Event(NamedTuple):
 def read_infinitehbd(text: str, draft: Draft) -> None:
     if len(text) > limits.JSON_BYTES:
         raise InputError(f"larger than the limit of {limits.JSON_BYTES >> 20} MiB for JSON")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")  # so that errors count lines rightly
     waiting: dict[tuple[str, ...], deque[_Event]] = defaultdict(deque)
     for event in sorted(_event(line, item) for line, item in _items(text)):
         node, *fault_type = event.fault

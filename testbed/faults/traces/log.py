@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from testbed.errors import InputError, LineError
+from testbed.errors import InputError
 from testbed.faults.traces.clocks import unix_times
 from testbed.faults.traces.headers import Header, prompted_node, read_header
 from testbed.faults.traces.messages import ECHO_NS, Message, find_message, is_cut_short
 from testbed.faults.traces.names import why_no_cable
 from testbed.faults.traces.pairing import Report, pair
-from testbed.faults.traces.record import Draft
+from testbed.faults.traces.record import Draft, LineError
 from testbed.faults.traces.stamps import UNIX_NS, Stamp, find_stamp
 from testbed.spec import replay as limits
 from testbed.spec.units import S

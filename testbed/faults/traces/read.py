@@ -1,7 +1,6 @@
 """From a file to a record. The format is known by the content, and never by the name."""
 
 import gc
-import io
 import re
 from contextlib import ExitStack
 from itertools import chain, islice
@@ -14,8 +13,7 @@ from testbed.faults.traces.infinitehbd import read_infinitehbd
 from testbed.faults.traces.log import LogReader
 from testbed.faults.traces.record import Draft, Record
 from testbed.faults.traces.table import read_table
-from testbed.faults.traces.text import lines, open_text, read_chars
-from testbed.spec import replay as limits
+from testbed.faults.traces.text import lines, open_text
 
 _JSON = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')  # dmesg begins with a bracket too
 _FIRST_CHARS = 256
@@ -30,12 +28,12 @@ def read_record(path: Path, *, year: int | None = None, zone: str | None = None)
         if gc.isenabled():  # it would go through a long record again and again, for nothing
             gc.disable()
             stack.callback(gc.enable)
-        if not (start := read_chars(text, _FIRST_CHARS)):
+        if not text:
             raise InputError("the file is empty")
-        if _JSON.match(start):
-            read_infinitehbd(start + read_chars(text, limits.JSON_BYTES), draft)
+        if _JSON.match(text, 0, _FIRST_CHARS):
+            read_infinitehbd(text, draft)
             return draft.finish("infinitehbd")
-        rest = lines(chain(io.StringIO(start), text))
+        rest = lines(text)
         first = list(islice(rest, _TITLE_LINES))
         if layout := find_layout(first):
             read_table(chain(first, rest), layout, year, draft)

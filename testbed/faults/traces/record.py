@@ -8,6 +8,8 @@ from datetime import UTC, tzinfo
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from testbed.errors import InputError
+
 
 class Outage(NamedTuple):
     node: str
@@ -56,6 +58,14 @@ class Record:
     @property
     def span_ns(self) -> int:
         return self.ends_ns - self.begins_ns
+
+
+class LineError(InputError):
+    """Bad input at a line of a file, whose name the caller adds."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
 
 
 @dataclass

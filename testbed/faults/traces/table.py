@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from testbed.errors import InputError, LineError, quote
+from testbed.errors import InputError, quote
 from testbed.faults.traces.cells import Cells
 from testbed.faults.traces.clocks import unix_times
 from testbed.faults.traces.columns import Layout
 from testbed.faults.traces.messages import State
 from testbed.faults.traces.pairing import DUPLICATE, Report, pair
-from testbed.faults.traces.record import Draft, Outage, scope_of
+from testbed.faults.traces.record import Draft, LineError, Outage, scope_of
 from testbed.faults.traces.stamps import UNIX_NS, Stamp
 from testbed.spec import replay as limits
 

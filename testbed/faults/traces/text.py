@@ -1,4 +1,4 @@
-"""A file as a stream of lines, however it was packed or encoded, and within bounds."""
+"""Opens a trace file as text: decompressed, decoded, and within the size limits."""
 
 import bz2
 import gzip
@@ -7,43 +7,37 @@ import lzma
 import os
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from testbed.errors import InputError, LineError, printable
+from testbed.errors import InputError, printable
+from testbed.faults.traces.record import LineError
 from testbed.spec import replay as limits
-from testbed.text.decoding import decode_lines
+from testbed.text.decoding import decode
 
-_PACKINGS: dict[bytes, Callable[..., Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_BLOCK_BYTES = 1 << 20
-# Colours and cursor moves, a pager's prompt, and the control characters that rub it out.
-_DEBRIS = re.compile(
+_BLOCK_SIZE = 1 << 20
+_LINE_END = re.compile(r"\r\n?|\n")
+# Colours and cursor moves, a pager's prompt, and the control characters that erase it.
+_TERMINAL_NOISE = re.compile(
     r"\x1b\[[0-9;?]{0,20}[A-Za-z]|<?-{2,4} ?\(?[Mm]ore[ 0-9%]{0,5}\)? ?-{2,4}>?|[\x00\x08\ufeff]"
 )
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[Iterator[str]]:
-    """The file's lines, unpacked and decoded. Bad input found in this block names the file."""
+def open_text(path: Path) -> Iterator[str]:
+    """Yield the file's text. An `InputError` raised in this block gains the file's name."""
     name = printable(str(path))
     try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > limits.RECORD_BYTES:
-                raise _too_large()
-            magic = file.peek(8)
-            unpack = next((way for mark, way in _PACKINGS.items() if magic.startswith(mark)), None)
-            data = unpack(file) if unpack else file
-            if file.seekable():
-                _measure(data)
-            # A JSON trace may be all on one line.
-            with closing(decode_lines(data, limits.JSON_BYTES + 1)) as text:
-                yield text
+        yield decode(_read_bytes(path), path)
     except LineError as error:
         raise InputError(f"{name}:{error.line}: {error}") from None
     except InputError as error:
@@ -54,36 +48,52 @@ def open_text(path: Path) -> Iterator[Iterator[str]]:
         raise InputError(f"{name}: cannot be read: {error.strerror or error}") from None
 
 
-def read_chars(text: Iterable[str], count: int) -> str:
-    """Whole lines, each ended by a line feed, until they hold more than `count` characters."""
-    taken = io.StringIO(newline=None)
-    for line in text:
-        if (count := count - taken.write(line)) < 0:
-            break
-    return taken.getvalue()
-
-
-def lines(text: Iterable[str]) -> Iterator[str]:
-    """Each line as a terminal would have shown it, without its ending."""
-    size = 0
-    for number, line in enumerate(text, 1):
-        if (length := len(line)) > limits.LINE_BYTES:
+def lines(text: str) -> Iterator[str]:
+    """Yield each line as a terminal would have shown it, without its ending."""
+    blocks = (io.StringIO(block, newline=None) for block in _text_blocks(text))
+    for number, line in enumerate(chain.from_iterable(blocks), 1):
+        if len(line) > limits.LINE_BYTES:
             raise LineError(number, f"longer than the limit of {limits.LINE_BYTES >> 20} MiB")
-        if (size := size + length) > limits.RECORD_BYTES or number > limits.RECORD_LINES:
-            raise _too_large()  # a pipe, which could not be measured
-        line = line.rstrip("\r\n")
+        if number > limits.RECORD_LINES:
+            raise _too_large()  # lines that end in a carriage return were not counted as bytes
+        line = line.rstrip("\n")
         clean = line.isprintable() and "--" not in line
-        yield line if clean else _DEBRIS.sub("", line).replace("\xa0", " ")
+        yield line if clean else _TERMINAL_NOISE.sub("", line).replace("\xa0", " ")
 
 
-def _measure(data: BinaryIO) -> None:
-    """Counting is far quicker than reading, so a file that is too long is refused at once."""
-    size = count = 0
-    while block := data.read(_BLOCK_BYTES):
-        size, count = size + len(block), count + block.count(b"\n")
-        if size > limits.RECORD_BYTES or count > limits.RECORD_LINES:
+def _text_blocks(text: str) -> Iterator[str]:
+    """Cut the text between lines, so that splitting it never copies more than a block."""
+    start = 0
+    while start < len(text):
+        line_end = _LINE_END.search(text, start + _BLOCK_SIZE)
+        end = line_end.end() if line_end else len(text)
+        yield text[start:end]
+        start = end
+
+
+def _read_bytes(path: Path) -> bytearray:
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size > limits.RECORD_BYTES:
             raise _too_large()
-    data.seek(0)
+        start = file.peek(8)
+        opener = next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+        stream = opener(file) if opener else file
+        if file.seekable():  # a file that is past a limit is refused before it fills the memory
+            deque(_byte_blocks(stream), maxlen=0)
+            stream.seek(0)
+        data = bytearray()
+        for block in _byte_blocks(stream):
+            data += block
+        return data
+
+
+def _byte_blocks(stream: BinaryIO) -> Iterator[bytes]:
+    size = line_count = 0
+    while block := stream.read(_BLOCK_SIZE):
+        size, line_count = size + len(block), line_count + block.count(b"\n")
+        if size > limits.RECORD_BYTES or line_count > limits.RECORD_LINES:
+            raise _too_large()
+        yield block
 
 
 def _too_large() -> InputError:

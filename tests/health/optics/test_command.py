@@ -33,8 +33,7 @@ def test_standard_input_is_read_and_control_characters_are_not_obeyed(testbed):
     ("content", "why"),
     [
         (b"", "is empty"),
-        (bytes(range(128)), "has no module in it"),
-        (bytes(range(256)), "line 3: not text in UTF-8"),
+        (bytes(range(256)), "has no module in it"),
         (b'{"other": 1}', "has no module in it"),
         (b'\n{"result": {\n"output', "line 3: its JSON is damaged"),
         (b'{"a":' * 100_000, "nested too deeply"),

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from testbed.errors import InputError, LineError, printable
+from testbed.errors import InputError, printable
 from testbed.health.optics.formats import eos, ethtool, mlxlink
 from testbed.health.optics.formats.transcript import Output, clean, label, outputs
 from testbed.health.optics.reading import Reading
@@ -29,22 +29,21 @@ def read_file(file: str) -> list[Reading]:
         if file == STDIN:
             return parse(sys.stdin.buffer.read(MOST_BYTES + 1), "stdin")
         with Path(file).open("rb") as stream:
-            return parse(stream.read(MOST_BYTES + 1), Path(file).stem)
-    except LineError as error:
-        raise InputError(f"{printable(file)}: line {error.line}: {error}") from None
+            return parse(stream.read(MOST_BYTES + 1), file)
     except InputError as error:
         raise InputError(f"{printable(file)}: {error}") from None
     except OSError as error:
         raise InputError(f"{printable(file)}: cannot be read: {error.strerror}") from None
 
 
-def parse(data: bytes, name: str) -> list[Reading]:
-    """`name` stands in for a port that the text does not name."""
+def parse(data: bytes, file: str) -> list[Reading]:
+    """Read a file's content. A port that the text does not name is named after `file`."""
+    name = Path(file).stem
     if len(data) > MOST_BYTES:
         raise _too_large(f"{MOST_BYTES >> 20} MiB")
     if max(data.count(b"\n"), data.count(b"\r")) > MOST_LINES:
         raise _too_large(f"{MOST_LINES:,} lines")
-    if not (text := clean(decode(data))).strip():
+    if not (text := clean(decode(data, file))).strip():
         raise InputError(f"is empty; expected the output of {_FORMATS}")
     found = (replace(it, device=part.device) for part in outputs(text) for it in _read(part))
     readings = list(islice(found, MOST_PORTS + 1))
