@@ -15,12 +15,12 @@ from testbed.spec.units import S
 from testbed.text.durations import format_duration
 
 if TYPE_CHECKING:
-    from testbed.faults.traces.record import Outage, Record
-    from testbed.faults.traces.replay import Playlist
-    from testbed.faults.traces.summary import Summary, Tally
+    from testbed.faults.traces.record import FaultRecord, Outage
+    from testbed.faults.traces.replay import ReplayPlan
+    from testbed.faults.traces.summary import FaultCount, Summary
 
-_MOST_ROWS_SHOWN = 10
-_MOST_LINES_SHOWN = 6
+_MAX_ROWS_SHOWN = 10
+_MAX_LINES_SHOWN = 6
 
 
 @click.group("trace")
@@ -42,7 +42,7 @@ def command() -> None:
     "--speedup", type=click.FloatRange(1e-6, 1e9), default=1, help="Multiplies the fit's rate."
 )
 @json_option
-def show(file: Path, unused: bool, only_fit: bool, as_json: bool, **how: Any) -> None:
+def show(file: Path, unused: bool, only_fit: bool, as_json: bool, **options: Any) -> None:
     """Show a record's rates, durations and repeat offenders, and fit a random source to it.
 
     FILE is a switch's or a kernel's log, a CSV, or the InfiniteHBD trace.
@@ -54,20 +54,20 @@ def show(file: Path, unused: bool, only_fit: bool, as_json: bool, **how: Any) ->
     from testbed.spec.units import TIME
 
     try:
-        stall_limit_ns = round(TIME.parse(how["stall_limit"]))
+        stall_limit_ns = round(TIME.parse(options["stall_limit"]))
     except ValueError as error:
         raise InputError(f"--stall-limit: {error}") from None
-    if not how["speedup"] > 0:
+    if not options["speedup"] > 0:
         raise InputError("--speedup: must be a number")
     try:
-        record = read_record(file, year=how["year"], zone=how["zone"])
-        record = select(record, how["since"], how["until"], how["causes"])
+        record = read_record(file, year=options["year"], zone=options["zone"])
+        record = select(record, options["since"], options["until"], options["causes"])
     except FieldError as error:
         option = "" if error.path == ("file",) else f"--{error.path[0]}: "
         raise InputError(f"{option}{error}") from None
-    fitted = fit(record, stall_limit_ns, how["speedup"])
+    fitted = fit(record, stall_limit_ns, options["speedup"])
     if as_json:
-        print_json(_describe(record, summarise(record)) | {"fit": fitted})
+        print_json(_record_json(record, summarise(record)) | {"fit": fitted})
     elif unused:
         _print_unused(file, record)
     elif not only_fit:
@@ -92,59 +92,66 @@ def plan(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
     from testbed.spec.load import load_campaign
 
     planned = make_plan(load_campaign(campaign, settings))
-    written = planned.campaign
+    spec = planned.campaign
     replays = [
-        (scenario, source.file, replay(source, planned.fabric, written.seeds[0], written.duration))
-        for scenario, sources in written.faults_by_scenario.items()
+        (scenario, source.file, replay(source, planned.fabric, spec.seeds[0], spec.duration))
+        for scenario, sources in spec.faults_by_scenario.items()
         for source in sources
         if source.kind == "replay"
     ]
     if not replays:
         raise InputError(f"{printable(campaign)} has no fault of kind replay")
     data: list[dict[str, Any]] = [
-        {"scenario": scenario, "file": file, "faults": sorted(_fates(it), key=itemgetter("line"))}
-        for scenario, file, it in replays
+        {
+            "scenario": scenario,
+            "file": file,
+            "faults": sorted(_replayed_faults(replay_plan), key=itemgetter("line")),
+        }
+        for scenario, file, replay_plan in replays
     ]
     if as_json:
         print_json({"replays": data})
         return
-    for one in data:
-        click.echo(printable(f"{one['scenario']}: {one['file']}"))
-        rows = [("line", "in the record", "in the trial"), *map(_fate_row, one["faults"])]
+    for entry in data:
+        click.echo(printable(f"{entry['scenario']}: {entry['file']}"))
+        rows = [("line", "in the record", "in the trial"), *map(_replay_row, entry["faults"])]
         print_columns(rows, indent="  ")
 
 
-def _fates(playlist: Playlist) -> Iterator[dict[str, Any]]:
-    for outage, fault in playlist.played:
+def _replayed_faults(replay_plan: ReplayPlan) -> Iterator[dict[str, Any]]:
+    """Yield each outage of the record as JSON, with how it is played or why it is left out."""
+    for outage, fault in replay_plan.played:
         lasts_s = fault.duration_ns and fault.duration_ns / 1e9
         played = {"target": fault.target, "onset_s": fault.at_ns / 1e9, "duration_s": lasts_s}
-        yield _outage(outage) | {"played": played, "left_out": None}
-    for reason, outages in playlist.left_out.items():
-        yield from (_outage(outage) | {"played": None, "left_out": reason} for outage in outages)
+        yield _outage_json(outage) | {"played": played, "left_out": None}
+    for reason, outages in replay_plan.left_out.items():
+        yield from (
+            _outage_json(outage) | {"played": None, "left_out": reason} for outage in outages
+        )
 
 
-def _fate_row(fate: dict[str, Any]) -> tuple[object, ...]:
-    def lasting(duration_s: float | None) -> str:
+def _replay_row(fault: dict[str, Any]) -> tuple[object, ...]:
+    def describe_duration(duration_s: float | None) -> str:
         return "for good" if duration_s is None else f"for {format_duration(duration_s * S)}"
 
-    place = printable(":".join(filter(None, (fate["node"], fate["port"]))))
-    what = f"left out: {fate['left_out']}"
-    if played := fate["played"]:
-        what = f"{played['target']} at {played['onset_s']:.3f}s {lasting(played['duration_s'])}"
-    return fate["line"], f"{place} {lasting(fate['duration_s'])}", printable(what)
+    location = printable(":".join(filter(None, (fault["node"], fault["port"]))))
+    what = f"left out: {fault['left_out']}"
+    if played := fault["played"]:
+        what = f"{played['target']} at {played['onset_s']:.3f}s {describe_duration(played['duration_s'])}"
+    return fault["line"], f"{location} {describe_duration(fault['duration_s'])}", printable(what)
 
 
-def _describe(record: Record, summary: Summary) -> dict[str, Any]:
+def _record_json(record: FaultRecord, summary: Summary) -> dict[str, Any]:
     return {
         "format": record.format,
-        "first_fault": _date(0, record) if record.faults else None,
+        "first_fault": _format_date(0, record) if record.faults else None,
         "span_s": summary.span_s,
         "per_day": summary.per_day,
         "durations_s": summary.durations_s,
-        "repeat_offenders": [tally._asdict() for tally in summary.repeat_offenders],
-        "causes": [tally._asdict() for tally in summary.causes],
-        "faults": list(map(_outage, record.faults)),
-        "admin_downs": list(map(_outage, record.admin_downs)),
+        "repeat_offenders": [row._asdict() for row in summary.repeat_offenders],
+        "causes": [row._asdict() for row in summary.causes],
+        "faults": list(map(_outage_json, record.faults)),
+        "admin_downs": list(map(_outage_json, record.admin_downs)),
         "unused": [
             {"reason": reason, "count": len(lines), "lines": list(lines)}
             for reason, lines in record.unused.items()
@@ -153,7 +160,7 @@ def _describe(record: Record, summary: Summary) -> dict[str, Any]:
     }
 
 
-def _outage(outage: Outage) -> dict[str, Any]:
+def _outage_json(outage: Outage) -> dict[str, Any]:
     return {
         "node": outage.node,
         "port": outage.port,
@@ -165,49 +172,52 @@ def _outage(outage: Outage) -> dict[str, Any]:
     }
 
 
-def _print_summary(record: Record, summary: Summary, fitted: dict[str, Any] | None) -> None:
+def _print_summary(record: FaultRecord, summary: Summary, fitted: dict[str, Any] | None) -> None:
     noun = "port" if all(fault.port for fault in record.faults) else "place"
     noun = noun if any(fault.port for fault in record.faults) or not record.faults else "node"
-    found = f"{count(len(record.faults), 'fault')} on {count(len(summary.places), noun)}"
+    found = f"{count(len(record.faults), 'fault')} on {count(len(summary.locations), noun)}"
     click.echo(f"{found} in {format_duration(summary.span_s * S)}")
-    lengths = ", ".join(
+    durations = ", ".join(
         f"{name} {format_duration(value * S)}" for name, value in summary.durations_s.items()
     )
     rows = [
-        ("begins", _date(record.begins_ns, record)),
+        ("begins", _format_date(record.begins_ns, record)),
         (
             "rate",
             summary.per_day and f"{summary.per_day:,.{2 if summary.per_day > 1 else 4}f} a day",
         ),
-        ("durations", lengths),
+        ("durations", durations),
         ("never ended", summary.never_ended),
         ("admin downs", record.admin_downs and f"{len(record.admin_downs):,}, which are no faults"),
-        *(("assumed", printable(text)) for text in record.assumptions[:_MOST_ROWS_SHOWN]),
+        *(("assumed", printable(text)) for text in record.assumptions[:_MAX_ROWS_SHOWN]),
     ]
     print_columns([row for row in rows if row[1]], indent="  ")
-    _print_tallies("repeat offender", summary.repeat_offenders)
-    _print_tallies("cause", summary.causes)
+    _print_counts("repeat offender", summary.repeat_offenders)
+    _print_counts("cause", summary.causes)
     if record.unused:
         click.echo()
-        unused = [(why, f"{len(lines):,}", _some(lines)) for why, lines in record.unused.items()]
+        unused = [
+            (why, f"{len(lines):,}", _first_line_numbers(lines))
+            for why, lines in record.unused.items()
+        ]
         print_columns([("not used (--unused prints them)", "lines", "at"), *unused])
     if fitted:
         click.echo(f"\nfitted source (--fit prints it alone)\n{_as_yaml(fitted)}")
 
 
-def _print_tallies(title: str, tallies: Sequence[Tally]) -> None:
-    if tallies:
+def _print_counts(title: str, counts: Sequence[FaultCount]) -> None:
+    if counts:
         click.echo()
-        shown = tallies[:_MOST_ROWS_SHOWN]
+        shown = counts[:_MAX_ROWS_SHOWN]
         rows = [
             (printable(t.name)[:70], f"{t.faults:,}", format_duration(t.down_s * S)) for t in shown
         ]
         print_columns([(title, "faults", "down"), *rows])
-    if len(tallies) > _MOST_ROWS_SHOWN:
-        click.echo(f"and {len(tallies) - _MOST_ROWS_SHOWN:,} more; --json has them all")
+    if len(counts) > _MAX_ROWS_SHOWN:
+        click.echo(f"and {len(counts) - _MAX_ROWS_SHOWN:,} more; --json has them all")
 
 
-def _print_unused(file: Path, record: Record) -> None:
+def _print_unused(file: Path, record: FaultRecord) -> None:
     from testbed.faults.traces.text import lines, open_text
 
     if not file.is_file():
@@ -225,7 +235,7 @@ def _as_yaml(source: dict[str, Any]) -> str:
     return yaml.safe_dump([source], default_flow_style=None, sort_keys=False).rstrip()
 
 
-def _date(t_ns: int, record: Record) -> str | None:
+def _format_date(t_ns: int, record: FaultRecord) -> str | None:
     from testbed.faults.traces.window import date_of
 
     if (date := date_of(t_ns, record)) is None:
@@ -233,7 +243,6 @@ def _date(t_ns: int, record: Record) -> str | None:
     return date.isoformat(" ") if record.has_year else f"{date:%b} {date.day} {date:%X}"
 
 
-def _some(lines: Sequence[int]) -> str:
-    return ", ".join(map(str, lines[:_MOST_LINES_SHOWN])) + ", ..." * (
-        len(lines) > _MOST_LINES_SHOWN
-    )
+def _first_line_numbers(lines: Sequence[int]) -> str:
+    """The first few line numbers, as text."""
+    return ", ".join(map(str, lines[:_MAX_LINES_SHOWN])) + ", ..." * (len(lines) > _MAX_LINES_SHOWN)

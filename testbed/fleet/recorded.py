@@ -8,7 +8,7 @@ from typing import Any
 
 from testbed.errors import InputError
 from testbed.faults.traces.read import read_record
-from testbed.faults.traces.record import Record
+from testbed.faults.traces.record import FaultRecord
 from testbed.faults.traces.window import between
 from testbed.fleet.backtest import Prediction
 from testbed.fleet.failures import failures
@@ -70,7 +70,7 @@ class Recorded:
                 found.append(Prediction(f"{scope}-days down", days, sum(lengths_s) / DAY_S))
         return found
 
-    def _fit(self, record: Record, inputs: Inputs) -> dict[str, float]:
+    def _fit(self, record: FaultRecord, inputs: Inputs) -> dict[str, float]:
         span_s, found = record.span_ns / S, dict[str, float]()
         if links := _lengths_s(record, "link"):
             long = [length for length in links if length >= inputs.stall_limit]
@@ -93,7 +93,7 @@ class Recorded:
         return found
 
 
-def _lengths_s(record: Record, scope: str) -> list[float]:
+def _lengths_s(record: FaultRecord, scope: str) -> list[float]:
     """As far as the record goes."""
     return [
         min(record.ends_ns - f.start_ns, math.inf if f.duration_ns is None else f.duration_ns) / S
@@ -102,7 +102,7 @@ def _lengths_s(record: Record, scope: str) -> list[float]:
     ]
 
 
-def _repeat_gaps_s(record: Record) -> list[float]:
+def _repeat_gaps_s(record: FaultRecord) -> list[float]:
     """For the faults that begin within a day of the last one in the same place."""
     last_ns: dict[str, int] = {}
     gaps_s = []

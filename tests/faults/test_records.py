@@ -13,10 +13,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from testbed.errors import InputError
-from testbed.faults.traces.headers import read_header
-from testbed.faults.traces.messages import find_message
+from testbed.faults.traces.log_headers import read_header
+from testbed.faults.traces.log_messages import find_message
 from testbed.faults.traces.read import read_record
-from testbed.faults.traces.stamps import DAY_NS
+from testbed.faults.traces.timestamps import DAY_NS
 from testbed.faults.traces.window import between, select
 from testbed.spec import replay as limits
 from testbed.spec.units import MS, S
@@ -29,7 +29,7 @@ quick = settings(max_examples=60, suppress_health_check=[HealthCheck.function_sc
 
 def seconds(outages):
     return [
-        (o.place, o.start_ns / S, None if o.duration_ns is None else o.duration_ns / S)
+        (o.location, o.start_ns / S, None if o.duration_ns is None else o.duration_ns / S)
         for o in outages
     ]
 
@@ -91,7 +91,7 @@ def test_a_file_reads_the_same_however_it_was_saved(name, how, write):
 
 
 @pytest.mark.parametrize(
-    "debris",
+    "noise",
     [
         " --More-- " + "\b" * 9 + " " * 9 + "\b" * 9,
         "\x1b[7m--More--\x1b[m\x1b[K",
@@ -99,15 +99,15 @@ def test_a_file_reads_the_same_however_it_was_saved(name, how, write):
     ],
 )
 @pytest.mark.parametrize("name", ["ios.log", "nxos.log", "dmesg.log"])
-def test_what_a_pager_leaves_changes_nothing(name, debris, write):
+def test_what_a_pager_leaves_changes_nothing(name, noise, write):
     lines = (RECORDS / name).read_text().splitlines(keepends=True)
-    paged = write(lines[0] + "".join(debris + line for line in lines[1:]), name)
+    paged = write(lines[0] + "".join(noise + line for line in lines[1:]), name)
     assert read_record(paged) == read_record(RECORDS / name)
 
 
 def test_the_multivendor_sample_has_each_line_accounted_for():
     record = read_record(sample("traces/link-events-multivendor.log"))
-    assert {f.line: (f.place, f.duration_ns) for f in record.faults} == {
+    assert {f.line: (f.location, f.duration_ns) for f in record.faults} == {
         1: ("veos01:Ethernet28", None),
         4: ("test-switch1:FastEthernet0/2", 2719_390 * MS),
         9: ("gw2.acy1:TenGigE0/2/0/4", None),
@@ -281,17 +281,17 @@ def test_a_log_covers_its_quiet_ends_and_can_be_cut_by_date_or_by_offset(read):
         max_size=8,
     ),
     form=st.sampled_from(["%b %d %H:%M:%S.%f", "<13>1 %Y-%m-%dT%H:%M:%S.%fZ", "%Y %b %d %X.%f"]),
-    dice=st.randoms(use_true_random=False),
+    rng=st.randoms(use_true_random=False),
 )
-def test_flaps_come_back_from_a_shuffled_log_with_repeated_lines(read, start, flaps, form, dice):
+def test_flaps_come_back_from_a_shuffled_log_with_repeated_lines(read, start, flaps, form, rng):
     lines, expected, now_ms = [], [], 0
     for port, down_ms, quiet_ms in flaps:
         for t_ms, state in ((now_ms, "down"), (now_ms + down_ms, "up")):
             stamp = (start + timedelta(milliseconds=t_ms)).strftime(form)
-            lines += [link(f"{stamp} sw1", state, f"Et{port}")] * dice.randint(1, 2)
+            lines += [link(f"{stamp} sw1", state, f"Et{port}")] * rng.randint(1, 2)
         expected.append((f"Et{port}", now_ms * MS, down_ms * MS))
         now_ms += down_ms + quiet_ms
-    dice.shuffle(lines)
+    rng.shuffle(lines)
     record = read("".join(lines))
     assert [(f.port, f.start_ns, f.duration_ns) for f in record.faults] == expected
     assert sum(map(len, record.unused.values())) == len(lines) - 2 * len(flaps)

@@ -106,7 +106,7 @@ def test_names_match_whatever_their_case_domain_or_abbreviation(table, caplog):
     ]
 
 
-def test_a_ports_spellings_meet_and_different_ports_do_not():
+def test_spellings_of_one_port_match_and_different_ports_do_not():
     ports = [
         ("Et1/1", "Eth1/1", "ethernet 1/1", "e1-1", "ethernet-1/1"),
         ("Ethernet11",),
@@ -124,7 +124,7 @@ def test_a_ports_spellings_meet_and_different_ports_do_not():
     assert len(set.union(*keys)) == len(ports)
 
 
-def test_names_place_what_does_not_match(table):
+def test_the_names_key_maps_ports_that_do_not_match(table):
     file = table("tor-a.dc,swp2,0,1", "tor-b,Ethernet9,5,1")
     names = {"tor-a": "leaf0", "tor-b:Et9": "leaf1--spine0"}
     assert [f.target for f in schedule(file, names=names)] == ["leaf0:swp2", "leaf1:swp5"]
@@ -258,7 +258,7 @@ def test_unused_lines_are_printed_as_text(testbed, write):
     )
 
 
-def test_trace_plan_gives_the_fate_of_every_fault(testbed, table, write):
+def test_trace_plan_says_whether_and_how_each_fault_is_played(testbed, table, write):
     table("h0,rail0,0,1", "h9,rail0,1,1", "h1,rail0,1.5,9", "h2,rail0,20,1")
     faults = "faults: {kind: replay, file: flaps.csv}"
     campaign = write(f"topology: rail\ndetectors: none\nduration: 5s\n{faults}")

@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 
 from testbed.errors import InputError, quote
 from testbed.faults.traces.pairing import NO_DOWN
-from testbed.faults.traces.record import Draft, LineError, Outage
-from testbed.faults.traces.stamps import DAY_NS
+from testbed.faults.traces.record import LineError, Outage, RecordBuilder
+from testbed.faults.traces.timestamps import DAY_NS
 from testbed.spec import replay as limits
 from testbed.spec.units import US
 
 _LINK_CLASSES = ("parameter plane cable", "nic")
 _KEYS = ("node_id", "event_time", "event_type", "fault_type")
 _SPACE = re.compile(r"\s*")
-_MOST_DAYS = 100_000
+_MAX_DAYS = 100_000
 
 
 class _Event(NamedTuple):
@@ -28,53 +28,54 @@ class _Event(NamedTuple):
     is_end: bool
     line: int
     fault: tuple[str, str, str, str]
-    """Its server, level, class and description: an end has the same as its start."""
+    """The server, level, class and description, which a fault's start and end share."""
 
 
-def read_infinitehbd(text: str, draft: Draft) -> None:
+def read_infinitehbd(text: str, builder: RecordBuilder) -> None:
     if len(text) > limits.JSON_BYTES:
         raise InputError(f"larger than the limit of {limits.JSON_BYTES >> 20} MiB for JSON")
     text = text.replace("\r\n", "\n").replace("\r", "\n")  # so that errors count lines rightly
-    waiting: dict[tuple[str, ...], deque[_Event]] = defaultdict(deque)
+    open_faults: dict[tuple[str, ...], deque[_Event]] = defaultdict(deque)
     for event in sorted(_event(line, item) for line, item in _items(text)):
         node, *fault_type = event.fault
-        starts = waiting[node, *map(_letters, fault_type)]
+        starts = open_faults[node, *map(_normalize, fault_type)]
         if not event.is_end:
             starts.append(event)
         elif starts:
             start = starts.popleft()
-            draft.faults.append(_outage(start, event.t_ns - start.t_ns))
+            builder.faults.append(_outage(start, event.t_ns - start.t_ns))
         else:
-            draft.skip(event.line, NO_DOWN)
-            draft.times_ns.append(event.t_ns)
-    draft.faults += [_outage(start, None) for starts in waiting.values() for start in starts]
+            builder.skip(event.line, NO_DOWN)
+            builder.times_ns.append(event.t_ns)
+    builder.faults += [_outage(start, None) for starts in open_faults.values() for start in starts]
 
 
-def _letters(text: str) -> str:
+def _normalize(text: str) -> str:
+    """Normalize text for comparison, keeping only its letters and digits."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
 
 
 def _items(text: str) -> Iterator[tuple[int, Any]]:
-    """The list's items, each with its line."""
+    """Yield each item of the JSON list with its line number."""
     try:
-        whole = json.loads(text)
+        document = json.loads(text)
     except json.JSONDecodeError as error:
         raise LineError(error.lineno, f"not valid JSON, or cut short: {error.msg}") from None
     except (RecursionError, ValueError):
         raise InputError(
             "not a trace: its JSON is nested too deeply, or has a vast number"
         ) from None
-    if not (isinstance(whole, list) and whole):
+    if not (isinstance(document, list) and document):
         raise InputError(f"a JSON trace is a list of events, each with {', '.join(_KEYS)}")
     decoder, line, counted, position = json.JSONDecoder(), 1, 0, text.index("[")
-    for item in whole:
-        start = _past_space(text, position + 1)
+    for item in document:
+        start = _skip_whitespace(text, position + 1)
         line, counted = line + text.count("\n", counted, start), start
         yield line, item
-        position = _past_space(text, decoder.raw_decode(text, start)[1])
+        position = _skip_whitespace(text, decoder.raw_decode(text, start)[1])
 
 
-def _past_space(text: str, position: int) -> int:
+def _skip_whitespace(text: str, position: int) -> int:
     match = _SPACE.match(text, position)
     return match.end() if match else position
 
@@ -90,12 +91,14 @@ def _event(line: int, item: Any) -> _Event:
         days = float(str(time))
     except ValueError:
         days = -1
-    if not 0 <= days <= _MOST_DAYS:
+    if not 0 <= days <= _MAX_DAYS:
         raise LineError(line, f"event_time {quote(time)} is not a number of days")
-    about = _fields(fault_type) or {"desc": fault_type}
-    level, its_class, cause = (str(about.get(k) or "").strip() for k in ("level", "class", "desc"))
+    details = _fields(fault_type) or {"desc": fault_type}
+    level, fault_class, cause = (
+        str(details.get(k) or "").strip() for k in ("level", "class", "desc")
+    )
     t_ns = round(days * (DAY_NS // US)) * US
-    return _Event(t_ns, phase == "fault_end", line, (str(node).strip(), level, its_class, cause))
+    return _Event(t_ns, phase == "fault_end", line, (str(node).strip(), level, fault_class, cause))
 
 
 def _fields(item: Any) -> dict[str, Any]:
@@ -103,7 +106,7 @@ def _fields(item: Any) -> dict[str, Any]:
 
 
 def _outage(start: _Event, duration_ns: int | None) -> Outage:
-    node, level, its_class, cause = start.fault
-    category = "/".join(filter(None, (level, its_class)))
+    node, level, fault_class, cause = start.fault
+    category = "/".join(filter(None, (level, fault_class)))
     outage = Outage(node, None, start.t_ns, duration_ns, start.line, cause, category)
-    return outage if its_class.lower() in _LINK_CLASSES else outage._replace(scope="node")
+    return outage if fault_class.lower() in _LINK_CLASSES else outage._replace(scope="node")

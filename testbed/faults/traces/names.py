@@ -1,10 +1,10 @@
-"""When two spellings name the same port, and which ports are not cables of a fabric."""
+"""Normalizes the names of ports and nodes, and recognises ports that have no fabric cable."""
 
 import re
 from functools import lru_cache
 
-# A switch takes any beginning of these. Where several share one, it means the first.
-_FAMILIES = (
+# A switch accepts any prefix of these. A prefix that several share means the first of them.
+_PORT_TYPES = (
     "ethernet",
     "gigabitethernet",
     "fastethernet",
@@ -19,7 +19,7 @@ _FAMILIES = (
     "hundredgigabitethernet",
     "xgigabitethernet",
 )
-_INITIALS = {"ge": "gig", "xge": "xgig", "fh": "four", "tf": "twe", "th": "twoh"}
+_ABBREVIATIONS = {"ge": "gig", "xge": "xgig", "fh": "four", "tf": "twe", "th": "twoh"}
 _NUMBERED = re.compile(r"([A-Za-z]+)[ -]?(\d+(?:[/:_-]\d+)*)")
 _LINUX = re.compile(r"eth\d+")
 _LOGICAL = re.compile(
@@ -34,17 +34,20 @@ _MANAGEMENT = re.compile(r"(management|mgmt(eth)?|meth|fxp|me|ma) ?\d.*", re.IGN
 
 @lru_cache(maxsize=65_536)
 def port_key(name: str) -> str:
-    """The same for `Et1/49/1` and `Ethernet1/49/1`."""
+    """A key that is equal for all spellings of a port, such as `Et1/49/1` and `Ethernet1/49/1`."""
     # SONiC has both an `eth0` and an `Ethernet0`.
     if _LINUX.fullmatch(name) or not (match := _NUMBERED.fullmatch(name)):
         return name.casefold()
-    word = _INITIALS.get(word := match[1].lower(), word).replace("gige", "gig")
-    family = next((family for family in _FAMILIES if family.startswith(word)), match[1].lower())
-    return family + re.sub(r"\D", "/", match[2])
+    word = _ABBREVIATIONS.get(word := match[1].lower(), word).replace("gige", "gig")
+    port_type = next(
+        (port_type for port_type in _PORT_TYPES if port_type.startswith(word)), match[1].lower()
+    )
+    return port_type + re.sub(r"\D", "/", match[2])
 
 
 @lru_cache(maxsize=65_536)
-def why_no_cable(port: str) -> str | None:
+def why_ignored(port: str) -> str | None:
+    """The reason to ignore a logical or management port, or None for a fabric port."""
     if _LOGICAL.fullmatch(port):
         return "about a bundle or another logical interface"
     return "about a management port" if _MANAGEMENT.fullmatch(port) else None
@@ -54,7 +57,7 @@ def is_address(node: str) -> bool:
     return ":" in node or node.replace(".", "").isdigit()
 
 
-def without_domain(node: str) -> list[str]:
-    """`a.b.c`, `a.b` and `a`: a dot may be part of the name proper."""
+def name_variants(node: str) -> list[str]:
+    """The name and each shorter form: `a.b.c`, `a.b`, `a`. A host name may contain a dot."""
     parts = [node] if is_address(node) else node.split(".")
     return [".".join(parts[:kept]).casefold() for kept in range(len(parts), 0, -1)]

@@ -1,6 +1,7 @@
-"""Fits a record's weeks into a trial's seconds. Only time in which nothing is down is removed,
-so every fault keeps its length, and faults that overlapped still do. One that never ends is no
-reason to wait.
+"""Compresses a record of weeks into a trial of seconds.
+
+Only time in which nothing is down is removed, so every fault keeps its duration, and faults that
+overlap still overlap. A fault that never ends does not count as down time.
 """
 
 from collections.abc import Sequence
@@ -8,13 +9,16 @@ from collections.abc import Sequence
 from testbed.spec.units import MS, S
 
 Span = tuple[int, int | None]
-"""A fault's onset and length."""
+"""A fault's onset and duration."""
 
 _GAPS_NS = (None, 10 * S, 5 * S, 2 * S, S, 500 * MS)
 
 
 def onsets(spans: Sequence[Span], gap_ns: int | None, room_ns: int) -> list[int]:
-    """From the first, of as many as begin within `room_ns`. `spans` are in order of onset."""
+    """The onsets after gaps are cut to `gap_ns`, for the faults that begin within `room_ns`.
+
+    `spans` must be in order of onset. The result counts from the first.
+    """
     onsets_ns = []
     removed_ns = busy_until_ns = spans[0][0] if spans else 0
     for start_ns, duration_ns in spans:
@@ -28,12 +32,15 @@ def onsets(spans: Sequence[Span], gap_ns: int | None, room_ns: int) -> list[int]
 
 
 def best_gap(spans: Sequence[Span], room_ns: int) -> int | None:
-    """The longest with which the most faults begin, and then end, in time. None is no limit."""
+    """The longest gap at which the most faults begin, and then end, within `room_ns`.
 
-    def fitting(gap_ns: int | None) -> tuple[int, int]:
+    None means that gaps need no shortening.
+    """
+
+    def count_fitting(gap_ns: int | None) -> tuple[int, int]:
         begun = onsets(spans, gap_ns, room_ns)
         ends_ns = (at_ns + (span[1] or 0) for at_ns, span in zip(begun, spans, strict=False))
         # A fault on the stroke of the end could not be seen to be detected, or to be repaired.
         return len(begun), sum(end_ns + 500 * MS <= room_ns for end_ns in ends_ns)
 
-    return max(_GAPS_NS, key=fitting)
+    return max(_GAPS_NS, key=count_fitting)

@@ -1,4 +1,4 @@
-"""A record of real faults, whatever it was read from. Every line is used or accounted for."""
+"""A record of real faults, in any format. Each line is part of a fault or listed as unused."""
 
 from array import array
 from collections import defaultdict
@@ -19,25 +19,25 @@ class Outage(NamedTuple):
     duration_ns: int | None
     """None if the record ends first. Zero if it was too short for the record's clock."""
     line: int
-    """Where the file first reports it."""
+    """The line that first reports the outage."""
     cause: str = ""
     category: str = ""
-    """The record's own class for it, with the broader one first: `Hardware Failure/GPU`."""
+    """The record's own classification, broadest first: `Hardware Failure/GPU`."""
     scope: Literal["link", "node"] = "link"
-    """What went down. With no port, `link` means one of the node's."""
+    """What went down. With no port, `link` means any one of the node's links."""
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         return self.node if self.port is None else f"{self.node}:{self.port}"
 
 
 def scope_of(node: str, port: str | None) -> Literal["link", "node"]:
-    """A table may name a link by its nodes, as `leaf0--spine1`."""
+    """Whether a row is about a link or a whole node. `leaf0--spine1` names a link."""
     return "link" if port or "--" in node else "node"
 
 
 @dataclass(frozen=True)
-class Record:
+class FaultRecord:
     format: Literal["log", "csv", "infinitehbd"]
     faults: tuple[Outage, ...]
     """In order of onset. Times count from the file's first fault."""
@@ -45,14 +45,14 @@ class Record:
     """Ports that somebody shut on purpose."""
     begins_ns: int
     ends_ns: int
-    """With `begins_ns`, the time that the record covers, faults or none."""
+    """The record covers the time from `begins_ns` to here, including quiet time."""
     epoch_ns: int | None
     """Time zero as a Unix time, or None if the record has no dates."""
     zone: tzinfo
     has_year: bool
-    """If not, the year in `epoch_ns` is a stand-in."""
+    """False if the file gives no year, in which case that of `epoch_ns` is arbitrary."""
     unused: Mapping[str, Sequence[int]]
-    """The numbers of the lines that are part of no fault, by the reason why."""
+    """The numbers of the lines that belong to no fault, grouped by reason."""
     assumptions: tuple[str, ...]
 
     @property
@@ -69,8 +69,8 @@ class LineError(InputError):
 
 
 @dataclass
-class Draft:
-    """What a reader has found so far, in any order and on the file's own clock."""
+class RecordBuilder:
+    """Collects what a reader finds, in any order and on the file's own clock."""
 
     faults: list[Outage] = field(default_factory=list)
     admin_downs: list[Outage] = field(default_factory=list)
@@ -85,13 +85,14 @@ class Draft:
     def skip(self, line: int, reason: str) -> None:
         self.unused[reason].append(line)
 
-    def finish(self, form: Literal["log", "csv", "infinitehbd"]) -> Record:
+    def finish(self, form: Literal["log", "csv", "infinitehbd"]) -> FaultRecord:
+        """Build the record, with its faults sorted and its times counted from the first fault."""
         outages = [*self.faults, *self.admin_downs]
         first_ns = min([*self.times_ns, *(one.start_ns for one in outages)], default=0)
         ends_ns = (one.start_ns + (one.duration_ns or 0) for one in outages)
         last_ns = max([*self.times_ns, *ends_ns], default=0)
         zero_ns = min((fault.start_ns for fault in self.faults), default=first_ns)
-        return Record(
+        return FaultRecord(
             form,
             _from_zero(self.faults, zero_ns),
             _from_zero(self.admin_downs, zero_ns),

@@ -1,4 +1,4 @@
-"""A record in figures: how often, how long, where and why."""
+"""A record's statistics: the fault rate, the durations, and counts by location and cause."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -7,16 +7,16 @@ from math import ceil
 from statistics import median
 from typing import NamedTuple
 
-from testbed.faults.traces.record import Outage, Record
-from testbed.faults.traces.stamps import DAY_NS
+from testbed.faults.traces.record import FaultRecord, Outage
+from testbed.faults.traces.timestamps import DAY_NS
 from testbed.spec.units import S
 
 
-class Tally(NamedTuple):
+class FaultCount(NamedTuple):
     name: str
     faults: int
     down_s: float
-    """Of those that ended."""
+    """The total duration of the faults that ended."""
 
 
 @dataclass(frozen=True)
@@ -26,39 +26,44 @@ class Summary:
     """None if the record covers no time."""
     never_ended: int
     durations_s: dict[str, float]
-    """Of those that ended: `min`, `median`, `p90`, `p99` and `max`."""
-    places: list[Tally]
-    """Ports, or nodes where the record names none; those with the most faults first."""
-    causes: list[Tally]
+    """The `min`, `median`, `p90`, `p99` and `max` duration of the faults that ended."""
+    locations: list[FaultCount]
+    """A count for each port, or node if the record names no port, most faults first."""
+    causes: list[FaultCount]
 
     @property
-    def repeat_offenders(self) -> list[Tally]:
-        return [place for place in self.places if place.faults > 1]
+    def repeat_offenders(self) -> list[FaultCount]:
+        return [location for location in self.locations if location.faults > 1]
 
 
-def summarise(record: Record) -> Summary:
-    lengths = sorted(f.duration_ns / S for f in record.faults if f.duration_ns is not None)
+def summarise(record: FaultRecord) -> Summary:
+    durations = sorted(f.duration_ns / S for f in record.faults if f.duration_ns is not None)
     durations_s = {}
-    if lengths:
-        high = {f"p{rank}": lengths[ceil(len(lengths) * rank / 100) - 1] for rank in (90, 99)}
-        durations_s = {"min": lengths[0], "median": median(lengths), **high, "max": lengths[-1]}
+    if durations:
+        high = {f"p{rank}": durations[ceil(len(durations) * rank / 100) - 1] for rank in (90, 99)}
+        durations_s = {
+            "min": durations[0],
+            "median": median(durations),
+            **high,
+            "max": durations[-1],
+        }
     return Summary(
         record.span_ns / S,
         per_day(record),
-        len(record.faults) - len(lengths),
+        len(record.faults) - len(durations),
         durations_s,
-        _tallies(record, lambda fault: fault.place),
-        _tallies(record, lambda fault: fault.category or fault.cause),
+        _count_by(record, lambda fault: fault.location),
+        _count_by(record, lambda fault: fault.category or fault.cause),
     )
 
 
-def per_day(record: Record) -> float | None:
+def per_day(record: FaultRecord) -> float | None:
     return len(record.faults) * DAY_NS / record.span_ns if record.span_ns else None
 
 
-def _tallies(record: Record, name_of: Callable[[Outage], str]) -> list[Tally]:
-    lengths_ns: dict[str, list[int]] = defaultdict(list)
+def _count_by(record: FaultRecord, name_of: Callable[[Outage], str]) -> list[FaultCount]:
+    durations_ns: dict[str, list[int]] = defaultdict(list)
     for fault in record.faults:
-        lengths_ns[name_of(fault)].append(fault.duration_ns or 0)
-    tallies = [Tally(name, len(ns), sum(ns) / S) for name, ns in lengths_ns.items() if name]
-    return sorted(tallies, key=lambda tally: (-tally.faults, -tally.down_s, tally.name))
+        durations_ns[name_of(fault)].append(fault.duration_ns or 0)
+    counts = [FaultCount(name, len(ns), sum(ns) / S) for name, ns in durations_ns.items() if name]
+    return sorted(counts, key=lambda count: (-count.faults, -count.down_s, count.name))

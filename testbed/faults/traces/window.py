@@ -1,24 +1,27 @@
-"""Narrows a record to a stretch of time, or to some causes. Its times stay as they were."""
+"""Narrows a record to a time range or to some causes, without shifting its times."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from testbed.errors import FieldError, InputError, at_field, did_you_mean, quote
-from testbed.faults.traces.clocks import EPOCH, unix_times
-from testbed.faults.traces.record import Draft, Outage, Record
-from testbed.faults.traces.stamps import whole_stamp
+from testbed.faults.traces.record import FaultRecord, Outage, RecordBuilder
+from testbed.faults.traces.timestamps import parse_timestamp
+from testbed.faults.traces.unix_time import EPOCH, unix_times
 from testbed.spec.units import TIME, US
 
 
 def select(
-    record: Record, since: str | None = None, until: str | None = None, causes: Sequence[str] = ()
-) -> Record:
-    """`since` and `until` are dates and times, or times after the record's first fault."""
+    record: FaultRecord,
+    since: str | None = None,
+    until: str | None = None,
+    causes: Sequence[str] = (),
+) -> FaultRecord:
+    """Filter a record. `since` and `until` are dates, or times after its first fault."""
     with at_field("since"):
-        begins_ns = record.begins_ns if since is None else _moment_ns(since, record)
+        begins_ns = record.begins_ns if since is None else _parse_time_ns(since, record)
     with at_field("until"):
-        ends_ns = record.ends_ns + 1 if until is None else _moment_ns(until, record)
+        ends_ns = record.ends_ns + 1 if until is None else _parse_time_ns(until, record)
     if since is not None and until is not None and ends_ns <= begins_ns:
         raise FieldError(f"{quote(until)} is not later than {quote(since)}", "until")
     record = between(record, begins_ns, ends_ns)
@@ -35,8 +38,8 @@ def select(
     return replace(record, faults=tuple(faults))
 
 
-def between(record: Record, begins_ns: int, ends_ns: int) -> Record:
-    """The part in which faults begin from `begins_ns` and before `ends_ns`."""
+def between(record: FaultRecord, begins_ns: int, ends_ns: int) -> FaultRecord:
+    """The part of the record whose faults begin at or after `begins_ns` and before `ends_ns`."""
 
     def within(outages: Sequence[Outage]) -> tuple[Outage, ...]:
         return tuple(outage for outage in outages if begins_ns <= outage.start_ns < ends_ns)
@@ -51,15 +54,16 @@ def between(record: Record, begins_ns: int, ends_ns: int) -> Record:
     )
 
 
-def date_of(t_ns: int, record: Record) -> datetime | None:
+def date_of(t_ns: int, record: FaultRecord) -> datetime | None:
     if record.epoch_ns is None:
         return None
     utc = EPOCH.replace(tzinfo=UTC) + timedelta(microseconds=(record.epoch_ns + t_ns) // US)
     return utc.astimezone(record.zone)
 
 
-def _moment_ns(text: str, record: Record) -> int:
-    if not (stamp := whole_stamp(text)):
+def _parse_time_ns(text: str, record: FaultRecord) -> int:
+    """Parse a date, or a time after the first fault, into a time on the record's clock."""
+    if not (stamp := parse_timestamp(text)):
         try:
             return round(TIME.parse(text))
         except ValueError:
@@ -71,7 +75,7 @@ def _moment_ns(text: str, record: Record) -> int:
         [stamp.year] if stamp.year and record.has_year else range(first.year - 1, first.year + 2)
     )
     stamps = [(str(year), stamp._replace(year=year)) for year in years]
-    times_ns = unix_times(stamps, None, Draft(zone=record.zone))
-    if not (readings_ns := [t_ns - record.epoch_ns for t_ns in times_ns if t_ns is not None]):
+    times_ns = unix_times(stamps, None, RecordBuilder(zone=record.zone))
+    if not (candidates_ns := [t_ns - record.epoch_ns for t_ns in times_ns if t_ns is not None]):
         raise InputError(f"there is no such date as {quote(text)}")
-    return min(readings_ns, key=lambda t_ns: max(record.begins_ns - t_ns, t_ns - record.ends_ns))
+    return min(candidates_ns, key=lambda t_ns: max(record.begins_ns - t_ns, t_ns - record.ends_ns))

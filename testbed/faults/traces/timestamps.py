@@ -1,4 +1,4 @@
-"""Finds times in text, as written. `clocks` decides what a missing year or zone means."""
+"""Finds timestamps in text, as written. `unix_time` supplies a missing year or zone."""
 
 import re
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 from testbed.spec.units import S
 
 DAY_NS = 86_400 * S
-UNIX_NS = 10**9 * S
-"""A count past this, which is 31 years, is a Unix time."""
+MIN_UNIX_TIME_NS = 10**9 * S
+"""A time greater than this, about 31 years, is taken for a Unix time."""
 
 # Hours east of UTC. CST and IST are each in use for several zones, and so are not here.
 _ZONES_AT = {
@@ -53,52 +53,54 @@ _STAMP = re.compile(
 _UPTIME = re.compile(r"\[ {0,8}(\d{1,10})\.(\d{1,9})(?: <[ \d.]{1,20}>)?\]", re.ASCII)
 
 
-class Stamp(NamedTuple):
+class Timestamp(NamedTuple):
     year: int | None
     month: int
     day: int
     time_ns: int
-    """Since midnight."""
+    """The time since midnight."""
     zone: str | None
     """An abbreviation, or an offset such as `+01:00`."""
 
 
-class Found(NamedTuple):
-    stamp: Stamp
+class TimestampMatch(NamedTuple):
+    """A timestamp, and where it starts and ends in the text."""
+
+    stamp: Timestamp
     start: int
     end: int
 
 
-def find_stamp(text: str, start: int = 0) -> Found | None:
+def find_timestamp(text: str, start: int = 0) -> TimestampMatch | None:
     if not (match := _STAMP.search(text, start)):
         return None
     year, month, day, before, name, named_day, between, *rest = match.groups()
-    hour, minute, second, fraction, half, offset, known, unknown, after = rest
-    hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
+    hour, minute, second, fraction, am_pm, offset, known, unknown, after = rest
+    hours = int(hour) % 12 + 12 * (am_pm == "PM") if am_pm else int(hour)
     if hours > 23 or minute > "59" or (second or "") > "60":
         return None
     year = year or before or between or after
-    stamp = Stamp(
+    stamp = Timestamp(
         int(year) if year else None,
         int(month) if month else MONTHS.index(name.lower()) + 1,
         int(day or named_day),
         nanoseconds(hours * 3600 + int(minute) * 60 + int(second or 0), fraction),
         offset or known or unknown,
     )
-    return Found(stamp, *match.span())
+    return TimestampMatch(stamp, *match.span())
 
 
-def whole_stamp(text: str) -> Stamp | None:
-    """`text` as a date and perhaps a time, with nothing else but a weekday."""
+def parse_timestamp(text: str) -> Timestamp | None:
+    """Parse text that is only a date, with an optional weekday and time."""
     text = re.sub(r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? ", "", " ".join(text.split()))
     text = text.upper() if ":" in text and text[:1].isdigit() else text
     text = text if ":" in text else f"{text} 00:00"
-    found = find_stamp(text)
+    found = find_timestamp(text)
     return found.stamp if found and (found.start, found.end) == (0, len(text)) else None
 
 
 def find_uptime(text: str) -> tuple[int, int, int] | None:
-    """The kernel's `[  12.345678]`, and where it starts and ends."""
+    """Find the kernel's `[  12.345678]`. Returns its nanoseconds, its start and its end."""
     match = _UPTIME.search(text)
     return (nanoseconds(int(match[1]), match[2]), *match.span()) if match else None
 

@@ -1,5 +1,7 @@
-"""Puts a record's times on one axis. Only the record and the user decide how: never today's date,
-nor this machine's zone. Whatever had to be assumed is said.
+"""Converts a record's timestamps to Unix times, and notes each assumption that this needs.
+
+The result depends only on the record and the user's options, never on today's date or this
+machine's time zone.
 """
 
 import re
@@ -9,15 +11,15 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from testbed.errors import InputError, quote
-from testbed.faults.traces.record import Draft
-from testbed.faults.traces.stamps import DAY_NS, ZONES, Stamp
+from testbed.faults.traces.record import RecordBuilder
+from testbed.faults.traces.timestamps import DAY_NS, ZONES, Timestamp
 from testbed.spec.units import S
 
 EPOCH = datetime(1970, 1, 1)
 
 _OFFSET = re.compile(r"(?:UTC|GMT)?([-+])([01]?\d):?([0-5]\d)?")
-_LEAP_YEAR, _PLAIN_YEAR = 2004, 2001
-_DISORDER_NS = 60 * S
+_LEAP_YEAR, _NON_LEAP_YEAR = 2004, 2001
+_REORDERING_NS = 60 * S
 
 
 def parse_zone(name: str) -> tzinfo:
@@ -31,47 +33,55 @@ def parse_zone(name: str) -> tzinfo:
 
 
 def unix_times(
-    stamps: Sequence[tuple[str, Stamp]], year: int | None, draft: Draft
+    stamps: Sequence[tuple[str, Timestamp]], year: int | None, builder: RecordBuilder
 ) -> Iterator[int | None]:
-    """For each node and stamp, in the file's order. None stands for a date that never was."""
-    draft.dated = True
+    """Yield the Unix time of each (node, timestamp), or None for a date that does not exist.
+
+    `stamps` must be in the file's order.
+    """
+    builder.dated = True
     names = {stamp.zone for _, stamp in stamps}
     offsets_s = {name: _offset_s(name) if name else None for name in names}
     if "CDT" in names:
         offsets_s["CST"] = -6 * 3600  # so it is Chicago's, and not China's
-    if (unknown := [name for name in names if offsets_s[name] is None]) and draft.zone is UTC:
+    if (unknown := [name for name in names if offsets_s[name] is None]) and builder.zone is UTC:
         listed = " or ".join(sorted(f"in {name}" if name else "with no zone" for name in unknown))
-        draft.assumptions.append(f"times {listed} are read as UTC; `zone` changes that")
+        builder.assumptions.append(f"times {listed} are read as UTC; `zone` changes that")
     latest: dict[str, int] = {}
-    for (node, stamp), its_year in zip(stamps, _years(stamps, year, draft), strict=True):
-        if (midnight_ns := _midnight_ns(its_year, stamp.month, stamp.day)) is None:
+    for (node, stamp), stamp_year in zip(stamps, _years(stamps, year, builder), strict=True):
+        if (midnight_ns := _midnight_ns(stamp_year, stamp.month, stamp.day)) is None:
             yield None
-        elif (offset_s := offsets_s[stamp.zone]) is not None or draft.zone is UTC:
+        elif (offset_s := offsets_s[stamp.zone]) is not None or builder.zone is UTC:
             yield midnight_ns + stamp.time_ns - (offset_s or 0) * S
         else:
-            latest[node] = _in_zone(midnight_ns + stamp.time_ns, draft.zone, latest.get(node))
+            latest[node] = _local_to_unix_ns(
+                midnight_ns + stamp.time_ns, builder.zone, latest.get(node)
+            )
             yield latest[node]
 
 
-def _years(stamps: Sequence[tuple[str, Stamp]], first: int | None, draft: Draft) -> list[int]:
-    """A stamp with no year follows its node's last, or else the line before."""
+def _years(
+    stamps: Sequence[tuple[str, Timestamp]], first: int | None, builder: RecordBuilder
+) -> list[int]:
+    """The year of each timestamp. One with no year follows its node's last, or the line before."""
     if all(stamp.year for _, stamp in stamps):
         return [stamp.year or 0 for _, stamp in stamps]
     if first:
-        return _follow(stamps, first, stamps[0][1].month)
+        return _carry_year(stamps, first, stamps[0][1].month)
     if written := next((stamp for _, stamp in stamps if stamp.year), None):
-        draft.assumptions.append("lines with no year take that of the lines around them")
-        return _follow(stamps, written.year or 0, written.month)
-    draft.has_year = False
-    years = _follow(stamps, _PLAIN_YEAR, stamps[0][1].month)
+        builder.assumptions.append("lines with no year take that of the lines around them")
+        return _carry_year(stamps, written.year or 0, written.month)
+    builder.has_year = False
+    years = _carry_year(stamps, _NON_LEAP_YEAR, stamps[0][1].month)
     leap_days = (y for y, (_, s) in zip(years, stamps, strict=True) if (s.month, s.day) == (2, 29))
     if leap := next(leap_days, None):
         return [year + _LEAP_YEAR - leap for year in years]
-    draft.assumptions.append("no line has a year, so February has 28 days; `year` changes that")
+    builder.assumptions.append("no line has a year, so February has 28 days; `year` changes that")
     return years
 
 
-def _follow(stamps: Sequence[tuple[str, Stamp]], year: int, month: int) -> list[int]:
+def _carry_year(stamps: Sequence[tuple[str, Timestamp]], year: int, month: int) -> list[int]:
+    """Carry `year` forward through the timestamps, adding one at each turn of the year."""
     years, by_node = [], dict[str, tuple[int, int]]()
     for node, stamp in stamps:
         year, month = by_node.get(node, (year, month))
@@ -84,12 +94,16 @@ def _follow(stamps: Sequence[tuple[str, Stamp]], year: int, month: int) -> list[
     return years
 
 
-def _in_zone(local_ns: int, zone: tzinfo, latest_ns: int | None) -> int:
-    """The hour that autumn repeats is the second one, if the first would run the log backwards."""
+def _local_to_unix_ns(local_ns: int, zone: tzinfo, latest_ns: int | None) -> int:
+    """Convert a local time to Unix time.
+
+    When daylight saving ends an hour occurs twice. The second is chosen if the first would make the
+    log run backwards.
+    """
     local = EPOCH + timedelta(seconds=local_ns // S)
     offsets = (zone.utcoffset(local.replace(fold=fold)) or timedelta() for fold in (0, 1))
     first_ns, second_ns = (local_ns - round(offset.total_seconds()) * S for offset in offsets)
-    repeated = latest_ns is not None and first_ns + _DISORDER_NS < latest_ns <= second_ns
+    repeated = latest_ns is not None and first_ns + _REORDERING_NS < latest_ns <= second_ns
     return second_ns if repeated else first_ns
 
 
