@@ -13,7 +13,7 @@ from testbed.analysis.clocks import links_of, residuals_ns
 from testbed.analysis.record import Record
 from testbed.errors import MachineError
 from testbed.health.clocks import Estimate, estimate, one_way_delays
-from testbed.health.clocks.crossings import Links
+from testbed.health.clocks.probe_times import Links
 from testbed.journal import Clock, Overhead, Probes
 from testbed.journal.clocks import reference
 

@@ -11,8 +11,8 @@ from testbed.fabric.exporters import EXPORTERS
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.fabric.mininet import from_topo
-from testbed.fabric.physical import equip
-from testbed.fabric.rails import strays
+from testbed.fabric.physical import apply_physical_layer
+from testbed.fabric.rails import rail_violations
 from testbed.fabric.risk import assess
 from testbed.report.diagram import svg
 from testbed.spec.load import load_topology
@@ -38,7 +38,9 @@ def draw_fabric(topology: Written | Fabric) -> str:
     pairs = {link: (link.ends[0].node, link.ends[1].node) for link in fabric.links}
     hosts, cables = len(fabric.hosts), len(pairs)
     title = f"Hosts: {hosts:,}. Switches: {len(labels) - hosts:,}. Cables: {cables:,}."
-    return svg(title, labels, list(pairs.values()), {pairs[link] for link, _ in strays(fabric)})
+    return svg(
+        title, labels, list(pairs.values()), {pairs[link] for link, _ in rail_violations(fabric)}
+    )
 
 
 def fabric_risk(topology: Written | Fabric) -> dict[str, Any]:
@@ -56,7 +58,7 @@ def to_mininet(topology: Written | Fabric) -> Any:
 
 def from_mininet(topo: Any) -> Fabric:
     """A `Topo`'s cabling, for `open_lab` or `run`."""
-    return equip(from_topo(topo, Cabled()), Cabled())
+    return apply_physical_layer(from_topo(topo, Cabled()), Cabled())
 
 
 def _as_fabric(topology: Written | Fabric) -> Fabric:

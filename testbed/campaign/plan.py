@@ -12,7 +12,7 @@ from testbed.detect.machine import Detector, ProbeMesh
 from testbed.errors import FieldError, at_field
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
-from testbed.fabric.reach import check_runnable
+from testbed.fabric.reachability import check_runnable
 from testbed.faults.schedule import Schedule, Scheduler
 from testbed.jobs.ledger.courier import FRAME_BYTES
 from testbed.node.kernel import programs

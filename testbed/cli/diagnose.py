@@ -67,7 +67,7 @@ def _cards(results: Path, trial: str | None) -> list[Card]:
 
 def _findings(cards: list[Card]) -> dict[str, Any]:
     """The findings as JSON, ranked: the likeliest culprit of each trial first, then the second."""
-    from testbed.health.signs import TROUBLES
+    from testbed.health.symptoms import TROUBLES
 
     ranked = [
         (place, TROUBLES.index(finding.trouble), {"trial": card.trial} | asdict(finding))

@@ -16,12 +16,12 @@ from testbed.cli.output import Status, columns, count, json_option, print_column
 from testbed.errors import InputError, did_you_mean, printable, quote
 
 if TYPE_CHECKING:
-    from testbed.health.optics.baselines import Entry
-    from testbed.health.optics.grades import Verdict
-    from testbed.health.optics.survey import Finding, Port
+    from testbed.health.optics.baselines import StoredReading
+    from testbed.health.optics.grades import Grade
+    from testbed.health.optics.port_checks import JudgedPort, Port
 
 _DEFAULT_DB = Path("optics.db")
-_MOST_REASONS_SHOWN = 6
+_MAX_REASONS_SHOWN = 6
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 db_option = click.option(
@@ -50,33 +50,33 @@ def command() -> None:
 )
 @json_option
 def check(
-    files: tuple[str, ...], db: Path, one_device: bool, fail_on: Verdict | None, as_json: bool
+    files: tuple[str, ...], db: Path, one_device: bool, fail_on: Grade | None, as_json: bool
 ) -> None:
     """Say of each port: healthy, watch, replace or unknown, and why.
 
     FILE is the output of `ethtool -m`, of `mlxlink -m -c`, or of EOS's `show interfaces
     transceiver`; - is standard input. A missing reading is unknown, never healthy.
     """
-    from testbed.health.optics import render, survey
+    from testbed.health.optics import port_checks, render
     from testbed.health.optics.baselines import open_baselines
     from testbed.health.optics.grades import SEVERITY
 
-    ports = survey.read_ports(files, one_device=one_device)
+    ports = port_checks.read_ports(files, one_device=one_device)
     with open_baselines(db) as baselines:
-        findings = [survey.check(port, baselines) for port in ports]
+        judged_ports = [port_checks.check(port, baselines) for port in ports]
     if db != _DEFAULT_DB and not db.exists():
         click.echo(f"{printable(str(db))} does not exist, so no module has a day one", err=True)
     _warn_of_shared_serials(ports)
-    tally = Counter(finding.judgement.verdict for finding in findings)
+    counts = Counter(judged.judgement.verdict for judged in judged_ports)
     if as_json:
-        verdicts = {verdict: tally[verdict] for verdict in SEVERITY}
-        print_json({"ports": list(map(render.describe, findings)), "verdicts": verdicts})
+        verdicts = {verdict: counts[verdict] for verdict in SEVERITY}
+        print_json({"ports": list(map(render.describe, judged_ports)), "verdicts": verdicts})
     else:
-        for file, group in groupby(findings, lambda finding: finding.port.file):
+        for file, group in groupby(judged_ports, lambda judged: judged.port.file):
             _print_file(file, list(group))
-        totals = (f"{tally[verdict]:,} {verdict}" for verdict in SEVERITY if tally[verdict])
-        click.echo(f"{count(len(findings), 'port')}: {', '.join(totals)}")
-    if fail_on and max(SEVERITY[verdict] for verdict in tally) >= SEVERITY[fail_on]:
+        totals = (f"{counts[verdict]:,} {verdict}" for verdict in SEVERITY if counts[verdict])
+        click.echo(f"{count(len(judged_ports), 'port')}: {', '.join(totals)}")
+    if fail_on and max(SEVERITY[verdict] for verdict in counts) >= SEVERITY[fail_on]:
         sys.exit(Status.EXPECTATION_FAILED)
 
 
@@ -90,27 +90,27 @@ def baseline(files: tuple[str, ...], db: Path, reset: bool, as_json: bool) -> No
 
     FILE is as for `check`. Later readings are added to the module's history.
     """
-    from testbed.health.optics import render, survey
+    from testbed.health.optics import port_checks, render
     from testbed.health.optics.baselines import open_baselines
 
-    ports = survey.read_ports(files)
-    if all(map(survey.why_not_stored, ports)):
+    ports = port_checks.read_ports(files)
+    if all(map(port_checks.why_not_stored, ports)):
         file, reading = ports[0].file, ports[0].reading
-        why = f"{file}: nothing to store: {reading.port}: {survey.why_not_stored(ports[0])}"
+        why = f"{file}: nothing to store: {reading.port}: {port_checks.why_not_stored(ports[0])}"
         if reading.format == "eos" and not reading.serial:
             why += "; `show interfaces transceiver | json` has serials"
         raise InputError(printable(why))
     with open_baselines(db, write=True) as baselines:
-        filings = list(survey.store(ports, baselines, reset=reset))
+        results = list(port_checks.store(ports, baselines, reset=reset))
     _warn_of_shared_serials(ports)
     if as_json:
-        described = [render.describe(it.finding) | {"outcome": it.outcome} for it in filings]
+        described = [render.describe(item.judged) | {"outcome": item.action} for item in results]
         print_json({"db": str(db), "ports": described})
         return
-    rows = [(*_identity(it.finding), it.outcome) for it in filings]
+    rows = [(*_port_columns(item.judged), item.action) for item in results]
     print_columns([("port", "serial", "verdict", "reading"), *rows])
-    kept = sum(it.is_kept for it in filings)
-    click.echo(f"{printable(str(db))} has {kept:,} of {count(len(filings), 'reading')}")
+    kept = sum(item.is_stored for item in results)
+    click.echo(f"{printable(str(db))} has {kept:,} of {count(len(results), 'reading')}")
 
 
 @command.command()
@@ -127,61 +127,67 @@ def history(serial: str | None, db: Path, as_json: bool) -> None:
             raise InputError(f"{quote(db)} has no baselines; `testbed optics baseline` stores them")
         if serial is not None and serial not in serials:
             raise InputError(f"{quote(db)} has no {quote(serial)}; {did_you_mean(serial, serials)}")
-        modules = {it: baselines.entries(it) for it in ([serial] if serial else serials)}
+        modules = {item: baselines.entries(item) for item in ([serial] if serial else serials)}
     if as_json:
         described = [
-            {"serial": it, "history": list(map(render.describe_entry, entries))}
-            for it, entries in modules.items()
+            {"serial": item, "history": list(map(render.describe_stored, entries))}
+            for item, entries in modules.items()
         ]
         print_json({"modules": described})
     elif serial:
         rows = [
-            (*_sighting(it), render.digest(it.reading) + " (day one)" * it.is_day_one)
-            for it in modules[serial]
+            (
+                *_stored_columns(item),
+                render.summarise(item.reading) + " (day one)" * item.is_day_one,
+            )
+            for item in modules[serial]
         ]
         print_columns([("stored", "port", "verdict", "readings"), *rows])
     else:
         rows = [
-            (printable(it), f"{len(all_):,}", *_sighting(all_[-1])) for it, all_ in modules.items()
+            (printable(item), f"{len(entries):,}", *_stored_columns(entries[-1]))
+            for item, entries in modules.items()
         ]
         print_columns([("serial", "readings", "last stored", "port", "verdict"), *rows])
 
 
 def _warn_of_shared_serials(ports: Sequence[Port]) -> None:
-    from testbed.health.optics import survey
+    from testbed.health.optics import port_checks
 
-    for serial, bearers in survey.shared_serials(ports).items():
-        where = " and ".join(f"{_name(it)} in {it.file}" for it in bearers[:2])
-        among = f", among {len(bearers):,} ports" * (len(bearers) > 2)
+    for serial, holders in port_checks.shared_serials(ports).items():
+        where = " and ".join(f"{_port_name(item)} in {item.file}" for item in holders[:2])
+        among = f", among {len(holders):,} ports" * (len(holders) > 2)
         warning = f"warning: serial {serial} is on {where}{among}; they are taken for one module"
         click.echo(printable(warning), err=True)
 
 
-def _print_file(file: str, findings: Sequence[Finding]) -> None:
+def _print_file(file: str, judged_ports: Sequence[JudgedPort]) -> None:
     from testbed.health.optics import render
 
     click.echo(printable(file))
-    rows = [(*_identity(it), render.digest(it.port.reading)) for it in findings]
-    for line, finding in zip(columns(rows), findings, strict=True):
+    rows = [(*_port_columns(item), render.summarise(item.port.reading)) for item in judged_ports]
+    for line, judged in zip(columns(rows), judged_ports, strict=True):
         click.echo(f"  {line}")
-        reasons = finding.judgement.reasons
-        for reason in reasons[:_MOST_REASONS_SHOWN]:
+        reasons = judged.judgement.reasons
+        for reason in reasons[:_MAX_REASONS_SHOWN]:
             click.echo(f"    {reason.verdict}: {printable(reason.text)}")
-        if more := len(reasons[_MOST_REASONS_SHOWN:]):
+        if more := len(reasons[_MAX_REASONS_SHOWN:]):
             click.echo(f"    and {more} more; --json has them all")
-    for line in render.not_judged(findings):
+    for line in render.not_judged(judged_ports):
         click.echo(fill(f"  {line}", 100, subsequent_indent="    ", break_on_hyphens=False))
     click.echo()
 
 
-def _identity(finding: Finding) -> tuple[str, ...]:
-    serial = finding.port.reading.serial or "-"
-    return _name(finding.port), printable(serial), finding.judgement.verdict
+def _port_columns(judged: JudgedPort) -> tuple[str, ...]:
+    """The port, serial and verdict columns of a judged port."""
+    serial = judged.port.reading.serial or "-"
+    return _port_name(judged.port), printable(serial), judged.judgement.verdict
 
 
-def _name(port: Port) -> str:
+def _port_name(port: Port) -> str:
     return printable(":".join(filter(None, (port.reading.device, port.reading.port))))[:80]
 
 
-def _sighting(entry: Entry) -> tuple[str, ...]:
+def _stored_columns(entry: StoredReading) -> tuple[str, ...]:
+    """The time, port and verdict columns of a stored reading."""
     return tuple(map(printable, (entry.stored_at, entry.reading.port, entry.verdict)))

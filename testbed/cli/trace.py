@@ -131,14 +131,14 @@ def _replayed_faults(replay_plan: ReplayPlan) -> Iterator[dict[str, Any]]:
 
 
 def _replay_row(fault: dict[str, Any]) -> tuple[object, ...]:
-    def describe_duration(duration_s: float | None) -> str:
+    def lasting(duration_s: float | None) -> str:
         return "for good" if duration_s is None else f"for {format_duration(duration_s * S)}"
 
     location = printable(":".join(filter(None, (fault["node"], fault["port"]))))
     what = f"left out: {fault['left_out']}"
     if played := fault["played"]:
-        what = f"{played['target']} at {played['onset_s']:.3f}s {describe_duration(played['duration_s'])}"
-    return fault["line"], f"{location} {describe_duration(fault['duration_s'])}", printable(what)
+        what = f"{played['target']} at {played['onset_s']:.3f}s {lasting(played['duration_s'])}"
+    return fault["line"], f"{location} {lasting(fault['duration_s'])}", printable(what)
 
 
 def _record_json(record: FaultRecord, summary: Summary) -> dict[str, Any]:

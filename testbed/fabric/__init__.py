@@ -1,1 +1,1 @@
-"""The cabling as a graph: generators, importers, addresses, and routes as a function of a view."""
+"""The fabric as a graph: its generators, importers, addresses, routes and analyses."""

@@ -35,7 +35,7 @@ class Prefix(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """The addresses, for one rail or (None) for all, of hosts that hang off the same leaves."""
+    """The addresses of hosts that share their leaves, on one rail or (None) on all rails."""
 
     prefix: Prefix
     rail: int | None
@@ -57,14 +57,14 @@ class Addresses:
             for block in self.blocks
             for host, address in block.members.items()
         }
-        self._holders = {address: holder for holder, address in self._by_host.items()}
+        self._owners = {address: holder for holder, address in self._by_host.items()}
 
     def holder(self, address: int) -> tuple[str, int | None]:
-        """Its host and rail."""
-        return self._holders[address]
+        """The host and the rail that an address belongs to."""
+        return self._owners[address]
 
     def of(self, host: str, rail: int | None = None) -> int:
-        """The host's address on `rail`, or the one that spans its rails."""
+        """The host's address on `rail`, or with no rail its address over all rails."""
         return self._by_host[host, rail]
 
 
@@ -87,6 +87,7 @@ def rail_prefix(rail: int | None) -> Prefix:
 
 
 def probe_address(number: int) -> int:
+    """The destination address of one path of the probe mesh."""
     return _HOSTS | _PROBES << 16 | number + 1
 
 

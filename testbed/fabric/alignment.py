@@ -1,4 +1,4 @@
-"""Keeping a job on its rails when one of its hosts lacks a NIC that the others have.
+"""Keeps a job on its rails when one of its hosts lacks a NIC that the others have.
 
 A job's rail n is each host's port n. So the hosts' ports are put in an order in which the rails
 that a job's hosts share come first. A fabric whose hosts have equal NICs is never reordered.
@@ -21,25 +21,25 @@ class Misaligned(NamedTuple):
     ports: list[Port]
     """Each host's own port for this rail."""
     borrowed: list[Port]
-    """The other ports that hosts send this rail through, because those are nearer."""
+    """Other ports that carry this rail's traffic, because their paths are shorter."""
 
 
 def align(fabric: Fabric, jobs: Iterable[Sequence[str]]) -> Fabric:
-    """The fabric with those rails first that the most jobs have on all their hosts."""
+    """Reorder each host's ports so that the rails shared by the most jobs come first."""
     if len(set(map(fabric.rails_of, fabric.hosts))) < 2:
         return fabric
-    rail_of, sharers = cabled_rails(fabric), Counter[int]()
+    rail_of, jobs_on_rail = cabled_rails(fabric), Counter[int]()
     for hosts in jobs:
         rails = ({rail_of.get(port.id) for port in fabric.ports[host]} for host in hosts)
-        sharers.update(rail for rail in set.intersection(*rails) if rail is not None)
-    if not sharers:
+        jobs_on_rail.update(rail for rail in set.intersection(*rails) if rail is not None)
+    if not jobs_on_rail:
         return fabric
 
-    def place(port: Port) -> tuple[int, int]:
+    def sort_key(port: Port) -> tuple[int, int]:
         rail = rail_of.get(port.id, fabric.rails)
-        return -sharers[rail], rail
+        return -jobs_on_rail[rail], rail
 
-    ports = {host: sorted(fabric.ports[host], key=place) for host in fabric.hosts}
+    ports = {host: sorted(fabric.ports[host], key=sort_key) for host in fabric.hosts}
     if all(ports[host] == fabric.ports[host] for host in ports):
         return fabric
     aligned = fabric.with_ports_in_order(ports)
@@ -48,7 +48,7 @@ def align(fabric: Fabric, jobs: Iterable[Sequence[str]]) -> Fabric:
 
 
 def misaligned(fabric: Fabric, pattern: Pattern) -> Iterator[Misaligned]:
-    """The rails of a job that no order of ports has aligned, judged by cabling and routes."""
+    """Yield each rail of a job whose cabling or routes differ between its hosts."""
     if fabric.is_mesh:
         return
     rail_of, router = cabled_rails(fabric), Router(fabric)

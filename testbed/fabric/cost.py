@@ -1,11 +1,11 @@
-"""What a fabric's switch ports and optics cost, as it is and as two standard designs."""
+"""The cost of a fabric's switch ports and optics, as cabled and in two standard designs."""
 
 from math import ceil
 from typing import NamedTuple
 
 
 class Prices(NamedTuple):
-    """Assumptions, in dollars, for 400 Gbit/s."""
+    """Assumed prices in dollars, for 400 Gbit/s."""
 
     switch_port: float = 700
     optic: float = 200
@@ -14,9 +14,11 @@ class Prices(NamedTuple):
 
 
 class Bill(NamedTuple):
+    """A bill of materials."""
+
     switches: int
     switch_ports: int
-    """Those in use, which are the ones paid for."""
+    """The ports in use. Only those are paid for."""
     cables: int
 
     @property
@@ -28,24 +30,24 @@ class Bill(NamedTuple):
 
 
 def rail_only(hosts: int, rails: int, radix: int) -> Bill:
-    """A network of its own for each rail."""
+    """The bill for a separate network on each rail."""
     return Bill(*(rails * amount for amount in _fat_tree(hosts, radix)))
 
 
 def rail_optimized(hosts: int, rails: int, radix: int) -> Bill:
-    """One network for all rails, in which each has its own leaves."""
+    """The bill for one network in which each rail has its own leaves."""
     if rails == 1:
         return _fat_tree(hosts, radix)
-    ends = hosts * rails
-    tree = _fat_tree(ends, radix, least_tiers=2)
-    more_leaves = rails * ceil(hosts / (radix // 2)) - ceil(ends / (radix // 2))
+    endpoints = hosts * rails
+    tree = _fat_tree(endpoints, radix, min_tiers=2)
+    more_leaves = rails * ceil(hosts / (radix // 2)) - ceil(endpoints / (radix // 2))
     return tree._replace(switches=tree.switches + more_leaves)
 
 
-def _fat_tree(ends: int, radix: int, least_tiers: int = 1) -> Bill:
-    """The smallest that does not block. Each tier but the top uses half its ports to go up."""
-    tiers = least_tiers
-    while ends > radix * (radix // 2) ** (tiers - 1):
+def _fat_tree(endpoints: int, radix: int, min_tiers: int = 1) -> Bill:
+    """The smallest non-blocking fat tree. Below the top tier, half the ports are uplinks."""
+    tiers = min_tiers
+    while endpoints > radix * (radix // 2) ** (tiers - 1):
         tiers += 1
-    switches = (tiers - 1) * ceil(ends / (radix // 2)) + ceil(ends / radix)
-    return Bill(switches, ends * (2 * tiers - 1), ends * tiers)
+    switches = (tiers - 1) * ceil(endpoints / (radix // 2)) + ceil(endpoints / radix)
+    return Bill(switches, endpoints * (2 * tiers - 1), endpoints * tiers)

@@ -1,6 +1,7 @@
-"""A fabric as other tools' files. Each imports again as the same fabric, with its real speeds.
+"""Writes a fabric in other tools' formats.
 
-Names are the user's text, and each format has its own way to keep them from being read as code.
+Each file imports again as the same fabric. Names are the user's text, so each format escapes them
+to keep them from being read as code.
 """
 
 import csv
@@ -14,7 +15,7 @@ from xml.etree import ElementTree
 from testbed.errors import InputError, quote
 from testbed.fabric.graph import LABELS, End, Fabric, Link
 from testbed.fabric.importers.containerlab import OUTSIDE
-from testbed.fabric.importers.sheets import FORMULA, NOTHING
+from testbed.fabric.importers.sheets import BLANKS, FORMULA
 from testbed.spec.units import RATE
 
 _CONTAINER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
@@ -22,19 +23,21 @@ _INTERFACE = re.compile(r"(?!(?:eth0|lo|all|default)$)[A-Za-z][A-Za-z0-9_.-]{0,1
 
 
 def containerlab(fabric: Fabric) -> str:
-    """Linux containers, cabled and not configured. A name that they cannot have is in a label."""
-    nodes = _aliases(fabric.nodes, _CONTAINER, "node", OUTSIDE)
+    """Linux containers, cabled but not configured. An invalid name is kept in a label."""
+    nodes = _safe_names(fabric.nodes, _CONTAINER, "node", OUTSIDE)
     ports = {
-        node: _aliases([port.name for port in its], _INTERFACE, "eth")
-        for node, its in fabric.ports.items()
+        node: _safe_names([port.name for port in node_ports], _INTERFACE, "eth")
+        for node, node_ports in fabric.ports.items()
     }
     lines = ["name: fabric", "topology:", "  defaults: {kind: linux, image: alpine}", "  nodes:"]
     for name, node in fabric.nodes.items():
         labels = node.labels | ({} if nodes[name] == name else {"testbed-name": name})
-        lines.append(f"    {_yaml(nodes[name])}: {{labels: {_yaml_mapping(labels)}}}")
+        lines.append(f"    {_yaml_quote(nodes[name])}: {{labels: {_yaml_mapping(labels)}}}")
     lines.append("  links:")
     for link in fabric.links:
-        ends = ", ".join(_yaml(f"{nodes[node]}:{ports[node][port]}") for node, port in link.ends)
+        ends = ", ".join(
+            _yaml_quote(f"{nodes[node]}:{ports[node][port]}") for node, port in link.ends
+        )
         labels = {"speed": _speed(fabric, link)}
         for side, (name, port) in zip("az", link.ends, strict=True):
             labels |= {} if ports[name][port] == port else {f"testbed-port-{side}": port}
@@ -43,19 +46,21 @@ def containerlab(fabric: Fabric) -> str:
 
 
 def dot(fabric: Fabric) -> str:
-    """`function` is for NVIDIA Air."""
+    """A Graphviz cabling plan. The `function` attribute is for NVIDIA Air."""
     lines = ["graph fabric {"]
     for name, node in fabric.nodes.items():
         labels = {"function": "superspine" if node.role == "core" else node.role} | node.labels
-        lines.append(f"  {_dot(name)} [{' '.join(f'{k}={_dot(v)}' for k, v in labels.items())}]")
+        lines.append(
+            f"  {_dot_quote(name)} [{' '.join(f'{k}={_dot_quote(v)}' for k, v in labels.items())}]"
+        )
     for link in fabric.links:
-        ends = " -- ".join(f"{_dot(node)}:{_dot(port)}" for node, port in link.ends)
-        lines.append(f"  {ends} [speed={_dot(_speed(fabric, link))}]")
+        ends = " -- ".join(f"{_dot_quote(node)}:{_dot_quote(port)}" for node, port in link.ends)
+        lines.append(f"  {ends} [speed={_dot_quote(_speed(fabric, link))}]")
     return "\n".join([*lines, "}", ""])
 
 
 def graphml(fabric: Fabric) -> str:
-    """Ports are data, and not GraphML's own `port`, which NetworkX and Gephi would drop."""
+    """GraphML with ports as edge data, since NetworkX and Gephi drop `port` elements."""
     root = ElementTree.Element("graphml", xmlns="http://graphml.graphdrawing.org/xmlns")
     keys = {
         "node": {"role": "string"} | dict.fromkeys(LABELS, "int"),
@@ -83,6 +88,7 @@ def graphml(fabric: Fabric) -> str:
 
 
 def table(fabric: Fabric) -> str:
+    """A CSV with a row for each cable."""
     if len({name.casefold() for name in fabric.nodes}) < len(fabric.nodes):
         raise InputError("a table cannot tell apart nodes whose names differ only in case")
     labels = [
@@ -91,7 +97,7 @@ def table(fabric: Fabric) -> str:
 
     def cells(end: End) -> Iterator[object]:
         for text in end:
-            if text.lower() in NOTHING:
+            if text.lower() in BLANKS:
                 raise InputError(f"in a table, the name {quote(text)} would read as a blank")
             yield "'" + text if FORMULA.match(text) else text
         yield from (getattr(fabric.nodes[end.node], key) for key in labels)
@@ -112,9 +118,10 @@ EXPORTERS: dict[str, Callable[[Fabric], str]] = {
 }
 
 
-def _aliases(
+def _safe_names(
     names: Collection[str], usable: re.Pattern[str], stem: str, reserved: Iterable[str] = ()
 ) -> dict[str, str]:
+    """Map each name to itself if the format allows it, and otherwise to a numbered stand-in."""
     kept = set(filter(usable.fullmatch, names)).difference(reserved)
     spare = (name for number in count(1) if (name := f"{stem}{number}") not in kept)
     return {name: name if name in kept else next(spare) for name in names}
@@ -124,14 +131,14 @@ def _speed(fabric: Fabric, link: Link) -> str:
     return RATE.show(fabric.speed_of(link))
 
 
-def _yaml(value: object) -> str:
-    """containerlab expands `$NAME` and `{{ templates }}` before it reads the YAML."""
+def _yaml_quote(value: object) -> str:
+    """Quote a value, escaping the `$NAME` and `{{ templates }}` that containerlab would expand."""
     return json.dumps(str(value), ensure_ascii=False).replace("$", r"\x24").replace("{", r"\x7b")
 
 
 def _yaml_mapping(labels: Mapping[str, object]) -> str:
-    return "{" + ", ".join(f"{key}: {_yaml(value)}" for key, value in labels.items()) + "}"
+    return "{" + ", ".join(f"{key}: {_yaml_quote(value)}" for key, value in labels.items()) + "}"
 
 
-def _dot(value: object) -> str:
+def _dot_quote(value: object) -> str:
     return '"' + re.sub(r'(["\\])', r"\\\1", str(value)) + '"'

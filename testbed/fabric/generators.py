@@ -1,4 +1,4 @@
-"""Fabrics made from a few numbers. A generator is a short function that returns the cabling."""
+"""Builds a fabric from a topology. Each generator is a short function that returns the cabling."""
 
 from collections import Counter
 from itertools import groupby, product
@@ -6,10 +6,10 @@ from string import ascii_lowercase
 
 from testbed.errors import at_field
 from testbed.fabric.graph import Cabling, End, Fabric, Node
-from testbed.fabric.hostlist import natural
+from testbed.fabric.hostlist import natural_key
 from testbed.fabric.importers import import_fabric
 from testbed.fabric.mininet import from_topo, load_topo
-from testbed.fabric.physical import equip
+from testbed.fabric.physical import apply_physical_layer
 from testbed.fabric.slicing import take_slice
 from testbed.spec.topology import (
     Import,
@@ -29,18 +29,18 @@ _COMPASS = (("e", "w", 0, 1), ("se", "nw", 1, 1), ("s", "n", 1, 0), ("sw", "ne",
 _SUPERPOD_BPS = 400 * 10**9
 
 _Trunk = tuple[Node, Node, int]
-"""The lower switch, the upper one, and the rate."""
+"""A link between switches: the lower switch, the upper switch, and the rate."""
 
 
 def generate(topology: Topology) -> Fabric:
-    fabric = _cable(topology)
+    fabric = _build(topology)
     if topology.slice:
         with at_field("slice"):
             fabric = take_slice(fabric, topology.slice)
-    return equip(fabric, topology)
+    return apply_physical_layer(fabric, topology)
 
 
-def _cable(topology: Topology) -> Fabric:
+def _build(topology: Topology) -> Fabric:
     match topology:
         case Rail() | ThreeTier():
             return rail(topology)
@@ -59,8 +59,8 @@ def _cable(topology: Topology) -> Fabric:
 def rail(spec: Railed, parallel: int = 1) -> Fabric:
     hosts = [Node(f"h{n}", "host", pod=n * spec.pods // spec.hosts) for n in range(spec.hosts)]
     planes = range(spec.planes) if spec.planes > 1 else [None]
-    places = product(range(spec.pods), range(spec.rails), planes, range(spec.tors))
-    leaves = [Node(f"leaf{n}", "leaf", *place[:3]) for n, place in enumerate(places)]
+    positions = product(range(spec.pods), range(spec.rails), planes, range(spec.tors))
+    leaves = [Node(f"leaf{n}", "leaf", *position[:3]) for n, position in enumerate(positions)]
     ports = spec.rails * spec.ports_per_nic
     uplinks = {host: leaves[(host.pod or 0) * ports :][:ports] for host in hosts}
     return _clos(spec, uplinks, leaves, spec.ports_per_nic, parallel)
@@ -89,9 +89,9 @@ def leaf_spine(spec: LeafSpine) -> Fabric:
 
 
 def mesh(spec: Mesh) -> Fabric:
-    """A king's graph, in which every link is a side of two triangles or more."""
-    places = product(range(spec.rows), range(spec.columns))
-    grid = {place: f"h{n}" for n, place in enumerate(places)}
+    """A grid of hosts, each cabled to its eight neighbours, so every link is in two triangles."""
+    positions = product(range(spec.rows), range(spec.columns))
+    grid = {position: f"h{n}" for n, position in enumerate(positions)}
     cables = [
         Cabling(End(host, port), End(neighbour, facing), spec.rate)
         for (row, column), host in grid.items()
@@ -109,7 +109,7 @@ def _clos(
     ports_per_nic: int = 1,
     parallel: int = 1,
 ) -> Fabric:
-    """Cable each host to its leaves, and those to the tiers above."""
+    """Cable each host to its leaves, and the leaves to the tiers above."""
     trunks = _to_cores(spec, leaves) if isinstance(spec, ThreeTier) else _to_spines(spec, leaves)
     used: Counter[str] = Counter()
 
@@ -118,13 +118,15 @@ def _clos(
         return End(switch.name, f"swp{used[switch.name]}")
 
     def host_port(host: Node, number: int) -> End:
-        nic, twin = divmod(number, ports_per_nic)
-        return End(host.name, f"rail{nic}{ascii_lowercase[twin] if ports_per_nic > 1 else ''}")
+        nic, port_on_nic = divmod(number, ports_per_nic)
+        return End(
+            host.name, f"rail{nic}{ascii_lowercase[port_on_nic] if ports_per_nic > 1 else ''}"
+        )
 
     cables = [
         Cabling(host_port(host, number), next_port(leaf), spec.rate)
-        for host, its_leaves in uplinks.items()
-        for number, leaf in enumerate(its_leaves)
+        for host, own_leaves in uplinks.items()
+        for number, leaf in enumerate(own_leaves)
     ]
     cables += [
         Cabling(next_port(lower), next_port(upper), rate_bps)
@@ -132,7 +134,7 @@ def _clos(
         for _ in range(parallel)
     ]
     above = sorted(
-        {upper for _, upper, _ in trunks}, key=lambda node: (node.tier, natural(node.name))
+        {upper for _, upper, _ in trunks}, key=lambda node: (node.tier, natural_key(node.name))
     )
     nodes = [*uplinks, *leaves, *above]
     return Fabric(
@@ -141,18 +143,20 @@ def _clos(
 
 
 def _to_spines(spec: TwoTier, leaves: list[Node], first: int = 0) -> list[_Trunk]:
-    """Every leaf to every spine of its plane. The spines are numbered from `first`."""
-    places = product(dict.fromkeys(leaf.plane for leaf in leaves), range(spec.spines))
-    spines = [Node(f"spine{n}", "spine", plane=plane) for n, (plane, _) in enumerate(places, first)]
+    """Join every leaf to every spine of its plane. Spines are numbered from `first`."""
+    positions = product(dict.fromkeys(leaf.plane for leaf in leaves), range(spec.spines))
+    spines = [
+        Node(f"spine{n}", "spine", plane=plane) for n, (plane, _) in enumerate(positions, first)
+    ]
     pairs = ((leaf, spine) for leaf in leaves for spine in spines if leaf.plane == spine.plane)
     return [(leaf, spine, spec.spine_rate or spec.rate) for leaf, spine in pairs]
 
 
 def _to_cores(spec: ThreeTier, leaves: list[Node]) -> list[_Trunk]:
-    """Each group's leaves to its own spines, and each spine to its stripe of its plane's cores."""
+    """Join each group's leaves to its spines, and each spine to its stripe of the cores."""
     trunks: list[_Trunk] = []
-    for group, its_leaves in groupby(leaves, lambda n: (n.pod or 0) * spec.groups // spec.pods):
-        trunks += _to_spines(spec, list(its_leaves), group * spec.planes * spec.spines)
+    for group, own_leaves in groupby(leaves, lambda n: (n.pod or 0) * spec.groups // spec.pods):
+        trunks += _to_spines(spec, list(own_leaves), group * spec.planes * spec.spines)
     rate_bps = spec.core_rate or spec.spine_rate or spec.rate
     for number, spine in enumerate(dict.fromkeys(spine for _, spine, _ in trunks)):
         first = (spine.plane or 0) * spec.cores

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from testbed.errors import InputError, did_you_mean, quote
-from testbed.fabric.compute import compute_size
+from testbed.fabric.compute_hosts import compute_size
 from testbed.fabric.physical import Physical
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Node:
 
     @property
     def labels(self) -> dict[str, str | int]:
-        """Its role, and those of its pod, rail and plane that it has."""
+        """The node's role, and its pod, rail and plane where they are set."""
         values = {key: getattr(self, key) for key in ("role", *LABELS)}
         return {key: value for key, value in values.items() if value is not None}
 
@@ -77,7 +77,7 @@ class Port:
     link: Link
     side: int
     number: int
-    """Its place among its node's ports. On a host under leaves, that is its rail."""
+    """The index among the node's ports. On a host under leaves, this is its rail."""
 
     @property
     def node(self) -> str:
@@ -111,15 +111,15 @@ class Fabric:
         self.mtu = mtu
         self.round_trip_ns = round_trip_ns
         self.ports_per_nic = ports_per_nic
-        """A NIC's ports follow each other. Each has an address, and so is a rail to a job."""
+        """A NIC's ports are consecutive. Each has an address, so a job sees it as a rail."""
         self.physical = Physical()
         self.aliases: dict[End, str] = {}
         """What a device calls a port, where its cabling file has another name."""
-        self.has_made_up_ports = False
+        self.has_unnamed_ports = False
         self.skipped: list[str] = []
-        """What the description that it came from had, and it has not: `thing: reason`."""
+        """What the source file had and the fabric leaves out, each as `thing: reason`."""
         self.notes: list[str] = []
-        """What had to be assumed about that description."""
+        """What the importer had to assume about the source file."""
         self.scale = 1.0
         """How many times faster the real links are."""
         self.cabled_rails: dict[int, int] = {}
@@ -133,9 +133,9 @@ class Fabric:
             by_port = not self.forwards(a.node) or parallel[frozenset((a.node, b.node))] > 1
             by_port |= "--" in f"{a.node}-"  # which would not read back as NODE--NODE
             name = str(a) if by_port else f"{a.node}--{b.node}"
-            self._plug(Link(len(self.links), name, (a, b), rate_bps))
+            self._add_link(Link(len(self.links), name, (a, b), rate_bps))
 
-    def _plug(self, link: Link) -> None:
+    def _add_link(self, link: Link) -> None:
         self.links.append(link)
         for side, end in enumerate(link.ends):
             if end in self._by_end:
@@ -144,14 +144,16 @@ class Fabric:
             self.ports[end.node].append(self._by_end[end])
 
     def with_ports_in_order(self, order: Mapping[str, Sequence[Port]]) -> Fabric:
-        """A copy in which these nodes' ports are numbered anew. Links and port ids are the same."""
+        """A copy with these nodes' ports renumbered. Links and port ids stay the same."""
         new = {
             port: replace(port, number=number)
             for node, ports in self.ports.items()
             for number, port in enumerate(order.get(node, ports))
         }
         other = copy(self)
-        other.ports = {n: [new[p] for p in order.get(n, its)] for n, its in self.ports.items()}
+        other.ports = {
+            n: [new[p] for p in order.get(n, node_ports)] for n, node_ports in self.ports.items()
+        }
         other._by_end = {end: new[port] for end, port in self._by_end.items()}
         other.physical = replace(
             self.physical,
@@ -194,22 +196,22 @@ class Fabric:
 
     @cached_property
     def is_mesh(self) -> bool:
-        """There are no switches, so the hosts forward."""
+        """Whether the fabric has no switches, in which case the hosts forward."""
         return len(self.hosts) == len(self.nodes)
 
     @property
     def frame_bytes(self) -> int:
-        """Of a full frame."""
+        """The size of a full frame."""
         return self.mtu + ETHERNET_HEADER
 
     def speed_of(self, link: Link) -> int:
-        """Of the real link, in bits a second, without the error of scaling down and up again."""
+        """The real link's speed in bit/s, rounded to remove the error of scaling."""
         return (
             round(float(f"{link.rate_bps * self.scale:.5g}")) if self.scale != 1 else link.rate_bps
         )
 
     def rails_of(self, host: str) -> int:
-        """One for each port. A whole mesh is one rail."""
+        """How many rails a host has: one for each port, or one in all in a mesh."""
         return 1 if self.is_mesh else len(self.ports[host])
 
     def rails_shared_by(self, hosts: Iterable[str]) -> int:
@@ -217,7 +219,7 @@ class Fabric:
         return min(map(self.rails_of, hosts))
 
     def leaves_of(self, host: str) -> tuple[str, ...]:
-        """By rail. A mesh has none."""
+        """A host's leaves in order of rail. In a mesh it has none."""
         return () if self.is_mesh else tuple(port.neighbour for port in self.ports[host])
 
     def forwards(self, node: str) -> bool:

@@ -1,4 +1,4 @@
-"""Many names in few words: Slurm's ranges (`gpu[01-04,07]`), and patterns with `*` and `?`."""
+"""Expands Slurm's host lists (`gpu[01-04,07]`), and matches patterns with `*` and `?`."""
 
 import math
 import re
@@ -15,7 +15,7 @@ _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 
 
 @lru_cache(maxsize=4096)  # every switch has the same port names
-def natural(name: str) -> tuple[tuple[str, int, str], ...]:
+def natural_key(name: str) -> tuple[tuple[str, int, str], ...]:
     """A key that sorts `eth2` before `eth10`."""
     parts = re.findall(r"([^0-9]*)([0-9]{0,18})", name)
     return tuple((word, int(digits or -1), digits) for word, digits in parts)
@@ -29,7 +29,7 @@ def expand(hostlist: str) -> list[str]:
         if len(shape := re.sub(r"\[.*?\]", "0", item)) > limits.NAME_LENGTH:
             raise InputError(f"{quote(shape)} is past the limit of {limits.NAME_LENGTH} characters")
         words, brackets = (parts := re.split(r"[\[\]]", item))[::2], parts[1::2]
-        spans = [list(map(_span, bracket.split(","))) for bracket in brackets]
+        spans = [list(map(_parse_range, bracket.split(","))) for bracket in brackets]
         size = math.prod(sum(len(numbers) for numbers, _ in choices) for choices in spans)
         if len(names) + size > limits.DESCRIBED_NODES:
             raise InputError(f"{quote(item)} is past the limit of {limits.DESCRIBED_NODES:,} names")
@@ -41,7 +41,7 @@ def expand(hostlist: str) -> list[str]:
 
 
 def select(pattern: str, names: Collection[str], what: str) -> list[str]:
-    """Those of `names` that it stands for. Every part of it must match."""
+    """The `names` that `pattern` matches. Each of its items must match at least one."""
     if pattern in names:
         return [pattern]
     found = []
@@ -53,8 +53,8 @@ def select(pattern: str, names: Collection[str], what: str) -> list[str]:
     return found
 
 
-def _span(text: str) -> tuple[range, int]:
-    """Its numbers, and the width to which they are padded with zeros."""
+def _parse_range(text: str) -> tuple[range, int]:
+    """Parse `01-04` into its numbers and the width to which they are padded with zeros."""
     match = _RANGE.fullmatch(text.strip())
     if not (match and (numbers := range(int(match[1]), int(match[2] or match[1]) + 1))):
         raise InputError(f"{quote(text)} is not a range; write it like 1-8")

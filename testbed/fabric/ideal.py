@@ -1,4 +1,4 @@
-"""The wire's ideal: the time that a collective would take if only the links mattered."""
+"""The ideal step time: how long a collective would take if only the links limited it."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _IP_AND_TCP_HEADERS = 52  # with timestamps
 
 @dataclass(frozen=True)
 class Pattern:
-    """Who sends to whom, on each rail."""
+    """A collective's traffic pattern: which host sends to which, on each rail."""
 
     hosts: tuple[str, ...]
     collective: str = "allreduce"
@@ -26,7 +26,7 @@ class Pattern:
 
     @property
     def sent(self) -> float:
-        """What a host sends in a step, as a multiple of the size."""
+        """The bytes that a host sends in a step, as a multiple of the collective's size."""
         passes = 2 if self.collective == "allreduce" else 1
         return passes * (len(self.hosts) - 1) / len(self.hosts)
 
@@ -44,7 +44,7 @@ class Pattern:
 
 @lru_cache(maxsize=1)  # a job's ideal step and its links both ask
 def healthy_loads(fabric: Fabric, pattern: Pattern) -> dict[Port, float]:
-    """Over all the rails that the pattern's hosts share."""
+    """Each port's load in a healthy fabric, summed over the rails that the hosts share."""
     router = Router(fabric)
     loads: dict[Port, float] = defaultdict(float)
     for rail in range(fabric.rails_shared_by(pattern.hosts)):

@@ -1,4 +1,4 @@
-"""A fabric from a Mininet `Topo`. Only the cabling is taken: addresses and routes are the lab's."""
+"""Builds a fabric from a Mininet `Topo`'s cabling. Addresses and routes remain the lab's."""
 
 import math
 import runpy
@@ -30,7 +30,7 @@ def load_topo(spec: Mininet) -> Any:
         raise FieldError(f"there is no file {quote(spec.file)}", "file")
     try:
         with redirect_stdout(sys.stderr):  # what it prints is not the command's data
-            topos = runpy.run_path(spec.file).get("topos") if spec.file else _built_in()
+            topos = runpy.run_path(spec.file).get("topos") if spec.file else _built_in_topos()
             if not (topos and isinstance(topos, dict)):
                 raise FieldError("it must end with topos = {'name': YourTopo}, as for mn", "file")
             if spec.topo is None and len(topos) > 1:
@@ -69,17 +69,17 @@ def from_topo(topo: Any, spec: Cabled) -> Fabric:
     leaves = {cable.b.node for cable in cables if is_host(cable.a.node)}
     roles: dict[str, Role] = dict.fromkeys(hosts, "host")
     roles |= {name: "leaf" if name in leaves else "spine" for name in topo.switches()}
-    nodes = [Node(_checked(name), role) for name, role in roles.items()]
+    nodes = [Node(_valid_node_name(name), role) for name, role in roles.items()]
     fabric = Fabric(nodes, cables, mtu=spec.mtu, round_trip_ns=spec.round_trip)
     delayed = zip(fabric.links, delays_ns, strict=True)
     fabric.physical = Physical({link: delay_ns for link, delay_ns in delayed if delay_ns})
-    left = Counter(key for _, _, info in links for key in _NOT_CARRIED_OVER if info.get(key))
-    fabric.skipped = [f"{key} on {count} of the Topo's links" for key, count in left.items()]
-    _check_reach(fabric)
+    ignored = Counter(key for _, _, info in links for key in _NOT_CARRIED_OVER if info.get(key))
+    fabric.skipped = [f"{key} on {count} of the Topo's links" for key, count in ignored.items()]
+    _check_connected(fabric)
     return fabric
 
 
-def _built_in() -> dict[str, Any]:
+def _built_in_topos() -> dict[str, Any]:
     from mininet import topo, topolib
 
     flat = {"minimal": topo.MinimalTopo, "single": topo.SingleSwitchTopo, "linear": topo.LinearTopo}
@@ -87,7 +87,7 @@ def _built_in() -> dict[str, Any]:
 
 
 def _host_port(info: dict[str, Any], is_host: Callable[[str], bool]) -> float:
-    """A host's rails are in the order of its ports."""
+    """A sort key for links, so that a host's rails follow the order of its ports."""
     return min((info[f"port{n}"] for n in (1, 2) if is_host(info[f"node{n}"])), default=math.inf)
 
 
@@ -95,7 +95,7 @@ def _port_name(info: dict[str, Any], end: int) -> str:
     return str(info.get(f"intfName{end}") or f"eth{info[f'port{end}']}")
 
 
-def _checked(name: object) -> str:
+def _valid_node_name(name: object) -> str:
     if not (isinstance(name, str) and name.isprintable()) or ":" in name or "--" in name:
         raise FieldError(f'{quote(name)} cannot name a node: use text without ":" or "--"')
     return name
@@ -110,7 +110,7 @@ def _rate_bps(info: dict[str, Any], default_bps: int) -> int:
 
 
 def _delay_ns(info: dict[str, Any]) -> int:
-    """To tc, and so to Mininet, a bare number is microseconds."""
+    """A link's delay. As in tc and Mininet, a bare number is microseconds."""
     written = str(info.get("delay") or 0)
     delay_ns = round(TIME.parse(written + "us" * written[-1].isdigit()))
     if delay_ns > limits.DELAY_NS:
@@ -118,8 +118,8 @@ def _delay_ns(info: dict[str, Any]) -> int:
     return delay_ns
 
 
-def _check_reach(fabric: Fabric) -> None:
-    """Every NIC must reach every other, through nodes that forward."""
+def _check_connected(fabric: Fabric) -> None:
+    """Refuse a fabric in which some node cannot be reached through nodes that forward."""
     if len(fabric.hosts) < 2:
         raise FieldError("a fabric needs at least two hosts")
     if fabric.is_mesh and len(fabric.hosts) > limits.MESH_HOSTS:

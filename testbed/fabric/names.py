@@ -13,7 +13,7 @@ _USABLE_HOSTNAME = re.compile(r"[A-Za-z0-9_.-]+")
 
 
 def interface_names(fabric: Fabric) -> dict[Port, str]:
-    """A node's ports keep their names if the kernel can take them all, and are numbered if not."""
+    """Each port's Linux name. A node's ports are numbered unless all their names are valid."""
     names: dict[Port, str] = {}
     for ports in fabric.ports.values():
         keep = all(_USABLE_IFNAME.fullmatch(port.name) for port in ports)
@@ -22,7 +22,7 @@ def interface_names(fabric: Fabric) -> dict[Port, str]:
 
 
 def host_names(fabric: Fabric, addresses: Addresses) -> dict[str, str]:
-    """`h1` is that host's address over all its rails, and `h1-rail2` the one on that rail."""
+    """Host names for /etc/hosts: `h1` for its address over all rails, `h1-rail2` for one rail."""
     hosts = list(filter(_USABLE_HOSTNAME.fullmatch, fabric.hosts))
     on_rails = {
         f"{host}-rail{rail}": dotted(addresses.of(host, rail))
@@ -34,7 +34,7 @@ def host_names(fabric: Fabric, addresses: Addresses) -> dict[str, str]:
 
 
 def switch_names(fabric: Fabric, node: str) -> dict[str, str]:
-    """A switch has only its links' addresses, so only its neighbours can reach it."""
+    """Names for the switches next to `node`. A switch has only link addresses."""
     return {
         port.neighbour: dotted(link_address(port.id ^ 1))
         for port in fabric.ports[node]

@@ -1,4 +1,4 @@
-"""How a fabric's cables and ports behave. By default they are ideal: everything is instant."""
+"""A fabric's physical layer: delay, link training, debounce, queues and optical wear."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Queueing(NamedTuple):
 
 @dataclass(frozen=True)
 class Physical:
-    """Only the times above zero, and the queues that were set, are listed."""
+    """The physical settings. A time of zero or a default queue is left out."""
 
     delay_ns: dict[Link, int] = field(default_factory=dict)
     training_ns: dict[Link, int] = field(default_factory=dict)
@@ -36,8 +36,8 @@ class Physical:
     queues: dict[Port, Queueing] = field(default_factory=dict)
 
 
-def equip(fabric: Fabric, spec: PhysicalLayer) -> Fabric:
-    """Give a fabric its physical layer, and have its detectors allow for the longest delay."""
+def apply_physical_layer(fabric: Fabric, spec: PhysicalLayer) -> Fabric:
+    """Set a fabric's physical layer, and add the longest delay to its round-trip time."""
     ports = [port for link in fabric.links for port in fabric.ends(link)]
     debounce_ns = dict.fromkeys(ports, spec.debounce)
     for name, settings in (spec.ports or {}).items():
@@ -65,7 +65,7 @@ def check_depth(depth: int | None, fabric: Fabric, *path: str) -> None:
 
 
 def _queues(fabric: Fabric, spec: PhysicalLayer) -> dict[Port, Queueing]:
-    """A host's own queue stands for its NIC's, which neither drops nor marks unless named."""
+    """Each port's queue. A host's models its NIC, and drops or marks only if `ports` says so."""
     check_depth(spec.queue, fabric, "queue")
     switched = [
         port for node in filter(fabric.forwards, fabric.nodes) for port in fabric.ports[node]
@@ -89,11 +89,11 @@ def _by_link(fabric: Fabric, spec: PhysicalLayer, key: str) -> dict[Link, int]:
 
 
 class Wear(NamedTuple):
-    """How far an optical module is from new. Wear from several causes adds up."""
+    """How far an optical module has degraded. Wear from several causes adds up."""
 
     ber: tuple[float, ...] = (0.0,) * limits.LANES
     dimming_db: tuple[float, ...] = (0.0,) * limits.LANES
     extra_bias: tuple[float, ...] = (0.0,) * limits.LANES
-    """As a share of day one's."""
+    """The rise in laser bias current, as a share of day one's."""
     heat_c: float = 0
     uncorrectables_per_s: float = 0

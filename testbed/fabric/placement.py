@@ -1,9 +1,8 @@
-"""Which hosts a job gets, in the order of its ring.
+"""Chooses a job's hosts, in the order of its ring.
 
-A *pod* here is the hosts that share their leaves, so in a leaf-spine fabric it is a rack. Between
-them a ring stays on its rails; from one pod to the next it crosses the spines.
-
-A job that does not name its hosts gets only compute hosts, so that no other narrows it.
+A *pod* here is a set of hosts that share their leaves, so in a leaf-spine fabric it is a rack.
+Within a pod a ring stays on its rails, and between pods it crosses the spines. A job that does not
+name its hosts gets only compute hosts, since a host with fewer NICs would cost it rails.
 """
 
 from collections import defaultdict
@@ -17,7 +16,7 @@ from testbed.spec.job import Placed
 
 
 def place(job: Placed, fabric: Fabric, taken: Collection[str] = ()) -> tuple[str, ...]:
-    """A job that only says how many hosts it needs gets none that is `taken`."""
+    """Choose the job's hosts. A job that gives only a count gets none of those in `taken`."""
     if isinstance(job.hosts, tuple):
         with at_field("hosts"):
             check_hosts(job.hosts, fabric)
@@ -43,18 +42,24 @@ def place(job: Placed, fabric: Fabric, taken: Collection[str] = ()) -> tuple[str
 def free_for_spares(hosts: Sequence[str], fabric: Fabric) -> tuple[str, ...]:
     """The other hosts that have all the rails of a job on `hosts`, with compute hosts first."""
     rails, rail_of = fabric.rails_shared_by(hosts), cabled_rails(fabric)
-    has = {h: {rail_of.get(port.id) for port in fabric.ports[h]} - {None} for h in fabric.hosts}
-    needed = set() if fabric.is_mesh else set.intersection(*(has[host] for host in hosts))
+    rails_on = {
+        h: {rail_of.get(port.id) for port in fabric.ports[h]} - {None} for h in fabric.hosts
+    }
+    needed = set() if fabric.is_mesh else set.intersection(*(rails_on[host] for host in hosts))
     in_order = dict.fromkeys([*fabric.compute_hosts, *fabric.hosts])
     free = (host for host in in_order if host not in hosts)
-    return tuple(host for host in free if fabric.rails_of(host) >= rails and needed <= has[host])
+    return tuple(
+        host for host in free if fabric.rails_of(host) >= rails and needed <= rails_on[host]
+    )
 
 
 def describe_pool(fabric: Fabric, rails: int | None = None) -> str:
-    """For an error: the hosts that have this many rails, or else the compute hosts."""
+    """Describe, for an error, the hosts with this many rails, or else the compute hosts."""
     rails = rails or fabric.rails
-    able = sum(fabric.rails_of(host) >= rails for host in fabric.hosts)
-    return f"the fabric's {able} hosts" + f" with {rails} rails" * (able < len(fabric.hosts))
+    eligible = sum(fabric.rails_of(host) >= rails for host in fabric.hosts)
+    return f"the fabric's {eligible} hosts" + f" with {rails} rails" * (
+        eligible < len(fabric.hosts)
+    )
 
 
 def check_hosts(names: Sequence[str], fabric: Fabric) -> None:

@@ -1,30 +1,32 @@
-"""A fabric's weak points and its bill, as plain data. Bandwidths are those of the real links."""
+"""A fabric's single points of failure, oversubscription and cost, at real link speeds."""
 
 from collections import Counter, defaultdict
 from typing import Any
 
 from testbed.fabric.cost import Bill, Prices, rail_only, rail_optimized
+from testbed.fabric.failure_impact import FailureAnalysis
 from testbed.fabric.graph import Fabric
-from testbed.fabric.losses import Losses
-from testbed.fabric.rails import strays, usual_ports
+from testbed.fabric.rails import compute_host_ports, rail_violations
 
 Json = dict[str, Any]
 
 
 def assess(fabric: Fabric, prices: Prices) -> Json:
-    losses = Losses(fabric)
-    switches, links = list(losses.of_switches()), list(losses.of_links())
+    analysis = FailureAnalysis(fabric)
+    switches, links = list(analysis.of_switches()), list(analysis.of_links())
     fatal = sorted((x for x in switches + links if x.hosts_lost), key=lambda x: -x.hosts_lost)
-    usual = 0 if fabric.is_mesh else usual_ports(fabric)
+    usual = 0 if fabric.is_mesh else compute_host_ports(fabric)
     switch_ports = sum(len(fabric.ports[switch.name]) for switch in switches)
     bill = Bill(len(switches), switch_ports, len(links))
     return {
-        "counts": {"hosts": len(fabric.hosts), "islands": losses.islands, **_counts(bill)},
-        "single_points_of_failure": [loss._asdict() for loss in fatal],
-        "switches": [loss._asdict() for loss in switches],
-        "links": [loss._asdict() for loss in links],
+        "counts": {"hosts": len(fabric.hosts), "islands": analysis.islands, **_counts(bill)},
+        "single_points_of_failure": [impact._asdict() for impact in fatal],
+        "switches": [impact._asdict() for impact in switches],
+        "links": [impact._asdict() for impact in links],
         "oversubscription": _oversubscription(fabric),
-        "rail_violations": [{"link": link.name, "why": why} for link, why in strays(fabric)],
+        "rail_violations": [
+            {"link": link.name, "why": why} for link, why in rail_violations(fabric)
+        ],
         "incomplete_hosts": [host for host in fabric.hosts if len(fabric.ports[host]) < usual],
         "cost": _costs(fabric, bill, prices),
         "skipped": fabric.skipped,
@@ -32,7 +34,7 @@ def assess(fabric: Fabric, prices: Prices) -> Json:
 
 
 def _oversubscription(fabric: Fabric) -> Json:
-    """By tier, over the switches that have both: the bandwidth below over the bandwidth above."""
+    """Downlink over uplink bandwidth, by tier, for the switches that have both."""
     down, up = Counter[str](), Counter[str]()
     for link in fabric.links:
         low, high = sorted((fabric.nodes[end.node] for end in link.ends), key=lambda n: n.tier)
@@ -45,20 +47,20 @@ def _oversubscription(fabric: Fabric) -> Json:
             ratios[node.role][name] = down[name] / up[name]
     return {
         role: {
-            "overall": sum(down[name] for name in its) / sum(up[name] for name in its),
-            "worst": max(its.values()),
-            "worst_switch": max(its, key=its.__getitem__),
-            "by_switch": its,
+            "overall": sum(down[name] for name in by_switch) / sum(up[name] for name in by_switch),
+            "worst": max(by_switch.values()),
+            "worst_switch": max(by_switch, key=by_switch.__getitem__),
+            "by_switch": by_switch,
         }
-        for role, its in ratios.items()
+        for role, by_switch in ratios.items()
     }
 
 
 def _costs(fabric: Fabric, cabled: Bill, prices: Prices) -> Json:
-    """The designs connect as many host ports as the fabric does, and do not block."""
+    """The cost as cabled, and of non-blocking designs with the same number of host ports."""
     bills = {"as_cabled": cabled}
     if fabric.hosts and not fabric.is_mesh:
-        rails = usual_ports(fabric)
+        rails = compute_host_ports(fabric)
         hosts = -(-sum(map(fabric.rails_of, fabric.hosts)) // rails)
         bills["rail_optimized"] = rail_optimized(hosts, rails, prices.radix)
         bills["rail_only"] = rail_only(hosts, rails, prices.radix)

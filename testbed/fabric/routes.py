@@ -8,8 +8,8 @@ No route leaves by a link that is believed dead, even if the belief is wrong and
 last path. Where a view leaves no path, the table has a discard route. Merely leaving the prefix out
 would hand its traffic to the aggregate that covers it.
 
-Tables stay small, and take time in proportion to their size. Blocks whose leaves hang off the same
-switches lie the same way from any node that is not next to them, so one route stands for them all.
+Tables stay small, and take time in proportion to their size. Blocks whose leaves have the same
+upstream switches have the same next hops from any node not next to them, so one route covers all.
 """
 
 from collections import Counter, defaultdict
@@ -24,6 +24,7 @@ from testbed.fabric.addresses import Addresses, Block, Prefix, dotted, rail_pref
 from testbed.fabric.graph import Fabric, Link, Port
 
 Dead = frozenset[Link]
+"""The links that a node believes to be down."""
 Hops = tuple[Port, ...]
 
 
@@ -51,23 +52,26 @@ class Router:
             for node, ports in fabric.ports.items()
             if fabric.forwards(node)
         }
-        self._beyond = lru_cache(maxsize=4096)(self._neighbours)
-        self._distances = lru_cache(maxsize=4096)(self._search)
-        self._lost = lru_cache(maxsize=16)(self._lost_rails)
+        self._cached_neighbours = lru_cache(maxsize=4096)(self._neighbours)
+        self._distances = lru_cache(maxsize=4096)(self._breadth_first)
+        self._cached_lost_rails = lru_cache(maxsize=16)(self._lost_rails)
         self._healthy: dict[str, Table] = {}
         self._ports_to: dict[tuple[str, str], list[Port]] = defaultdict(list)
         for port in chain.from_iterable(fabric.ports.values()):
             self._ports_to[port.node, port.neighbour].append(port)
         self._blocks_on: dict[str, list[Block]] = defaultdict(list)
-        self._alike: dict[tuple[int | None, frozenset[str]], list[Block]] = defaultdict(list)
+        self._by_upstream: dict[tuple[int | None, frozenset[str]], list[Block]] = defaultdict(list)
         self._by_rail: dict[int | None, list[Block]] = defaultdict(list)
         for block in self.addresses.blocks:
             self._by_rail[block.rail].append(block)
-            self._alike[block.rail, self._beyond(frozenset(block.leaves), _HEALTHY)].append(block)
+            self._by_upstream[
+                block.rail, self._cached_neighbours(frozenset(block.leaves), _HEALTHY)
+            ].append(block)
             for leaf in block.leaves:
                 self._blocks_on[leaf].append(block)
 
     def table(self, node: str, dead: Dead = _HEALTHY) -> Table:
+        """A node's routing table, given the links that it believes dead."""
         if node not in self._healthy:
             self._healthy[node] = self._healthy_table(node)
         healthy = self._healthy[node]
@@ -89,7 +93,9 @@ class Router:
         if self.fabric.is_mesh:
             return self._towards(node, [host], rail, dead)
         nics = [port for port in self.fabric.ports[host] if port.link not in dead]
-        choices = [nics] if rail is None else [[n] for n in self._in_order(host, nics, rail, dead)]
+        choices = (
+            [nics] if rail is None else [[n] for n in self._by_preference(host, nics, rail, dead)]
+        )
         for choice in choices:
             attached = tuple(self.fabric.peer(nic) for nic in choice if nic.neighbour == node)
             if hops := attached or self._towards(node, (n.neighbour for n in choice), rail, dead):
@@ -99,17 +105,17 @@ class Router:
     def spread(self, node: str, address: int, dead: Dead = _HEALTHY) -> dict[Port, float]:
         """The share of the traffic from `node` to `address` that leaves by each port."""
         shares: dict[Port, float] = defaultdict(float)
-        holders, (host, rail) = {node: 1.0}, self.addresses.holder(address)
+        share_at, (host, rail) = {node: 1.0}, self.addresses.holder(address)
         for _ in self.fabric.nodes:  # a hop at a time, since a mesh has too many paths to list
             onward: dict[str, float] = defaultdict(float)
-            for holder, share in holders.items():
+            for holder, share in share_at.items():
                 if not (hops := self.hops(holder, host, rail, dead)):
                     raise InputError(f"no path leads from {holder} to {dotted(address)}")
                 for port in hops:
                     shares[port] += share / len(hops)
                     onward[port.neighbour] += share / len(hops)
             onward.pop(host, None)
-            if not (holders := onward):
+            if not (share_at := onward):
                 break
         return shares
 
@@ -117,15 +123,15 @@ class Router:
         around = (node, *(port.neighbour for port in self.fabric.ports[node]))
         near = dict.fromkeys(block for leaf in around for block in self._blocks_on.get(leaf, ()))
         table: Table = {}
-        singly = list(near)
-        for (rail, _), blocks in self._alike.items():
+        unaggregated = list(near)
+        for (rail, _), blocks in self._by_upstream.items():
             far, whole = (block for block in blocks if block not in near), rail_prefix(rail)
             first = list(islice(far, 2))
             if len(first) == 2 and whole not in table and self._is_routed(node, first[0]):
                 table[whole] = next(self._routes(node, first, _HEALTHY))[1]
             else:
-                singly += [*first, *far]
-        for block in singly:
+                unaggregated += [*first, *far]
+        for block in unaggregated:
             routes = dict(self._routes(node, [block], _HEALTHY))
             if routes != {block.prefix: table.get(rail_prefix(block.rail))}:
                 table |= routes
@@ -137,47 +143,53 @@ class Router:
     def _routes(
         self, node: str, blocks: Iterable[Block], dead: Dead
     ) -> Iterator[tuple[Prefix, Route]]:
-        """A route for each block that can be reached, and for each host that lies another way."""
-        maimed = {end.node for link in dead - self._trunk_links for end in link.ends}
+        """A route for each reachable block, and for each host whose next hops differ."""
+        with_dead_access_link = {end.node for link in dead - self._trunk_links for end in link.ends}
         for block in blocks:
             source, shared = self._source(node, block), Hops()
             if block.leaves and node not in block.leaves:
                 shared = self._towards(node, block.leaves, block.rail, dead)
             if shared:
                 yield block.prefix, Route(shared, source)
-            for host, address in block.members.items() if maimed or not shared else ():
-                if host != node and (host in maimed or not shared):
+            for host, address in (
+                block.members.items() if with_dead_access_link or not shared else ()
+            ):
+                if host != node and (host in with_dead_access_link or not shared):
                     hops = self.hops(node, host, block.rail, dead)
                     if hops != shared:
                         yield Prefix(address), Route(hops, source)
 
     def _towards(self, node: str, targets: Iterable[str], rail: int | None, dead: Dead) -> Hops:
-        """The first hops of the shortest paths to the nearest of some nodes that forward."""
+        """The first hops of the shortest paths to the nearest of `targets`."""
         goal = frozenset(targets)
         direct = (port for name in goal for port in self._ports_to.get((node, name), ()))
         hops = tuple(sorted((p for p in direct if p.link not in dead), key=attrgetter("number")))
         if not hops:
             cut = dead & self._trunk_links
-            distance = self._distances(self._beyond(goal, cut), cut)
+            distance = self._distances(self._cached_neighbours(goal, cut), cut)
             exits = self._trunks.get(node, self.fabric.ports[node])
             usable = [p for p in exits if p.link not in dead and p.neighbour in distance]
             least = min((distance[port.neighbour] for port in usable), default=0)
             hops = tuple(port for port in usable if distance[port.neighbour] == least)
         if len(hops) > 1 and rail is not None and node not in self._trunks:
-            return tuple(self._in_order(node, hops, rail, dead)[:1])
+            return tuple(self._by_preference(node, hops, rail, dead)[:1])
         return hops
 
-    def _in_order(self, host: str, ports: Iterable[Port], rail: int, dead: Dead) -> list[Port]:
-        """`rail`'s own port first, and the rest of its NIC. Then those on a rail that another host
-        has lost, which a job may be leaving idle. Then the ones after it, wrapping round."""
-        count, width = len(self.fabric.ports[host]), self.fabric.ports_per_nic
-        lost = self._lost(dead)
+    def _by_preference(self, host: str, ports: Iterable[Port], rail: int, dead: Dead) -> list[Port]:
+        """Sort a host's ports by preference for carrying `rail`.
 
-        def place(port: Port) -> tuple[bool, bool, bool, int]:
+        The rail's own port comes first, then the rest of its NIC, then ports on a rail that another
+        host has lost (a job may be leaving those idle), and then the following ports, wrapping
+        round.
+        """
+        count, width = len(self.fabric.ports[host]), self.fabric.ports_per_nic
+        lost = self._cached_lost_rails(dead)
+
+        def preference(port: Port) -> tuple[bool, bool, bool, int]:
             after = (port.number - rail) % count
             return after > 0, port.number // width != rail // width, port.number not in lost, after
 
-        return sorted(ports, key=place)
+        return sorted(ports, key=preference)
 
     def _lost_rails(self, dead: Dead) -> set[int]:
         ends = (port for link in dead for port in self.fabric.ends(link))
@@ -190,11 +202,11 @@ class Router:
         return self.addresses.of(node, block.rail if on_rail else None)
 
     def _neighbours(self, nodes: frozenset[str], dead: Dead) -> frozenset[str]:
-        """Every way to `nodes` leads through these, and many leaves have the same ones."""
+        """The switches next to `nodes`. Many leaves share them, so searches start here."""
         ports = (port for node in nodes for port in self._trunks[node])
         return frozenset(port.neighbour for port in ports if port.link not in dead)
 
-    def _search(self, targets: frozenset[str], dead: Dead) -> dict[str, int]:
+    def _breadth_first(self, targets: frozenset[str], dead: Dead) -> dict[str, int]:
         """Hops from each node that forwards to the nearest of `targets`, breadth first."""
         distance = dict.fromkeys(targets, 0)
         frontier = list(targets)

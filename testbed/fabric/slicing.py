@@ -1,4 +1,4 @@
-"""A part of a fabric that is small enough to run. Nodes and ports keep their names."""
+"""Cuts out a part of a fabric that is small enough to run. Nodes and ports keep their names."""
 
 from collections import defaultdict
 from itertools import chain, zip_longest
@@ -8,7 +8,7 @@ from testbed.fabric.graph import Cabling, Fabric
 from testbed.fabric.hostlist import select
 from testbed.fabric.physical import Physical
 from testbed.fabric.rails import complete_hosts
-from testbed.fabric.reach import distances, trunks
+from testbed.fabric.reachability import distances, forwarding_graph
 from testbed.spec.topology import Slice
 
 
@@ -16,14 +16,16 @@ def take_slice(fabric: Fabric, spec: Slice) -> Fabric:
     if fabric.is_mesh:
         raise InputError("a mesh cannot be sliced, since its paths lead through other hosts")
     if isinstance(spec.hosts, int):
-        hosts = _choose(fabric, spec.hosts, scattered=spec.placement == "scattered")
+        hosts = _choose_hosts(fabric, spec.hosts, scattered=spec.placement == "scattered")
     else:
         known = dict.fromkeys(fabric.hosts)
         hosts = [host for pattern in spec.hosts for host in select(pattern, known, "host")]
     if len(set(hosts)) < 2:
         raise InputError("a slice needs at least two hosts")
     joined = {frozenset((host, leaf)) for host in hosts for leaf in fabric.leaves_of(host)}
-    joined |= _hops(fabric, {leaf for host in hosts for leaf in fabric.leaves_of(host)}, spec.width)
+    joined |= _switch_pairs(
+        fabric, {leaf for host in hosts for leaf in fabric.leaves_of(host)}, spec.width
+    )
     links = [link for link in fabric.links if frozenset(end.node for end in link.ends) in joined]
     kept = set(chain(*joined))
     part = Fabric(
@@ -36,14 +38,14 @@ def take_slice(fabric: Fabric, spec: Slice) -> Fabric:
     delays_ns, pairs = fabric.physical.delay_ns, zip(links, part.links, strict=True)
     part.physical = Physical({new: delays_ns[old] for old, new in pairs if old in delays_ns})
     part.skipped, part.scale = fabric.skipped, fabric.scale
-    part.aliases, part.has_made_up_ports = fabric.aliases, fabric.has_made_up_ports
+    part.aliases, part.has_unnamed_ports = fabric.aliases, fabric.has_unnamed_ports
     whole = f"{len(fabric.hosts):,} hosts and {len(fabric.links):,} links"
     part.notes = [*fabric.notes, f"this is a slice of {whole}"]
     return part
 
 
-def _choose(fabric: Fabric, wanted: int, *, scattered: bool) -> list[str]:
-    """Hosts with the usual number of NICs come first: a job leaves out those with fewer."""
+def _choose_hosts(fabric: Fabric, wanted: int, *, scattered: bool) -> list[str]:
+    """Choose hosts, preferring complete ones, since a job leaves out those with fewer NICs."""
     if wanted > len(fabric.hosts):
         raise InputError(f"the fabric has only {len(fabric.hosts):,} hosts, and not {wanted:,}")
     by_leaves = defaultdict(list)
@@ -59,9 +61,9 @@ def _choose(fabric: Fabric, wanted: int, *, scattered: bool) -> list[str]:
     return list(dict.fromkeys(chain(best, rest)))[:wanted]
 
 
-def _hops(fabric: Fabric, leaves: set[str], width: int | None) -> set[frozenset[str]]:
-    """The pairs of switches that are next to each other on a shortest path between two leaves."""
-    neighbours, hops = trunks(fabric), set[frozenset[str]]()
+def _switch_pairs(fabric: Fabric, leaves: set[str], width: int | None) -> set[frozenset[str]]:
+    """The pairs of adjacent switches on the shortest paths between the leaves."""
+    neighbours, hops = forwarding_graph(fabric), set[frozenset[str]]()
     order = {node: number for number, node in enumerate(fabric.nodes)}
     for others in neighbours.values():
         others.sort(key=order.__getitem__)  # so that a width has every leaf keep the same spines

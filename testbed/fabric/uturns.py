@@ -1,4 +1,4 @@
-"""How a switch passes on a packet that a neighbour has sent back, before it has heard why.
+"""Routes for a packet that a neighbour sends back before the switch has learnt of the failure.
 
 A Clos has no triangles, so the detour round a dead link starts with a step backwards. A packet
 that comes in by one of its own next hops has made such a U-turn: the way on from there is broken.
@@ -19,9 +19,9 @@ from testbed.fabric.routes import Dead, Route, Router, Table
 _HEALTHY: Dead = frozenset()
 
 
-class _Turn(NamedTuple):
+class _UTurn(NamedTuple):
     port: Port
-    """The one that the packet comes in by."""
+    """The packet's ingress port."""
     address: Prefix
     block: Prefix
     rail: Prefix
@@ -30,12 +30,12 @@ class _Turn(NamedTuple):
 
 class UTurns:
     def __init__(self, router: Router, node: str) -> None:
-        self._turns = [] if router.fabric.is_host(node) else list(_ways_round(router, node))
+        self._turns = [] if router.fabric.is_host(node) else list(_detours(router, node))
         self._ends = router.fabric.ends
         self.ports = list(dict.fromkeys(turn.port for turn in self._turns))
 
     def under(self, dead: Dead, table: Table) -> dict[Port, Table]:
-        """By port, the routes that outrank `table`: those that are still U-turns, and alive."""
+        """By ingress port, the U-turn routes that override `table` while `dead` is down."""
         tables: dict[Port, Table] = {port: {} for port in self.ports}
         cut = {port for link in dead for port in self._ends(link)}
         for port, address, block, rail, route in self._turns:
@@ -48,7 +48,7 @@ class UTurns:
         return tables
 
 
-def _ways_round(router: Router, switch: str) -> Iterator[_Turn]:
+def _detours(router: Router, switch: str) -> Iterator[_UTurn]:
     fabric = router.fabric
     for block in router.addresses.blocks:
         for host, address in block.members.items():
@@ -59,5 +59,5 @@ def _ways_round(router: Router, switch: str) -> Iterator[_Turn]:
                 for suspects in ([port.link, *own_nic], [port.link]):
                     if hops := router.hops(switch, host, block.rail, frozenset(suspects)):
                         covering = (Prefix(address), block.prefix, rail_prefix(block.rail))
-                        yield _Turn(port, *covering, Route(hops, source=None))
+                        yield _UTurn(port, *covering, Route(hops, source=None))
                         break

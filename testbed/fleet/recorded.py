@@ -107,7 +107,7 @@ def _repeat_gaps_s(record: FaultRecord) -> list[float]:
     last_ns: dict[str, int] = {}
     gaps_s = []
     for fault in record.faults:
-        if fault.place in last_ns:
-            gaps_s.append((fault.start_ns - last_ns[fault.place]) / S)
-        last_ns[fault.place] = fault.start_ns
+        if fault.location in last_ns:
+            gaps_s.append((fault.start_ns - last_ns[fault.location]) / S)
+        last_ns[fault.location] = fault.start_ns
     return [gap_s for gap_s in gaps_s if gap_s < DAY_S]

@@ -1,1 +1,1 @@
-"""Rules and diagnosis: from what monitoring saw to what is wrong. No part knows the truth."""
+"""Diagnosis and health rules. They see what monitoring saw, and never the injected faults."""

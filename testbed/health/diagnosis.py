@@ -1,6 +1,6 @@
-"""Joins the job's, the links' and the modules' views into findings, likeliest first.
+"""Combines the symptoms that each method finds into findings, likeliest first.
 
-Signs that name the same culprit are one finding. A node that was down stands for its links.
+Symptoms with the same culprit make one finding. While a node is down, its links are not blamed.
 """
 
 from collections import defaultdict
@@ -17,19 +17,19 @@ from testbed.health.methods.loss import loss
 from testbed.health.methods.modules import modules
 from testbed.health.methods.placement import placement
 from testbed.health.observed import Observed
-from testbed.health.pace import Episode, Pace
-from testbed.health.signs import TOGETHER_NS, TROUBLES, Sign, Trouble, moment
+from testbed.health.step_times import Slowdown, StepTimes
+from testbed.health.symptoms import SAME_CAUSE_NS, TROUBLES, Symptom, Trouble, format_time
 
-_OF_A_DEAD_NODE = ("link-down", "loss", "slow-link", "congestion", "delay")
+_EXPLAINED_BY_DEAD_NODE = ("link-down", "loss", "slow-link", "congestion", "delay")
 
 
 @dataclass(frozen=True)
 class Finding:
     culprit: str
-    """A node or a link."""
+    """The node or link that is blamed."""
     trouble: Trouble
     t_s: float
-    """When there was first enough to name it."""
+    """When there was first enough evidence to name the culprit."""
     methods: list[str]
     evidence: list[str]
 
@@ -39,106 +39,132 @@ class Finding:
 
 
 class Diagnosis:
-    def __init__(self, seen: Observed) -> None:
-        self.seen = seen
-        self._paces = {job: Pace(seen, job) for job in seen.job_hosts}
-        self._queues = queues.with_a_baseline(seen)
+    def __init__(self, observed: Observed) -> None:
+        self.observed = observed
+        self._steps_by_job = {job: StepTimes(observed, job) for job in observed.job_hosts}
+        self._queues = queues.with_a_baseline(observed)
 
     @cached_property
-    def signs(self) -> list[Sign]:
-        seen, ports, detours = self.seen, self._queues, Detours(self.seen)
+    def symptoms(self) -> list[Symptom]:
+        observed, ports, detours = self.observed, self._queues, Detours(self.observed)
         return [
-            *outages.verdicts(seen),
-            *outages.carrier(seen),
-            *outages.silence(seen),
-            *outages.dead_nodes(seen),
-            *loss(seen),
-            *queues.standing(seen, ports, self._paces, detours),
-            *delays(seen, detours),
-            *modules(seen, seen.all(journal.Optics)),
-            *alarms(seen),
-            *placement(seen, ports),
+            *outages.verdicts(observed),
+            *outages.carrier(observed),
+            *outages.silence(observed),
+            *outages.dead_nodes(observed),
+            *loss(observed),
+            *queues.standing_queues(observed, ports, self._steps_by_job, detours),
+            *delays(observed, detours),
+            *modules(observed, observed.all(journal.Optics)),
+            *alarms(observed),
+            *placement(observed, ports),
         ]
 
-    def findings(self, signs: list[Sign] | None = None) -> list[Finding]:
-        """From these signs, or else from all. What is only worth watching comes last."""
-        by_culprit: dict[str, list[Sign]] = defaultdict(list)
-        for sign in self._without_links_of_dead_nodes(self.signs if signs is None else signs):
-            by_culprit[sign.culprit].append(sign)
-        ranked = sorted(by_culprit.values(), key=self._unlikelihood)
-        return [self._finding(its) for its in ranked]
+    def findings(self, symptoms: list[Symptom] | None = None) -> list[Finding]:
+        """Rank the findings from `symptoms`, or from all symptoms. `watch` comes last."""
+        by_culprit: dict[str, list[Symptom]] = defaultdict(list)
+        for symptom in self._without_links_of_dead_nodes(
+            self.symptoms if symptoms is None else symptoms
+        ):
+            by_culprit[symptom.culprit].append(symptom)
+        ranked = sorted(by_culprit.values(), key=self._rank)
+        return [self._finding(group) for group in ranked]
 
     @property
     def slowdowns(self) -> list[str]:
-        """Each job's longest, whether or not anything explains it."""
-        return [_longest(pace.episodes) for pace in self._paces.values() if pace.episodes]
+        """A sentence on each job's longest slowdown, whether or not a finding explains it."""
+        return [
+            _longest(step_times.slowdowns)
+            for step_times in self._steps_by_job.values()
+            if step_times.slowdowns
+        ]
 
     @property
     def caveats(self) -> list[str]:
-        """What it could not judge."""
-        if not self.seen.counters:
+        """A sentence on each thing that the telemetry was not enough to judge."""
+        if not self.observed.counters:
             return ["with no counters, loss, queues and placement were not judged"]
         if not self._queues:
             advice = "shorten telemetry.interval, or lengthen warmup"
             return [f"the warm-up held too few readings to judge queues and placement: {advice}"]
         return []
 
-    def _without_links_of_dead_nodes(self, signs: list[Sign]) -> Iterator[Sign]:
+    def _without_links_of_dead_nodes(self, symptoms: list[Symptom]) -> Iterator[Symptom]:
         outages_of = defaultdict(list)
-        for down in (sign for sign in signs if sign.trouble == "node-down"):
-            for link in self.seen.links_at[down.culprit]:
-                outages_of[link].append((down.since_ns - TOGETHER_NS, down.until_ns + TOGETHER_NS))
-        for sign in signs:
-            spans = outages_of.get(sign.culprit, ()) if sign.trouble in _OF_A_DEAD_NODE else ()
-            if not any(from_ns <= sign.since_ns <= to_ns for from_ns, to_ns in spans):
-                yield sign
+        for down in (symptom for symptom in symptoms if symptom.trouble == "node-down"):
+            for link in self.observed.links_at[down.culprit]:
+                outages_of[link].append(
+                    (down.since_ns - SAME_CAUSE_NS, down.until_ns + SAME_CAUSE_NS)
+                )
+        for symptom in symptoms:
+            spans = (
+                outages_of.get(symptom.culprit, ())
+                if symptom.trouble in _EXPLAINED_BY_DEAD_NODE
+                else ()
+            )
+            if not any(from_ns <= symptom.since_ns <= to_ns for from_ns, to_ns in spans):
+                yield symptom
 
-    def _unlikelihood(self, signs: list[Sign]) -> tuple[int, bool, int, int]:
-        """By its trouble; then what a job uses before what none does, more methods, the earlier."""
-        culprit, firm = signs[0].culprit, _firm(signs)
-        trouble, methods = _trouble(firm), {sign.method for sign in firm}
+    def _rank(self, symptoms: list[Symptom]) -> tuple[int, bool, int, int]:
+        """A sort key: by trouble, then links in use, then more methods, then the earlier."""
+        culprit, accusing = symptoms[0].culprit, _accusing(symptoms)
+        trouble, methods = _root_trouble(accusing), {symptom.method for symptom in accusing}
         if trouble == "optics" and methods == {"optics"}:
-            trouble = "memory-errors"  # which likewise have harmed nothing yet
-        idle = culprit in self.seen.links and culprit not in self.seen.used_links
-        return TROUBLES.index(trouble), idle, -len(methods), min(sign.since_ns for sign in firm)
+            trouble = "memory-errors"  # ranked alike, since neither has done harm yet
+        idle = culprit in self.observed.links and culprit not in self.observed.used_links
+        return (
+            TROUBLES.index(trouble),
+            idle,
+            -len(methods),
+            min(symptom.since_ns for symptom in accusing),
+        )
 
-    def _finding(self, signs: list[Sign]) -> Finding:
-        culprit, firm = signs[0].culprit, _firm(signs)
-        trouble = _trouble(firm)
-        signs = sorted(signs, key=lambda sign: (TROUBLES.index(sign.trouble), sign.since_ns))
-        harm = self._harm(culprit, firm) if trouble not in ("watch", "placement") else ()
+    def _finding(self, symptoms: list[Symptom]) -> Finding:
+        culprit, accusing = symptoms[0].culprit, _accusing(symptoms)
+        trouble = _root_trouble(accusing)
+        symptoms = sorted(
+            symptoms, key=lambda symptom: (TROUBLES.index(symptom.trouble), symptom.since_ns)
+        )
+        impact = (
+            self._job_impact(culprit, accusing) if trouble not in ("watch", "placement") else ()
+        )
         return Finding(
             culprit,
             trouble,
-            round(max(0, min(sign.t_ns for sign in firm)) / 1e9, 3),
-            list(dict.fromkeys(sign.method for sign in signs)),
-            [*harm, *(sign.evidence for sign in signs), *self._remedies(culprit)],
+            round(max(0, min(symptom.t_ns for symptom in accusing)) / 1e9, 3),
+            list(dict.fromkeys(symptom.method for symptom in symptoms)),
+            [*impact, *(symptom.evidence for symptom in symptoms), *self._remedies(culprit)],
         )
 
-    def _harm(self, culprit: str, signs: list[Sign]) -> Iterator[str]:
-        """The longest slowdown around that time, of each job that uses the culprit."""
-        from_ns = min(sign.since_ns for sign in signs)
-        to_ns = max(sign.t_ns for sign in signs) + TOGETHER_NS
-        links = self.seen.links_at.get(culprit, [culprit])
-        for job, pace in self._paces.items():
-            around = [it for it in pace.episodes if from_ns <= it.to_ns and it.from_ns <= to_ns]
-            if around and not set(links).isdisjoint(self.seen.job_links.get(job, links)):
+    def _job_impact(self, culprit: str, symptoms: list[Symptom]) -> Iterator[str]:
+        """For each job that uses the culprit, its longest slowdown around these symptoms."""
+        from_ns = min(symptom.since_ns for symptom in symptoms)
+        to_ns = max(symptom.t_ns for symptom in symptoms) + SAME_CAUSE_NS
+        links = self.observed.links_at.get(culprit, [culprit])
+        for job, step_times in self._steps_by_job.items():
+            around = [
+                item
+                for item in step_times.slowdowns
+                if from_ns <= item.to_ns and item.from_ns <= to_ns
+            ]
+            if around and not set(links).isdisjoint(self.observed.job_links.get(job, links)):
                 yield _longest(around)
 
     def _remedies(self, culprit: str) -> Iterator[str]:
-        for it in self.seen.all(journal.Remedy):
-            if it.target == culprit:
-                why = f": {it.refused}" if it.refused else ""
-                yield f"at {moment(it.t_ns)}, {it.policy} was {it.outcome}{why}"
+        for item in self.observed.all(journal.Remedy):
+            if item.target == culprit:
+                why = f": {item.refused}" if item.refused else ""
+                yield f"at {format_time(item.t_ns)}, {item.policy} was {item.outcome}{why}"
 
 
-def _longest(episodes: list[Episode]) -> str:
-    return max(episodes, key=lambda it: it.to_ns - it.from_ns).evidence
+def _longest(slowdowns: list[Slowdown]) -> str:
+    return max(slowdowns, key=lambda item: item.to_ns - item.from_ns).evidence
 
 
-def _firm(signs: list[Sign]) -> list[Sign]:
-    return [sign for sign in signs if sign.trouble != "watch"] or signs
+def _accusing(symptoms: list[Symptom]) -> list[Symptom]:
+    """The symptoms other than `watch`, or all of them if there are no others."""
+    return [symptom for symptom in symptoms if symptom.trouble != "watch"] or symptoms
 
 
-def _trouble(signs: list[Sign]) -> Trouble:
-    return min((sign.trouble for sign in signs), key=TROUBLES.index)
+def _root_trouble(symptoms: list[Symptom]) -> Trouble:
+    return min((symptom.trouble for symptom in symptoms), key=TROUBLES.index)

@@ -1,9 +1,9 @@
-"""A journal as an operator would have it. This is the only way by which diagnosis sees a trial.
+"""Filters a journal down to what an operator could see.
 
-Only the kinds of event named here get through. That leaves out the faults, the true clocks, and
-the counts that the injector takes around each fault. The names of the trial and its scenario go
-too, and whether a step's result was right. A node's events are put on that node's own clock, and
-from there on the timeline that the probes give.
+Diagnosis sees a trial only through this. Only the kinds of event named here get through. That
+leaves out the faults, the true clocks, the counts that the injector takes around each fault, the
+names of the trial and its scenario, and whether a step's result was right. A node's events are
+given that node's own clock time, and then corrected by the offsets that the probes measure.
 """
 
 from collections import defaultdict
@@ -43,16 +43,16 @@ class Observed:
     job_links: dict[str, frozenset[str]]
     longest_delay_ns: int
     start_ns: int
-    """From here to time zero is the baseline, against which the rest is judged."""
+    """The start of the baseline, which runs to time zero. The rest is compared with it."""
     end_ns: int
     steps: list[StepEnd]
-    """Of each job's first rank."""
+    """The step ends of each job's first rank."""
     delays: dict[tuple[str, str], Delays]
-    """By link and sender."""
+    """The probes' one-way delays, by link and sender."""
     events: dict[type, list[journal.Event]]
 
     def all(self, kind: type[E]) -> list[E]:
-        """In order of time."""
+        """The events of one kind, in order of time."""
         return cast(list[E], self.events.get(kind, []))
 
     def far_end(self, link: str, node: str) -> str:
@@ -61,7 +61,7 @@ class Observed:
 
     @cached_property
     def counters(self) -> dict[tuple[str, str], list[journal.Counters]]:
-        """By link and node."""
+        """The counter readings, by link and node."""
         found = defaultdict(list)
         for reading in self.all(journal.Counters):
             found[reading.link, reading.node].append(reading)
@@ -69,7 +69,7 @@ class Observed:
 
     @cached_property
     def used_links(self) -> frozenset[str]:
-        """By some job, in a healthy fabric."""
+        """The links that some job uses in a healthy fabric."""
         return frozenset[str]().union(*self.job_links.values())
 
     @cached_property
@@ -104,7 +104,7 @@ def observe(events: Iterable[journal.Event]) -> Observed:
         {job: frozenset(links) for job, links in trial.job_links.items()},
         trial.longest_delay_ns,
         -trial.warmup_ns,
-        min(trial.duration_ns, max(its[-1].t_ns for its in by_type.values() if its)),
+        min(trial.duration_ns, max(of_type[-1].t_ns for of_type in by_type.values() if of_type)),
         [StepEnd(s.job, s.t_ns) for s in steps if s.rank == 0 and s.t_ns <= trial.duration_ns],
         one_way_delays(probes, ends, estimates) if probes else {},
         kept,
@@ -114,6 +114,7 @@ def observe(events: Iterable[journal.Event]) -> Observed:
 def _restamped(
     event: journal.Event, clocks: dict[str, journal.Clock], estimates: dict[str, Estimate]
 ) -> journal.Event:
+    """The event with the time that its node's clock gave, corrected by the estimated offset."""
     node = vars(event)["node"]
     own_ns = clocks[node].reading(event.t_ns) if node in clocks else event.t_ns
     return replace(event, t_ns=estimates[node].corrected(own_ns) if node in estimates else own_ns)

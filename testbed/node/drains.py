@@ -4,7 +4,7 @@ They are no part of its view, so draining a healthy link is neither a ghost nor 
 """
 
 from testbed.fabric.graph import Fabric, Link
-from testbed.fabric.reach import is_last_path
+from testbed.fabric.reachability import is_last_path
 from testbed.fabric.routes import Dead
 
 

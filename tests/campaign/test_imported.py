@@ -5,7 +5,7 @@ import json
 import pytest
 
 from testbed.api import open_lab
-from tests.fabric.shapes import FIXTURES
+from tests.fabric.summaries import FIXTURES
 from tests.samples import sample
 
 pytestmark = pytest.mark.live

@@ -9,7 +9,7 @@ from testbed.analysis.tables import analyse
 from testbed.campaign.trial import run_trial
 from testbed.cli.plan import _placement_notes
 from testbed.errors import InputError
-from testbed.fabric.compute import compute_size
+from testbed.fabric.compute_hosts import compute_size
 from testbed.fabric.cost import Prices
 from testbed.fabric.risk import assess
 from testbed.fabric.routes import Router

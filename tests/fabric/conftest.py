@@ -8,7 +8,7 @@ from testbed.spec.load import load_topology
 
 @pytest.fixture(scope="session")
 def imported(tmp_path_factory):
-    """The fabric in some text, saved under a name that gives nothing away."""
+    """Import a fabric from some text, saved under a name that does not hint at its format."""
     path = tmp_path_factory.mktemp("cabling") / "plan"
 
     def imported(content, **options):

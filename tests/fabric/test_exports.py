@@ -14,7 +14,7 @@ from testbed.api import InputError, draw_fabric, export_fabric, load_fabric
 from testbed.cli.topo import command
 from testbed.fabric.exporters import EXPORTERS
 from testbed.fabric.graph import Cabling, End, Fabric, Node
-from tests.fabric.shapes import FIXTURES, cables
+from tests.fabric.summaries import FIXTURES, cables
 
 SVG = "{http://www.w3.org/2000/svg}"
 TOPOLOGIES = ["leaf-spine-4", "dual-tor", "two-planes", "mesh-3x3", "three-tiers"]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from testbed.errors import InputError
 from testbed.fabric.hostlist import expand
 from testbed.spec import limits
-from tests.fabric.shapes import FIXTURES, cables, reasons, roles
+from tests.fabric.summaries import FIXTURES, cables, roles, skip_reasons
 
 G = 10**9
 PAIR = {
@@ -74,7 +74,7 @@ def test_ibnetdiscover_s_adapters_become_the_ports_of_hosts(imported):
         ("left:4", "S-00000000000000a3:2", 400 * G),
         ("right:3", "S-00000000000000a3:3", 400 * G),
     }
-    assert reasons(fabric) == {"an aggregation node": 1}
+    assert skip_reasons(fabric) == {"an aggregation node": 1}
 
 
 def test_adapters_that_claim_one_name_are_not_taken_for_one_host(imported):
@@ -96,7 +96,7 @@ def test_simai_s_gpus_become_the_rails_of_hosts(imported):
     fabric = imported(TEXTS["pair.simai"])
     assert [fabric.leaves_of(host) for host in fabric.hosts] == [("sw6", "sw7")] * 2
     assert [link.rate_bps // 10**6 for link in fabric.links] == [20, 20, 20, 20, 80, 80, 80]
-    assert reasons(fabric) == {"an NVSwitch, which is inside a host": 2}
+    assert skip_reasons(fabric) == {"an NVSwitch, which is inside a host": 2}
 
 
 def test_hpcc_s_text_is_read_only_as_far_as_its_header_says(imported):
@@ -188,7 +188,7 @@ def zip_bomb():
 
 
 CLAB = "topology:\n  nodes: {a: , b: }\n  links:\n"
-LAUGHS = "".join(f"k{n}: &k{n} [{f'*k{n - 1},' * 9}]\n" for n in range(1, 12))
+ENTITY_BOMB = "".join(f"k{n}: &k{n} [{f'*k{n - 1},' * 9}]\n" for n in range(1, 12))
 REFUSALS = [
     (HEADINGS + "h1,a,s,1\nh2,a,s,1", ':3: port "s:1" is used twice: line 2 cables it to "h1:a"'),
     (HEADINGS + "h1,a,s,1\nh2,a,s", ":3: the row is cut short"),
@@ -210,7 +210,7 @@ REFUSALS = [
     (CLAB + "  - endpoints: [a:e1]", ":4: a link needs two endpoints"),
     (CLAB + '  - endpoints: ["a:e1", "b', ":4: not valid YAML"),
     (CLAB + "{{- range $i := seq 1 4 }}", ":4: this is a Go template"),
-    (CLAB + "k0: &k0 x\n" + LAUGHS, "expands to more than the limit"),
+    (CLAB + "k0: &k0 x\n" + ENTITY_BOMB, "expands to more than the limit"),
     ("graph {\n a -- b\n", ":3: the file is cut short"),
     ('graph {\n a -- "b\n}', ":2: a string or a comment is never closed"),
     ("graph { a -- b }\ngraph { c -- d }", ":2: expected the end of the file"),
@@ -259,7 +259,7 @@ def test_a_damaged_file_gives_a_sound_fabric_or_a_message(imported, name, data):
 
 
 @pytest.mark.parametrize("name", ["pair.dot", "pair.graphml", "pair.ibnet", "pair.simai"])
-def test_a_format_that_can_tell_is_never_read_in_part(imported, name):
+def test_a_format_that_shows_truncation_is_never_read_in_part(imported, name):
     lines = TEXTS[name].splitlines(keepends=True)
     for kept in range(1, len(lines)):
         with pytest.raises(InputError):

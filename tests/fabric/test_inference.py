@@ -1,4 +1,4 @@
-"""What is made of a file's cabling, whatever its format, and how the user overrides that."""
+"""Roles, labels and speeds inferred from any file's cabling, and the user's overrides."""
 
 import json
 
@@ -11,17 +11,17 @@ from testbed.campaign.plan import make_plan
 from testbed.errors import InputError
 from testbed.fabric.addresses import Addresses
 from testbed.fabric.names import host_names, hosts_file
-from testbed.fabric.reach import check_runnable
+from testbed.fabric.reachability import check_runnable
 from testbed.fabric.routes import Router, lookup
 from testbed.fabric.uturns import UTurns
 from testbed.spec.load import load_campaign
-from tests.fabric.shapes import FIXTURES, reasons, roles
+from tests.fabric.summaries import FIXTURES, roles, skip_reasons
 
 PAIR = (FIXTURES / "pair.csv").read_text()
 
 
 def bare_table(fabric):
-    """Cables alone, in the wrong order."""
+    """A table of the cables alone, in the wrong order."""
     rows = (f"{link.ends[1]},{link.ends[0]}" for link in reversed(fabric.links))
     return "\n".join(["from,to", *rows])
 
@@ -47,11 +47,11 @@ def test_a_leaf_without_hosts_is_not_taken_for_a_core(imported):
     ("name", "role"),
     [("gpu-leaf1", "leaf"), ("leaf1-gpu2", "host"), ("Super-Spine3", "core"), ("core-sw1", "core")],
 )
-def test_the_last_telling_word_of_a_name_gives_its_role(imported, name, role):
+def test_the_last_known_word_of_a_name_gives_its_role(imported, name, role):
     assert imported(f'graph {{ "{name}" -- tor1 -- h1 }}').nodes[name].role == role
 
 
-def test_the_user_has_the_last_word(imported):
+def test_the_users_overrides_win_over_what_is_inferred(imported):
     overrides = {"roles": {"t*": "core", "beta": "skip"}, "rails": {"left": 7}, "pods": {"*": 3}}
     fabric = imported(PAIR, **overrides)
     assert roles(fabric) == {"host": 1, "leaf": 2, "core": 1}
@@ -65,7 +65,7 @@ def test_a_table_of_devices_gives_roles(imported, write):
     devices = write("Hostname;Type\nA;Server\nb;ToR\nc;Pdu\nd;Server", "devices.csv")
     fabric = imported("from,to\na,b\na,c\nd,b", devices=str(devices))
     assert roles(fabric) == {"host": 2, "leaf": 1}
-    assert reasons(fabric) == {"part of the management network": 1}
+    assert skip_reasons(fabric) == {"part of the management network": 1}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from testbed.api import InputError, load_fabric
 from testbed.fabric.routes import Router
-from tests.fabric.shapes import roles
+from tests.fabric.summaries import roles
 
 THREE_TIERS = {"kind": "three-tier", "hosts": 8, "rails": 2, "pods": 4, "cores": 4, "uplinks": 2}
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from testbed.api import export_fabric, fabric_risk, load_fabric
 from testbed.fabric.cost import Prices, rail_only, rail_optimized
-from tests.fabric.shapes import FIXTURES
+from tests.fabric.summaries import FIXTURES
 
 G = 10**9
 
@@ -69,22 +69,22 @@ def test_hosts_lost_agree_with_removing_each_part_and_searching(imported, pairs)
 
 
 @pytest.mark.parametrize(
-    ("one", "other", "strays"),
+    ("one", "other", "rail_violations"),
     [
         ("h1:rail0", "h1:rail1", {"h1:rail0": "rail 1", "h1:rail1": "rail 0"}),
         ("h0:rail2", "h7:rail2", {"h0:rail2": "pod 1", "h7:rail2": "pod 0"}),
     ],
 )
-def test_swapped_cables_are_found_in_a_file_without_labels(imported, one, other, strays):
+def test_swapped_cables_are_found_in_a_file_without_labels(imported, one, other, rail_violations):
     swap = {one: other, other: one}
     links = load_fabric({"kind": "rail", "hosts": 8, "pods": 2}).links
     rows = [f"{swap.get(str(a), a)},{b}" for a, b in (link.ends for link in links)]
     found = fabric_risk(imported("\n".join(["from,to", *rows])))["rail_violations"]
-    assert [stray["link"] for stray in found] == list(strays)
-    assert all(f"in {strays[stray['link']]}," in stray["why"] for stray in found)
+    assert [stray["link"] for stray in found] == list(rail_violations)
+    assert all(f"in {rail_violations[stray['link']]}," in stray["why"] for stray in found)
 
 
-def test_a_host_that_lacks_a_cable_is_incomplete_and_its_other_cables_are_not_stray(imported):
+def test_a_host_that_lacks_a_cable_is_incomplete_and_has_no_rail_violation(imported):
     rows = export_fabric("rail-4x4", "csv").splitlines()
     risk = fabric_risk(imported("\n".join(row for row in rows if not row.startswith("h2,rail1"))))
     assert (risk["incomplete_hosts"], risk["rail_violations"]) == (["h2"], [])

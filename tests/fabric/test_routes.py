@@ -13,7 +13,7 @@ def paths(tables, router, node, address, trail=()):
     return [p for hop in hops for p in paths(tables, router, hop.neighbour, address, (*trail, hop))]
 
 
-def ways(spec, source, destination, rail, dead=()):
+def routes_taken(spec, source, destination, rail, dead=()):
     router = Router(generate(spec))
     view = frozenset(router.fabric.port(name).link for name in dead)
     tables = {node: router.table(node, view) for node in router.fabric.nodes}
@@ -22,41 +22,43 @@ def ways(spec, source, destination, rail, dead=()):
 
 
 def test_healthy_traffic_stays_on_its_rail():
-    assert ways(Rail(), "h0", "h3", 2) == ["leaf2"]
-    assert ways(Rail(pods=2), "h0", "h3", 2) == ["leaf2 spine0 leaf6", "leaf2 spine1 leaf6"]
+    assert routes_taken(Rail(), "h0", "h3", 2) == ["leaf2"]
+    assert routes_taken(Rail(pods=2), "h0", "h3", 2) == ["leaf2 spine0 leaf6", "leaf2 spine1 leaf6"]
 
 
 def test_a_hosts_own_address_spans_its_rails():
-    assert ways(Rail(rails=3), "h0", "h1", None) == ["leaf0", "leaf1", "leaf2"]
+    assert routes_taken(Rail(rails=3), "h0", "h1", None) == ["leaf0", "leaf1", "leaf2"]
 
 
 def test_a_dead_uplink_moves_traffic_to_another_spine():
-    assert ways(Rail(pods=2), "h0", "h3", 2, ["leaf6--spine0"]) == ["leaf2 spine1 leaf6"]
+    assert routes_taken(Rail(pods=2), "h0", "h3", 2, ["leaf6--spine0"]) == ["leaf2 spine1 leaf6"]
 
 
 def test_a_dead_port_moves_traffic_to_the_other_port_of_its_nic():
-    assert ways(Rail(tors=2), "h1", "h0", 3, ["h0:rail1b"]) == ["leaf2"]
-    assert ways(Rail(tors=2, spines=1), "h0", "h1", 3, ["h0:rail1b"]) == ["leaf2 spine0 leaf3"]
+    assert routes_taken(Rail(tors=2), "h1", "h0", 3, ["h0:rail1b"]) == ["leaf2"]
+    assert routes_taken(Rail(tors=2, spines=1), "h0", "h1", 3, ["h0:rail1b"]) == [
+        "leaf2 spine0 leaf3"
+    ]
 
 
 def test_a_packet_stays_in_the_plane_that_it_enters():
     spec, dead = Rail(planes=2, spines=1), ["h0:rail1b"]
-    assert ways(spec, "h1", "h0", 3, dead) == ["leaf2"]
-    assert ways(spec, "h0", "h1", 3, dead) == ["leaf5 spine1 leaf3"]
+    assert routes_taken(spec, "h1", "h0", 3, dead) == ["leaf2"]
+    assert routes_taken(spec, "h0", "h1", 3, dead) == ["leaf5 spine1 leaf3"]
 
 
 def test_hosts_that_have_lost_different_rails_turn_to_each_others():
     dead = ["h0:rail0", "h1:rail2"]
-    assert ways(Rail(), "h3", "h0", 0, dead) == ["leaf2"]
-    assert ways(Rail(), "h3", "h1", 2, dead) == ["leaf0"]
+    assert routes_taken(Rail(), "h3", "h0", 0, dead) == ["leaf2"]
+    assert routes_taken(Rail(), "h3", "h1", 2, dead) == ["leaf0"]
 
 
 def test_a_dead_nic_moves_traffic_to_the_hosts_next_one():
     dead = ["h0:rail3"]
-    assert ways(Rail(), "h1", "h0", 3, dead) == ["leaf0"]
-    assert ways(Rail(), "h0", "h1", 3, dead) == ["leaf0 spine0 leaf3", "leaf0 spine1 leaf3"]
-    assert ways(Rail(spines=0), "h0", "h1", 3, dead) == ["leaf0"]
-    assert ways(Rail(), "h1", "h2", 3, dead) == ["leaf3"]
+    assert routes_taken(Rail(), "h1", "h0", 3, dead) == ["leaf0"]
+    assert routes_taken(Rail(), "h0", "h1", 3, dead) == ["leaf0 spine0 leaf3", "leaf0 spine1 leaf3"]
+    assert routes_taken(Rail(spines=0), "h0", "h1", 3, dead) == ["leaf0"]
+    assert routes_taken(Rail(), "h1", "h2", 3, dead) == ["leaf3"]
 
 
 def test_tables_hold_a_route_for_each_leaf_and_a_failure_adds_only_its_hosts():

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from testbed.api import InputError, fabric_risk, load_fabric
-from tests.fabric.shapes import reasons, roles
+from tests.fabric.summaries import roles, skip_reasons
 from tests.samples import sample
 
 
@@ -35,11 +35,11 @@ def test_a_superpod_from_ibnetdiscover():
     assert roles(fabric) == {"host": 122 + 69, "leaf": 31, "spine": 9}
     assert Counter(map(fabric.is_access, fabric.links)) == {True: 542, False: 532}
     assert Counter(map(fabric.rails_of, fabric.hosts)) == {4: 109, 3: 11, 2: 2, 1: 69}
-    assert (reasons(fabric), fabric.scale) == ({"an aggregation node": 40}, 20_000)
+    assert (skip_reasons(fabric), fabric.scale) == ({"an aggregation node": 40}, 20_000)
     for leaf in (node for node in fabric.nodes.values() if node.role == "leaf"):
         assert leaf.name.endswith(f"IBLEAF-0{leaf.rail + 1}-0{leaf.pod + 1}")
-    strays = {stray["link"] for stray in fabric_risk(fabric)["rail_violations"]}
-    assert {name for name in strays if "dgx" in name} == {
+    rail_violations = {stray["link"] for stray in fabric_risk(fabric)["rail_violations"]}
+    assert {name for name in rail_violations if "dgx" in name} == {
         "b08-p1-dgx-08-c01:HCA-5",
         "b08-p1-dgx-08-c01:HCA-6",
     }
@@ -65,13 +65,13 @@ def test_spectrum_x_from_simai():
 def test_a_plan_from_cumulus():
     fabric = fabric_of("cumulus-poc-topology.dot")
     assert (roles(fabric), len(fabric.links)) == ({"host": 9, "leaf": 6, "spine": 2, "core": 1}, 35)
-    assert reasons(fabric) == {"part of the management network": 3}
+    assert skip_reasons(fabric) == {"part of the management network": 3}
 
 
 def test_a_test_lab_from_sonic():
     links, devices = (sample(f"topologies/sonic_lab_{name}.csv") for name in ("links", "devices"))
     fabric = load_fabric(links)
-    assert (len(fabric.nodes), reasons(fabric)) == (12, {"a self-loop": 17})
+    assert (len(fabric.nodes), skip_reasons(fabric)) == (12, {"a self-loop": 17})
     assert Counter(map(fabric.speed_of, fabric.links)) == {40 * 10**9: 34, 10 * 10**9: 43 - 17}
     assert fabric_risk(fabric)["counts"]["islands"] == 3
     hosts = load_fabric({"kind": "import", "file": links, "devices": devices}).hosts

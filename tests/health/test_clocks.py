@@ -18,7 +18,7 @@ from testbed.journal import stored
 US, MS, S = 10**3, 10**6, 10**9
 NODES = ("h0", "h1", "h2", "s0", "s1", "s2")
 LINKS = {f"{h}-{s}": (h, s) for h in NODES[:3] for s in NODES[3:]}
-WAYS = [(link, sender) for link, ends in LINKS.items() for sender in ends]
+DIRECTIONS = [(link, sender) for link, ends in LINKS.items() for sender in ends]
 
 seeds = st.integers(0, 99)
 few = settings(max_examples=15)
@@ -34,7 +34,7 @@ class Mesh:
             skew = stream.randint(-offset_ns, offset_ns), stream.uniform(-drift_ppm, drift_ppm)
             self.clocks[node] = journal.Clock(-S, node, *skew)
 
-    def probes(self, queue=lambda way: 0, cable=lambda way: 0, ways=WAYS, span_ns=4 * S):
+    def probes(self, queue=lambda way: 0, cable=lambda way: 0, ways=DIRECTIONS, span_ns=4 * S):
         """`queue` is a wait before the sender's departure stamp, and `cable` one after it."""
         found = []
         for way in ways:
@@ -89,8 +89,8 @@ def test_a_standing_queue_at_every_port_does_no_harm():
 
 
 @few
-@given(seeds, st.sampled_from(WAYS), st.sampled_from([50 * US, 2 * MS, S]), st.booleans())
-def test_a_link_that_is_always_slow_one_way_drags_no_clock(seed, slow, delay_ns, varies):
+@given(seeds, st.sampled_from(DIRECTIONS), st.sampled_from([50 * US, 2 * MS, S]), st.booleans())
+def test_a_link_that_is_always_slow_one_way_biases_no_clock(seed, slow, delay_ns, varies):
     mesh = Mesh(seed)
     most_ns = delay_ns * (1 + varies)
     probes = mesh.probes(cable=lambda way: (way == slow) * mesh.stream.randint(delay_ns, most_ns))
@@ -98,7 +98,7 @@ def test_a_link_that_is_always_slow_one_way_drags_no_clock(seed, slow, delay_ns,
 
 
 @few
-@given(seeds, st.sampled_from(WAYS))
+@given(seeds, st.sampled_from(DIRECTIONS))
 def test_the_loops_expose_an_uneven_link_whose_round_trip_is_like_any_other(seed, slow):
     mesh = Mesh(seed)
     probes = mesh.probes(cable=lambda way: 2 * MS * (way == slow) if way[0] == slow[0] else MS)
@@ -115,12 +115,12 @@ def test_with_no_loop_an_uneven_link_is_wrong_by_half_the_difference():
 @given(seeds)
 def test_a_link_that_worked_only_for_a_moment_spoils_no_drift(seed):
     mesh = Mesh(seed)
-    probes = mesh.probes(ways=WAYS[:2], span_ns=MS) + mesh.probes(ways=WAYS[2:])
+    probes = mesh.probes(ways=DIRECTIONS[:2], span_ns=MS) + mesh.probes(ways=DIRECTIONS[2:])
     assert mesh.worst_ns(estimate(probes, LINKS)) < US
 
 
 def test_nodes_that_no_link_joins_to_the_reference_both_ways_are_left_out():
-    ways = [way for way in WAYS if way[0] in ("h0-s0", "h1-s1")] + [("h0-s1", "h0")]
+    ways = [way for way in DIRECTIONS if way[0] in ("h0-s0", "h1-s1")] + [("h0-s1", "h0")]
     probes = Mesh().probes(ways=ways)
     assert set(estimates := estimate(probes, LINKS)) == {"h0", "s0"}
     assert set(one_way_delays(probes, LINKS, estimates)) == {("h0-s0", "h0"), ("h0-s0", "s0")}
@@ -144,7 +144,7 @@ def test_one_way_delay_shows_a_queue_and_a_slow_cable_in_their_own_directions():
     queued, slow = ("h1-s0", "h1"), ("h2-s1", "s1")
     probes = Mesh().probes(lambda way: 9 * MS * (way == queued), lambda way: MS * (way == slow))
     delays = one_way_delays(probes, LINKS, estimate(probes, LINKS))
-    for way in WAYS:
+    for way in DIRECTIONS:
         expected_ns = {queued: 9 * MS, slow: MS}.get(way, 0) + 3.5 * US
         assert delays[way].delay_ns == pytest.approx(expected_ns, abs=US)
         assert (np.diff([0, *delays[way].t_ns, 4 * S]) >= 0).all()
@@ -168,7 +168,7 @@ def test_a_stored_batch_with_a_stamp_missing_is_refused(write):
 def test_the_score_is_the_residual_and_a_node_left_out_counts_as_uncorrected():
     mesh = Mesh()
     mesh.clocks["h2"] = journal.Clock(0, "h2", 2 * MS, 10.0)
-    probes = mesh.probes(ways=[way for way in WAYS if way[1] != "h2"])
+    probes = mesh.probes(ways=[way for way in DIRECTIONS if way[1] != "h2"])
     values = of_trial(Record(mesh.events(probes))).values
     assert 0 < values["clock_error_us"] < 1
     assert values["clock_worst_us"] == 2040

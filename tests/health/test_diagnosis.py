@@ -1,5 +1,6 @@
 import re
 from dataclasses import fields, replace
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -9,26 +10,30 @@ from hypothesis import strategies as st
 from testbed import journal
 from testbed.faults.wear import wear
 from testbed.health.diagnosis import Diagnosis
+from testbed.health.methods.alarms import TROUBLE_OF_CHECK
 from testbed.health.observed import observe
-from tests.health.ward import MS, Ward
+from testbed.spec.training import Check
+from tests.health.fake_trial import MS, FakeTrial
 
 
-def worn(ward, link, cause, ber, lane=1, direction="both"):
-    ward.wear[ward.port(link)], ward.wear[ward.far(link)] = wear(cause, lane, direction, ber, 4e11)
-    return ward
+def worn(trial, link, cause, ber, lane=1, direction="both"):
+    trial.wear[trial.port(link)], trial.wear[trial.far(link)] = wear(
+        cause, lane, direction, ber, 4e11
+    )
+    return trial
 
 
 @settings(max_examples=5)
 @given(st.integers(0, 10**6))
 def test_a_healthy_fabric_is_neither_accused_nor_watched(seed):
-    card = Ward(seed=seed).until(1500).card
+    card = FakeTrial(seed=seed).until(1500).card
     assert (card.findings, card.slowdowns) == ([], [])
 
 
 def test_job_link_and_module_are_joined_in_one_finding():
-    ward = worn(Ward().until(900), "h1:rail0", "heat", 1e-3).until(1100)
-    ward.step_ms, ward.loss[ward.port("h1:rail0")] = 100, 0.1
-    (finding,) = ward.until(2000).card.findings
+    trial = worn(FakeTrial().until(900), "h1:rail0", "heat", 1e-3).until(1100)
+    trial.step_ms, trial.loss[trial.port("h1:rail0")] = 100, 0.1
+    (finding,) = trial.until(2000).card.findings
     assert (finding.culprit, finding.trouble) == ("h1:rail0", "optics")
     assert finding.methods == ["optics", "loss"]
     assert finding.evidence[0] == "steps slowed at 1.1 s, from 50 ms to 100 ms"
@@ -52,26 +57,26 @@ def test_job_link_and_module_are_joined_in_one_finding():
     ],
 )
 def test_the_modules_readings_follow_the_cause(cause, shown, not_shown):
-    ward = worn(Ward().until(300), "h1:rail0", cause, 1e-4, lane=2, direction="tx")
-    told = "\n".join(ward.until(800).card.findings[0].evidence)
+    trial = worn(FakeTrial().until(300), "h1:rail0", cause, 1e-4, lane=2, direction="tx")
+    told = "\n".join(trial.until(800).card.findings[0].evidence)
     assert "leaf0 port swp2: lane" in told
     assert [words for words in shown if words not in told] == []
     assert [words for words in not_shown if words in told] == []
 
 
 def test_errors_that_were_corrected_and_cleared_are_only_watched():
-    ward = worn(Ward().until(300), "h1:rail0", "dirt", 1e-4).until(800)
-    assert ward.accused == [("h1:rail0", "optics")]
-    ward.wear.clear()
-    assert [(it.culprit, it.trouble) for it in ward.until(1200).card.findings] == [
+    trial = worn(FakeTrial().until(300), "h1:rail0", "dirt", 1e-4).until(800)
+    assert trial.accused == [("h1:rail0", "optics")]
+    trial.wear.clear()
+    assert [(it.culprit, it.trouble) for it in trial.until(1200).card.findings] == [
         ("h1:rail0", "watch")
     ]
 
 
 def slowed(**how):
-    ward = Ward(**how).until(500)
-    ward.step_ms = 150
-    return ward
+    trial = FakeTrial(**how).until(500)
+    trial.step_ms = 150
+    return trial
 
 
 def test_a_slow_rank_a_slow_link_and_congestion_are_told_apart():
@@ -84,7 +89,7 @@ def test_a_slow_rank_a_slow_link_and_congestion_are_told_apart():
     assert link.until(2000).accused == [("h2:rail1", "slow-link")]
 
     crowd = slowed()
-    crowd.queue[crowd.far("h2:rail1")], crowd.foreign[crowd.far("h2:rail1")] = 9000, 0.8
+    crowd.queue[crowd.far("h2:rail1")], crowd.cross_traffic[crowd.far("h2:rail1")] = 9000, 0.8
     assert crowd.until(2000).accused == [("h2:rail1", "congestion")]
     assert "leaf1 port swp3 towards h2" in crowd.card.findings[0].evidence[1]
 
@@ -100,24 +105,24 @@ def test_a_slowdown_that_nothing_explains_is_told_and_nobody_is_accused():
     ids=["scattered", "as few crossings as can be"],
 )
 def test_a_placement_is_blamed_only_for_crossings_that_it_could_avoid(ring, accused):
-    ward = Ward(pods=2, ring=ring.split())
-    ward.share = {it: 0.5 if ward.fabric.is_access(it.link) else 1 for it in ward.ports}
-    assert ward.until(500).accused == accused
+    trial = FakeTrial(pods=2, ring=ring.split())
+    trial.share = {it: 0.5 if trial.fabric.is_access(it.link) else 1 for it in trial.ports}
+    assert trial.until(500).accused == accused
 
 
 def test_the_link_that_takes_a_dead_ones_traffic_is_not_blamed():
-    ward = slowed().down("h2:rail0")
-    ward.queue[ward.port("h2:rail1")], ward.foreign[ward.port("h2:rail1")] = 9000, 0.8
-    assert ward.until(2000).accused == [("h2:rail0", "link-down")]
+    trial = slowed().down("h2:rail0")
+    trial.queue[trial.port("h2:rail1")], trial.cross_traffic[trial.port("h2:rail1")] = 9000, 0.8
+    assert trial.until(2000).accused == [("h2:rail0", "link-down")]
 
 
-def test_a_node_that_was_down_stands_for_its_links():
-    ward = Ward().until(500)
+def test_a_node_that_was_down_is_blamed_instead_of_its_links():
+    trial = FakeTrial().until(500)
     for rail in (0, 1):
-        ward.add(journal.Verdict, f"leaf{rail}", f"h2:rail{rail}", "down")
-    assert ward.until(600).accused == [("h2", "node-down")]
+        trial.add(journal.Verdict, f"leaf{rail}", f"h2:rail{rail}", "down")
+    assert trial.until(600).accused == [("h2", "node-down")]
 
-    paused = Ward().until(500)
+    paused = FakeTrial().until(500)
     paused.silent.add("leaf1")
     paused.until(900).silent.clear()
     (finding,) = paused.until(1200).card.findings
@@ -125,15 +130,15 @@ def test_a_node_that_was_down_stands_for_its_links():
     assert finding.evidence == ["its telemetry stopped after 0.5 s, until 1.0 s"]
 
 
-def test_a_node_that_still_speaks_or_is_back_does_not_hide_its_links():
+def test_a_node_that_still_reports_or_is_back_does_not_hide_its_links():
     links = {("h2:rail0", "link-down"), ("h2:rail1", "link-down")}
-    assert set(Ward().until(500).down("h2:rail0").down("h2:rail1").until(600).accused) == links
+    assert set(FakeTrial().until(500).down("h2:rail0").down("h2:rail1").until(600).accused) == links
 
-    ward = Ward().until(500).add(journal.Verdict, "leaf0", "h2:rail0", "down")
-    ward.until(600).add(journal.Verdict, "leaf0", "h2:rail0", "up")
-    assert set(ward.until(700).add(journal.Verdict, "leaf1", "h2:rail1", "down").accused) == links
+    trial = FakeTrial().until(500).add(journal.Verdict, "leaf0", "h2:rail0", "down")
+    trial.until(600).add(journal.Verdict, "leaf0", "h2:rail0", "up")
+    assert set(trial.until(700).add(journal.Verdict, "leaf1", "h2:rail1", "down").accused) == links
 
-    paused = Ward().until(300)
+    paused = FakeTrial().until(300)
     paused.silent.add("h1")
     paused.until(700).silent.clear()
     paused.until(2000).down("h1:rail0")
@@ -141,86 +146,90 @@ def test_a_node_that_still_speaks_or_is_back_does_not_hide_its_links():
 
 
 def test_a_dead_link_that_no_job_uses_hides_no_congestion():
-    ward = slowed().down("leaf0--spine0")
-    ward.queue[ward.far("h2:rail1")], ward.foreign[ward.far("h2:rail1")] = 9000, 0.8
-    assert ("h2:rail1", "congestion") in ward.until(2000).accused
+    trial = slowed().down("leaf0--spine0")
+    trial.queue[trial.far("h2:rail1")], trial.cross_traffic[trial.far("h2:rail1")] = 9000, 0.8
+    assert ("h2:rail1", "congestion") in trial.until(2000).accused
 
 
 def test_errors_that_harm_nothing_yet_come_after_what_slows_the_job():
-    ward = worn(slowed(), "h1:rail0", "dirt", 1e-4)
-    ward.queue[ward.far("h2:rail1")] = 9000
-    assert ward.until(2000).accused == [("h2:rail1", "slow-link"), ("h1:rail0", "optics")]
+    trial = worn(slowed(), "h1:rail0", "dirt", 1e-4)
+    trial.queue[trial.far("h2:rail1")] = 9000
+    assert trial.until(2000).accused == [("h2:rail1", "slow-link"), ("h1:rail0", "optics")]
 
 
 def test_what_could_not_be_judged_is_said():
-    events = Ward().until(500).events
+    events = FakeTrial().until(500).events
     assert Diagnosis(observe(events)).caveats == []
     sparse = [it for it in events if it.type != "counters" or it.t_ns > -200 * MS]
     assert "too few readings" in Diagnosis(observe(sparse)).caveats[0]
 
 
+def test_every_check_of_a_training_job_has_a_trouble():
+    assert set(TROUBLE_OF_CHECK) == set(get_args(Check))
+
+
 def test_a_flap_that_no_detector_saw_is_in_the_counters():
-    ward = Ward().until(500)
-    ward.flaps[ward.port("leaf0--spine0")] = 3
-    (finding,) = ward.until(800).card.findings
+    trial = FakeTrial().until(500)
+    trial.flaps[trial.port("leaf0--spine0")] = 3
+    (finding,) = trial.until(800).card.findings
     assert finding.evidence == ["leaf0 port swp5 lost carrier 3 times, first by 0.6 s"]
 
 
 def test_a_switch_that_loses_frames_on_many_links_at_once_is_itself_the_culprit():
-    ward = Ward().until(500)
-    ward.loss.update(dict.fromkeys(ward.fabric.ports["leaf1"], 0.5))
-    assert ward.until(1000).accused == [("leaf1", "loss")]
+    trial = FakeTrial().until(500)
+    trial.loss.update(dict.fromkeys(trial.fabric.ports["leaf1"], 0.5))
+    assert trial.until(1000).accused == [("leaf1", "loss")]
 
 
 def test_the_senders_of_an_incast_are_not_taken_for_slow_links():
-    ward = slowed()
-    ward.queue[ward.far("h2:rail1")], ward.foreign[ward.far("h2:rail1")] = 90_000, 0.8
-    ward.queue[ward.port("h0:rail1")], ward.foreign[ward.port("h0:rail1")] = 20_000, 0.2
-    assert ward.until(2000).accused == [("h2:rail1", "congestion")]
+    trial = slowed()
+    trial.queue[trial.far("h2:rail1")], trial.cross_traffic[trial.far("h2:rail1")] = 90_000, 0.8
+    trial.queue[trial.port("h0:rail1")], trial.cross_traffic[trial.port("h0:rail1")] = 20_000, 0.2
+    assert trial.until(2000).accused == [("h2:rail1", "congestion")]
 
 
 def test_bytes_that_were_only_in_flight_are_not_lost():
-    ward = Ward().until(500)
+    trial = FakeTrial().until(500)
     for share in (0.5, -0.5, 0):
-        ward.loss[ward.port("h0:rail0")] = share
-        ward.until(ward.now_ms + 100)
-    assert ward.until(1200).accused == []
+        trial.loss[trial.port("h0:rail0")] = share
+        trial.until(trial.now_ms + 100)
+    assert trial.until(1200).accused == []
 
 
 @pytest.mark.parametrize("where", ["", " in the cable"], ids=["queue", "cable"])
 def test_one_way_delay_gives_the_direction_on_clocks_that_disagree(where):
-    ward, ahead_ns = Ward().until(2000), {"leaf0": 7 * MS}
+    trial, ahead_ns = FakeTrial().until(2000), {"leaf0": 7 * MS}
     sent_ns = np.arange(-1000, 2000, 50) * MS
-    clocks = [journal.Clock(0, node, ahead_ns.get(node, 0), 0.0) for node in ward.fabric.nodes]
+    clocks = [journal.Clock(0, node, ahead_ns.get(node, 0), 0.0) for node in trial.fabric.nodes]
     probes = []
-    for port in ward.ports:
-        held_ns = 5000 + 30 * MS * (sent_ns > 500 * MS) * (port == ward.far("h1:rail0"))
+    for port in trial.ports:
+        held_ns = 5000 + 30 * MS * (sent_ns > 500 * MS) * (port == trial.far("h1:rail0"))
         sent = (sent_ns + ahead_ns.get(port.node, 0)).tolist()
         left = sent if where else (sent + held_ns - 5000).tolist()
         came = (sent_ns + held_ns + ahead_ns.get(port.neighbour, 0)).tolist()
         probes.append(journal.Probes(0, port.link.name, port.node, sent, left, came, []))
     down = journal.Verdict(1900 * MS, "leaf0", "h3:rail0", "down")
-    first, second = Diagnosis(observe([*ward.events, *clocks, *probes, down])).findings()
+    first, second = Diagnosis(observe([*trial.events, *clocks, *probes, down])).findings()
     assert first.t_s == 1.9
     assert second.evidence == [
         f"from 0.6 s, probes took 30 ms{where} from leaf0 to h1, and 0.0 ms back"
     ]
-    (unaligned,) = Diagnosis(observe([*ward.events, *clocks, down])).findings()
+    (unaligned,) = Diagnosis(observe([*trial.events, *clocks, down])).findings()
     assert unaligned.t_s == 1.907
 
 
 def test_a_jobs_own_queueing_is_not_held_against_the_idle_time_before_it_began():
-    ward, sent_ns = Ward().until(1000), np.arange(-6000, 1000, 50) * MS
+    trial, sent_ns = FakeTrial().until(1000), np.arange(-6000, 1000, 50) * MS
     sent, came = sent_ns.tolist(), (sent_ns + 5 * MS * (sent_ns > -1000 * MS)).tolist()
-    probes = [journal.Probes(0, it.link.name, it.node, sent, came, came, []) for it in ward.ports]
-    assert Diagnosis(observe([*ward.events, *probes])).findings() == []
+    probes = [journal.Probes(0, it.link.name, it.node, sent, came, came, []) for it in trial.ports]
+    assert Diagnosis(observe([*trial.events, *probes])).findings() == []
 
 
 def test_nothing_that_tells_of_the_faults_gets_through_to_a_diagnosis():
-    ward = Ward(scenario="secret").until(300).truly("loss", "h0:rail0", mode="secret")
-    ward.add(journal.Traffic, {"secret": (1, 1)}).add(journal.Gap, 0, 0, False).until(600)
-    seen = observe(ward.events)
-    assert "secret" not in repr([getattr(seen, field.name) for field in fields(seen)])
+    trial = FakeTrial(scenario="secret").until(300).injected("loss", "h0:rail0", mode="secret")
+    trial.add(journal.Traffic, {"secret": (1, 1)}).add(journal.Gap, 0, 0, False).until(600)
+    observed = observe(trial.events)
+    assert "secret" not in repr([getattr(observed, field.name) for field in fields(observed)])
     truths = {
         journal.Fault,
         journal.Traffic,
@@ -229,7 +238,7 @@ def test_nothing_that_tells_of_the_faults_gets_through_to_a_diagnosis():
         journal.Step,
         journal.Trial,
     }
-    assert truths.isdisjoint(seen.events)
-    wrong = [replace(it, ok=False) if it.type == "step" else it for it in ward.events]
-    assert observe(wrong).steps == seen.steps
-    assert ward.accused == []
+    assert truths.isdisjoint(observed.events)
+    wrong = [replace(it, ok=False) if it.type == "step" else it for it in trial.events]
+    assert observe(wrong).steps == observed.steps
+    assert trial.accused == []

@@ -54,7 +54,7 @@ def test_the_audit_accuses_the_rank_whose_gradient_is_unlike_its_peers(wild):
 
 
 @pytest.mark.parametrize("wild", [math.nan, 1e30])
-def test_the_audit_accuses_nobody_while_the_weights_are_ruined(wild):
+def test_the_audit_accuses_nobody_while_the_weights_are_corrupted(wild):
     audit, aftermath = Audit(), {"a": math.nan, "b": 0.1, "c": 64}
     assert list(audit.on_step(7, {"a": 0.1, "b": wild, "c": 0.1})) == ["b"]
     assert audit.on_step(8, aftermath) == {}

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testbed.fabric.generators import generate
-from testbed.fabric.reach import is_last_path
+from testbed.fabric.reachability import is_last_path
 from testbed.faults.wear import wear
 from testbed.monitor.drainer import Drainer
 from testbed.monitor.sensor import Sensor

@@ -13,7 +13,7 @@ from testbed.analysis.scoring.decoys import decoyed
 from testbed.health.diagnosis import Diagnosis, Finding
 from testbed.health.methods.modules import modules
 from testbed.health.observed import observe
-from testbed.health.signs import Sign
+from testbed.health.symptoms import Symptom
 
 Grade = Literal["right", "wrong", "unseen", "quiet", "false"]
 """Of the likeliest finding. The last two are for a trial with no fault."""
@@ -66,16 +66,16 @@ class Card:
 
 def mark_trial(record: Record) -> Card:
     diagnosis, truth, cores = Diagnosis(observe(record.events)), cases(record), _cores(record)
-    views = {WHOLE: diagnosis.signs}
+    views = {WHOLE: diagnosis.symptoms}
     by_method = {
-        method: [sign for sign in diagnosis.signs if sign.method == method]
+        method: [sign for sign in diagnosis.symptoms if sign.method == method]
         for method in SCOPES
         if _FED_BY.get(method, method) in cores
     }
     if "optics" in by_method:
         decoys = _decoy_signs(diagnosis, record, truth)
-        views[WITHOUT_OPTICS] = [sign for sign in diagnosis.signs if sign.method != "optics"]
-        views[WITH_DECOYS] = diagnosis.signs + decoys
+        views[WITHOUT_OPTICS] = [sign for sign in diagnosis.symptoms if sign.method != "optics"]
+        views[WITH_DECOYS] = diagnosis.symptoms + decoys
         by_method[OPTICS_WITH_DECOYS] = by_method["optics"] + decoys
     marks, grades = {}, {}
     for name, signs in by_method.items():
@@ -99,11 +99,11 @@ def mark_trial(record: Record) -> Card:
     )
 
 
-def _decoy_signs(diagnosis: Diagnosis, record: Record, truth: list[Case]) -> list[Sign]:
+def _decoy_signs(diagnosis: Diagnosis, record: Record, truth: list[Case]) -> list[Symptom]:
     faulty = {link for case in truth for link in case.faults[0].links}
     stream = Stream(f"{record.trial.seed}/{record.trial.scenario}/decoys")
-    readings = decoyed(diagnosis.seen.all(journal.Optics), faulty, record.end_ns, stream)
-    return list(modules(diagnosis.seen, readings))
+    readings = decoyed(diagnosis.observed.all(journal.Optics), faulty, record.end_ns, stream)
+    return list(modules(diagnosis.observed, readings))
 
 
 def _scored(findings: list[Finding]) -> list[Finding]:

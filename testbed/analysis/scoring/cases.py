@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from testbed import journal
 from testbed.analysis.record import InjectedFault, Record
-from testbed.health.signs import Trouble
+from testbed.health.symptoms import Trouble
 
 _CLOCK_SLACK_NS, _TO_CONCLUDE_NS = 1_000_000, 3_000_000_000
 _QUEUEING = ("slow", "elephant", "incast", "saturate", "queue")

@@ -1,8 +1,8 @@
-"""A fabric from another tool's file. Nothing in the file is ever run, and no other is opened.
+"""Imports another tool's cabling file. Nothing in it is run, and no file that it names is opened.
 
     file -> a reader for its format -> Inventory -> roles -> cables -> speeds -> labels -> Fabric
 
-A reader only writes down what its file says. Every judgement comes after, and is the same for all.
+A reader only records what its file says. Inference comes after, and is the same for each format.
 """
 
 from importlib import import_module

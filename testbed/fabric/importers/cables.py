@@ -1,4 +1,4 @@
-"""From the cables as a file lists them to each one once, with a name for every port."""
+"""Removes duplicates from a file's cables, and names the ports that it leaves unnamed."""
 
 import re
 from collections import Counter, defaultdict
@@ -14,17 +14,17 @@ _MANAGEMENT_PORT = re.compile(
 )
 
 
-def distinct(cables: list[Cable], inventory: Inventory) -> list[Cable]:
-    """Without loops and management cables. A port may have only one cable."""
-    plugged: dict[End, Cable] = {}
+def deduplicate(cables: list[Cable], inventory: Inventory) -> list[Cable]:
+    """Each cable once, without self-loops and management cables. A port used twice is an error."""
+    cable_at: dict[End, Cable] = {}
     kept: dict[object, Cable] = {}
-    for number, cable in enumerate(_halved(cables)):
+    for number, cable in enumerate(_drop_mirrored(cables)):
         a, b, speed, line = cable
         if _MANAGEMENT_PORT.fullmatch(a.port) or _MANAGEMENT_PORT.fullmatch(b.port):
             inventory.skip(cable, "a management port")
             continue
         for end in (a, b):
-            first = plugged.setdefault(end, cable) if end.port else cable
+            first = cable_at.setdefault(end, cable) if end.port else cable
             if {first.a, first.b} != {a, b}:
                 other = first.b if first.a == end else first.a
                 cause = f"port {quote(end)} is used twice: {first.line} cables it to {quote(other)}"
@@ -42,21 +42,24 @@ def distinct(cables: list[Cable], inventory: Inventory) -> list[Cable]:
     return [cable for cable in kept.values() if cable.a.node != cable.b.node]
 
 
-def with_ports(cables: list[Cable], parts: Mapping[str, str]) -> list[Cable]:
-    """Ports that the file does not name are numbered, in the order of its cables."""
+def name_ports(cables: list[Cable], classes: Mapping[str, str]) -> list[Cable]:
+    """Number the ports that the file does not name, in the order of its cables."""
     named = {end for cable in cables for end in (cable.a, cable.b)}
     numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
 
-    def plug(end: End) -> End:
-        stem = "eth" if parts[end.node] == "host" else "swp"
+    def name_port(end: End) -> End:
+        stem = "eth" if classes[end.node] == "host" else "swp"
         free = (End(end.node, f"{stem}{number}") for number in numbers[end.node])
         return end if end.port else next(port for port in free if port not in named)
 
-    return [cable._replace(a=plug(cable.a), b=plug(cable.b)) for cable in cables]
+    return [cable._replace(a=name_port(cable.a), b=name_port(cable.b)) for cable in cables]
 
 
-def _halved(cables: list[Cable]) -> list[Cable]:
-    """With no ports, a repeat is a parallel cable, unless the whole list mirrors itself."""
+def _drop_mirrored(cables: list[Cable]) -> list[Cable]:
+    """Keep one direction of a list without ports that has every cable in both directions.
+
+    In any other list without ports, a repeated cable is a parallel one.
+    """
     if any(cable.a.port or cable.b.port for cable in cables):
         return cables
     if Counter((c.a, c.b) for c in cables) != Counter((c.b, c.a) for c in cables):

@@ -1,4 +1,4 @@
-"""A containerlab topology. Only nodes, labels and links are read: `exec` and the like never are."""
+"""Reads a containerlab topology's nodes, labels and links. Its `exec` is never run."""
 
 from testbed.errors import did_you_mean, quote
 from testbed.fabric.graph import End
@@ -22,12 +22,14 @@ def read(text: str, inventory: Inventory) -> None:
     if not (nodes := _mapping(topology.get("nodes"))):
         raise root.origin.error("there is no topology.nodes")
     labels = {name: _labels(node, topology) for name, node in nodes.items()}
-    has_network_os = any(its["software"] == "network" for its in labels.values())
+    has_network_os = any(node_labels["software"] == "network" for node_labels in labels.values())
     names = {}
-    for name, its in labels.items():
-        if not has_network_os:  # then being Linux says nothing
-            del its["software"]
-        names[name] = inventory.add_device(its.get("testbed-name", name), _line(nodes[name]), its)
+    for name, node_labels in labels.items():
+        if not has_network_os:  # where every node is Linux, that is no hint of a host
+            del node_labels["software"]
+        names[name] = inventory.add_device(
+            node_labels.get("testbed-name", name), _line(nodes[name]), node_labels
+        )
     for link in _items(topology.get("links")):
         _read_link(link, names, inventory)
 
@@ -40,7 +42,7 @@ def _refuse_template(text: str, inventory: Inventory) -> None:
 
 
 def _labels(node: Node, topology: dict[str, Node]) -> dict[str, str]:
-    """A node inherits from its group, then from its kind, then from the defaults."""
+    """A node's labels, with those inherited from its group, its kind and the defaults."""
     own, defaults = _mapping(node), _mapping(topology.get("defaults"))
     group = _mapping(_mapping(topology.get("groups")).get(_text((defaults | own).get("group"))))
     kind = _text((defaults | group | own).get("kind"))

@@ -1,4 +1,4 @@
-"""A Graphviz cabling plan, as Cumulus PTM and NVIDIA Air use: `"leaf1":"swp1" -- "h1":"eth1"`.
+"""Reads a Graphviz plan, as Cumulus PTM and NVIDIA Air use: `"leaf1":"swp1" -- "h1":"eth1"`.
 
 pydot is no use here: it takes minutes over a large fabric, and forgets the lines.
 """
@@ -36,7 +36,7 @@ class _Token(NamedTuple):
     text: str
     line: Line
     keyword: str
-    """What it means if it is one. Quoted text never is."""
+    """The token in lower case if it could be a keyword. Empty for quoted text."""
 
 
 def read(text: str, inventory: Inventory) -> None:
@@ -78,33 +78,33 @@ class _Parser:
         self._joined: set[frozenset[End]] = set()
 
     def graph(self) -> None:
-        self._strict = self._take("strict")
-        if not (self._take("graph") or self._take("digraph")):
-            raise self._expected('"graph"')
+        self._strict = self._accept("strict")
+        if not (self._accept("graph") or self._accept("digraph")):
+            raise self._syntax_error('"graph"')
         self._block({"node": {}, "edge": {}, "graph": {}}, depth=0)
-        self._take(";")
+        self._accept(";")
         if self._next.kind != "end":
-            raise self._expected("the end of the file, after its one graph")
+            raise self._syntax_error("the end of the file, after its one graph")
 
     def _block(self, outer: dict[str, Attributes], depth: int) -> list[End]:
-        """Returns the nodes that it mentions."""
+        """Parse a graph or subgraph, and return the nodes that it mentions."""
         if depth > limits.NESTING:
             cause = f"nested deeper than the limit of {limits.NESTING}"
             raise self._inventory.error(self._next.line, cause)
-        if not self._take("{"):
+        if not self._accept("{"):
             self._name()
-            self._need("{")
+            self._require("{")
         defaults, mentioned = dict(outer), dict[End, None]()
-        while not self._take("}"):
-            if scope := next(filter(self._take, defaults), None):
+        while not self._accept("}"):
+            if scope := next(filter(self._accept, defaults), None):
                 defaults[scope] = defaults[scope] | self._attributes()
-            elif not (self._take(";") or self._take(",")):
+            elif not (self._accept(";") or self._accept(",")):
                 mentioned |= {End(end.node, ""): None for end in self._statement(defaults, depth)}
         return list(mentioned)
 
     def _statement(self, defaults: dict[str, Attributes], depth: int) -> list[End]:
         line, groups = self._next.line, [self._operand(defaults, depth)]
-        while self._take("--") or self._take("->"):
+        while self._accept("--") or self._accept("->"):
             groups.append(self._operand(defaults, depth))
         attributes = self._attributes()
         if len(groups) == 1:
@@ -120,13 +120,13 @@ class _Parser:
         return [end for group in groups for end in group]
 
     def _operand(self, defaults: dict[str, Attributes], depth: int) -> list[End]:
-        if self._take("subgraph") or self._next.keyword == "{":
+        if self._accept("subgraph") or self._next.keyword == "{":
             return self._block(defaults, depth + 1)
         line, name, port = self._next.line, self._name(), ""
-        if self._take("="):  # an attribute of the graph
+        if self._accept("="):  # an attribute of the graph
             self._name()
             return []
-        while self._take(":"):
+        while self._accept(":"):
             is_compass = self._next.kind == "bare" and self._next.text in _COMPASS
             part = self._name()
             port = port if is_compass else f"{port}:{part}" if port else part
@@ -150,32 +150,32 @@ class _Parser:
 
     def _attributes(self) -> Attributes:
         attributes = {}
-        while self._take("["):
-            while not self._take("]"):
+        while self._accept("["):
+            while not self._accept("]"):
                 key = self._name().lower()
-                attributes[key] = self._name() if self._take("=") else "true"
-                _ = self._take(",") or self._take(";")
+                attributes[key] = self._name() if self._accept("=") else "true"
+                _ = self._accept(",") or self._accept(";")
         return attributes
 
     def _name(self) -> str:
         parts: list[str] = []
-        while not parts or self._take("+"):
+        while not parts or self._accept("+"):
             if self._next.kind in ("mark", "end"):
-                raise self._expected("a name")
+                raise self._syntax_error("a name")
             parts.append(self._next.text)
             self._next = next(self._tokens)
         return "".join(parts)
 
-    def _take(self, word: str) -> bool:
+    def _accept(self, word: str) -> bool:
         if found := self._next.keyword == word:
             self._next = next(self._tokens)
         return found
 
-    def _need(self, word: str) -> None:
-        if not self._take(word):
-            raise self._expected(quote(word))
+    def _require(self, word: str) -> None:
+        if not self._accept(word):
+            raise self._syntax_error(quote(word))
 
-    def _expected(self, what: str) -> InputError:
+    def _syntax_error(self, what: str) -> InputError:
         if self._next.kind == "end":
             return self._inventory.error(
                 self._next.line, 'the file is cut short of its closing "}"'

@@ -1,4 +1,4 @@
-"""GraphML, as NetworkX, yEd, Gephi and the Topology Zoo write it.
+"""Reads GraphML, as NetworkX, yEd, Gephi and the Topology Zoo write it.
 
 NetworkX's own reader drops the standard's ports, and expands entities without limit.
 """
@@ -17,7 +17,7 @@ from testbed.fabric.graph import End
 from testbed.fabric.importers.inventory import Inventory, Line
 from testbed.spec import limits
 
-_MOST_KEYS = 256
+_MAX_KEYS = 256
 _NAMES = ("hostname", "name", "label")
 _PORTS = (
     ("sourceport", "srcport", "sourceinterface", "localport", "aport", "porta", "port1"),
@@ -56,7 +56,7 @@ def read(text: str, inventory: Inventory) -> None:
 
 
 def _add_nodes(nodes: list[_Element], inventory: Inventory) -> dict[str, str]:
-    """Their names, by id. A label serves as the name if no other node has it."""
+    """Add the nodes and return their names by id. A node's label is its name if unique."""
     ids = [node.attributes.get("id", "") for node in nodes]
     labels = [" ".join(next(filter(None, map(n.data.get, _NAMES)), "").split()) for n in nodes]
     uses = Counter(name for pair in zip(ids, labels, strict=True) for name in set(pair))
@@ -75,33 +75,33 @@ class _Handler(ContentHandler):
     def __init__(self, inventory: Inventory) -> None:
         super().__init__()
         self.found: dict[str, list[_Element]] = {"node": [], "edge": []}
-        self._inventory, self._where = inventory, Locator()
+        self._inventory, self._locator = inventory, Locator()
         self._open = [_Element("", {}, Line(1))]
         self._keys: dict[str, _Element] = {}
         self._defaults: dict[str, dict[str, str]] = {tag: {} for tag in self.found}
 
     @property
     def line(self) -> Line:
-        return Line(self._where.getLineNumber() or 1)
+        return Line(self._locator.getLineNumber() or 1)
 
     def setDocumentLocator(self, locator: Locator) -> None:  # noqa: N802
-        self._where = locator
+        self._locator = locator
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:  # noqa: N802
         self._open.append(
             element := _Element(name.rpartition(":")[2], dict(attrs.items()), self.line)
         )
         if len(self._open) > 2 * limits.NESTING:
-            raise self._refusal(f"nested deeper than the limit of {2 * limits.NESTING}")
+            raise self._error(f"nested deeper than the limit of {2 * limits.NESTING}")
         if element.tag == "hyperedge":
-            raise self._refusal("a hyperedge is not a cable")
+            raise self._error("a hyperedge is not a cable")
         if element.tag == "key":
-            if len(self._keys) >= _MOST_KEYS:
-                raise self._refusal(f"past the limit of {_MOST_KEYS} keys")
+            if len(self._keys) >= _MAX_KEYS:
+                raise self._error(f"past the limit of {_MAX_KEYS} keys")
             self._keys[element.attributes.get("id", "")] = element
         if element.tag in self.found:
             if len(self.found[element.tag]) >= 2 * limits.DESCRIBED_LINKS:
-                raise self._refusal(f"past the limit of {limits.DESCRIBED_LINKS:,} {element.tag}s")
+                raise self._error(f"past the limit of {limits.DESCRIBED_LINKS:,} {element.tag}s")
             self.found[element.tag].append(element)
 
     def characters(self, content: str) -> None:
@@ -124,5 +124,5 @@ class _Handler(ContentHandler):
                 declared = self._keys[key_id].attributes if key_id in self._keys else {}
                 owner.data[declared.get("attr.name", key_id).lower()] = text
 
-    def _refusal(self, cause: str) -> Exception:
+    def _error(self, cause: str) -> Exception:
         return self._inventory.error(self.line, cause)

@@ -1,4 +1,4 @@
-"""Which column of a cabling table is which. A heading names a side, a field, or both."""
+"""Identifies a cabling table's columns. A heading names a cable end, a field, or both."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from testbed.fabric.graph import LABELS
 
 Side = dict[str, list[int]]
-"""The columns that could hold each field of one end. More than one is ambiguous."""
+"""For one cable end, the columns that could hold each field. More than one is ambiguous."""
 
 _SIDES = dict.fromkeys(("a", "1", "start", "source", "src", "from", "local", "left", "near"), 0)
 _SIDES |= dict.fromkeys(("z", "b", "2", "end", "destination", "dest", "dst", "target", "to"), 1)
@@ -22,7 +22,10 @@ _WORDS = re.compile(f"(?:{_WORD.pattern})++")
 
 
 def find_sides(cells: Sequence[str], named: Sequence[str] | None) -> tuple[Side, Side] | None:
-    """None unless this is the row of headings. `named` are the user's, for nodes and ports."""
+    """The columns of both cable ends, or None if `cells` is not the row of headings.
+
+    `named` are the user's headings for the two nodes and the two ports.
+    """
     if named:
         folded = [" ".join(cell.casefold().split()) for cell in cells]
         if not all(name.casefold() in folded for name in named):
@@ -38,26 +41,29 @@ def find_sides(cells: Sequence[str], named: Sequence[str] | None) -> tuple[Side,
     # Headings with no side, as in `Name, Port, Name, Port`, fill what is left from left to right.
     for column, (side, field) in sorted(headings, key=lambda heading: heading[1][1] == "port"):
         if side is None and field in ("node", "name", "port"):
-            rivals = {field} if field == "port" else {"node", "name"}
-            free = [its for its, has in zip(sides, claimed, strict=True) if not has & rivals]
+            competing = {field} if field == "port" else {"node", "name"}
+            free = [end for end, has in zip(sides, claimed, strict=True) if not has & competing]
             # But in `Host, Switch, Switch Port`, the port says whose it is.
-            owners = [its for its in free if field == "port" and _owns(its, cells, column)]
+            owners = [end for end in free if field == "port" and _names_node_of(end, cells, column)]
             if free := owners if len(owners) == 1 else free:
-                next((its for its in free if not its[field]), free[-1])[field].append(column)
-    for its in sides:
-        _settle(its)
+                next((end for end in free if not end[field]), free[-1])[field].append(column)
+    for end in sides:
+        _resolve_vague_headings(end)
     # A row of data may well say `Host` and `Switch`, and a title may say `Node`.
-    is_sure = any(its["port"] for its in sides) or all(claimed) or len(headings) == len(cells)
-    return sides if is_sure and all(its["node"] for its in sides) else None
+    is_sure = any(end["port"] for end in sides) or all(claimed) or len(headings) == len(cells)
+    return sides if is_sure and all(end["node"] for end in sides) else None
 
 
-def _owns(side: Side, cells: Sequence[str], port: int) -> bool:
-    theirs = set(_WORD.findall(cells[port].casefold())) & _NODE
-    return any(theirs.intersection(_WORD.findall(cells[node].casefold())) for node in side["node"])
+def _names_node_of(side: Side, cells: Sequence[str], port: int) -> bool:
+    """Whether a port's heading names this end's node, as `Switch Port` does for `Switch`."""
+    node_words = set(_WORD.findall(cells[port].casefold())) & _NODE
+    return any(
+        node_words.intersection(_WORD.findall(cells[node].casefold())) for node in side["node"]
+    )
 
 
 def classify(heading: str) -> tuple[int | None, str] | None:
-    """Its side, if it names one, and its field."""
+    """A heading's cable end (0, 1 or None) and its field, or None if it is not recognised."""
     letters = re.sub(r"[\W_]", "", heading[:80].casefold())
     if letters.isdigit() or not _WORDS.fullmatch(letters):
         return None
@@ -78,8 +84,11 @@ def classify(heading: str) -> tuple[int | None, str] | None:
     return (side, "bare") if sided and rest <= {"side"} else None
 
 
-def _settle(side: Side) -> None:
-    """In NetBox a name beside a device is the port's. Otherwise vaguer headings name the node."""
+def _resolve_vague_headings(side: Side) -> None:
+    """Fill in the node and port columns from vaguer headings.
+
+    In NetBox, a `Name` beside a device is the port's. Otherwise it is the node's.
+    """
     if side["node"] and not side["port"]:
         side["port"] = side["name"]
     side["node"] = side["node"] or side["name"] or side["bare"] or side["id"]

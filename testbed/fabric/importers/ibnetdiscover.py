@@ -1,6 +1,7 @@
-"""The output of `ibnetdiscover`: plain, with `--grouping` or `--full`, or as `--ports` lists it.
+"""Reads the output of `ibnetdiscover`: plain, or with `--grouping`, `--full` or `--ports`.
 
-It knows adapters and not hosts. An adapter's description, such as `gpu01 mlx5_0`, names its host.
+That output lists adapters, not hosts. An adapter's description, such as `gpu01 mlx5_0`, gives its
+host.
 """
 
 import re
@@ -22,7 +23,9 @@ _SPEED = re.compile(rf"\b(\d\d?x) ?({GENERATION})\b", re.IGNORECASE)
 _END = r"(SW|CA|RT) ++\d++ ++(\d{1,4}) 0x(\w++)"
 _REPORT = re.compile(rf"{_END} ++(\S++ ++\S++) ++- {_END} ++\( '(.{{0,99}}?)' - '(.{{0,99}})' \)")
 _KINDS = {"switch": "S", "sw": "S", "ca": "H", "hca": "H", "rt": "R"}
-_FACTORY = re.compile(r"^MT\d+ |Mellanox Tech|ConnectX|InfiniHost|QLogic|Voltaire", re.IGNORECASE)
+_FACTORY_DESCRIPTION = re.compile(
+    r"^MT\d+ |Mellanox Tech|ConnectX|InfiniHost|QLogic|Voltaire", re.IGNORECASE
+)
 _ADAPTER = re.compile(r"(?!MT\d)(\S+)[ /]+((?:HCA|mlx|hfi|qib|mthca|ib|roce|U\d)\S*)", re.I)
 
 
@@ -33,39 +36,39 @@ class _Device(NamedTuple):
     line: Line
 
 
-class _Wire(NamedTuple):
+class _Connection(NamedTuple):
     far: End
     speed: str
     line: Line
 
 
 def read(text: str, inventory: Inventory) -> None:
-    devices, wires = _parse(text, inventory)
-    _check_whole(devices, wires, inventory)
-    places = _switches(devices) | _adapters(devices)
-    if alone := sum(end.node == guid and end.port != "" for guid, end in places.items()):
-        inventory.notes.append(f"{alone:,} of the adapters name no host, so each stands for one")
+    devices, connections = _parse(text, inventory)
+    _check_complete(devices, connections, inventory)
+    end_of = _switches(devices) | _adapters(devices)
+    if hostless := sum(end.node == guid and end.port != "" for guid, end in end_of.items()):
+        inventory.notes.append(f"{hostless:,} of the adapters name no host, so each stands for one")
     for guid, device in devices.items():
-        if guid in places:
+        if guid in end_of:
             role = "switch" if device.kind == "S" else "host"
-            inventory.add_device(places[guid].node, device.line, {"role": role})
+            inventory.add_device(end_of[guid].node, device.line, {"role": role})
         else:
             reason = "a router to another subnet" if device.kind == "R" else "an aggregation node"
             inventory.skip(guid, reason)
 
     def named(end: End) -> End:
-        node, adapter = places[end.node]
+        node, adapter = end_of[end.node]
         is_only_port = adapter and devices[end.node].ports == 1
         return End(node, adapter if is_only_port else f"{adapter}/{end.port}".lstrip("/"))
 
-    for near, (far, speed, line) in wires.items():
-        if near.node in places and far.node in places:
+    for near, (far, speed, line) in connections.items():
+        if near.node in end_of and far.node in end_of:
             inventory.add_cable(named(near), named(far), line, {"speed": speed})
 
 
-def _parse(text: str, inventory: Inventory) -> tuple[dict[str, _Device], dict[End, _Wire]]:
+def _parse(text: str, inventory: Inventory) -> tuple[dict[str, _Device], dict[End, _Connection]]:
     devices: dict[str, _Device] = {}
-    wires: dict[End, _Wire] = {}
+    connections: dict[End, _Connection] = {}
     guid = ""
     for line, words in numbered_lines(text):
         if header := _HEADER.match(words):
@@ -87,29 +90,33 @@ def _parse(text: str, inventory: Inventory) -> tuple[dict[str, _Device], dict[En
             raise inventory.error(line, f"{quote(words)} is cut short, or has no node above it")
         else:
             continue
-        if near in wires:
-            raise inventory.error(line, f"port {near} is used twice: also on {wires[near].line}")
-        if len(wires) > 3 * limits.DESCRIBED_LINKS:
+        if near in connections:
+            raise inventory.error(
+                line, f"port {near} is used twice: also on {connections[near].line}"
+            )
+        if len(connections) > 3 * limits.DESCRIBED_LINKS:
             raise inventory.error(line, f"past the limit of {limits.DESCRIBED_LINKS:,} links")
-        wires[near] = _Wire(far, speed[0] if (speed := _SPEED.search(rest)) else "", line)
-    return devices, wires
+        connections[near] = _Connection(
+            far, speed[0] if (speed := _SPEED.search(rest)) else "", line
+        )
+    return devices, connections
 
 
-def _check_whole(
-    devices: dict[str, _Device], wires: dict[End, _Wire], inventory: Inventory
+def _check_complete(
+    devices: dict[str, _Device], connections: dict[End, _Connection], inventory: Inventory
 ) -> None:
-    """Every cable is listed from both ends, which gives a truncated file away."""
-    for near, (far, _, line) in wires.items():
-        if far not in wires:
+    """Refuse a truncated file. A complete one lists every cable from both ends."""
+    for near, (far, _, line) in connections.items():
+        if far not in connections:
             cause = (
                 f"port {far}, at the far end of this cable, is not listed: the file is cut short"
             )
             raise inventory.error(line, cause)
-        if (other := wires[far]).far != near:
+        if (other := connections[far]).far != near:
             raise inventory.error(
                 line, f"port {far} is used twice: {other.line} cables it to {other.far}"
             )
-    cabled = {end.node for end in wires}
+    cabled = {end.node for end in connections}
     for guid, device in devices.items():
         if guid not in cabled:
             cause = f"{quote(device.description)} has no ports, so no links: the file is cut short"
@@ -117,13 +124,18 @@ def _check_whole(
 
 
 def _switches(devices: dict[str, _Device]) -> dict[str, End]:
-    """A managed switch describes itself as `MF0;NAME:MODEL/CHIP`. Others all sound alike."""
+    """Name each switch by its description if that is unique, and otherwise by its GUID.
+
+    A managed switch describes itself as `MF0;NAME:MODEL/CHIP`.
+    """
     choices = {}
     for guid, device in devices.items():
         if managed := re.fullmatch(r"MF\d+;([^:]+):[^/]*/?(.*)", device.description):
             choices[guid] = [managed[1], f"{managed[1]}/{managed[2]}"]
         else:
-            choices[guid] = [] if _FACTORY.search(device.description) else [device.description]
+            choices[guid] = (
+                [] if _FACTORY_DESCRIPTION.search(device.description) else [device.description]
+            )
     uses = Counter(name for names in choices.values() for name in names)
     return {
         guid: End(next((name for name in names if name and uses[name] == 1), guid), "")
@@ -133,13 +145,13 @@ def _switches(devices: dict[str, _Device]) -> dict[str, End]:
 
 
 def _adapters(devices: dict[str, _Device]) -> dict[str, End]:
-    """Each as its host and its own name. One whose host is not known stands for a host itself."""
+    """Each adapter's host and port name. An adapter with no known host becomes a host."""
     found = {}
     for guid, (kind, _, description, _) in devices.items():
         if kind == "H" and "aggregation node" not in description.lower():
             if named := _ADAPTER.match(description):
                 found[guid] = End(named[1], named[2])
-            elif description and not _FACTORY.search(description):
+            elif description and not _FACTORY_DESCRIPTION.search(description):
                 host, _, adapter = description.partition(" ")
                 found[guid] = End(host, adapter.strip() or "hca")
             else:

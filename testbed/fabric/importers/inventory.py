@@ -1,4 +1,4 @@
-"""What a cabling file says, before anything is judged: devices and cables, with their lines."""
+"""The devices and cables that a file lists, with their lines, before any inference."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ class Line(NamedTuple):
 
 
 class Cable(NamedTuple):
-    """A port that the file does not name is empty."""
+    """A cable as the file lists it. A port that the file does not name is the empty string."""
 
     a: End
     b: End
@@ -36,15 +36,15 @@ class Inventory:
     def __init__(self, source: str) -> None:
         self.source = source
         self.devices: dict[str, dict[str, str]] = {}
-        """Each with its labels. `role` is taken on trust; the others are only clues."""
+        """Each device's labels. `role` is trusted, and the others are only hints."""
         self.cables: list[Cable] = []
         self.skipped: list[str] = []
         self.notes: list[str] = []
 
     def add_device(self, name: str, line: Line, labels: Mapping[str, str] | None = None) -> str:
-        """Returns the name as it is kept."""
+        """Add a device, or add to its labels. Returns its normalized name."""
         if name not in self.devices:
-            if not (name := self._tidy(name, line)):
+            if not (name := self._normalize(name, line)):
                 raise self.error(line, "a node has no name")
             if len(self.devices) >= limits.DESCRIBED_NODES and name not in self.devices:
                 raise self.error(line, f"past the limit of {limits.DESCRIBED_NODES:,} nodes")
@@ -56,10 +56,12 @@ class Inventory:
     def add_cable(
         self, a: End, b: End, line: Line, labels: Mapping[str, str] | None = None
     ) -> None:
-        """Of its labels, only a speed matters."""
+        """Add a cable. Of its labels, only a speed is used."""
         if len(self.cables) >= 2 * limits.DESCRIBED_LINKS:  # each may be listed from both ends
             raise self.error(line, f"past the limit of {limits.DESCRIBED_LINKS:,} links")
-        a, b = (End(self.add_device(node, line), self._tidy(port, line)) for node, port in (a, b))
+        a, b = (
+            End(self.add_device(node, line), self._normalize(port, line)) for node, port in (a, b)
+        )
         with self.at(line):
             speed = find_speed(labels or {})
         self.cables.append(Cable(a, b, speed, line))
@@ -74,12 +76,13 @@ class Inventory:
 
     @contextmanager
     def at(self, line: Line | None) -> Iterator[None]:
+        """Add the file and the line to any `InputError` raised in this block."""
         try:
             yield
         except InputError as error:
             raise self.error(line, str(error)) from None
 
-    def _tidy(self, name: str, line: Line) -> str:
+    def _normalize(self, name: str, line: Line) -> str:
         name = " ".join(normalize("NFC", name).replace("\u200b", "").split())
         if len(name) > limits.NAME_LENGTH or not name.isprintable():
             advice = f"use up to {limits.NAME_LENGTH} printable characters"
@@ -88,7 +91,7 @@ class Inventory:
 
 
 def numbered_lines(text: str) -> Iterator[tuple[Line, str]]:
-    """Those that are not blank, stripped."""
+    """Yield each line that is not blank, stripped, with its number."""
     number, position = 1, 0
     for match in re.finditer(r"\S.*", text):
         number += text.count("\n", position, position := match.start())
@@ -96,6 +99,6 @@ def numbered_lines(text: str) -> Iterator[tuple[Line, str]]:
 
 
 def split_end(text: str) -> End:
-    """`node:port`, or a node alone."""
+    """Parse `node:port`, or a node alone."""
     node, _, port = text.partition(":")
     return End(node.strip(), port.strip())

@@ -1,4 +1,4 @@
-"""The topology text of HPCC's ns-3, and of ASTRA-sim and SimAI, which grew from it.
+"""Reads the topology text of HPCC's ns-3, and of ASTRA-sim and SimAI, which grew from it.
 
 NODES SWITCHES LINKS       SimAI: NODES GPUS_A_SERVER NVSWITCHES SWITCHES LINKS GPU_TYPE
 the ids of the switches    SimAI: the NVSwitches first
@@ -26,7 +26,7 @@ class _Header(NamedTuple):
     nodes: int
     switches: int
     links: int
-    gpus_a_server: int = 0
+    gpus_per_server: int = 0
     nvswitches: int = 0
 
 
@@ -45,19 +45,19 @@ def read(text: str, inventory: Inventory) -> None:
         )
         raise inventory.error(links[-1][0] if links else first, cause)
     # HPCC's own files end with prose, and with links that the simulator never reads.
-    if spare := sum(bool(_LINK.fullmatch(words)) for _, words in lines):
-        inventory.skip(f"{spare:,} of the links", f"past the {header.links:,} of the header")
+    if surplus := sum(bool(_LINK.fullmatch(words)) for _, words in lines):
+        inventory.skip(f"{surplus:,} of the links", f"past the {header.links:,} of the header")
     links = [link for link in links if nvswitches.isdisjoint(link[1])]
     degree, used = Counter(n for _, pair, _ in links for n in pair), Counter[int]()
 
     def end(number: int, line: Line) -> End:
         if number in switches:
             return End(inventory.add_device(f"sw{number}", line, {"role": "switch"}), "")
-        server, gpu = divmod(number, header.gpus_a_server or 1)
+        server, gpu = divmod(number, header.gpus_per_server or 1)
         used[number] += 1
-        twin = ascii_lowercase[(used[number] - 1) % 26] if degree[number] > 1 else ""
+        letter = ascii_lowercase[(used[number] - 1) % 26] if degree[number] > 1 else ""
         host = inventory.add_device(f"h{server}", line, {"role": "host"})
-        return End(host, f"gpu{gpu}{twin}" if header.gpus_a_server else "")
+        return End(host, f"gpu{gpu}{letter}" if header.gpus_per_server else "")
 
     for line, (a, b), rate in links:
         inventory.add_cable(end(a, line), end(b, line), line, {"rate_bps": rate})

@@ -1,4 +1,7 @@
-"""What each device is. The best evidence wins: the user, labels, names, ports, and then shape."""
+"""Infers each device's role from, in order: the user, labels, names, ports and the cabling.
+
+A device first gets a *class*: a role, `switch` if its tier is unknown, or a key of `LEFT_OUT`.
+"""
 
 import re
 from collections import defaultdict
@@ -7,7 +10,7 @@ from functools import lru_cache
 
 from testbed.fabric.graph import ROLES, Role
 from testbed.fabric.importers.inventory import Cable
-from testbed.fabric.reach import Neighbours, distances
+from testbed.fabric.reachability import Neighbours, distances
 
 LEFT_OUT = {
     "skip": "roles says to skip it",
@@ -31,16 +34,16 @@ _HOST_PORT = re.compile(r"(?:en[opsx]|ibp?|mlx\d_|hca-?|p\d+p|rail|gpu|nic|bond)
 _SWITCH_PORT = re.compile(r"swp\d|\w*ethernet|\w*gige|e\d+-\d|[gx]e-|et-|et?h?\d+/", re.IGNORECASE)
 
 
-def stated_part(name: str, labels: Mapping[str, str]) -> str | None:
-    """A role, or `switch`, or a key of `LEFT_OUT`; None if neither labels nor name tell."""
-    named = "host" if _HOST_NAME.fullmatch(name) else _part_in(name)
-    trusted = _part_in(labels.get("role", ""))
+def stated_class(name: str, labels: Mapping[str, str]) -> str | None:
+    """The class that a device's labels or name state, or None if they state none."""
+    named = "host" if _HOST_NAME.fullmatch(name) else _class_in(name)
+    trusted = _class_in(labels.get("role", ""))
     if trusted is None and named == "management":
         return named
-    clues = (trusted, *(_part_in(labels[key]) for key in _LABELS if key in labels), named)
-    found = [part for part in clues if part]
+    hints = (trusted, *(_class_in(labels[key]) for key in _LABELS if key in labels), named)
+    found = [device_class for device_class in hints if device_class]
     if found[:1] == ["switch"]:
-        return next((part for part in found if part in ROLES[1:]), "switch")
+        return next((device_class for device_class in found if device_class in ROLES[1:]), "switch")
     if found:
         return found[0]
     image = labels.get("image", labels.get("os", "")).lower()
@@ -49,43 +52,45 @@ def stated_part(name: str, labels: Mapping[str, str]) -> str | None:
 
 
 def guess_hosts(
-    parts: Mapping[str, str | None],
+    classes: Mapping[str, str | None],
     cables: Iterable[Cable],
     labels: Mapping[str, Mapping[str, str]],
 ) -> set[str]:
-    """Among the devices whose part is not stated. A host has only switches for neighbours."""
+    """Guess which devices of unknown class are hosts. A host's neighbours are all switches."""
     ports, neighbours = defaultdict(list), defaultdict(set)
     for a, b, *_ in cables:
         for near, far in ((a, b), (b, a)):
             ports[near.node].append(near.port)
             neighbours[near.node].add(far.node)
-    unknown = [n for n in ports if not parts[n] and not any(map(_SWITCH_PORT.match, ports[n]))]
-    has_spines = "spine" in parts.values()
+    unknown = [n for n in ports if not classes[n] and not any(map(_SWITCH_PORT.match, ports[n]))]
+    has_spines = "spine" in classes.values()
 
     def is_like_a_host(node: str) -> bool:
         if any(map(_HOST_PORT.match, ports[node])) or labels[node].get("software") == "general":
             return True
-        under_leaves = has_spines and all(parts[other] == "leaf" for other in neighbours[node])
+        under_leaves = has_spines and all(classes[other] == "leaf" for other in neighbours[node])
         return under_leaves or len(neighbours[node]) == 1
 
     hosts = set(filter(is_like_a_host, unknown))
-    if not hosts and "host" not in parts.values() and unknown:
+    if not hosts and "host" not in classes.values() and unknown:
         fewest = min(len(neighbours[node]) for node in unknown)
         hosts = {node for node in unknown if len(neighbours[node]) == fewest}
     if len(hosts) == len(ports):
         return hosts  # a mesh
-    every_host = hosts | {node for node, part in parts.items() if part == "host"}
+    every_host = hosts | {node for node, device_class in classes.items() if device_class == "host"}
     return {n for n in hosts if len(neighbours[n]) == 1 or neighbours[n].isdisjoint(every_host)}
 
 
-def assign_tiers(parts: Mapping[str, str], neighbours: Neighbours) -> dict[str, Role]:
-    """A switch whose tier is not stated takes it from its distance to the nearest host."""
-    height = distances(neighbours, (node for node in neighbours if parts[node] == "host"))
-    for node, hops in distances(neighbours, (n for n in neighbours if parts[n] == "leaf")).items():
+def assign_tiers(classes: Mapping[str, str], neighbours: Neighbours) -> dict[str, Role]:
+    """Each node's role. A switch of unknown tier gets one by its distance from a host."""
+    height = distances(neighbours, (node for node in neighbours if classes[node] == "host"))
+    for node, hops in distances(
+        neighbours, (n for n in neighbours if classes[n] == "leaf")
+    ).items():
         height[node] = min(hops + 1, height.get(node, hops + 1))
 
     def tier(node: str) -> Role:
-        if stated := next((role for role in ROLES if role == parts[node]), None):
+        if stated := next((role for role in ROLES if role == classes[node]), None):
             return stated
         hops, around = height.get(node, 1), set(neighbours[node])
         # A leaf without hosts is as far from them as a core is, but shares its spines with a leaf.
@@ -97,18 +102,25 @@ def assign_tiers(parts: Mapping[str, str], neighbours: Neighbours) -> dict[str, 
     return {node: tier(node) for node in neighbours}
 
 
-def _part_in(text: str) -> str | None:
-    """The last telling word decides: `gpu-leaf1` is a leaf, and `leaf1-gpu2` a host."""
+def _class_in(text: str) -> str | None:
+    """The class of the last known word: `gpu-leaf1` is a leaf, and `leaf1-gpu2` a host."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text[:200]).lower()
     words = re.findall(r"[a-z]+", re.sub(r"super[-_ ]spine", "superspine", spaced))
-    parts = list(filter(None, map(_part_of, words)))
-    if left_out := next((part for part in parts if part in LEFT_OUT), None):
+    classes = list(filter(None, map(_class_of_word, words)))
+    if left_out := next(
+        (device_class for device_class in classes if device_class in LEFT_OUT), None
+    ):
         return left_out
-    if parts[-1:] == ["switch"]:
-        return next((part for part in reversed(parts) if part in ROLES[1:]), "switch")
-    return parts[-1] if parts else None
+    if classes[-1:] == ["switch"]:
+        return next(
+            (device_class for device_class in reversed(classes) if device_class in ROLES[1:]),
+            "switch",
+        )
+    return classes[-1] if classes else None
 
 
 @lru_cache(maxsize=1024)
-def _part_of(word: str) -> str | None:
-    return next((part for part, words in _WORDS.items() if re.fullmatch(words, word)), None)
+def _class_of_word(word: str) -> str | None:
+    return next(
+        (device_class for device_class, words in _WORDS.items() if re.fullmatch(words, word)), None
+    )

@@ -1,4 +1,4 @@
-"""A CSV file or a workbook, as rows of text."""
+"""Reads a CSV file or a workbook into rows of text."""
 
 import csv
 import io
@@ -15,15 +15,15 @@ from testbed.fabric.importers.inventory import Inventory, Line
 from testbed.spec import cabling, limits
 
 TITLE_ROWS = 50
-"""How far down the headings may be."""
+"""How many rows are searched for the headings."""
 DATE = "\0date"
-"""Stands for a cell that a spreadsheet has turned into one."""
-NOTHING = ("", "-", "--", "n/a", "#n/a")
+"""The text given to a cell that a spreadsheet has converted to a date."""
+BLANKS = ("", "-", "--", "n/a", "#n/a")
 """What people put in a cell that has no value."""
 FORMULA = re.compile(r"'*[-=+@#]")
-"""A cell that starts so is written with an apostrophe before it, to be no formula or comment."""
+"""The start of a cell that needs a leading apostrophe, or would be a formula or a comment."""
 
-_COLUMNS = 256
+_MAX_COLUMNS = 256
 
 
 class Row(NamedTuple):
@@ -34,7 +34,7 @@ class Row(NamedTuple):
 def read_sheets(
     data: bytes, inventory: Inventory, is_heading: Callable[[list[str]], object]
 ) -> list[list[Row]]:
-    """Without blank rows. A CSV file's delimiter is the one that gives it headings."""
+    """Each sheet's rows, without blank ones. A CSV's delimiter is the one that yields headings."""
     if cabling.is_workbook(data):
         return _workbook(data, inventory)
     text = cabling.as_text(data, inventory.source)
@@ -74,14 +74,14 @@ def _workbook(data: bytes, inventory: Inventory) -> list[list[Row]]:
             raise InputError(f"unpacks to more than the limit of {limits.UNPACKED_BYTES >> 20} MiB")
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it drops
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            spare = limits.SHEET_ROWS
+            rows_left = limits.SHEET_ROWS
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some writers misstate them
                 sheets.append([])
                 for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-                    if (spare := spare - 1 - len(values) // _COLUMNS) < 0:
+                    if (rows_left := rows_left - 1 - len(values) // _MAX_COLUMNS) < 0:
                         raise InputError(f"past the limit of {limits.SHEET_ROWS:,} rows")
-                    sheets[-1] += _row(Line(number, sheet.title), map(_text, values[:_COLUMNS]))
+                    sheets[-1] += _row(Line(number, sheet.title), map(_text, values[:_MAX_COLUMNS]))
     except InputError as error:
         raise inventory.error(None, str(error)) from None
     except Exception as error:  # a damaged workbook can fail anywhere in openpyxl

@@ -1,4 +1,4 @@
-"""Slurm's `topology.conf`, or `scontrol show topology`: a tree, with no ports and no speeds."""
+"""Reads Slurm's `topology.conf` or `scontrol show topology`, which give no ports or speeds."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def read(text: str, inventory: Inventory) -> None:
 
 
 def _statements(text: str) -> Iterator[tuple[Line, str]]:
-    """Without comments. A backslash continues a line."""
+    """Yield each statement without comments, joining lines that end in a backslash."""
     pieces: list[str] = []
     first = Line(1)
     for line, words in numbered_lines(text):

@@ -1,4 +1,4 @@
-"""Link speeds as cabling files write them, and their scaling to what a lab can carry."""
+"""Parses link speeds as cabling files write them, and scales them to what a lab can carry."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -28,11 +28,11 @@ _REAL_BPS = 10**9  # a file whose links are all slower than this was written for
 class Speed(NamedTuple):
     number: float
     unit_bps: int | None
-    """None if the file does not say."""
+    """The unit, or None if the file does not give one."""
 
 
 def find_speed(labels: Mapping[str, str]) -> Speed | None:
-    """Under any of the usual keys, which may give the unit, as in `Speed (Gbps)`."""
+    """Find a speed among a cable's labels. The key may give the unit, as in `Speed (Gbps)`."""
     keys = [(match[1], text) for key, text in labels.items() if (match := speed_key(key))]
     for unit, text in sorted(keys, key=lambda key: not key[0]):
         if speed := _parse(text):
@@ -47,7 +47,7 @@ def speed_key(key: str) -> re.Match[str] | None:
 
 
 def likely_unit(largest: float) -> str:
-    """For a file's bare numbers: the one unit in which they are speeds that exist."""
+    """Guess the unit of a file's bare numbers: the one that makes them real link speeds."""
     if largest < 1000 or largest == 1600:
         return "Gbit"
     return "Mbit" if largest < 2e6 else "bit"

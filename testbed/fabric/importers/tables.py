@@ -1,4 +1,4 @@
-"""A cabling table, with a row for each cable or for each end of one; and a table of devices."""
+"""Reads a cabling table, with a row for each cable or cable end, and a table of devices."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,45 +9,47 @@ from testbed.errors import quote
 from testbed.fabric.graph import LABELS, End
 from testbed.fabric.importers.headings import Side, classify, find_sides
 from testbed.fabric.importers.inventory import Inventory, Line, split_end
-from testbed.fabric.importers.sheets import DATE, FORMULA, NOTHING, TITLE_ROWS, Row, read_sheets
+from testbed.fabric.importers.sheets import BLANKS, DATE, FORMULA, TITLE_ROWS, Row, read_sheets
 from testbed.fabric.importers.speeds import speed_key
 from testbed.spec import cabling
 
-_CLUES = ("role", "type", *LABELS)
+_HINTS = ("role", "type", *LABELS)
 _NO_HEADINGS = (
     "it is in no known format, and no row has headings such as A-Node, A-Port, Z-Node, Z-Port; "
     "name them with `columns`. A topology in YAML needs a `kind`"
 )
 
 
-class _Entry(NamedTuple):
+class _CableRow(NamedTuple):
     line: Line
     ends: list[End]
-    clues: list[dict[str, str]]
+    hints: list[dict[str, str]]
     speeds: dict[str, str]
 
 
 def read_cables(data: bytes, inventory: Inventory, columns: Sequence[str] | None) -> None:
-    """From every sheet that has the headings."""
-    entries: list[_Entry] = []
+    """Add the cables of every sheet that has the headings."""
+    cable_rows: list[_CableRow] = []
     found = False
     for rows in filter(None, read_sheets(data, inventory, lambda row: find_sides(row, columns))):
-        tops = ((n, find_sides(row.cells, columns)) for n, row in enumerate(rows[:TITLE_ROWS]))
+        candidates = (
+            (n, find_sides(row.cells, columns)) for n, row in enumerate(rows[:TITLE_ROWS])
+        )
         # Of two rows of headings, the one with ports; the other only says Source and Destination.
-        headed = sorted(((n, s) for n, s in tops if s), key=lambda top: not top[1][0]["port"])
+        headed = sorted(((n, s) for n, s in candidates if s), key=lambda top: not top[1][0]["port"])
         if headed:
             found, (start, sides) = True, headed[0]
-            entries += _entries(rows[start], sides, rows[start + 1 :], inventory)
+            cable_rows += _cable_rows(rows[start], sides, rows[start + 1 :], inventory)
         else:
             inventory.skip(f"sheet {quote(rows[0].line.sheet)}", "no headings for cables")
     if not found:
         missing = f"no row has the headings {', '.join(columns)}" if columns else _NO_HEADINGS
         raise inventory.error(None, missing)
-    _add(entries, inventory)
+    _add_cables(cable_rows, inventory)
 
 
 def read_devices(path: Path, inventory: Inventory) -> None:
-    """Adds to the labels of the devices that have cables."""
+    """Add the labels in a table of devices to the inventory."""
     table = Inventory(str(path))
     known = {name.casefold(): name for name in inventory.devices}
     for rows in read_sheets(cabling.read(path), table, _device_columns):
@@ -65,19 +67,21 @@ def read_devices(path: Path, inventory: Inventory) -> None:
 def _device_columns(cells: list[str]) -> dict[str, int]:
     columns: dict[str, int] = {}
     for column, found in enumerate(map(classify, cells)):
-        if found and found[1] in ("node", "name", *_CLUES):
+        if found and found[1] in ("node", "name", *_HINTS):
             columns.setdefault("node" if found[1] == "name" else found[1], column)
     return columns if "node" in columns and len(columns) > 1 else {}
 
 
-def _entries(
+def _cable_rows(
     headings: Row, sides: tuple[Side, Side], rows: list[Row], inventory: Inventory
-) -> Iterator[_Entry]:
+) -> Iterator[_CableRow]:
     needed = [side[field] for side in sides for field in ("node", "port")]
     for columns in needed:
         if len(columns) > 1:
-            rivals = " and ".join(quote(headings.cells[column]) for column in columns)
-            raise inventory.error(headings.line, f"{rivals} are ambiguous; choose with `columns`")
+            competing = " and ".join(quote(headings.cells[column]) for column in columns)
+            raise inventory.error(
+                headings.line, f"{competing} are ambiguous; choose with `columns`"
+            )
     width = 1 + max(column for columns in needed for column in columns)
     speeds = {text: n for n, text in enumerate(headings.cells) if speed_key(text)}
     for row in rows:
@@ -100,12 +104,14 @@ def _entries(
         ):
             raise inventory.error(line, "a node or a port is blank; fill in every row in full")
         else:
-            clues = [{key: _cell(cells, side.get(key, [])) for key in _CLUES} for side in sides]
-            yield _Entry(line, ends, clues, {key: _cell(cells, [n]) for key, n in speeds.items()})
+            hints = [{key: _cell(cells, side.get(key, [])) for key in _HINTS} for side in sides]
+            yield _CableRow(
+                line, ends, hints, {key: _cell(cells, [n]) for key, n in speeds.items()}
+            )
 
 
 def _is_cut_short(row: Row, rows: list[Row]) -> bool:
-    """The last row of a CSV file, if it starts as another does and has fewer cells than any."""
+    """Whether this is a CSV's last row, truncated: it starts like another but is shortest."""
     if row is not rows[-1] or row.line.sheet or len(rows) < 2:
         return False
     is_like_others = any(row.cells[0] in other.cells for other in rows[:-1]) or len(row.cells) > 2
@@ -119,18 +125,18 @@ def _end(cells: list[str], side: Side) -> End:
 
 def _cell(cells: list[str], columns: list[int]) -> str:
     text = cells[columns[0]] if columns and columns[0] < len(cells) else ""
-    if text.lower() in NOTHING:
+    if text.lower() in BLANKS:
         return ""
     return text.removeprefix("'") if FORMULA.match(text) else text
 
 
-def _add(entries: list[_Entry], inventory: Inventory) -> None:
-    """People type `Leaf1` and `leaf1` for one switch. The commonest spelling stands for all."""
-    ends = [end for entry in entries for end in entry.ends]
+def _add_cables(cable_rows: list[_CableRow], inventory: Inventory) -> None:
+    """Add the cables. Names that differ only in case are merged into the commonest spelling."""
+    ends = [end for cable_row in cable_rows for end in cable_row.ends]
     nodes = {name.casefold(): name for name, _ in Counter(e.node for e in ends).most_common()[::-1]}
     ports = {name.casefold(): name for name, _ in Counter(e.port for e in ends).most_common()[::-1]}
-    for line, pair, clues, speeds in entries:
+    for line, pair, hints, speeds in cable_rows:
         a, b = (End(nodes[node.casefold()], ports[port.casefold()]) for node, port in pair)
-        for end, labels in zip((a, b), clues, strict=True):
+        for end, labels in zip((a, b), hints, strict=True):
             inventory.add_device(end.node, line, labels)
         inventory.add_cable(a, b, line, speeds)

@@ -109,7 +109,7 @@ def _targets(
         if not any(found.values()):
             example, hint = quote(record.faults[0].location), "give names, or set map: seeded"
             raise FieldError(f"the fabric has none of its ports, such as {example}; {hint}", "file")
-        if fabric.has_made_up_ports:
+        if fabric.has_unnamed_ports:
             replay_plan.changes.append(
                 "the cabling file left ports unnamed, so names may not match it"
             )

@@ -1,6 +1,6 @@
-"""One timeline from the nodes' own clocks, after Huygens (NSDI 2018). docs/clocks.md tells how.
+"""Estimates each node's clock offset and drift from probes, after Huygens (NSDI 2018).
 
-It reads only the stamps that the nodes took, and never an event's true time.
+It reads only the timestamps that the nodes took, and never an event's true time.
 """
 
 from testbed.health.clocks.delays import Delays as Delays

@@ -1,4 +1,4 @@
-"""Every node's clock against the reference's: each link's fit, corrected round the loops."""
+"""Estimates every node's clock against the reference's, from the fits of all the links."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from testbed.health.clocks.crossings import Links, Times, gather
-from testbed.health.clocks.loops import reconcile
-from testbed.health.clocks.pairs import NOISE_NS, Pair, fit
+from testbed.health.clocks.link_fit import NOISE_NS, LinkFit, fit
+from testbed.health.clocks.loop_correction import reconcile
+from testbed.health.clocks.probe_times import Links, Times, group_probes
 from testbed.journal.clocks import Probes, reference
 
 
@@ -30,19 +30,24 @@ class Estimate:
 def estimate(
     probes: Sequence[Probes], links: Links, *, filtered: bool = True
 ) -> dict[str, Estimate]:
-    """For the reference, and each node joined to it by links that probes crossed both ways.
+    """Estimate the clock of each node joined to the reference by links probed both ways.
 
     Without `filtered`, queued probes count like any other, which shows what the filter is worth.
     """
     if not links:
         return {}
-    ways = gather(probes, links)
+    probe_times = group_probes(probes, links)
     usable = {
-        link: (a, b) for link, (a, b) in links.items() if {(link, a), (link, b)} <= ways.keys()
+        link: (a, b)
+        for link, (a, b) in links.items()
+        if {(link, a), (link, b)} <= probe_times.keys()
     }
     numbers = _joined_to(root := reference(links.values()), usable.values())
     fits = [
-        ((numbers[a], numbers[b]), fit(ways[link, a], ways[link, b], filtered=filtered))
+        (
+            (numbers[a], numbers[b]),
+            fit(probe_times[link, a], probe_times[link, b], filtered=filtered),
+        )
         for link, (a, b) in usable.items()
         if a in numbers
     ]
@@ -50,7 +55,7 @@ def estimate(
 
 
 def _joined_to(root: str, edges: Iterable[tuple[str, str]]) -> dict[str, int]:
-    """Those nodes, numbered from the root's 0."""
+    """Number the nodes that are connected to `root`, which is 0."""
     neighbours = defaultdict(list)
     for a, b in edges:
         neighbours[a].append(b)
@@ -64,16 +69,16 @@ def _joined_to(root: str, edges: Iterable[tuple[str, str]]) -> dict[str, int]:
     return numbers
 
 
-def _solve(fits: list[tuple[tuple[int, int], Pair]]) -> list[Estimate]:
-    """Rates first, so that a link which worked only briefly still gives a sound offset."""
+def _solve(fits: list[tuple[tuple[int, int], LinkFit]]) -> list[Estimate]:
+    """Solve for rates and then offsets, so a link that worked only briefly gives a good offset."""
     edges = np.array([ends for ends, _ in fits], dtype=np.intp)
     at_ns, lead_ns, slope, delay_ns, leverage_ns = np.array([pair for _, pair in fits]).T
     # Whatever makes a link uneven also makes its round trip longer than the quickest link's.
-    doubts_ns = NOISE_NS + abs(delay_ns) - abs(delay_ns).min()
-    rates = np.exp(reconcile(edges, np.log1p(slope), doubts_ns / leverage_ns))
+    uncertainties_ns = NOISE_NS + abs(delay_ns) - abs(delay_ns).min()
+    rates = np.exp(reconcile(edges, np.log1p(slope), uncertainties_ns / leverage_ns))
     near, far = rates[edges.T]
     # A reading over its clock's rate is the true time, plus a constant for that clock.
-    constants_ns = reconcile(edges, (at_ns + lead_ns) / far - at_ns / near, doubts_ns)
+    constants_ns = reconcile(edges, (at_ns + lead_ns) / far - at_ns / near, uncertainties_ns)
     return [
         Estimate(round(constant_ns * rate), (rate - 1) * 1e6)
         for constant_ns, rate in zip(constants_ns.tolist(), rates.tolist(), strict=True)

@@ -1,4 +1,4 @@
-"""A few corrected memory errors are normal. Many, and at a rising rate, foretell a failure."""
+"""Blames a host whose corrected memory errors are many and rising. A few are normal."""
 
 from collections import deque
 
@@ -6,7 +6,7 @@ from testbed import journal
 from testbed.health.hosts import Accused
 
 _WINDOW_NS = 10**9
-_LEAST_PER_S, _RISE = 8, 2
+_MIN_PER_S, _RISE = 8, 2
 
 
 class EccTrend:
@@ -15,7 +15,7 @@ class EccTrend:
         self._recent: dict[str, deque[journal.Ecc]] = {}
 
     def on_reading(self, now: journal.Ecc) -> Accused:
-        """The last second or so, against all the time before it."""
+        """Compare the error rate of about the last second with the rate before it."""
         first = self._first.setdefault(now.node, now)
         (recent := self._recent.setdefault(now.node, deque())).append(now)
         while len(recent) > 1 and now.t_ns - recent[1].t_ns >= _WINDOW_NS:
@@ -23,7 +23,7 @@ class EccTrend:
         if (then := recent[0]) is first:
             return {}
         before, lately = _per_s(first, then), _per_s(then, now)
-        if lately < max(_LEAST_PER_S, _RISE * before):
+        if lately < max(_MIN_PER_S, _RISE * before):
             return {}
         return {now.node: f"corrected {lately:.0f} memory errors a second, up from {before:.1f}"}
 

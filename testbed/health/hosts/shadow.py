@@ -1,6 +1,6 @@
-"""When a spare and a rank get different results for the same work, which of them is wrong?
+"""Decides which is wrong when a spare recomputes a rank's gradient and gets another result.
 
-The spare must get its own result twice, and must agree with some other rank.
+The rank is blamed only if the spare gets its own result twice, and agrees with some other rank.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,10 @@ from testbed.health.hosts import Accused
 
 
 def arbitrate(spare: str, claims: Mapping[str, int], redone: Sequence[Sequence[int]]) -> Accused:
-    """Checksums, by rank: its own, and the spare's, which has a second where the first differed."""
+    """Compare each rank's checksum in `claims` with the spare's in `redone`.
+
+    The spare has a second checksum for a rank only where its first differed.
+    """
     pairs = zip(claims.items(), redone, strict=True)
     disputed = {host: tries for (host, claim), tries in pairs if tries[0] != claim}
     for host, tries in disputed.items():

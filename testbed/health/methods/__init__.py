@@ -1,1 +1,1 @@
-"""The methods of diagnosis. Each reads one kind of observation, and yields signs."""
+"""The methods of diagnosis. Each reads one kind of observation, and yields symptoms."""

@@ -1,18 +1,39 @@
-"""What the job's own checks said while it ran."""
+"""Turns the alarms that a job's own checks raised into symptoms."""
 
 from collections.abc import Iterator
 
 from testbed import journal
+from testbed.errors import InputError, quote
 from testbed.health.observed import Observed
-from testbed.health.signs import Sign, Trouble, moment
+from testbed.health.symptoms import Symptom, Trouble, format_time
 
-_TROUBLES: dict[str, Trouble] = {"straggler": "slow-rank", "ecc": "memory-errors"}
+TROUBLE_OF_CHECK: dict[str, Trouble] = {
+    "straggler": "slow-rank",
+    "audit": "corruption",
+    "known-answer": "corruption",
+    "shadow": "corruption",
+    "ecc": "memory-errors",
+}
 
 
-def alarms(seen: Observed) -> Iterator[Sign]:
-    """The first of each method about each culprit."""
-    firsts = {(it.method, it.culprit): it for it in reversed(seen.all(journal.Alarm))}
-    for it in reversed(firsts.values()):
-        when = moment(it.t_ns) + (f", in step {it.step}" if it.step is not None else "")
-        trouble = _TROUBLES.get(it.method, "corruption")
-        yield Sign(it.t_ns, it.method, it.culprit, trouble, f"at {when}: {it.evidence}", it.t_ns)
+def alarms(observed: Observed) -> Iterator[Symptom]:
+    """Yield the first alarm of each check about each culprit."""
+    firsts = {
+        (alarm.method, alarm.culprit): alarm for alarm in reversed(observed.all(journal.Alarm))
+    }
+    for alarm in reversed(firsts.values()):
+        when = format_time(alarm.t_ns) + (
+            f", in step {alarm.step}" if alarm.step is not None else ""
+        )
+        if (trouble := TROUBLE_OF_CHECK.get(alarm.method)) is None:
+            raise InputError(
+                f"the journal has an alarm from an unknown check, {quote(alarm.method)}"
+            )
+        yield Symptom(
+            alarm.t_ns,
+            alarm.method,
+            alarm.culprit,
+            trouble,
+            f"at {when}: {alarm.evidence}",
+            alarm.t_ns,
+        )

@@ -1,4 +1,4 @@
-"""Each module's readings in SQLite, by serial and lane. Rows are only ever added.
+"""Stores each module's readings in SQLite, by serial and lane. Rows are only ever added.
 
 Lanes are stored from 0, so that a module can be followed from one tool's output to another's.
 """
@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from testbed.errors import InputError, printable
-from testbed.health.optics.day_one import places, usable_places
+from testbed.health.optics.day_one import drift_lanes, usable_drift_lanes
 from testbed.health.optics.reading import BY_LANE, Reading
 from testbed.health.optics.rules import RECENT
 
 APPLICATION_ID, FORMAT = int.from_bytes(b"FTop"), 1
 
-_SINGLE = (
+_PER_MODULE = (
     "temperature_c",
     "voltage_v",
     "link_ber",
@@ -47,7 +47,7 @@ _WAIT_S = 30
 Measurement = tuple[str, int | None, float]
 
 
-class Entry(NamedTuple):
+class StoredReading(NamedTuple):
     reading: Reading
     is_day_one: bool
     stored_at: str
@@ -56,7 +56,9 @@ class Entry(NamedTuple):
 
 
 def measurements(reading: Reading) -> set[Measurement]:
-    single = {(name, None, it) for name in _SINGLE if (it := getattr(reading, name)) is not None}
+    single = {
+        (name, None, value) for name in _PER_MODULE if (value := getattr(reading, name)) is not None
+    }
     return single | {
         (name, lane - reading.first_lane, value)
         for name in BY_LANE
@@ -72,29 +74,29 @@ class Baselines:
         rows = self._database.execute("SELECT DISTINCT serial FROM readings ORDER BY serial")
         return [str(serial) for (serial,) in rows]
 
-    def entries(self, serial: str) -> list[Entry]:
-        """Everything that was stored for a module, oldest first."""
+    def entries(self, serial: str) -> list[StoredReading]:
+        """Every stored reading of a module, oldest first."""
         return [self._entry(row) for row in self._rows(serial)]
 
     def history(self, reading: Reading) -> list[Reading]:
-        """What the rules need of it: day one, the readings that fill its gaps, and the last few.
+        """The readings that the rules need: day one, those that fill its gaps, and the last few.
 
         Lanes are numbered as in `reading`.
         """
         rows = self._rows_from_day_one(reading.serial or "")
-        needed, wanted = [], places(reading)
+        needed, wanted = [], drift_lanes(reading)
         for n, row in enumerate(rows):
             is_end = n == 0 or n >= len(rows) - RECENT
             if is_end or wanted:
-                then = self._entry(row, reading.first_lane).reading
-                given = wanted & usable_places(then)
+                earlier = self._entry(row, reading.first_lane).reading
+                given = wanted & usable_drift_lanes(earlier)
                 wanted -= given
                 if is_end or given:
-                    needed.append(then)
+                    needed.append(earlier)
         return needed
 
     def latest(self, serial: str, most: int) -> list[Reading]:
-        """The last readings, oldest first, and none from before day one."""
+        """Up to `most` of the last readings since day one, oldest first."""
         return [self._entry(row).reading for row in self._rows_from_day_one(serial)[-most:]]
 
     def add(self, reading: Reading, file: str, verdict: str, *, is_day_one: bool) -> None:
@@ -103,8 +105,8 @@ class Baselines:
         row = self._database.execute(
             "INSERT INTO readings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             [
-                printable(it) if isinstance(it, str) else it
-                for it in (reading.serial, is_day_one, now, file, verdict, *about)
+                printable(value) if isinstance(value, str) else value
+                for value in (reading.serial, is_day_one, now, file, verdict, *about)
             ],
         ).lastrowid
         self._database.executemany(
@@ -123,7 +125,7 @@ class Baselines:
             [printable(serial)],
         ).fetchall()
 
-    def _entry(self, row: Any, first_lane: int | None = None) -> Entry:
+    def _entry(self, row: Any, first_lane: int | None = None) -> StoredReading:
         key, is_day_one, stored_at, file, verdict, port, serial, part, form, stored_first = row
         if not isinstance(stored_first, int):
             raise sqlite3.DataError("a reading has no first lane")
@@ -133,21 +135,21 @@ class Baselines:
         for name, lane, value in self._database.execute(query, [key]):
             if name in BY_LANE and isinstance(lane, int) and isinstance(value, int | float):
                 read.setdefault(name, {})[lane + first_lane] = value
-            elif name in _SINGLE and isinstance(value, int | float):
+            elif name in _PER_MODULE and isinstance(value, int | float):
                 read[name] = value
             else:
                 raise sqlite3.DataError("a measurement is malformed")
         reading = Reading(str(port), serial, part=part, format=form, first_lane=first_lane, **read)
-        return Entry(reading, bool(is_day_one), str(stored_at), str(file), str(verdict))
+        return StoredReading(reading, bool(is_day_one), str(stored_at), str(file), str(verdict))
 
 
 @contextmanager
 def open_baselines(path: Path, *, write: bool = False) -> Iterator[Baselines]:
-    """What the block adds is stored whole or not at all. To a reader, no file is an empty one."""
+    """Open the database for one transaction. For reading, a missing file counts as empty."""
     try:
-        is_stored = _is_stored(path)
+        exists = _database_exists(path)
         uri = f"{path.absolute().as_uri()}?mode={'rwc' if write else 'ro'}"
-        where = uri if write or is_stored else ":memory:"
+        where = uri if write or exists else ":memory:"
         with closing(sqlite3.connect(where, _WAIT_S, uri=True, isolation_level=None)) as database:
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
@@ -159,31 +161,35 @@ def open_baselines(path: Path, *, write: bool = False) -> Iterator[Baselines]:
             yield Baselines(database)
             database.execute("COMMIT")
     except sqlite3.OperationalError as error:
-        raise _refusal(path, f"cannot be used: {error}") from None
+        raise _error(path, f"cannot be used: {error}") from None
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-        raise _refusal(path, f"is damaged ({error}); restore it, or name another") from None
+        raise _error(path, f"is damaged ({error}); restore it, or name another") from None
 
 
-def _is_stored(path: Path) -> bool:
-    """By its header, since even opening another program's database may write beside it."""
+def _database_exists(path: Path) -> bool:
+    """Whether the database exists.
+
+    A file that is not ours is refused. Only the header is read, since opening another program's
+    database may write files beside it.
+    """
     try:
         if not path.exists():
             return False
         if not path.is_file():
-            raise _refusal(path, "is not a file")
+            raise _error(path, "is not a file")
         with path.open("rb") as file:
             header = file.read(72)
     except OSError as error:
-        raise _refusal(path, f"cannot be read: {error.strerror}") from None
+        raise _error(path, f"cannot be read: {error.strerror}") from None
     if not header:
         return False
     if not header.startswith(_MAGIC) or int.from_bytes(header[68:]) != APPLICATION_ID:
-        raise _refusal(path, "is not a database of optics baselines; name another with --db")
+        raise _error(path, "is not a database of optics baselines; name another with --db")
     if (version := int.from_bytes(header[60:64])) != FORMAT:
         advice = "upgrade testbed" if version > FORMAT else "it is damaged"
-        raise _refusal(path, f"has format {version}, and this version reads {FORMAT}; {advice}")
+        raise _error(path, f"has format {version}, and this version reads {FORMAT}; {advice}")
     return True
 
 
-def _refusal(path: Path, why: str) -> InputError:
+def _error(path: Path, why: str) -> InputError:
     return InputError(printable(f"{path}: {why}"))

@@ -1,6 +1,7 @@
-"""What drift is measured from: for each quantity and lane, the first reading that was usable.
+"""A module's day one, from which drift is measured: each quantity's first usable reading by lane.
 
-Counters are not filled in so. A count first seen later may well have grown since day one.
+Counters are taken from the very first reading only, since a count first seen later may have grown
+since.
 """
 
 from collections.abc import Sequence
@@ -14,37 +15,37 @@ _DRIFTING = {
     "bias_ma": (0, "tx_dbm"),
     "esnr_db": (0, "rx_dbm"),
 }
-"""What each quantity must exceed to be usable, and the light without which it means nothing."""
+"""For each quantity, the value that it must exceed, and the power whose lane must be lit."""
 
-Place = tuple[str, int]
+QuantityLane = tuple[str, int]
 """A quantity and a lane."""
 
 
-def places(reading: Reading) -> set[Place]:
+def drift_lanes(reading: Reading) -> set[QuantityLane]:
     return {(name, lane) for name in _DRIFTING for lane in getattr(reading, name)}
 
 
-def usable_places(reading: Reading) -> set[Place]:
+def usable_drift_lanes(reading: Reading) -> set[QuantityLane]:
     return {(name, lane) for name in _DRIFTING for lane in _usable(reading, name)}
 
 
 def day_one_of(now: Reading, history: Sequence[Reading]) -> Reading | None:
-    """The module's first reading, less what was unusable, and with its gaps filled by the next."""
-    if history and history[0].serial == now.serial and _is_whole(history[0], now):
+    """The module's first reading, with unusable values replaced from later readings."""
+    if history and history[0].serial == now.serial and _has_no_gaps(history[0], now):
         return history[0]
-    own = (then for then in history if then.serial == now.serial)
+    own = (earlier for earlier in history if earlier.serial == now.serial)
     if (first := next(own, None)) is None:
         return None
     found: dict[str, Any] = {name: _usable(first, name) for name in _DRIFTING}
-    for then in own:
+    for earlier in own:
         if all(getattr(now, name).keys() <= found[name].keys() for name in _DRIFTING):
             break
-        found = {name: _usable(then, name) | found[name] for name in _DRIFTING}
+        found = {name: _usable(earlier, name) | found[name] for name in _DRIFTING}
     return replace(first, **found)
 
 
-def _is_whole(first: Reading, now: Reading) -> bool:
-    """The usual case, told without building anything, since it is asked of every reading."""
+def _has_no_gaps(first: Reading, now: Reading) -> bool:
+    """Whether the first reading has no gaps. This is the usual case, so it is checked cheaply."""
     rx, bias, esnr = first.rx_dbm, first.bias_ma, first.esnr_db
     return (
         now.rx_dbm.keys() <= rx.keys()
@@ -56,7 +57,7 @@ def _is_whole(first: Reading, now: Reading) -> bool:
 
 
 def _usable(reading: Reading, name: str) -> dict[int, float]:
-    least, light = _DRIFTING[name]
+    minimum, light = _DRIFTING[name]
     dark = dark_lanes(getattr(reading, light))
     read: dict[int, float] = getattr(reading, name)
-    return {lane: value for lane, value in read.items() if value > least and lane not in dark}
+    return {lane: value for lane, value in read.items() if value > minimum and lane not in dark}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from testbed.health.optics.grades import Reason, on_lane, ratio
+from testbed.health.optics.grades import Reason, format_ratio, on_lane
 from testbed.health.optics.reading import Reading
 
 HEALTHY_BER, RISING_BER, REPLACE_BER = 1e-7, 1e-6, 1e-5
@@ -10,7 +10,7 @@ RISE = 2
 """Tools print a BER to one digit, so less than a doubling may be rounding."""
 DOMINANT_SHARE = 0.8
 NOTABLE_BER = 2e-8
-"""Sound lanes differ a hundredfold below this, so one of them often has most of the errors."""
+"""Below this BER, healthy lanes differ a hundredfold, so one often has most errors."""
 CORRECTABLE_SYMBOLS, NEARLY_LOST_SYMBOLS = 15, 12
 REPLACE_EFFECTIVE_BER = 1e-12
 """The loosest error ratio that Ethernet's optical links are specified to deliver."""
@@ -19,41 +19,43 @@ REPLACE_EFFECTIVE_BER = 1e-12
 def ber(now: Reading, past: Sequence[Reading]) -> Iterator[Reason]:
     for lane, value in now.ber.items():
         if value >= HEALTHY_BER:
-            yield _of_ber(lane, value, [then.ber.get(lane) for then in past])
+            yield _ber_reason(lane, value, [previous.ber.get(lane) for previous in past])
     if now.link_ber is not None and now.link_ber >= HEALTHY_BER:
         explained_by_a_lane = now.link_ber <= max(now.ber.values(), default=0)
         if not explained_by_a_lane:
-            yield _of_ber(None, now.link_ber, [then.link_ber for then in past])
+            yield _ber_reason(None, now.link_ber, [previous.link_ber for previous in past])
 
 
-def _of_ber(lane: int | None, value: float, earlier: Sequence[float | None]) -> Reason:
-    what = f"{on_lane(lane)}BER {ratio(value)}"
+def _ber_reason(lane: int | None, value: float, earlier: Sequence[float | None]) -> Reason:
+    what = f"{on_lane(lane)}BER {format_ratio(value)}"
     if value > REPLACE_BER:
-        return Reason("ber", "replace", lane, f"{what} is above {ratio(REPLACE_BER)}")
+        return Reason("ber", "replace", lane, f"{what} is above {format_ratio(REPLACE_BER)}")
     if value <= RISING_BER:
-        return Reason("ber", "watch", lane, f"{what} is not below {ratio(HEALTHY_BER)}")
-    least = min((then for then in earlier if then is not None), default=value)
-    trend = f" and rising, from {ratio(least)}" if value >= RISE * least else ""
-    return Reason("ber", "watch", lane, f"{what} is above {ratio(RISING_BER)}{trend}")
+        return Reason("ber", "watch", lane, f"{what} is not below {format_ratio(HEALTHY_BER)}")
+    lowest = min((previous for previous in earlier if previous is not None), default=value)
+    trend = f" and rising, from {format_ratio(lowest)}" if value >= RISE * lowest else ""
+    return Reason("ber", "watch", lane, f"{what} is above {format_ratio(RISING_BER)}{trend}")
 
 
 def effective_ber(now: Reading) -> Iterator[Reason]:
     if not (value := now.effective_ber):
         return
-    what = f"BER after FEC {ratio(value)}"
+    what = f"BER after FEC {format_ratio(value)}"
     if value > REPLACE_EFFECTIVE_BER:
-        text = f"{what} is above {ratio(REPLACE_EFFECTIVE_BER)}"
+        text = f"{what} is above {format_ratio(REPLACE_EFFECTIVE_BER)}"
         yield Reason("effective-ber", "replace", None, text)
-    elif not now.uncorrectables:  # which would tell of the same errors
+    elif not now.uncorrectables:  # that rule would report the same errors
         yield Reason("effective-ber", "watch", None, f"{what} is not 0")
 
 
 def counters(now: Reading, past: Sequence[Reading]) -> Iterator[Reason]:
     if now.uncorrectables:
-        earlier = [then.uncorrectables for then in past]
-        yield _of_counter("uncorrectables", "uncorrectable codeword", now.uncorrectables, earlier)
+        earlier = [previous.uncorrectables for previous in past]
+        yield _counter_reason(
+            "uncorrectables", "uncorrectable codeword", now.uncorrectables, earlier
+        )
     if now.flaps:
-        yield _of_counter("flaps", "flap", now.flaps, [then.flaps for then in past])
+        yield _counter_reason("flaps", "flap", now.flaps, [previous.flaps for previous in past])
     if now.recoveries:
         text = (
             f"the link retrained after errors {now.recoveries:,} time{'s' * (now.recoveries > 1)}"
@@ -61,12 +63,12 @@ def counters(now: Reading, past: Sequence[Reading]) -> Iterator[Reason]:
         yield Reason("recoveries", "watch", None, text)
 
 
-def _of_counter(rule: str, noun: str, count: int, earlier: Sequence[int | None]) -> Reason:
-    """A counter starts at zero, so any count is an increment unless day one already had it."""
+def _counter_reason(rule: str, noun: str, count: int, earlier: Sequence[int | None]) -> Reason:
+    """Judge a counter. Any count is new, unless day one already had it."""
     what = f"{count:,} {noun}{'s' * (count != 1)}"
-    # A later reading cannot vouch for a day one that had no count.
+    # If day one had no count, a later reading does not stand in for it.
     has_day_one = bool(earlier) and earlier[0] is not None
-    known = [then for then in earlier if then is not None] if has_day_one else []
+    known = [previous for previous in earlier if previous is not None] if has_day_one else []
     if set(known) == {count}:
         return Reason(rule, "watch", None, f"{what}, none since day one")
     if known and 0 < known[0] < count and known == sorted(known) and known[-1] <= count:
@@ -99,7 +101,7 @@ def fec_margin(now: Reading) -> Iterator[Reason]:
 
 def speed(now: Reading) -> Iterator[Reason]:
     if now.speed_bps and now.rated_bps and now.speed_bps < now.rated_bps:
-        text = f"runs at {_speed(now.speed_bps)}, rated {_speed(now.rated_bps)}"
+        text = f"runs at {_format_speed(now.speed_bps)}, rated {_format_speed(now.rated_bps)}"
         yield Reason("speed", "replace", None, text)
     elif (now.generation, now.rated_generation) == ("QDR", "FDR10"):
         # The two have the same nominal rate, but QDR carries a fifth less data.
@@ -108,5 +110,5 @@ def speed(now: Reading) -> Iterator[Reason]:
         yield Reason("speed", "replace", None, f"runs on {now.width} of {now.rated_width} lanes")
 
 
-def _speed(bps: int) -> str:
+def _format_speed(bps: int) -> str:
     return f"{bps / 1e9:g}G" if bps >= 10**9 else f"{bps / 1e6:g}M"

@@ -1,4 +1,4 @@
-"""Rules on what a module measures of itself: light, bias, heat, noise, and its own alarms.
+"""Rules on a module's own diagnostics: optical power, bias, temperature, eSNR and alarms.
 
 Differences are rounded before they are compared, so that -1.88 to -3.88 dBm is exactly 2 dB.
 """
@@ -6,16 +6,22 @@ Differences are rounded before they are compared, so that -1.88 to -3.88 dBm is 
 from collections.abc import Iterator, Sequence
 from math import inf
 
-from testbed.health.optics.grades import Reason, Verdict, on_lane
+from testbed.health.optics.grades import Grade, Reason, on_lane
 from testbed.health.optics.reading import DARK_DBM, NAMES, NO_LIGHT_DBM, Limits, Reading, dark_lanes
 
-STEADY_DB, DIMMED_DB, LANE_SPREAD_DB = 1, 2, 2
+WATCH_DRIFT_DB, REPLACE_DROP_DB, LANE_SPREAD_DB = 1, 2, 2
 FLOOR_DBM = -20
-"""Assumed where a module's own limits are not known. Only long-reach receivers work below it."""
-FLAT_BIAS, TIRED_BIAS = 0.05, 0.15
-COOL_C, HOT_C, ABOVE_NEIGHBOURS_C = 60, 65, 10
-CLEAR_SNR_DB, POOR_SNR_DB, FALLEN_SNR_DB = 20, 18, 1
-_UNITS = {"temperature_c": "°C", "voltage_v": "V", "bias_ma": "mA"}
+"""The low limit for a module that gives none. Only long-reach receivers work below it."""
+WATCH_BIAS_RISE, REPLACE_BIAS_RISE = 0.05, 0.15
+WATCH_C, REPLACE_C, ABOVE_NEIGHBOURS_C = 60, 65, 10
+WATCH_SNR_DB, REPLACE_SNR_DB, SNR_DROP_DB = 20, 18, 1
+_UNITS = {
+    "temperature_c": "°C",
+    "voltage_v": "V",
+    "bias_ma": "mA",
+    "tx_dbm": "dBm",
+    "rx_dbm": "dBm",
+}
 
 
 def rx_power(now: Reading, day_one: Reading) -> Iterator[Reason]:
@@ -27,13 +33,13 @@ def rx_power(now: Reading, day_one: Reading) -> Iterator[Reason]:
             continue  # darkness is not drift, and says nothing against this module
         if dbm < FLOOR_DBM:
             yield from _below_floor(now, "rx-power", "rx_dbm", lane, dbm)
-        if brightest - dbm > STEADY_DB and (gap := round(brightest - dbm, 6)) > LANE_SPREAD_DB:
+        if brightest - dbm > WATCH_DRIFT_DB and (gap := round(brightest - dbm, 6)) > LANE_SPREAD_DB:
             text = f"lane {lane} Rx power is {gap:.3g} dB below the brightest lane"
             yield Reason("rx-power", "watch", lane, text)
         loss = day_one.rx_dbm.get(lane, dbm) - dbm
-        if abs(loss) > STEADY_DB and abs(loss := round(loss, 6)) > STEADY_DB:
-            text = f"lane {lane} Rx power is {abs(loss):.3g} dB {_side(-loss)} day one"
-            yield Reason("rx-power", "replace" if loss >= DIMMED_DB else "watch", lane, text)
+        if abs(loss) > WATCH_DRIFT_DB and abs(loss := round(loss, 6)) > WATCH_DRIFT_DB:
+            text = f"lane {lane} Rx power is {abs(loss):.3g} dB {_above_or_below(-loss)} day one"
+            yield Reason("rx-power", "replace" if loss >= REPLACE_DROP_DB else "watch", lane, text)
 
 
 def tx_power(now: Reading) -> Iterator[Reason]:
@@ -54,18 +60,18 @@ def bias(now: Reading, day_one: Reading) -> Iterator[Reason]:
     for lane, ma in now.bias_ma.items():
         first = day_one.bias_ma.get(lane)
         rise = ma / first - 1 if first else 0
-        if abs(rise) > FLAT_BIAS and abs(rise := round(rise, 6)) > FLAT_BIAS:
-            text = f"lane {lane} bias is {abs(rise) * 100:.3g}% {_side(rise)} day one"
-            yield Reason("bias", "replace" if rise >= TIRED_BIAS else "watch", lane, text)
+        if abs(rise) > WATCH_BIAS_RISE and abs(rise := round(rise, 6)) > WATCH_BIAS_RISE:
+            text = f"lane {lane} bias is {abs(rise) * 100:.3g}% {_above_or_below(rise)} day one"
+            yield Reason("bias", "replace" if rise >= REPLACE_BIAS_RISE else "watch", lane, text)
 
 
 def temperature(now: Reading, neighbours_c: Sequence[float]) -> Iterator[Reason]:
     if (celsius := now.temperature_c) is None:
         return
-    if celsius > HOT_C:
-        yield Reason("temperature", "replace", None, f"module at {celsius:g} °C, above {HOT_C}")
-    elif celsius >= COOL_C:
-        yield Reason("temperature", "watch", None, f"module at {celsius:g} °C, not below {COOL_C}")
+    if celsius > REPLACE_C:
+        yield Reason("temperature", "replace", None, f"module at {celsius:g} °C, above {REPLACE_C}")
+    elif celsius >= WATCH_C:
+        yield Reason("temperature", "watch", None, f"module at {celsius:g} °C, not below {WATCH_C}")
     if neighbours_c and (excess := round(celsius - _median(neighbours_c), 6)) >= ABOVE_NEIGHBOURS_C:
         text = f"module at {celsius:g} °C, {excess:.3g} above its neighbours"
         yield Reason("temperature", "replace", None, text)
@@ -76,16 +82,16 @@ def esnr(now: Reading, day_one: Reading) -> Iterator[Reason]:
         if now.rx_dbm.get(lane, 0) <= NO_LIGHT_DBM:
             continue
         fall = day_one.esnr_db.get(lane, db) - db
-        if fall > 0 and round(fall, 6) >= FALLEN_SNR_DB:
+        if fall > 0 and round(fall, 6) >= SNR_DROP_DB:
             text = f"lane {lane} eSNR fell {fall:.3g} dB since day one, to {db:g} dB"
-            yield Reason("esnr", "replace" if db <= POOR_SNR_DB else "watch", lane, text)
-        elif db <= CLEAR_SNR_DB:
-            text = f"lane {lane} eSNR {db:g} dB is not above {CLEAR_SNR_DB}"
+            yield Reason("esnr", "replace" if db <= REPLACE_SNR_DB else "watch", lane, text)
+        elif db <= WATCH_SNR_DB:
+            text = f"lane {lane} eSNR {db:g} dB is not above {WATCH_SNR_DB}"
             yield Reason("esnr", "watch", lane, text)
 
 
 def own_alarms(now: Reading) -> Iterator[Reason]:
-    """Low alarms that only repeat that a lane is dark are left to the rules on power."""
+    """Check the module's thresholds and flags. A dark lane is left to the rules on power."""
     if not (now.limits or now.flags):
         return
     unlit = dark_lanes(now.tx_dbm)
@@ -97,17 +103,19 @@ def own_alarms(now: Reading) -> Iterator[Reason]:
             bounds = highs if lane in dark.get(quantity, ()) else limits
             if value is not None and (crossed := _crossed(value, bounds)):
                 verdict, threshold = crossed
-                what = f"{on_lane(lane)}{NAMES[quantity]} {value:g} {_UNITS.get(quantity, 'dBm')}"
+                what = f"{on_lane(lane)}{NAMES[quantity]} {value:g} {_UNITS[quantity]}"
                 yield Reason("threshold", verdict, lane, f"{what} is {threshold}")
     for flag in now.flags:
-        if any(flag.lane in dark[it] and flag.name.startswith(f"{NAMES[it]} low") for it in dark):
+        if any(
+            flag.lane in dark[name] and flag.name.startswith(f"{NAMES[name]} low") for name in dark
+        ):
             continue
         text = f"{on_lane(flag.lane)}{flag.name} is flagged"
         yield Reason("flag", "replace" if flag.is_alarm else "watch", flag.lane, text)
 
 
-def _crossed(value: float, limits: Limits) -> tuple[Verdict, str] | None:
-    levels: tuple[tuple[Verdict, str, float | None, float | None], ...] = (
+def _crossed(value: float, limits: Limits) -> tuple[Grade, str] | None:
+    levels: tuple[tuple[Grade, str, float | None, float | None], ...] = (
         ("replace", "alarm", limits.low_alarm, limits.high_alarm),
         ("watch", "warning", limits.low_warning, limits.high_warning),
     )
@@ -121,7 +129,7 @@ def _crossed(value: float, limits: Limits) -> tuple[Verdict, str] | None:
     return None
 
 
-def _side(change: float) -> str:
+def _above_or_below(change: float) -> str:
     return "above" if change > 0 else "below"
 
 

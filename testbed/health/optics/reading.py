@@ -1,4 +1,4 @@
-"""One reading of one module. Whatever its source does not give is None, or empty."""
+"""One reading of one module. A value that the source does not give is None, or empty."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class Limits(NamedTuple):
 
 
 class Flag(NamedTuple):
-    """Something that the module itself says is wrong."""
+    """An alarm or a warning that the module itself raises."""
 
     name: str
     is_alarm: bool
@@ -52,7 +52,7 @@ class Reading:
     serial: str | None = None
     temperature_c: float | None = None
     ber: dict[int, float] = field(default_factory=dict)
-    """Before correction. This and the next four are by lane."""
+    """The pre-FEC BER. This and the next four fields are by lane."""
     symbol_errors: dict[int, int] = field(default_factory=dict)
     rx_dbm: dict[int, float] = field(default_factory=dict)
     bias_ma: dict[int, float] = field(default_factory=dict)
@@ -66,9 +66,9 @@ class Reading:
     tx_dbm: dict[int, float] = field(default_factory=dict)
     voltage_v: float | None = None
     link_ber: float | None = None
-    """Before correction, over all lanes."""
+    """The pre-FEC BER over all lanes."""
     effective_ber: float | None = None
-    """After correction."""
+    """The post-FEC BER."""
     recoveries: int | None = None
     """How often the link retrained after errors, without going down."""
     counted_s: float | None = None
@@ -76,14 +76,14 @@ class Reading:
     fec_histogram: dict[int, int] = field(default_factory=dict)
     """Codewords, by how many of their symbols were corrected."""
     limits: dict[str, Limits] = field(default_factory=dict)
-    """By the name of the field that they bound."""
+    """The module's thresholds, by the name of the field that they apply to."""
     flags: tuple[Flag, ...] = ()
     missing: tuple[str, ...] = ()
-    """A sentence for each thing that the source has a place for, and did not give."""
+    """A sentence for each value that the format can carry and this reading lacks."""
     sibling_rx_dbm: tuple[float, ...] = ()
-    """The module's other lanes, where a source lists each as a port."""
+    """The Rx power of the module's other lanes, if the source lists each as a port."""
     cage: str | None = None
-    """What such ports have in common."""
+    """The name that such ports share, as `Et3` for `Et3/1` and `Et3/2`."""
     device: str | None = None
     part: str | None = None
     format: str | None = None

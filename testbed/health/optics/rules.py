@@ -1,4 +1,4 @@
-"""One module's verdict, from every rule. A missing reading is unknown, never healthy.
+"""Judges one module by every rule. A missing reading is unknown, never healthy.
 
 This runs inside labs, so it and the rules are pure, quick, and import nothing heavy.
 """
@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 
 from testbed.health.optics import link_rules, module_rules
 from testbed.health.optics.day_one import day_one_of
-from testbed.health.optics.grades import SEVERITY, Judgement, Reason, Verdict
+from testbed.health.optics.grades import SEVERITY, Judgement, Reason
 from testbed.health.optics.reading import BY_LANE, NAMES, Reading
 
-__all__ = ["RECENT", "Judgement", "Reason", "Verdict", "judge"]
+__all__ = ["RECENT", "Grade", "Judgement", "Reason", "judge"]
 
 RECENT = 3
-"""How many of a history's last readings matter, beside those that give it a day one."""
+"""How many of a module's latest readings the rules use, besides its day one."""
 
-_NOTHING = Reading("")
-_SINGLE = ("temperature_c", "voltage_v", "uncorrectables", "flaps")
+_EMPTY_READING = Reading("")
+_PER_MODULE = ("temperature_c", "voltage_v", "uncorrectables", "flaps")
 
 
 def judge(
@@ -25,10 +25,10 @@ def judge(
     """`history` is this module's, from day one. `neighbours` are its device's other modules."""
     size = len(history)
     ends = (history[0], *(history[n] for n in range(max(1, size - RECENT), size))) if size else ()
-    past = [then for then in ends if then.serial == reading.serial]
-    first = past[0] if past else _NOTHING
-    day_one = day_one_of(reading, history) or _NOTHING
-    neighbours_c = [it.temperature_c for it in neighbours if it.temperature_c is not None]
+    past = [earlier for earlier in ends if earlier.serial == reading.serial]
+    first = past[0] if past else _EMPTY_READING
+    day_one = day_one_of(reading, history) or _EMPTY_READING
+    neighbours_c = [item.temperature_c for item in neighbours if item.temperature_c is not None]
     reasons = [
         *link_rules.ber(reading, past),
         *link_rules.effective_ber(reading),
@@ -42,7 +42,7 @@ def judge(
         *module_rules.esnr(reading, day_one),
         *module_rules.own_alarms(reading),
         *link_rules.speed(reading),
-        *(Reason("missing", "unknown", None, it) for it in _missing(reading, first)),
+        *(Reason("missing", "unknown", None, item) for item in _missing(reading, first)),
     ]
     reasons.sort(key=lambda reason: -SEVERITY[reason.verdict])
     verdict = reasons[0].verdict if reasons else "healthy"
@@ -50,7 +50,10 @@ def judge(
 
 
 def _missing(now: Reading, day_one: Reading) -> Iterator[str]:
-    """What its source could have given. What a format never carries is only not judged."""
+    """Describe what the source could have given and did not.
+
+    A value that the format never carries is listed by `_not_judged` instead.
+    """
     if now.missing:
         yield from now.missing
     elif not (now.rx_dbm or now.ber or now.link_ber is not None or now.temperature_c is not None):
@@ -63,7 +66,7 @@ def _missing(now: Reading, day_one: Reading) -> Iterator[str]:
             if not had.keys() <= has.keys():
                 lanes = ", ".join(str(lane) for lane in had if lane not in has)
                 yield f"no reading of {NAMES[name]} on lane {lanes}, which day one had"
-        for name in _SINGLE:
+        for name in _PER_MODULE:
             if getattr(now, name) is None and getattr(day_one, name) is not None:
                 yield f"no reading of {NAMES[name]}, which day one had"
 

@@ -5,13 +5,13 @@ from functools import cache
 from testbed.detect.localise import Localiser
 from testbed.fabric.addresses import Prefix, probe_address
 from testbed.fabric.graph import Fabric
+from testbed.fabric.probe_paths import backwards, probe_paths
 from testbed.fabric.routes import Route, Table
-from testbed.fabric.survey import backwards, survey
 
 
 class Chart:
     def __init__(self, fabric: Fabric) -> None:
-        paths = survey(fabric)
+        paths = probe_paths(fabric)
         self.ways = [way for path in paths for way in (path, backwards(fabric, path))]
         """Each path there and back, so that way n belongs to path n // 2."""
         self.arriving = {

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from testbed.health.optics.formats.files import MOST_BYTES
-from tests.health.optics.spoiling import DUMPS, dump
+from testbed.health.optics.formats.files import MAX_BYTES
+from tests.health.optics.sample_dumps import DUMPS, dump
 from tests.samples import sample
 
 SFP = DUMPS / "sfp.txt"
@@ -37,7 +37,7 @@ def test_standard_input_is_read_and_control_characters_are_not_obeyed(testbed):
         (b'{"other": 1}', "has no module in it"),
         (b'\n{"result": {\n"output', "line 3: its JSON is damaged"),
         (b'{"a":' * 100_000, "nested too deeply"),
-        (b"x" * (MOST_BYTES + 1), "limit of 16 MiB"),
+        (b"x" * (MAX_BYTES + 1), "limit of 16 MiB"),
         (b"\n" * 600_000, "limit of 500,000 lines"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

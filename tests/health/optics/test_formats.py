@@ -1,4 +1,4 @@
-"""What other tools print, and what people do to it on the way here."""
+"""Optics output as each tool prints it, and as it looks after being copied, paged or cut."""
 
 import json
 from contextlib import suppress
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from testbed.errors import InputError
 from testbed.health.optics.reading import Limits
 from testbed.health.optics.rules import judge
-from tests.health.optics.spoiling import NAMES, dump, read, said
+from tests.health.optics.sample_dumps import NAMES, dump, read, verdict_and_reasons
 
 
 def test_an_sfp_is_healthy_in_what_ethtool_carries_and_the_rest_is_named():
@@ -27,7 +27,7 @@ def test_an_sfp_is_healthy_in_what_ethtool_carries_and_the_rest_is_named():
 def test_a_module_of_four_lanes_has_four_however_many_ethtool_prints(name):
     (module,) = read(dump(name))
     assert module.rx_dbm == {1: 0.5, 2: 0.25, 3: -0.25, 4: -0.5}
-    assert said(module) == ("healthy", "")
+    assert verdict_and_reasons(module) == ("healthy", "")
 
 
 def test_mlxlinks_text_and_json_read_alike():
@@ -35,7 +35,7 @@ def test_mlxlinks_text_and_json_read_alike():
     assert read(dump("mlxlink.txt")) == [module]
     assert module.ber == {0: 2e-11, 1: 3e-9, 2: 6e-11, 3: 0}
     assert (module.voltage_v, module.rated_bps, module.fec_histogram[1]) == (3.27, 400e9, 1848000)
-    assert said(module) == ("healthy", "")
+    assert verdict_and_reasons(module) == ("healthy", "")
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_mlxlinks_text_and_json_read_alike():
     ],
 )
 def test_what_is_wrong_or_missing_in_a_dump_is_named(name, change, verdict, why):
-    found, reasons = said(read(dump(name, change))[0])
+    found, reasons = verdict_and_reasons(read(dump(name, change))[0])
     assert found == verdict
     assert why in reasons
 
@@ -93,7 +93,9 @@ def test_what_is_wrong_or_missing_in_a_dump_is_named(name, change, verdict, why)
     ],
 )
 def test_mlxlinks_states_and_errors_after_correction_are_judged(line, verdict, why):
-    found, reasons = said(read(dump("mlxlink.txt", ("Cable Type", f"{line}\nCable Type")))[0])
+    found, reasons = verdict_and_reasons(
+        read(dump("mlxlink.txt", ("Cable Type", f"{line}\nCable Type")))[0]
+    )
     assert found == verdict
     assert why in reasons
 
@@ -102,7 +104,7 @@ def test_a_module_state_of_fault_counts_in_ethtool_too():
     (module,) = read(
         dump("cmis.txt", ("Vendor SN", "Module State : 0x05 (ModuleFault)\nVendor SN"))
     )
-    assert said(module) == ("replace", "module state Fault is flagged")
+    assert verdict_and_reasons(module) == ("replace", "module state Fault is flagged")
 
 
 @pytest.mark.parametrize(
@@ -118,7 +120,7 @@ def test_a_module_state_of_fault_counts_in_ethtool_too():
     ],
 )
 def test_no_light_is_only_watched_whatever_the_thresholds_flags_and_day_one(name, changes):
-    verdict, reasons = said(read(dump(name, *changes))[0], read(dump(name))[:1])
+    verdict, reasons = verdict_and_reasons(read(dump(name, *changes))[0], read(dump(name))[:1])
     assert verdict == "watch"
     assert "no light" in reasons
 
@@ -126,9 +128,9 @@ def test_no_light_is_only_watched_whatever_the_thresholds_flags_and_day_one(name
 def test_an_infiniband_link_is_rated_at_the_best_that_port_and_cable_share():
     offers = ("400G_4X,200G_2X", "NDR,HDR,EDR")
     (slow,) = read(dump("mlxlink.txt", offers, (": 400G", ": IB-HDR")))
-    assert said(slow) == ("replace", "runs at 200G, rated 400G")
+    assert verdict_and_reasons(slow) == ("replace", "runs at 200G, rated 400G")
     (sound,) = read(dump("mlxlink.txt", offers, (": 400G", ": IB-NDR")))
-    assert said(sound) == ("healthy", "")
+    assert verdict_and_reasons(sound) == ("healthy", "")
 
 
 @pytest.mark.parametrize(
@@ -151,11 +153,14 @@ def test_the_zeros_that_mlxlink_prints_for_copper_are_not_good_light():
     zeros = ("47 [", "3270 [", "50,51,52,53 [", "0.5,0.25,-0.25,-0.5 [")
     kind = ("Optical Module (separated)", "Passive copper cable")
     (cable,) = read(dump("mlxlink.txt", kind, *((it, "0 [") for it in zeros)))
-    assert said(cable) == ("unknown", "a copper cable, which has no optical readings")
+    assert verdict_and_reasons(cable) == (
+        "unknown",
+        "a copper cable, which has no optical readings",
+    )
 
 
 def test_an_eos_port_with_any_value_missing_is_unknown():
-    summary = [(it.device, it.port, said(it)[0]) for it in read(dump("eos.txt"))]
+    summary = [(it.device, it.port, verdict_and_reasons(it)[0]) for it in read(dump("eos.txt"))]
     assert summary == [
         ("leaf7", "Et1", "healthy"),
         ("leaf7", "Et2", "unknown"),
@@ -165,7 +170,7 @@ def test_an_eos_port_with_any_value_missing_is_unknown():
     ]
     whole, partly_listed = read(dump("eos-detail.txt"))
     assert whole.limits["rx_dbm"] == Limits(-13, -11, 1, 2)
-    assert [said(whole), said(partly_listed)] == [
+    assert [verdict_and_reasons(whole), verdict_and_reasons(partly_listed)] == [
         ("healthy", ""),
         ("unknown", "no reading of bias"),
     ]
@@ -173,13 +178,15 @@ def test_an_eos_port_with_any_value_missing_is_unknown():
 
 def test_eos_ports_of_one_module_are_compared_as_lanes_and_those_of_a_line_card_are_not():
     dim = ("-0.40", "-2.40")
-    assert said(read(dump("eos.txt", dim))[-1])[0] == "watch"
-    assert said(read(dump("eos.txt", dim, ("Et49/2", "Et49/20")))[-1])[0] == "healthy"
+    assert verdict_and_reasons(read(dump("eos.txt", dim))[-1])[0] == "watch"
+    assert (
+        verdict_and_reasons(read(dump("eos.txt", dim, ("Et49/2", "Et49/20")))[-1])[0] == "healthy"
+    )
 
 
 def test_eos_json_joins_the_ports_that_share_a_serial():
     empty, module = read(dump("eos.json"))
-    assert said(empty)[0] == "unknown"
+    assert verdict_and_reasons(empty)[0] == "unknown"
     assert (module.port, module.serial) == ("Ethernet49/1-2", "LAMP0049")
     assert module.rx_dbm == {1: 0.3, 2: -0.4}
 
@@ -194,7 +201,7 @@ def test_a_transcript_names_its_hosts_and_ports_and_keeps_the_empty_cages():
         f"== swp0 ==\n{dump('qsfp.txt')}== swp1 ==\nnetlink error: No such device\n"
         f"== swp2 ==\n{dump('cmis.txt')}[me@h2 ~]$ "
     )
-    assert [(it.device, it.port, said(it)[0]) for it in read(transcript)] == [
+    assert [(it.device, it.port, verdict_and_reasons(it)[0]) for it in read(transcript)] == [
         ("h1", "eth0", "healthy"),
         ("h1", "eth1", "unknown"),
         ("h2", "mt0/2", "healthy"),
@@ -232,8 +239,8 @@ def test_modules_in_one_file_read_as_they_do_alone(names):
 @given(st.integers(-2999, 499))
 def test_a_power_survives_every_format(hundredths):
     text = f"{hundredths / 100:.2f}"
-    places = {"sfp.txt": "-3.10", "eos.txt": "-2.60", "eos-detail.txt": "-2.60"}
-    for name, old in places.items():
+    drift_lanes = {"sfp.txt": "-3.10", "eos.txt": "-2.60", "eos-detail.txt": "-2.60"}
+    for name, old in drift_lanes.items():
         assert read(dump(name, (old, text)))[0].rx_dbm == {1: float(text)}
     assert read(dump("mlxlink.json", (",-0.25,", f",{text},")))[0].rx_dbm[2] == float(text)
 
@@ -265,7 +272,9 @@ def test_json_of_the_wrong_shape_is_never_healthy(value):
         {"interfaces": {"Et1": value}},
     ):
         with suppress(InputError):
-            assert "healthy" not in [said(it)[0] for it in read(json.dumps(document))]
+            assert "healthy" not in [
+                verdict_and_reasons(it)[0] for it in read(json.dumps(document))
+            ]
 
 
 def test_modules_keep_their_own_serials_when_grep_took_their_identifiers():

@@ -1,1 +1,1 @@
-"""What other tools print about modules, as readings. A value that cannot be read is missing."""
+"""Parses other tools' output into readings. A value that cannot be parsed is missing."""

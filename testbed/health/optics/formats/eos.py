@@ -1,4 +1,4 @@
-"""Arista's `show interfaces transceiver`: the summary, the tables of `detail`, and `| json`."""
+"""Parses Arista's `show interfaces transceiver`: the summary, `detail`, and `| json`."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from testbed.health.optics.formats import values
-from testbed.health.optics.formats.transcript import Output
+from testbed.health.optics.formats.transcript import CommandOutput
 from testbed.health.optics.reading import BY_LANE, NAMES, Flag, Limits, Reading
 
 _HEADINGS = {
@@ -23,11 +23,11 @@ _KEYS = dict(
 )
 _ROW = re.compile(r"((?:Et|Ma)[a-z]{0,10}\d{1,4}(?:/\d{1,4}){0,2})(?: (.*))?")
 # The time of the last update, and the uncalibrated value that may follow a calibrated one.
-_ASIDES = re.compile(r"(?:\d+ days?, )?\d+:\d\d.*|never$|\([^()]*\)")
+_IGNORED = re.compile(r"(?:\d+ days?, )?\d+:\d\d.*|never$|\([^()]*\)")
 _MARKS = {"++": "high alarm", "+": "high warning", "-": "low warning", "--": "low alarm"}
 _CELL = re.compile(r"(\S*[^\s+-])(?: ?(\+\+?|--?)(?= |$))?")
-_MOST_LANES, _SAME_MODULE_C = 8, 1
-_LONGEST_LINE = 300
+_MAX_LANES, _SAME_MODULE_C = 8, 1
+_MAX_LINE_CHARS = 300
 
 
 @dataclass
@@ -36,13 +36,13 @@ class _Port:
     limits: dict[str, Limits] = field(default_factory=dict)
     marks: list[tuple[str, str]] = field(default_factory=list)
 
-    def note(self, name: str, text: str, mark: str = "") -> None:
+    def set_value(self, name: str, text: str, mark: str = "") -> None:
         self.read[name] = values.power_dbm(text) if name.endswith("dbm") else values.number(text)
         if mark and self.read[name] is not None:
             self.marks.append((name, _MARKS[mark]))
 
 
-def read(output: Output) -> Iterator[Reading]:
+def read(output: CommandOutput) -> Iterator[Reading]:
     # Every reader is shown every line, and looking for headings in them all is slow.
     if not any(line.startswith(("Et", "Ma")) and _ROW.match(line) for line in output.lines):
         return
@@ -50,14 +50,14 @@ def read(output: Output) -> Iterator[Reading]:
     columns: list[str] = []
     levels: list[str] = []
     for line in output.lines:
-        line = " ".join(line[:_LONGEST_LINE].split())
+        line = " ".join(line[:_MAX_LINE_CHARS].split())
         if not (row := _ROW.fullmatch(line)):
             columns, levels = _headings(line.lower(), columns, levels)
         elif columns:
             if row[1] in ports and columns[0] in ports[row[1]].read:  # the command, run again
                 yield from _readings(ports)
                 ports = {}
-            _fill(ports.setdefault(row[1], _Port()), row[2] or "", columns, levels)
+            _parse_row(ports.setdefault(row[1], _Port()), row[2] or "", columns, levels)
     yield from _readings(ports)
 
 
@@ -74,22 +74,22 @@ def _headings(line: str, columns: list[str], levels: list[str]) -> tuple[list[st
     return [] if is_another_table else columns, levels
 
 
-def _fill(port: _Port, row: str, columns: list[str], levels: list[str]) -> None:
-    cells = _CELL.findall(" ".join(_ASIDES.sub(" ", row).split()))
+def _parse_row(port: _Port, row: str, columns: list[str], levels: list[str]) -> None:
+    cells = _CELL.findall(" ".join(_IGNORED.sub(" ", row).split()))
     width = len(columns) + len(levels)
     if not levels and cells[width:] == [("N/A", "")]:  # the last update
         del cells[width:]
     if len(cells) != width:  # there is no telling which cell is gone
         cells = [("", "")] * width
     for name, cell in zip(columns, cells, strict=False):
-        port.note(name, *cell)
+        port.set_value(name, *cell)
     thresholds = [values.number(text) for text, _ in cells[len(columns) :]]
     if any(value is not None for value in thresholds):
         port.limits[columns[0]] = Limits(**dict(zip(levels, thresholds, strict=True)))
 
 
 def _readings(ports: dict[str, _Port]) -> Iterator[Reading]:
-    """Each port is reported by itself, and knows the light on its module's other lanes."""
+    """Yield a reading for each port, with the Rx power of its module's other lanes."""
     cages: dict[str, list[str]] = {}
     for name in ports:
         cages.setdefault(name.rpartition("/")[0], []).append(name)
@@ -99,16 +99,23 @@ def _readings(ports: dict[str, _Port]) -> Iterator[Reading]:
             yield _reading(name, {1: port})
             continue
         others = (ports[other].read.get("rx_dbm") for other in cages[cage] if other != name)
-        light = tuple(dbm for dbm in others if dbm is not None)
-        yield replace(_reading(name, {_lane(name): port}), cage=cage, sibling_rx_dbm=light)
+        sibling_dbm = tuple(dbm for dbm in others if dbm is not None)
+        yield replace(_reading(name, {_lane(name): port}), cage=cage, sibling_rx_dbm=sibling_dbm)
 
 
 def _are_lanes(names: list[str], ports: dict[str, _Port]) -> bool:
-    """Et3/1 and Et3/2 are lanes of one module on a fixed switch, and two modules on a chassis."""
-    if not all(1 <= _lane(name) <= _MOST_LANES for name in names):
+    """Whether ports are lanes of one module.
+
+    Et3/1 and Et3/2 are lanes on a fixed switch, and separate modules on a chassis.
+    """
+    if not all(1 <= _lane(name) <= _MAX_LANES for name in names):
         return False
-    heat = [c for name in names if (c := ports[name].read.get("temperature_c")) is not None]
-    return names[0].count("/") == 2 or not heat or max(heat) - min(heat) <= _SAME_MODULE_C
+    temperatures = [c for name in names if (c := ports[name].read.get("temperature_c")) is not None]
+    return (
+        names[0].count("/") == 2
+        or not temperatures
+        or max(temperatures) - min(temperatures) <= _SAME_MODULE_C
+    )
 
 
 def _lane(name: str) -> int:
@@ -118,14 +125,16 @@ def _lane(name: str) -> int:
 def _reading(name: str, lanes: dict[int, _Port]) -> Reading:
     read: dict[str, Any] = {}
     for quantity in values.MONITORS:
-        found = {n: it for n, port in lanes.items() if (it := port.read.get(quantity)) is not None}
+        found = {
+            n: item for n, port in lanes.items() if (item := port.read.get(quantity)) is not None
+        }
         read[quantity] = found if quantity in BY_LANE else max(found.values(), default=None)
     flags = tuple(
         Flag(f"{NAMES[what]} {level}", level.endswith("alarm"), lane if what in BY_LANE else None)
         for lane, port in lanes.items()
         for what, level in port.marks
     )
-    missing = tuple(values.gaps(read, values.MONITORS, lanes))
+    missing = tuple(values.describe_missing(read, values.MONITORS, lanes))
     if all(value in (None, {}) for value in read.values()):
         missing = ("no readings: an empty cage, a copper cable, or a module without diagnostics",)
     limits = next(iter(lanes.values())).limits
@@ -135,17 +144,19 @@ def _reading(name: str, lanes: dict[int, _Port]) -> Reading:
 
 
 def read_json(document: Mapping[str, Any]) -> Iterator[Reading]:
-    """This form has serials, so the ports of one module can be joined, and its history kept."""
+    """Parse the JSON form. It has serials, so the ports of one module are joined."""
     interfaces = document.get("interfaces")
     if not isinstance(interfaces, dict):
         return
-    given = {name: it for name, it in interfaces.items() if isinstance(it, dict)}
-    if not any(not it or it.keys() & {"vendorSn", "mediaType", *_KEYS} for it in given.values()):
+    given = {name: item for name, item in interfaces.items() if isinstance(item, dict)}
+    if not any(
+        not item or item.keys() & {"vendorSn", "mediaType", *_KEYS} for item in given.values()
+    ):
         return
     modules: dict[tuple[str, str | None], list[str]] = {}
     for name, fields in given.items():
         serial = values.serial(str(fields.get("vendorSn", "")))
-        has_lane = serial and "/" in name and 1 <= _lane(name) <= _MOST_LANES
+        has_lane = serial and "/" in name and 1 <= _lane(name) <= _MAX_LANES
         modules.setdefault((name.rpartition("/")[0] if has_lane else name, serial), []).append(name)
     for (_, serial), names in modules.items():
         names.sort(key=_lane)
@@ -159,8 +170,8 @@ def read_json(document: Mapping[str, Any]) -> Iterator[Reading]:
 def _from_json(fields: Mapping[str, Any]) -> _Port:
     port, details = _Port(), fields.get("details")
     for key, name in _KEYS.items():
-        port.note(name, str(fields.get(key)))
+        port.set_value(name, str(fields.get(key)))
         if isinstance(details, dict) and isinstance(levels := details.get(key), dict):
             order = ("lowAlarm", "lowWarn", "highWarn", "highAlarm")
-            port.limits[name] = Limits(*(values.number(str(levels.get(it))) for it in order))
+            port.limits[name] = Limits(*(values.number(str(levels.get(item))) for item in order))
     return port

@@ -1,4 +1,4 @@
-"""`ethtool -m`, for SFP (SFF-8472), QSFP (SFF-8636) and CMIS modules."""
+"""Parses `ethtool -m`, for SFP (SFF-8472), QSFP (SFF-8636) and CMIS modules."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from testbed.health.optics.formats import values
-from testbed.health.optics.formats.transcript import Output, label
+from testbed.health.optics.formats.transcript import CommandOutput, echoed_port
 from testbed.health.optics.reading import BY_LANE, DARK_DBM, NAMES, Flag, Limits, Reading
 
 _QUANTITIES = {
@@ -39,34 +39,37 @@ _LANE_FLAGS = {
 }
 _DESCRIBED = ("vendor sn", "vendor pn", "transceiver type", "transmitter technology")
 _FAILURES = ("cannot get module eeprom", "netlink error")
-_LONGEST_LINE = 300
+_MAX_LINE_CHARS = 300
 
 Fields = dict[str, str]
 
 
-def read(output: Output) -> Iterator[Reading]:
+def read(output: CommandOutput) -> Iterator[Reading]:
     if output.tool != "ethtool" and not any(":" in line for line in output.lines):
         return
     for port, fields in _modules(output):
         yield _reading(port or "", fields)
 
 
-def _modules(output: Output) -> Iterator[tuple[str | None, Fields]]:
-    """A module begins at its identifier, or, if grep took that away, where a field repeats."""
+def _modules(output: CommandOutput) -> Iterator[tuple[str | None, Fields]]:
+    """Yield each module's port and fields.
+
+    A module begins at its identifier or, if grep removed that line, where a field repeats.
+    """
     port, fields, named = output.port, Fields(), None
-    for line in _unjoined(output.lines):
-        key, colon, value = line[:_LONGEST_LINE].partition(":")
+    for line in _split_joined(output.lines):
+        key, colon, value = line[:_MAX_LINE_CHARS].partition(":")
         key, value = " ".join(key.lower().split()), value.strip()
         if key.startswith(_FAILURES):
             key = "failure"
-        is_own = key == "failure" or (key == "identifier" and value.startswith("0x"))
+        starts_module = key == "failure" or (key == "identifier" and value.startswith("0x"))
         is_state = key == "module state" and value.startswith("0x")  # mlxlink has this key too
-        if not (colon and (is_own or is_state or _is_wanted(key))):
-            named = label(line) or named
+        if not (colon and (starts_module or is_state or _is_wanted(key))):
+            named = echoed_port(line) or named
             continue
         repeats = key in fields and (key == "vendor sn" or _MONITOR.fullmatch(key))
         # One failure may be reported in several lines.
-        follows = is_own and (named or key == "identifier" or "failure" not in fields)
+        follows = starts_module and (named or key == "identifier" or "failure" not in fields)
         if fields and (repeats or follows):
             yield port, fields
             port, fields = None, {}
@@ -80,8 +83,8 @@ def _modules(output: Output) -> Iterator[tuple[str | None, Fields]]:
         yield port, fields or {"failure": "it printed no decoded fields"}
 
 
-def _unjoined(lines: list[str]) -> Iterator[str]:
-    """`cat` leaves a module's first line on the last of a file that lacks a newline."""
+def _split_joined(lines: list[str]) -> Iterator[str]:
+    """Split the lines that `cat` joined because a file lacked its last newline."""
     for line in lines:
         before, found, after = line.partition("\tIdentifier ")
         yield from (before, found + after) if found else (line,)
@@ -117,12 +120,12 @@ def _reading(port: str, fields: Fields) -> Reading:
             if (value := _value(name, text)) is not None:
                 read[name][lane] = value
     first_lane = min(lanes | {1})
-    unused = _unused(read, sorted(lanes))
+    unused = _unused_lanes(read, sorted(lanes))
     for name in read.keys() & BY_LANE:
         read[name] = {lane: value for lane, value in read[name].items() if lane not in unused}
     flags += _lane_flags(fields, first_lane)
     flags += values.module_state(fields.get("module state", ""))
-    missing = tuple(values.gaps(read, values.MONITORS, lanes.difference(unused)))
+    missing = tuple(values.describe_missing(read, values.MONITORS, lanes.difference(unused)))
     if why := _why_unmonitored(fields, read):
         read, limits, flags, missing = {}, {}, [], (why,)
     return Reading(
@@ -158,8 +161,8 @@ def _lane_flags(fields: Fields, first_lane: int) -> Iterator[Flag]:
                 yield Flag(name, is_alarm, lane)
 
 
-def _unused(read: dict[str, Any], lanes: list[int]) -> tuple[int, ...]:
-    """For CMIS, ethtool prints whole banks of eight lanes, however few the module has."""
+def _unused_lanes(read: dict[str, Any], lanes: list[int]) -> tuple[int, ...]:
+    """The lanes that the module lacks. For CMIS, ethtool prints whole banks of eight."""
 
     def is_idle(lane: int) -> bool:
         is_dark = read["rx_dbm"].get(lane) == read["tx_dbm"].get(lane) == DARK_DBM
@@ -170,7 +173,10 @@ def _unused(read: dict[str, Any], lanes: list[int]) -> tuple[int, ...]:
 
 
 def _why_unmonitored(fields: Fields, read: dict[str, Any]) -> str | None:
-    """A module that measures nothing may still print zeros, but no live one is at 0 V."""
+    """Why the module has no diagnostics, or None if it has them.
+
+    A module without diagnostics may print zeros, but no working module is at 0 V.
+    """
     if "failure" in fields and len(fields) == 1:
         return f"ethtool read no module: {fields['failure']}"
     has_light = any(dbm > DARK_DBM for name in ("rx_dbm", "tx_dbm") for dbm in read[name].values())

@@ -1,4 +1,4 @@
-"""A file of any of the formats, or of several, as readings. Its name says nothing of which."""
+"""Reads a file of optics output in any of the formats, or several, recognised by content."""
 
 import json
 import re
@@ -10,11 +10,16 @@ from pathlib import Path
 
 from testbed.errors import InputError, printable
 from testbed.health.optics.formats import eos, ethtool, mlxlink
-from testbed.health.optics.formats.transcript import Output, clean, label, outputs
+from testbed.health.optics.formats.transcript import (
+    CommandOutput,
+    clean,
+    echoed_port,
+    split_commands,
+)
 from testbed.health.optics.reading import Reading
 from testbed.text.decoding import decode
 
-MOST_BYTES, MOST_LINES, MOST_PORTS = 16 << 20, 500_000, 10_000
+MAX_BYTES, MAX_LINES, MAX_PORTS = 16 << 20, 500_000, 10_000
 STDIN = "-"
 
 # At the start of a line, or wherever `cat` left it after a file that lacks a last newline.
@@ -27,9 +32,9 @@ _FORMATS = "`ethtool -m`, `mlxlink -m -c` or EOS `show interfaces transceiver [d
 def read_file(file: str) -> list[Reading]:
     try:
         if file == STDIN:
-            return parse(sys.stdin.buffer.read(MOST_BYTES + 1), "stdin")
+            return parse(sys.stdin.buffer.read(MAX_BYTES + 1), "stdin")
         with Path(file).open("rb") as stream:
-            return parse(stream.read(MOST_BYTES + 1), file)
+            return parse(stream.read(MAX_BYTES + 1), file)
     except InputError as error:
         raise InputError(f"{printable(file)}: {error}") from None
     except OSError as error:
@@ -39,38 +44,44 @@ def read_file(file: str) -> list[Reading]:
 def parse(data: bytes, file: str) -> list[Reading]:
     """Read a file's content. A port that the text does not name is named after `file`."""
     name = Path(file).stem
-    if len(data) > MOST_BYTES:
-        raise _too_large(f"{MOST_BYTES >> 20} MiB")
-    if max(data.count(b"\n"), data.count(b"\r")) > MOST_LINES:
-        raise _too_large(f"{MOST_LINES:,} lines")
+    if len(data) > MAX_BYTES:
+        raise _too_large(f"{MAX_BYTES >> 20} MiB")
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise _too_large(f"{MAX_LINES:,} lines")
     if not (text := clean(decode(data, file))).strip():
         raise InputError(f"is empty; expected the output of {_FORMATS}")
-    found = (replace(it, device=part.device) for part in outputs(text) for it in _read(part))
-    readings = list(islice(found, MOST_PORTS + 1))
-    if len(readings) > MOST_PORTS:
-        raise _too_large(f"{MOST_PORTS:,} ports")
+    found = (
+        replace(reading, device=part.device)
+        for part in split_commands(text)
+        for reading in _read(part)
+    )
+    readings = list(islice(found, MAX_PORTS + 1))
+    if len(readings) > MAX_PORTS:
+        raise _too_large(f"{MAX_PORTS:,} ports")
     if not readings:
         raise InputError(f"has no module in it; expected the output of {_FORMATS}")
     nameless = [n for n, reading in enumerate(readings) if not reading.port]
-    for place, n in enumerate(nameless, 1):
-        readings[n] = replace(readings[n], port=f"{name}#{place}" if nameless[1:] else name)
+    for number, n in enumerate(nameless, 1):
+        readings[n] = replace(readings[n], port=f"{name}#{number}" if nameless[1:] else name)
     return readings
 
 
-def _read(output: Output) -> Iterator[Reading]:
+def _read(output: CommandOutput) -> Iterator[Reading]:
     if not (output.tool or any(output.lines)):
         return
-    text, prose, at = "\n".join(output.lines), [], 0
+    text, plain_text, at = "\n".join(output.lines), [], 0
     while start := _JSON_START.search(text, at):
-        prose.append(before := text[at : start.start()])
+        plain_text.append(before := text[at : start.start()])
         document, at = _document(text, start.start(), output.first_line)
-        port = output.port or label(before.rstrip().rpartition("\n")[2]) or ""
-        for one in document if isinstance(document, list) else [document]:
-            if isinstance(one, dict):
-                yield from (replace(it, port=port) for it in mlxlink.read_json(one))
-                yield from eos.read_json(one)
-    if prose:
-        output = Output(output.first_line, lines="\n".join([*prose, text[at:]]).split("\n"))
+        port = output.port or echoed_port(before.rstrip().rpartition("\n")[2]) or ""
+        for entry in document if isinstance(document, list) else [document]:
+            if isinstance(entry, dict):
+                yield from (replace(reading, port=port) for reading in mlxlink.read_json(entry))
+                yield from eos.read_json(entry)
+    if plain_text:
+        output = CommandOutput(
+            output.first_line, lines="\n".join([*plain_text, text[at:]]).split("\n")
+        )
     for reader in (ethtool.read, eos.read, mlxlink.read):
         yield from reader(output)
 

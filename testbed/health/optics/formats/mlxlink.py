@@ -1,4 +1,4 @@
-"""NVIDIA's `mlxlink -m -c`, or `mstlink`. Its JSON and its text become the same fields."""
+"""Parses NVIDIA's `mlxlink -m -c`, or `mstlink`. JSON and text become the same fields."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from testbed.health.optics.formats import values
 from testbed.health.optics.formats.speeds import speeds
-from testbed.health.optics.formats.transcript import Output, label
+from testbed.health.optics.formats.transcript import CommandOutput, echoed_port
 from testbed.health.optics.reading import BY_LANE, Flag, Limits, Reading
 
 _MODULE, _COUNTERS = "Module Info", "Physical Counters and BER Info"
@@ -30,7 +30,7 @@ _LOSSES = ("Rx LOS", "Tx LOS", "Rx CDR LOL", "Tx CDR LOL", "Tx Adaptive EQ Fault
 _BIN = re.compile(r"\[([0-9]{1,2})(?::[0-9]{1,2})?\][ ,]+([0-9]+)")
 _NO_ERRORS_BER = 1e-200
 """The tool prints 15E-255 where it has counted none."""
-_LONGEST_VALUE = 1000
+_MAX_VALUE_CHARS = 1000
 
 Fields = dict[str, str]
 Value = TypeVar("Value")
@@ -52,11 +52,13 @@ def read_json(document: Mapping[str, Any]) -> Iterator[Reading]:
 def _as_text(value: object) -> str:
     if isinstance(value, dict):
         value = value.get("values")
-    items = value[: values.MOST_LANES] if isinstance(value, list) else [value]
-    return ",".join("" if isinstance(it, list | dict) else str(it) for it in items)[:_LONGEST_VALUE]
+    items = value[: values.MAX_LANES] if isinstance(value, list) else [value]
+    return ",".join("" if isinstance(item, list | dict) else str(item) for item in items)[
+        :_MAX_VALUE_CHARS
+    ]
 
 
-def read(output: Output) -> Iterator[Reading]:
+def read(output: CommandOutput) -> Iterator[Reading]:
     if output.tool != "mlxlink" and set(_SECTIONS).isdisjoint(output.lines):
         return
     port, fields, named, failure = output.port, Fields(), None, ""
@@ -67,12 +69,12 @@ def read(output: Output) -> Iterator[Reading]:
                 port, fields = None, {}
             port, named = port if fields else port or named, None
             fields[line] = ""
-        elif name := label(line):
+        elif name := echoed_port(line):
             named = name
         elif line.startswith("-E-"):
             failure = line.removeprefix("-E-")
         elif fields:
-            key, _, value = line[:_LONGEST_VALUE].partition(":")
+            key, _, value = line[:_MAX_VALUE_CHARS].partition(":")
             fields.setdefault(" ".join(key.split()), value.strip())
     if fields:
         yield _reading(port or "", fields)
@@ -102,9 +104,9 @@ def _reading(port: str, fields: Fields) -> Reading:
         part=values.serial(fields.get("Vendor Part Number", "")),
         format="mlxlink",
         esnr_db={lane: db for lane, db in snr.items() if db},
-        fec_histogram=dict(sorted((int(it[1]), int(it[2])) for it in bins if it)),
+        fec_histogram=dict(sorted((int(item[1]), int(item[2])) for item in bins if item)),
         limits=limits,
-        flags=(*_flags(fields), *(it for it in _states(fields) if monitors or it.is_alarm)),
+        flags=(*_flags(fields), *(item for item in _states(fields) if monitors or item.is_alarm)),
         missing=tuple(missing),
         **monitors,
         **counters,
@@ -113,7 +115,7 @@ def _reading(port: str, fields: Fields) -> Reading:
 
 
 def _monitors(fields: Fields) -> tuple[dict[str, Any], dict[str, Limits], list[str]]:
-    """Each is written as its lanes and then its alarm range: `1.2,1.4 [-9.9..7]`."""
+    """Parse the module's values, each written as lanes and alarm range: `1.2,1.4 [-9.9..7]`."""
     if _MODULE not in fields:
         return {}, {}, ["no readings of the module; run mlxlink with -m"]
     read: dict[str, Any] = {}
@@ -121,7 +123,7 @@ def _monitors(fields: Fields) -> tuple[dict[str, Any], dict[str, Limits], list[s
     for key, (name, scale) in _MONITORS.items():
         listed, _, bounds = fields.get(key, "").partition("[")
         parse = values.power_dbm if name.endswith("dbm") else values.number
-        found = {lane: round(it / scale, 6) for lane, it in _lanes(listed, parse).items()}
+        found = {lane: round(item / scale, 6) for lane, item in _lanes(listed, parse).items()}
         if name in BY_LANE:
             read[name], lanes = found, max(lanes, listed.count(",") + 1)
         else:
@@ -133,7 +135,7 @@ def _monitors(fields: Fields) -> tuple[dict[str, Any], dict[str, Limits], list[s
     by_lane = (*read["bias_ma"].values(), *read["rx_dbm"].values())
     if not any((read["temperature_c"], read["voltage_v"], *by_lane)):
         return {}, {}, [_why_unmonitored(fields)]
-    return read, limits, list(values.gaps(read, values.MONITORS, range(lanes)))
+    return read, limits, list(values.describe_missing(read, values.MONITORS, range(lanes)))
 
 
 def _why_unmonitored(fields: Fields) -> str:
@@ -173,7 +175,7 @@ def _counters(fields: Fields) -> tuple[dict[str, Any], list[str]]:
     if read["link_ber"] is None:
         expected.add("ber")
     lanes = range(max(text["ber"].count(","), text["symbol_errors"].count(",")) + 1)
-    return read, list(values.gaps(read, sorted(expected), lanes))
+    return read, list(values.describe_missing(read, sorted(expected), lanes))
 
 
 def _ber(text: str) -> float | None:
@@ -183,7 +185,7 @@ def _ber(text: str) -> float | None:
 
 
 def _lanes(text: str, parse: Callable[[str], Value | None]) -> dict[int, Value]:
-    parsed = enumerate(map(parse, text.split(",")[: values.MOST_LANES]))
+    parsed = enumerate(map(parse, text.split(",")[: values.MAX_LANES]))
     return {lane: value for lane, value in parsed if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""The speed and width at which mlxlink says that a link runs, and could run."""
+"""Parses the speed and width at which mlxlink says that a link runs, and could run."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ _WIDTH = re.compile(r"\b([0-9]{1,2})x", re.IGNORECASE)
 
 
 def speeds(fields: Mapping[str, str]) -> dict[str, int | str | None]:
-    """Rated is the best that both the port and the cable offer: neither is to blame for less."""
+    """The link's actual and rated speed and width. Rated is the best that port and cable share."""
     width = max(map(int, _WIDTH.findall(fields.get("Width", ""))), default=None)
     port, cable = (
         " ".join(text for key, text in fields.items() if key.startswith(start))
@@ -41,7 +41,7 @@ def speeds(fields: Mapping[str, str]) -> dict[str, int | str | None]:
 
 
 def _modes(text: str) -> dict[float, list[int]]:
-    """The widths that are named for each rate."""
+    """The Ethernet rates in `text`, in Gbit/s, each with the widths that are listed for it."""
     modes: dict[float, list[int]] = {}
     for gbps, width in _ETHERNET.findall(text):
         modes.setdefault(float(gbps), []).append(int(width or 0))

@@ -1,4 +1,4 @@
-"""A saved terminal transcript, cut at its prompts into what each command printed."""
+"""Splits a saved terminal transcript at its prompts into each command's output."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 # Colours and cursor moves, a pager's prompt, and the control characters that rub it out.
-_DEBRIS = re.compile(
+_TERMINAL_NOISE = re.compile(
     r"\x1b\[[0-9;?]{0,20}[A-Za-z]|\x1b\][^\x07\n]{0,200}\x07|[\x00\x08\ufeff\u200b]"
     r"|-- ?\(?More\)? ?--(?:\(\d{1,3}%\))?"
 )
@@ -17,11 +17,11 @@ _PROMPT = re.compile(
 _COMMAND = re.compile(r"(?:^|[\s/#$>])(ethtool|m(?:lx|st)link)((?: +[^\s|;>&]+)+)")
 _DUMPS_A_MODULE = {"-m", "--module-info", "--dump-module-eeprom"}
 _LABEL = re.compile(r"(?:(?i:interface|port|device):? )?([A-Za-z][\w./:@-]{0,60}+)")
-_LONGEST_COMMAND = 400
+_MAX_COMMAND_CHARS = 400
 
 
 @dataclass
-class Output:
+class CommandOutput:
     first_line: int
     device: str | None = None
     tool: str | None = None
@@ -31,14 +31,14 @@ class Output:
 
 def clean(text: str) -> str:
     """The text as a terminal showed it, with plain line ends, spaces and minus signs."""
-    text = _DEBRIS.sub("", text)
+    text = _TERMINAL_NOISE.sub("", text)
     return re.sub(r"\r{1,2}\n|\r", "\n", text).replace("\xa0", " ").replace("\u2212", "-")
 
 
-def outputs(text: str) -> Iterator[Output]:
-    output = Output(1)
+def split_commands(text: str) -> Iterator[CommandOutput]:
+    output = CommandOutput(1)
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        start = "" if line.startswith(('"', "{")) else line[:_LONGEST_COMMAND]
+        start = "" if line.startswith(('"', "{")) else line[:_MAX_COMMAND_CHARS]
         # Few lines have a prompt's mark or an option's dash, and the patterns are slow.
         has_mark = "#" in start or "$" in start or ">" in start or "%" in start
         prompt = _PROMPT.match(start) if has_mark else None
@@ -46,13 +46,13 @@ def outputs(text: str) -> Iterator[Output]:
         if prompt or command:
             yield output
             device = prompt["host"] or prompt["switch"] if prompt else output.device
-            output = Output(number + 1, device, *(command or (None, None)))
+            output = CommandOutput(number + 1, device, *(command or (None, None)))
         else:
             output.lines.append(line)
     yield output
 
 
-def label(line: str) -> str | None:
+def echoed_port(line: str) -> str | None:
     """The port in a line that a shell loop echoed, such as `=== eth0 ===`."""
     found = _LABEL.fullmatch(line.strip("-=#*<>[]: "))
     return found[1] if found and any(map(str.isdigit, found[1])) else None

@@ -1,4 +1,4 @@
-"""Single values, and the account of which ones a source left out. Nothing here guesses."""
+"""Parses single values, and describes those that a source left out."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -6,9 +6,9 @@ from typing import Any
 
 from testbed.health.optics.reading import BY_LANE, DARK_DBM, NAMES, Flag
 
-MOST_LANES = 64
+MAX_LANES = 64
 MONITORS = ("temperature_c", "voltage_v", "bias_ma", "tx_dbm", "rx_dbm")
-"""What a module with diagnostics measures, and so what every format has a place for."""
+"""The quantities that a module with diagnostics measures. Every format can carry them."""
 
 COPPER = "a copper cable, which has no optical readings"
 UNMONITORED = "the module gives no diagnostics"
@@ -31,27 +31,27 @@ def power_dbm(text: str) -> float | None:
 
 
 def count(text: str) -> int | None:
-    """A counter with every bit set is how firmware says that it has none."""
+    """Parse a counter. Firmware sets every bit of a counter that it does not support."""
     if re.fullmatch(r"[0-9]{1,19}", text := text.strip()) and int(text) < 2**63 - 1:
         return int(text)
     return None
 
 
 def serial(text: str) -> str | None:
-    """A placeholder is no serial, or every module that bears it would share one history."""
+    """Parse a serial. A placeholder gives None, or all modules with it would share a history."""
     return None if _NO_SERIAL.fullmatch(text := text.strip()[:80]) else text
 
 
 def module_state(text: str) -> Iterator[Flag]:
-    """CMIS's states other than Ready. The host chooses all of them but Fault."""
+    """Flag a CMIS state other than Ready. Only Fault is an alarm: the host sets the others."""
     if found := _UNREADY.search(text):
         yield Flag(f"module state {found[0]}", found[0] == "Fault")
 
 
-def gaps(
+def describe_missing(
     read: Mapping[str, Any], expected: Collection[str], lanes: Collection[int]
 ) -> Iterator[str]:
-    """A sentence on the quantities that have no value, and one on each that lacks some lanes."""
+    """Yield a sentence on the quantities with no value, and one on each that lacks some lanes."""
     absent = [name for name in expected if read.get(name) in (None, {})]
     if absent:
         *others, last = (NAMES[name] for name in absent)

@@ -1,4 +1,4 @@
-"""What one method has seen that points at one node or link."""
+"""A symptom: one method's evidence against one node or link."""
 
 import math
 from typing import Literal, NamedTuple, get_args
@@ -21,28 +21,28 @@ Trouble = Literal[
     "watch",
 ]
 TROUBLES: tuple[Trouble, ...] = get_args(Trouble)
-"""Causes come before what they could bring about. `watch` is an anomaly that has harmed nothing."""
-TOGETHER_NS = 1_000_000_000
-"""How far apart two things may seem to begin, and have one cause."""
+"""The troubles, causes before their effects. `watch` is an anomaly that did no harm."""
+SAME_CAUSE_NS = 1_000_000_000
+"""Two symptoms that begin within this time may have one cause."""
 
 
-class Sign(NamedTuple):
+class Symptom(NamedTuple):
     t_ns: int
-    """When the method had seen enough."""
+    """When the method had enough evidence."""
     method: str
     culprit: str
     trouble: Trouble
     evidence: str
     since_ns: int
-    """When it began, as far as the method can tell."""
+    """When the trouble began, as far as the method can tell."""
     until_ns: float = math.inf
-    """For a node that was down, when it was back."""
+    """For a node that was down, when it came back."""
 
 
-def moment(t_ns: float) -> str:
-    """A time in a trial, as text. Whatever came before time zero is given as time zero."""
+def format_time(t_ns: float) -> str:
+    """Format a time in a trial. A time before zero is shown as zero."""
     return format_duration(max(0, t_ns))
 
 
-def kibibytes(size_bytes: float) -> str:
+def format_kib(size_bytes: float) -> str:
     return f"{size_bytes / 1024:,.{1 if size_bytes < 10240 else 0}f} KiB"

@@ -1,7 +1,7 @@
-"""How many ports a fabric's compute hosts have, where hosts have unequal NICs.
+"""Infers how many ports a compute host has, in a fabric whose hosts have unequal NICs.
 
-Two wide hosts among many narrow ones may be GPU hosts among storage hosts, or the other way round.
-The cables are the same either way, so the hosts' names are asked first, and the cabling second.
+Two hosts with many NICs among many with few may be GPU hosts among storage hosts, or the reverse.
+The cabling is the same either way, so host names are consulted first and the cabling second.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Made-up dumps of healthy modules in every format, and ways to spoil them."""
+"""Made-up dumps of healthy modules in every format, and a way to edit them."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ NAMES = sorted(path.name for path in DUMPS.iterdir())
 
 
 def dump(name, *changes):
-    """Each change is some text in the dump, and what to put in its place."""
+    """A dump's text. Each change is a pair: some text in the dump, and its replacement."""
     text = (DUMPS / name).read_text()
     for old, new in changes:
         assert old in text
@@ -22,6 +22,6 @@ def read(text):
     return parse(text if isinstance(text, bytes) else text.encode(), "dump")
 
 
-def said(reading, *context):
+def verdict_and_reasons(reading, *context):
     judgement = judge(reading, *context)
     return judgement.verdict, "; ".join(reason.text for reason in judgement.reasons)

@@ -1,4 +1,4 @@
-"""What the tests of importers share."""
+"""The folder of cabling files, and summaries of a fabric for tests to compare."""
 
 from collections import Counter
 from pathlib import Path
@@ -14,5 +14,5 @@ def cables(fabric):
     return {(*map(str, link.ends), fabric.speed_of(link)) for link in fabric.links}
 
 
-def reasons(fabric):
+def skip_reasons(fabric):
     return dict(Counter(what.rpartition(": ")[2] for what in fabric.skipped))

@@ -1,4 +1,4 @@
-"""The optics rules on emulated ports, reading by reading. A port's first reading is its day one."""
+"""Applies the optics rules to emulated ports. A port's first reading is its day one."""
 
 from collections import defaultdict
 
@@ -6,13 +6,15 @@ from testbed import journal
 from testbed.health.optics.reading import Reading
 from testbed.health.optics.rules import RECENT, Judgement, Reason, judge
 
-SUCCESSIVE = 2
-"""Readings, before errors are believed."""
+CONFIRMING_READINGS = 2
+"""How many readings in a row must show bit errors before they count."""
 
 _ERROR_RULES = ("ber", "uncorrectables")
 
 
-class Histories:
+class ModuleHistories:
+    """Keeps each port's readings, and judges a new one against them and its neighbours."""
+
     def __init__(self) -> None:
         self._by_node: dict[str, dict[str, list[Reading]]] = defaultdict(dict)
 
@@ -20,15 +22,15 @@ class Histories:
         reading = _reading(event, rated_bps)
         ports = self._by_node[event.node]
         history = ports.setdefault(event.port, [])
-        neighbours = [its[-1] for port, its in ports.items() if port != event.port]
+        neighbours = [readings[-1] for port, readings in ports.items() if port != event.port]
         judgement = judge(reading, history, neighbours)
         history.append(reading)
         del history[1:-RECENT]
         return judgement
 
 
-def errors_of(judgement: Judgement, verdict: str | None = None) -> list[Reason]:
-    """The reasons that are about bits gone wrong. A warm or dim module may be harming nothing."""
+def bit_error_reasons(judgement: Judgement, verdict: str | None = None) -> list[Reason]:
+    """The reasons that are about bit errors. A warm or dim module may be doing no harm."""
     errors = (reason for reason in judgement.reasons if reason.rule in _ERROR_RULES)
     return [reason for reason in errors if verdict in (None, reason.verdict)]
 

@@ -1,4 +1,4 @@
-"""Who can reach whom. Only switches forward, unless the fabric is a mesh."""
+"""Reachability in a fabric. Only switches forward, unless the fabric is a mesh."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -12,8 +12,8 @@ from testbed.spec import limits
 Neighbours = Mapping[str, Collection[str]]
 
 
-def trunks(fabric: Fabric, dead: Collection[Link] = ()) -> dict[str, list[str]]:
-    """Each node that forwards, with its neighbours that do."""
+def forwarding_graph(fabric: Fabric, dead: Collection[Link] = ()) -> dict[str, list[str]]:
+    """The forwarding graph: each node that forwards, with its neighbours that also forward."""
     return {node: _forwarders(fabric, node, dead) for node in filter(fabric.forwards, fabric.nodes)}
 
 
@@ -23,7 +23,7 @@ def _forwarders(fabric: Fabric, node: str, dead: Collection[Link]) -> list[str]:
 
 
 def distances(neighbours: Neighbours, starts: Iterable[str]) -> dict[str, int]:
-    """Hops from the nearest of `starts`, in that order. Only the keys of `neighbours` count."""
+    """Each node's hops from the nearest start, nearest first, within the keys of `neighbours`."""
     hops = dict.fromkeys(starts, 0)
     frontier = list(hops)
     for node in frontier:
@@ -48,34 +48,39 @@ def numbered_components(neighbours: Neighbours) -> dict[str, int]:
 
 @lru_cache(maxsize=256)  # every node asks
 def is_last_path(fabric: Fabric, dead: frozenset[Link], link: Link) -> bool:
-    """Whether some two hosts reach each other by `link`, and by nothing else that is not dead."""
-    parts = zip(_hosts_parts(fabric, dead), _hosts_parts(fabric, dead | {link}), strict=True)
+    """Whether losing `link` as well as `dead` would disconnect some pair of hosts."""
+    parts = zip(
+        _host_components(fabric, dead), _host_components(fabric, dead | {link}), strict=True
+    )
     alike = Counter(parts)
     pairs = [*combinations(alike, 2), *((one, one) for one, hosts in alike.items() if hosts > 1)]
     return any(a[0] & b[0] and not a[1] & b[1] for a, b in pairs)
 
 
-def _hosts_parts(fabric: Fabric, dead: Collection[Link]) -> Iterator[frozenset[int]]:
-    part_of = numbered_components(trunks(fabric, dead))
+def _host_components(fabric: Fabric, dead: Collection[Link]) -> Iterator[frozenset[int]]:
+    """For each host, the components of the forwarding graph that it is cabled to."""
+    component_of = numbered_components(forwarding_graph(fabric, dead))
     for host in fabric.hosts:
         nodes = [host] if fabric.is_mesh else _forwarders(fabric, host, dead)
-        yield frozenset(part_of[node] for node in nodes)
+        yield frozenset(component_of[node] for node in nodes)
 
 
 def check_runnable(fabric: Fabric) -> None:
-    """Any cabling can be shown and analysed. A lab needs hosts that all reach each other."""
+    """Refuse a fabric that a lab cannot run, such as one whose hosts are not all joined."""
     if len(fabric.hosts) < 2:
         found = f"only {fabric.hosts[0]}" if fabric.hosts else "none"
         raise InputError(f"a lab needs two hosts, and this fabric has {found}; name them in roles")
     if fabric.is_mesh and len(fabric.hosts) > limits.MESH_HOSTS:
         raise InputError(f"past the limit of {limits.MESH_HOSTS} hosts without switches")
-    part_of = numbered_components(trunks(fabric))
-    by_parts: dict[frozenset[int], list[str]] = defaultdict(list)
+    component_of = numbered_components(forwarding_graph(fabric))
+    by_components: dict[frozenset[int], list[str]] = defaultdict(list)
     for host in fabric.hosts:
         if fabric.rails_of(host) > limits.RAILS:
             raise InputError(f"{host} is past the limit of {limits.RAILS} ports on a host")
-        by_parts[frozenset(part_of[node] for node in fabric.leaves_of(host) or [host])].append(host)
-    for (parts, hosts), (other_parts, others) in combinations(by_parts.items(), 2):
+        by_components[
+            frozenset(component_of[node] for node in fabric.leaves_of(host) or [host])
+        ].append(host)
+    for (parts, hosts), (other_parts, others) in combinations(by_components.items(), 2):
         if parts.isdisjoint(other_parts):
             message = f"no path through switches joins {hosts[0]} to {others[0]}"
             raise InputError(f"{message}; take a slice of hosts that are joined")

@@ -1,4 +1,4 @@
-"""The probes that got across each link in each direction, gathered from their batches."""
+"""Groups the probes' timestamps by link and direction."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,23 +14,25 @@ Links = Mapping[str, tuple[str, str]]
 Times = NDArray[np.int64]
 
 
-class Crossings(NamedTuple):
+class ProbeTimes(NamedTuple):
+    """The timestamps of the probes that crossed one link in one direction."""
+
     receiver: str
     sent_ns: Times
     left_ns: Times
     received_ns: Times
 
 
-def gather(probes: Sequence[Probes], links: Links) -> dict[tuple[str, str], Crossings]:
-    """By link and sender, in order of sending. A direction in which none arrived is left out."""
+def group_probes(probes: Sequence[Probes], links: Links) -> dict[tuple[str, str], ProbeTimes]:
+    """Group probes by link and sender, in sending order. A direction with none is left out."""
     rows: dict[tuple[str, str], list[tuple[int, int, int]]] = defaultdict(list)
     for batch in probes:
         if batch.sent_ns and batch.sender in links.get(batch.link, ()):
             stamps = zip(batch.sent_ns, batch.left_ns, batch.received_ns, strict=True)
             rows[batch.link, batch.sender] += stamps
     found = {}
-    for (link, sender), its_rows in rows.items():
+    for (link, sender), timestamps in rows.items():
         a, b = links[link]
-        columns = np.array(sorted(its_rows), dtype=np.int64).T
-        found[link, sender] = Crossings(b if sender == a else a, *columns)
+        columns = np.array(sorted(timestamps), dtype=np.int64).T
+        found[link, sender] = ProbeTimes(b if sender == a else a, *columns)
     return found

@@ -1,4 +1,4 @@
-"""Small journals of telemetry, from a fabric that a test makes ill as it goes.
+"""Builds small journals of telemetry, from a made-up trial that a test degrades step by step.
 
 Four hosts are each cabled to two leaves, in one pod or two. Every port is read every 100 ms, and a
 healthy step takes 50 ms and keeps the hosts' links 60% full. Times are in milliseconds.
@@ -19,8 +19,8 @@ MS, RATE_BPS, TOKEN_BYTES = 10**6, 8_000_000, 50
 BYTES_A_ROUND = RATE_BPS // 8 // 10
 
 
-class Ward:
-    def __init__(self, pods=1, ring=("h0", "h1", "h2", "h3"), seed=1, scenario="ward"):
+class FakeTrial:
+    def __init__(self, pods=1, ring=("h0", "h1", "h2", "h3"), seed=1, scenario="fake"):
         self.fabric = generate(Rail(hosts=4, rails=2, pods=pods, spines=1, rate=f"{RATE_BPS}bit"))
         self.ports = [port for link in self.fabric.links for port in self.fabric.ends(link)]
         links = {k.name: (k.ends[0].node, k.ends[1].node, k.rate_bps) for k in self.fabric.links}
@@ -45,7 +45,7 @@ class Ward:
         )
         self.step_ms, self.now_ms, self.silent = 50, -1000, set()
         self.share = {port: 0.6 * (port.link.name in used) for port in self.ports}
-        self.foreign, self.loss, self.queue, self.flaps = (defaultdict(int) for _ in range(4))
+        self.cross_traffic, self.loss, self.queue, self.flaps = (defaultdict(int) for _ in range(4))
         self.wear, self.speed = defaultdict(Wear), defaultdict(lambda: RATE_BPS)
         self._sent, self._arrived, self._tokens = defaultdict(int), defaultdict(int), 0
         self._sensors = {port: Sensor(port, seed) for port in self.ports}
@@ -65,8 +65,8 @@ class Ward:
         self._events.append(kind(self.now_ms * MS, *fields, **more))
         return self
 
-    def truly(self, kind, link=None, node=None, effect="degraded", **more):
-        """Journals a fault, and does nothing about it."""
+    def injected(self, kind, link=None, node=None, effect="degraded", **more):
+        """Journal a fault as injected, without applying its effect."""
         what = (len(self._events), "start", [link] * bool(link), [node] * bool(node), effect)
         return self.add(journal.Fault, *what, kind=kind, target=link or node, **more)
 
@@ -79,7 +79,7 @@ class Ward:
         while self.now_ms < ms:
             self.now_ms, self._tokens = self.now_ms + 100, self._tokens + 100
             for port in self.ports:
-                load = self.share[port] * 50 / self.step_ms + self.foreign[port]
+                load = self.share[port] * 50 / self.step_ms + self.cross_traffic[port]
                 self._sent[port] += (size := round(load * BYTES_A_ROUND))
                 self._arrived[self.fabric.peer(port)] += round(size * (1 - self.loss[port]))
             for port in self.ports:
@@ -92,7 +92,7 @@ class Ward:
         return self
 
     def _read(self, port):
-        """As with the kernel's token, its frames are counted only where they arrive."""
+        """Journal a port's readings. Token frames are counted only on arrival, as in the kernel."""
         if port.node not in self.silent:
             sent, arrived, tokens = self._sent[port], self._arrived[port], self._tokens
             counts = (sent // 4000, sent, arrived // 4000 + tokens, arrived + tokens * TOKEN_BYTES)

@@ -1,4 +1,4 @@
-"""Files of readings, each port judged beside its neighbours and against its own history."""
+"""Judges each port in files of readings against its neighbours and its history, and stores it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,71 +6,81 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from testbed.health.optics.baselines import Baselines, Measurement, measurements
-from testbed.health.optics.day_one import Place, day_one_of, places, usable_places
+from testbed.health.optics.day_one import QuantityLane, day_one_of, drift_lanes, usable_drift_lanes
 from testbed.health.optics.formats.files import read_file
 from testbed.health.optics.reading import NAMES, Reading
 from testbed.health.optics.rules import Judgement, judge
 
 
 class Port(NamedTuple):
+    """One port's reading, with its file and its neighbours."""
+
     file: str
     reading: Reading
     neighbours: Sequence[Reading]
     untraceable: str | None
-    """Why no history can be said to be this module's."""
+    """Why the reading cannot be matched to a stored history, or None if it can."""
 
 
-class Finding(NamedTuple):
+class JudgedPort(NamedTuple):
     port: Port
     judgement: Judgement
     day_one: Reading | None
 
 
-class Filing(NamedTuple):
-    finding: Finding
-    outcome: str
-    is_kept: bool
+class StoreResult(NamedTuple):
+    """What `store` did with one reading. `action` says so in words."""
+
+    judged: JudgedPort
+    action: str
+    is_stored: bool
 
 
 def read_ports(files: Sequence[str], *, one_device: bool = False) -> list[Port]:
     read = [(file, reading) for file in dict.fromkeys(files) for reading in read_file(file)]
     devices: dict[object, list[Reading]] = defaultdict(list)
-    bearers: dict[object, set[object]] = defaultdict(set)
+    ports_of: dict[object, set[object]] = defaultdict(set)
     for file, reading in read:
         devices[one_device or (file, reading.device)].append(reading)
-        bearers[file, reading.serial].add((reading.device, reading.port))
-    middles = {device: _middles(readings) for device, readings in devices.items()}
+        ports_of[file, reading.serial].add((reading.device, reading.port))
+    median_neighbours = {
+        device: _median_neighbours(readings) for device, readings in devices.items()
+    }
     ports = []
     for file, reading in read:
         why = None if reading.serial else "no serial"
-        if reading.serial and len(bearers[file, reading.serial]) > 1:
+        if reading.serial and len(ports_of[file, reading.serial]) > 1:
             why = "its serial is on another port too"
-        neighbours = middles[one_device or (file, reading.device)].get(_module(reading), ())
+        neighbours = median_neighbours[one_device or (file, reading.device)].get(
+            _module_key(reading), ()
+        )
         ports.append(Port(file, reading, neighbours, why))
     return ports
 
 
-def _module(reading: Reading) -> str:
+def _module_key(reading: Reading) -> str:
     return reading.serial or reading.cage or reading.port
 
 
-def _middles(readings: Sequence[Reading]) -> dict[str, list[Reading]]:
-    """For each module, the two others that make the median temperature: all that the rule needs."""
-    modules = {_module(it): it for it in readings if it.temperature_c is not None}
-    ordered = sorted(modules.values(), key=lambda it: it.temperature_c or 0)
+def _median_neighbours(readings: Sequence[Reading]) -> dict[str, list[Reading]]:
+    """For each module, the two others whose temperatures give the median of its neighbours."""
+    modules = {
+        _module_key(module): module for module in readings if module.temperature_c is not None
+    }
+    ordered = sorted(modules.values(), key=lambda module: module.temperature_c or 0)
     others = len(ordered) - 1
     middle = ((others - 1) // 2, others // 2) if others else ()
     return {
-        _module(reading): [ordered[place + (place >= own)] for place in middle]
+        _module_key(reading): [ordered[index + (index >= own)] for index in middle]
         for own, reading in enumerate(ordered)
     }
 
 
-def check(port: Port, baselines: Baselines) -> Finding:
-    return _finding(port, [] if port.untraceable else baselines.history(port.reading))
+def check(port: Port, baselines: Baselines) -> JudgedPort:
+    return _judge_port(port, [] if port.untraceable else baselines.history(port.reading))
 
 
-def _finding(port: Port, history: Sequence[Reading]) -> Finding:
+def _judge_port(port: Port, history: Sequence[Reading]) -> JudgedPort:
     judgement = judge(port.reading, history, port.neighbours)
     if port.untraceable:
         lacks = {
@@ -78,7 +88,7 @@ def _finding(port: Port, history: Sequence[Reading]) -> Finding:
             for rule, why in judgement.not_judged.items()
         }
         judgement = replace(judgement, not_judged=lacks)
-    return Finding(port, judgement, day_one_of(port.reading, history))
+    return JudgedPort(port, judgement, day_one_of(port.reading, history))
 
 
 def why_not_stored(port: Port) -> str | None:
@@ -89,32 +99,34 @@ def why_not_stored(port: Port) -> str | None:
 
 def shared_serials(ports: Sequence[Port]) -> dict[str, list[Port]]:
     """Serials that different files have on different ports: a module that moved, or two modules."""
-    bearers: dict[str, dict[object, Port]] = defaultdict(dict)
+    ports_of: dict[str, dict[object, Port]] = defaultdict(dict)
     for port in ports:
         if (reading := port.reading).serial and not port.untraceable:
-            bearers[reading.serial].setdefault((reading.device, reading.port), port)
-    return {serial: list(its.values()) for serial, its in bearers.items() if len(its) > 1}
+            ports_of[reading.serial].setdefault((reading.device, reading.port), port)
+    return {serial: list(group.values()) for serial, group in ports_of.items() if len(group) > 1}
 
 
-def store(ports: Sequence[Port], baselines: Baselines, *, reset: bool = False) -> Iterator[Filing]:
-    """A module's first reading is its day one, and stays so unless `reset` names a new one."""
-    new = _unstored(ports, baselines, reset=reset)
+def store(
+    ports: Sequence[Port], baselines: Baselines, *, reset: bool = False
+) -> Iterator[StoreResult]:
+    """Store the new readings. A module's first is its day one, until `reset` replaces it."""
+    new = _new_indexes(ports, baselines, reset=reset)
     firsts = {ports[n].reading.serial: n for n in sorted(new, reverse=True)}
     for n, port in enumerate(ports):
         reading = port.reading
         if why := why_not_stored(port):
-            yield Filing(check(port, baselines), f"not stored: {why}", False)
+            yield StoreResult(check(port, baselines), f"not stored: {why}", False)
         elif n not in new:
-            yield Filing(check(port, baselines), "already stored", True)
+            yield StoreResult(check(port, baselines), "already stored", True)
         else:
             history = [] if reset and firsts[reading.serial] == n else baselines.history(reading)
-            finding = _finding(port, history)
-            baselines.add(reading, port.file, finding.judgement.verdict, is_day_one=not history)
-            yield Filing(finding, _outcome(reading, finding.day_one), True)
+            judged = _judge_port(port, history)
+            baselines.add(reading, port.file, judged.judgement.verdict, is_day_one=not history)
+            yield StoreResult(judged, _describe_action(reading, judged.day_one), True)
 
 
-def _unstored(ports: Sequence[Port], baselines: Baselines, *, reset: bool) -> set[int]:
-    """Which ports to store, by index. Old values may return, so only the latest are repeats.
+def _new_indexes(ports: Sequence[Port], baselines: Baselines, *, reset: bool) -> set[int]:
+    """The indexes of the ports to store. Only a module's latest readings count as repeats.
 
     One command may bring several readings of a module. Those that its history ends with, in
     order, are from an earlier run of that command.
@@ -139,19 +151,22 @@ def _unstored(ports: Sequence[Port], baselines: Baselines, *, reset: bool) -> se
     return new
 
 
-def _outcome(reading: Reading, day_one: Reading | None) -> str:
-    outcome = "added to its history" if day_one else "stored as day one"
-    lacking = places(reading) - (places(day_one) if day_one else set())
-    usable = usable_places(reading)
+def _describe_action(reading: Reading, day_one: Reading | None) -> str:
+    """Say in words how a reading was stored, and which lanes still lack a day one."""
+    action = "added to its history" if day_one else "stored as day one"
+    lacking = drift_lanes(reading) - (drift_lanes(day_one) if day_one else set())
+    usable = usable_drift_lanes(reading)
     if day_one and (filled := lacking & usable):
-        outcome += f"; day one for {_named(filled)}"
+        action += f"; day one for {_describe_lanes(filled)}"
     if dark := lacking - usable:
-        outcome += f"; dark, so no day one yet for {_named(dark)}"
-    return outcome
+        action += f"; dark, so no day one yet for {_describe_lanes(dark)}"
+    return action
 
 
-def _named(some: set[Place]) -> str:
+def _describe_lanes(pairs: set[QuantityLane]) -> str:
     lanes: dict[str, list[str]] = defaultdict(list)
-    for name, lane in sorted(some):
+    for name, lane in sorted(pairs):
         lanes[name].append(str(lane))
-    return " and ".join(f"{NAMES[name]} on lane {', '.join(its)}" for name, its in lanes.items())
+    return " and ".join(
+        f"{NAMES[name]} on lane {', '.join(group)}" for name, group in lanes.items()
+    )
