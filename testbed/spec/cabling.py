@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Literal
 
 from testbed.spec import limits
-from testbed.spec.document import Origin, decode
+from testbed.spec.document import Origin
+from testbed.text.decoding import decode
 
 Format = Literal["containerlab", "dot", "ibnetdiscover", "csv", "xlsx", "ns3", "slurm", "graphml"]
 
-_TELLING_BYTES = 1 << 17  # how much of a file is looked at
+_SAMPLE_CHARS = 1 << 17  # how much of a file is searched to recognise its format
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SIGNATURES: dict[Format, str] = {
     "graphml": r"^[ \t]*+(?:<[?!][^>]{0,500}>\s*+){0,9}<(?:\w+:)?graphml\b",
@@ -33,14 +34,22 @@ def is_cabling_file(path: Path) -> bool:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113 - Path's raises
         return False
     with path.open("rb") as file:
-        data = file.read(_TELLING_BYTES)
-    return recognise(data) is not None or not _MAY_BE_TESTBED_YAML.search(as_text(data))
+        data = file.read(limits.CABLING_BYTES)
+    if is_workbook(data):
+        return True
+    sample = as_text(data, path)[:_SAMPLE_CHARS]
+    return _text_format(sample) is not None or not _MAY_BE_TESTBED_YAML.search(sample)
 
 
-def recognise(data: bytes) -> Format | None:
-    if data.startswith((_ZIP, _OLD_EXCEL)):
-        return "xlsx"
-    text = as_text(data[:_TELLING_BYTES])
+def recognise(data: bytes, file: object) -> Format | None:
+    return "xlsx" if is_workbook(data) else _text_format(as_text(data, file)[:_SAMPLE_CHARS])
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith((_ZIP, _OLD_EXCEL))
+
+
+def _text_format(text: str) -> Format | None:
     for form, signature in _SIGNATURES.items():
         if re.search(signature, text, re.MULTILINE | re.IGNORECASE):
             return form
@@ -61,6 +70,6 @@ def read(path: Path) -> bytes:
     return data
 
 
-def as_text(data: bytes) -> str:
-    """With plain spaces and line ends, whatever saved it."""
-    return decode(data).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+def as_text(data: bytes, file: object) -> str:
+    """The file's text, with plain spaces and line feeds."""
+    return decode(data, file).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")

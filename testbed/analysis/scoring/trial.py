@@ -14,7 +14,7 @@ from testbed.analysis.scoring.truth import FaultyTarget, faulty_targets
 from testbed.health.diagnosis import Diagnosis, Finding
 from testbed.health.methods.modules import modules
 from testbed.health.observed import observe
-from testbed.health.signs import Sign
+from testbed.health.symptoms import Symptom
 
 Grade = Literal["right", "wrong", "unseen", "quiet", "false"]
 """The grade of a trial's likeliest finding. `quiet` and `false` are for a trial with no fault."""
@@ -74,22 +74,22 @@ def score_trial(record: Record) -> TrialScore:
     diagnosis, truth = Diagnosis(observe(record.events)), faulty_targets(record)
     cores = _cores_by_source(record)
 
-    def count_method(method: Method, signs: list[Sign]) -> MethodCounts:
-        named = [(sign.culprit, sign.t_ns) for sign in signs if sign.method == method]
+    def count_method(method: Method, symptoms: list[Symptom]) -> MethodCounts:
+        named = [(symptom.culprit, symptom.t_ns) for symptom in symptoms if symptom.method == method]
         due = [target for target in truth if target.should_be_seen_by(method)]
         return _count(named, truth, due, cores[_source_of(method)])
 
     counts: dict[str, MethodCounts] = {
-        method: count_method(method, diagnosis.signs)
+        method: count_method(method, diagnosis.symptoms)
         for method in get_args(Method)
         if _source_of(method) in cores
     }
-    variants = {DIAGNOSIS: diagnosis.signs}
+    variants = {DIAGNOSIS: diagnosis.symptoms}
     if "optics" in counts:
-        variants[WITHOUT_OPTICS] = [sign for sign in diagnosis.signs if sign.method != "optics"]
-        variants[WITH_DECOYS] = diagnosis.signs + _decoy_signs(diagnosis, record, truth)
+        variants[WITHOUT_OPTICS] = [symptom for symptom in diagnosis.symptoms if symptom.method != "optics"]
+        variants[WITH_DECOYS] = diagnosis.symptoms + _decoy_symptoms(diagnosis, record, truth)
         counts[OPTICS_WITH_DECOYS] = count_method("optics", variants[WITH_DECOYS])
-    findings = {variant: diagnosis.findings(signs) for variant, signs in variants.items()}
+    findings = {variant: diagnosis.findings(symptoms) for variant, symptoms in variants.items()}
     grades = {}
     for variant, found in findings.items():
         accused = [(it.culprit, it.t_s * 1e9) for it in _scorable(found)]
@@ -128,11 +128,11 @@ def _source_of(method: Method) -> str:
             assert_never(method)
 
 
-def _decoy_signs(diagnosis: Diagnosis, record: Record, truth: list[FaultyTarget]) -> list[Sign]:
+def _decoy_symptoms(diagnosis: Diagnosis, record: Record, truth: list[FaultyTarget]) -> list[Symptom]:
     faulty = {link for target in truth for link in target.faults[0].links}
     stream = Random(f"{record.trial.seed}/{record.trial.scenario}/decoys")
-    readings = with_decoys(diagnosis.seen.all(journal.Optics), faulty, record.end_ns, stream)
-    return list(modules(diagnosis.seen, readings))
+    readings = with_decoys(diagnosis.observed.all(journal.Optics), faulty, record.end_ns, stream)
+    return list(modules(diagnosis.observed, readings))
 
 
 def _scorable(findings: list[Finding]) -> list[Finding]:

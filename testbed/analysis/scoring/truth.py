@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from testbed import journal
 from testbed.analysis.fault_traits import Method, traits_of
 from testbed.analysis.record import InjectedFault, Record
-from testbed.health.signs import Trouble
+from testbed.health.symptoms import Trouble
 
 _CLOCK_SLACK_NS = 1_000_000
 _DIAGNOSIS_GRACE_NS = 3_000_000_000  # after the repair and the detector's worst case
