@@ -97,7 +97,7 @@ class Cable:
         shape = self.link.rate_bps, frame_bytes, self.usual_depth_bytes
         self.shapers = [Shaper(jack.netlink, jack.ifindex, *shape) for jack in self.jacks]
         for jack, shaper in zip(self.jacks, self.shapers, strict=True):
-            shaper.plain = light
+            shaper.light = light
             batch.add(jack.netlink, *shaper.requests())
         if light:
             batch.add(self._middle, *self._express.splicing(self._ends, True))
@@ -111,7 +111,7 @@ class Cable:
         """Make a light cable whole, for a fault or a tap. The frames in its queues are lost."""
         if self._light and not self.deleted:
             for shaper in self.shapers:
-                shaper.plain = False
+                shaper.light = False
                 shaper.rebuild()
             self._join(batch := Batch())
             batch.add(self._middle, *self._express.splicing(self._ends, False))

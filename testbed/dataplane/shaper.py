@@ -3,11 +3,14 @@
 It remembers what is wanted even when the kernel refuses, so it can always be built again.
 """
 
-import sys
+import math
 from contextlib import suppress
 
-from testbed.linux import port_settings, port_state, tc
-from testbed.linux.netlink import Netlink
+from testbed.linux import codec, port_config, port_state, tc
+from testbed.linux.netlink import HEADER, Message, Netlink, Rtm
+
+# The parameters that do not affect the rate, or that the kernel sets by itself.
+_HTB_IGNORED, _TBF_IGNORED = {"quantum", "level", "prio"}, {"buffer", "mtu"}
 
 
 class Shaper:
@@ -16,13 +19,13 @@ class Shaper:
     ) -> None:
         self._netlink, self._ifindex, self._frame_bytes = netlink, ifindex, frame_bytes
         self.rate_bps, self.depth_bytes = rate_bps, depth_bytes
-        self.plain = False
-        """Whether it is a light cable's, which has no way round the queue."""
+        self.light = False
+        """Whether it is the tbf of a light cable, whose queue nothing can bypass."""
 
     def requests(self) -> list[bytes]:
-        """The requests that build it."""
+        """The requests that create the shaper."""
         shape = self._ifindex, self.rate_bps, self._frame_bytes, self.depth_bytes
-        return [tc.plain_shaper(*shape)] if self.plain else tc.shaper(*shape)
+        return [tc.tbf_shaper(*shape)] if self.light else tc.shaper(*shape)
 
     def set_rate(self, rate_bps: int) -> None:
         self.rate_bps = rate_bps
@@ -34,50 +37,63 @@ class Shaper:
 
     def rebuild(self) -> None:
         """Replace whatever is at the port's root. The frames in its queue are lost."""
-        with suppress(FileNotFoundError):  # there was nothing
+        with suppress(FileNotFoundError):  # the port had no root qdisc
             self._netlink.execute([tc.remove_qdisc(self._ifindex, tc.ROOT)])
         self._netlink.execute(self.requests())
 
     def difference(self) -> str | None:
         """How the kernel's shaper differs from the one that is wanted, if it does."""
-        qdiscs = {
-            entry.parent: entry for entry in port_settings.qdiscs(self._netlink, self._ifindex)
-        }
-        root, wanted = qdiscs.get(tc.ROOT), "tbf" if self.plain else "htb"
+        qdiscs = {entry.parent: entry for entry in port_config.qdiscs(self._netlink, self._ifindex)}
+        root, wanted = qdiscs.get(tc.ROOT), "tbf" if self.light else "htb"
         if root is None or not root.handle:  # the kernel's default has no handle
             return "its root qdisc was removed"
         if root.kind != wanted:
             return f"its root qdisc was replaced by {root.kind}"
-        if self.plain:
-            same = tc.has_plain_shape(
-                root.options, self.rate_bps, self._frame_bytes, self.depth_bytes
-            )
+        if self.light:
+            same = self._is_its_tbf(root)
         else:
             same = self._has_its_class_and_filter() and self._is_its_queue(
                 qdiscs.get(port_state.SHAPED_CLASS)
             )
         return None if same else f"its {wanted} shaper was altered"
 
+    def _is_its_tbf(self, root: port_config.TcEntry) -> bool:
+        (request,) = self.requests()
+        found_ticks = root.options.get("TCA_TBF_PARMS")["buffer"]
+        wanted_ticks = tc.burst_ticks(self.rate_bps, self._frame_bytes)
+        # The kernel turns the burst into ticks with an approximate division.
+        same_burst = math.isclose(found_ticks, wanted_ticks, rel_tol=1e-6, abs_tol=1)
+        return same_burst and _has_parameters(root, request, "TCA_TBF_PARMS", _TBF_IGNORED)
+
     def _has_its_class_and_filter(self) -> bool:
         where = self._netlink, self._ifindex
-        shape = self.rate_bps, self._frame_bytes
+        request = tc.shape(self._ifindex, self.rate_bps, self._frame_bytes)
         as_wanted = {
-            entry.handle: entry.kind == "htb" and tc.has_shape(entry.options, *shape)
-            for entry in port_settings.classes(*where)
+            entry.handle: entry.kind == "htb"
+            and _has_parameters(entry, request, "TCA_HTB_PARMS", _HTB_IGNORED)
+            for entry in port_config.classes(*where)
         }
-        filters = [
-            entry.kind for entry in port_settings.filters(*where, port_state.BYPASS_PRIORITY)
-        ]
+        filters = [entry.kind for entry in port_config.filters(*where, port_state.BYPASS_PRIORITY)]
         whole_filter = ["u32", "u32"]  # a table, and its one entry
         return as_wanted == {port_state.SHAPED_CLASS: True} and filters == whole_filter
 
-    def _is_its_queue(self, queue: port_settings.TcEntry | None) -> bool:
+    def _is_its_queue(self, queue: port_config.TcEntry | None) -> bool:
         if queue is None or (queue.kind, queue.handle) != ("bfifo", port_state.FIFO):
             return False
-        return int.from_bytes(queue.options, sys.byteorder) == self.depth_bytes
+        return bool(queue.options["limit"] == self.depth_bytes)
 
     def _change(self, request: bytes) -> None:
         try:
             self._netlink.execute([request])
         except OSError:  # somebody has removed or replaced the shaper by hand
             self.rebuild()
+
+
+def _has_parameters(
+    entry: port_config.TcEntry, request: bytes, attribute: str, ignored: set[str]
+) -> bool:
+    """Whether a qdisc or class has the rates, overheads and bursts that `request` would set."""
+    found = entry.options.get(attribute)
+    requested = codec.decode(Message(Rtm.NEW_QDISC, request[HEADER.size :]))  # a class is alike
+    wanted = requested.get("options").get(attribute)
+    return all(found[name] == wanted[name] for name, _ in wanted.fields if name not in ignored)

@@ -1,25 +1,31 @@
-"""One node's routes in the kernel, kept equal to a table."""
+"""One node's routes in the kernel (its FIB), kept equal to a routing table.
+
+Changes are packed by hand, since they build a lab and since each later one is a timed reroute.
+Reading routes back goes through pyroute2.
+"""
 
 import errno
 import socket
-import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from ipaddress import IPv4Address
 from struct import Struct
 
 from testbed.errors import MachineError
-from testbed.fabric.addresses import DISCARD_GATEWAY, Prefix, link_address
+from testbed.fabric.addresses import DISCARD_GATEWAY, Prefix, dotted, link_address
 from testbed.fabric.graph import Port
 from testbed.fabric.names import HOST_DEVICE
 from testbed.fabric.routes import Route, Table
-from testbed.linux import port_settings, port_state
+from testbed.linux import codec, port_state
 from testbed.linux.netlink import (
     CREATE,
     DUMP,
     REPLACE,
+    Message,
     Netlink,
+    Rtm,
     attribute,
-    attributes,
     request,
     text,
     u32,
@@ -27,12 +33,10 @@ from testbed.linux.netlink import (
 
 _ROUTE = Struct("BBBBBBBBI")  # family, lengths of dst and src, tos, table, protocol, scope, type
 _HOP = Struct("HBBi")  # length, flags, weight less one, interface
-_NEW, _DELETE, _GET, _NEW_RULE = 24, 25, 26, 32
 _MAIN_TABLE, _STATIC, _UNICAST = 254, 4, 1
 _ANY_TYPE, _BLACKHOLE, _ON_LINK = 0, 6, 4
 _LOCAL_TABLE, _HOST_SCOPE, _LOCAL, _LOOPBACK = 255, 254, 2, 1
-_DST, _SRC, _IIF, _OIF, _PREFSRC, _GATEWAY, _METRICS, _MULTIPATH = 1, 2, 3, 4, 7, 5, 8, 9
-_TABLE, _IP_PROTO, _SPORT, _DPORT = 15, 27, 28, 29
+_DST, _OIF, _GATEWAY, _PREFSRC, _METRICS, _MULTIPATH, _TABLE = 1, 4, 5, 7, 8, 9, 15
 _RULE_IIFNAME, _RULE_PRIORITY, _TO_TABLE = 3, 6, 1
 _FIRST_PORT_TABLE, _BEFORE_MAIN = 1000, 1000
 _RTAX_LOCK, _RTAX_RTO_MIN, _RTAX_CC_ALGO = 1, 13, 16
@@ -63,12 +67,12 @@ class Change:
     old: Table
     new: Table
     prefixes: list[Prefix]
-    """The ones whose routes differ."""
+    """The prefixes whose routes differ between the two tables."""
     requests: list[bytes]
 
 
 OnChange = Callable[[Port | None, Change], None]
-"""Told of each change that the kernel has taken, and of the port whose table it is in, if any."""
+"""Called after each change, with the port whose ingress table changed, or None for the main one."""
 
 
 class Fib:
@@ -97,54 +101,55 @@ class Fib:
         )
 
     def install(self, table: Table) -> bool:
-        """Whether anything had to change."""
+        """Make the kernel's routes equal to `table`. Returns whether anything had to change."""
         return self.apply(self.prepare(table))
 
     def prepare(self, table: Table) -> Change:
+        """Pack a change in advance, so that applying it later takes only one `send`."""
         return self._between(self._installed, table)
 
     def _between(self, old: Table, table: Table) -> Change:
         """New routes go in before old ones come out."""
         altered = [prefix for prefix, route in table.items() if old.get(prefix) != route]
         gone = old.keys() - table.keys()
-        requests = [request(_NEW, CREATE | REPLACE, self._route(p, table[p])) for p in altered]
-        requests += [request(_DELETE, 0, self._key(prefix, _ANY_TYPE)) for prefix in gone]
+        requests = [
+            request(Rtm.NEW_ROUTE, CREATE | REPLACE, self._route(p, table[p])) for p in altered
+        ]
+        requests += [request(Rtm.DELETE_ROUTE, 0, self._key(prefix, _ANY_TYPE)) for prefix in gone]
         return Change(old, table, [*altered, *gone], requests)
 
     def apply(self, change: Change) -> bool:
-        """A change that was prepared against another table is prepared afresh."""
+        """Send a change, first preparing it afresh if the routes have changed since it was made."""
         if change.old is not self._installed:
             change = self.prepare(change.new)
         self._installed = change.new
         try:
             self._netlink.execute(change.requests)
         except OSError as error:
-            if error.errno not in (*_PORT_ERRORS, errno.EINVAL):  # the last if its source is gone
+            if error.errno not in (*_PORT_ERRORS, errno.EINVAL):  # EINVAL: no source address
                 raise
             both = change.old | change.new
-            self._lay_what_can_be({p: both[p] for p in change.prefixes})
+            self._install_usable({p: both[p] for p in change.prefixes})
         if change.requests:
             self._on_change(self._arrivals, change)
         return bool(change.requests)
 
     def restore(self, ports: Collection[Port]) -> None:
-        """Lay the routes through these ports again, since the kernel deletes a downed port's.
+        """Reinstall the routes through these ports. The kernel deletes them when a port goes down.
 
-        Discard routes are laid too, since a host loses them with their source address.
+        Discard routes are reinstalled too, since a host loses them with their source address.
         """
         routes = self._installed.items()
-        self._lay_what_can_be(
+        self._install_usable(
             {p: r for p, r in routes if not r.hops or any(hop in ports for hop in r.hops)}
         )
         for other in self._others:
             other.restore(ports)
 
-    def _lay_what_can_be(self, routes: Table) -> None:
-        """Install those of `routes` that are wanted, less unusable next hops. Delete the rest."""
-        ports, held = (
-            {h for r in routes.values() for h in r.hops},
-            port_settings.addresses(self._netlink),
-        )
+    def _install_usable(self, routes: Table) -> None:
+        """Install the routes that are still wanted, by their usable next hops. Delete the rest."""
+        ports = {hop for route in routes.values() for hop in route.hops}
+        held = port_state.addresses(self._netlink)
         usable = {
             port
             for port in ports
@@ -155,15 +160,15 @@ class Fib:
             hops = tuple(hop for hop in route.hops if hop in usable)
             try:
                 if prefix in self._installed and (hops or not route.hops):
-                    self._lay_if_sourced(prefix, route._replace(hops=hops))
+                    self._install_if_sourced(prefix, route._replace(hops=hops))
                 else:
                     self._netlink.execute(self._between({prefix: route}, {}).requests)
             except OSError as error:
                 if error.errno not in _PORT_ERRORS:
                     raise
 
-    def _lay_if_sourced(self, prefix: Prefix, route: Route) -> None:
-        """The kernel refuses a route whose source address has been removed from the node.
+    def _install_if_sourced(self, prefix: Prefix, route: Route) -> None:
+        """Install a route, unless the kernel refuses it because its source address is gone.
 
         The address can go or come back at any moment, so it is looked for after the refusal.
         """
@@ -174,21 +179,21 @@ class Fib:
             if error.errno != errno.EINVAL or route.source is None:
                 raise
             if any(
-                address == route.source for _, address, _ in port_settings.addresses(self._netlink)
+                address == route.source for _, address, _ in port_state.addresses(self._netlink)
             ):
                 self._netlink.execute(requests)
 
     def for_arrivals(self, port: Port) -> "Fib":
-        """A new, empty table, which is tried before this one for what comes in by `port`."""
+        """A new, empty table, which a rule consults before this one for packets from `port`."""
         name = port_state.link_name(self._netlink, self._ifindex[port.id])
         rule = (
-            _ROUTE.pack(socket.AF_INET, 0, 0, 0, 0, 0, 0, _TO_TABLE, 0)  # a rule's has this shape
+            _ROUTE.pack(socket.AF_INET, 0, 0, 0, 0, 0, 0, _TO_TABLE, 0)  # same layout as a route
             + attribute(_RULE_IIFNAME, name)
             + attribute(_RULE_PRIORITY, u32(_BEFORE_MAIN))
             + attribute(_TABLE, u32(_table_number(port)))
         )
         try:
-            self._netlink.execute([request(_NEW_RULE, CREATE, rule)])
+            self._netlink.execute([request(Rtm.NEW_RULE, CREATE, rule)])
         except OSError as error:
             need = "policy routing (CONFIG_IP_MULTIPLE_TABLES)"
             raise MachineError(f"a table for each port needs {need}: {error}") from None
@@ -215,50 +220,53 @@ class Fib:
         return _HOP.pack(_HOP.size + len(gateway), 0, 0, self._ifindex[port.id]) + gateway
 
     def _discard_hop(self) -> bytes:
-        """A host's way to drop packets. Under a blackhole route, `connect` would fail at once."""
+        """A next hop that drops a host's packets. A blackhole would fail `connect` at once."""
         gateway = attribute(_GATEWAY, DISCARD_GATEWAY.to_bytes(4))
         index = port_state.link_index(self._netlink, HOST_DEVICE)
         return _HOP.pack(_HOP.size + len(gateway), _ON_LINK, 0, index) + gateway
 
 
 def take_delivery(netlink: Netlink, addresses: Iterable[int]) -> None:
-    """Have a node accept packets for these addresses, without giving them to any device."""
+    """Add local routes, so that a node accepts packets for addresses that no device has."""
     header = _ROUTE.pack(socket.AF_INET, 32, 0, 0, _LOCAL_TABLE, _STATIC, _HOST_SCOPE, _LOCAL, 0)
     routes = (attribute(_DST, a.to_bytes(4)) + attribute(_OIF, u32(_LOOPBACK)) for a in addresses)
-    netlink.execute([request(_NEW, CREATE, header + route) for route in routes])
+    netlink.execute([request(Rtm.NEW_ROUTE, CREATE, header + route) for route in routes])
 
 
 def read_routes(netlink: Netlink) -> dict[Prefix, list[int]]:
-    """The main table as the kernel has it, whoever wrote it: the interfaces for each prefix."""
-    routes = {}
-    query = _ROUTE.pack(socket.AF_INET, 0, 0, 0, 0, 0, 0, 0, 0)
-    for reply in netlink.execute([request(_GET, DUMP, query)]):
-        _, length, _, _, table, *_ = _ROUTE.unpack_from(reply.body)
-        found = attributes(reply.body, _ROUTE.size)
-        indexes = [int.from_bytes(found[_OIF], sys.byteorder)] if _OIF in found else []
-        hops = found.get(_MULTIPATH, b"")
-        while hops:
-            size, _, _, index = _HOP.unpack_from(hops)
-            indexes.append(index)
-            hops = hops[size:]
-        if table == _MAIN_TABLE and found.keys() & {_GATEWAY, _MULTIPATH}:
-            routes[Prefix(int.from_bytes(found.get(_DST, b"")), length)] = indexes
-    return routes
+    """The main table's routes via gateways, whoever wrote them: the ifindexes for each prefix."""
+    replies = netlink.execute([codec.encode(Rtm.GET_ROUTE, DUMP, family=socket.AF_INET)])
+    routes = filter(None, map(_gateway_route, replies))
+    return {prefix: list(indexes) for prefix, indexes in routes}
+
+
+@lru_cache(maxsize=1 << 16)
+def _gateway_route(reply: Message) -> tuple[Prefix, tuple[int, ...]] | None:
+    """A table is read after every change to it, so only routes not seen before are decoded."""
+    route = codec.decode(reply)
+    hops = route.get("multipath") or ([route] if route.get("gateway") else [])
+    if route["table"] != _MAIN_TABLE or not hops:
+        return None
+    prefix = Prefix(int(IPv4Address(route.get("dst", 0))), route["dst_len"])
+    return prefix, tuple(hop.get("oif") for hop in hops)
 
 
 def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
-    """The interface by which the kernel would send this flow on, its ECMP hash included."""
-    body = (
-        _ROUTE.pack(socket.AF_INET, 32, 32, 0, 0, 0, 0, 0, 0)
-        + attribute(_DST, flow.destination.to_bytes(4))
-        + attribute(_SRC, flow.source.to_bytes(4))
-        + attribute(_IP_PROTO, bytes([socket.IPPROTO_UDP]))
-        + attribute(_SPORT, flow.source_port.to_bytes(2))
-        + attribute(_DPORT, flow.destination_port.to_bytes(2))
-        + (attribute(_IIF, u32(arrived_on)) if arrived_on else b"")
+    """The ifindex by which the kernel would send this flow on, its ECMP hash included."""
+    route = codec.get(
+        netlink,
+        Rtm.GET_ROUTE,
+        family=socket.AF_INET,
+        dst_len=32,
+        src_len=32,
+        RTA_DST=dotted(flow.destination),
+        RTA_SRC=dotted(flow.source),
+        RTA_IP_PROTO=socket.IPPROTO_UDP,
+        RTA_SPORT=flow.source_port,
+        RTA_DPORT=flow.destination_port,
+        RTA_IIF=arrived_on or 0,
     )
-    (reply,) = netlink.execute([request(_GET, 0, body)])
-    return int.from_bytes(attributes(reply.body, _ROUTE.size)[_OIF], sys.byteorder)
+    return int(route.get("oif"))
 
 
 def _table_number(arrivals: Port | None) -> int:

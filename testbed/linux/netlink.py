@@ -1,4 +1,8 @@
-"""A routing netlink socket that sends ready-made requests in batches, and raises any refusal."""
+"""A routing netlink socket that sends ready-made requests in batches, and raises any refusal.
+
+The functions at the end pack and unpack messages by hand, for building a lab and for timed work.
+Everything else goes through `testbed.linux.codec`.
+"""
 
 import os
 import socket
@@ -19,37 +23,51 @@ _SOL_NETLINK, _CAP_ACK, _EXT_ACK = 270, 10, 11
 _BATCH = 128  # so that requests and refusals both fit the default socket buffers
 
 
+class Rtm:
+    """The message types of routing netlink, which the kernel calls RTM_NEWLINK and so on."""
+
+    NEW_LINK, DELETE_LINK, GET_LINK = 16, 17, 18
+    NEW_ADDRESS, DELETE_ADDRESS, GET_ADDRESS = 20, 21, 22
+    NEW_ROUTE, DELETE_ROUTE, GET_ROUTE = 24, 25, 26
+    NEW_NEIGHBOUR, GET_NEIGHBOUR = 28, 30
+    NEW_RULE = 32
+    NEW_QDISC, DELETE_QDISC, GET_QDISC = 36, 37, 38
+    NEW_CLASS, GET_CLASS = 40, 42
+    NEW_FILTER, DELETE_FILTER, GET_FILTER = 44, 45, 46
+
+
 class Message(NamedTuple):
     type: int
     body: bytes
 
 
 class Netlink:
-    """It speaks to the namespace in which it was opened, wherever it is used."""
+    """The socket belongs to the namespace in which it was opened, whichever thread uses it."""
 
     def __init__(self, groups: int = 0) -> None:
+        """`groups` is a mask of the notifications to subscribe to."""
         self.socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
         self.socket.setsockopt(_SOL_NETLINK, _CAP_ACK, 1)
         self.socket.setsockopt(_SOL_NETLINK, _EXT_ACK, 1)
         self.socket.bind((0, groups))
 
     def execute(self, requests: Sequence[bytes]) -> list[Message]:
-        """Have requests carried out, and return the replies.
+        """Send requests, and return the replies.
 
-        The kernel does the work within `send`, and then says something only if it was asked a
-        question or refuses. So nothing needs to be acknowledged, or waited for.
+        The kernel does the work within `send`, and replies only to a query or with an error.
+        So no request asks for an acknowledgement, and there is nothing to wait for.
         """
         replies: list[Message] = []
         for start in range(0, len(requests), _BATCH):
             self.socket.send(b"".join(requests[start : start + _BATCH]))
-            for message in self._waiting():
+            for message in self._receive_all():
                 if message.type in (_ERROR, _DONE):
                     _raise_if_refused(message)
                 else:
                     replies.append(message)
         return replies
 
-    def _waiting(self) -> list[Message]:
+    def _receive_all(self) -> list[Message]:
         messages: list[Message] = []
         try:
             while True:  # until the kernel has no more to say
@@ -66,7 +84,7 @@ class Netlink:
 
 
 class Batch:
-    """Requests for several namespaces, gathered so that each gets its own together."""
+    """Requests for several namespaces, gathered so that each socket sends its share at once."""
 
     def __init__(self) -> None:
         self._requests: dict[Netlink, list[bytes]] = defaultdict(list)
@@ -79,9 +97,9 @@ class Batch:
             netlink.execute(requests)
 
 
-def _raise_if_refused(ending: Message) -> None:
-    if code := -_CODE.unpack_from(ending.body)[0]:
-        detail = attributes(ending.body, _CODE.size + HEADER.size).get(1, b"").rstrip(b"\0")
+def _raise_if_refused(message: Message) -> None:
+    if code := -_CODE.unpack_from(message.body)[0]:
+        detail = attributes(message.body, _CODE.size + HEADER.size).get(1, b"").rstrip(b"\0")
         raise OSError(code, detail.decode(errors="replace") or os.strerror(code))
 
 
@@ -103,6 +121,7 @@ def text(value: str) -> bytes:
 
 
 def attributes(data: bytes, offset: int = 0, until: int | None = None) -> dict[int, bytes]:
+    """The attributes from `offset` on, by type. It stops early once it has found `until`."""
     found: dict[int, bytes] = {}
     while offset + _ATTRIBUTE.size <= len(data) and until not in found:
         length, kind = _ATTRIBUTE.unpack_from(data, offset)

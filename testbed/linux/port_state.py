@@ -1,37 +1,47 @@
-"""Reads a port's state back from the kernel: its carrier, its filters and its queue.
+"""Reads a port's carrier, counters, filters and queue, for code that is being timed.
 
-These run beside the injector and in the agents, so they pick out the one field they need.
+Each function decodes by hand only the fields that it needs, because pyroute2 takes ten or more
+times as long over each (`make bench ARGS=netlink`). The callers are:
+
+- the injector, which reads a fault back and counts traffic between one cue and the next;
+- the agents, which follow carrier and restore routes at real-time priority;
+- the telemetry collector, whose CPU time is one of a trial's results;
+- the building of a lab, which waits for every port to come up.
 """
 
 import errno
 import fcntl
+import socket
 import sys
 from struct import Struct
 from typing import NamedTuple
 
-from testbed.linux.netlink import DUMP, Message, Netlink, attributes, request
+from testbed.linux.netlink import DUMP, Message, Netlink, Rtm, attributes, request
 
 BYPASS_PRIORITY = 0x10000
-"""The shaper's own handle. As a socket's priority, it sends frames round the queue."""
+"""The handle of the shaper's htb qdisc. A socket with this priority bypasses the queue."""
 NETWORK_CONTROL_TOS = 0xC0
-"""IP packets marked CS6 go round the queue too, at every hop."""
+"""IP packets marked CS6 bypass the queue too, at every hop."""
 SHAPED_CLASS, FIFO = 0x10001, 0x20000
+"""The handles of the shaper's one class, and of the bfifo under it."""
+INGRESS_QDISC = 0xFFFF0000
 LINK_EVENTS = 0x1
-UP, RUNNING, CARRIER = 0x1, 0x40, 0x10000
+UP, RUNNING, NO_ARP, CARRIER = 0x1, 0x40, 0x80, 0x10000
 
-_LINK = Struct("xxHiII")  # type, index, flags, change
-TC_MESSAGE = Struct("xxxxiIII")  # index, handle, parent, info
-_STATS = Struct("Q4xI16xI")  # bytes, drops, backlog
-_NEW_LINK, _GET_LINK, _GET_QDISC, _GET_CLASS, _GET_FILTER = 16, 18, 38, 42, 46
-_INGRESS = 0xFFFF0000
-_IFLA_IFNAME, _IFLA_STATS64, _IFLA_CARRIER_DOWN_COUNT = 3, 23, 48
+LINK_MESSAGE = Struct("xxxxiII")  # ifinfomsg: index, flags, changed flags
+ADDRESS_MESSAGE = Struct("BBxxI")  # ifaddrmsg: family, prefix length, index
+TC_MESSAGE = Struct("xxxxiIII")  # tcmsg: index, handle, parent, info
+
+_QUEUE_STATS = Struct("Q4xI16xI")  # bytes, drops, backlog
 _LINK_STATS = Struct("4Q")  # frames in and out, bytes in and out
-_NAMED_INDEX, _GET_INDEX = Struct("16si20x"), 0x8933
-_TCA_KIND, _TCA_OPTIONS, _TCA_STATS, _HTB_PARAMETERS = 1, 2, 3, 1
+_IFREQ, _SIOCGIFINDEX = Struct("16si20x"), 0x8933
+_IFLA_IFNAME, _IFLA_STATS64, _IFLA_CARRIER_DOWN_COUNT = 3, 23, 48
+_IFA_LOCAL = 2
+_TCA_KIND, _TCA_OPTIONS, _TCA_STATS, _TCA_HTB_PARMS = 1, 2, 3, 1
 
 
 class QueueCounts(NamedTuple):
-    """Control frames go round the queue, so are not counted."""
+    """Control frames bypass the queue, so they are not counted."""
 
     sent_bytes: int
     drops: int
@@ -48,16 +58,16 @@ class PortCounts(NamedTuple):
 
 
 def port_counts(netlink: Netlink, index: int) -> PortCounts:
-    found = attributes(body := _link(netlink, index), _LINK.size, until=_IFLA_STATS64)
+    found = attributes(body := _link(netlink, index), LINK_MESSAGE.size, until=_IFLA_STATS64)
     losses = int.from_bytes(found[_IFLA_CARRIER_DOWN_COUNT], sys.byteorder)
-    carrier = bool(_LINK.unpack_from(body)[2] & CARRIER)
+    carrier = bool(LINK_MESSAGE.unpack_from(body)[1] & CARRIER)
     return PortCounts(carrier, losses, *_LINK_STATS.unpack_from(found[_IFLA_STATS64]))
 
 
 def link_flags(netlink: Netlink, index: int) -> int:
-    """A device that has been deleted has none."""
+    """The device's IFF_ flags, or 0 if it has been deleted."""
     try:
-        return int(_LINK.unpack_from(_link(netlink, index))[2])
+        return int(LINK_MESSAGE.unpack_from(_link(netlink, index))[1])
     except OSError as error:
         if error.errno != errno.ENODEV:
             raise
@@ -65,41 +75,48 @@ def link_flags(netlink: Netlink, index: int) -> int:
 
 
 def link_index(netlink: Netlink, name: str) -> int:
-    answer = fcntl.ioctl(netlink.socket, _GET_INDEX, _NAMED_INDEX.pack(name.encode(), 0))
-    return int(_NAMED_INDEX.unpack(answer)[1])
+    answer = fcntl.ioctl(netlink.socket, _SIOCGIFINDEX, _IFREQ.pack(name.encode(), 0))
+    return int(_IFREQ.unpack(answer)[1])
 
 
 def link_name(netlink: Netlink, index: int) -> bytes:
-    """As the kernel takes it, with a closing zero."""
-    return attributes(_link(netlink, index), _LINK.size)[_IFLA_IFNAME]
-
-
-def _link(netlink: Netlink, index: int) -> bytes:
-    (reply,) = netlink.execute([request(_GET_LINK, 0, _LINK.pack(0, index, 0, 0))])
-    return reply.body
+    """The device's name with its terminating zero, ready to go into another request."""
+    return attributes(_link(netlink, index), LINK_MESSAGE.size)[_IFLA_IFNAME]
 
 
 def carrier_event(message: Message) -> tuple[int, bool] | None:
-    """The interface that a notification is about, and whether it has carrier."""
-    if message.type != _NEW_LINK:
+    """The ifindex that a link notification is about, and whether that device has carrier."""
+    if message.type != Rtm.NEW_LINK:
         return None
-    _, index, flags, _ = _LINK.unpack_from(message.body)
+    index, flags, _ = LINK_MESSAGE.unpack_from(message.body)
     return index, bool(flags & CARRIER)
 
 
-def filters(netlink: Netlink, index: int, hook: int = _INGRESS) -> set[int]:
-    replies = netlink.execute([request(_GET_FILTER, DUMP, TC_MESSAGE.pack(index, 0, hook, 0))])
+def addresses(netlink: Netlink) -> set[tuple[int, int, int]]:
+    """Every IPv4 address of a node, as its ifindex, the address and the prefix length."""
+    found, query = set(), ADDRESS_MESSAGE.pack(socket.AF_INET, 0, 0)
+    for reply in netlink.execute([request(Rtm.GET_ADDRESS, DUMP, query)]):
+        _, length, index = ADDRESS_MESSAGE.unpack_from(reply.body)
+        address = attributes(reply.body, ADDRESS_MESSAGE.size)[_IFA_LOCAL]
+        found.add((index, int.from_bytes(address), length))
+    return found
+
+
+def filters(netlink: Netlink, index: int, hook: int = INGRESS_QDISC) -> set[int]:
+    """The handles of the filters on one of a device's hooks."""
+    replies = _tc_dump(netlink, Rtm.GET_FILTER, index, hook)
     return {TC_MESSAGE.unpack_from(reply.body)[1] for reply in replies}
 
 
 def queue_counts(netlink: Netlink, index: int) -> QueueCounts:
     if (found := _shaped_class(netlink, index)) is None:
         raise OSError(errno.ENOENT, "a port's shaper has been removed")
-    return QueueCounts(*_STATS.unpack_from(found[_TCA_STATS]))
+    return QueueCounts(*_QUEUE_STATS.unpack_from(found[_TCA_STATS]))
 
 
 def queue_depth_bytes(netlink: Netlink, index: int) -> int | None:
-    for reply in netlink.execute([request(_GET_QDISC, DUMP, TC_MESSAGE.pack(index, 0, 0, 0))]):
+    """The limit of the shaper's bfifo, or None if the port has lost it."""
+    for reply in _tc_dump(netlink, Rtm.GET_QDISC, index):
         if TC_MESSAGE.unpack_from(reply.body)[:2] == (index, FIFO):
             limit = attributes(reply.body, TC_MESSAGE.size)[_TCA_OPTIONS]
             return int.from_bytes(limit, sys.byteorder)
@@ -114,14 +131,23 @@ def queue_and_rate_bps(netlink: Netlink, index: int) -> tuple[QueueCounts, int]:
     """Everything is 0 at a port whose shaper has been removed or replaced by hand."""
     if (found := _shaped_class(netlink, index)) is None:
         return QueueCounts(0, 0, 0), 0
-    parameters = attributes(found[_TCA_OPTIONS])[_HTB_PARAMETERS]
+    parameters = attributes(found[_TCA_OPTIONS])[_TCA_HTB_PARMS]
     rate_bps = 8 * int.from_bytes(parameters[8:12], sys.byteorder)
-    return QueueCounts(*_STATS.unpack_from(found[_TCA_STATS])), rate_bps
+    return QueueCounts(*_QUEUE_STATS.unpack_from(found[_TCA_STATS])), rate_bps
+
+
+def _link(netlink: Netlink, index: int) -> bytes:
+    (reply,) = netlink.execute([request(Rtm.GET_LINK, 0, LINK_MESSAGE.pack(index, 0, 0))])
+    return reply.body
 
 
 def _shaped_class(netlink: Netlink, index: int) -> dict[int, bytes] | None:
-    for reply in netlink.execute([request(_GET_CLASS, DUMP, TC_MESSAGE.pack(index, 0, 0, 0))]):
+    for reply in _tc_dump(netlink, Rtm.GET_CLASS, index):
         found = attributes(reply.body, TC_MESSAGE.size)
         if TC_MESSAGE.unpack_from(reply.body)[1] == SHAPED_CLASS and found[_TCA_KIND] == b"htb\0":
             return found
     return None
+
+
+def _tc_dump(netlink: Netlink, kind: int, index: int, parent: int = 0) -> list[Message]:
+    return netlink.execute([request(kind, DUMP, TC_MESSAGE.pack(index, 0, parent, 0))])

@@ -8,7 +8,7 @@ from testbed.dataplane.by_hand.port import Drift
 from testbed.dataplane.ip_stack import HOST_PREFIX_LENGTH, NOBODYS_MAC
 from testbed.fabric.addresses import DISCARD_GATEWAY, Addresses, dotted
 from testbed.fabric.graph import Fabric
-from testbed.linux import link_requests, port_settings, port_state
+from testbed.linux import link_requests, port_config, port_state
 from testbed.linux.netlink import Netlink
 from testbed.runtime.site import address_device
 
@@ -26,7 +26,7 @@ class HostAddress:
 
     def drifts(self) -> list[Drift]:
         """The kernel still answers for the address of a device that is down."""
-        found, device = port_settings.interface(self._netlink, self.index), self._device
+        found, device = port_config.interface(self._netlink, self.index), self._device
         lost = Drift(
             "dead" if self._rail is not None and len(self.ports) == 1 else "degraded",
             f"its host's address {dotted(self._address[1])} was removed from {device}",
@@ -41,7 +41,7 @@ class HostAddress:
         return [drift for differs, drift in checks if differs]
 
     def restore(self) -> None:
-        if (found := port_settings.interface(self._netlink, self.index)) is None:
+        if (found := port_config.interface(self._netlink, self.index)) is None:
             return
         if not self._is_held():
             self._netlink.execute([link_requests.address(*self._address, connected=False)])
@@ -56,4 +56,4 @@ class HostAddress:
             )
 
     def _is_held(self) -> bool:
-        return self._address in port_settings.addresses(self._netlink)
+        return self._address[1:] in port_config.addresses(self._netlink, self.index)

@@ -12,7 +12,7 @@ from testbed.dataplane.cable import Cable
 from testbed.errors import printable
 from testbed.fabric.addresses import dotted, link_address, mac_address
 from testbed.fabric.graph import Port
-from testbed.linux import attach, bpf, link_requests, port_settings, tc
+from testbed.linux import attach, bpf, link_requests, port_config, tc
 from testbed.runtime.site import Site
 
 _PREFIX_LENGTH = 31
@@ -35,12 +35,12 @@ class PortConfig:
         jack, self._shaper = cable.jacks[port.side], cable.shapers[port.side]
         self._netlink, self._index = jack.netlink, jack.ifindex
         self._programs = jack.programs
-        self.interface = port_settings.Interface(
+        self.interface = port_config.Interface(
             True, site.ifname[port.id], site.fabric.mtu, mac_address(port)
         )
 
     def drifts(self) -> list[Drift]:
-        found, wanted = port_settings.interface(self._netlink, self._index), self.interface
+        found, wanted = port_config.interface(self._netlink, self._index), self.interface
         if found is None or self._port.side in self._cable.deleted:
             return [DELETED]
         address = dotted(link_address(self._port.id))
@@ -72,7 +72,7 @@ class PortConfig:
             self._netlink.execute(
                 [link_requests.address(self._index, ip, _PREFIX_LENGTH, connected=True)]
             )
-        found, wanted = port_settings.interface(self._netlink, self._index), self.interface
+        found, wanted = port_config.interface(self._netlink, self._index), self.interface
         if found and found != wanted:
             name = wanted.name if found.name != wanted.name else None
             mac = wanted.mac if found.mac != wanted.mac else None
@@ -85,7 +85,7 @@ class PortConfig:
 
         A port that is down, or has ARP off, stays without one until that is undone.
         """
-        found = port_settings.interface(self._netlink, self._index)
+        found = port_config.interface(self._netlink, self._index)
         if found and found.up and found.arp and not self._neighbour():
             self._set_neighbour()
 
@@ -93,10 +93,10 @@ class PortConfig:
         """Have the kernel announce the port's address, so that its routes are laid again."""
         if self._has_address():
             address = self._index, link_address(self._port.id), _PREFIX_LENGTH
-            self._netlink.execute([link_requests.address(*address, connected=True, again=True)])
+            self._netlink.execute([link_requests.address(*address, connected=True, replace=True)])
 
     def _neighbour(self) -> bytes | None:
-        return port_settings.permanent_neighbour(
+        return port_config.permanent_neighbour(
             self._netlink, self._index, link_address(self._peer.id)
         )
 
@@ -105,8 +105,8 @@ class PortConfig:
         self._netlink.execute([link_requests.neighbour(self._index, *peer)])
 
     def _has_address(self) -> bool:
-        wanted = self._index, link_address(self._port.id), _PREFIX_LENGTH
-        return wanted in port_settings.addresses(self._netlink)
+        wanted = link_address(self._port.id), _PREFIX_LENGTH
+        return wanted in port_config.addresses(self._netlink, self._index)
 
     def _filter_differences(self) -> list[str]:
         causes = []
@@ -126,7 +126,7 @@ class PortConfig:
         for program in self._programs:
             fd = bpf.program_by_id(program.program_id)
             try:
-                attach.again(self._netlink, self._index, program, fd)
+                attach.reattach(self._netlink, self._index, program, fd)
             finally:
                 os.close(fd)
 

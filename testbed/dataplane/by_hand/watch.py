@@ -26,9 +26,9 @@ from testbed.errors import MachineError
 from testbed.fabric.addresses import Addresses
 from testbed.fabric.graph import Link, Port
 from testbed.fabric.routes import Router
-from testbed.linux import attach, port_settings
+from testbed.linux import attach, codec, port_config, port_settings
 from testbed.linux.fib import Fib
-from testbed.linux.netlink import Message, Netlink
+from testbed.linux.netlink import Message, Netlink, Rtm
 
 BY_HAND = "by-hand"
 """The kind of such a fault in the journal. Its `target` is the port, and its `mode` the cause."""
@@ -82,6 +82,7 @@ class PortWatch:
 
     def start(self, *, has_agents: bool) -> None:
         """Call it once the detectors are attached. Agents put their own nodes' routes back."""
+        codec.preload()  # or the first fault's notification would hold the lock during the import
         with self._lock:
             self._router = None if has_agents else Router(self._fabric)
             plan = self._router.addresses if self._router else Addresses(self._fabric)
@@ -165,31 +166,34 @@ class PortWatch:
                 continue
             for message in messages:
                 index = port_settings.subject(message)
-                if (port := node.ports.get(index)) and not self._is_only_carrier(port, message):
-                    touched[port] |= self._news(port, message)
+                if port := node.ports.get(index):
+                    change = port_config.link_change(message)
+                    if not self._is_only_carrier(port, change):
+                        touched[port] |= self._news(port, message, change)
                 elif index in node.address_devices and port_settings.affects_routes(message):
                     for each in node.ports.values():  # a rerouted flow leaves by any of them
                         touched[each] |= _News.HOST_ADDRESS
         return touched
 
-    def _is_only_carrier(self, port: Port, message: Message) -> bool:
+    def _is_only_carrier(self, port: Port, change: port_config.LinkChange | None) -> bool:
         """Faults change carrier all the time, and must not wait while their ports are read."""
         return (
-            port not in self._drifts
-            and port_settings.announced(message) == self._config(port).interface
-            and not port_settings.flushes_neighbours(message)
+            change is not None
+            and port not in self._drifts
+            and change.interface == self._config(port).interface
+            and not change.flushes_neighbours
         )
 
-    def _news(self, port: Port, message: Message) -> _News:
-        news, announced = _News.NONE, port_settings.announced(message)
-        other_mac = announced and announced.mac != self._config(port).interface.mac
+    def _news(self, port: Port, message: Message, change: port_config.LinkChange | None) -> _News:
+        news = _News.NONE
+        other_mac = change and change.interface.mac != self._config(port).interface.mac
         if other_mac or OTHER_MAC in self._drifts.get(port, ()):
             news |= _News.NEIGHBOUR
-        if port_settings.flushes_neighbours(message):
+        if message.type == Rtm.DELETE_ADDRESS or (change and change.flushes_neighbours):
             news |= _News.NEIGHBOUR
         if port_settings.affects_routes(message):
             news |= _News.ROUTES
-        if port_settings.was_taken_down(message):
+        if change and change.taken_down:
             news |= _News.TAKEN_DOWN
         return news
 

@@ -18,7 +18,7 @@ class FastPath:
         self.available = bpf.refusal(self._load) is None
 
     def attaching(self, ends: list[int]) -> list[bytes]:
-        return [attach.ahead_of_others(end, self._program) for end in ends if self.available]
+        return [attach.first_on_ingress(end, self._program) for end in ends if self.available]
 
     def splicing(self, ends: list[int], on: bool) -> list[bytes]:
         """Requests to pass every frame straight across, ahead of any filter and with none."""
