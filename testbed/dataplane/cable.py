@@ -65,11 +65,6 @@ class CableEnd:
     programs: set[attach.Attached] = field(default_factory=set)
     """The BPF programs that the lab has put on the port."""
 
-    def note_programs(self, hook: int) -> None:
-        """Remember the programs that are now on a hook as the lab's own."""
-        found = attach.attached(self.netlink, self.ifindex, hook)
-        self.programs.update(program for program in found if program.program_id)
-
 
 class Cable:
     def __init__(
@@ -82,8 +77,8 @@ class Cable:
         self._destinations = self._ends[::-1]
         self._cuts: dict[Hashable, Cut] = {}
         self._diversions: list[int | None] = [None, None]
-        self.watched = False
-        """Changes made by hand to its ports are followed, and so are no error here."""
+        self._watched = False
+        self._unrecorded_hooks: set[tuple[int, int]] = set()
         self._shut: set[int] = set()
         """The sides whose ports are administratively down."""
         self.deleted: set[int] = set()
@@ -117,6 +112,25 @@ class Cable:
             batch.add(self._middle, *self._express.splicing(self._ends, False))
             batch.execute()
             self._light = False
+
+    def watch(self) -> None:
+        """Expect changes by hand: a port that is administratively down stops being an error."""
+        self._watched = True
+        while self._unrecorded_hooks:
+            self.record_programs(*self._unrecorded_hooks.pop())
+
+    def record_programs(self, side: int, hook: int) -> None:
+        """Record the BPF programs on a hook of this side's port as the lab's own.
+
+        Reading them imports pyroute2, which could make a trial's first fault late. Only a watched
+        cable needs them, so the reading waits for `watch`.
+        """
+        if not self._watched:
+            self._unrecorded_hooks.add((side, hook))
+            return
+        jack = self.jacks[side]
+        found = attach.attached(jack.netlink, jack.ifindex, hook)
+        jack.programs.update(program for program in found if program.program_id)
 
     def cut(self, key: Hashable, cut: Cut) -> None:
         self._cuts[key] = cut
@@ -191,7 +205,7 @@ class Cable:
     def _gives_carrier(self, side: int) -> bool:
         """A port that is administratively down shows no carrier, so its middle end must tell."""
         flags = port_state.link_flags(self.jacks[side].netlink, self.jacks[side].ifindex)
-        if flags & port_state.UP or not self.watched:
+        if flags & port_state.UP or not self._watched:
             return bool(flags & port_state.CARRIER)
         return bool(port_state.link_flags(self._middle, self._ends[side]) & port_state.UP)
 

@@ -5,7 +5,7 @@ socket for each thread that uses it, in whichever namespace that thread is in, a
 after its receive buffer has overflowed. A lab's sockets are shared by threads, must stay in their
 nodes' namespaces, and do overflow.
 
-Importing pyroute2 takes about 0.1 s, and most of a trial's processes never need it. So it is
+Importing pyroute2 takes tenths of a second, and most of a trial's processes never need it. So it is
 imported at first use.
 """
 

@@ -8,7 +8,7 @@ import errno
 import socket
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from ipaddress import IPv4Address
 from struct import Struct
 
@@ -235,9 +235,13 @@ def take_delivery(netlink: Netlink, addresses: Iterable[int]) -> None:
 
 def read_routes(netlink: Netlink) -> dict[Prefix, list[int]]:
     """The main table's routes via gateways, whoever wrote them: the ifindexes for each prefix."""
-    replies = netlink.execute([codec.encode(Rtm.GET_ROUTE, DUMP, family=socket.AF_INET)])
-    routes = filter(None, map(_gateway_route, replies))
+    routes = filter(None, map(_gateway_route, netlink.execute([_route_dump()])))
     return {prefix: list(indexes) for prefix, indexes in routes}
+
+
+@cache
+def _route_dump() -> bytes:
+    return codec.encode(Rtm.GET_ROUTE, DUMP, family=socket.AF_INET)
 
 
 @lru_cache(maxsize=1 << 16)

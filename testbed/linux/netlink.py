@@ -39,6 +39,8 @@ class Rtm:
 class Message(NamedTuple):
     type: int
     body: bytes
+    sender: int = 0
+    """For a tc notification, the `port_id` of the socket whose request caused it."""
 
 
 class Netlink:
@@ -50,6 +52,7 @@ class Netlink:
         self.socket.setsockopt(_SOL_NETLINK, _CAP_ACK, 1)
         self.socket.setsockopt(_SOL_NETLINK, _EXT_ACK, 1)
         self.socket.bind((0, groups))
+        self.port_id: int = self.socket.getsockname()[0]
 
     def execute(self, requests: Sequence[bytes]) -> list[Message]:
         """Send requests, and return the replies.
@@ -78,8 +81,8 @@ class Netlink:
     def receive(self, flags: int = 0) -> Iterator[Message]:
         data, offset = self.socket.recv(65536, flags), 0
         while offset < len(data):
-            length, kind, *_ = HEADER.unpack_from(data, offset)
-            yield Message(kind, data[offset + HEADER.size : offset + length])
+            length, kind, _, _, sender = HEADER.unpack_from(data, offset)
+            yield Message(kind, data[offset + HEADER.size : offset + length], sender)
             offset += _aligned(length)
 
 

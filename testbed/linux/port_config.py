@@ -9,36 +9,11 @@ import socket
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
-from testbed.linux import codec, port_settings
-from testbed.linux.netlink import DUMP, Message, Netlink, Rtm
-from testbed.linux.port_state import NO_ARP, UP
+from testbed.linux import codec, notifications
+from testbed.linux.netlink import DUMP, Netlink, Rtm
+from testbed.linux.port_state import NO_ARP, UP, Interface
 
 _NUD_PERMANENT = 0x80
-
-
-class Interface(NamedTuple):
-    up: bool
-    """Its administrative state, which has nothing to do with carrier."""
-    name: str
-    mtu: int
-    mac: bytes
-    arp: bool = True
-
-
-class LinkChange(NamedTuple):
-    """What a notification says about a device."""
-
-    interface: Interface
-    changed_flags: int
-
-    @property
-    def taken_down(self) -> bool:
-        return bool(self.changed_flags & UP) and not self.interface.up
-
-    @property
-    def flushes_neighbours(self) -> bool:
-        """Whether the device went down or up, or had ARP turned off or on."""
-        return bool(self.changed_flags & (UP | NO_ARP))
 
 
 class TcEntry(NamedTuple):
@@ -60,14 +35,6 @@ def interface(netlink: Netlink, index: int) -> Interface | None:
         if error.errno != errno.ENODEV:
             raise
         return None
-
-
-def link_change(notification: Message) -> LinkChange | None:
-    """None unless the notification announces a device's settings."""
-    if notification.type != Rtm.NEW_LINK:
-        return None
-    link = codec.decode(notification)
-    return LinkChange(_interface(link), link["change"])
 
 
 def addresses(netlink: Netlink, index: int) -> set[tuple[int, int]]:
@@ -111,7 +78,7 @@ def _tc_entries(netlink: Netlink, kind: int, index: int, parent: int = 0) -> lis
 def _dump(netlink: Netlink, index: int, query: bytes) -> list[codec.Decoded]:
     """The kernel lists the addresses and qdiscs of every device. Only this one's are decoded."""
     replies = netlink.execute([query])
-    return [codec.decode(reply) for reply in replies if port_settings.subject(reply) == index]
+    return [codec.decode(reply) for reply in replies if notifications.ifindex(reply) == index]
 
 
 def _interface(link: codec.Decoded) -> Interface:

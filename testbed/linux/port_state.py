@@ -1,7 +1,7 @@
 """Reads a port's carrier, counters, filters and queue, for code that is being timed.
 
-Each function decodes by hand only the fields that it needs, because pyroute2 takes ten or more
-times as long over each (`make bench ARGS=netlink`). The callers are:
+Each function decodes by hand only the fields that it needs, because pyroute2 takes several times
+as long (`make bench ARGS=netlink`). The callers are:
 
 - the injector, which reads a fault back and counts traffic between one cue and the next;
 - the agents, which follow carrier and restore routes at real-time priority;
@@ -40,8 +40,19 @@ _IFA_LOCAL = 2
 _TCA_KIND, _TCA_OPTIONS, _TCA_STATS, _TCA_HTB_PARMS = 1, 2, 3, 1
 
 
+class Interface(NamedTuple):
+    """A network device's settings."""
+
+    up: bool
+    """The administrative state, which has nothing to do with carrier."""
+    name: str
+    mtu: int
+    mac: bytes
+    arp: bool = True
+
+
 class QueueCounts(NamedTuple):
-    """Control frames bypass the queue, so they are not counted."""
+    """The counters of a port's queue. Control frames bypass it, so they are not counted."""
 
     sent_bytes: int
     drops: int

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from testbed.detect import wire
 from testbed.fabric.graph import Port
-from testbed.linux import port_settings, port_state
+from testbed.linux import notifications, port_state
 from testbed.linux.netlink import Netlink
 from testbed.runtime.site import Site
 
@@ -36,7 +36,7 @@ class Ports:
             # One socket for all ports, since closing one waits for an RCU grace period.
             kind = socket.SOCK_DGRAM | socket.SOCK_NONBLOCK
             self.frames = socket.socket(socket.AF_PACKET, kind, socket.htons(wire.ETHERTYPE))
-            self.link_events = Netlink(port_state.LINK_EVENTS | port_settings.ADDRESS_EVENTS)
+            self.link_events = Netlink(port_state.LINK_EVENTS | notifications.ADDRESS_EVENTS)
             self.netlink = Netlink()
         self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_PRIORITY, port_state.BYPASS_PRIORITY)
         self.frames.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
@@ -67,10 +67,10 @@ class Ports:
             return self._start_afresh()
         events = LinkEvents([], [])
         for message in messages:
-            if port := self._by_index.get(port_settings.subject(message)):
+            if port := self._by_index.get(notifications.ifindex(message)):
                 if reading := port_state.carrier_event(message):
                     events.carriers.append((port, reading[1]))
-                if port_settings.affects_routes(message):
+                if notifications.affects_routes(message):
                     events.reset.append(port)
         return events
 

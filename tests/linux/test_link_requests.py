@@ -37,7 +37,7 @@ def given_only(**values):
 def test_a_veth_request_describes_both_ends_down_with_one_queue_and_no_offload(near, far):
     link = decode(link_requests.veth(near, far), "RTM_NEWLINK", NLM_F_CREATE)
     assert link.get(("linkinfo", "kind")) == "veth"
-    for end, device in ((link, near), (link.get(("linkinfo", "data", "peer")), far)):
+    for end, device in ((link, near), (link.get(("linkinfo", "data", "VETH_INFO_PEER")), far)):
         assert fields(end, "index", "flags", "change") == (device.ifindex, 0, 0)
         found = attributes(end)
         found.pop("IFLA_LINKINFO", None)

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pyroute2 import IPRoute
-from pyroute2.netlink.rtnl.ifinfmsg import IFF_LOWER_UP, IFF_UP
+from pyroute2.netlink.rtnl.ifinfmsg import IFF_LOWER_UP, IFF_NOARP, IFF_UP
 from pyroute2.netlink.rtnl.marshal import MarshalRtnl
 
 from testbed.dataplane import ip_stack
@@ -22,8 +22,8 @@ from testbed.linux import (
     bpf,
     fib,
     link_requests,
+    notifications,
     port_config,
-    port_settings,
     port_state,
     tc,
 )
@@ -131,7 +131,7 @@ def test_both_readers_of_addresses_agree_with_pyroute2(netlink, iproute):
 
 
 def test_notifications_decoded_by_hand_are_what_pyroute2_makes_of_them(netlink):
-    events, marshal = Netlink(port_settings.PORT_EVENTS), MarshalRtnl()
+    events, marshal = Netlink(notifications.PORT_EVENTS), MarshalRtnl()
     sh(
         "ip link set peer down; ip link set peer up; ip link set port mtu 1400; "
         "ip address add 10.0.0.1/24 dev port; "
@@ -145,15 +145,32 @@ def test_notifications_decoded_by_hand_are_what_pyroute2_makes_of_them(netlink):
             for ours, message in zip(events.receive(), theirs, strict=True):
                 seen.add(event := message["event"])
                 index = message["ifindex" if "NEIGH" in event else "index"]
-                assert port_settings.subject(ours) == index
+                assert notifications.ifindex(ours) == index
                 if event == "RTM_NEWLINK":
                     carrier = index, bool(message["flags"] & IFF_LOWER_UP)
                     affects = bool(message["change"] & IFF_UP)
+                    settings = (
+                        bool(message["flags"] & IFF_UP),
+                        *map(message.get, ("ifname", "mtu")),
+                        bytes.fromhex(message.get("address").replace(":", "")),
+                        not message["flags"] & IFF_NOARP,
+                    )
+                    assert notifications.link_change(ours) == (settings, message["change"])
                 else:
                     carrier, affects = None, event in ("RTM_DELLINK", "RTM_NEWADDR", "RTM_DELADDR")
+                assert notifications.is_tc(ours) == event.endswith(("QDISC", "TCLASS", "TFILTER"))
                 assert port_state.carrier_event(ours) == carrier
-                assert port_settings.affects_routes(ours) == affects
+                assert notifications.affects_routes(ours) == affects
     assert seen > {"RTM_NEWLINK", "RTM_NEWADDR", "RTM_DELADDR", "RTM_NEWNEIGH", "RTM_NEWQDISC"}
+
+
+def test_a_tc_notification_tells_the_labs_own_change_from_an_operators(netlink):
+    events = Netlink(notifications.TC_EVENTS)
+    with events.socket:
+        netlink.execute([tc.shape(PORT, 2 * RATE_BPS, FRAME_BYTES), tc.fifo(PORT, 9)])
+        sh("tc qdisc change dev port handle 2: bfifo limit 10")
+        received = [message for _ in range(3) for message in events.receive(socket.MSG_DONTWAIT)]
+    assert [message.sender == netlink.port_id for message in received] == [True, True, False]
 
 
 def test_a_port_is_read_in_its_own_namespace_from_a_thread_that_is_in_another(netlink):

@@ -13,6 +13,7 @@ from testbed.errors import printable
 from testbed.fabric.addresses import dotted, link_address, mac_address
 from testbed.fabric.graph import Port
 from testbed.linux import attach, bpf, link_requests, port_config, tc
+from testbed.linux.port_state import Interface
 from testbed.runtime.site import Site
 
 _PREFIX_LENGTH = 31
@@ -35,9 +36,7 @@ class PortConfig:
         jack, self._shaper = cable.jacks[port.side], cable.shapers[port.side]
         self._netlink, self._index = jack.netlink, jack.ifindex
         self._programs = jack.programs
-        self.interface = port_config.Interface(
-            True, site.ifname[port.id], site.fabric.mtu, mac_address(port)
-        )
+        self.interface = Interface(True, site.ifname[port.id], site.fabric.mtu, mac_address(port))
 
     def drifts(self) -> list[Drift]:
         found, wanted = port_config.interface(self._netlink, self._index), self.interface

@@ -26,7 +26,7 @@ from testbed.errors import MachineError
 from testbed.fabric.addresses import Addresses
 from testbed.fabric.graph import Link, Port
 from testbed.fabric.routes import Router
-from testbed.linux import attach, codec, port_config, port_settings
+from testbed.linux import attach, codec, notifications
 from testbed.linux.fib import Fib
 from testbed.linux.netlink import Message, Netlink, Rtm
 
@@ -82,22 +82,22 @@ class PortWatch:
 
     def start(self, *, has_agents: bool) -> None:
         """Call it once the detectors are attached. Agents put their own nodes' routes back."""
-        codec.preload()  # or the first fault's notification would hold the lock during the import
+        codec.preload()  # or the first change would hold the injector's lock during the import
         with self._lock:
             self._router = None if has_agents else Router(self._fabric)
             plan = self._router.addresses if self._router else Addresses(self._fabric)
             for link in self._fabric.links:
-                self._cables[link].watched = True
+                self._cables[link].watch()
             for node, ports in self._fabric.ports.items():
                 with self._site.namespaces[node].entered():
-                    events = Netlink(port_settings.PORT_EVENTS)
+                    events = Netlink(notifications.PORT_EVENTS)
                 by_index = {self._site.ifindex[port.id]: port for port in ports}
                 is_host = self._fabric.is_host(node)
                 devices = self._find_host_addresses(node, plan) if is_host else set()
                 self._listeners[events.socket.fileno()] = _Listener(events, by_index, devices)
                 self._epoll.register(events.socket, select.EPOLLIN)
                 for port in ports if has_agents else ():
-                    self._cables[port.link].jacks[port.side].note_programs(attach.INGRESS)
+                    self._cables[port.link].record_programs(port.side, attach.INGRESS)
         threading.Thread(target=self._run, daemon=True).start()
 
     def catch_up(self) -> None:
@@ -165,33 +165,41 @@ class PortWatch:
                     touched[each] |= _News.ROUTES | _News.NEIGHBOUR | _News.HOST_ADDRESS
                 continue
             for message in messages:
-                index = port_settings.subject(message)
+                index = notifications.ifindex(message)
                 if port := node.ports.get(index):
-                    change = port_config.link_change(message)
-                    if not self._is_only_carrier(port, change):
+                    change = notifications.link_change(message)
+                    if not self._is_routine(port, message, change):
                         touched[port] |= self._news(port, message, change)
-                elif index in node.address_devices and port_settings.affects_routes(message):
+                elif index in node.address_devices and notifications.affects_routes(message):
                     for each in node.ports.values():  # a rerouted flow leaves by any of them
                         touched[each] |= _News.HOST_ADDRESS
         return touched
 
-    def _is_only_carrier(self, port: Port, change: port_config.LinkChange | None) -> bool:
-        """Faults change carrier all the time, and must not wait while their ports are read."""
+    def _is_routine(
+        self, port: Port, message: Message, change: notifications.LinkChange | None
+    ) -> bool:
+        """Whether a port that has not drifted only changed carrier, or had its tc set by the lab.
+
+        Faults do both all the time, and the next fault must not wait while the port is read.
+        """
+        if port in self._drifts:
+            return False
+        if notifications.is_tc(message):
+            return message.sender == self._cables[port.link].jacks[port.side].netlink.port_id
         return (
             change is not None
-            and port not in self._drifts
             and change.interface == self._config(port).interface
             and not change.flushes_neighbours
         )
 
-    def _news(self, port: Port, message: Message, change: port_config.LinkChange | None) -> _News:
+    def _news(self, port: Port, message: Message, change: notifications.LinkChange | None) -> _News:
         news = _News.NONE
         other_mac = change and change.interface.mac != self._config(port).interface.mac
         if other_mac or OTHER_MAC in self._drifts.get(port, ()):
             news |= _News.NEIGHBOUR
         if message.type == Rtm.DELETE_ADDRESS or (change and change.flushes_neighbours):
             news |= _News.NEIGHBOUR
-        if port_settings.affects_routes(message):
+        if notifications.affects_routes(message):
             news |= _News.ROUTES
         if change and change.taken_down:
             news |= _News.TAKEN_DOWN

@@ -75,7 +75,7 @@ class Queues(Effect):
                 self._marker = ecn.EcnMarker(2 * len(self._fabric.links))
                 self.mechanisms["ecn"] = ecn.MECHANISM
             if self._exists(port) and self._marker.fit(port, self._cable_end(port), self._middle):
-                self._cable_end(port).note_programs(attach.EGRESS)
+                self._cables[port.link].record_programs(port.side, attach.EGRESS)
 
     def _apply(self, port: Port) -> None:
         depth, threshold = self._wanted(port)

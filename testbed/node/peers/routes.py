@@ -7,6 +7,7 @@ from pathlib import Path
 from testbed.errors import MachineError
 from testbed.fabric.addresses import Prefix
 from testbed.fabric.routes import Route, Router, Table, lookup
+from testbed.linux import codec
 from testbed.linux.fib import Fib, Tcp, read_routes
 from testbed.linux.netlink import Netlink
 from testbed.node.route_log import RouteLog
@@ -18,6 +19,7 @@ _MOST_EVENTS = 1024  # at one reading
 
 class ForeignRoutes:
     def __init__(self, site: Site, router: Router, node: str, fib: Fib, logbook: RouteLog) -> None:
+        codec.preload()  # or the first route change would stall every agent during the import
         fib.install({})
         self._logbook = logbook
         self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
