@@ -1,4 +1,4 @@
-"""A node's IP stack. A new namespace inherits the machine's settings, so each is set outright."""
+"""A node's IP stack. A new namespace inherits the machine's settings, so each is set here."""
 
 import os
 
@@ -11,24 +11,24 @@ from testbed.runtime.site import address_device
 _FIVE_TUPLE = 0x37
 _LOOPBACK = 1
 HOST_PREFIX_LENGTH = 16
-NOBODYS_MAC = bytes.fromhex("020000000000")
+DISCARD_MAC = bytes.fromhex("020000000000")
 _TOO_SMALL_FOR_IPV6 = 1000  # an MTU, which spares the kernel a third of the work of making a device
 
 
-def silence_ipv6() -> None:
-    """In the present namespace, so that no port speaks unasked."""
+def disable_ipv6() -> None:
+    """Turn IPv6 off in the current namespace, so that no port sends frames of its own accord."""
     for scope in ("all", "default"):
         _set_if_present(f"ipv6/conf/{scope}/disable_ipv6", 1)
 
 
-def tune(*, forwards: bool, seed: int) -> str:
-    """Set up the present namespace, before it has ports. Returns how its ECMP hashes."""
-    silence_ipv6()
+def configure(*, forwards: bool, seed: int) -> str:
+    """Set the current namespace's sysctls, before it has ports. Returns how its ECMP hashes."""
+    disable_ipv6()
     _set("ipv4/ip_forward", int(forwards))
     for scope in ("all", "default"):
         _set(f"ipv4/conf/{scope}/rp_filter", 0)  # a rerouted flow arrives on another NIC
         _set(f"ipv4/conf/{scope}/send_redirects", 0)
-        # Left on, the kernel would be a carrier detector of its own under every other.
+        # Left on, the kernel would itself route round lost carrier, whatever the detector.
         _set(f"ipv4/conf/{scope}/ignore_routes_with_linkdown", 0)
     _set("ipv4/tcp_congestion_control", "reno")
     _set("ipv4/tcp_ecn", 1)  # from the start, since a port may begin to mark at any time
@@ -42,7 +42,8 @@ def tune(*, forwards: bool, seed: int) -> str:
     return "five-tuple, seeded" if seeded else "five-tuple"
 
 
-def address_ports(netlink: Netlink, fabric: Fabric, ifindex: dict[Port, int]) -> None:
+def add_port_addresses(netlink: Netlink, fabric: Fabric, ifindex: dict[Port, int]) -> None:
+    """Give each port its /31 address, and a permanent neighbour entry for its peer."""
     batch = [link_requests.link_state(_LOOPBACK, True)]
     for port, index in ifindex.items():
         peer = fabric.peer(port)
@@ -51,13 +52,15 @@ def address_ports(netlink: Netlink, fabric: Fabric, ifindex: dict[Port, int]) ->
     netlink.execute(batch)
 
 
-def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int, mtu: int) -> None:
-    """Give each of a host's addresses a device apart from the NICs.
+def add_host_addresses(
+    netlink: Netlink, addresses: Addresses, host: str, rails: int, mtu: int
+) -> None:
+    """Give each of a host's addresses a device that is not a NIC.
 
     Open MPI refuses addresses on `lo`, uses one address a device, and pairs them by subnet.
     The devices are idle veth ends, since loading `dummy` or `ifb` can add links to the machine.
 
-    The first pair also swallows what the host's discard routes send it, which is addressed to
+    The first pair also drops what the host's discard routes send it, which is addressed to
     neither end. It must take full frames, or TCP would read each drop as local congestion.
     """
     owners = [None, *range(rails)]
@@ -71,7 +74,7 @@ def address_host(netlink: Netlink, addresses: Addresses, host: str, rails: int, 
         for index, rail in zip(indexes, owners, strict=False)
     ]
     batch += [link_requests.link_state(index, True) for index in indexes]
-    netlink.execute([*batch, link_requests.neighbour(indexes[0], DISCARD_GATEWAY, NOBODYS_MAC)])
+    netlink.execute([*batch, link_requests.neighbour(indexes[0], DISCARD_GATEWAY, DISCARD_MAC)])
 
 
 def _set(name: str, value: int | str) -> None:

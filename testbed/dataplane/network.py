@@ -25,77 +25,83 @@ from testbed.runtime.site import Site
 
 _RUNNING_WITHIN_S = 30
 # The kernel lists devices that are made and not yet up, and searches that list as each comes up.
-_LOT = 16
+_LINKS_PER_BATCH = 16
 
 
 @dataclass(frozen=True)
 class Network:
+    """A fabric that has been built. `mechanisms` says with what, for the manifest."""
+
     site: Site
     cables: dict[Link, Cable]
     mechanisms: dict[str, str]
 
 
 def build(fabric: Fabric, tcp: Tcp, backend: Backend, *, light: bool) -> Network:
-    """With `light`, cables start light where they can."""
-    ip_stack.silence_ipv6()
-    works = _Works(fabric, tcp, backend, light)
-    lots = (fabric.links[n : n + _LOT] for n in range(0, len(fabric.links), _LOT))
-    with ThreadPoolExecutor(2) as crew:  # one prepares requests while the kernel serves the other
-        ecmp, *_ = crew.map(works.tune, fabric.nodes, count(1))
-        cables = {cable.link: cable for lot in crew.map(works.lay, lots) for cable in lot}
-        list(crew.map(works.address, fabric.nodes))
+    """Build the fabric and wait until every link is up. With `light`, cables may start light."""
+    ip_stack.disable_ipv6()
+    builder = _Builder(fabric, tcp, backend, light)
+    links = fabric.links
+    batches = (links[n : n + _LINKS_PER_BATCH] for n in range(0, len(links), _LINKS_PER_BATCH))
+    with ThreadPoolExecutor(2) as pool:  # one prepares requests while the kernel serves the other
+        ecmp, *_ = pool.map(builder.configure_node, fabric.nodes, count(1))
+        built = pool.map(builder.build_cables, batches)
+        cables = {cable.link: cable for batch in built for cable in batch}
+        list(pool.map(builder.add_addresses_and_routes, fabric.nodes))
     _wait_until_running(list(cables.values()))
-    return Network(works.site, cables, works.mechanisms | {"ecmp": ecmp})
+    return Network(builder.site, cables, builder.mechanisms | {"ecmp": ecmp})
 
 
-class _Works:
-    """Each step must be finished everywhere before the next begins."""
+class _Builder:
+    """The steps of `build`. Each must be finished everywhere before the next begins."""
 
     def __init__(self, fabric: Fabric, tcp: Tcp, backend: Backend, light: bool) -> None:
         self._fabric, self._backend, self._router = fabric, backend, Router(fabric)
         ifname = {port.id: name for port, name in interface_names(fabric).items()}
         self.site = Site(fabric, tcp, backend.start_nodes(fabric), ifname, ifindex={})
         self._netlink: dict[str, Netlink] = {}
-        self._middle, self._express = Netlink(), FastPath()
-        unusual = fabric.physical.delay_ns or fabric.physical.queues
-        self._light = light and self._express.available and not unusual
+        self._middle, self._fast_path = Netlink(), FastPath()
+        needs_full = fabric.physical.delay_ns or fabric.physical.queues
+        self._light = light and self._fast_path.available and not needs_full
         self.mechanisms = {
-            "cable": "veth and mirred" + ", sped up by BPF" * self._express.available,
+            "cable": "veth and mirred" + ", sped up by BPF" * self._fast_path.available,
             "shaping": "htb",
         }
         if self._light:
             self.mechanisms["light cables"] = "XDP and tbf, until a fault or a capture"
 
-    def tune(self, node: str, seed: int) -> str:
-        """A seed each, or every tier would split the same flows the same way."""
+    def configure_node(self, node: str, seed: int) -> str:
+        """Each node needs its own ECMP seed, or every tier would split flows the same way."""
         with self.site.namespaces[node].entered():
             self._netlink[node] = Netlink()
             first = 1 + max(index for index, _ in socket.if_nameindex())
             self.site.ifindex.update({p.id: first + p.number for p in self._fabric.ports[node]})
-            return ip_stack.tune(forwards=self._fabric.forwards(node), seed=seed)
+            return ip_stack.configure(forwards=self._fabric.forwards(node), seed=seed)
 
-    def lay(self, links: list[Link]) -> list[Cable]:
+    def build_cables(self, links: list[Link]) -> list[Cable]:
         batch, cables = Batch(), []
         for link in links:
-            a, b = map(self._jack, self._fabric.ends(link))
-            cables.append(cable := Cable(link, self._middle, self._express, (a, b)))
-            cable.lay(self._fabric.frame_bytes, batch, light=self._light)
-        self._backend.connect([self._plug(p) for link in links for p in self._fabric.ends(link)])
+            a, b = map(self._cable_end, self._fabric.ends(link))
+            cables.append(cable := Cable(link, self._middle, self._fast_path, (a, b)))
+            cable.build(self._fabric.frame_bytes, batch, light=self._light)
+        self._backend.connect(
+            [self._veth_pair(p) for link in links for p in self._fabric.ends(link)]
+        )
         batch.execute()
         return cables
 
-    def address(self, node: str) -> None:
+    def add_addresses_and_routes(self, node: str) -> None:
         fabric, netlink, ifindex = self._fabric, self._netlink[node], self.site.ifindex
         if fabric.is_host(node):
             rails = fabric.rails_of(node)
-            ip_stack.address_host(netlink, self._router.addresses, node, rails, fabric.mtu)
-        ip_stack.address_ports(netlink, fabric, {p: ifindex[p.id] for p in fabric.ports[node]})
+            ip_stack.add_host_addresses(netlink, self._router.addresses, node, rails, fabric.mtu)
+        ip_stack.add_port_addresses(netlink, fabric, {p: ifindex[p.id] for p in fabric.ports[node]})
         Fib(netlink, ifindex, self.site.tcp, installed={}).install(self._router.table(node))
 
-    def _jack(self, port: Port) -> CableEnd:
+    def _cable_end(self, port: Port) -> CableEnd:
         return CableEnd(self._netlink[port.node], self.site.ifindex[port.id])
 
-    def _plug(self, port: Port) -> VethPair:
+    def _veth_pair(self, port: Port) -> VethPair:
         name, index = self.site.ifname[port.id], self.site.ifindex[port.id]
         device = Device(name, self._fabric.mtu, index, mac_address(port))
         return VethPair(port.node, device, middle_index(port.id))

@@ -24,12 +24,12 @@ class Shaper:
 
     def requests(self) -> list[bytes]:
         """The requests that create the shaper."""
-        shape = self._ifindex, self.rate_bps, self._frame_bytes, self.depth_bytes
-        return [tc.tbf_shaper(*shape)] if self.light else tc.shaper(*shape)
+        settings = self._ifindex, self.rate_bps, self._frame_bytes, self.depth_bytes
+        return [tc.tbf_shaper(*settings)] if self.light else tc.htb_shaper(*settings)
 
     def set_rate(self, rate_bps: int) -> None:
         self.rate_bps = rate_bps
-        self._change(tc.shape(self._ifindex, rate_bps, self._frame_bytes))
+        self._change(tc.htb_class(self._ifindex, rate_bps, self._frame_bytes))
 
     def set_depth(self, depth_bytes: int) -> None:
         self.depth_bytes = depth_bytes
@@ -50,14 +50,14 @@ class Shaper:
         if root.kind != wanted:
             return f"its root qdisc was replaced by {root.kind}"
         if self.light:
-            same = self._is_its_tbf(root)
+            same = self._is_wanted_tbf(root)
         else:
-            same = self._has_its_class_and_filter() and self._is_its_queue(
+            same = self._has_wanted_class_and_filter() and self._is_wanted_queue(
                 qdiscs.get(port_state.SHAPED_CLASS)
             )
         return None if same else f"its {wanted} shaper was altered"
 
-    def _is_its_tbf(self, root: port_config.TcEntry) -> bool:
+    def _is_wanted_tbf(self, root: port_config.TcEntry) -> bool:
         (request,) = self.requests()
         found_ticks = root.options.get("TCA_TBF_PARMS")["buffer"]
         wanted_ticks = tc.burst_ticks(self.rate_bps, self._frame_bytes)
@@ -65,19 +65,19 @@ class Shaper:
         same_burst = math.isclose(found_ticks, wanted_ticks, rel_tol=1e-6, abs_tol=1)
         return same_burst and _has_parameters(root, request, "TCA_TBF_PARMS", _TBF_IGNORED)
 
-    def _has_its_class_and_filter(self) -> bool:
-        where = self._netlink, self._ifindex
-        request = tc.shape(self._ifindex, self.rate_bps, self._frame_bytes)
+    def _has_wanted_class_and_filter(self) -> bool:
+        port = self._netlink, self._ifindex
+        request = tc.htb_class(self._ifindex, self.rate_bps, self._frame_bytes)
         as_wanted = {
             entry.handle: entry.kind == "htb"
             and _has_parameters(entry, request, "TCA_HTB_PARMS", _HTB_IGNORED)
-            for entry in port_config.classes(*where)
+            for entry in port_config.classes(*port)
         }
-        filters = [entry.kind for entry in port_config.filters(*where, port_state.BYPASS_PRIORITY)]
+        filters = [entry.kind for entry in port_config.filters(*port, port_state.BYPASS_PRIORITY)]
         whole_filter = ["u32", "u32"]  # a table, and its one entry
         return as_wanted == {port_state.SHAPED_CLASS: True} and filters == whole_filter
 
-    def _is_its_queue(self, queue: port_config.TcEntry | None) -> bool:
+    def _is_wanted_queue(self, queue: port_config.TcEntry | None) -> bool:
         if queue is None or (queue.kind, queue.handle) != ("bfifo", port_state.FIFO):
             return False
         return bool(queue.options["limit"] == self.depth_bytes)
@@ -94,6 +94,6 @@ def _has_parameters(
 ) -> bool:
     """Whether a qdisc or class has the rates, overheads and bursts that `request` would set."""
     found = entry.options.get(attribute)
-    requested = codec.decode(Message(Rtm.NEW_QDISC, request[HEADER.size :]))  # a class is alike
+    requested = codec.decode(Message(Rtm.NEW_QDISC, request[HEADER.size :]))  # also a class
     wanted = requested.get("options").get(attribute)
     return all(found[name] == wanted[name] for name, _ in wanted.fields if name not in ignored)

@@ -68,7 +68,7 @@ class Injector:
         links = [port.link for port in fault.ports(self._fabric)]
         with self.lock:
             for link in links:
-                self._cables[link].equip()
+                self._cables[link].make_full()
             self._effect_of(fault).prepare(fault)
         return links
 

@@ -11,7 +11,7 @@ from testbed.runtime.program import Program, leave
 
 def run_as_launcher(run: Callable[[Program], None]) -> NoReturn:
     """No process that it starts outlives it."""
-    processes.adopt_orphans()
+    processes.become_subreaper()
     try:
         run(Program.join())
     finally:

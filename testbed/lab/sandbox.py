@@ -45,7 +45,7 @@ def main() -> NoReturn:
         if backend == "docker":  # containers are the engine's children, and not init's
             from testbed.dataplane.backends import docker_engine
 
-            docker_engine.sweep(name)
+            docker_engine.remove_containers(name)
         os._exit(0)
 
     processes.die_with_parent()

@@ -150,7 +150,7 @@ class Supervisor:
 
         port = self._site.fabric.port(link)
         with self._rig().timers.lock:
-            self._network.cables[port.link].equip()
+            self._network.cables[port.link].make_full()
         sent = open_ring(socket.if_indextoname(middle_index(port.id)), snaplen)
         with self._site.namespaces[port.node].entered():
             return control.Sockets([sent, open_ring(self._site.ifname[port.id], snaplen)])

@@ -1,4 +1,4 @@
-/* The little of the kernel's interface that the programs use, so that they build with no headers. */
+/* The parts of the kernel's BPF interface that the programs use, so that they need no other header. */
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -10,6 +10,7 @@ typedef unsigned long long u64;
 /* The loader replaces the address of each map with a descriptor, by its name. */
 #define MAP(name) __attribute__((section("maps"), used)) u32 name
 
+/* Between host and network byte order, either way. */
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 #define wire16(x) __builtin_bswap16(x)
 #define wire32(x) __builtin_bswap32(x)

@@ -1,4 +1,4 @@
-"""The `bpf` system call: maps that are shared as memory, and loading and trying programs."""
+"""The `bpf` system call: memory-mapped maps, and loading and test-running programs."""
 
 import ctypes
 import errno
@@ -14,7 +14,7 @@ from typing import Any
 from testbed.linux import libc
 
 TC, XDP = 3, 6
-"""The kinds of program."""
+"""BPF_PROG_TYPE_SCHED_CLS and BPF_PROG_TYPE_XDP."""
 
 _SYSCALL = {"x86_64": 321, "aarch64": 280, "riscv64": 280, "ppc64le": 361}
 _MAP_CREATE, _PROG_LOAD, _PROG_TEST_RUN, _PROG_BY_ID = 0, 5, 10, 13
@@ -25,7 +25,7 @@ _LICENCE = ctypes.create_string_buffer(b"Apache-2.0")
 
 
 def _bpf(command: int, layout: str, *fields: int) -> tuple[int, tuple[int, ...]]:
-    """The call's result, and its fields as the kernel left them."""
+    """Make the system call. Returns its result, and its fields as the kernel left them."""
     if platform.machine() not in _SYSCALL:
         raise OSError(errno.ENOSYS, f"BPF is not supported on {platform.machine()}")
     attr = ctypes.create_string_buffer(struct.pack(layout, *fields), 128)
@@ -42,7 +42,7 @@ class Array:
 
 
 class RingBuffer:
-    """Its descriptor is readable when records are waiting."""
+    """A ring buffer map. Its `fd` is readable when records are waiting."""
 
     def __init__(self, size: int) -> None:
         page = mmap.PAGESIZE
@@ -67,7 +67,7 @@ class RingBuffer:
 
 
 def load(code: bytes, maps: dict[int, int], kind: int = TC) -> int:
-    """`maps` has the descriptor to put at each offset in it."""
+    """Load a program. `maps` gives the map descriptor to patch in at each offset of `code`."""
     instructions = ctypes.create_string_buffer(code, len(code))
     for offset, fd in maps.items():
         struct.pack_into("<BHi", instructions, offset + 1, code[offset + 1] | 0x10, 0, fd)
@@ -92,7 +92,7 @@ def _compiled(path: Path) -> Any:
     return json.loads(path.read_text())
 
 
-def refusal(attempt: Callable[[], object]) -> str | None:
+def load_error(attempt: Callable[[], object]) -> str | None:
     """Why an attempt to load a compiled program fails, or None if it does not."""
     try:
         attempt()
@@ -103,8 +103,8 @@ def refusal(attempt: Callable[[], object]) -> str | None:
     return None
 
 
-def try_on(program: int, frame: bytes, mark: int = 0) -> tuple[int, bytes]:
-    """What a tc program makes of a frame on the loopback port: its action, and the frame after."""
+def run_once(program: int, frame: bytes, mark: int = 0) -> tuple[int, bytes]:
+    """Run a tc program once on a frame, as if on `lo`. Returns its action and the frame after."""
     data = ctypes.create_string_buffer(frame, len(frame))
     context = ctypes.create_string_buffer(struct.pack("3I", 0, 0, mark), 12)
     buffers = (len(data), len(data), ctypes.addressof(data), ctypes.addressof(data))

@@ -40,7 +40,7 @@ def encode(kind: int, flags: int = 0, **values: object) -> bytes:
 
 def get(netlink: Netlink, kind: int, **values: object) -> Decoded:
     """Ask the kernel for one object. A refusal raises `OSError`."""
-    (reply,) = netlink.execute([encode(kind, **values)])
+    (reply,) = netlink.execute([encode(kind, 0, **values)])
     return decode(reply)
 
 

@@ -32,7 +32,7 @@ from testbed.linux.netlink import (
 )
 
 _ROUTE = Struct("BBBBBBBBI")  # family, lengths of dst and src, tos, table, protocol, scope, type
-_HOP = Struct("HBBi")  # length, flags, weight less one, interface
+_HOP = Struct("HBBi")  # length, flags, weight minus one, ifindex
 _MAIN_TABLE, _STATIC, _UNICAST = 254, 4, 1
 _ANY_TYPE, _BLACKHOLE, _ON_LINK = 0, 6, 4
 _LOCAL_TABLE, _HOST_SCOPE, _LOCAL, _LOOPBACK = 255, 254, 2, 1
@@ -46,7 +46,7 @@ _PORT_ERRORS = (errno.ESRCH, errno.ENETDOWN, errno.ENETUNREACH, errno.ENODEV)
 
 @dataclass(frozen=True)
 class Tcp:
-    """Settings that ride on a host's routes, where they reach an unmodified job."""
+    """TCP settings. They are metrics of a host's routes, so they apply to an unmodified job."""
 
     rto_min_ns: int = 200_000_000
     congestion_control: str = "reno"
@@ -54,6 +54,8 @@ class Tcp:
 
 @dataclass(frozen=True)
 class Flow:
+    """A UDP flow's addresses and ports."""
+
     source: int
     destination: int
     source_port: int
@@ -76,6 +78,8 @@ OnChange = Callable[[Port | None, Change], None]
 
 
 class Fib:
+    """One routing table of a node: the main one, or that for packets from `ingress_port`."""
+
     def __init__(
         self,
         netlink: Netlink,
@@ -83,16 +87,16 @@ class Fib:
         tcp: Tcp,
         installed: Table,
         on_change: OnChange = lambda port, change: None,
-        arrivals: Port | None = None,
+        ingress_port: Port | None = None,
     ) -> None:
-        """`ifindex` is by port id; `installed` is what the kernel holds now."""
+        """`ifindex` is by port id; `installed` is what the kernel already holds."""
         self._netlink = netlink
         self._ifindex = ifindex
         self._tcp = tcp
         self._installed = installed
-        self._on_change, self._arrivals = on_change, arrivals
-        self._others: list[Fib] = []
-        self._table = attribute(_TABLE, u32(_table_number(arrivals)))
+        self._on_change, self._ingress_port = on_change, ingress_port
+        self._ingress_tables: list[Fib] = []
+        self._table = attribute(_TABLE, u32(_table_number(ingress_port)))
         self._metrics = attribute(
             _METRICS,
             attribute(_RTAX_LOCK, u32(1 << _RTAX_RTO_MIN))
@@ -106,10 +110,10 @@ class Fib:
 
     def prepare(self, table: Table) -> Change:
         """Pack a change in advance, so that applying it later takes only one `send`."""
-        return self._between(self._installed, table)
+        return self._diff(self._installed, table)
 
-    def _between(self, old: Table, table: Table) -> Change:
-        """New routes go in before old ones come out."""
+    def _diff(self, old: Table, table: Table) -> Change:
+        """The change from one table to another. It adds routes before it deletes any."""
         altered = [prefix for prefix, route in table.items() if old.get(prefix) != route]
         gone = old.keys() - table.keys()
         requests = [
@@ -131,7 +135,7 @@ class Fib:
             both = change.old | change.new
             self._install_usable({p: both[p] for p in change.prefixes})
         if change.requests:
-            self._on_change(self._arrivals, change)
+            self._on_change(self._ingress_port, change)
         return bool(change.requests)
 
     def restore(self, ports: Collection[Port]) -> None:
@@ -143,36 +147,36 @@ class Fib:
         self._install_usable(
             {p: r for p, r in routes if not r.hops or any(hop in ports for hop in r.hops)}
         )
-        for other in self._others:
-            other.restore(ports)
+        for table in self._ingress_tables:
+            table.restore(ports)
 
     def _install_usable(self, routes: Table) -> None:
         """Install the routes that are still wanted, by their usable next hops. Delete the rest."""
         ports = {hop for route in routes.values() for hop in route.hops}
-        held = port_state.addresses(self._netlink)
+        addresses = port_state.addresses(self._netlink)
         usable = {
             port
             for port in ports
-            if (self._ifindex[port.id], link_address(port.id), 31) in held
+            if (self._ifindex[port.id], link_address(port.id), 31) in addresses
             and port_state.link_flags(self._netlink, self._ifindex[port.id]) & port_state.UP
         }
         for prefix, route in routes.items():
             hops = tuple(hop for hop in route.hops if hop in usable)
             try:
                 if prefix in self._installed and (hops or not route.hops):
-                    self._install_if_sourced(prefix, route._replace(hops=hops))
+                    self._install_if_source_exists(prefix, route._replace(hops=hops))
                 else:
-                    self._netlink.execute(self._between({prefix: route}, {}).requests)
+                    self._netlink.execute(self._diff({prefix: route}, {}).requests)
             except OSError as error:
                 if error.errno not in _PORT_ERRORS:
                     raise
 
-    def _install_if_sourced(self, prefix: Prefix, route: Route) -> None:
+    def _install_if_source_exists(self, prefix: Prefix, route: Route) -> None:
         """Install a route, unless the kernel refuses it because its source address is gone.
 
         The address can go or come back at any moment, so it is looked for after the refusal.
         """
-        requests = self._between({}, {prefix: route}).requests
+        requests = self._diff({}, {prefix: route}).requests
         try:
             self._netlink.execute(requests)
         except OSError as error:
@@ -183,7 +187,7 @@ class Fib:
             ):
                 self._netlink.execute(requests)
 
-    def for_arrivals(self, port: Port) -> "Fib":
+    def add_ingress_table(self, port: Port) -> "Fib":
         """A new, empty table, which a rule consults before this one for packets from `port`."""
         name = port_state.link_name(self._netlink, self._ifindex[port.id])
         rule = (
@@ -197,8 +201,10 @@ class Fib:
         except OSError as error:
             need = "policy routing (CONFIG_IP_MULTIPLE_TABLES)"
             raise MachineError(f"a table for each port needs {need}: {error}") from None
-        self._others.append(Fib(self._netlink, self._ifindex, self._tcp, {}, self._on_change, port))
-        return self._others[-1]
+        self._ingress_tables.append(
+            Fib(self._netlink, self._ifindex, self._tcp, {}, self._on_change, port)
+        )
+        return self._ingress_tables[-1]
 
     def _key(self, prefix: Prefix, kind: int) -> bytes:
         header = _ROUTE.pack(socket.AF_INET, prefix.length, 0, 0, 0, _STATIC, 0, kind, 0)
@@ -226,7 +232,7 @@ class Fib:
         return _HOP.pack(_HOP.size + len(gateway), _ON_LINK, 0, index) + gateway
 
 
-def take_delivery(netlink: Netlink, addresses: Iterable[int]) -> None:
+def add_local_routes(netlink: Netlink, addresses: Iterable[int]) -> None:
     """Add local routes, so that a node accepts packets for addresses that no device has."""
     header = _ROUTE.pack(socket.AF_INET, 32, 0, 0, _LOCAL_TABLE, _STATIC, _HOST_SCOPE, _LOCAL, 0)
     routes = (attribute(_DST, a.to_bytes(4)) + attribute(_OIF, u32(_LOOPBACK)) for a in addresses)
@@ -255,7 +261,7 @@ def _gateway_route(reply: Message) -> tuple[Prefix, tuple[int, ...]] | None:
     return prefix, tuple(hop.get("oif") for hop in hops)
 
 
-def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
+def egress_ifindex(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
     """The ifindex by which the kernel would send this flow on, its ECMP hash included."""
     route = codec.get(
         netlink,
@@ -273,5 +279,5 @@ def udp_exit(netlink: Netlink, flow: Flow, arrived_on: int | None) -> int:
     return int(route.get("oif"))
 
 
-def _table_number(arrivals: Port | None) -> int:
-    return _FIRST_PORT_TABLE + arrivals.number if arrivals else _MAIN_TABLE
+def _table_number(ingress_port: Port | None) -> int:
+    return _FIRST_PORT_TABLE + ingress_port.number if ingress_port else _MAIN_TABLE

@@ -1,4 +1,4 @@
-"""The few system calls that Python 3.11 does not offer."""
+"""Calls libc, for the few system calls that Python 3.11 does not offer."""
 
 import ctypes
 import os
@@ -7,6 +7,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def call(name: str, *arguments: object) -> int:
+    """Call a libc function by name. A negative result raises `OSError`."""
     result: int = getattr(_libc, name)(*arguments)
     if result < 0:
         code = ctypes.get_errno()

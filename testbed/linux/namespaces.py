@@ -1,4 +1,4 @@
-"""Namespaces held by file descriptor. They have no names, so they go when their holders do."""
+"""Namespaces held by file descriptor. They have no names, so they end with their holders."""
 
 import ctypes
 import os
@@ -26,9 +26,9 @@ def mount(source: str, target: str, filesystem: str = "", flags: int = 0) -> Non
 
 @dataclass(frozen=True)
 class Namespace:
-    """A node's network and host name, as descriptors that the process `holder` keeps open.
+    """A node's network and UTS namespaces, as descriptors that the process `holder` keeps open.
 
-    Any process in the lab can enter it, so the descriptors may as well be a container's.
+    Any process in the lab can enter them through /proc. They may belong to a container.
     """
 
     holder: int
@@ -37,20 +37,20 @@ class Namespace:
 
     @classmethod
     def create(cls, hostname: str) -> "Namespace":
-        with _coming_back():
+        with _restoring_namespaces():
             unshare(NET | UTS)
-            return cls._name(hostname)
+            return cls._from_current(hostname)
 
     @classmethod
     def adopt(cls, net_fd: int, hostname: str) -> "Namespace":
-        """Take over a network namespace that somebody else has made."""
-        with _coming_back():
-            _join(net_fd)
+        """Take over a network namespace that another program has made."""
+        with _restoring_namespaces():
+            _setns_and_close(net_fd)
             unshare(UTS)
-            return cls._name(hostname)
+            return cls._from_current(hostname)
 
     @classmethod
-    def _name(cls, hostname: str) -> "Namespace":
+    def _from_current(cls, hostname: str) -> "Namespace":
         socket.sethostname(hostname.encode()[:64].decode(errors="ignore"))
         return cls(os.getpid(), *_open_current())
 
@@ -59,14 +59,14 @@ class Namespace:
         return [f"/proc/{self.holder}/fd/{fd}" for fd in (self.net_fd, self.uts_fd)]
 
     def enter(self) -> None:
-        """Move the calling thread in for good. Its later threads and children start there."""
+        """Move the calling thread in permanently. Its later threads and children start there."""
         for path in self.paths:
-            _join(os.open(path, os.O_RDONLY))
+            _setns_and_close(os.open(path, os.O_RDONLY))
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """Move the calling thread in for a while. Sockets opened meanwhile stay inside."""
-        with _coming_back():
+        """Move the calling thread in for the block. Sockets opened meanwhile stay inside."""
+        with _restoring_namespaces():
             self.enter()
             yield
 
@@ -75,7 +75,7 @@ def _open_current() -> list[int]:
     return [os.open(f"/proc/thread-self/ns/{kind}", os.O_RDONLY) for kind in ("net", "uts")]
 
 
-def _join(fd: int) -> None:
+def _setns_and_close(fd: int) -> None:
     try:
         libc.call("setns", fd, 0)
     finally:
@@ -83,10 +83,10 @@ def _join(fd: int) -> None:
 
 
 @contextmanager
-def _coming_back() -> Iterator[None]:
-    home = _open_current()
+def _restoring_namespaces() -> Iterator[None]:
+    original = _open_current()
     try:
         yield
     finally:
-        for fd in home:
-            _join(fd)
+        for fd in original:
+            _setns_and_close(fd)

@@ -73,7 +73,7 @@ class Netlink:
     def _receive_all(self) -> list[Message]:
         messages: list[Message] = []
         try:
-            while True:  # until the kernel has no more to say
+            while True:  # until the socket is empty
                 messages += self.receive(socket.MSG_DONTWAIT)
         except BlockingIOError:
             return messages

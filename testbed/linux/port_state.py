@@ -3,7 +3,7 @@
 Each function decodes by hand only the fields that it needs, because pyroute2 takes several times
 as long (`make bench ARGS=netlink`). The callers are:
 
-- the injector, which reads a fault back and counts traffic between one cue and the next;
+- the injector, which reads a fault back and counts traffic between two timed changes;
 - the agents, which follow carrier and restore routes at real-time priority;
 - the telemetry collector, whose CPU time is one of a trial's results;
 - the building of a lab, which waits for every port to come up.

@@ -15,43 +15,45 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 def die_with_parent() -> None:
+    """Have the kernel kill this process when its parent ends."""
     libc.call("prctl", _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
 
 
-def adopt_orphans() -> None:
-    """Keep descendants whose parents have gone, so that none escapes `kill_descendants`."""
+def become_subreaper() -> None:
+    """Adopt descendants whose parents have ended, so that none escapes `kill_descendants`."""
     libc.call("prctl", _PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
 
 
 def cpu_ns(pid: int) -> int:
-    """Read from the process's CPU clock, whose id the kernel derives from its pid."""
+    """A process's CPU time. The kernel derives the id of its CPU clock from its pid."""
     return time.clock_gettime_ns(~pid << 3 | 2)
 
 
 def kill_descendants() -> None:
     children = defaultdict(list)
-    for pid in _everyone():
+    for pid in _all_pids():
         with suppress(OSError):  # it has just ended
             parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]
             children[int(parent)].append(pid)
-    family = list(children[os.getpid()])
-    for pid in family:
-        family += children[pid]
+    descendants = list(children[os.getpid()])
+    for pid in descendants:
+        descendants += children[pid]
     # All stop before any dies, or the last ones would report the first ones' closed sockets.
     for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in family:
+        for pid in descendants:
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
 
 
 def signal_all_in(namespace: Namespace, number: int) -> None:
+    """Signal every other process that is in this network namespace."""
     inode = Path(namespace.paths[0]).stat().st_ino
-    for pid in _everyone():
+    for pid in _all_pids():
         with suppress(OSError):  # it has just ended
             # The injector is waiting, and pathlib would take several times as long.
             if os.stat(f"/proc/{pid}/ns/net").st_ino == inode and pid != os.getpid():  # noqa: PTH116
                 os.kill(pid, number)
 
 
-def _everyone() -> list[int]:
+def _all_pids() -> list[int]:
     return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208

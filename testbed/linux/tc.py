@@ -22,7 +22,7 @@ from testbed.linux.port_state import (
 # The handles of the entries in one u32 table, which the kernel tries in this order. The join is
 # never removed, because emptying the table would wait for an RCU grace period.
 DROP_HANDLE, DIVERT_HANDLE, _JOIN_HANDLE = 0x80000001, 0x80000400, 0x80000800
-SIEVE_HANDLES = range(DROP_HANDLE + 1, DIVERT_HANDLE)
+MATCH_HANDLES = range(DROP_HANDLE + 1, DIVERT_HANDLE)
 """The handles for filters that drop only the frames that match."""
 ROOT = 0xFFFFFFFF
 
@@ -71,21 +71,21 @@ def classifier(kind: str, header: bytes, options: bytes, flags: int = 0) -> byte
 
 
 @cache
-def shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> list[bytes]:
+def htb_shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> list[bytes]:
     """An htb qdisc that drains one FIFO at the link's rate. Control frames bypass the FIFO."""
     root = BYPASS_PRIORITY
     htb = attribute(_HTB_INIT, _HTB.pack(3, 10, SHAPED_CLASS - root))
     control = _u32_options((Match(1, NETWORK_CONTROL_TOS, 0xFC),), root)
     return [
         _create(Rtm.NEW_QDISC, "htb", TC_MESSAGE.pack(index, root, ROOT, 0), htb, REPLACE),
-        shape(index, rate_bps, frame_bytes),
+        htb_class(index, rate_bps, frame_bytes),
         fifo(index, depth_bytes),
         classifier("u32", TC_MESSAGE.pack(index, 0, root, _FOR_IP), control),
     ]
 
 
 def tbf_shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> bytes:
-    """A tbf qdisc of the same rate and depth as `shaper`, whose queue nothing can bypass."""
+    """A tbf qdisc of the same rate and depth as `htb_shaper`, with no bypass of its queue."""
     parameters = _TBF.pack(_ETHERNET, rate_bps // 8, depth_bytes)
     burst = attribute(_TBF_BURST, u32(_burst_bytes(rate_bps, frame_bytes)))
     header = TC_MESSAGE.pack(index, _TBF_HANDLE, ROOT, 0)
@@ -98,11 +98,11 @@ def fifo(index: int, depth_bytes: int) -> bytes:
     return qdisc("bfifo", header, u32(depth_bytes))
 
 
-def shape(index: int, rate_bps: int, frame_bytes: int) -> bytes:
-    """Set the shaper's rate, without losing its queue or its counters."""
-    bucket = _bucket(rate_bps, frame_bytes)
+def htb_class(index: int, rate_bps: int, frame_bytes: int) -> bytes:
+    """Create the shaper's class, or change its rate without losing its queue or its counters."""
+    parameters = _htb_parameters(rate_bps, frame_bytes)
     header = TC_MESSAGE.pack(index, SHAPED_CLASS, BYPASS_PRIORITY, 0)
-    return _create(Rtm.NEW_CLASS, "htb", header, attribute(_HTB_PARAMETERS, bucket))
+    return _create(Rtm.NEW_CLASS, "htb", header, attribute(_HTB_PARAMETERS, parameters))
 
 
 def burst_ticks(rate_bps: int, frame_bytes: int) -> int:
@@ -134,12 +134,12 @@ def drop(index: int, on: bool) -> bytes:
     The filter only ends classification. The frames then reach an IP stack that has no addresses,
     which discards them.
     """
-    return discard(index, DROP_HANDLE, _ANYTHING, on)
+    return drop_matching(index, DROP_HANDLE, _ANYTHING, on)
 
 
 @cache
-def discard(index: int, handle: int, matches: tuple[Match, ...], on: bool) -> bytes:
-    """As `drop`, for only the frames that meet all `matches`. `handle` is one of SIEVE_HANDLES."""
+def drop_matching(index: int, handle: int, matches: tuple[Match, ...], on: bool) -> bytes:
+    """As `drop`, for only the frames that meet all `matches`. `handle` is one of MATCH_HANDLES."""
     return (
         _add_filter(index, handle, _u32_options(matches)) if on else _remove_filter(index, handle)
     )
@@ -149,7 +149,7 @@ def _burst_bytes(rate_bps: int, frame_bytes: int) -> int:
     return max(frame_bytes, rate_bps // 8 // 500)  # 2 ms, to make up for a late timer
 
 
-def _bucket(rate_bps: int, frame_bytes: int) -> bytes:
+def _htb_parameters(rate_bps: int, frame_bytes: int) -> bytes:
     ticks = burst_ticks(rate_bps, frame_bytes)
     return 2 * _HTB_RATE.pack(_ETHERNET, rate_bps // 8) + _HTB_CLASS.pack(ticks, ticks, frame_bytes)
 

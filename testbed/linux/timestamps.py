@@ -1,4 +1,4 @@
-"""When the kernel received or sent a message, however long it then waited to be read."""
+"""Socket timestamps: when the kernel received or sent a message, however late it is read."""
 
 import socket
 import time
@@ -7,17 +7,21 @@ from struct import Struct
 _SO_TIMESTAMPNS, _SO_TIMESTAMPING, _TX_SOFTWARE = 35, 37, 1 << 1
 _TIMESPEC = Struct("ll")
 
-SPACE = socket.CMSG_SPACE(_TIMESPEC.size)
-"""For `recvmsg`."""
+ANCILLARY_BYTES = socket.CMSG_SPACE(_TIMESPEC.size)
+"""The room that `recvmsg` needs for a timestamp."""
 
 
-def ask_for(receiver: socket.socket) -> None:
+def enable_rx(receiver: socket.socket) -> None:
+    """Have the kernel timestamp each message that the socket receives."""
     receiver.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
 
 
-def ask_for_departures(sender: socket.socket) -> None:
-    """As well as `ask_for`. Each device that sends a frame on, once it is out of that device's
-    queue, puts a stamped copy in the socket's error queue."""
+def enable_tx(sender: socket.socket) -> None:
+    """Have the kernel timestamp each frame that the socket sends. It needs `enable_rx` too.
+
+    Each device that transmits the frame puts a stamped copy in the socket's error queue, once the
+    frame has left that device's queue.
+    """
     sender.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPING, _TX_SOFTWARE)
 
 
@@ -26,13 +30,13 @@ def wall_ns(stamp: bytes) -> int:
     return int(seconds * 10**9 + nanoseconds)
 
 
-def wall_lead_ns() -> int:
-    """How far the wall clock is ahead of the monotonic one, by the quickest of a few looks."""
-    looks = [(time.monotonic_ns(), time.time_ns(), time.monotonic_ns()) for _ in range(4)]
-    before_ns, now_ns, after_ns = min(looks, key=lambda look: look[2] - look[0])
+def wall_offset_ns() -> int:
+    """How far the wall clock is ahead of the monotonic one, by the quickest of four readings."""
+    readings = [(time.monotonic_ns(), time.time_ns(), time.monotonic_ns()) for _ in range(4)]
+    before_ns, now_ns, after_ns = min(readings, key=lambda reading: reading[2] - reading[0])
     return now_ns - (before_ns + after_ns) // 2
 
 
 def age_ns(stamp: bytes) -> int:
-    """A stamp is on the wall clock, so only its age carries over to the monotonic one."""
+    """The time since a timestamp. Unlike its wall-clock time, that suits the monotonic clock."""
     return time.time_ns() - wall_ns(stamp)

@@ -69,7 +69,7 @@ class Mesh:
 
     def _hear_all(self) -> None:
         """Arrivals are read first and told last, so that none is ahead of its own departure."""
-        lead_ns = timestamps.wall_lead_ns()
+        lead_ns = timestamps.wall_offset_ns()
         arrivals = [arrival for prober in self._probers.values() for arrival in prober.arrivals()]
         for node, prober in self._probers.items():
             for payload, wall_ns in prober.departures():

@@ -34,8 +34,8 @@ class Prober:
             self._socket = socket.socket(socket.AF_PACKET, kind, socket.htons(ETHERTYPE))
         for buffer in (socket.SO_SNDBUF, socket.SO_RCVBUF):
             self._socket.setsockopt(socket.SOL_SOCKET, buffer, _BUFFER_BYTES)
-        timestamps.ask_for(self._socket)
-        timestamps.ask_for_departures(self._socket)
+        timestamps.enable_rx(self._socket)
+        timestamps.enable_tx(self._socket)
 
     def send(self, port: Port, payload: bytes) -> None:
         """A port with no carrier or a full queue refuses the probe, which is then lost."""
@@ -59,6 +59,6 @@ class Prober:
         with suppress(BlockingIOError):
             while True:
                 data, ancillary, _, address = self._socket.recvmsg(
-                    FRAME_BYTES, timestamps.SPACE, flags
+                    FRAME_BYTES, timestamps.ANCILLARY_BYTES, flags
                 )
                 yield data, timestamps.wall_ns(ancillary[0][2]), address

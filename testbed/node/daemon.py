@@ -98,7 +98,7 @@ class Daemon:
         now_ns = time.monotonic_ns()
         dues = (station.due_ns for station in self._powered.values())
         if self._awaits_delays and any(due is not None and due <= now_ns for due in dues):
-            priority.visit_relays_core()
+            priority.wait_for_relay()
             self._read_sockets()
         for station in self._powered.values():
             if (due_ns := station.due_ns) is not None and due_ns <= now_ns:

@@ -30,7 +30,7 @@ def detour(node: str, router: Router, fib: Fib) -> Response:
     cuts = [frozenset([port.link]) for port in router.fabric.ports[node]]
     prepared = {dead: fib.prepare(router.table(node, dead)) for dead in cuts}
     turns = UTurns(router, node)
-    arrivals = {port: fib.for_arrivals(port) for port in turns.ports}
+    arrivals = {port: fib.add_ingress_table(port) for port in turns.ports}
 
     def repair(dead: Dead) -> bool:
         return fib.apply(prepared.get(dead) or fib.prepare(router.table(node, dead)))

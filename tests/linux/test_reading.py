@@ -47,12 +47,12 @@ RATE_BPS, FRAME_BYTES, DEPTH_BYTES = 8000, 1514, 5000
 def netlink():
     namespace = Namespace.create("node")
     with namespace.entered():
-        ip_stack.tune(forwards=True, seed=1)
+        ip_stack.configure(forwards=True, seed=1)
         netlink = Netlink()
         netlink.execute(
             [
                 link_requests.veth(Device("port", 1500, PORT, MAC), Device("peer", 1500, PEER)),
-                *tc.shaper(PORT, RATE_BPS, FRAME_BYTES, DEPTH_BYTES),
+                *tc.htb_shaper(PORT, RATE_BPS, FRAME_BYTES, DEPTH_BYTES),
                 *(link_requests.link_state(index, True) for index in (1, PORT, PEER)),
                 link_requests.address(PORT, ADDRESS, 31, connected=True),
             ]
@@ -99,7 +99,7 @@ def test_flags_names_and_counters_are_what_pyroute2_reads(netlink, iproute):
 
 
 def test_a_queues_counters_rate_and_depth_are_what_pyroute2_reads(netlink, iproute):
-    netlink.execute([tc.shape(PORT, 80, FRAME_BYTES)])  # so slow that the queue stands still
+    netlink.execute([tc.htb_class(PORT, 80, FRAME_BYTES)])  # so slow that the queue stands still
     for _ in range(10):
         try:
             send_frames("port", 1, 1400)
@@ -167,7 +167,7 @@ def test_notifications_decoded_by_hand_are_what_pyroute2_makes_of_them(netlink):
 def test_a_tc_notification_tells_the_labs_own_change_from_an_operators(netlink):
     events = Netlink(notifications.TC_EVENTS)
     with events.socket:
-        netlink.execute([tc.shape(PORT, 2 * RATE_BPS, FRAME_BYTES), tc.fifo(PORT, 9)])
+        netlink.execute([tc.htb_class(PORT, 2 * RATE_BPS, FRAME_BYTES), tc.fifo(PORT, 9)])
         sh("tc qdisc change dev port handle 2: bfifo limit 10")
         received = [message for _ in range(3) for message in events.receive(socket.MSG_DONTWAIT)]
     assert [message.sender == netlink.port_id for message in received] == [True, True, False]
@@ -237,7 +237,9 @@ def test_routes_are_read_afresh_and_a_flow_leaves_where_ip_says(netlink):
             query = f"10.1.0.1 from {dotted(source)} {iif} ipproto udp sport {sport} dport 9"
             (route,) = json.loads(sh(f"ip -json route get {query}"))
             exits.add(
-                found := fib.udp_exit(netlink, fib.Flow(source, 0x0A010001, sport, 9), arrived_on)
+                found := fib.egress_ifindex(
+                    netlink, fib.Flow(source, 0x0A010001, sport, 9), arrived_on
+                )
             )
             assert socket.if_indextoname(found) == route["dev"]
     assert exits == {PORT, PEER}

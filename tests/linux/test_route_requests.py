@@ -92,7 +92,7 @@ def test_a_change_adds_what_differs_and_only_then_deletes_what_has_gone(shared, 
 def test_a_rule_sends_what_arrives_on_a_port_to_that_ports_table(port, name, prefix, ports):
     main = Fib(sent := Recorder(), IFINDEX, Tcp(), {})
     with patch.object(port_state, "link_name", return_value=name.encode() + b"\0"):
-        main.for_arrivals(port).install({prefix: Route(ports, None)})
+        main.add_ingress_table(port).install({prefix: Route(ports, None)})
     rule, table = decode(sent.requests[0], "RTM_NEWRULE", NLM_F_CREATE), 1000 + port.number
     assert fields(rule, "family", "action") == (AF_INET, FR_ACT_TO_TBL)
     assert attributes(rule) == {"FRA_IIFNAME": name, "FRA_PRIORITY": 1000, "FRA_TABLE": table}
@@ -101,7 +101,7 @@ def test_a_rule_sends_what_arrives_on_a_port_to_that_ports_table(port, name, pre
 
 @given(st.lists(ips, max_size=4))
 def test_a_node_accepts_an_address_through_a_local_route_on_its_loopback(addresses):
-    fib.take_delivery(sent := Recorder(), addresses)
+    fib.add_local_routes(sent := Recorder(), addresses)
     for request, address in zip(sent.requests, addresses, strict=True):
         route = decode(request, "RTM_NEWROUTE", NLM_F_CREATE)
         wanted = 32, LOCAL, rt_scope["host"], rt_type["local"]

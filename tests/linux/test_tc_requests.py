@@ -63,11 +63,11 @@ def burst_bytes(rate_bps, frame_bytes):
 
 @given(indexes, rates, frames, depths)
 def test_a_shaper_is_an_htb_class_with_a_fifo_that_cs6_bypasses(index, rate, frame, depth):
-    root, shaped, fifo, bypass = tc.shaper(index, rate, frame, depth)
+    root, shaped, fifo, bypass = tc.htb_shaper(index, rate, frame, depth)
     root = decode(root, "RTM_NEWQDISC", CREATE_OR_REPLACE)
     assert place(root) == ("htb", index, HTB, TC_H_ROOT)
     assert fields(root.get("options").get("TCA_HTB_INIT"), "version", "defcls") == (3, 1)
-    assert (shaped, fifo) == (tc.shape(index, rate, frame), tc.fifo(index, depth))
+    assert (shaped, fifo) == (tc.htb_class(index, rate, frame), tc.fifo(index, depth))
     bypass = decode(bypass, "RTM_NEWTFILTER", NLM_F_CREATE)
     assert (place(bypass), priority_and_protocol(bypass)) == (("u32", index, 0, HTB), (1, ETH_P_IP))
     assert bypass.get("options").get("TCA_U32_CLASSID") == HTB
@@ -76,7 +76,7 @@ def test_a_shaper_is_an_htb_class_with_a_fifo_that_cs6_bypasses(index, rate, fra
 
 @given(indexes, rates, frames)
 def test_a_class_has_its_rate_as_its_ceiling_and_a_burst_of_two_milliseconds(index, rate, frame):
-    shaped = decode(tc.shape(index, rate, frame), "RTM_NEWTCLASS", NLM_F_CREATE)
+    shaped = decode(tc.htb_class(index, rate, frame), "RTM_NEWTCLASS", NLM_F_CREATE)
     assert place(shaped) == ("htb", index, HTB_CLASS, HTB)
     parameters = shaped.get("options").get("TCA_HTB_PARMS")
     assert fields(parameters, "rate", "ceil", "quantum") == (rate // 8, rate // 8, frame)
@@ -125,20 +125,20 @@ def test_a_join_and_a_diversion_redirect_every_frame_and_the_diversion_is_first(
         parameters = action.get("TCA_ACT_OPTIONS").get("TCA_MIRRED_PARMS")
         wanted = tc_actions["stolen"], MIRRED_EACTIONS["egress", "redirect"], to_index
         assert fields(parameters, "action", "eaction", "ifindex") == wanted
-    assert tc.DROP_HANDLE < tc.SIEVE_HANDLES[0] < tc.SIEVE_HANDLES[-1] < handles[0] < handles[1]
+    assert tc.DROP_HANDLE < tc.MATCH_HANDLES[0] < tc.MATCH_HANDLES[-1] < handles[0] < handles[1]
 
 
-@given(indexes, st.sampled_from(tc.SIEVE_HANDLES), st.lists(matches(), min_size=1, max_size=4))
-def test_a_discard_compares_just_the_bytes_of_its_matches(index, handle, wanted):
-    request = tc.discard(index, handle, tuple(wanted), True)
-    discard = decode(request, "RTM_NEWTFILTER", CREATE_OR_REPLACE)
-    assert place(discard) == ("u32", index, handle, INGRESS)
-    assert discard.get("options").get("TCA_U32_ACT") is None
+@given(indexes, st.sampled_from(tc.MATCH_HANDLES), st.lists(matches(), min_size=1, max_size=4))
+def test_a_selective_drop_compares_just_the_bytes_of_its_matches(index, handle, wanted):
+    request = tc.drop_matching(index, handle, tuple(wanted), True)
+    drop = decode(request, "RTM_NEWTFILTER", CREATE_OR_REPLACE)
+    assert place(drop) == ("u32", index, handle, INGRESS)
+    assert drop.get("options").get("TCA_U32_ACT") is None
 
     def in_packet(offset, size, bits):
         return (bytes(offset) + bits.to_bytes(size)).ljust(64, b"\0")
 
-    for (offset, mask, value), match in zip(keys(discard), wanted, strict=True):
+    for (offset, mask, value), match in zip(keys(drop), wanted, strict=True):
         assert offset % 4 == 0
         for found, bits in ((mask, match.mask), (value, match.value & match.mask)):
             assert in_packet(offset, 4, found) == in_packet(match.offset, match.size, bits)

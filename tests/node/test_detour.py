@@ -38,7 +38,7 @@ class Tables:
         self.table = table
         return True
 
-    def for_arrivals(self, port):
+    def add_ingress_table(self, port):
         return self.arrivals.setdefault(port, Tables({}))
 
     def hops(self, address, came_in_by):

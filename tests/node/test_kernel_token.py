@@ -45,7 +45,7 @@ class Twins:
         return self._compare(self.python.on_timer(self._now_ns), bytes(50), Command.CARRIER_BACK)
 
     def _compare(self, expected, payload, mark):
-        action, frame = bpf.try_on(self._program.fd, HEADER + payload, mark)
+        action, frame = bpf.run_once(self._program.fd, HEADER + payload, mark)
         assert (frame if action == REDIRECTED else None) == (expected and HEADER + expected)
         found = [(verdict.finding, verdict.stranger) for verdict in self._program.verdicts()]
         wanted = [] if self.python.up == self._up else [(self.python.up, 0)]
@@ -103,7 +103,7 @@ def test_both_runtimes_send_the_same_frames_and_reach_the_same_verdicts(programs
 
 @pytest.mark.parametrize("payload", [b"\x01\x01\x01", b"\x03\x01".ljust(50), b"\x01\x02".ljust(50)])
 def test_a_short_frame_or_one_of_another_protocol_is_passed_on(programs, payload):
-    assert bpf.try_on(programs[0].fd, HEADER + payload)[0] == PASSED_ON
+    assert bpf.run_once(programs[0].fd, HEADER + payload)[0] == PASSED_ON
 
 
 def test_both_runtimes_name_a_stranger_and_never_greet_it(programs):

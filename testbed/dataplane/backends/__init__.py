@@ -1,4 +1,4 @@
-"""The seam between a lab and whatever provides its nodes.
+"""The interface between a lab and whatever provides its nodes.
 
 A backend supplies namespaces and veth pairs. Addresses, routes, shaping, faults and detectors
 are the lab's and work on descriptors, so they are the same on every backend.
@@ -34,45 +34,51 @@ class VethPair:
 
 
 class Launch(NamedTuple):
+    """A command to run on a node."""
+
     command: Sequence[str]
     environment: dict[str, str] | None = None
-    """The lab's own by default, as is `folder`. A container has its image's, whatever is given."""
+    """By default this and `folder` are the lab's own. A container always has its image's."""
     folder: str | None = None
     terminal: bool = False
-    """Its standard input is a terminal that it is to control."""
+    """Whether standard input is a terminal, to become the command's controlling terminal."""
 
 
 class Process(Protocol):
     def wait(self) -> int:
-        """Its exit status, or 128 more than the signal that ended it."""
+        """The exit status, or 128 plus the number of the signal that ended the process."""
 
     def send_signal(self, number: int) -> None:
-        """To it and its children. It does no harm once it has ended."""
+        """Signal the process and its children. This does nothing once it has ended."""
 
 
 class Backend(Protocol):
-    """It runs in the supervisor. Nothing that it starts may outlive the lab."""
+    """Provides the nodes. It runs in the supervisor, and nothing it starts may outlive the lab."""
 
     stopped: set[str]
     """The nodes that are suspended."""
 
     @property
     def mechanism(self) -> str:
-        """For the manifest."""
+        """The backend's name and version, for the manifest."""
 
-    def start_nodes(self, fabric: Fabric) -> dict[str, Namespace]: ...
+    def start_nodes(self, fabric: Fabric) -> dict[str, Namespace]:
+        """Create every node, without ports, and return the namespaces by node."""
 
-    def connect(self, plugs: list[VethPair]) -> None:
+    def connect(self, pairs: list[VethPair]) -> None:
         """Make each pair with both ends down, and with segmentation offload off at the port.
 
         Two threads may call it at once.
         """
 
     def boot(self) -> None:
-        """The network is ready, so start whatever software the nodes bring with them."""
+        """Start the nodes' own software. It is called once the network is ready."""
 
     def suspend(self, node: str, suspended: bool) -> None:
-        """Stop or resume that software."""
+        """Stop or resume a node's own software."""
 
     def run(self, node: str, launch: Launch, stdio: list[int]) -> Process:
-        """The calling thread may be left on the node. `stdio` stays open until the end."""
+        """Start a command on a node, whose namespaces the calling thread may be left in.
+
+        `stdio` stays open until the command ends.
+        """

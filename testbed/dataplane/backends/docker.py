@@ -10,58 +10,62 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from testbed.dataplane.backends import Launch, Process, docker_engine
-from testbed.dataplane.backends.docker_exec import Contained
-from testbed.dataplane.backends.netns import Namespaces
+from testbed.dataplane.backends.docker_exec import ContainerProcess
+from testbed.dataplane.backends.netns import NetnsBackend
 from testbed.errors import MachineError, quote
 from testbed.fabric.graph import Fabric
 from testbed.linux.namespaces import Namespace
 
-_AT_ONCE = 4
-_TO_THE_LOG = 'exec "$@" >/proc/1/fd/1 2>/proc/1/fd/2'
+_THREADS = 4
+_REDIRECT_TO_LOG = 'exec "$@" >/proc/1/fd/1 2>/proc/1/fd/2'
 
 
-class Containers(Namespaces):
+class DockerBackend(NetnsBackend):
     def __init__(self, lab: str, image: str, outside_proc: int) -> None:
         """`outside_proc` is the machine's /proc, since the lab's own does not show containers."""
         self._lab, self._image, self._outside_proc = lab, image, outside_proc
         self._api = docker_engine.connect()
-        self._own_command = docker_engine.own_command(self._api, image)
+        self._default_command = docker_engine.default_command(self._api, image)
         self._ids: dict[str, str] = {}
-        self._leashes: list[Any] = []
-        self._pool = ThreadPoolExecutor(_AT_ONCE)
+        self._stdin_sockets: list[Any] = []
+        self._pool = ThreadPoolExecutor(_THREADS)
         self.mechanism = f"docker {self._api.version()['Version']}, {image}"
 
     def boot(self) -> None:
-        if self._own_command:
-            list(self._pool.map(self._boot, self._ids))
+        if self._default_command:
+            list(self._pool.map(self._start_default_command, self._ids))
 
     def suspend(self, node: str, suspended: bool) -> None:
-        """The first process is spared, so that it can still end."""
+        """The container's first process is not stopped, so that it can still end with the lab."""
         super().suspend(node, suspended)
         if node in self._ids:
             script = f"kill -s {'STOP' if suspended else 'CONT'} -- -1"
-            with docker_engine.asking(f"signal the processes of {node}"):
-                made = self._api.exec_create(self._ids[node], ["sh", "-c", script], user="0")
-                self._api.exec_start(made)
+            with docker_engine.explain_errors(f"signal the processes of {node}"):
+                created = self._api.exec_create(self._ids[node], ["sh", "-c", script], user="0")
+                self._api.exec_start(created)
 
     def run(self, node: str, launch: Launch, stdio: list[int]) -> Process:
         if node not in self._ids:
             return super().run(node, launch, stdio)
-        with docker_engine.asking(f"run a command on {node}"):
-            return Contained(self._api, self._ids[node], node, launch, stdio)
+        with docker_engine.explain_errors(f"run a command on {node}"):
+            return ContainerProcess(self._api, self._ids[node], node, launch, stdio)
 
     def _start_all(self, fabric: Fabric) -> dict[str, Namespace]:
-        hosts = dict(zip(fabric.hosts, self._pool.map(self._contain, fabric.hosts), strict=True))
+        hosts = dict(
+            zip(fabric.hosts, self._pool.map(self._start_container, fabric.hosts), strict=True)
+        )
         return {name: hosts.get(name) or self._start_node(name) for name in fabric.nodes}
 
-    def _contain(self, host: str) -> Namespace:
-        walls = self._api.create_host_config(
+    def _start_container(self, host: str) -> Namespace:
+        host_config = self._api.create_host_config(
             network_mode="none",
             auto_remove=True,
             security_opt=["no-new-privileges"],
             extra_hosts=self._names_on(host),
         )
-        with docker_engine.asking(f"start {host} from {quote(self._image)}, which must have sh"):
+        with docker_engine.explain_errors(
+            f"start {host} from {quote(self._image)}, which must have sh"
+        ):
             self._ids[host] = container = self._api.create_container(
                 self._image,
                 entrypoint=["sh", "-c", "read -r _"],
@@ -70,14 +74,16 @@ class Containers(Namespaces):
                 environment={"TESTBED_LAB": self._lab},
                 labels={docker_engine.LABEL: self._lab, "flap-testbed.host": host},
                 healthcheck={"test": ["NONE"]},
-                host_config=walls,
+                host_config=host_config,
             )["Id"]
-            self._leashes.append(self._api.attach_socket(container, {"stdin": 1, "stream": 1}))
+            self._stdin_sockets.append(
+                self._api.attach_socket(container, {"stdin": 1, "stream": 1})
+            )
             self._api.start(container)
             return self._namespace_of(self._api.inspect_container(container)["State"]["Pid"])
 
     def _namespace_of(self, pid: int) -> Namespace:
-        """An engine elsewhere would give the number of some other process, which is left alone."""
+        """A container's namespaces. A remote engine's pid is some other process, and is refused."""
         try:
             process = os.open(str(pid), os.O_DIRECTORY, dir_fd=self._outside_proc)
             with os.fdopen(os.open("environ", os.O_RDONLY, dir_fd=process), "rb") as environment:
@@ -90,7 +96,7 @@ class Containers(Namespaces):
         os.close(process)
         return Namespace(os.getpid(), net, uts)
 
-    def _boot(self, host: str) -> None:
-        with docker_engine.asking(f"start the image's own command on {host}"):
-            command = ["sh", "-c", _TO_THE_LOG, host, *self._own_command]
+    def _start_default_command(self, host: str) -> None:
+        with docker_engine.explain_errors(f"start the image's own command on {host}"):
+            command = ["sh", "-c", _REDIRECT_TO_LOG, host, *self._default_command]
             self._api.exec_start(self._api.exec_create(self._ids[host], command), detach=True)

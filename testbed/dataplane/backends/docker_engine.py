@@ -12,8 +12,8 @@ from testbed.errors import MachineError, printable, quote
 
 LABEL = "flap-testbed.lab"
 
-_SETTLE_S, _MOST_SWEEPS = 0.1, 300
-_SWEEPS_IN_VAIN = 3
+_SWEEP_INTERVAL_S, _MAX_SWEEPS = 0.1, 300
+_EMPTY_SWEEPS = 3
 
 
 def connect() -> docker.APIClient:
@@ -31,7 +31,8 @@ def connect() -> docker.APIClient:
 
 
 @contextmanager
-def asking(what: str) -> Iterator[None]:
+def explain_errors(what: str) -> Iterator[None]:
+    """Turn an error in the block into a `MachineError` that says what Docker could not do."""
     try:
         yield
     except (DockerException, OSError) as error:
@@ -39,9 +40,9 @@ def asking(what: str) -> Iterator[None]:
         raise MachineError(f"Docker could not {what}: {printable(str(cause))}") from None
 
 
-def own_command(api: docker.APIClient, image: str) -> list[str]:
-    """What the image runs by default. Images are never pulled unasked."""
-    with asking(f"look for the image {quote(image)}"):
+def default_command(api: docker.APIClient, image: str) -> list[str]:
+    """What the image runs by default. A missing image is an error, and is never pulled."""
+    with explain_errors(f"look for the image {quote(image)}"):
         try:
             config = api.inspect_image(image)["Config"] or {}
         except NotFound:
@@ -50,14 +51,14 @@ def own_command(api: docker.APIClient, image: str) -> list[str]:
     return [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
 
 
-def sweep(lab: str) -> None:
-    """Remove this lab's containers, even one that the engine was still making when it ended."""
-    api, in_vain = connect(), 0
-    for _ in range(_MOST_SWEEPS):
+def remove_containers(lab: str) -> None:
+    """Remove this lab's containers, even one that the engine was still creating as it ended."""
+    api, empty_sweeps = connect(), 0
+    for _ in range(_MAX_SWEEPS):
         found = api.containers(all=True, quiet=True, filters={"label": f"{LABEL}={lab}"})
         for container in found:
-            with suppress(APIError):  # it is already on its way out
+            with suppress(APIError):  # it is already being removed
                 api.remove_container(container["Id"], v=True, force=True)
-        if (in_vain := 0 if found else in_vain + 1) == _SWEEPS_IN_VAIN:
+        if (empty_sweeps := 0 if found else empty_sweeps + 1) == _EMPTY_SWEEPS:
             return
-        time.sleep(_SETTLE_S)
+        time.sleep(_SWEEP_INTERVAL_S)

@@ -15,22 +15,22 @@ from testbed.linux.link_requests import Device
 from testbed.linux.namespaces import Namespace
 from testbed.linux.netlink import Netlink
 
-# A session's leader that opens a terminal becomes the one that it controls.
+# A terminal that a session's leader opens becomes the session's controlling terminal.
 _TAKE_TERMINAL = ": <>/proc/self/fd/0; "
 
 
-class Namespaces:
+class NetnsBackend:
     mechanism = "netns"
 
     def start_nodes(self, fabric: Fabric) -> dict[str, Namespace]:
         self._fabric, self.stopped = fabric, set[str]()
         self._host_names = host_names(fabric, Addresses(fabric))
         _mount_hosts(self._host_names)
-        self._spaces = self._start_all(fabric)
-        return self._spaces
+        self._namespaces = self._start_all(fabric)
+        return self._namespaces
 
-    def connect(self, plugs: list[VethPair]) -> None:
-        Netlink().execute([self._pair(plug) for plug in plugs])
+    def connect(self, pairs: list[VethPair]) -> None:
+        Netlink().execute([self._veth_request(pair) for pair in pairs])
 
     def boot(self) -> None:
         pass  # a namespace brings no software
@@ -39,7 +39,7 @@ class Namespaces:
         (self.stopped.add if suspended else self.stopped.discard)(node)
 
     def run(self, node: str, launch: Launch, stdio: list[int]) -> Process:
-        self._spaces[node].enter()
+        self._namespaces[node].enter()
         namespaces.unshare(namespaces.MOUNT)
         hosts = _mount_hosts(self._names_on(node))
         with suppress(PermissionError):  # a container may forbid it
@@ -65,14 +65,16 @@ class Namespaces:
     def _names_on(self, node: str) -> dict[str, str]:
         return self._host_names | switch_names(self._fabric, node)
 
-    def _pair(self, plug: VethPair) -> bytes:
-        port = plug.port._replace(namespace_fd=self._spaces[plug.node].net_fd)
+    def _veth_request(self, pair: VethPair) -> bytes:
+        port = pair.port._replace(namespace_fd=self._namespaces[pair.node].net_fd)
         return link_requests.veth(
-            Device(f"m{plug.middle_index}", port.mtu, plug.middle_index), port
+            Device(f"m{pair.middle_index}", port.mtu, pair.middle_index), port
         )
 
 
 class _Session:
+    """A command that leads its own session, and the private hosts file that it was given."""
+
     def __init__(self, leader: subprocess.Popen[bytes], hosts: Path) -> None:
         self._leader, self._hosts = leader, hosts
 
@@ -88,7 +90,7 @@ class _Session:
 
 
 def _mount_hosts(names: dict[str, str]) -> Path:
-    """Give the present mount namespace an /etc/hosts of its own. Returns the file behind it."""
+    """Give the current mount namespace an /etc/hosts of its own. Returns the file behind it."""
     with tempfile.NamedTemporaryFile("w", delete=False) as private:
         private.write(hosts_file(names))
     (path := Path(private.name)).chmod(0o644)

@@ -1,9 +1,9 @@
-"""From a choice of backend to one that runs. Mininet and Docker are imported only when chosen."""
+"""Checks and creates the chosen backend. Mininet and Docker are imported only when chosen."""
 
 import os
 import shutil
 from importlib.util import find_spec
-from typing import get_args
+from typing import assert_never, get_args
 
 from testbed.dataplane.backends import Backend, BackendChoice, Kind
 from testbed.errors import InputError, MachineError, did_you_mean, quote
@@ -11,6 +11,7 @@ from testbed.runtime.environment import search_path
 
 
 def require(choice: BackendChoice) -> None:
+    """Raise unless the choice is valid and this machine can run it."""
     if choice.kind not in get_args(Kind):
         hint = did_you_mean(choice.kind, get_args(Kind))
         raise InputError(f"there is no backend {quote(choice.kind)}; {hint}")
@@ -18,22 +19,50 @@ def require(choice: BackendChoice) -> None:
         raise InputError("the docker backend needs an image for its hosts, as in --image debian")
     if choice.kind != "docker" and choice.image:
         raise InputError("only the docker backend takes an image; add --backend docker")
-    if lack := missing(choice):
-        raise MachineError(f"the {choice.kind} backend cannot run: {lack}")
+    if reason := missing(choice):
+        raise MachineError(f"the {choice.kind} backend cannot run: {reason}")
 
 
 def missing(choice: BackendChoice) -> str | None:
-    """What this machine lacks for it, and how to get that."""
-    if choice.kind == "netns":
-        return None
-    if not find_spec(choice.kind):
-        return f"it needs the {choice.kind} extra: pip install '.[{choice.kind}]'"
-    if choice.kind == "mininet":
-        absent = [
-            c for c in ("mnexec", "ifconfig", "ip") if not shutil.which(c, path=search_path())
-        ]
-        advice = "run make extras, or install your distribution's mininet"
-        return f"there is no {' or '.join(absent)}; {advice}" if absent else None
+    """What this machine lacks for the backend and how to get it, or None if nothing."""
+    match choice.kind:
+        case "netns":
+            return None
+        case "mininet":
+            return _missing_extra("mininet") or _missing_for_mininet()
+        case "docker":
+            return _missing_extra("docker") or _missing_for_docker(choice.image)
+    assert_never(choice.kind)
+
+
+def make(choice: BackendChoice, lab: str, outside_proc: int) -> Backend:
+    match choice.kind:
+        case "netns":
+            from testbed.dataplane.backends.netns import NetnsBackend
+
+            return NetnsBackend()
+        case "mininet":
+            from testbed.dataplane.backends.mininet import MininetBackend
+
+            return MininetBackend()
+        case "docker":
+            from testbed.dataplane.backends.docker import DockerBackend
+
+            return DockerBackend(lab, choice.image or "", outside_proc)
+    assert_never(choice.kind)
+
+
+def _missing_extra(name: str) -> str | None:
+    return None if find_spec(name) else f"it needs the {name} extra: pip install '.[{name}]'"
+
+
+def _missing_for_mininet() -> str | None:
+    absent = [c for c in ("mnexec", "ifconfig", "ip") if not shutil.which(c, path=search_path())]
+    advice = "run make extras, or install your distribution's mininet"
+    return f"there is no {' or '.join(absent)}; {advice}" if absent else None
+
+
+def _missing_for_docker(image: str | None) -> str | None:
     if os.geteuid():
         return "wiring a container needs root; run it with sudo"
 
@@ -41,23 +70,8 @@ def missing(choice: BackendChoice) -> str | None:
 
     try:
         with docker_engine.connect() as api:
-            if choice.image:
-                docker_engine.own_command(api, choice.image)
+            if image:
+                docker_engine.default_command(api, image)
     except MachineError as error:
         return str(error)
     return None
-
-
-def make(choice: BackendChoice, lab: str, outside_proc: int) -> Backend:
-    if choice.kind == "docker":
-        from testbed.dataplane.backends.docker import Containers
-
-        return Containers(lab, choice.image or "", outside_proc)
-    if choice.kind == "mininet":
-        from testbed.dataplane.backends.mininet import Mininets
-
-        return Mininets()
-
-    from testbed.dataplane.backends.netns import Namespaces
-
-    return Namespaces()

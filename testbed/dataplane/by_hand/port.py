@@ -20,6 +20,8 @@ _PREFIX_LENGTH = 31
 
 
 class Drift(NamedTuple):
+    """One difference between a port and the lab's configuration of it."""
+
     effect: Literal["dead", "degraded"]
     cause: str
     """A clause about the port, such as `it is administratively down`."""
@@ -33,9 +35,9 @@ OTHER_MAC = Drift("dead", "its MAC address was changed")
 class PortConfig:
     def __init__(self, site: Site, port: Port, cable: Cable) -> None:
         self._port, self._peer, self._cable = port, site.fabric.peer(port), cable
-        jack, self._shaper = cable.jacks[port.side], cable.shapers[port.side]
-        self._netlink, self._index = jack.netlink, jack.ifindex
-        self._programs = jack.programs
+        end, self._shaper = cable.ends[port.side], cable.shapers[port.side]
+        self._netlink, self._index = end.netlink, end.ifindex
+        self._programs = end.programs
         self.interface = Interface(True, site.ifname[port.id], site.fabric.mtu, mac_address(port))
 
     def drifts(self) -> list[Drift]:
@@ -45,12 +47,12 @@ class PortConfig:
         address = dotted(link_address(self._port.id))
         shaping, neighbour = self._shaper.difference(), self._neighbour()
         entry = f"its permanent neighbour entry for {dotted(link_address(self._peer.id))}"
-        misled = neighbour not in (None, mac_address(self._peer))
+        wrong_neighbour = neighbour not in (None, mac_address(self._peer))
         checks = [
             (not found.up, DOWN),
             (found.mac != wanted.mac, OTHER_MAC),
             (not self._has_address(), Drift("dead", f"its address {address} was removed")),
-            (misled, Drift("dead", f"{entry} has the wrong MAC address")),
+            (wrong_neighbour, Drift("dead", f"{entry} has the wrong MAC address")),
             (not found.arp, Drift("degraded" if neighbour else "dead", "ARP was turned off")),
             (found.up and found.arp and not neighbour, _degraded(f"{entry} was removed")),
             (found.name != wanted.name, _degraded(f"it was renamed {printable(found.name)}")),
@@ -61,7 +63,7 @@ class PortConfig:
         return [drift for differs, drift in checks if differs]
 
     def restore(self) -> None:
-        """Undo every drift, and touch nothing that has not drifted. The port comes up late."""
+        """Undo every drift, and touch nothing that has not drifted. tc is restored first."""
         if self._shaper.difference():
             self._shaper.rebuild()
         if self._filter_differences():
@@ -80,7 +82,7 @@ class PortConfig:
             self._set_neighbour()
 
     def replace_flushed_neighbour(self) -> None:
-        """The kernel forgets even a permanent neighbour when its port is reconfigured.
+        """Restore the peer's entry, which the kernel flushes when a port is reconfigured.
 
         A port that is down, or has ARP off, stays without one until that is undone.
         """
@@ -89,7 +91,7 @@ class PortConfig:
             self._set_neighbour()
 
     def announce_address(self) -> None:
-        """Have the kernel announce the port's address, so that its routes are laid again."""
+        """Have the kernel announce the port's address, so that its routes are reinstalled."""
         if self._has_address():
             address = self._index, link_address(self._port.id), _PREFIX_LENGTH
             self._netlink.execute([link_requests.address(*address, connected=True, replace=True)])
@@ -119,7 +121,7 @@ class PortConfig:
         return list(dict.fromkeys(causes))
 
     def _restore_filters(self) -> None:
-        """Whoever loaded each program still holds it, so it can be found again by its id."""
+        """Reattach the lab's programs. Their loaders still hold them, so their ids are valid."""
         with suppress(FileNotFoundError):  # there was no such qdisc
             self._netlink.execute([tc.remove_qdisc(self._index, attach.CLSACT_PARENT)])
         for program in self._programs:

@@ -2,8 +2,8 @@
 
 Each drift from the lab's configuration is journalled as a fault, so that the journal stays the
 truth. A port that is taken down takes its peer's carrier with it, as on a real link, and the
-frames that a delay holds. When it comes back, it is given the neighbour and the routes that the
-kernel deleted.
+frames in flight are lost. When it comes back, it is given the neighbour entry and the routes that
+the kernel deleted.
 """
 
 import errno
@@ -33,15 +33,15 @@ from testbed.linux.netlink import Message, Netlink, Rtm
 BY_HAND = "by-hand"
 """The kind of such a fault in the journal. Its `target` is the port, and its `mode` the cause."""
 
-_MOST_READS = 4096  # of one node's notifications at a time, which is more than its socket holds
+_MAX_READS = 4096  # of one node's notifications at a time, which is more than its socket holds
 
 
-class _News(Flag):
+class _Events(Flag):
     """What a port's notifications say that reading the port afterwards would not."""
 
     NONE = 0
     ROUTES = auto()
-    """The kernel may have deleted its routes, or would now take them."""
+    """The kernel may have deleted its routes, or would accept them again."""
     NEIGHBOUR = auto()
     """The kernel may have flushed its neighbour entry."""
     HOST_ADDRESS = auto()
@@ -50,15 +50,15 @@ class _News(Flag):
 
 
 class _Listener(NamedTuple):
-    """One node's notifications, and the interfaces that matter in them."""
+    """A socket for one node's notifications, and the ifindexes to look for in them."""
 
-    events: Netlink
+    netlink: Netlink
     ports: dict[int, Port]
     address_devices: set[int]
 
 
 class PortWatch:
-    """Until it is started, as in a campaign's lab, it finds nothing and costs nothing."""
+    """Watches every port of a lab. A campaign's lab never starts it, so it costs nothing there."""
 
     def __init__(
         self,
@@ -67,12 +67,12 @@ class PortWatch:
         lock: threading.Condition,
         on_cut: Callable[[Link], None],
     ) -> None:
-        """`on_cut` is told of each link that has a port taken down."""
+        """`on_cut` is called with each link that has a port taken down."""
         self._site, self._fabric, self._cables = network.site, network.site.fabric, network.cables
         self._journal, self._lock, self._on_cut = writer, lock, on_cut
         self._epoll = select.epoll()
         self._listeners: dict[int, _Listener] = {}
-        """By their sockets' descriptors."""
+        """Each node's listener, by its socket's descriptor."""
         self._host_addresses: dict[Port, list[HostAddress]] = {}
         self._drifts: dict[Port, dict[Drift, int]] = {}
         """The ports that have drifted, with each drift's id in the journal."""
@@ -81,32 +81,32 @@ class PortWatch:
         self._failure: Exception | None = None
 
     def start(self, *, has_agents: bool) -> None:
-        """Call it once the detectors are attached. Agents put their own nodes' routes back."""
+        """Start watching, once the detectors are attached. Agents restore their own routes."""
         codec.preload()  # or the first change would hold the injector's lock during the import
         with self._lock:
             self._router = None if has_agents else Router(self._fabric)
-            plan = self._router.addresses if self._router else Addresses(self._fabric)
+            addresses = self._router.addresses if self._router else Addresses(self._fabric)
             for link in self._fabric.links:
                 self._cables[link].watch()
             for node, ports in self._fabric.ports.items():
                 with self._site.namespaces[node].entered():
-                    events = Netlink(notifications.PORT_EVENTS)
+                    netlink = Netlink(notifications.PORT_EVENTS)
                 by_index = {self._site.ifindex[port.id]: port for port in ports}
                 is_host = self._fabric.is_host(node)
-                devices = self._find_host_addresses(node, plan) if is_host else set()
-                self._listeners[events.socket.fileno()] = _Listener(events, by_index, devices)
-                self._epoll.register(events.socket, select.EPOLLIN)
+                devices = self._find_host_addresses(node, addresses) if is_host else set()
+                self._listeners[netlink.socket.fileno()] = _Listener(netlink, by_index, devices)
+                self._epoll.register(netlink.socket, select.EPOLLIN)
                 for port in ports if has_agents else ():
                     self._cables[port.link].record_programs(port.side, attach.INGRESS)
         threading.Thread(target=self._run, daemon=True).start()
 
     def catch_up(self) -> None:
-        """Take in every change that was complete before this call."""
+        """Process every change that was complete before this call."""
         with self._lock:
             try:
                 for fd, _ in self._epoll.poll(0, len(self._listeners) + 1):
-                    for port, news in self._touched(self._listeners[fd]).items():
-                        self._follow(port, news)
+                    for port, events in self._read_notifications(self._listeners[fd]).items():
+                        self._update_port(port, events)
             except Exception as error:
                 self._failure = error
 
@@ -117,6 +117,7 @@ class PortWatch:
             raise MachineError(f"the lab has lost track of its ports: {self._failure}")
 
     def drifted(self) -> list[Link]:
+        """The links that have a port changed by hand."""
         with self._lock:
             self.catch_up()
             return sorted({port.link for port in self._drifts}, key=lambda link: link.index)
@@ -145,35 +146,35 @@ class PortWatch:
             return self.causes([link]) + refusals
 
     def _run(self) -> None:
-        """Until the lab ends."""
+        """Process notifications until the lab ends."""
         while not self._failure:
             self._epoll.poll()
             self.catch_up()
 
-    def _touched(self, node: _Listener) -> dict[Port, _News]:
+    def _read_notifications(self, node: _Listener) -> dict[Port, _Events]:
         """The ports that may have changed, and what may have happened to each."""
-        touched: dict[Port, _News] = defaultdict(lambda: _News.NONE)
-        for _ in range(_MOST_READS):
+        changed: dict[Port, _Events] = defaultdict(lambda: _Events.NONE)
+        for _ in range(_MAX_READS):
             try:
-                messages = list(node.events.receive(socket.MSG_DONTWAIT))
+                messages = list(node.netlink.receive(socket.MSG_DONTWAIT))
             except BlockingIOError:
                 break
             except OSError as error:
                 if error.errno != errno.ENOBUFS:
                     raise
                 for each in node.ports.values():  # some notifications were lost
-                    touched[each] |= _News.ROUTES | _News.NEIGHBOUR | _News.HOST_ADDRESS
+                    changed[each] |= _Events.ROUTES | _Events.NEIGHBOUR | _Events.HOST_ADDRESS
                 continue
             for message in messages:
                 index = notifications.ifindex(message)
                 if port := node.ports.get(index):
                     change = notifications.link_change(message)
                     if not self._is_routine(port, message, change):
-                        touched[port] |= self._news(port, message, change)
+                        changed[port] |= self._events_of(port, message, change)
                 elif index in node.address_devices and notifications.affects_routes(message):
                     for each in node.ports.values():  # a rerouted flow leaves by any of them
-                        touched[each] |= _News.HOST_ADDRESS
-        return touched
+                        changed[each] |= _Events.HOST_ADDRESS
+        return changed
 
     def _is_routine(
         self, port: Port, message: Message, change: notifications.LinkChange | None
@@ -185,33 +186,35 @@ class PortWatch:
         if port in self._drifts:
             return False
         if notifications.is_tc(message):
-            return message.sender == self._cables[port.link].jacks[port.side].netlink.port_id
+            return message.sender == self._cables[port.link].ends[port.side].netlink.port_id
         return (
             change is not None
             and change.interface == self._config(port).interface
             and not change.flushes_neighbours
         )
 
-    def _news(self, port: Port, message: Message, change: notifications.LinkChange | None) -> _News:
-        news = _News.NONE
+    def _events_of(
+        self, port: Port, message: Message, change: notifications.LinkChange | None
+    ) -> _Events:
+        events = _Events.NONE
         other_mac = change and change.interface.mac != self._config(port).interface.mac
         if other_mac or OTHER_MAC in self._drifts.get(port, ()):
-            news |= _News.NEIGHBOUR
+            events |= _Events.NEIGHBOUR
         if message.type == Rtm.DELETE_ADDRESS or (change and change.flushes_neighbours):
-            news |= _News.NEIGHBOUR
+            events |= _Events.NEIGHBOUR
         if notifications.affects_routes(message):
-            news |= _News.ROUTES
+            events |= _Events.ROUTES
         if change and change.taken_down:
-            news |= _News.TAKEN_DOWN
-        return news
+            events |= _Events.TAKEN_DOWN
+        return events
 
-    def _follow(self, port: Port, news: _News) -> None:
+    def _update_port(self, port: Port, events: _Events) -> None:
         config, cable = self._config(port), self._cables[port.link]
         addresses = self._host_addresses.get(port, [])
         with suppress(OSError):  # it has changed again, and another notification says so
-            if _News.NEIGHBOUR in news:
+            if _Events.NEIGHBOUR in events:
                 config.replace_flushed_neighbour()
-            if _News.HOST_ADDRESS in news:
+            if _Events.HOST_ADDRESS in events:
                 if not self._router:
                     config.announce_address()  # to the node's agent
                 for address in addresses:
@@ -220,36 +223,37 @@ class PortWatch:
         newly_down = DOWN in drifts and DOWN not in self._drifts.get(port, ())
         self._record(port, drifts)
         if DELETED in drifts:
-            cable.destroy(port.side)
+            cable.mark_deleted(port.side)
         elif DOWN in drifts:
-            self._pass_on_carrier(port, up=False)
-        if newly_down or _News.TAKEN_DOWN in news:  # even if it is already up again
+            self._propagate_admin_state(port, up=False)
+        if newly_down or _Events.TAKEN_DOWN in events:  # even if it is already up again
             self._on_cut(port.link)
-        if self._router and news & (_News.ROUTES | _News.HOST_ADDRESS):
+        if self._router and events & (_Events.ROUTES | _Events.HOST_ADDRESS):
             site, table = self._site, self._router.table(port.node)
-            Fib(cable.jacks[port.side].netlink, site.ifindex, site.tcp, table).restore([port])
-        self._pass_on_carrier(port, up=DOWN not in drifts)
+            Fib(cable.ends[port.side].netlink, site.ifindex, site.tcp, table).restore([port])
+        self._propagate_admin_state(port, up=DOWN not in drifts)
 
-    def _pass_on_carrier(self, port: Port, *, up: bool) -> None:
+    def _propagate_admin_state(self, port: Port, *, up: bool) -> None:
         try:
-            self._cables[port.link].follow_port(port.side, up=up)
+            self._cables[port.link].set_admin_state(port.side, up=up)
         except OSError as error:
-            if error.errno != errno.ENODEV:  # the other port's deletion is yet to be taken in
+            if error.errno != errno.ENODEV:  # the other port's deletion is yet to be processed
                 raise
 
-    def _find_host_addresses(self, host: str, plan: Addresses) -> set[int]:
-        """Note each of a host's addresses under its ports, and return their devices."""
+    def _find_host_addresses(self, host: str, addresses: Addresses) -> set[int]:
+        """Record each of a host's addresses under its ports, and return their devices."""
         devices = set()
         for first in self._fabric.ports[host][:1]:
-            netlink = self._cables[first.link].jacks[first.side].netlink
+            netlink = self._cables[first.link].ends[first.side].netlink
             for rail in (None, *range(self._fabric.rails_of(host))):
-                address = HostAddress(netlink, self._fabric, plan, host, rail)
+                address = HostAddress(netlink, self._fabric, addresses, host, rail)
                 devices.add(address.index)
                 for port in address.ports:
                     self._host_addresses.setdefault(port, []).append(address)
         return devices
 
     def _record(self, port: Port, drifts: list[Drift]) -> None:
+        """Journal the start of each new drift, and the end of each that has gone."""
         before = self._drifts.pop(port, {})
         now = {drift: before.get(drift) or next(self._ids) for drift in drifts}
         if now:

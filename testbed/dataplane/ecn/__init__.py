@@ -20,13 +20,13 @@ _THRESHOLD, _MARKS = 0, 2
 
 
 def unavailable() -> str | None:
-    """Why this process cannot use it, or None if it can."""
-    return bpf.refusal(lambda: EcnMarker(1).close())
+    """Why this process cannot load the programs, or None if it can."""
+    return bpf.load_error(lambda: EcnMarker(1).close())
 
 
 def require() -> None:
-    if lack := unavailable():
-        raise MachineError(f"ECN marking cannot be applied here: {lack}; or leave ecn out")
+    if reason := unavailable():
+        raise MachineError(f"ECN marking cannot be applied here: {reason}; or leave ecn out")
 
 
 class EcnMarker:
@@ -34,21 +34,22 @@ class EcnMarker:
         self._queues = bpf.Array(ports, 4 * _WORDS)
         self._stamp = bpf.load_compiled(_COMPILED, "stamp", queues=self._queues.fd)
         self._mark = bpf.load_compiled(_COMPILED, "mark", queues=self._queues.fd)
-        self._fitted: set[Port] = set()
+        self._attached: set[Port] = set()
 
-    def fit(self, port: Port, jack: CableEnd, middle: Netlink) -> bool:
-        """Give a port the programs. Returns whether it did not have them yet."""
-        if is_new := port not in self._fitted:
-            attach.before_queue(jack.netlink, jack.ifindex, self._stamp)
+    def attach(self, port: Port, end: CableEnd, middle: Netlink) -> bool:
+        """Attach the programs for a port, unless it has them. Returns whether it attached them."""
+        if is_new := port not in self._attached:
+            attach.before_queue(end.netlink, end.ifindex, self._stamp)
             attach.before_join(middle, middle_index(port.id), self._mark)
-            self._fitted.add(port)
+            self._attached.add(port)
         return is_new
 
     def set(self, port: Port, threshold_bytes: int | None) -> None:
-        """It takes effect at once, since the map is the kernel's own memory."""
+        """Set a port's threshold, or with None stop marking. It takes effect at once."""
         self._queues.words[_WORDS * port.id + _THRESHOLD] = threshold_bytes or 0
 
     def marks(self, port: Port) -> int:
+        """How many of the port's frames have been marked."""
         return self._queues.words[_WORDS * port.id + _MARKS]
 
     def close(self) -> None:

@@ -17,13 +17,14 @@ def to_topo(fabric: Fabric) -> Any:
 
 
 def custom_file(fabric: Fabric) -> str:
-    """For `mn --custom`. It imports nothing but Mininet, which often has a Python of its own."""
+    """A file for `mn --custom`. It imports only Mininet, which often has its own Python."""
     classes = Path(__file__).with_name("routed.py").read_text(encoding="utf-8")
     plan = json.dumps(_plan(fabric), indent=2, ensure_ascii=False)
     return f'{classes}\n\nPLAN = {plan}\n\ntopos = {{"fabric": lambda: FabricTopo(PLAN)}}\n'
 
 
 def left_out(fabric: Fabric) -> list[str]:
+    """The fabric's settings that a Mininet `Topo` cannot express."""
     physical = ("delay_ns", "training_ns", "debounce_ns", "queues")
     names = (name.removesuffix("_ns") for name in physical if getattr(fabric.physical, name))
     return [f"the topology's {name}" for name in names]
@@ -41,6 +42,7 @@ def _plan(fabric: Fabric) -> dict[str, Any]:
 
 
 def _setup(node: str, router: Router, names: dict[Port, str]) -> dict[str, list[str]]:
+    """The sysctl settings, `ip` commands and `tc` commands that configure one node."""
     fabric, ports = router.fabric, router.fabric.ports[node]
     sysctl = [f"ip_forward={int(fabric.forwards(node))}", "fib_multipath_hash_policy=1"]
     sysctl += [f"conf.{scope}.rp_filter=0" for scope in ("all", *map(names.get, ports))]

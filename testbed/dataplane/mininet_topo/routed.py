@@ -17,9 +17,9 @@ def configure(node: Any) -> None:
     node.cmd("sysctl -q -e -w", *setup["sysctl"])
     for tool in ("ip", "tc"):
         batch = node.popen([tool, "-batch", "-"], stdin=PIPE, stdout=PIPE, stderr=STDOUT)
-        complaint, _ = batch.communicate("\n".join([*setup[tool], ""]).encode())
+        output, _ = batch.communicate("\n".join([*setup[tool], ""]).encode())
         if batch.returncode:
-            raise RuntimeError(f"{node.name}: {complaint.decode()}")
+            raise RuntimeError(f"{node.name}: {output.decode()}")
 
 
 class RoutedHost(Host):

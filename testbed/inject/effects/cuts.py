@@ -54,7 +54,7 @@ class Cuts(Effect):
         for port in lit:
             self._timers.cancel(port)
         for cable, _ in self._cables_of(fault):
-            cable.mend(fault.id, *(port for port in lit if port.link is cable.link))
+            cable.repair(fault.id, *(port for port in lit if port.link is cable.link))
         self._power.end(fault)
 
     def verify(self, fault: Fault) -> None:

@@ -52,7 +52,7 @@ class PacketFilters(Effect):
     def verify(self, fault: Fault) -> None:
         for port in self._senders(fault):
             handles = port_state.filters(self._middle, middle_index(port.id))
-            found = {handle for handle in handles if handle in tc.SIEVE_HANDLES}
+            found = {handle for handle in handles if handle in tc.MATCH_HANDLES}
             if found != {self._handles[port][rule] for rule in self._in_force(port)}:
                 raise MachineError(f"{port.link.name} is not dropping the packets that it should")
 
@@ -67,10 +67,10 @@ class PacketFilters(Effect):
     def _request(self, port: Port, rule: Rule, on: bool) -> bytes:
         handles = self._handles[port]
         if rule not in handles:
-            if len(handles) == len(tc.SIEVE_HANDLES):
+            if len(handles) == len(tc.MATCH_HANDLES):
                 raise MachineError(f"{port.link.name} has too many different MTUs; use fewer")
-            handles[rule] = tc.SIEVE_HANDLES[len(handles)]
-        return tc.discard(middle_index(port.id), handles[rule], rule, on)
+            handles[rule] = tc.MATCH_HANDLES[len(handles)]
+        return tc.drop_matching(middle_index(port.id), handles[rule], rule, on)
 
 
 def _rules(action: Action) -> Iterator[Rule]:

@@ -54,7 +54,7 @@ class Queues(Effect):
     def count(self, links: Iterable[Link]) -> journal.Traffic:
         traffic = journal.Traffic(time.monotonic_ns(), {})
         for link in links:
-            a, b = (port_state.queue_counts(e.netlink, e.ifindex) for e in self._cables[link].jacks)
+            a, b = (port_state.queue_counts(e.netlink, e.ifindex) for e in self._cables[link].ends)
             near, far = map(self._marker.marks, self._fabric.ends(link)) if self._marker else (0, 0)
             traffic.sent_bytes[link.name] = a.sent_bytes, b.sent_bytes
             for counts, ends in (
@@ -74,7 +74,9 @@ class Queues(Effect):
                 ecn.require()
                 self._marker = ecn.EcnMarker(2 * len(self._fabric.links))
                 self.mechanisms["ecn"] = ecn.MECHANISM
-            if self._exists(port) and self._marker.fit(port, self._cable_end(port), self._middle):
+            if self._exists(port) and self._marker.attach(
+                port, self._cable_end(port), self._middle
+            ):
                 self._cables[port.link].record_programs(port.side, attach.EGRESS)
 
     def _apply(self, port: Port) -> None:
@@ -93,14 +95,14 @@ class Queues(Effect):
         """The queue's depth, and its ECN threshold if a queue of that depth can reach it."""
         standing = self._fabric.physical.queues.get(port, Queueing())
         depth, ecn = overlay(standing, self._active[port].values())
-        depth = depth or self._cables[port.link].usual_depth_bytes
+        depth = depth or self._cables[port.link].default_depth_bytes
         return depth, ecn if isinstance(ecn, int) and ecn < depth else None
 
     def _exists(self, port: Port) -> bool:
         return port.side not in self._cables[port.link].deleted
 
     def _cable_end(self, port: Port) -> CableEnd:
-        return self._cables[port.link].jacks[port.side]
+        return self._cables[port.link].ends[port.side]
 
 
 def _queueing(fault: Fault) -> Queueing:

@@ -15,7 +15,7 @@ _SETTINGS = Struct("9Q")
 
 def unavailable() -> str | None:
     """Why this process cannot use it, or None if it can."""
-    return bpf.refusal(lambda: os.close(_load()[1]))
+    return bpf.load_error(lambda: os.close(_load()[1]))
 
 
 def _load() -> tuple[bpf.Array, int]:

@@ -98,7 +98,9 @@ class Relay:
             self._epoll.register(direction.tap, select.EPOLLIN)
 
     def _receive(self, direction: _Direction) -> None:
-        frame, ((_, _, stamp),), _, _ = direction.tap.recvmsg(_LONGEST_FRAME, timestamps.SPACE)
+        frame, ((_, _, stamp),), _, _ = direction.tap.recvmsg(
+            _LONGEST_FRAME, timestamps.ANCILLARY_BYTES
+        )
         # Moving the stamp to the monotonic clock must not reorder frames.
         age_ns = max(0, timestamps.age_ns(stamp))
         direction.arrived_ns = max(direction.arrived_ns, time.monotonic_ns() - age_ns)
@@ -125,7 +127,7 @@ def _tap(ifname: str) -> socket.socket:
     tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK, 0)
     # veth leaves checksums unfinished. This header carries that fact through the relay.
     tap.setsockopt(_SOL_PACKET, _VNET_HEADER, 1)
-    timestamps.ask_for(tap)
+    timestamps.enable_rx(tap)
     tap.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
     with suppress(PermissionError):  # a plain user gets what the kernel's own limit allows
         tap.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER_BYTES)
@@ -137,7 +139,7 @@ def main() -> None:
     relay = Relay(Program.join())
     gc.freeze()
     with priority.real_time(priority.RELAY), suppress(EOFError):
-        priority.keep_to_relays_core()
+        priority.pin_to_relay_core()
         relay.run()
 
 

@@ -19,7 +19,7 @@ from testbed.fabric.graph import Fabric, Port
 from testbed.fabric.routes import Router
 from testbed.faults.fault import Fault
 from testbed.linux import priority
-from testbed.linux.fib import Flow, udp_exit
+from testbed.linux.fib import Flow, egress_ifindex
 from testbed.linux.netlink import Netlink
 from testbed.linux.port_state import NETWORK_CONTROL_TOS
 from testbed.runtime.program import Program
@@ -121,7 +121,7 @@ class StreamFinder:
         site = self._site
         with site.namespaces[node].entered():
             try:
-                index = udp_exit(Netlink(), flow, arrived_on)
+                index = egress_ifindex(Netlink(), flow, arrived_on)
             except OSError as error:
                 if error.errno in _NO_ROUTE:
                     return None

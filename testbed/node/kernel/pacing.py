@@ -64,7 +64,7 @@ class Pacing:
         """Until the agents' end closes."""
         while True:
             if self._over_delays:
-                priority.visit_relays_core()
+                priority.wait_for_relay()
             pacer.on_timer(time.monotonic_ns())
             self._rounds[0], self._rounds[1] = pacer.pace.sent, int(pacer.pace.due)
             wait_ns = pacer.due_ns - time.monotonic_ns()

@@ -92,7 +92,7 @@ def unavailable() -> str | None:
     """Why this process cannot use the kernel runtime, or None if it can."""
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < _OLDEST_KERNEL:
         return "it needs Linux {}.{} or later".format(*_OLDEST_KERNEL)
-    return bpf.refusal(lambda: PortProgram("token", highest_ifindex=1))
+    return bpf.load_error(lambda: PortProgram("token", highest_ifindex=1))
 
 
 def _load(name: str, **maps: int) -> int:

@@ -60,7 +60,7 @@ class Process:
         program, (config_flag, *more) = invocation.program, invocation.arguments
         (folder / f"{program}.conf").write_text(invocation.config)
         self.log, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        timestamps.ask_for(self.log)
+        timestamps.enable_rx(self.log)
         self.log.setblocking(False)
         with theirs, namespace.entered():
             self._process = subprocess.Popen(
@@ -92,7 +92,7 @@ class Process:
     def _lines(self) -> Iterator[tuple[str, int]]:
         with suppress(BlockingIOError):
             for _ in range(_MOST_LINES):
-                data, ancillary, *_ = self.log.recvmsg(65536, timestamps.SPACE)
+                data, ancillary, *_ = self.log.recvmsg(65536, timestamps.ANCILLARY_BYTES)
                 if not data:
                     raise self._failure("ended")
                 age_ns = timestamps.age_ns(ancillary[0][2])
@@ -123,4 +123,4 @@ class Process:
         with suppress(OSError):  # not allowed to a plain user, who can run only BIRD
             ns.mount("/var/tmp", "/var/tmp", flags=ns.BIND)
             ns.mount("none", "/var/tmp", flags=ns.BIND | _REMOUNT_READ_ONLY)
-        priority.take_turns(self._rank)
+        priority.set_round_robin(self._rank)

@@ -25,7 +25,7 @@ class Prober:
         ways = list(enumerate(chart(site.fabric).ways))
         arriving = [number for number, way in ways if way[-1].neighbour == host]
         with site.namespaces[host].entered():
-            fib.take_delivery(Netlink(), map(probe_address, arriving))
+            fib.add_local_routes(Netlink(), map(probe_address, arriving))
             self.socket = _udp(_PORT)
             # They are even, as are the ports that Linux gives to connections.
             senders = [_udp(_FIRST_SOURCE_PORT + 2 * flow) for flow in range(mesh.flows)]
