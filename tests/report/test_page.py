@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import chromium
+from testbed.bench.suite.browser import chromium
 from testbed.fleet.page import page as fleet_page
 from testbed.fleet.study import study
 from tests.analysis.story import Story, dies, keep, survives

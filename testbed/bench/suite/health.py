@@ -4,7 +4,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
-from benchmarks.demo import journals
+from testbed.bench.suite.demo import journals
 from testbed import journal
 from testbed.analysis.record import Record
 from testbed.analysis.scoring import board

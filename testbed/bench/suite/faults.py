@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from benchmarks.clocks import clocks
-from benchmarks.demo import flapping, run
-from benchmarks.failover import failover, ledger
-from benchmarks.fleet import fleet
-from benchmarks.health import diagnosis, drain, monitoring
-from benchmarks.results import analysis, gate, overhead, report
+from testbed.bench.suite.clocks import clocks
+from testbed.bench.suite.demo import flapping, run
+from testbed.bench.suite.failover import failover, ledger
+from testbed.bench.suite.fleet import fleet
+from testbed.bench.suite.health import diagnosis, drain, monitoring
+from testbed.bench.suite.results import analysis, gate, overhead, report
 
 ENGINES = ("ring", "gloo", "mpi")
 

@@ -7,8 +7,8 @@ from itertools import pairwise, permutations, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.browser import chromium
-from benchmarks.journals import Journal, busy_trials, lengthened, store, usual_trial
+from testbed.bench.suite.browser import chromium
+from testbed.bench.suite.journals import Journal, busy_trials, lengthened, store, usual_trial
 from testbed import api
 from testbed.analysis import regressions
 from testbed.analysis.gate import Gate

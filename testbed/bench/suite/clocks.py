@@ -8,7 +8,7 @@ from itertools import compress
 import networkx as nx
 import numpy as np
 
-from benchmarks.demo import journals
+from testbed.bench.suite.demo import journals
 from testbed.analysis.clocks import links_of, residuals_ns
 from testbed.analysis.record import Record
 from testbed.errors import MachineError

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import product
 
-from benchmarks.demo import flapping, journals
+from testbed.bench.suite.demo import flapping, journals
 from testbed import journal
 from testbed.campaign.manifest import Manifest
 from testbed.campaign.results import Folder

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.demo import flapping, run
+from testbed.bench.suite.demo import flapping, run
 
 # One pod's rails never cross a spine, so the uplink is cut on a fabric of two.
 _CUTS = (("rail-4x4", "h1:rail0"), ("two-pods", "leaf0--spine0"), ("mesh-3x3", "h4--h5"))
