@@ -48,7 +48,7 @@ daemons: .venv/daemons
 
 bench: extras .venv/dev
 	scripts/system-packages ip ping chromium
-	scripts/as-root $(BIN)/python -m benchmarks $(ARGS)
+	scripts/as-root $(BIN)/testbed bench suite $(ARGS)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench detect)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench lab)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench failover)

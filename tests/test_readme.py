@@ -73,7 +73,7 @@ def test_the_programs_in_the_docs_run(example, write, tmp_path):
 def test_a_small_case_of_every_benchmark_runs():
     install("chromium")
     with its_turn():
-        stdout = run(sys.executable, "-m", "benchmarks", "--small", cwd=CHECKOUT)
+        stdout = run(sys.executable, "-m", "testbed", "bench", "suite", "--small", cwd=CHECKOUT)
     documented = re.findall(
         r"`make bench ARGS=(\w+)`", (CHECKOUT / "docs/measurements.md").read_text()
     )

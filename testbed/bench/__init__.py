@@ -1,1 +1,5 @@
-"""Measurements that compare detectors within one run, and judge them against stated targets."""
+"""The benchmarks behind `testbed bench`, all on the one harness in `harness`.
+
+`detect`, `lab` and `failover` each compare several things within one run. `suite` holds the
+single measurements.
+"""

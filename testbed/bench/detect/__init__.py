@@ -1,11 +1,12 @@
 """`testbed bench detect`: every detector in one run, and the token's ratios to the others."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from testbed.bench import contenders, trials
-from testbed.bench.contenders import (
+from testbed.bench.campaigns import Reruns
+from testbed.bench.detect import candidates, trials
+from testbed.bench.detect.candidates import (
     BIRD,
     BIRDS,
     FRR,
@@ -13,11 +14,10 @@ from testbed.bench.contenders import (
     TOKEN_4X4,
     TOKEN_4X4_TUNED,
     TOKEN_640,
-    Contender,
+    Candidate,
 )
-from testbed.bench.figure import Figure
-from testbed.bench.reruns import Reruns
-from testbed.bench.trials import MODES, Soak, Standing, Stress
+from testbed.bench.detect.trials import MODES, Detection, Soak, Stress
+from testbed.bench.harness import Benchmark, Figure, Run
 from testbed.campaign import doctor
 from testbed.campaign.plan import Plan
 from testbed.detect.machine import InKernel
@@ -34,94 +34,102 @@ _TARGETS = (
 
 @dataclass
 class Results:
-    standings: list[Standing] = field(default_factory=list)
+    detections: list[Detection] = field(default_factory=list)
     soaks: list[Soak] = field(default_factory=list)
     reruns: Reruns = field(default_factory=Reruns)
 
     def figures(self) -> Iterator[Figure]:
         """A ratio is the other's median `agree_ms` over the token's, so above 1 the token leads."""
         for token, targets in _TARGETS:
-            if (ours := self._standing(token.name, token.links)) is None:
+            if (ours := self._detection(token.name, token.links)) is None:
                 continue
-            for label, theirs in self._rivals(token).items():
+            for label, baseline in self._baselines(token).items():
                 for mode in MODES:
-                    sound = theirs and not (theirs.doubt or ours.doubt or ours.false_alarms)
+                    reliable = baseline and not (
+                        baseline.caveat or ours.caveat or ours.false_alarms
+                    )
                     ratio = (
-                        theirs.agree_ms[mode] / ours.agree_ms[mode] if theirs and sound else None
+                        baseline.agree_ms[mode] / ours.agree_ms[mode]
+                        if baseline and reliable
+                        else None
                     )
                     what = f"{label} over {token.name} on {token.links} links, {mode}"
                     yield Figure(what, ratio, at_least=targets.get(label))
-        small, large = (self._standing(token.name, token.links) for token in (TOKEN, TOKEN_640))
+        small, large = (self._detection(token.name, token.links) for token in (TOKEN, TOKEN_640))
         if small:
             yield Figure("cores for the token on 96 links", small.cores, at_most=0.5)
         if small and large:
-            ratio = _cost_of_a_frame(large) / _cost_of_a_frame(small)
+            ratio = _cpu_per_frame(large) / _cpu_per_frame(small)
             yield Figure("CPU for a link's round, 640 links over 96", ratio, at_most=2)
         for soak in self.soaks:
             if soak.name.startswith("token") and soak.stress == "load and software pauses":
                 what = f"false alarms of {soak.name} in {soak.seconds:g} s of {soak.stress}"
                 yield Figure(what, soak.false_alarms, at_most=0)
 
-    def _rivals(self, token: Contender) -> dict[str, Standing | None]:
-        rivals = {e.name: self._standing(e.name, e.links) for e in (BIRD, FRR)}
-        control = contenders.controls(token, 1)[0]
-        rivals[control.name] = self._standing(control.name, control.links)
-        calm = {soak.name for soak in self.soaks if not soak.false_alarms}
-        birds = (self._standing(bird.name, bird.links) for bird in BIRDS if bird.name in calm)
+    def _baselines(self, token: Candidate) -> dict[str, Detection | None]:
+        """What the token is compared with. BIRD's best is its fastest with no false alarm."""
+        baselines = {e.name: self._detection(e.name, e.links) for e in (BIRD, FRR)}
+        control = candidates.controls(token, 1)[0]
+        baselines[control.name] = self._detection(control.name, control.links)
+        stable = {soak.name for soak in self.soaks if not soak.false_alarms}
+        birds = (self._detection(bird.name, bird.links) for bird in BIRDS if bird.name in stable)
         best = next((bird for bird in birds if bird and not bird.false_alarms), None)
-        return rivals | {f"BIRD's best ({best.name.partition(' ')[2] if best else 'none'})": best}
+        return baselines | {
+            f"BIRD's best ({best.name.partition(' ')[2] if best else 'none'})": best
+        }
 
-    def _standing(self, name: str, links: int) -> Standing | None:
-        return next((s for s in self.standings if (s.name, s.links) == (name, links)), None)
-
-
-def _cost_of_a_frame(standing: Standing) -> float:
-    return standing.cores / standing.links / standing.frames_per_s
+    def _detection(self, name: str, links: int) -> Detection | None:
+        return next((s for s in self.detections if (s.name, s.links) == (name, links)), None)
 
 
-class Bench:
+def _cpu_per_frame(detection: Detection) -> float:
+    return detection.cores / detection.links / detection.frames_per_s
+
+
+class DetectBenchmark(Benchmark[Results]):
     def __init__(self, soak_ns: int, *, small: bool = False) -> None:
-        """Refuses a machine that cannot run it. `small` only shows that it runs."""
-        if lack := programs.unavailable():
-            raise MachineError(f"the kernel runtime cannot run: {lack}")
+        """Refuses a machine that cannot run it."""
+        if reason := programs.unavailable():
+            raise MachineError(f"the kernel runtime cannot run: {reason}")
         control, echo = _controls(TOKEN)
-        racing = [TOKEN, control, BIRD, FRR]
+        measured = [TOKEN, control, BIRD, FRR]
         brief_ns = max(S, soak_ns // 20)
-        soaking: list[tuple[Contender, Stress, int]] = [
+        soaking: list[tuple[Candidate, Stress, int]] = [
             (TOKEN, "load and software pauses", soak_ns)
         ]
         if small:
-            racing = [replace(entrant, faults=1) for entrant in racing]
+            measured = [replace(candidate, faults=1) for candidate in measured]
             soaking.append((BIRD, "load", brief_ns))
         else:
-            racing[2:] = [echo, TOKEN_4X4, _controls(TOKEN_4X4)[0], TOKEN_4X4_TUNED]
-            racing += [_controls(TOKEN_4X4_TUNED)[0], TOKEN_640, *BIRDS, FRR]
-            racing += contenders.OTHERS
+            measured[2:] = [echo, TOKEN_4X4, _controls(TOKEN_4X4)[0], TOKEN_4X4_TUNED]
+            measured += [_controls(TOKEN_4X4_TUNED)[0], TOKEN_640, *BIRDS, FRR]
+            measured += candidates.OTHERS
             soaking += [
                 (e, "load and software pauses", brief_ns) for e in (control, TOKEN_4X4_TUNED)
             ]
-            soaking += [(entrant, "whole-node pauses", brief_ns) for entrant in (TOKEN, control)]
+            soaking += [
+                (candidate, "whole-node pauses", brief_ns) for candidate in (TOKEN, control)
+            ]
             soaking += [(bird, "load", brief_ns) for bird in BIRDS]
-        self.heats: list[tuple[Plan, Stress | None]] = [
-            *((trials.race_plan(entrant), None) for entrant in racing),
-            *((trials.soak_plan(*soak), soak[1]) for soak in soaking),
-        ]
-        for entrant in (BIRD, FRR):
-            doctor.require([trials.plan_for(entrant)])
-        self.results = Results()
+        runs = [self._detection_run(trials.detection_plan(candidate)) for candidate in measured]
+        runs += [self._soak_run(trials.soak_plan(*soak), soak[1]) for soak in soaking]
+        for candidate in (BIRD, FRR):
+            doctor.require([trials.plan_for(candidate)])
+        super().__init__(Results(), runs)
 
-    def run(self, on_heat: Callable[[str], None] = lambda name: None) -> None:
-        """However this ends, `results` has the heats that finished."""
-        for plan, stress in self.heats:
-            on_heat(
-                f"{plan.trials[0].detector}, {len(plan.fabric.links)} links, {stress or 'race'}"
-            )
-            if stress:
-                self.results.soaks.append(trials.soak(plan, stress))
-            else:
-                self.results.standings.append(trials.race(plan, self.results.reruns))
+    def _detection_run(self, plan: Plan) -> Run:
+        def measure() -> None:
+            self.results.detections.append(trials.measure_detection(plan, self.results.reruns))
+
+        return Run(f"{trials.describe(plan)}, detection", plan.trial_s, measure)
+
+    def _soak_run(self, plan: Plan, stress: Stress) -> Run:
+        def measure() -> None:
+            self.results.soaks.append(trials.soak(plan, stress))
+
+        return Run(f"{trials.describe(plan)}, {stress}", plan.trial_s, measure)
 
 
-def _controls(token: Contender) -> list[Contender]:
+def _controls(token: Candidate) -> list[Candidate]:
     start = trials.plan_for(token).detectors[token.name].start
-    return contenders.controls(token, cast(InKernel, start).interval_ns)
+    return candidates.controls(token, cast(InKernel, start).interval_ns)

@@ -1,6 +1,5 @@
-"""The two kinds of trial that an entrant meets: a race on faults, and a soak with none."""
+"""A detector's two trials: its time to detect link faults, and its false alarms under stress."""
 
-import json
 import math
 import os
 from dataclasses import dataclass
@@ -9,29 +8,27 @@ from typing import Literal
 
 import pandas as pd
 
-from testbed import journal
 from testbed.analysis.meters import Meters
 from testbed.analysis.record import Record
 from testbed.analysis.tables import analyse
-from testbed.bench.contenders import FABRICS, Contender, Written
-from testbed.bench.reruns import Reruns
-from testbed.campaign.plan import Plan, make_plan
-from testbed.campaign.trial import run_trial
+from testbed.bench.campaigns import Reruns, Settings, plan_campaign, run_checked
+from testbed.bench.detect.candidates import FABRICS, Candidate
+from testbed.campaign.plan import Plan
 from testbed.detect.configure import SCHEDULING_NS
-from testbed.errors import MachineError
-from testbed.spec.load import load_campaign
 from testbed.spec.units import MS, US, S
 
 MODES = ("silent", "one-way")
 Stress = Literal["load", "load and software pauses", "whole-node pauses"]
 
 _QUIET_NS = 2 * S
-_FULL = 0.75  # of the machine's cores
+_STARVED_ABOVE = 0.75  # of the machine's cores
 _PAUSE_NS, _PAUSE_EVERY_NS = 100 * MS, S
 
 
 @dataclass(frozen=True)
-class Standing:
+class Detection:
+    """How quickly one detector found its faults, and at what cost."""
+
     name: str
     links: int
     faults: int
@@ -41,14 +38,17 @@ class Standing:
     """The median, by mode. A fault on which the ends never agreed counts as infinite."""
     worst_ms: float
     cores: float
-    """With no fault, as is `frames_per_s` on each link."""
+    """The CPU used while there was no fault."""
     frames_per_s: float
-    doubt: str | None
-    """Why it gives no ratio."""
+    """The frames on each link while there was no fault."""
+    caveat: str | None
+    """Why no ratio may be taken from this result, if so."""
 
 
 @dataclass(frozen=True)
 class Soak:
+    """One detector's false alarms under stress, with no link fault."""
+
     name: str
     links: int
     stress: Stress
@@ -56,59 +56,64 @@ class Soak:
     false_alarms: int
 
 
-def plan_for(entrant: Contender, faults: list[Written] | None = None, duration_ns: int = S) -> Plan:
+def plan_for(
+    candidate: Candidate, faults: list[Settings] | None = None, duration_ns: int = S
+) -> Plan:
     """No job, response or telemetry, so that nothing else competes with the detector."""
-    campaign = {
-        "topology": FABRICS[entrant.links],
-        "workload": "none",
-        "faults": faults or "none",
-        "detectors": {**entrant.detector, "name": entrant.name},
-        "responses": "none",
-        "telemetry": "none",
-        "duration": f"{duration_ns}ns",
-    }
-    return make_plan(load_campaign(json.dumps(campaign)))
+    return plan_campaign(
+        topology=FABRICS[candidate.links],
+        workload="none",
+        faults=faults or "none",
+        detectors={**candidate.detector, "name": candidate.name},
+        responses="none",
+        duration=f"{duration_ns}ns",
+    )
 
 
-def race_plan(entrant: Contender) -> Plan:
-    """A quiet spell, then flaps that take the links in turn, at no fixed phase to any timer."""
-    bare, stream = plan_for(entrant), Random(1)
-    links = bare.fabric.links[:: max(1, entrant.links // 24)]
-    length_ns = bare.detectors[entrant.name].bound_ns - SCHEDULING_NS + 10 * MS
-    gap_ns = max((length_ns + entrant.rejoin_ns) // len(links), min(length_ns, 100 * MS) + 20 * MS)
+def detection_plan(candidate: Candidate) -> Plan:
+    """A time with no fault, then flaps on each link in turn, at no fixed phase to any timer."""
+    fault_free, stream = plan_for(candidate), Random(1)
+    links = fault_free.fabric.links[:: max(1, candidate.links // 24)]
+    length_ns = fault_free.detectors[candidate.name].bound_ns - SCHEDULING_NS + 10 * MS
+    gap_ns = max(
+        (length_ns + candidate.rejoin_ns) // len(links), min(length_ns, 100 * MS) + 20 * MS
+    )
     at_ns, faults = _QUIET_NS, []
-    for number, mode in enumerate(mode for mode in MODES for _ in range(entrant.faults)):
+    for number, mode in enumerate(mode for mode in MODES for _ in range(candidate.faults)):
         at_ns += round(gap_ns * stream.uniform(1, 1.3) / US) * US
         flap = {"kind": "flap", "link": links[number % len(links)].name, "mode": mode}
         faults.append({**flap, "at": f"{at_ns}ns", "duration": f"{length_ns}ns"})
-    return plan_for(entrant, faults, at_ns + length_ns + SCHEDULING_NS)
+    return plan_for(candidate, faults, at_ns + length_ns + SCHEDULING_NS)
 
 
-def soak_plan(entrant: Contender, stress: Stress, duration_ns: int) -> Plan:
-    faults: list[Written] = []
+def soak_plan(candidate: Candidate, stress: Stress, duration_ns: int) -> Plan:
+    faults: list[Settings] = []
     if stress != "whole-node pauses":
         always = {"at": "0s", "duration": f"{duration_ns}ns"}
         faults += [{"kind": "cpu", **always}, {"kind": "saturate", **always}]
     if stress != "load":
-        nodes = list(plan_for(entrant).fabric.nodes)
+        nodes = list(plan_for(candidate).fabric.nodes)
         scope = "node" if stress == "whole-node pauses" else "software"
         pause = {"kind": "pause", "scope": scope, "duration": f"{_PAUSE_NS}ns"}
         onsets = enumerate(range(_PAUSE_NS, duration_ns, _PAUSE_EVERY_NS))
         faults += [{**pause, "at": f"{at}ns", "node": nodes[n % len(nodes)]} for n, at in onsets]
-    return plan_for(entrant, faults, duration_ns)
+    return plan_for(candidate, faults, duration_ns)
 
 
-def race(plan: Plan, reruns: Reruns) -> Standing:
-    name = f"{plan.trials[0].detector}, {len(plan.fabric.links)} links"
-    events, tables = reruns.run(plan, name)
+def describe(plan: Plan) -> str:
+    return f"{plan.trials[0].detector}, {len(plan.fabric.links)} links"
+
+
+def measure_detection(plan: Plan, reruns: Reruns) -> Detection:
+    events, tables = reruns.run(plan, describe(plan))
     (trial,) = tables.trials.to_dict("records")
     # A link that was still down from before gave the detector nothing to find.
     faults = tables.faults.query("detected != 'already-down'")
     agree_ms = faults["agree_ms"].fillna(math.inf)
     quiet = Meters(Record(e for e in events if e.t_ns <= _QUIET_NS)).of_trial().values
     cores, frames_per_s = (float(str(quiet[key])) for key in ("detector_cpu", "detector_fps"))
-    starved = cores > _FULL * len(os.sched_getaffinity(0))
-    return Standing(
+    starved = cores > _STARVED_ABOVE * len(os.sched_getaffinity(0))
+    return Detection(
         trial["detector"],
         len(plan.fabric.links),
         len(faults),
@@ -118,25 +123,20 @@ def race(plan: Plan, reruns: Reruns) -> Standing:
         float(agree_ms.max()),
         cores,
         frames_per_s,
-        "short of CPU" if starved else trial["reason"] or _unsound(agree_ms),
+        "short of CPU" if starved else trial["reason"] or _missed_faults(agree_ms),
     )
 
 
 def soak(plan: Plan, stress: Stress) -> Soak:
-    (trial,) = analyse([_run(plan)]).trials.to_dict("records")
+    (trial,) = analyse([run_checked(plan, plan.trials[0], describe(plan))]).trials.to_dict(
+        "records"
+    )
     seconds = plan.campaign.duration / S
     return Soak(trial["detector"], len(plan.fabric.links), stress, seconds, trial["false_alarms"])
 
 
-def _unsound(agree_ms: "pd.Series[float]") -> str | None:
+def _missed_faults(agree_ms: "pd.Series[float]") -> str | None:
     """Speed counts for nothing in a detector that misses faults."""
     if missed := (agree_ms == math.inf).sum():
         return f"its ends never agreed on {missed} of the faults"
     return None
-
-
-def _run(plan: Plan) -> list[journal.Event]:
-    events = run_trial(plan, plan.trials[0]).events
-    if error := Record(events).error:
-        raise MachineError(f"{plan.trials[0].detector}: {error}")
-    return events

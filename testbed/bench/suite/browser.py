@@ -1,17 +1,27 @@
-"""The machine's own Chromium, kept from calling home."""
+"""Opens the machine's own Chromium, with its background network traffic turned off."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-from playwright.sync_api import Browser, sync_playwright
+from testbed.errors import MachineError
 
-_QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser
+
+_OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @contextmanager
-def chromium() -> Iterator[Browser]:
+def chromium() -> Iterator["Browser"]:
+    if not find_spec("playwright"):
+        raise MachineError("opening a report needs Playwright: pip install '.[dev]'")
+    from playwright.sync_api import sync_playwright
+
     found = shutil.which("chromium") or shutil.which("google-chrome")
-    assert found, "there is no Chromium; run: scripts/system-packages chromium"
+    if not found:
+        raise MachineError("there is no Chromium; run: scripts/system-packages chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=_QUIET, timeout=600_000)
+        yield playwright.chromium.launch(executable_path=found, args=_OFFLINE, timeout=600_000)

@@ -1,17 +1,18 @@
-"""How near the common timeline is to the true one under load, and what each step of it is worth."""
+"""The error of the estimated clock offsets under load, and with parts of the method left out."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
+from statistics import median
 
 import networkx as nx
 import numpy as np
 
-from testbed.bench.suite.demo import journals
 from testbed.analysis.clocks import links_of, residuals_ns
 from testbed.analysis.record import Record
-from testbed.errors import MachineError
+from testbed.bench.harness import Figure
+from testbed.bench.suite.demo import Findings, journals
 from testbed.health.clocks import Estimate, estimate, one_way_delays
 from testbed.health.clocks.crossings import Links
 from testbed.journal import Clock, Overhead, Probes
@@ -22,7 +23,7 @@ LOADS: dict[str, object] = {
     "job and elephant": {"kind": "elephant", "at": "0s", "from": "h0", "to": "h2"},
     "job": "none",
     "job and every link saturated": {"kind": "saturate", "at": "0s", "duration": "4s"},
-    "job and 2 ms one way on a link": {"kind": "delay", "at": "0s", "link": "h0:rail0"}
+    "job and 2 ms one direction on a link": {"kind": "delay", "at": "0s", "link": "h0:rail0"}
     | {"delay": "2ms", "direction": "tx"},
 }
 
@@ -30,37 +31,30 @@ _ELEPHANTS_PATH = (("h0:rail0", "h0", "leaf0"), ("h2:rail0", "leaf0", "h2"))
 _SETTLED_NS = 200_000_000
 
 
-def clocks(small: bool) -> Iterator[str]:
+def clocks(small: bool) -> Findings:
     """The residual on rail-4x4, from only those probes that were sent under each load."""
     for load in list(LOADS)[: 1 if small else None]:
-        yield from under(load, SEEDS[: 1 if small else None], "1s" if small else "4s")
+        yield from _under_load(load, SEEDS[: 1 if small else None], "1s" if small else "4s")
 
 
-def under(load: str, seeds: Sequence[int], duration: str) -> Iterator[str]:
+def _under_load(load: str, seeds: Sequence[int], duration: str) -> Findings:
     settings = {"clocks": {}, "telemetry": "none", "detectors": "token", "seeds": list(seeds)}
     records = list(map(Record, journals(faults=LOADS[load], duration=duration, **settings)))
-    for record in records:
-        if record.error:
-            raise MachineError(record.error)
     for name, method in _METHODS.items():
-        errors_ns = [residuals_ns(r, method(_loaded(r), links_of(r))) for r in records]
-        target = " (target 10 µs)" if method is estimate else ""
-        yield (
-            f"{load}, {name}: median {np.median(errors_ns) / 1e3:.2f} µs{target}, "
-            f"worst {np.max(errors_ns) / 1e3:.1f} µs"
-        )
+        errors_ns = [residuals_ns(r, method(_probes_under_load(r), links_of(r))) for r in records]
+        target = 10 if method is estimate else None
+        yield Figure(f"{load}, {name}, median µs", np.median(errors_ns) / 1e3, at_most=target)
+        yield Figure(f"{load}, {name}, worst µs", np.max(errors_ns) / 1e3)
     drifts_ppm = [error for record in records for error in _drift_errors_ppm(record)]
-    yield (
-        f"{load}: drift error median {np.median(drifts_ppm):.2f} ppm, worst {max(drifts_ppm):.2f}; "
-        f"probing takes {np.median([_cores(r) for r in records]):.3f} cores (target 0.1), "
-        f"estimating {np.median([_estimating_s(r) for r in records]):.3f} s (target 0.1)"
-    )
+    yield f"{load}: drift error median {median(drifts_ppm):.2f} ppm, worst {max(drifts_ppm):.2f}"
+    yield Figure(f"{load}, cores for probing", median(map(_cores, records)), at_most=0.1)
+    yield Figure(f"{load}, seconds to estimate", median(map(_estimating_s, records)), at_most=0.1)
     if "elephant" in load:
-        yield _direction(records)
+        yield _elephant_delays(records)
 
 
 def _along_a_tree(probes: Sequence[Probes], links: Links) -> dict[str, Estimate]:
-    """By one shortest path from the reference to each node, which leaves no loop."""
+    """The estimate from one shortest path to each node, so that no loop can correct it."""
     graph = nx.Graph([(a, b, {"link": link}) for link, (a, b) in links.items()])
     tree = [graph.edges[edge]["link"] for edge in nx.bfs_edges(graph, reference(links.values()))]
     return estimate(probes, {link: links[link] for link in tree})
@@ -81,8 +75,8 @@ _METHODS: dict[str, Callable[[Sequence[Probes], Links], dict[str, Estimate]]] = 
 }
 
 
-def _loaded(record: Record) -> list[Probes]:
-    """Faults are absent from warm-up and after the end, when probes would have it too easy."""
+def _probes_under_load(record: Record) -> list[Probes]:
+    """The probes sent while the load ran, which leaves out the warm-up and the trial's end."""
     found = []
     for batch in record.all(Probes):
         kept = [_SETTLED_NS <= ns <= record.end_ns - _SETTLED_NS for ns in batch.sent_ns]
@@ -93,10 +87,10 @@ def _loaded(record: Record) -> list[Probes]:
 
 
 def _drift_errors_ppm(record: Record) -> list[float]:
-    estimates = estimate(_loaded(record), links := links_of(record))
+    estimates = estimate(_probes_under_load(record), links := links_of(record))
     others = estimates.keys() - {reference(links.values())}
-    truths = [clock for clock in record.all(Clock) if clock.node in others]
-    return [abs(estimates[clock.node].drift_ppm - clock.drift_ppm) for clock in truths]
+    true_clocks = [clock for clock in record.all(Clock) if clock.node in others]
+    return [abs(estimates[clock.node].drift_ppm - clock.drift_ppm) for clock in true_clocks]
 
 
 def _cores(record: Record) -> float:
@@ -110,14 +104,17 @@ def _estimating_s(record: Record) -> float:
     return time.perf_counter() - started_s
 
 
-def _direction(records: Sequence[Record]) -> str:
+def _elephant_delays(records: Sequence[Record]) -> str:
+    """Whether the one-direction delays show which direction the elephant flow runs."""
     along_ms, against_ms, found = [], [], 0
     for record in records:
-        probes, links = _loaded(record), links_of(record)
+        probes, links = _probes_under_load(record), links_of(record)
         delays = one_way_delays(probes, links, estimate(probes, links))
-        ms = {way: float(np.median(its.delay_ns)) / 1e6 for way, its in delays.items()}
+        ms = {
+            direction: float(np.median(delay.delay_ns)) / 1e6 for direction, delay in delays.items()
+        }
         along = [(link, sender) for link, sender, _ in _ELEPHANTS_PATH]
-        along_ms.append(sum(ms[way] for way in along))
+        along_ms.append(sum(ms[direction] for direction in along))
         against_ms.append(sum(ms[link, receiver] for link, _, receiver in _ELEPHANTS_PATH))
         found += max(ms, key=ms.__getitem__) in along
     return (

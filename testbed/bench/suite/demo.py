@@ -1,34 +1,39 @@
-"""The demo campaign with some settings changed, which is what most cases run."""
+"""Runs a library campaign with some settings changed. Most cases run the demo campaign."""
 
-import click
+from collections.abc import Generator, Iterator
 
 from testbed.analysis.tables import Tables, analyse
+from testbed.bench.campaigns import Settings, run_checked
+from testbed.bench.harness import Figure
 from testbed.campaign.plan import make_plan
-from testbed.campaign.trial import run_trial
-from testbed.errors import MachineError
 from testbed.journal import Event
 from testbed.spec.load import load_campaign
 
+Finding = Figure | str
+"""A number to be judged against a target is a `Figure`. Anything else is a line of text."""
+Findings = Iterator[Finding]
+
 
 def journals(campaign: str = "demo", /, **settings: object) -> list[list[Event]]:
-    usual = {"telemetry": "none"} if campaign == "demo" else {}
-    pairs = [f"{key}={value}" for key, value in (usual | settings).items()]
+    """Run every trial of a campaign, and return the journals. The demo runs without telemetry."""
+    defaults = {"telemetry": "none"} if campaign == "demo" else {}
+    pairs = [f"{key}={value}" for key, value in (defaults | settings).items()]
     plan = make_plan(load_campaign(campaign, pairs))
-    return [run_trial(plan, trial).events for trial in plan.trials]
+    return [run_checked(plan, trial, campaign) for trial in plan.trials]
 
 
-def run(**settings: object) -> Tables:
+def run(**settings: object) -> Generator[Finding, None, Tables]:
+    """Run the demo, yield a warning for each inconclusive trial, and return the tables."""
     tables = analyse(journals(**settings))
-    for reason in tables.trials.query("status == 'error'")["reason"]:
-        raise MachineError(reason)
     for trial in tables.trials.query("status == 'inconclusive'").itertuples():
-        click.echo(f"the next figure includes an inconclusive trial: {trial.reason!s}")
+        yield f"the next figures include an inconclusive trial: {trial.reason!s}"
     return tables
 
 
 def flapping(
     mode: str, length_ms: int, every_ms: float, repeat: int, link: str = "h1:rail0"
-) -> dict[str, object]:
+) -> Settings:
+    """The settings for a trial in which one link flaps regularly."""
     flap = {"kind": "flap", "at": "100ms", "link": link, "mode": mode, "repeat": repeat}
     flap |= {"duration": f"{length_ms}ms", "every": f"{every_ms}ms"}
     return {"faults": flap, "duration": f"{100 + every_ms * repeat:.0f}ms"}

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import product
 
-from testbed.bench.suite.demo import flapping, journals
 from testbed import journal
+from testbed.bench.suite.demo import flapping, journals
 from testbed.campaign.manifest import Manifest
 from testbed.campaign.results import Folder
 
@@ -16,38 +16,38 @@ def busy_trials(detectors: str) -> list[Journal]:
     return journals(detectors=detectors, **flapping("silent", 100, 200, 10))
 
 
-def usual_trial() -> Journal:
-    """The same with one flap in 5 s, which is the pace of the library's `production-mix`."""
+def typical_trial() -> Journal:
+    """A trial with one flap in 5 s, which is the pace of the library's `production-mix`."""
     (events,) = journals(detectors="token", **flapping("silent", 500, 4900, 1))
     return events
 
 
 def lengthened(events: Journal, count: int) -> Journal:
-    """Its measured time, over and over, until it has `count` events."""
+    """A journal that repeats this one's measured time until it has `count` events."""
     header, *body, _ = events
     assert isinstance(header, journal.Trial)
     steps = [e for e in body if isinstance(e, journal.Step) and e.t_ns >= 0]
     first, last = steps[0].step + 1, steps[-1].step - 1
     body = [e for e in body if not isinstance(e, journal.Step) or e.step <= last]
-    lap = [
+    period = [
         e for e in body if 0 <= e.t_ns < header.duration_ns and getattr(e, "step", first) >= first
     ]
     longer = [e for e in body if e.t_ns < 0 or getattr(e, "step", first) < first]
-    laps = -(-count // len(lap))
-    for number in range(laps):
-        for event in lap:
+    repeats = -(-count // len(period))
+    for number in range(repeats):
+        for event in period:
             event = event.since(-number * header.duration_ns)
             if isinstance(event, journal.Step):
                 event = replace(event, step=event.step + number * (last - first + 1))
             elif isinstance(event, journal.Fault):
-                event = replace(event, fault=event.fault + number * len(lap))
+                event = replace(event, fault=event.fault + number * len(period))
             longer.append(event)
-    duration_ns = laps * header.duration_ns
+    duration_ns = repeats * header.duration_ns
     return [replace(header, duration_ns=duration_ns), *longer, journal.End(duration_ns)]
 
 
 def store(folder: Folder, trials: list[Journal], seeds: int = 1) -> Manifest:
-    """Each of them once for every seed."""
+    """Write a results folder that has each of these trials once for every seed."""
     with folder.held():
         for number, (seed, (header, *events)) in enumerate(product(range(seeds), trials)):
             assert isinstance(header, journal.Trial)

@@ -1,36 +1,37 @@
-"""Local repair, and the atomic transfers that rest on it."""
+"""Local repair by the `detour` response, and the ledger's atomic transfers that depend on it."""
 
-from collections.abc import Iterator
-
-from testbed.bench.suite.demo import flapping, run
+from testbed.bench.harness import Figure
+from testbed.bench.suite.demo import Findings, flapping, run
 
 # One pod's rails never cross a spine, so the uplink is cut on a fabric of two.
 _CUTS = (("rail-4x4", "h1:rail0"), ("two-pods", "leaf0--spine0"), ("mesh-3x3", "h4--h5"))
 _AUDIT = "items lost duplicated altered doubted settled_detour settled_rejoin in_doubt"
 
 
-def failover(small: bool) -> Iterator[str]:
+def outage(small: bool) -> Findings:
     """From the later end's verdict until a stream's datagrams arrive again, both ways."""
     for topology, link in _CUTS[: 1 if small else None]:
         for workload in ("none",) if small else ("none", "ring"):
-            faults = run(
+            tables = yield from run(
                 topology=topology,
                 workload=workload,
                 detectors="token",
                 responses=["detour"] if small else ["reroute", "detour"],
                 stream="200us",
                 **flapping("silent", 60, 137.13, 2 if small else 50, link),
-            ).faults
+            )
+            faults = tables.faults
             lags_ms = faults["outage_ms"] - faults["agree_ms"]
             for response, lag_ms in lags_ms.groupby(faults["response"], sort=False):
+                case = f"{topology} {link}, workload {workload}, {response}"
+                yield Figure(f"{case}, median ms", lag_ms.median(), at_most=2)
                 yield (
-                    f"{topology} {link}, workload {workload}, {response}: "
-                    f"median {lag_ms.median():.2f} ms (target 2), p95 {lag_ms.quantile(0.95):.2f}, "
+                    f"{case}: p95 {lag_ms.quantile(0.95):.2f} ms, "
                     f"worst {lag_ms.max():.2f}, over {lag_ms.count()} of {len(lag_ms)} flaps"
                 )
 
 
-def ledger(small: bool) -> Iterator[str]:
+def ledger(small: bool) -> Findings:
     """Random cuts of all three modes, which overlap, and which all end before the trial does."""
     seconds = 1 if small else 95
     lengths = {"mix": {"self-healing": 1}, "durations": {"self-healing": ["20ms", "200ms"]}}
@@ -39,7 +40,7 @@ def ledger(small: bool) -> Iterator[str]:
         for mode in ("silent", "one-way", "carrier")
     ]
     for response in ("detour",) if small else ("detour", "none"):
-        tables = run(
+        tables = yield from run(
             topology="mesh-3x3",
             workload={"kind": "ledger", "round": "2ms"},
             faults=cuts,

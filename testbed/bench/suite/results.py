@@ -1,18 +1,19 @@
-"""What it costs to run many trials, analyse them and open their report; and the gate's record."""
+"""What it costs to run many trials, analyse them and open their report; and how the gate does."""
 
 import statistics
 import time
-from collections.abc import Iterator
 from itertools import pairwise, permutations, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from testbed.bench.suite.browser import chromium
-from testbed.bench.suite.journals import Journal, busy_trials, lengthened, store, usual_trial
 from testbed import api
 from testbed.analysis import regressions
 from testbed.analysis.gate import Gate
 from testbed.analysis.tables import Tables
+from testbed.bench.harness import Figure
+from testbed.bench.suite.browser import chromium
+from testbed.bench.suite.demo import Findings
+from testbed.bench.suite.journals import Journal, busy_trials, lengthened, store, typical_trial
 from testbed.campaign.launch import prepare
 from testbed.campaign.results import Folder
 from testbed.campaign.series import make_series
@@ -20,11 +21,13 @@ from testbed.dataplane.backends import NETNS
 from testbed.spec.load import load_campaign
 
 _ONE_FLAP = "{kind: flap, at: 50ms, link: 'h0:rail0', duration: 300ms, mode: silent}"
-_FIVE = "[none, carrier, {kind: heartbeat, interval: 20ms}, {kind: phi, interval: 20ms}, token]"
+_FIVE_DETECTORS = (
+    "[none, carrier, {kind: heartbeat, interval: 20ms}, {kind: phi, interval: 20ms}, token]"
+)
 
 
-def overhead(small: bool) -> Iterator[str]:
-    """From one trial's start to the next's, less its warm-up and measured time."""
+def overhead(small: bool) -> Findings:
+    """From one trial's start to the next's, minus its warm-up and measured time."""
     settings = ["faults=none", "duration=100ms", "detectors=token", "telemetry=none"]
     series = make_series(
         load_campaign("demo", [*settings, f"seeds={list(range(2 if small else 31))}"])
@@ -37,21 +40,21 @@ def overhead(small: bool) -> Iterator[str]:
         run.execute(lambda trial: starts.append(time.monotonic()))
     own_s = (series.plans[0].warmup_ns + series.campaign.duration) / 1e9
     extra_s = [later - earlier - own_s for earlier, later in pairwise(starts)]
-    yield f"median {statistics.median(extra_s):.2f} s (target 1 s), worst {max(extra_s):.2f} s"
+    yield Figure("median seconds", statistics.median(extra_s), at_most=1)
+    yield Figure("worst seconds", max(extra_s))
 
 
-def analysis(small: bool) -> Iterator[str]:
+def analysis(small: bool) -> Findings:
     """From journals on disk to tables and timelines, as one long trial and as many short ones."""
     if small:
         yield f"3,000 events: {_analyse(busy_trials('token')[0], 3000, as_one=True):.2f} s"
         return
-    mixes = {"a flap in 5 s": usual_trial(), "five flaps a second": busy_trials("token")[0]}
+    mixes = {"a flap in 5 s": typical_trial(), "five flaps a second": busy_trials("token")[0]}
     for (mix, events), as_one in product(mixes.items(), (True, False)):
         few_s, many_s = (_analyse(events, count, as_one=as_one) for count in (10**5, 10**6))
-        yield (
-            f"a million events in {'one trial' if as_one else 'many trials'}, with {mix}: "
-            f"{many_s:.1f} s (target 10), {many_s / few_s:.1f} times as long as a tenth of them"
-        )
+        case = f"a million events in {'one trial' if as_one else 'many trials'}, with {mix}"
+        yield Figure(f"{case}, seconds", many_s, at_most=10)
+        yield Figure(f"{case}, over a tenth as many", many_s / few_s)
 
 
 def _analyse(events: Journal, count: int, *, as_one: bool) -> float:
@@ -66,9 +69,9 @@ def _analyse(events: Journal, count: int, *, as_one: bool) -> float:
         return time.monotonic() - began
 
 
-def report(small: bool) -> Iterator[str]:
-    """Until the page has loaded and answers, and then until a trial's timeline is drawn."""
-    trials = busy_trials("token" if small else _FIVE)
+def report(small: bool) -> Findings:
+    """The report's size, the time until it responds, and the time to draw a timeline."""
+    trials = busy_trials("token" if small else _FIVE_DETECTORS)
     with TemporaryDirectory() as out, chromium() as browser:
         folder = Folder(Path(out))
         manifest = store(folder, trials, seeds=2 if small else 100)
@@ -84,14 +87,13 @@ def report(small: bool) -> Iterator[str]:
             page.wait_for_selector("#trial[data-shown]")
             drawn_s.append(time.monotonic() - began - opened_s[-1])
             page.close()
-        yield (
-            f"{manifest.planned} trials: {path.stat().st_size / 1e6:.1f} MB (target 15), opens in "
-            f"{statistics.median(opened_s):.1f} s (target 3), at worst {max(opened_s):.1f}; "
-            f"a timeline takes {statistics.median(drawn_s):.1f} s more"
-        )
+        yield Figure(f"MB for {manifest.planned} trials", path.stat().st_size / 1e6, at_most=15)
+        yield Figure("median seconds to open", statistics.median(opened_s), at_most=3)
+        yield Figure("worst seconds to open", max(opened_s))
+        yield Figure("median seconds more for a timeline", statistics.median(drawn_s))
 
 
-def gate(small: bool) -> Iterator[str]:
+def gate(small: bool) -> Findings:
     """The library's gate on an unchanged tree, run against run, and with a slow token."""
     brief = {"seeds": 1, "duration": "500ms", "faults": _ONE_FLAP} if small else {}
     runs = [api.run("gate", settings=brief) for _ in range(0 if small else 10)]
@@ -99,17 +101,18 @@ def gate(small: bool) -> Iterator[str]:
         slow = {"detectors.token.interval": "20ms", "detectors.token.hurry": hurry}
         slowed = api.run("gate", settings=brief | slow)
         failures = sum(judgement.verdict == "fail" for judgement in slowed.expectations)
-        verdict = "it passes" if slowed.passed else f"it does not pass, with {failures} failures"
-        yield f"with 20 ms rounds and hurry: {hurry}, {verdict}"
+        outcome = "it passes" if slowed.passed else f"it does not pass, with {failures} failures"
+        yield f"with 20 ms rounds and hurry: {hurry}, {outcome}"
     if runs:
         yield f"unchanged, it passed {sum(run.passed for run in runs)} times in {len(runs)}"
-        verdicts = [_against(*pair) for pair in permutations(runs, 2)]
-        counts = ", ".join(f"{verdicts.count(v)} {v}" for v in ("pass", "inconclusive", "fail"))
+        outcomes = [_against(*pair) for pair in permutations(runs, 2)]
+        counts = ", ".join(f"{outcomes.count(v)} {v}" for v in ("pass", "inconclusive", "fail"))
         yield f"one unchanged run against another: {counts}"
         caught = sum(_against(slowed, run) == "fail" for run in runs)
         yield f"the last slowed run failed against {caught}"
 
 
 def _against(*pair: api.Results) -> str:
+    """The gate's outcome for the first run, with the second as its baseline."""
     now, before = (Tables(results.faults, results.trials) for results in pair)
     return Gate(regressions.against(now, before, tolerance=0.5), {}).verdict
