@@ -11,7 +11,7 @@ from testbed.runtime.program import Program, leave
 
 def run_coordinator(run: Callable[[Program], None]) -> NoReturn:
     """Join the lab and call `run`, then kill every process that it started, and exit."""
-    processes.adopt_orphans()
+    processes.become_subreaper()
     try:
         run(Program.join())
     finally:

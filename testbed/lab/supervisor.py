@@ -115,7 +115,7 @@ class Supervisor:
 
         port = self._site.fabric.port(link)
         with self._fault_injection().timers.lock:
-            self._network.cables[port.link].equip()
+            self._network.cables[port.link].make_full()
         sent = open_ring(socket.if_indextoname(middle_index(port.id)), snaplen)
         with self._site.namespaces[port.node].entered():
             received = open_ring(self._site.ifname[port.id], snaplen)

@@ -71,7 +71,7 @@ class ClockProber:
 
     def _receive_all(self) -> None:
         """Read arrivals first and record them last, so that each follows its own departure."""
-        lead_ns = timestamps.wall_lead_ns()
+        lead_ns = timestamps.wall_offset_ns()
         arrivals = [
             arrival
             for probe_socket in self._sockets.values()

@@ -103,7 +103,7 @@ class NodeDaemon:
         if self._waits_for_relays and any(
             due is not None and due <= now_ns for due in deadlines_ns
         ):
-            priority.visit_relays_core()
+            priority.wait_for_relay()
             self._read_sockets()
         for node in self._running.values():
             if (due_ns := node.due_ns) is not None and due_ns <= now_ns:

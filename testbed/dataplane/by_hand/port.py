@@ -12,13 +12,16 @@ from testbed.dataplane.cable import Cable
 from testbed.errors import printable
 from testbed.fabric.addresses import dotted, link_address, mac_address
 from testbed.fabric.graph import Port
-from testbed.linux import attach, bpf, link_requests, port_settings, tc
+from testbed.linux import attach, bpf, link_requests, port_config, tc
+from testbed.linux.port_state import Interface
 from testbed.runtime.site import Site
 
 _PREFIX_LENGTH = 31
 
 
 class Drift(NamedTuple):
+    """One difference between a port and the lab's configuration of it."""
+
     effect: Literal["dead", "degraded"]
     cause: str
     """A clause about the port, such as `it is administratively down`."""
@@ -32,26 +35,24 @@ OTHER_MAC = Drift("dead", "its MAC address was changed")
 class PortConfig:
     def __init__(self, site: Site, port: Port, cable: Cable) -> None:
         self._port, self._peer, self._cable = port, site.fabric.peer(port), cable
-        jack, self._shaper = cable.jacks[port.side], cable.shapers[port.side]
-        self._netlink, self._index = jack.netlink, jack.ifindex
-        self._programs = jack.programs
-        self.interface = port_settings.Interface(
-            True, site.ifname[port.id], site.fabric.mtu, mac_address(port)
-        )
+        end, self._shaper = cable.ends[port.side], cable.shapers[port.side]
+        self._netlink, self._index = end.netlink, end.ifindex
+        self._programs = end.programs
+        self.interface = Interface(True, site.ifname[port.id], site.fabric.mtu, mac_address(port))
 
     def drifts(self) -> list[Drift]:
-        found, wanted = port_settings.interface(self._netlink, self._index), self.interface
+        found, wanted = port_config.interface(self._netlink, self._index), self.interface
         if found is None or self._port.side in self._cable.deleted:
             return [DELETED]
         address = dotted(link_address(self._port.id))
         shaping, neighbour = self._shaper.difference(), self._neighbour()
         entry = f"its permanent neighbour entry for {dotted(link_address(self._peer.id))}"
-        misled = neighbour not in (None, mac_address(self._peer))
+        wrong_neighbour = neighbour not in (None, mac_address(self._peer))
         checks = [
             (not found.up, DOWN),
             (found.mac != wanted.mac, OTHER_MAC),
             (not self._has_address(), Drift("dead", f"its address {address} was removed")),
-            (misled, Drift("dead", f"{entry} has the wrong MAC address")),
+            (wrong_neighbour, Drift("dead", f"{entry} has the wrong MAC address")),
             (not found.arp, Drift("degraded" if neighbour else "dead", "ARP was turned off")),
             (found.up and found.arp and not neighbour, _degraded(f"{entry} was removed")),
             (found.name != wanted.name, _degraded(f"it was renamed {printable(found.name)}")),
@@ -62,7 +63,7 @@ class PortConfig:
         return [drift for differs, drift in checks if differs]
 
     def restore(self) -> None:
-        """Undo every drift, and touch nothing that has not drifted. The port comes up late."""
+        """Undo every drift, and touch nothing that has not drifted. tc is restored first."""
         if self._shaper.difference():
             self._shaper.rebuild()
         if self._filter_differences():
@@ -72,7 +73,7 @@ class PortConfig:
             self._netlink.execute(
                 [link_requests.address(self._index, ip, _PREFIX_LENGTH, connected=True)]
             )
-        found, wanted = port_settings.interface(self._netlink, self._index), self.interface
+        found, wanted = port_config.interface(self._netlink, self._index), self.interface
         if found and found != wanted:
             name = wanted.name if found.name != wanted.name else None
             mac = wanted.mac if found.mac != wanted.mac else None
@@ -81,22 +82,22 @@ class PortConfig:
             self._set_neighbour()
 
     def replace_flushed_neighbour(self) -> None:
-        """The kernel forgets even a permanent neighbour when its port is reconfigured.
+        """Restore the peer's entry, which the kernel flushes when a port is reconfigured.
 
         A port that is down, or has ARP off, stays without one until that is undone.
         """
-        found = port_settings.interface(self._netlink, self._index)
+        found = port_config.interface(self._netlink, self._index)
         if found and found.up and found.arp and not self._neighbour():
             self._set_neighbour()
 
     def announce_address(self) -> None:
-        """Have the kernel announce the port's address, so that its routes are laid again."""
+        """Have the kernel announce the port's address, so that its routes are reinstalled."""
         if self._has_address():
             address = self._index, link_address(self._port.id), _PREFIX_LENGTH
-            self._netlink.execute([link_requests.address(*address, connected=True, again=True)])
+            self._netlink.execute([link_requests.address(*address, connected=True, replace=True)])
 
     def _neighbour(self) -> bytes | None:
-        return port_settings.permanent_neighbour(
+        return port_config.permanent_neighbour(
             self._netlink, self._index, link_address(self._peer.id)
         )
 
@@ -105,8 +106,8 @@ class PortConfig:
         self._netlink.execute([link_requests.neighbour(self._index, *peer)])
 
     def _has_address(self) -> bool:
-        wanted = self._index, link_address(self._port.id), _PREFIX_LENGTH
-        return wanted in port_settings.addresses(self._netlink)
+        wanted = link_address(self._port.id), _PREFIX_LENGTH
+        return wanted in port_config.addresses(self._netlink, self._index)
 
     def _filter_differences(self) -> list[str]:
         causes = []
@@ -120,13 +121,13 @@ class PortConfig:
         return list(dict.fromkeys(causes))
 
     def _restore_filters(self) -> None:
-        """Whoever loaded each program still holds it, so it can be found again by its id."""
+        """Reattach the lab's programs. Their loaders still hold them, so their ids are valid."""
         with suppress(FileNotFoundError):  # there was no such qdisc
             self._netlink.execute([tc.remove_qdisc(self._index, attach.CLSACT_PARENT)])
         for program in self._programs:
             fd = bpf.program_by_id(program.program_id)
             try:
-                attach.again(self._netlink, self._index, program, fd)
+                attach.reattach(self._netlink, self._index, program, fd)
             finally:
                 os.close(fd)
 

@@ -66,7 +66,7 @@ class PacerProcess:
         """Run rounds and forward commands until the parent closes its socket."""
         while True:
             if self._has_delays:
-                priority.visit_relays_core()
+                priority.wait_for_relay()
             pacer.on_timer(time.monotonic_ns())
             self._rounds[0], self._rounds[1] = pacer.pace.sent, int(pacer.pace.due)
             wait_ns = pacer.due_ns - time.monotonic_ns()

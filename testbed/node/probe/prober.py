@@ -25,7 +25,7 @@ class Prober:
         paths = list(enumerate(probe_paths(site.fabric).directed))
         arriving = [number for number, path in paths if path[-1].neighbour == host]
         with site.namespaces[host].entered():
-            fib.take_delivery(Netlink(), map(probe_address, arriving))
+            fib.add_local_routes(Netlink(), map(probe_address, arriving))
             self.socket = _udp(_PORT)
             # Source ports are even, like those that Linux gives to outgoing connections.
             senders = [_udp(_FIRST_SOURCE_PORT + 2 * flow) for flow in range(mesh.flows)]

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from testbed.fabric.addresses import Prefix
 from testbed.fabric.routes import Route, Router, Table, lookup
+from testbed.linux import codec
 from testbed.linux.fib import Fib, read_routes
 from testbed.linux.netlink import Netlink
 from testbed.node.route_log import RouteLog
@@ -18,6 +19,7 @@ class BgpRoutes:
     def __init__(
         self, site: Site, router: Router, node: str, fib: Fib, route_log: RouteLog
     ) -> None:
+        codec.preload()  # or the first route change would stall every agent during the import
         fib.install({})
         self._route_log = route_log
         self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
