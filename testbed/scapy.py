@@ -1,7 +1,7 @@
 """Scapy layers for the control frames. Importing this binds them to their EtherType.
 
-They follow the table in docs/detectors.md and share no code with the detectors, so that each is a
-check on the other.
+They follow the table in docs/explanation/detection.md and share no code with the detectors, so
+that each is a check on the other.
 
     Ether() / Control() / Token(kind="hello", sender=3, epoch=7)
 """

@@ -1,4 +1,4 @@
-"""The two tables of a campaign, `faults` and `trials`. docs/results.md defines every column."""
+"""A campaign's tables, `faults` and `trials`. docs/reference/columns.md defines every column."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""flap-testbed from Python. docs/python.md is the manual, and these names keep working."""
+"""flap-testbed from Python. These names are stable, and docs/reference/python.md describes them."""
 
 from testbed.api.campaigns import Results, load, run
 from testbed.api.fabrics import (

@@ -1,6 +1,6 @@
 """What all control frames share: one EtherType, and a payload that opens with protocol and version.
 
-docs/detectors.md has each protocol's layout.
+docs/explanation/detection.md has each protocol's layout.
 """
 
 from enum import IntEnum

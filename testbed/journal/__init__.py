@@ -1,7 +1,8 @@
 """The journal: everything that happened in a trial, and all that crosses from running to analysing.
 
 Each event is stamped where it happened, with the machine's one monotonic clock. In a stored
-journal, times count from time zero, the end of warm-up. docs/results.md describes the format.
+journal, times count from time zero, the end of warm-up.
+docs/reference/results.md describes the format.
 """
 
 import json

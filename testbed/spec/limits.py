@@ -1,4 +1,4 @@
-"""Every size past which input is refused. docs/campaigns.md lists them for users."""
+"""Every size past which input is refused. docs/reference/limits.md lists them for users."""
 
 FILE_BYTES = 1 << 20
 NESTING = 20

@@ -1,4 +1,4 @@
-"""The proof that docs/token-proof.md states: exhaustive within bounds, and sampled beyond them."""
+"""The proof in docs/explanation/token-proof.md: exhaustive within bounds, sampled beyond them."""
 
 import ast
 import builtins
@@ -90,7 +90,7 @@ def test_a_frame_can_bring_a_link_up_but_never_takes_it_down(proof):
 def test_the_manual_gives_the_size_of_the_search(proof):
     row = [proof.limit, RENEWALS, NUMBERS_BY_LIMIT[proof.limit]]
     row += [len(proof.chaos.worlds), len(proof.calm.stops)]
-    page = (CHECKOUT / "docs/token-proof.md").read_text()
+    page = (CHECKOUT / "docs/explanation/token-proof.md").read_text()
     assert "| " + " | ".join(f"{cell:,}" for cell in row) + " |" in page.splitlines()
 
 

@@ -18,7 +18,7 @@ def test_the_dashboard_and_the_rules_name_only_metrics_that_are_served():
 
 
 def test_every_metric_and_alert_is_documented():
-    page = (CHECKOUT / "docs/prometheus.md").read_text()
+    page = (CHECKOUT / "docs/reference/metrics.md").read_text()
     assert named_in(page) == NAMES
     assert [a for a in re.findall(r"alert: (\w+)", prometheus.rules()) if a not in page] == []
 

@@ -1,5 +1,6 @@
-"""One timeline from the nodes' own clocks, after Huygens (NSDI 2018). docs/clocks.md tells how.
+"""One timeline from the nodes' own clocks, after Huygens (NSDI 2018).
 
+docs/explanation/clocks.md describes the method.
 It reads only the stamps that the nodes took, and never an event's true time.
 """
 
