@@ -1,4 +1,4 @@
-"""The public Python interface of flap-testbed. These names keep working from release to release."""
+"""flap-testbed from Python. These names are stable, and docs/reference/python.md describes them."""
 
 from testbed.api.campaigns import Results, load, run
 from testbed.api.fabrics import (

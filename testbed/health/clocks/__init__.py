@@ -1,5 +1,6 @@
 """Estimates each node's clock offset and drift from probes, after Huygens (NSDI 2018).
 
+docs/explanation/clocks.md describes the method.
 It reads only the timestamps that the nodes took, and never an event's true time.
 """
 
