@@ -10,8 +10,8 @@ from testbed.analysis.record import Record
 from testbed.analysis.scoring import board
 from testbed.analysis.scoring.card import mark_trial
 from testbed.analysis.steps import baseline, job_steps
-from testbed.analysis.summary import lay_out
 from testbed.errors import MachineError
+from testbed.text.tables import format_table
 
 _NOTHING: dict[str, object] = {"telemetry": "none", "clocks": "null", "workload.checks": "none"}
 _SOURCES: dict[str, dict[str, object]] = {
@@ -35,7 +35,7 @@ def diagnosis(small: bool) -> Iterator[str]:
     records = _records("health", **one | {"duration": "300ms"} if small else {})
     cards = list(map(mark_trial, records))
     for grid in board.grids(cards):
-        yield from lay_out(grid)
+        yield from format_table(grid)
     yield from board.failures(cards)
 
 

@@ -7,9 +7,9 @@ from typing import get_args
 import pandas as pd
 
 from testbed import journal
-from testbed.analysis.grid import Grid
 from testbed.analysis.record import Record
 from testbed.analysis.row import Row
+from testbed.text.tables import TextTable
 
 _COUNTS = [field.name for field in fields(journal.Audit) if field.name not in ("t_ns", "protocol")]
 COLUMNS = [f"{protocol}_{count}" for protocol in get_args(journal.Transfer) for count in _COUNTS]
@@ -24,10 +24,10 @@ def of_trial(record: Record) -> Row:
     return Row({f"{a.protocol}_{count}": getattr(a, count) for a in audits for count in _COUNTS})
 
 
-def grid(trials: pd.DataFrame) -> Grid:
+def grid(trials: pd.DataFrame) -> TextTable:
     """Two rows for each `contender` that ran a ledger."""
     rows = list(_rows(trials.dropna(subset=COLUMNS)))
-    return Grid("Atomic transfer", ["transfer", *_HEADER], rows, _LEGEND, ends_in_words=False)
+    return TextTable("Atomic transfer", ["transfer", *_HEADER], rows, _LEGEND, ends_in_words=False)
 
 
 def _rows(trials: pd.DataFrame) -> Iterator[list[str]]:

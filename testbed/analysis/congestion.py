@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from testbed.analysis.grid import Grid
 from testbed.analysis.scorecard import Scorecards
 from testbed.analysis.tables import Tables
+from testbed.text.tables import TextTable
 
 _KINDS = ("incast", "elephant", "queue")
 _FIGURES = {
@@ -20,7 +20,7 @@ _LEGEND = (
 )
 
 
-def grid(tables: Tables, names: "pd.Series[str]") -> Grid | None:
+def grid(tables: Tables, names: "pd.Series[str]") -> TextTable | None:
     """Medians, and the mean goodput, by scenario and name. `names` has one for each trial's row."""
     trials = tables.trials
     queues_acted = trials[["queue_drops", "ecn_marks"]].sum().any()
@@ -37,7 +37,7 @@ def grid(tables: Tables, names: "pd.Series[str]") -> Grid | None:
             values["goodput"] = card.goodput
             cells = (_cell(values[column], form) for column, form in _FIGURES.values())
             table.append([str(name), *cells])
-    return Grid("Throughput", ["scenario / detector", *_FIGURES], table, _LEGEND, False)
+    return TextTable("Throughput", ["scenario / detector", *_FIGURES], table, _LEGEND, False)
 
 
 def _cell(value: float | None, form: str) -> str:

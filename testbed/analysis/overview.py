@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from testbed.analysis import audit, congestion, survival
-from testbed.analysis.grid import Grid
 from testbed.analysis.headline import without_lock_losses
 from testbed.analysis.impact import OUTCOMES
 from testbed.analysis.scorecard import Scorecard, Scorecards, goodput_cell
 from testbed.analysis.tables import Tables, contenders, is_censored
 from testbed.spec.units import MS, S
 from testbed.text.durations import format_duration
+from testbed.text.tables import TextTable
 
 _MOST_UNEXPLAINED = 0.05  # of the trials' time, before the table says so
 _FIRST = ["scenario / detector", "faults", "detection"]
@@ -27,7 +27,7 @@ _GHOST = "ghost: link-time for which a dead link was believed up."
 _GREY = "no path: some route led nowhere. speed: the job's, while the fault lasted."
 
 
-def grids(tables: Tables) -> list[Grid]:
+def grids(tables: Tables) -> list[TextTable]:
     """Those that the campaign calls for."""
     if tables.trials.empty:
         return []
@@ -59,7 +59,7 @@ def warnings(tables: Tables, most: int) -> Iterator[str]:
         yield f"* and {len(doubtful) - most} more: see status in trials.csv."
 
 
-def _comparison(tables: Tables) -> Grid:
+def _comparison(tables: Tables) -> TextTable:
     trials, scorecards = tables.trials, Scorecards(tables)
     # A link that is not dead has no ghost of its own, and what it costs the job is speed.
     grey, rows = bool((tables.faults["class"] == "degraded").any()), []
@@ -69,7 +69,7 @@ def _comparison(tables: Tables) -> Grid:
         for name, ran in its_trials.groupby("contender", sort=False):
             rows.append([str(name), *_cells(ran, scorecards.of(ran), grey)])
     legend = _LEGEND.format(_GREY if grey else _GHOST)
-    return Grid("Comparison", _GREY_HEADER if grey else _HEADER, rows, legend)
+    return TextTable("Comparison", _GREY_HEADER if grey else _HEADER, rows, legend)
 
 
 def _cells(ran: pd.DataFrame, card: Scorecard, grey: bool) -> list[str]:
@@ -127,7 +127,7 @@ def _names(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":
     return names + ": " + rows["job"] if trials["job"].nunique() > 1 else names
 
 
-def _trade_off(tables: Tables) -> Grid | None:
+def _trade_off(tables: Tables) -> TextTable | None:
     """Where a campaign has stress: what each detector's speed costs in false alarms and frames."""
     if not (without_lock_losses(tables.faults)["class"] == "stress").any():
         return None
@@ -140,7 +140,7 @@ def _trade_off(tables: Tables) -> Grid | None:
         where = textwrap.shorten(where, 50, placeholder=" ...") or "0"
         detection = _detection(card, _counted(card.faults))
         rows.append([str(name), detection, f"{frames:.0f}", f"{cores:.2f}", where])
-    return Grid("Cost", ["detector", "detection", "frames/s", "cores", "false alarms"], rows)
+    return TextTable("Cost", ["detector", "detection", "frames/s", "cores", "false alarms"], rows)
 
 
 def _speed(card: Scorecard) -> str:

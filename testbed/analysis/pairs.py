@@ -7,10 +7,10 @@ import pandas as pd
 
 from testbed.analysis import estimates
 from testbed.analysis.estimates import FEWEST_TRIALS
-from testbed.analysis.grid import Grid
 from testbed.analysis.samples import paired, sample, typical
 from testbed.analysis.scorecard import time_cell
 from testbed.analysis.tables import Tables
+from testbed.text.tables import TextTable
 
 MEASURES = {"detect_ms": "detection", "stall_ms": "stall", "recovery_ms": "recovery"}
 
@@ -38,7 +38,7 @@ def lost(rows: pd.DataFrame, metric: str) -> "pd.Series[bool]":
     return (rows["least"] == math.inf) if metric == "detect_ms" else rows["outcome"] == "died"
 
 
-def grid(tables: Tables) -> Grid:
+def grid(tables: Tables) -> TextTable:
     table = []
     for metric, measure in MEASURES.items():
         for kind, rows in groups(tables, metric):
@@ -50,7 +50,7 @@ def grid(tables: Tables) -> Grid:
                     _against(its_rows, by_name[best]) if name != best else ["quickest", "", ""]
                 )
                 table.append([str(name), *_alone(its_rows, metric), *rivalry])
-    return Grid("In pairs", _HEADER, table, _LEGEND, ends_in_words=False)
+    return TextTable("In pairs", _HEADER, table, _LEGEND, ends_in_words=False)
 
 
 def _alone(rows: pd.DataFrame, metric: str) -> list[str]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from testbed.analysis.grid import Grid
 from testbed.analysis.scorecard import Scorecards
 from testbed.analysis.tables import Tables
+from testbed.text.tables import TextTable
 
 _PARTS = ("notice", "regroup", "restore", "redo")
 _HEADER = ["strategy", "trials", "relative", "range", "dead", "restarts", *_PARTS]
@@ -21,7 +21,7 @@ def ranking(tables: Tables) -> "pd.Series[float]":
     return _paired(tables).groupby("strategy")["goodput"].mean().sort_values(ascending=False)
 
 
-def grid(tables: Tables) -> Grid | None:
+def grid(tables: Tables) -> TextTable | None:
     trials, scorecards, rows = _paired(tables), Scorecards(tables), []
     for name, goodput in ranking(tables).items():
         ran = trials[trials["strategy"] == name]
@@ -30,7 +30,7 @@ def grid(tables: Tables) -> Grid | None:
         parts = (scorecards.of(ran).time(f"{part}_ms") for part in _PARTS)
         ours = f"{name}{'' if (ran['status'] == 'ok').all() else ' *'}"
         rows.append([ours, str(len(ran)), f"{goodput:.2f}", spread, *map(str, counts), *parts])
-    return Grid("Survival", _HEADER, rows, _LEGEND, ends_in_words=False) if rows else None
+    return TextTable("Survival", _HEADER, rows, _LEGEND, ends_in_words=False) if rows else None
 
 
 def _paired(tables: Tables) -> pd.DataFrame:

@@ -37,10 +37,10 @@ def command(results: Path, trial: str | None, score: bool, as_json: bool) -> Non
 
 def print_scores(cards: list[Card]) -> None:
     from testbed.analysis.scoring import board
-    from testbed.analysis.summary import lay_out, wrap
+    from testbed.text.tables import format_table, wrap
 
     for grid in board.grids(cards):
-        click.echo("\n".join([*lay_out(grid), "", grid.legend, ""]))
+        click.echo("\n".join([*format_table(grid), "", grid.legend, ""]))
     failures = board.failures(cards)
     for line in failures[:_MOST_FAILURES]:
         click.echo(wrap(line))
@@ -110,6 +110,6 @@ def _tell(card: Card, most: int | None) -> Iterator[str]:
 
 
 def _indented(evidence: str) -> str:
-    from testbed.analysis.summary import wrap
+    from testbed.text.tables import wrap
 
     return wrap(evidence, "    - ")

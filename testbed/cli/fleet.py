@@ -71,12 +71,12 @@ def command(
 
 
 def _print(study: Study, every_source: bool) -> None:
-    from testbed.analysis.summary import lay_out, wrap
     from testbed.fleet import render
+    from testbed.text.tables import format_table, wrap
 
     click.echo("\n".join(wrap(f"{name}: {fact}") for name, fact in render.facts(study).items()))
     for grid in render.grids(study):
-        click.echo("\n".join(["", *lay_out(grid), grid.legend]))
+        click.echo("\n".join(["", *format_table(grid), grid.legend]))
     inputs = render.sources(study, defaults=every_source)
     click.echo()
     for name, value, origin, source in inputs.rows:

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from testbed.cli.output import Status, columns, count, json_option, print_columns, print_json
+from testbed.cli.output import Status, count, json_option, print_columns, print_json
 from testbed.errors import InputError, did_you_mean, printable, quote
+from testbed.text.tables import align_columns
 
 if TYPE_CHECKING:
     from testbed.health.optics.baselines import Entry
@@ -162,7 +163,7 @@ def _print_file(file: str, findings: Sequence[Finding]) -> None:
 
     click.echo(printable(file))
     rows = [(*_identity(it), render.digest(it.port.reading)) for it in findings]
-    for line, finding in zip(columns(rows), findings, strict=True):
+    for line, finding in zip(align_columns(rows), findings, strict=True):
         click.echo(f"  {line}")
         reasons = finding.judgement.reasons
         for reason in reasons[:_MOST_REASONS_SHOWN]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from testbed.errors import InputError, quote
+from testbed.text.tables import align_columns
 
 
 class Status(IntEnum):
@@ -74,14 +75,8 @@ def write_new(path: Path, text: str, *, force: bool) -> None:
         raise InputError(f"{quote(path)} cannot be written: {error.strerror}") from None
 
 
-def columns(rows: Sequence[Sequence[object]]) -> list[str]:
-    texts = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in texts]
-
-
 def print_columns(rows: Sequence[Sequence[object]], indent: str = "") -> None:
-    for line in columns(rows):
+    for line in align_columns(rows):
         click.echo(indent + line)
 
 

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from testbed.cli.output import columns, count, json_option, lab_option, print_json
+from testbed.cli.output import count, json_option, lab_option, print_json
+from testbed.text.tables import align_columns
 
 if TYPE_CHECKING:
     from testbed.inject.live_schedule import Injection
@@ -72,7 +73,7 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
     yield f"Lab {lab.name}: detector {lab.detector}, response {lab.response}; {ghosts}"
     if status.injections:
         yield ""
-        yield from columns(
+        yield from align_columns(
             [("injection", "kind", "target", "state"), *map(_row, status.injections)]
         )
     if status.links:
@@ -90,7 +91,7 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
         ]
         yield ""
         headings = ("link", "truth", "believed up by", "believed down by", "ends", "")
-        yield from columns([headings, *rows])
+        yield from align_columns([headings, *rows])
     if changes := [change for link in status.links.values() for change in link.changed_by_hand]:
         yield ""
         yield "Changed by hand:"

@@ -12,8 +12,8 @@ from testbed.fleet.costs import all_jobs, year
 from testbed.fleet.inputs import Inputs
 from testbed.fleet.remedies import Remedy
 from testbed.fleet.study import Study
-from testbed.report.page import plotly, template
 from testbed.report.plotting import PALETTE, Figure, Json, text
+from testbed.report.templates import plotly, template
 
 _SIZES = [round(size) for size in np.geomspace(256, 3_000_000, 40)]
 _POINTS = 40

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from testbed.analysis.grid import Grid
 from testbed.fleet.comparison import Row
 from testbed.fleet.failures import equipment
 from testbed.fleet.inputs import option
@@ -10,6 +9,7 @@ from testbed.fleet.study import Study
 from testbed.fleet.values import Value, show
 from testbed.spec.units import S
 from testbed.text.durations import format_duration
+from testbed.text.tables import TextTable
 
 _MOST_SWINGS = 6
 _CHECKS = {
@@ -49,12 +49,12 @@ def facts(study: Study) -> dict[str, str]:
     }
 
 
-def grids(study: Study) -> list[Grid]:
+def grids(study: Study) -> list[TextTable]:
     every = (_remedies(study), _losses(study), _swings(study), *_checks(study))
     return [grid for grid in every if grid.rows]
 
 
-def sources(study: Study, *, defaults: bool) -> Grid:
+def sources(study: Study, *, defaults: bool) -> TextTable:
     """Without `defaults`, only what was given or measured."""
     named = [(option(name), name, one) for name, one in study.values.items()]
     for row in (row for row in study.rows if row.remedy.name.startswith("failover + ")):
@@ -66,7 +66,7 @@ def sources(study: Study, *, defaults: bool) -> Grid:
         if defaults or one.origin != "assumed"
     ]
     legend = "" if defaults else "Every other input is assumed: --sources lists them."
-    return Grid("Inputs", ["input", "value", "origin", "source"], rows, legend)
+    return TextTable("Inputs", ["input", "value", "origin", "source"], rows, legend)
 
 
 def amount(number: float) -> str:
@@ -80,7 +80,7 @@ def money(dollars: float) -> str:
     return f"{'-' * (dollars <= -1)}${amount(round(abs(dollars)))}"
 
 
-def _remedies(study: Study) -> Grid:
+def _remedies(study: Study) -> TextTable:
     def cells(row: Row) -> list[str]:
         mark = "" if row.closed_form_holds else "*"
         goodput = f"{row.year.goodput:.1%}{mark}" if row.makes_progress else "no progress"
@@ -97,10 +97,10 @@ def _remedies(study: Study) -> Grid:
     legend = "What is lost in a year. 90%: the interval over the inputs' ranges."
     if not all(row.closed_form_holds for row in study.rows):
         legend += " *: simulated."
-    return Grid("Remedies", header, list(map(cells, study.rows)), legend, ends_in_words=False)
+    return TextTable("Remedies", header, list(map(cells, study.rows)), legend, ends_in_words=False)
 
 
-def _losses(study: Study) -> Grid:
+def _losses(study: Study) -> TextTable:
     rows = [
         [
             row.remedy.name,
@@ -121,26 +121,26 @@ def _losses(study: Study) -> Grid:
     ]
     years = amount(study.simulated_years)
     legend = f"check: goodput over {years} simulated years less the closed form's, in points."
-    return Grid("Where the rest goes", header, rows, legend, ends_in_words=False)
+    return TextTable("Where the rest goes", header, rows, legend, ends_in_words=False)
 
 
-def _swings(study: Study) -> Grid:
+def _swings(study: Study) -> TextTable:
     rows = [
         [option(name), _with_range(name, study.values[name]), money(at_low), money(at_high)]
         for name, at_low, at_high in study.swings[:_MOST_SWINGS]
     ]
     header = ["input that matters most", "range", "cost at low", "at high"]
-    return Grid("What matters most", header, rows, "With restarts alone.", ends_in_words=False)
+    return TextTable("What matters most", header, rows, "With restarts alone.", ends_in_words=False)
 
 
-def _checks(study: Study) -> Iterator[Grid]:
+def _checks(study: Study) -> Iterator[TextTable]:
     for source, predictions in study.checks.items():
         title, what, legend = _CHECKS[source]
         rows = [
             [one.what, *map(amount, one[1:]), "-" if one.error is None else f"{one.error:+.1%}"]
             for one in predictions
         ]
-        yield Grid(
+        yield TextTable(
             title, [what, "predicted", "observed", "error"], rows, legend, ends_in_words=False
         )
 

@@ -5,10 +5,9 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
-import jinja2
-
 from testbed.report.drawing import Labels, lay_out
 from testbed.report.plotting import LOST, PALETTE
+from testbed.report.templates import template
 
 _PITCH, _LETTER, _MARGIN = 26, 6.4, 30  # in pixels
 _WIDTHS = (760, 4800)
@@ -59,10 +58,8 @@ def svg(title: str, labels: Labels, cables: Sequence[Pair], strays: Collection[P
     ]
     rails = sorted({rail for _, _, rail in labels.values() if rail is not None})
     key = {f"rail {rail}": _colour(rail) for rail in rails[: len(PALETTE)]}
-    loader = jinja2.PackageLoader(__package__, "assets")
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     return (
-        pages.get_template("fabric.svg").render(
+        template("fabric.svg").render(
             title=title,
             width=width + 2 * _MARGIN,
             height=round(top + height + bottom + _MARGIN),

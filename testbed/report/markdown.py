@@ -6,10 +6,10 @@ from typing import Any
 
 from testbed.analysis import overview, pairs
 from testbed.analysis.gate import Gate
-from testbed.analysis.grid import Grid
 from testbed.analysis.headline import headline
 from testbed.analysis.tables import Tables
 from testbed.errors import printable
+from testbed.text.tables import TextTable
 
 _MOST_WARNINGS, _MOST_ROWS = 8, 200  # a comment holds 65,536 characters
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>|~&$!]")
@@ -41,7 +41,7 @@ def text(plain: str) -> str:
     return _MAGIC.sub(rf"\g<0>{_WORD_JOINER}", escaped)
 
 
-def _table(grid: Grid) -> str:
+def _table(grid: TextTable) -> str:
     sides = [":--", *["--:"] * (len(grid.header) - 2), ":--" if grid.ends_in_words else "--:"]
     lines = [f"| {' | '.join(cells)} |" for cells in (grid.header, sides, *_rows(grid))]
     more = f" The report has {len(grid.rows) - _MOST_ROWS} more rows." * (
@@ -50,7 +50,7 @@ def _table(grid: Grid) -> str:
     return "\n".join([*lines, "", text(grid.legend + more)]).strip()
 
 
-def _rows(grid: Grid) -> Iterator[list[str]]:
+def _rows(grid: TextTable) -> Iterator[list[str]]:
     for name, *cells in grid.rows[:_MOST_ROWS]:
         blank = [""] * (len(grid.header) - 1)
         yield [text(name), *map(text, cells)] if cells else [f"**{text(name.strip())}**", *blank]

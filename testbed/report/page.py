@@ -3,11 +3,8 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
-import jinja2
 import yaml
 
 from testbed.analysis import overview, pairs
@@ -18,6 +15,7 @@ from testbed.analysis.scoring.card import Card
 from testbed.analysis.tables import Tables
 from testbed.report import alarms, curves, distributions
 from testbed.report.digest import Digest
+from testbed.report.templates import plotly, template
 
 _ROOM_FOR_TIMELINES = 8_000_000  # bytes
 _MOST_DIAGNOSES, _MOST_FINDINGS = 200, 5
@@ -45,18 +43,6 @@ def page(digest: Digest, manifest: Mapping[str, Any], gate: Gate) -> str:
         data={"figures": list(map(asdict, figures)), **_timelines(digest, tables)},
         plotly=plotly(),
     )
-
-
-def plotly() -> str:
-    return files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8")
-
-
-@cache
-def template(name: str) -> jinja2.Template:
-    loader = jinja2.PackageLoader(__package__, "assets")
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return pages.get_template(name)
 
 
 def _health(cards: list[Card]) -> dict[str, Any]:

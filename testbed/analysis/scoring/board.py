@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from testbed.analysis.grid import Grid
 from testbed.analysis.scoring.card import WHOLE, WITH_DECOYS, WITHOUT_OPTICS, Card, Mark
 from testbed.analysis.scoring.decoys import DECOYS
 from testbed.spec.units import MS
 from testbed.text.durations import format_duration
+from testbed.text.tables import TextTable
 
 _OTHER_VIEWS = {WITHOUT_OPTICS: "no optics", WITH_DECOYS: "decoys"}
 
@@ -48,7 +48,7 @@ def failures(cards: Sequence[Card]) -> list[str]:
     ]
 
 
-def grids(cards: Sequence[Card]) -> list[Grid]:
+def grids(cards: Sequence[Card]) -> list[TextTable]:
     return [_of_scenarios(cards), _of_methods(scores(cards))] if cards else []
 
 
@@ -68,7 +68,7 @@ def _score(method: str, marks: list[Mark]) -> Score:
     )
 
 
-def _of_scenarios(cards: Sequence[Card]) -> Grid:
+def _of_scenarios(cards: Sequence[Card]) -> TextTable:
     views = [view for view in _OTHER_VIEWS if all(view in card.grades for card in cards)]
 
     def row(name: str, its: list[Card]) -> list[str]:
@@ -105,10 +105,10 @@ def _of_scenarios(cards: Sequence[Card]) -> Grid:
         *map(_OTHER_VIEWS.__getitem__, views),
     ]
     rows = [row(name, its) for name, its in groups if its]
-    return Grid("Was the culprit named?", header, rows, legend, ends_in_words=False)
+    return TextTable("Was the culprit named?", header, rows, legend, ends_in_words=False)
 
 
-def _of_methods(found: list[Score]) -> Grid:
+def _of_methods(found: list[Score]) -> TextTable:
     rows = [
         [
             it.method,
@@ -124,7 +124,7 @@ def _of_methods(found: list[Score]) -> Grid:
         "time: median, from onset. cores: of its source; the four that read counters share one."
     )
     header = ["method", "precision", "recall", "time", "cores"]
-    return Grid("Each method's score", header, rows, legend, ends_in_words=False)
+    return TextTable("Each method's score", header, rows, legend, ends_in_words=False)
 
 
 def _share(part: int, whole: int) -> str:
