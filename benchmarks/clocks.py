@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 
 from benchmarks.demo import journals
-from testbed.analysis.clocks import links_of, residuals_ns
+from testbed.analysis.network.clocks import links_of, residuals_ns
 from testbed.analysis.record import Record
 from testbed.errors import MachineError
 from testbed.health.clocks import Estimate, estimate, one_way_delays

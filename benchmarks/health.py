@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from benchmarks.demo import journals
 from testbed import journal
+from testbed.analysis.job.steps import baseline, job_steps
 from testbed.analysis.record import Record
 from testbed.analysis.scoring import board
 from testbed.analysis.scoring.card import mark_trial
-from testbed.analysis.steps import baseline, job_steps
 from testbed.errors import MachineError
 from testbed.text.tables import format_table
 

@@ -112,4 +112,4 @@ def gate(small: bool) -> Iterator[str]:
 
 def _against(*pair: api.Results) -> str:
     now, before = (Tables(results.faults, results.trials) for results in pair)
-    return Gate(regressions.against(now, before, tolerance=0.5), {}).verdict
+    return Gate(regressions.against(now, before, tolerance=0.5), {}).outcome

@@ -11,9 +11,9 @@ import pytest
 
 from testbed import journal
 from testbed.analysis.expectations import judge
+from testbed.analysis.job.steps import baseline
 from testbed.analysis.record import Record
-from testbed.analysis.steps import baseline
-from testbed.analysis.summary import summary
+from testbed.analysis.summary.terminal import summary
 from testbed.analysis.tables import analyse
 from testbed.spec.expect import Expectation
 

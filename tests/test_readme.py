@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from testbed import api
-from testbed.analysis.tables import FAULT_COLUMNS, TRIAL_COLUMNS
 from testbed.campaign.series import make_series
+from testbed.columns import FAULT_COLUMNS, TRIAL_COLUMNS
 from testbed.spec.load import load_campaign
 from tests.lanes import its_turn
 from tests.machine import CHECKOUT, install

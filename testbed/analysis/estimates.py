@@ -1,7 +1,8 @@
-"""Statistics of a sample, and how far they can be trusted.
+"""Statistics of a sample, with bootstrap confidence intervals.
 
-The faults of one trial share its machine's moods, so intervals come from drawing whole trials
-afresh. Where two detectors are compared, the trials that met one schedule are drawn together.
+The faults of one trial share the machine's load at that time, so they are not independent, and the
+bootstrap resamples whole trials. To compare two detectors, it resamples the trials that had one
+fault schedule together.
 """
 
 import math
@@ -13,11 +14,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-FEWEST_TRIALS = 3
-"""For an interval."""
+MIN_TRIALS = 3
+"""The number of trials that a confidence interval needs."""
 
 _RESAMPLES, _TAILS = 1000, (0.025, 0.975)
-_CELLS_AT_ONCE = 2_000_000
+_WEIGHTS_PER_BATCH = 2_000_000
 
 Array = NDArray[np.float64]
 
@@ -30,56 +31,59 @@ class Range(NamedTuple):
 @dataclass(frozen=True)
 class Estimate:
     value: Range
-    """Its ends differ where censored values leave it open."""
+    """The statistic's bounds. They differ only if censored values leave it uncertain."""
     interval: Range | None
-    """Of 95% confidence. None from too few trials."""
+    """The 95% confidence interval, or None if there are too few trials."""
     count: int
     trials: int
-    needs: int
+    min_count: int
     """How many values the statistic needs."""
 
 
 class Resampled(NamedTuple):
-    """A statistic at its least and its most: first of the sample itself, then of each resample."""
+    """A statistic's lower and upper bounds. Index 0 is the sample's, and the rest are resamples."""
 
     least: Array
     most: Array
 
 
 def estimate(rows: pd.DataFrame, stat: str, *, resampled: bool = True) -> Estimate:
-    """`rows` are a sample's, and not empty."""
+    """A statistic of a sample's rows, of which there must be at least one."""
     ends = resample(rows if resampled else rows.assign(trial=""), stat, "trial")
     return _estimate(*ends, len(rows), rows["trial"].nunique(), stat)
 
 
 def ratio(ours: pd.DataFrame, theirs: pd.DataFrame, stat: str) -> Estimate:
-    """Of two samples' statistics. Their rows are `paired`, so both get the same draws."""
+    """The ratio of two samples' statistics. The rows must be `paired`, to get the same draws."""
     over, under = resample(ours, stat, "block"), resample(theirs, stat, "block")
     least, most = _divide(over.least, under.most, 0), _divide(over.most, under.least, math.inf)
     return _estimate(least, most, len(ours), ours["block"].nunique(), stat)
 
 
 def resample(rows: pd.DataFrame, stat: str, unit: str, seed: int = 0) -> Resampled:
+    """Bootstrap a statistic. Rows that are equal in the column `unit` are drawn together."""
     units, names = pd.factorize(rows[unit])
     count = len(names)
     draws = np.ones((1, count), dtype=np.int64)
-    if count >= FEWEST_TRIALS:
-        fresh = np.random.default_rng(seed).multinomial(count, draws[0] / count, _RESAMPLES)
-        draws = np.vstack([draws, fresh])
-    lots = np.array_split(draws, min(len(draws), 1 + len(draws) * len(rows) // _CELLS_AT_ONCE))
+    if count >= MIN_TRIALS:
+        resamples = np.random.default_rng(seed).multinomial(count, draws[0] / count, _RESAMPLES)
+        draws = np.vstack([draws, resamples])
+    batches = np.array_split(
+        draws, min(len(draws), 1 + len(draws) * len(rows) // _WEIGHTS_PER_BATCH)
+    )
 
-    def of(end: str) -> Array:
+    def statistic(end: str) -> Array:
         order = np.argsort(values := rows[end].to_numpy(float))
         return np.concatenate(
-            [_weighted(values[order], lot[:, units[order]], stat) for lot in lots]
+            [_weighted_statistic(values[order], batch[:, units[order]], stat) for batch in batches]
         )
 
-    least = of("least")
-    return Resampled(least, least if rows["least"].equals(rows["most"]) else of("most"))
+    least = statistic("least")
+    return Resampled(least, least if rows["least"].equals(rows["most"]) else statistic("most"))
 
 
 def _interval(least: Array, most: Array) -> Range | None:
-    """From the resamples of a figure, if it has any."""
+    """The percentile interval of the resamples, or None if there are none."""
     if len(least) == 1:
         return None
     ends = (
@@ -90,18 +94,18 @@ def _interval(least: Array, most: Array) -> Range | None:
 
 def _estimate(least: Array, most: Array, count: int, trials: int, stat: str) -> Estimate:
     """A percentile needs enough values for one to lie beyond it."""
-    share = _share(stat)
-    needs = math.ceil(1 / min(share, 1 - share)) if stat.startswith("p") else 1
+    share = _quantile(stat)
+    min_count = math.ceil(1 / min(share, 1 - share)) if stat.startswith("p") else 1
     value = Range(float(least[0]), float(most[0]))
-    return Estimate(value, _interval(least, most), count, trials, needs)
+    return Estimate(value, _interval(least, most), count, trials, min_count)
 
 
-def _share(stat: str) -> Fraction:
+def _quantile(stat: str) -> Fraction:
     return Fraction(stat[1:]) / 100 if stat.startswith("p") else Fraction(stat == "max")
 
 
-def _weighted(ordered: Array, weights: NDArray[np.int64], stat: str) -> Array:
-    """For each row of `weights`, which says how often each value was drawn."""
+def _weighted_statistic(ordered: Array, weights: NDArray[np.int64], stat: str) -> Array:
+    """The statistic for each row of `weights`, which says how often each sorted value was drawn."""
     totals = weights.sum(axis=1)
     if stat in ("sum", "mean"):
         sums = (np.where(weights, ordered, 0) * weights).sum(axis=1)
@@ -113,7 +117,7 @@ def _weighted(ordered: Array, weights: NDArray[np.int64], stat: str) -> Array:
 
     if stat == "median":
         return (at((totals + 1) // 2) + at(totals // 2 + 1)) / 2
-    share = _share(stat)  # by nearest rank, since there is nothing between a value and infinity
+    share = _quantile(stat)  # by nearest rank, since there is nothing between a value and infinity
     return at(np.maximum(1, -(-totals * share.numerator // share.denominator)))
 
 

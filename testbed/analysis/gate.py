@@ -1,10 +1,10 @@
-"""What a run comes to: its judgements, and the one word that they add up to."""
+"""The gate of a run: all its judgements, and their combined outcome."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from testbed.analysis.expectations import Judgement, Verdict, judge
+from testbed.analysis.expectations import Judgement, Outcome, judge
 from testbed.analysis.tables import Tables
 from testbed.spec.expect import Expectation
 
@@ -13,11 +13,11 @@ from testbed.spec.expect import Expectation
 class Gate:
     judgements: list[Judgement]
     failed_trials: dict[str, str]
-    """With the reason for each."""
+    """The reason for each trial's error, by the trial's name."""
 
     @classmethod
     def of(cls, tables: Tables, expect: Iterable[Expectation], planned: int) -> "Gate":
-        """A run that is not whole can fail, but cannot pass."""
+        """A run with trials still to do can fail, but cannot pass."""
         judgements = [judge(expectation, tables) for expectation in expect]
         if (found := tables.trials["trial"].nunique()) < planned:
             detail = f"{found} of {planned} have; finish the rest with --resume"
@@ -26,8 +26,8 @@ class Gate:
         return cls(judgements, dict(zip(failed["trial"], failed["reason"], strict=True)))
 
     @property
-    def verdict(self) -> Verdict | Literal["error"]:
-        verdicts = {judgement.verdict for judgement in self.judgements}
+    def outcome(self) -> Outcome | Literal["error"]:
+        outcomes = {judgement.verdict for judgement in self.judgements}
         if self.failed_trials:
             return "error"
-        return "fail" if "fail" in verdicts else "inconclusive" if verdicts - {"pass"} else "pass"
+        return "fail" if "fail" in outcomes else "inconclusive" if outcomes - {"pass"} else "pass"

@@ -1,24 +1,47 @@
-"""Part of a table's row. A value that did not occur is simply not set, so it is never 0."""
+"""Part of one row of a results table. A value that did not occur is left unset, never set to 0."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+from testbed.columns import Column, FaultColumn, TrialColumn
+
+C = TypeVar("C", bound=Column)
 
 
-@dataclass
-class Row:
-    values: dict[str, object] = field(default_factory=dict)
-    censored: list[str] = field(default_factory=list)
-    """The columns that the trial's end or the job's death cut short: they are lower bounds."""
+class Row(Generic[C]):
+    def __init__(self, values: Mapping[C, object] | None = None) -> None:
+        self.values: dict[str, Any] = {}
+        """By column name."""
+        self.censored: list[str] = []
+        """The columns that are lower bounds: the trial's end or the job's death cut them short."""
+        for column, value in (values or {}).items():
+            self.set(column, value)
 
-    def set(self, column: str, value: object, censored: bool = False) -> None:
-        self.values[column] = value
+    def set(self, column: C, value: Any, censored: bool = False) -> None:
+        """Store a value that is in the column's unit, rounded as that unit says."""
+        if value is not None and column.unit.decimals is not None:
+            value = round(value, column.unit.decimals)
+        self.values[column.name] = value
         if censored:
-            self.censored.append(column)
+            self.censored.append(column.name)
 
-    def milliseconds(self, column: str, ns: float, censored: bool = False) -> None:
-        self.set(column, round(ns / 1e6, 3), censored)
+    def set_ns(self, column: C, ns: float, censored: bool = False) -> None:
+        """Store a time that is in nanoseconds."""
+        if column.unit.ns is None:
+            raise TypeError(f"{column.name} is not a time")
+        self.set(column, ns / float(column.unit.ns), censored)
 
-    def seconds(self, column: str, ns: float, censored: bool = False) -> None:
-        self.set(column, round(ns / 1e9, 6), censored)
+    def __getitem__(self, column: C) -> Any:
+        return self.values[column.name]
 
-    def __or__(self, other: "Row") -> "Row":
-        return Row(self.values | other.values, self.censored + other.censored)
+    def __contains__(self, column: C) -> bool:
+        return column.name in self.values
+
+    def __or__(self, other: "Row[C]") -> "Row[C]":
+        merged = Row[C]()
+        merged.values, merged.censored = self.values | other.values, self.censored + other.censored
+        return merged
+
+
+FaultRow = Row[FaultColumn]
+TrialRow = Row[TrialColumn]

@@ -1,7 +1,7 @@
-"""The two tables of a campaign, `faults` and `trials`. docs/results.md defines every column."""
+"""A campaign's two tables, `faults` and `trials`, built from its journals."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
@@ -9,59 +9,19 @@ from typing import Any
 import pandas as pd
 
 from testbed import journal
-from testbed.analysis import audit, clocks
-from testbed.analysis.detection import Detection
-from testbed.analysis.impact import Impact
-from testbed.analysis.meters import Meters
-from testbed.analysis.paths import Paths
-from testbed.analysis.queues import Queues
+from testbed.analysis.job import ledger
+from testbed.analysis.job.impact import Impact
+from testbed.analysis.network import clocks
+from testbed.analysis.network.detection import Detection
+from testbed.analysis.network.meters import Meters
+from testbed.analysis.network.paths import Paths
+from testbed.analysis.network.queues import Queues
 from testbed.analysis.record import InjectedFault, Record
-from testbed.analysis.row import Row
+from testbed.analysis.row import C, FaultRow, Row, TrialRow
 from testbed.analysis.scoring.card import Card, mark_trial
-from testbed.analysis.validity import doubts
-
-
-def _columns(names: str, dtype: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), dtype)
-
-
-_WHICH = _columns("trial scenario detector response", "object") | {"seed": "Int64", "job": "object"}
-FAULT_COLUMNS = (
-    _WHICH
-    | _columns("fault", "Int64")
-    | _columns("kind mode target", "object")
-    | _columns("onset_s duration_s", "float64")
-    | {"class": "object", "late_ms": "float64"}
-    | _columns("overlaps carried_bytes", "Int64")
-    | _columns("detected", "object")
-    | _columns("detect_ms agree_ms converge_ms reroute_ms", "float64")
-    | _columns("ghost_up_s ghost_down_s split_s path_ghost_s", "float64")
-    | _columns("miswired", "object")
-    | _columns("stall_ms recovery_ms degraded_ratio failback_ms outage_ms", "float64")
-    | _columns("queue_drops ecn_marks", "Int64")
-    | _columns("outcome censored", "object")
-    | _columns("notice_ms regroup_ms restore_ms redo_ms", "float64")
-    | _columns("lost_steps", "Int64")
-    | {"lost_ms": "float64", "in_use": "object"}
-)
-TRIAL_COLUMNS = (
-    _WHICH
-    | _columns("status reason outcome", "object")
-    | _columns("steps wrong_steps", "Int64")
-    | _columns("baseline_step_ms ideal_step_ms busbw_mbit goodput", "float64")
-    | _columns("false_alarms degraded_verdicts missed_faults", "Int64")
-    | _columns("ghost_up_s ghost_down_s split_s partitioned_s path_ghost_s", "float64")
-    | _columns("detector_cpu detector_fps detector_share", "float64")
-    | _columns("queue_drops ecn_marks", "Int64")
-    | dict.fromkeys(audit.COLUMNS, "Int64")
-    | _columns("censored machine ending", "object")
-    | _columns("restarts checkpoints", "Int64")
-    | _columns("checkpoint_ms", "float64")
-    | _columns("culprit diagnosis", "object")
-    | _columns("right_culprit false_accusations", "Int64")
-    | _columns("diagnose_ms clock_error_us clock_worst_us", "float64")
-    | _columns("false_alarm_ms unexplained_ms", "float64")
-)
+from testbed.analysis.validity import inconclusive_reasons
+from testbed.columns import FAULT_COLUMNS, TRIAL_COLUMNS, Column, PerFault, PerTrial
+from testbed.columns.keys import Keys
 
 
 @dataclass
@@ -71,24 +31,25 @@ class Rows:
     faults: list[dict[str, Any]] = field(default_factory=list)
     trials: list[dict[str, Any]] = field(default_factory=list)
     swept: dict[str, None] = field(default_factory=dict)
+    """The keys that the campaign sweeps, as an ordered set."""
     cards: list[Card] = field(default_factory=list)
 
     def add(self, record: Record) -> None:
         trial = record.trial
         self.swept |= dict.fromkeys(trial.sweep)
-        keys = ("trial", "scenario", "detector", "response", "seed", "machine")
-        common: dict[str, Any] = trial.sweep | {key: getattr(trial, key) for key in keys}
-        whiches = [common | {"job": job} for job in trial.jobs or [None]]
-        failed = {"status": "error", "reason": record.error} if record.error else {}
+        keys_by_job = {job: _keys(trial, job) for job in trial.jobs or [None]}
+        execution = TrialRow({PerTrial.machine: trial.machine})
+        if record.error:
+            execution |= TrialRow({PerTrial.status: "error", PerTrial.reason: record.error})
         if not record.has_figures:
-            self.trials += [which | failed for which in whiches]
+            self.trials += [keys | execution.values for keys in keys_by_job.values()]
             return
         detection, meters, paths = Detection(record), Meters(record), Paths(record)
         queues, card = Queues(record), mark_trial(record)
         self.cards.append(card)
-        health = card.row() | clocks.of_trial(record)
-        for which in whiches:
-            job = which["job"]
+        fabric = detection.of_trial() | meters.of_trial() | paths.of_trial() | queues.of_trial()
+        fabric |= ledger.of_trial(record) | card.row() | clocks.of_trial(record)
+        for job, keys in keys_by_job.items():
             impact = Impact(record, job, meters, detection.held_down()) if job else None
             faults = [
                 _describe(fault, record)
@@ -96,15 +57,13 @@ class Rows:
                 | paths.of_fault(fault)
                 | meters.of_fault(fault)
                 | queues.of_fault(fault)
-                | (impact.of_fault(fault) if impact else Row({"outcome": "no-job"}))
+                | (impact.of_fault(fault) if impact else FaultRow({PerFault.outcome: "no-job"}))
                 for fault in record.injections
             ]
-            self.faults += [which | _cells(row) for row in faults]
-            row = _judge(record, meters, impact, faults) | detection.of_trial() | meters.of_trial()
-            row |= paths.of_trial() | queues.of_trial()
-            row |= audit.of_trial(record) | health
-            row |= impact.of_trial() if impact else Row({"outcome": "no-job"})
-            self.trials.append(which | _cells(row) | failed)
+            self.faults += [keys | _cells(row, PerFault.censored) for row in faults]
+            row = _status(record, meters, impact) | _missed_faults(record, faults) | fabric
+            row |= impact.of_trial() if impact else TrialRow({PerTrial.outcome: "no-job"})
+            self.trials.append(keys | _cells(row | execution, PerTrial.censored))
 
     def extend(self, other: "Rows") -> None:
         self.faults += other.faults
@@ -113,9 +72,8 @@ class Rows:
         self.cards += other.cards
 
     def tables(self) -> "Tables":
-        swept = dict.fromkeys(self.swept, "object")
-        faults = _frame(self.faults, FAULT_COLUMNS | swept)
-        return Tables(faults, _frame(self.trials, TRIAL_COLUMNS | swept))
+        faults = _frame(self.faults, FAULT_COLUMNS, self.swept)
+        return Tables(faults, _frame(self.trials, TRIAL_COLUMNS, self.swept))
 
 
 @dataclass(frozen=True)
@@ -125,7 +83,7 @@ class Tables:
     trials: pd.DataFrame
     """A row for each job and trial."""
     outdated: frozenset[str] = frozenset()
-    """The columns that hold figures of an earlier definition, with no journal to redo them from."""
+    """Columns that were stored under an earlier definition, with no journal to recompute them."""
 
     @property
     def swept(self) -> list[str]:
@@ -133,7 +91,7 @@ class Tables:
         return [str(name) for name in self.trials.columns if name not in TRIAL_COLUMNS]
 
     def by_point(self) -> "Tables":
-        """Each point of a sweep as a scenario of its own."""
+        """The same tables, with each point of a sweep renamed as a scenario of its own."""
         several = self.trials["scenario"].nunique() > 1
 
         def renamed(rows: pd.DataFrame) -> pd.DataFrame:
@@ -143,8 +101,8 @@ class Tables:
 
         return replace(self, faults=renamed(self.faults), trials=renamed(self.trials))
 
-    def once(self) -> "Tables":
-        """Without the rows of further jobs, which repeat every figure that is the fabric's."""
+    def first_job_only(self) -> "Tables":
+        """One row for each trial and fault. The rows of other jobs repeat the fabric's figures."""
         faults = self.faults.drop_duplicates(["trial", "fault"])
         return replace(self, faults=faults, trials=self.trials.drop_duplicates("trial"))
 
@@ -163,45 +121,84 @@ def contenders(rows: pd.DataFrame, trials: pd.DataFrame) -> "pd.Series[str]":
     return rows["detector"]
 
 
+def with_row_names(trials: pd.DataFrame) -> pd.DataFrame:
+    """Add the column `name`: each row's contender, with its job if there are several."""
+    names = contenders(trials, trials)
+    if trials["job"].nunique() > 1:
+        names = names + ": " + trials["job"]
+    return trials.assign(name=names)
+
+
 def is_censored(rows: pd.DataFrame, column: str) -> "pd.Series[bool]":
+    """For each row, whether its value in this column is only a lower bound."""
     return pd.Series([column in str(names).split() for names in rows["censored"]], rows.index, bool)
 
 
-def _describe(fault: InjectedFault, record: Record) -> Row:
+def _keys(trial: journal.Trial, job: str | None) -> dict[str, Any]:
+    """The cells that identify a row, including the swept values."""
+    keys = {
+        Keys.trial: trial.trial,
+        Keys.scenario: trial.scenario,
+        Keys.detector: trial.detector,
+        Keys.response: trial.response,
+        Keys.seed: trial.seed,
+        Keys.job: job,
+    }
+    return trial.sweep | Row(keys).values
+
+
+def _describe(fault: InjectedFault, record: Record) -> FaultRow:
+    """The columns that say what was injected, and when."""
     start = fault.start
-    row = Row({"fault": start.fault, "kind": start.kind, "mode": start.mode})
-    row.values |= {"target": start.target, "class": start.fault_class}
-    row.seconds("onset_s", start.t_ns)
-    row.milliseconds("late_ms", start.late_ns)
+    row = FaultRow(
+        {
+            PerFault.fault: start.fault,
+            PerFault.kind: start.kind,
+            PerFault.mode: start.mode,
+            PerFault.target: start.target,
+            PerFault.class_: start.fault_class,
+        }
+    )
+    row.set_ns(PerFault.onset_s, start.t_ns)
+    row.set_ns(PerFault.late_ms, start.late_ns)
     reports = (
         f"{report.port} hears {report.hears}"
         for report in record.within(journal.Miswired)
         if report.link in start.links and start.t_ns <= report.t_ns <= fault.repair_ns
     )
-    row.set("miswired", "; ".join(sorted(set(reports))) or None)
+    row.set(PerFault.miswired, "; ".join(sorted(set(reports))) or None)
     if start.fault_class != "hard":
         lasted_ns = min(fault.repair_ns, record.end_ns) - start.t_ns
-        row.seconds("duration_s", lasted_ns, censored=fault.repair_ns == math.inf)
+        row.set_ns(PerFault.duration_s, lasted_ns, censored=fault.repair_ns == math.inf)
     return row
 
 
-def _judge(record: Record, meters: Meters, impact: Impact | None, faults: list[Row]) -> Row:
-    reason = "; ".join(doubts(record, meters, impact))
+def _status(record: Record, meters: Meters, impact: Impact | None) -> TrialRow:
+    reason = "; ".join(inconclusive_reasons(record, meters, impact))
+    status = "inconclusive" if reason else "ok"
+    return TrialRow({PerTrial.status: status, PerTrial.reason: reason or None})
+
+
+def _missed_faults(record: Record, faults: list[FaultRow]) -> TrialRow:
     missed = (
-        fault.start.effect == "dead" and row.values["detected"] == "missed"
+        fault.start.effect == "dead" and row[PerFault.detected] == "missed"
         for fault, row in zip(record.injections, faults, strict=True)
     )
-    status = "inconclusive" if reason else "ok"
-    return Row({"status": status, "reason": reason or None, "missed_faults": sum(missed)})
+    return TrialRow({PerTrial.missed_faults: sum(missed)})
 
 
-def _cells(row: Row) -> dict[str, Any]:
-    return row.values | {"censored": " ".join(row.censored) or None}
+def _cells(row: Row[C], censored: C) -> dict[str, Any]:
+    """A row's values, with the names of its lower bounds in the column `censored`."""
+    return row.values | Row({censored: " ".join(row.censored) or None}).values
 
 
-def _frame(rows: list[dict[str, Any]], columns: dict[str, str]) -> pd.DataFrame:
-    """In the order of the trials' numbers, whichever ran first."""
+def _frame(
+    rows: list[dict[str, Any]], columns: Mapping[str, Column], swept: Iterable[str]
+) -> pd.DataFrame:
+    """Rows are sorted by trial number, since trials can finish in any order."""
     rows = sorted(rows, key=lambda row: "".join(takewhile(str.isdigit, row["trial"])))
+    dtypes: dict[str, str] = {name: column.unit.dtype for name, column in columns.items()}
+    dtypes |= dict.fromkeys(swept, "object")
     return pd.DataFrame(
-        {name: pd.Series([row.get(name) for row in rows], dtype=t) for name, t in columns.items()}
+        {name: pd.Series([row.get(name) for row in rows], dtype=t) for name, t in dtypes.items()}
     )

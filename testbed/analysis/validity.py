@@ -17,10 +17,10 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice, pairwise
 
 from testbed import journal
-from testbed.analysis.impact import Impact
-from testbed.analysis.meters import Meters
+from testbed.analysis.job.impact import Impact
+from testbed.analysis.job.steps import FEWEST_BASELINE_STEPS
+from testbed.analysis.network.meters import Meters
 from testbed.analysis.record import Record
-from testbed.analysis.steps import FEWEST_BASELINE_STEPS
 
 MEDIAN_LATE_MS = 1
 WORST_LATE_MS = 25
@@ -35,7 +35,7 @@ _SPELL_NS = 2 * 10**9
 _MS_NS = 10**6
 
 
-def doubts(record: Record, meters: Meters, impact: Impact | None) -> Iterator[str]:
+def inconclusive_reasons(record: Record, meters: Meters, impact: Impact | None) -> Iterator[str]:
     yield from _late_injections(record)
     yield from _starved_detector(record)
     yield from _lagging_relay(record)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from testbed.analysis.expectations import Judgement
-from testbed.analysis.summary import summary
+from testbed.analysis.summary.terminal import summary
 from testbed.analysis.tables import Tables
 from testbed.campaign.launch import prepare
 from testbed.campaign.manifest import Manifest
@@ -75,5 +75,5 @@ def load(path: str | Path) -> Results:
 
 def _results(tables: Tables, manifest: Manifest, path: Path | None) -> Results:
     gate = manifest.gate(tables)
-    text, passed = summary(tables, gate.judgements), gate.verdict == "pass"
+    text, passed = summary(tables, gate.judgements), gate.outcome == "pass"
     return Results(tables.trials, tables.faults, gate.judgements, text, path, passed)

@@ -10,13 +10,14 @@ from typing import Literal
 import pandas as pd
 
 from testbed import journal
-from testbed.analysis.meters import Meters
+from testbed.analysis.network.meters import Meters
 from testbed.analysis.record import Record
 from testbed.analysis.tables import analyse
 from testbed.bench.contenders import FABRICS, Contender, Written
 from testbed.bench.reruns import Reruns
 from testbed.campaign.plan import Plan, make_plan
 from testbed.campaign.trial import run_trial
+from testbed.columns import PerTrial
 from testbed.detect.configure import SCHEDULING_NS
 from testbed.errors import MachineError
 from testbed.spec.load import load_campaign
@@ -105,8 +106,8 @@ def race(plan: Plan, reruns: Reruns) -> Standing:
     # A link that was still down from before gave the detector nothing to find.
     faults = tables.faults.query("detected != 'already-down'")
     agree_ms = faults["agree_ms"].fillna(math.inf)
-    quiet = Meters(Record(e for e in events if e.t_ns <= _QUIET_NS)).of_trial().values
-    cores, frames_per_s = (float(str(quiet[key])) for key in ("detector_cpu", "detector_fps"))
+    quiet = Meters(Record(e for e in events if e.t_ns <= _QUIET_NS)).of_trial()
+    cores, frames_per_s = quiet[PerTrial.detector_cpu], quiet[PerTrial.detector_fps]
     starved = cores > _FULL * len(os.sched_getaffinity(0))
     return Standing(
         trial["detector"],

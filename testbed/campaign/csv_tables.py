@@ -5,18 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from testbed.analysis.tables import FAULT_COLUMNS, TRIAL_COLUMNS, Tables
+from testbed.analysis.tables import Tables
+from testbed.columns import FAULT_COLUMNS, TRIAL_COLUMNS, Column, PerFault, PerTrial
 from testbed.errors import InputError
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _ADDED = {"lost_ms", "in_use", "false_alarm_ms", "unexplained_ms"}
 _REDEFINED = {"stall_ms", "recovery_ms", "degraded_ratio", "failback_ms", "goodput"}
 _REDEFINED |= {"missed_faults"}
-_OPTIONAL = {"notice_ms", "regroup_ms", "restore_ms", "redo_ms", "lost_steps"}
-_OPTIONAL |= {"ending", "restarts", "checkpoints", "checkpoint_ms"}
-_OPTIONAL |= {"culprit", "diagnosis", "right_culprit", "false_accusations", "diagnose_ms"}
-_OPTIONAL |= {"clock_error_us", "clock_worst_us"} | _ADDED
-"""Columns that a table of this format may lack. They are then empty."""
 
 
 def dump(table: pd.DataFrame) -> str:
@@ -25,19 +21,26 @@ def dump(table: pd.DataFrame) -> str:
 
 def load(faults_path: Path, trials_path: Path) -> Tables:
     """A table with no `lost_ms` charged a fault for only the two steps at its onset."""
-    faults, lacking = _load(faults_path, FAULT_COLUMNS)
+    faults, lacking = _load(faults_path, FAULT_COLUMNS, PerFault.censored)
     outdated = frozenset(_ADDED | _REDEFINED if "lost_ms" in lacking else ())
-    return Tables(faults, _load(trials_path, TRIAL_COLUMNS)[0], outdated)
+    return Tables(faults, _load(trials_path, TRIAL_COLUMNS, PerTrial.machine)[0], outdated)
 
 
-def _load(path: Path, columns: dict[str, str]) -> tuple[pd.DataFrame, list[str]]:
-    """The table, and the columns that the file lacks. Any columns besides these are a sweep's."""
+def _load(
+    path: Path, columns: dict[str, Column], last_required: Column
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table, and the columns that the file lacks. Any columns besides these are a sweep's.
+
+    Every table of this format has the columns up to `last_required`. It may lack the later ones,
+    which are then empty.
+    """
+    optional = list(columns)[list(columns).index(last_required.name) + 1 :]
     try:
         table = pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""])
-        lacking = [name for name in columns if name in _OPTIONAL and name not in table]
+        lacking = [name for name in optional if name not in table]
         table = table.assign(**dict.fromkeys(lacking))
-        types = {name: kind for name, kind in columns.items() if kind != "object"}
-        numbers = {name: pd.to_numeric(table[name]).astype(kind) for name, kind in types.items()}  # type: ignore[call-overload]
+        types = {name: c.unit.dtype for name, c in columns.items() if c.unit.dtype != "object"}
+        numbers = {name: pd.to_numeric(table[name]).astype(kind) for name, kind in types.items()}
         if absent := columns.keys() - set(table.columns):
             raise KeyError(min(absent))
     except OSError as error:

@@ -45,7 +45,7 @@ def command(
     if junit:
         _write(junit, xml(str(manifest.data["campaign"].get("name")), whole))
     if as_json:
-        print_json({"verdict": whole.verdict, **asdict(whole)})
+        print_json({"verdict": whole.outcome, **asdict(whole)})
     else:
         for trial, reason in whole.failed_trials.items():
             click.echo(printable(f"ERROR: {trial}: {reason}"))
@@ -53,8 +53,8 @@ def command(
             click.echo(printable(str(judgement)))
         if held := sum(judgement.verdict == "pass" for judgement in compared):
             click.echo(f"PASS: {held} of {len(compared)} comparisons with the baseline")
-        click.echo(whole.verdict)
-    sys.exit(STATUS_OF[whole.verdict])
+        click.echo(whole.outcome)
+    sys.exit(STATUS_OF[whole.outcome])
 
 
 def _write(path: Path, text: str) -> None:

@@ -43,13 +43,13 @@ def command(results: Path, markdown: bool, trial: str | None, as_json: bool) -> 
     gate = manifest.gate(tables := digest.tables())
     if markdown:
         click.echo(summary(manifest.data, tables, gate))
-    sys.exit(STATUS_OF[gate.verdict] if markdown else present(results, tables, gate, as_json))
+    sys.exit(STATUS_OF[gate.outcome] if markdown else present(results, tables, gate, as_json))
 
 
 def present(path: Path, tables: Tables, gate: Gate, as_json: bool) -> Status:
     """Print results, and return the exit status that they call for."""
-    from testbed.analysis.headline import headline
-    from testbed.analysis.summary import summary
+    from testbed.analysis.summary.headline import headline
+    from testbed.analysis.summary.terminal import summary
 
     if as_json:
         print_json(
@@ -63,4 +63,4 @@ def present(path: Path, tables: Tables, gate: Gate, as_json: bool) -> Status:
         )
     else:
         click.echo(summary(tables, gate.judgements))
-    return STATUS_OF[gate.verdict]
+    return STATUS_OF[gate.outcome]

@@ -104,7 +104,7 @@ class Measurements:
 
     def _false_alarms(self, detector: str) -> Values:
         """Not under injected stress, which is no everyday rate. Both ends report each one."""
-        faults, trials = self.tables.faults, self.tables.once().trials
+        faults, trials = self.tables.faults, self.tables.first_job_only().trials
         stressed = trials["trial"].isin(faults.loc[faults["class"] == "stress", "trial"])
         trials = trials[(trials["detector"] == detector) & ~stressed]
         if not (link_days := sum(map(self._link_seconds, trials["trial"])) / DAY_S):

@@ -12,7 +12,7 @@ from testbed.fleet.costs import all_jobs, year
 from testbed.fleet.inputs import Inputs
 from testbed.fleet.remedies import Remedy
 from testbed.fleet.study import Study
-from testbed.report.plotting import PALETTE, Figure, Json, text
+from testbed.report.plotting import PALETTE, Figure, Json, escape
 from testbed.report.templates import plotly, template
 
 _SIZES = [round(size) for size in np.geomspace(256, 3_000_000, 40)]
@@ -88,7 +88,7 @@ def _lines(
     lines = []
     rows = sorted(study.rows, key=lambda row: " + " in row.remedy.name)
     for row, colour in zip(rows, cycle(PALETTE), strict=False):
-        ys, name = [figure(row.remedy, x) for x in xs], text(row.remedy.name)
+        ys, name = [figure(row.remedy, x) for x in xs], escape(row.remedy.name)
         lines.append(
             {
                 "x": xs,

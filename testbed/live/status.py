@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from testbed import journal
-from testbed.analysis import beliefs
+from testbed.analysis.network import beliefs
 from testbed.dataplane.by_hand.watch import BY_HAND
 from testbed.fabric.graph import Fabric, Link
 

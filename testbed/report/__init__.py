@@ -1,1 +1,4 @@
-"""Results in the forms in which they are shared. In each, a user's text stays text."""
+"""Results in the forms in which they are shared: HTML, Markdown, JUnit, Perfetto and SVG.
+
+Every form escapes the names that a user chose, so that they are never read as markup.
+"""

@@ -1,4 +1,4 @@
-"""All that is kept of each journal for the report, so that no journal is held or read twice."""
+"""What the report needs from each journal, so that no journal stays in memory or is read twice."""
 
 import json
 import sys
@@ -9,28 +9,33 @@ from testbed import journal
 from testbed.analysis.record import CUT_SHORT, Record
 from testbed.analysis.scoring.card import Card
 from testbed.analysis.tables import Rows, Tables
-from testbed.report import drawing, replay
+from testbed.report import layout, timeline
 
 
 @dataclass(frozen=True)
 class Entry:
+    """What is kept of one trial."""
+
     trial: str
     rows: Rows
     machine: str | None
     error: str | None
-    drawing: str | None = None
-    """Its fabric's, as JSON."""
-    replay: str | None = None
+    fabric: str | None = None
+    """The layout of the trial's fabric, as JSON."""
+    timeline: str | None = None
+    """As `report.timeline` packs it."""
 
     @classmethod
     def of(cls, events: Iterable[journal.Event]) -> "Entry":
         record, rows = Record(events), Rows()
         rows.add(record)
-        shown = (_drawing(record.trial), replay.packed(record)) if record.has_figures else ()
+        shown = (_fabric_json(record.trial), timeline.packed(record)) if record.has_figures else ()
         return cls(record.trial.trial, rows, record.trial.machine, record.error, *shown)
 
 
 class Digest:
+    """The entries of a campaign's trials."""
+
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         self._tables: Tables | None = None
@@ -42,13 +47,13 @@ class Digest:
 
     @property
     def cards(self) -> list[Card]:
-        """In the order of the trials' numbers."""
+        """The scored diagnoses, in the order of the trials' numbers."""
         return [card for name in sorted(self.entries) for card in self.entries[name].rows.cards]
 
     def add(self, entry: Entry) -> None:
-        """Trials on the same fabric share one drawing."""
-        shared = entry.drawing and sys.intern(entry.drawing)
-        self.entries[entry.trial], self._tables = replace(entry, drawing=shared), None
+        """Trials on the same fabric share one copy of its layout."""
+        shared = entry.fabric and sys.intern(entry.fabric)
+        self.entries[entry.trial], self._tables = replace(entry, fabric=shared), None
 
     def forget(self, trial: str) -> None:
         self.entries.pop(trial, None)
@@ -63,5 +68,5 @@ class Digest:
         return self._tables
 
 
-def _drawing(trial: journal.Trial) -> str:
-    return json.dumps(drawing.draw(trial))
+def _fabric_json(trial: journal.Trial) -> str:
+    return json.dumps(layout.fabric_data(trial))

@@ -1,4 +1,4 @@
-"""A gate's verdicts as JUnit XML. JUnit has no word for inconclusive, so that is `skipped`."""
+"""A gate's judgements as JUnit XML. JUnit has no word for inconclusive, so that is `skipped`."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -6,7 +6,7 @@ from testbed.analysis.gate import Gate
 from testbed.errors import printable
 
 _TAGS = {"pass": "system-out", "fail": "failure", "inconclusive": "skipped", "error": "error"}
-_COUNTED = {"failures": "fail", "errors": "error", "skipped": "inconclusive"}
+_COUNT_ATTRIBUTES = {"failures": "fail", "errors": "error", "skipped": "inconclusive"}
 
 
 def xml(campaign: str, gate: Gate) -> str:
@@ -14,13 +14,13 @@ def xml(campaign: str, gate: Gate) -> str:
         (j.expectation, j.verdict, j.detail) for j in gate.judgements
     ]
     cases += [(f"trial {trial}", "error", why) for trial, why in gate.failed_trials.items()]
-    verdicts, campaign = [verdict for _, verdict, _ in cases], printable(campaign)
-    counts = {name: str(verdicts.count(verdict)) for name, verdict in _COUNTED.items()}
+    outcomes, campaign = [outcome for _, outcome, _ in cases], printable(campaign)
+    counts = {name: str(outcomes.count(outcome)) for name, outcome in _COUNT_ATTRIBUTES.items()}
     root = Element("testsuites", counts, tests=str(len(cases)))
     suite = SubElement(root, "testsuite", root.attrib, name=campaign)
-    for name, verdict, detail in cases:
+    for name, outcome, detail in cases:
         case = SubElement(suite, "testcase", classname=campaign, name=printable(name))
-        message = {} if verdict == "pass" else {"message": printable(f"{verdict}: {detail}")}
-        SubElement(case, _TAGS[verdict], message).text = printable(detail)
+        message = {} if outcome == "pass" else {"message": printable(f"{outcome}: {detail}")}
+        SubElement(case, _TAGS[outcome], message).text = printable(detail)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'

@@ -1,4 +1,4 @@
-"""report.html: one file that fetches nothing. Tables are HTML, and figures are drawn when seen."""
+"""report.html: one file that fetches nothing. Its figures are drawn as they scroll into view."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -7,25 +7,25 @@ from typing import Any
 
 import yaml
 
-from testbed.analysis import overview, pairs
 from testbed.analysis.gate import Gate
-from testbed.analysis.headline import headline
 from testbed.analysis.scoring import board
 from testbed.analysis.scoring.card import Card
+from testbed.analysis.summary import overview, pairs
+from testbed.analysis.summary.headline import headline
 from testbed.analysis.tables import Tables
-from testbed.report import alarms, curves, distributions
+from testbed.report import distributions, false_alarms, sweeps
 from testbed.report.digest import Digest
 from testbed.report.templates import plotly, template
 
-_ROOM_FOR_TIMELINES = 8_000_000  # bytes
-_MOST_DIAGNOSES, _MOST_FINDINGS = 200, 5
+_MAX_TIMELINE_BYTES = 8_000_000
+_MAX_DIAGNOSES, _MAX_FINDINGS = 200, 5
 
 
 def page(digest: Digest, manifest: Mapping[str, Any], gate: Gate) -> str:
     tables = digest.tables()
-    drawn = [*curves.figures(tables), distributions.figure(tables), alarms.figure(tables)]
+    drawn = [*sweeps.figures(tables), distributions.figure(tables), false_alarms.figure(tables)]
     figures = [figure for figure in drawn if figure]
-    doubtful = tables.trials[tables.trials["status"] != "ok"].drop_duplicates(["trial", "reason"])
+    unsound = tables.trials[tables.trials["status"] != "ok"].drop_duplicates(["trial", "reason"])
     return template("page.html").render(
         manifest=manifest,
         campaign=yaml.safe_dump(
@@ -34,50 +34,50 @@ def page(digest: Digest, manifest: Mapping[str, Any], gate: Gate) -> str:
         headline=headline(tables),
         gate=gate,
         wrong_sums=int(tables.trials["wrong_steps"].sum()),
-        grids=overview.grids(tables),
-        in_pairs=pairs.grid(tables),
+        tables=overview.text_tables(tables),
+        in_pairs=pairs.table(tables),
         figures=figures,
-        **_health(digest.cards),
-        doubtful=doubtful.to_dict("records"),
+        **_diagnosis_section(digest.cards),
+        unsound=unsound.to_dict("records"),
         trials=tables.trials["trial"].nunique(),
         data={"figures": list(map(asdict, figures)), **_timelines(digest, tables)},
         plotly=plotly(),
     )
 
 
-def _health(cards: list[Card]) -> dict[str, Any]:
-    told = [card for card in cards if card.accusations or card.slowdowns]
+def _diagnosis_section(cards: list[Card]) -> dict[str, Any]:
+    with_findings = [card for card in cards if card.accusations or card.slowdowns]
     return {
-        "diagnoses": told[:_MOST_DIAGNOSES],
+        "diagnoses": with_findings[:_MAX_DIAGNOSES],
         "caveats": sorted({caveat for card in cards for caveat in card.caveats}),
-        "diagnosed": len(told),
-        "most_findings": _MOST_FINDINGS,
+        "diagnosed": len(with_findings),
+        "max_findings": _MAX_FINDINGS,
         "scores": board.grids(cards),
-        "failures": board.failures(cards)[:_MOST_DIAGNOSES],
+        "failures": board.failures(cards)[:_MAX_DIAGNOSES],
     }
 
 
 def _timelines(digest: Digest, tables: Tables) -> dict[str, Any]:
-    """If there is not room for all, the largest are left out."""
+    """The trials' timelines and fabrics. If they do not all fit, the largest are left out."""
     fabrics: dict[str, int] = {}
-    kept, room = {}, _ROOM_FOR_TIMELINES
-    for name, entry in sorted(digest.entries.items(), key=lambda item: len(item[1].replay or "")):
-        if entry.replay and entry.drawing:
-            size = len(entry.replay) + len(entry.drawing) * (entry.drawing not in fabrics)
-            if size <= room:
-                room -= size
-                number = fabrics.setdefault(entry.drawing, len(fabrics))
-                kept[name] = {"replay": entry.replay, "fabric": number}
+    kept, bytes_left = {}, _MAX_TIMELINE_BYTES
+    for name, entry in sorted(digest.entries.items(), key=lambda item: len(item[1].timeline or "")):
+        if entry.timeline and entry.fabric:
+            size = len(entry.timeline) + len(entry.fabric) * (entry.fabric not in fabrics)
+            if size <= bytes_left:
+                bytes_left -= size
+                number = fabrics.setdefault(entry.fabric, len(fabrics))
+                kept[name] = {"replay": entry.timeline, "fabric": number}
     trials = [
-        {"name": name, "label": label, "failed": not digest.entries[name].drawing}
+        {"name": name, "label": label, "failed": not digest.entries[name].fabric}
         | kept.get(name, {})
-        for name, label in _labels(tables)
+        for name, label in _trial_labels(tables)
     ]
     return {"trials": trials, "fabrics": list(map(json.loads, fabrics))}
 
 
-def _labels(tables: Tables) -> Iterator[tuple[str, str]]:
-    for row in tables.by_point().once().trials.to_dict("records"):
+def _trial_labels(tables: Tables) -> Iterator[tuple[str, str]]:
+    for row in tables.by_point().first_job_only().trials.to_dict("records"):
         what = f"{row['scenario']}; {row['detector']} + {row['response']}; seed {row['seed']}"
         state = row["outcome"] if row["status"] == "ok" else row["status"]
         yield row["trial"], f"{row['trial'].partition('-')[0]}: {what} ({state})"

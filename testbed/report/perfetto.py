@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from testbed import journal
+from testbed.analysis.network.timeline import state_spans
 from testbed.analysis.record import Record
-from testbed.analysis.timeline import stretches
-from testbed.report.replay import describe
+from testbed.report.timeline import describe_fault
 
-_BELIEFS = {
+_STATE_LABELS = {
     "knows": "believes it down",
     "ghost": "GHOST: believes it up",
     "ghost down": "GHOST: believes it down",
@@ -27,27 +27,28 @@ class _Trace:
         self._tracks: dict[tuple[str, str], int] = {}
 
     def add(self, group: str, track: str, name: str, start_ns: int, end_ns: int | None) -> None:
-        """A slice, or with no end an instant."""
+        """Add a slice, or an instant if `end_ns` is None."""
         shape = (
             {"ph": "i", "s": "t"}
             if end_ns is None
             else {"ph": "X", "dur": (end_ns - start_ns) / 1e3}
         )
         when = {"name": name, "ts": (start_ns - self._first_ns) / 1e3}
-        self.events.append(self._place(group, track) | when | shape)
+        self.events.append(self._track_ids(group, track) | when | shape)
 
-    def _place(self, group: str, track: str) -> dict[str, Any]:
+    def _track_ids(self, group: str, track: str) -> dict[str, Any]:
+        """The process and thread that stand for a track. Each is named on its first use."""
         if is_new_group := group not in self._groups:
             self._groups[group] = len(self._groups) + len(self._tracks) + 1
         if is_new := (group, track) not in self._tracks:
             self._tracks[group, track] = len(self._groups) + len(self._tracks) + 1
-        place = {"pid": self._groups[group], "tid": self._tracks[group, track]}
+        ids = {"pid": self._groups[group], "tid": self._tracks[group, track]}
         for wanted, what, name in ((is_new_group, "process", group), (is_new, "thread", track)):
             if wanted:
                 self.events.append(
-                    place | {"ph": "M", "name": f"{what}_name", "args": {"name": name}}
+                    ids | {"ph": "M", "name": f"{what}_name", "args": {"name": name}}
                 )
-        return place
+        return ids
 
 
 def trace(events: Iterable[journal.Event]) -> dict[str, Any]:
@@ -58,14 +59,20 @@ def trace(events: Iterable[journal.Event]) -> dict[str, Any]:
     for fault in record.injections:
         until_ns = int(min(fault.repair_ns, record.end_ns))
         out.add(
-            "Faults", f"fault {fault.start.fault}", describe(fault.start), fault.onset_ns, until_ns
+            "Faults",
+            f"fault {fault.start.fault}",
+            describe_fault(fault.start),
+            fault.onset_ns,
+            until_ns,
         )
-    for node, link, state, start_ns, end_ns in stretches(record):
+    for node, link, state, start_ns, end_ns in state_spans(record):
         if node is None:
             group = "Ghosts" if state.startswith("ghost") else "Links"
             out.add(group, str(link), state, start_ns, end_ns)
         else:
-            out.add(f"Node {node}", link or "power", _BELIEFS.get(state, state), start_ns, end_ns)
+            out.add(
+                f"Node {node}", link or "power", _STATE_LABELS.get(state, state), start_ns, end_ns
+            )
     for event in record.events:
         if isinstance(event, journal.Verdict | journal.Route):
             name = f"{event.type} {event.state}: {event.link}"

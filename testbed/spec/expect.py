@@ -1,10 +1,11 @@
 """The `expect` of a campaign: bounds on its results, which decide the exit status."""
 
 import re
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
 
+from testbed.columns import METRICS, Column, FaultColumn
 from testbed.errors import FieldError, did_you_mean, quote
 from testbed.spec.faults import FaultClass
 from testbed.spec.impairments import Direction
@@ -12,57 +13,12 @@ from testbed.spec.model import Model, Number
 from testbed.spec.sweep import cell
 from testbed.spec.timed_fault import Mode
 
-FaultMetric = Literal[
-    "late_ms",
-    "detect_ms",
-    "agree_ms",
-    "converge_ms",
-    "reroute_ms",
-    "ghost_up_s",
-    "ghost_down_s",
-    "split_s",
-    "path_ghost_s",
-    "stall_ms",
-    "lost_ms",
-    "recovery_ms",
-    "notice_ms",
-    "regroup_ms",
-    "restore_ms",
-    "redo_ms",
-    "lost_steps",
-    "degraded_ratio",
-    "failback_ms",
-    "outage_ms",
-    "queue_drops",
-    "ecn_marks",
-]
-IntegrityMetric = Literal["wrong_steps", "ledger_lost", "ledger_duplicated", "ledger_altered"]
-DiagnosisMetric = Literal["right_culprit", "false_accusations", "diagnose_ms"]
-TrialMetric = Literal[
-    IntegrityMetric,
-    DiagnosisMetric,
-    "clock_error_us",
-    "clock_worst_us",
-    "ledger_items",
-    "ledger_in_doubt",
-    "retry_in_doubt",
-    "baseline_step_ms",
-    "busbw_mbit",
-    "goodput",
-    "false_alarm_ms",
-    "unexplained_ms",
-    "restarts",
-    "checkpoints",
-    "checkpoint_ms",
-    "false_alarms",
-    "missed_faults",
-    "partitioned_s",
-    "detector_cpu",
-    "detector_fps",
-    "detector_share",
-]
+if TYPE_CHECKING:
+    MetricName = str
+else:
+    MetricName = Literal[tuple(METRICS)]
 
-_MISHAPS = (*get_args(IntegrityMetric), "false_alarms", "missed_faults", "false_accusations")
+_FAILURE_COUNTS = tuple(name for name, column in METRICS.items() if column.counts_failures)
 _PLAIN_STATS = ("median", "mean", "min", "max", "sum")
 _PERCENTILE = r"p([1-9][0-9]?(\.[0-9]{1,3})?)"
 
@@ -84,7 +40,7 @@ Stat = Annotated[
 class Expectation(Model):
     """A statistic of one column, over the rows that match, must lie within bounds."""
 
-    metric: Literal[FaultMetric, TrialMetric]
+    metric: MetricName
     stat: Stat = "median"
     """For an upper bound on a count of things that went wrong, the default is `max`."""
     below: Number | None = None
@@ -106,7 +62,11 @@ class Expectation(Model):
     @classmethod
     def _bound_every_trial(cls, data: Any) -> Any:
         """A median would let one trial in three have wrong sums."""
-        if isinstance(data, dict) and data.get("metric") in _MISHAPS and data.get("above") is None:
+        if (
+            isinstance(data, dict)
+            and data.get("metric") in _FAILURE_COUNTS
+            and data.get("above") is None
+        ):
             return {"stat": "max"} | data
         return data
 
@@ -124,8 +84,12 @@ class Expectation(Model):
         return self
 
     @property
+    def column(self) -> Column:
+        return METRICS[self.metric]
+
+    @property
     def per_fault(self) -> bool:
-        return self.metric in get_args(FaultMetric)
+        return isinstance(self.column, FaultColumn)
 
     @property
     def filters(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from testbed.analysis.bandwidth import bus_bytes
+from testbed.analysis.job.bandwidth import bus_bytes
 from tests.analysis.story import Story
 from tests.samples import sample
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from testbed import journal
 from testbed.analysis.expectations import judge
-from testbed.analysis.summary import summary
+from testbed.analysis.summary.terminal import summary
 from testbed.analysis.tables import analyse
 from testbed.spec.expect import Expectation
 from tests.analysis.story import MS, Story, check

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testbed.analysis import overview, pairs, regressions
+from testbed.analysis import regressions
 from testbed.analysis.expectations import judge
 from testbed.analysis.gate import Gate
-from testbed.analysis.headline import headline
-from testbed.analysis.summary import summary
+from testbed.analysis.summary import overview, pairs
+from testbed.analysis.summary.headline import headline
+from testbed.analysis.summary.terminal import summary
 from testbed.analysis.tables import analyse
 from testbed.report import markdown
 from testbed.spec.expect import Expectation
@@ -23,8 +24,8 @@ def judged(journals, **expectation):
 
 
 def row_of(tables, name):
-    grid = overview.grids(tables)[0]
-    return dict(zip(grid.header, next(row for row in grid.rows if row[0] == name), strict=True))
+    table = overview.text_tables(tables)[0]
+    return dict(zip(table.header, next(row for row in table.rows if row[0] == name), strict=True))
 
 
 def unused(**which):
@@ -160,7 +161,7 @@ def test_a_median_is_the_same_in_the_first_table_in_pairs_and_at_the_gate(delays
         dies(seed=n) if ms is None else survives(ms, seed=n) for n, ms in enumerate(delays_ms)
     ]
     tables = analyse(journals + [survives(5000, late_ms=30, seed=9)] * one_is_late)
-    row, in_pairs = row_of(tables, "token"), pairs.grid(tables).rows
+    row, in_pairs = row_of(tables, "token"), pairs.table(tables).rows
     medians = [cells[3] for cells in in_pairs[1::2]]
     assert medians == [row["detection"].replace("missed", "never"), row["stall"], row["recovery"]]
     gated = judge(Expectation(metric="recovery_ms", above=-1), tables).detail.partition(",")[0]
@@ -194,7 +195,7 @@ def test_deaths_in_doubtful_trials_and_hangs_at_the_end_are_regressions_and_win_
     healthy = [survives(10, seed=seed) for seed in range(5)]
     for hangs in (True, False):
         now = [*healthy[:3], bad(3, hangs), bad(4, hangs)]
-        assert Gate(regressions.against(analyse(now), analyse(healthy), 0.5), {}).verdict != "pass"
+        assert Gate(regressions.against(analyse(now), analyse(healthy), 0.5), {}).outcome != "pass"
         rivals = [survives(200, detector="bfd", seed=seed) for seed in range(5)]
         assert "shortest" not in headline(analyse(now + rivals))
 

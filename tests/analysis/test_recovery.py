@@ -1,8 +1,8 @@
 import pytest
 
 from testbed import journal
-from testbed.analysis.summary import summary
-from testbed.analysis.survival import ranking
+from testbed.analysis.summary.survival import ranking
+from testbed.analysis.summary.terminal import summary
 from testbed.analysis.tables import analyse
 from tests.analysis.story import MS, Story, check
 

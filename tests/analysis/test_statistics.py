@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testbed.analysis import pairs, regressions
+from testbed.analysis import regressions
 from testbed.analysis.estimates import estimate
 from testbed.analysis.expectations import judge
 from testbed.analysis.gate import Gate
+from testbed.analysis.summary import pairs
 from testbed.analysis.tables import analyse
 from testbed.spec.expect import Expectation
 from tests.analysis.story import dies, survives
@@ -97,7 +98,7 @@ def test_a_ratio_with_missed_faults_or_dead_jobs_passes_only_if_it_must(
 
 
 def test_the_table_of_pairs_keeps_what_was_lost_in_sight():
-    table = pairs.grid(analyse(runs(bfd=[40, 80, None], none=[None] * 3, token=[10, 20, 30]))).rows
+    table = pairs.table(analyse(runs(bfd=[40, 80, None], none=[None] * 3, token=[10, 20, 30]))).rows
     assert table[:4] == [
         ["Detection: hard, silent"],
         ["bfd", "3", "3", "80 ms", "too few", "1", "4.0×", "4.0× to ∞", "3 of 3"],
@@ -129,7 +130,7 @@ def test_an_expectation_can_be_about_one_point_of_a_sweep():
 )
 def test_a_regression_is_what_noise_cannot_explain(now, before, verdict):
     judgements = regressions.against(analyse(runs(token=now)), analyse(runs(token=before)), 0.5)
-    assert Gate(judgements, {}).verdict == verdict
+    assert Gate(judgements, {}).outcome == verdict
 
 
 def test_nothing_passes_on_a_minority_of_sound_trials():
@@ -140,11 +141,11 @@ def test_nothing_passes_on_a_minority_of_sound_trials():
     assert judged(journals, detector="token", below=1).verdict == "fail"
     before = analyse([*late, *runs(bfd=[50] * 3)])
     now = analyse(runs(bfd=[50] * 3, token=[None] * 3))
-    assert Gate(regressions.against(now, before, 0.5), {}).verdict == "inconclusive"
+    assert Gate(regressions.against(now, before, 0.5), {}).outcome == "inconclusive"
 
 
 def test_the_points_of_a_sweep_are_not_pooled():
-    table = pairs.grid(analyse(survives(n, sweep={"misses": n}) for n in (3, 9))).rows
+    table = pairs.table(analyse(survives(n, sweep={"misses": n}) for n in (3, 9))).rows
     assert [row[::3][:2] for row in table[:2]] == [
         ["Detection: hard, silent; misses=3"],
         ["token", "3.0 ms"],

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from testbed.analysis.expectations import judge
-from testbed.analysis.headline import headline
-from testbed.analysis.summary import summary
+from testbed.analysis.summary.headline import headline
+from testbed.analysis.summary.terminal import summary
 from testbed.analysis.tables import analyse
 from testbed.spec.expect import Expectation
 from tests.analysis.story import Story, dies, survives

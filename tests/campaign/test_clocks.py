@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from testbed import journal
-from testbed.analysis.clocks import links_of, of_trial
+from testbed.analysis.network.clocks import links_of, of_trial
 from testbed.analysis.record import Record
 from testbed.campaign import clocks
 from testbed.campaign.trial import run_trial

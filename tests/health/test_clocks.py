@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed import journal
-from testbed.analysis.clocks import of_trial
+from testbed.analysis.network.clocks import of_trial
 from testbed.analysis.record import Record
 from testbed.errors import InputError
 from testbed.health.clocks import Estimate, estimate, one_way_delays

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 
 from testbed import journal
 from testbed.analysis.record import Record
-from testbed.analysis.row import Row
+from testbed.analysis.row import TrialRow
 from testbed.analysis.scoring.cases import SCOPES, Case, cases
 from testbed.analysis.scoring.decoys import decoyed
+from testbed.columns import PerTrial
 from testbed.health.diagnosis import Diagnosis, Finding
 from testbed.health.methods.modules import modules
 from testbed.health.observed import observe
@@ -55,12 +56,12 @@ class Card:
     def accusations(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_accusation]
 
-    def row(self) -> Row:
+    def row(self) -> TrialRow:
         grade, mark = self.grades[WHOLE], self.marks[WHOLE]
-        row = Row({"diagnosis": grade, "false_accusations": mark.false})
-        row.set("culprit", next((finding.culprit for finding in self.accusations), None))
-        row.set("right_culprit", int(grade == "right") if self.truth else None)
-        row.set("diagnose_ms", min(mark.delays_ms, default=None))
+        row = TrialRow({PerTrial.diagnosis: grade, PerTrial.false_accusations: mark.false})
+        row.set(PerTrial.culprit, next((finding.culprit for finding in self.accusations), None))
+        row.set(PerTrial.right_culprit, int(grade == "right") if self.truth else None)
+        row.set(PerTrial.diagnose_ms, min(mark.delays_ms, default=None))
         return row
 
 

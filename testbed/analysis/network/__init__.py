@@ -1,0 +1,1 @@
+"""What the network did in a trial: beliefs, detection, routes, traffic, queues and clocks."""

@@ -1,0 +1,42 @@
+"""The summary's table of what each detector's speed costs in frames, CPU and false alarms."""
+
+import textwrap
+
+from testbed.analysis.summary.aggregates import (
+    Aggregate,
+    Aggregator,
+    median_over_trials,
+    without_lock_losses,
+)
+from testbed.analysis.summary.comparison import DETECTION
+from testbed.analysis.summary.declaration import SummaryColumn, SummaryTable
+from testbed.analysis.tables import Tables
+from testbed.columns import PerTrial
+from testbed.text.tables import TextTable
+
+
+def table(tables: Tables) -> TextTable | None:
+    if not (without_lock_losses(tables.faults)["class"] == "stress").any():
+        return None
+    return TABLE.fill(Aggregator(tables).of(tables.trials).split("detector").items())
+
+
+def _false_alarms(group: Aggregate) -> str:
+    counts = {scenario: part.false_alarms for scenario, part in group.split("scenario").items()}
+    text = ", ".join(f"{count} in {scenario!s}" for scenario, count in counts.items() if count)
+    return textwrap.shorten(text, 50, placeholder=" ...") or "0"
+
+
+TABLE = SummaryTable(
+    title="Cost",
+    description="For a campaign with stress. A row for each detector.",
+    name_heading="detector",
+    columns=[
+        DETECTION,
+        median_over_trials(PerTrial.detector_fps),
+        median_over_trials(PerTrial.detector_cpu),
+        SummaryColumn(
+            PerTrial.false_alarms.heading, "The total `false_alarms`, by scenario", _false_alarms
+        ),
+    ],
+)

@@ -1,0 +1,127 @@
+"""Each contender against the quickest, fault by fault, over the faults that both of them met."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from testbed.analysis import estimates
+from testbed.analysis.estimates import MIN_TRIALS
+from testbed.analysis.samples import paired, sample, typical
+from testbed.analysis.summary.aggregates import show_estimate
+from testbed.analysis.summary.declaration import SummaryColumn, SummaryTable
+from testbed.analysis.tables import Tables
+from testbed.columns import FaultColumn, PerFault
+from testbed.text.tables import TextTable
+
+METRICS = (PerFault.detect_ms, PerFault.stall_ms, PerFault.recovery_ms)
+
+
+@dataclass(frozen=True)
+class _Versus:
+    """The cells that compare a contender with the quickest."""
+
+    ratio: str
+    interval: str = ""
+    slower_in: str = ""
+
+
+@dataclass(frozen=True)
+class _Contender:
+    metric: FaultColumn
+    rows: pd.DataFrame
+    versus: _Versus
+
+    def show(self, stat: str) -> str:
+        return show_estimate(self.metric, estimates.estimate(self.rows, stat, resampled=False))
+
+
+TABLE = SummaryTable[_Contender](
+    title="In pairs",
+    description=(
+        "In the report and the Markdown summary. A row for each contender, under each class of "
+        f"fault and each of {', '.join(f'`{metric.name}`' for metric in METRICS)}."
+    ),
+    name_heading="detector",
+    columns=[
+        SummaryColumn("faults", "The number of values", lambda it: str(len(it.rows))),
+        SummaryColumn(
+            "trials", "The trials that they come from", lambda it: str(it.rows["trial"].nunique())
+        ),
+        SummaryColumn("median", "Their median", lambda it: it.show("median")),
+        SummaryColumn("p95", "Their 95th percentile", lambda it: it.show("p95")),
+        SummaryColumn(
+            "endless",
+            "Faults that were missed, or that killed the job",
+            lambda it: str(is_endless(it.rows, it.metric).sum()),
+        ),
+        SummaryColumn(
+            "ratio",
+            "The median over the quickest contender's, on the faults that both met",
+            lambda it: it.versus.ratio,
+        ),
+        SummaryColumn("95%", "That ratio's confidence interval", lambda it: it.versus.interval),
+        SummaryColumn(
+            "slower in",
+            "How many of those faults took longer than under the quickest",
+            lambda it: it.versus.slower_in,
+        ),
+    ],
+    legend=(
+        "endless: faults that were missed, or that killed the job. ratio: of the "
+        "medians, to the quickest's on the same faults. 95%: its interval, by resampling trials, "
+        f"of which it needs {MIN_TRIALS}. A p95 needs 20 faults. Inconclusive trials are left out."
+    ),
+    ends_in_words=False,
+)
+
+
+def table(tables: Tables) -> TextTable:
+    return TABLE.fill(_rows(tables))
+
+
+def groups(tables: Tables, metric: FaultColumn) -> Iterator[tuple[str, pd.DataFrame]]:
+    """A metric's typical rows, grouped by class of fault and by point of the sweep.
+
+    Faults that leave carrier up get groups of their own, since detectors differ most on those.
+    """
+    rows = sample(tables, metric).rows
+    silent = rows["mode"].isin(["silent", "one-way"]) & ~rows["class"].isin(["degraded", "stress"])
+    names = rows["class"].fillna("other") + silent.map({True: ", silent", False: ""}).astype(object)
+    for key in tables.swept:
+        names += f"; {key}=" + rows[key].astype(str).astype(object)
+    for name, group in rows.groupby(names, sort=False):
+        if len(counted := typical(group)):
+            yield str(name), counted
+
+
+def is_endless(rows: pd.DataFrame, metric: FaultColumn) -> "pd.Series[bool]":
+    """For a detection time, whether each fault was missed. Otherwise, whether it killed the job."""
+    return (rows["least"] == math.inf) if metric.is_detection_time else rows["outcome"] == "died"
+
+
+def _rows(tables: Tables) -> Iterator[tuple[object, _Contender | None]]:
+    for metric in METRICS:
+        for group_name, group in groups(tables, metric):
+            by_name = dict(iter(group.groupby("contender", sort=False)))
+            best = min(by_name, key=lambda name: by_name[name]["most"].median())
+            yield f"{metric.heading.capitalize()}: {group_name}", None
+            for name, rows in by_name.items():
+                versus = _Versus("quickest") if name == best else _compare(rows, by_name[best])
+                yield name, _Contender(metric, rows, versus)
+
+
+def _compare(ours: pd.DataFrame, theirs: pd.DataFrame) -> _Versus:
+    over, under = paired(ours, theirs)
+    if over.empty:
+        return _Versus("no pair")
+    found = estimates.ratio(over, under, "median")
+    low, high = found.value
+    value = _show_ratio(low) if low == high else f">{_show_ratio(low)}" if low else "-"
+    interval = " to ".join(map(_show_ratio, found.interval)) if found.interval else "too few"
+    return _Versus(value, interval, f"{(over['least'] > under['most']).sum()} of {len(over)}")
+
+
+def _show_ratio(ratio: float) -> str:
+    return "∞" if ratio == math.inf else f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.1f}×"

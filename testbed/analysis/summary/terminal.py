@@ -1,0 +1,25 @@
+"""The summary for a terminal: the tables, any warnings, the judgements and the headline."""
+
+from collections.abc import Sequence
+
+from testbed.analysis.expectations import Judgement
+from testbed.analysis.summary import overview
+from testbed.analysis.summary.headline import headline
+from testbed.analysis.tables import Tables
+from testbed.text.tables import format_table, wrap
+
+_MAX_WARNINGS = 8
+
+
+def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
+    blocks = [
+        *(
+            lines
+            for table in overview.text_tables(tables)
+            for lines in (format_table(table), [wrap(table.legend)])
+        ),
+        map(wrap, overview.warnings(tables, _MAX_WARNINGS)),
+        (wrap(str(judgement)) for judgement in judgements),
+        [wrap(headline(tables))],
+    ]
+    return "\n\n".join(filter(None, map("\n".join, blocks)))

@@ -1,0 +1,62 @@
+"""One trial's timeline, compressed for report.html, which unpacks only the trial that it shows."""
+
+import base64
+import gzip
+import json
+import math
+from typing import Any
+
+from testbed import journal
+from testbed.analysis.job.steps import JobStep, job_steps
+from testbed.analysis.network.timeline import StateSpan, state_spans
+from testbed.analysis.record import Record
+from testbed.report.layout import node_names
+
+_MAX_STEPS = 1000
+_MAX_VIEWS = 20_000  # more would not be legible, and a browser would take long to draw them
+
+
+def packed(record: Record) -> str | None:
+    """Gzipped JSON in base64, with times in microseconds. None if there are too many events."""
+    nodes = node_names(record.trial)
+    if max(len(record.all(journal.View)), len(record.injections) * len(nodes)) > _MAX_VIEWS:
+        return None
+    node_number = {name: index for index, name in enumerate(nodes)}
+    link_number = {name: index for index, name in enumerate(record.trial.links)}
+    data = {
+        "start": -record.trial.warmup_ns // 1000,
+        "end": record.end_ns // 1000,
+        "faults": [
+            [
+                describe_fault(f.start),
+                f.onset_ns // 1000,
+                int(min(f.repair_ns, record.end_ns)) // 1000,
+            ]
+            for f in record.injections
+        ],
+        "stretches": [
+            [node_number.get(s.node or ""), link_number.get(s.link or ""), s.state, *_span(s)]
+            for s in state_spans(record)
+        ],
+        "jobs": {job: _steps(job_steps(record, job)) for job in record.trial.jobs},
+    }
+    text = json.dumps(data, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+
+
+def describe_fault(fault: journal.Fault) -> str:
+    words = " ".join(filter(None, (fault.kind, fault.target))) or " ".join(fault.links)
+    return f"{words} ({fault.mode})" if fault.mode else words
+
+
+def _span(span: StateSpan | JobStep) -> tuple[int, int]:
+    """A span's start and length, in microseconds."""
+    return span.start_ns // 1000, span.end_ns // 1000 - span.start_ns // 1000
+
+
+def _steps(steps: list[JobStep]) -> dict[str, Any]:
+    """A long run is thinned to the longest step of each batch, so that no stall is lost."""
+    size = max(1, math.ceil(len(steps) / _MAX_STEPS))
+    batches = (steps[first : first + size] for first in range(0, len(steps), size))
+    shown = [max(batch, key=lambda step: (not step.finished, step.length_ns)) for batch in batches]
+    return {"few": size, "steps": [[*_span(step), step.fate] for step in shown]}
