@@ -14,7 +14,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from testbed import api
-from testbed.analysis.tables import FAULT_COLUMNS, TRIAL_COLUMNS
+from testbed.columns import FAULT_COLUMNS, TRIAL_COLUMNS
 from testbed.campaign.series import make_series
 from testbed.spec.load import load_campaign
 from tests.lanes import its_turn

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from testbed.cli.output import Status, columns, count, json_option, print_columns, print_json
+from testbed.cli.output import Status, count, json_option, print_columns, print_json
 from testbed.errors import InputError, did_you_mean, printable, quote
+from testbed.text.tables import align_columns
 
 if TYPE_CHECKING:
     from testbed.health.optics.baselines import StoredReading
@@ -166,7 +167,7 @@ def _print_file(file: str, judged_ports: Sequence[JudgedPort]) -> None:
 
     click.echo(printable(file))
     rows = [(*_port_columns(item), render.summarise(item.port.reading)) for item in judged_ports]
-    for line, judged in zip(columns(rows), judged_ports, strict=True):
+    for line, judged in zip(align_columns(rows), judged_ports, strict=True):
         click.echo(f"  {line}")
         reasons = judged.judgement.reasons
         for reason in reasons[:_MAX_REASONS_SHOWN]:

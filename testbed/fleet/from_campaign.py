@@ -108,7 +108,7 @@ class CampaignMeasurements:
 
         Trials with injected stress are left out, since theirs is not an everyday rate.
         """
-        faults, trials = self.tables.faults, self.tables.once().trials
+        faults, trials = self.tables.faults, self.tables.first_job_only().trials
         stressed = trials["trial"].isin(faults.loc[faults["class"] == "stress", "trial"])
         trials = trials[(trials["detector"] == detector) & ~stressed]
         if not (link_days := sum(map(self._link_seconds, trials["trial"])) / DAY_S):

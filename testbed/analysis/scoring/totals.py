@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from testbed.analysis.grid import Grid
+from testbed.text.tables import TextTable
 from testbed.analysis.scoring.decoys import DECOYS
 from testbed.analysis.scoring.trial import (
     DIAGNOSIS,
@@ -54,7 +54,7 @@ def failures(trials: Sequence[TrialScore]) -> list[str]:
     ]
 
 
-def grids(trials: Sequence[TrialScore]) -> list[Grid]:
+def grids(trials: Sequence[TrialScore]) -> list[TextTable]:
     return [_scenario_grid(trials), _method_grid(method_scores(trials))] if trials else []
 
 
@@ -74,7 +74,7 @@ def _add_up(method: str, counts: list[MethodCounts]) -> MethodScore:
     )
 
 
-def _scenario_grid(trials: Sequence[TrialScore]) -> Grid:
+def _scenario_grid(trials: Sequence[TrialScore]) -> TextTable:
     variants = [
         variant for variant in _VARIANT_HEADINGS if all(variant in score.grades for score in trials)
     ]
@@ -120,10 +120,10 @@ def _scenario_grid(trials: Sequence[TrialScore]) -> Grid:
         *map(_VARIANT_HEADINGS.__getitem__, variants),
     ]
     rows = [row(name, group) for name, group in groups if group]
-    return Grid("Was the culprit named?", header, rows, legend, ends_in_words=False)
+    return TextTable("Was the culprit named?", header, rows, legend, ends_in_words=False)
 
 
-def _method_grid(scores: list[MethodScore]) -> Grid:
+def _method_grid(scores: list[MethodScore]) -> TextTable:
     rows = [
         [
             it.method,
@@ -139,7 +139,7 @@ def _method_grid(scores: list[MethodScore]) -> Grid:
         "time: median, from onset. cores: of its source; the four that read counters share one."
     )
     header = ["method", "precision", "recall", "time", "cores"]
-    return Grid("Each method's score", header, rows, legend, ends_in_words=False)
+    return TextTable("Each method's score", header, rows, legend, ends_in_words=False)
 
 
 def _share(part: int, whole: int) -> str:

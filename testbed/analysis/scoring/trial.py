@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple, assert_never, get_args
 from testbed import journal
 from testbed.analysis.fault_traits import Method
 from testbed.analysis.record import Record
-from testbed.analysis.row import Row
+from testbed.analysis.row import TrialRow
+from testbed.columns import PerTrial
 from testbed.analysis.scoring.decoys import with_decoys
 from testbed.analysis.scoring.truth import FaultyTarget, faulty_targets
 from testbed.health.diagnosis import Diagnosis, Finding
@@ -61,12 +62,12 @@ class TrialScore:
     def accusations(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_accusation]
 
-    def row(self) -> Row:
+    def row(self) -> TrialRow:
         grade, counts = self.grades[DIAGNOSIS], self.counts[DIAGNOSIS]
-        row = Row({"diagnosis": grade, "false_accusations": counts.false})
-        row.set("culprit", next((finding.culprit for finding in self.accusations), None))
-        row.set("right_culprit", int(grade == "right") if self.truth else None)
-        row.set("diagnose_ms", min(counts.delays_ms, default=None))
+        row = TrialRow({PerTrial.diagnosis: grade, PerTrial.false_accusations: counts.false})
+        row.set(PerTrial.culprit, next((finding.culprit for finding in self.accusations), None))
+        row.set(PerTrial.right_culprit, int(grade == "right") if self.truth else None)
+        row.set(PerTrial.diagnose_ms, min(counts.delays_ms, default=None))
         return row
 
 

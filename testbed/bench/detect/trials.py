@@ -8,12 +8,13 @@ from typing import Literal
 
 import pandas as pd
 
-from testbed.analysis.meters import Meters
+from testbed.analysis.network.meters import Meters
 from testbed.analysis.record import Record
 from testbed.analysis.tables import analyse
 from testbed.bench.campaigns import Reruns, Settings, plan_campaign, run_checked
 from testbed.bench.detect.candidates import FABRICS, Candidate
 from testbed.campaign.plan import Plan
+from testbed.columns import PerTrial
 from testbed.detect.kinds.base import SCHEDULING_NS
 from testbed.spec.units import MS, US, S
 
@@ -110,8 +111,8 @@ def measure_detection(plan: Plan, reruns: Reruns) -> Detection:
     # A link that was still down from before gave the detector nothing to find.
     faults = tables.faults.query("detected != 'already-down'")
     agree_ms = faults["agree_ms"].fillna(math.inf)
-    quiet = Meters(Record(e for e in events if e.t_ns <= _QUIET_NS)).of_trial().values
-    cores, frames_per_s = (float(str(quiet[key])) for key in ("detector_cpu", "detector_fps"))
+    quiet = Meters(Record(e for e in events if e.t_ns <= _QUIET_NS)).of_trial()
+    cores, frames_per_s = quiet[PerTrial.detector_cpu], quiet[PerTrial.detector_fps]
     starved = cores > _STARVED_ABOVE * len(os.sched_getaffinity(0))
     return Detection(
         trial["detector"],

@@ -9,7 +9,7 @@ from statistics import median
 import networkx as nx
 import numpy as np
 
-from testbed.analysis.clocks import links_of, residuals_ns
+from testbed.analysis.network.clocks import links_of, residuals_ns
 from testbed.analysis.record import Record
 from testbed.bench.harness import Figure
 from testbed.bench.suite.demo import Findings, journals

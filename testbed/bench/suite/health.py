@@ -4,13 +4,13 @@ import statistics
 from collections import defaultdict
 
 from testbed import journal
+from testbed.analysis.job.steps import baseline, job_steps
 from testbed.analysis.record import Record
 from testbed.analysis.scoring import totals
 from testbed.analysis.scoring.trial import score_trial
-from testbed.analysis.steps import baseline, job_steps
-from testbed.analysis.summary import lay_out
 from testbed.bench.suite.demo import Findings, journals
 from testbed.errors import MachineError
+from testbed.text.tables import format_table
 
 _NO_MONITORING: dict[str, object] = {
     "telemetry": "none",
@@ -38,7 +38,7 @@ def diagnosis(small: bool) -> Findings:
     records = _records("health", **one_fault | {"duration": "300ms"} if small else {})
     cards = list(map(score_trial, records))
     for grid in totals.grids(cards):
-        yield from lay_out(grid)
+        yield from format_table(grid)
     yield from totals.failures(cards)
 
 

@@ -115,4 +115,4 @@ def gate(small: bool) -> Findings:
 def _against(*pair: api.Results) -> str:
     """The gate's outcome for the first run, with the second as its baseline."""
     now, before = (Tables(results.faults, results.trials) for results in pair)
-    return Gate(regressions.against(now, before, tolerance=0.5), {}).verdict
+    return Gate(regressions.against(now, before, tolerance=0.5), {}).outcome
