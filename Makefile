@@ -6,7 +6,7 @@ OUT := runs/gate-$(shell date +%Y%m%d-%H%M%S)
 # Every trial starts several interpreters, and each would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-system tools quick lint extras daemons bench gate results clean
+.PHONY: demo test test-system tools quick lint extras daemons docs bench gate results clean
 
 demo: .venv/base
 	scripts/with-lab $(BIN)/testbed run demo $(ARGS)
@@ -31,6 +31,9 @@ gate: .venv/base
 
 results: extras
 	scripts/reference-results $(ARGS)
+
+docs: .venv/base
+	$(BIN)/python -m docs.generate
 
 quick: lint
 	$(BIN)/pytest -m "not live" $(ARGS)

@@ -1,7 +1,7 @@
 """The suite runs in two lanes, so that the machine is not idle while a trial waits for its time.
 
 Tests that build labs take turns in one. All the others run in the second, at the lowest priority,
-and a test there that needs a lab for a moment waits for `its_turn`.
+and a test there that needs a lab for a moment waits for `lab_lock`.
 """
 
 import fcntl
@@ -16,7 +16,7 @@ SESSIONS_SHARE = Path("/proc/self/autogroup")
 
 
 def builds_labs(item):
-    return item.get_closest_marker("live") and not item.get_closest_marker("patient")
+    return item.get_closest_marker("live") and not item.get_closest_marker("background")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -27,12 +27,12 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    with its_turn() if builds_labs(item) else _scheduled(os.SCHED_IDLE):
+    with lab_lock() if builds_labs(item) else _scheduled(os.SCHED_IDLE):
         return (yield)
 
 
 @contextmanager
-def its_turn():
+def lab_lock():
     """Whoever waits holds the gate, so the other lane cannot slip in again first."""
     with _lock("gate") as gate, _lock("turn"), _scheduled(os.SCHED_OTHER):
         gate.close()

@@ -34,7 +34,7 @@ def whole_journals(out):
 
 
 def install(*commands):
-    """A patient test installs what only it needs, while the other lane gets on."""
+    """Install packages that only one test needs. It should be a `background` test."""
     subprocess.run([CHECKOUT / "scripts/system-packages", *commands], check=True)
 
 

@@ -16,10 +16,10 @@ import pandas as pd
 import pytest
 
 from tests.engine import private_engine
-from tests.lanes import its_turn
+from tests.lanes import lab_lock
 from tests.machine import CHECKOUT, copy_checkout, install
 
-pytestmark = [pytest.mark.live, pytest.mark.patient, pytest.mark.system]
+pytestmark = [pytest.mark.live, pytest.mark.background, pytest.mark.system]
 
 # What a lab needs of a container. An engine that is itself confined cannot grant --privileged.
 FOR_A_LAB = [f"--cap-add={name}" for name in ("SYS_ADMIN", "NET_ADMIN", "SYS_NICE", "SYS_PTRACE")]
@@ -132,7 +132,7 @@ def test_vagrant_up_gives_every_extra_as_pinned_and_results_land_on_the_host(vag
     vagrant("up")
     (checkout / "guest.yaml").write_text(CAMPAIGN)
     script = "sudo testbed doctor && sudo testbed run guest.yaml --out runs/guest"
-    with its_turn():
+    with lab_lock():
         assert set(works(vagrant("ssh", "-c", script, "--", "-T"))) >= set(EXTRAS)
     (fault,) = pd.read_csv(checkout / "runs/guest/faults.csv").itertuples()
     assert (fault.detected, fault.outcome) == ("yes", "absorbed")
@@ -147,6 +147,6 @@ def test_vagrant_up_gives_every_extra_as_pinned_and_results_land_on_the_host(vag
 def test_the_dockerfile_gives_an_image_that_runs_the_testbed(engine, checkout):
     options = ["--build-arg=BASE=bare", "--network=none", IDLY, "--tag=testbed"]
     engine.docker("build", *options, checkout)
-    with its_turn():
+    with lab_lock():
         doctor = engine.docker("run", "--rm", "--network=none", *FOR_A_LAB, "testbed")
     assert set(works(doctor)) >= set(EXTRAS)

@@ -13,11 +13,12 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from docs.generate import GENERATED
 from testbed import api
-from testbed.columns import FAULT_COLUMNS, TRIAL_COLUMNS
 from testbed.campaign.series import make_series
+from testbed.columns import FAULT_COLUMNS, TRIAL_COLUMNS
 from testbed.spec.load import load_campaign
-from tests.lanes import its_turn
+from tests.lanes import lab_lock
 from tests.machine import CHECKOUT, install
 
 README, TUTORIAL = CHECKOUT / "README.md", CHECKOUT / "docs/tutorial.md"
@@ -151,11 +152,11 @@ def test_the_programs_in_the_docs_run(example, write, tmp_path):
 
 
 @pytest.mark.live
-@pytest.mark.patient
+@pytest.mark.background
 @pytest.mark.system
 def test_a_small_case_of_every_benchmark_runs():
     install("chromium")
-    with its_turn():
+    with lab_lock():
         stdout = run(sys.executable, "-m", "testbed", "bench", "suite", "--small", cwd=CHECKOUT)
     documented = re.findall(
         r"`make bench ARGS=(\w+)`", (CHECKOUT / "docs/measurements.md").read_text()
@@ -186,10 +187,15 @@ def test_the_index_links_to_every_page():
 
 
 def test_every_page_that_the_source_names_exists():
-    sources = [*CHECKOUT.glob("testbed/**/*.py"), *CHECKOUT.glob("benchmarks/**/*.py")]
+    sources = CHECKOUT.glob("testbed/**/*.py")
     named = {name for path in sources for name in re.findall(r"docs/\S+?\.md", path.read_text())}
     assert named
     assert [name for name in named if not (CHECKOUT / name).exists()] == []
+
+
+@pytest.mark.parametrize("page", GENERATED, ids=page_name)
+def test_a_generated_page_agrees_with_the_declarations(page):
+    assert page.read_text() == GENERATED[page](), "run `make docs`"
 
 
 def test_every_column_is_documented():

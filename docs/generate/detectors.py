@@ -1,11 +1,12 @@
 """The reference page for detectors, flap policies and responses, built from their declarations."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 
+from docs.generate.markdown import code, one_line, table
 from testbed.detect.kinds import AnyDetector
 from testbed.detect.kinds.base import SCHEDULING_NS, ActiveDetector, DetectorKind
 from testbed.detect.kinds.policies import AnyPolicy
@@ -33,21 +34,21 @@ def _detectors() -> Iterator[str]:
         "[How detection works](../explanation/detection.md)\nexplains the protocols, and "
         "[limits](limits.md) has the privileges, fabric sizes and frame rates."
     )
-    yield _table(
+    yield table(
         ("Kind", "What it is", "Runtime", "Bound"),
         (
-            (_name(kind), _summary(kind), " or ".join(map(_code, kind.runtimes)), kind.bound)
+            (_name(kind), _summary(kind), " or ".join(map(code, kind.runtimes)), kind.bound)
             for kind in kinds
         ),
     )
-    yield _table(("Runtime", "What runs"), ((_code(name), it) for name, it in RUNTIMES.items()))
+    yield table(("Runtime", "What runs"), ((code(name), it) for name, it in RUNTIMES.items()))
     passive = " and ".join(_name(kind) for kind in kinds if not issubclass(kind, ActiveDetector))
     yield f"Every kind takes these keys, except that {passive} do not take the key `carrier`."
-    yield _table(_KEY_COLUMNS, _keys(ActiveDetector))
+    yield table(_KEY_COLUMNS, _keys(ActiveDetector))
     for kind in kinds:
         if rows := list(_keys(kind, omit=ActiveDetector.model_fields)):
             yield f"### {_name(kind)}"
-            yield _table(_KEY_COLUMNS, rows)
+            yield table(_KEY_COLUMNS, rows)
 
 
 def _policies() -> Iterator[str]:
@@ -60,14 +61,14 @@ def _policies() -> Iterator[str]:
     for kind in _members(AnyPolicy):
         yield f"### {_name(kind)}"
         yield _summary(kind)
-        yield _table(_KEY_COLUMNS, _keys(kind))
+        yield table(_KEY_COLUMNS, _keys(kind))
 
 
 def _responses() -> Iterator[str]:
     yield "## Responses"
-    yield _table(
+    yield table(
         ("Response", "What a node does when its view changes"),
-        ((_code(name), kind.description) for name, kind in RESPONSE_KINDS.items()),
+        ((code(name), kind.description) for name, kind in RESPONSE_KINDS.items()),
     )
 
 
@@ -84,7 +85,7 @@ def _keys(
             continue
         if not field.description:
             raise ValueError(f"{model.__name__}.{key} needs a docstring that says what it means")
-        yield _code(prefix + key), _default(field), _one_line(field.description)
+        yield code(prefix + key), _default(field), one_line(field.description)
         for nested in get_args(field.annotation):
             if isinstance(nested, type) and issubclass(nested, Model):
                 yield from _keys(nested, prefix=f"{prefix}{key}.")
@@ -95,27 +96,14 @@ def _default(field: FieldInfo) -> str:
         return "required"
     if field.default in (None, ""):
         return ""
-    return _code(field.default if isinstance(field.default, str) else json.dumps(field.default))
+    return code(field.default if isinstance(field.default, str) else json.dumps(field.default))
 
 
 def _name(kind: type[Model]) -> str:
-    return _code(kind.model_fields["kind"].default)
+    return code(kind.model_fields["kind"].default)
 
 
 def _summary(kind: type[Model]) -> str:
     if not kind.__doc__:
         raise ValueError(f"{kind.__name__} needs a docstring that says what it does")
-    return _one_line(kind.__doc__)
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _code(text: str) -> str:
-    return f"`{text}`"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    head, *body = (f"| {' | '.join(row)} |" for row in (header, *rows))
-    return "\n".join([head, "|---" * len(header) + "|", *body])
+    return one_line(kind.__doc__)

@@ -3,10 +3,11 @@
 import inspect
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 from pydantic.fields import FieldInfo
 
+from docs.generate.markdown import codes, table
 from testbed.faults.families import Family
 from testbed.faults.kind import DirectedFault, FaultKind
 from testbed.faults.kinds.flap import Flap
@@ -45,15 +46,15 @@ def _index() -> str:
         for kind_name in {entry.kind for entry in load_faults(name)[0]}:
             in_library[kind_name].append(name)
     rows = (
-        (f"[`{name}`](#{name})", _description(kind).partition("\n")[0], _codes(in_library[name]))
+        (f"[`{name}`](#{name})", _description(kind).partition("\n")[0], codes(in_library[name]))
         for name, kind in fault_kinds().items()
     )
-    return _table(("Kind", "What happens", "In the library"), rows)
+    return table(("Kind", "What happens", "In the library"), rows)
 
 
 def _common_keys() -> str:
     rows = ((f"`{key}`", _meaning(field)) for key, field in _COMMON_KEYS.items())
-    return _table(("Key", "Meaning"), rows)
+    return table(("Key", "Meaning"), rows)
 
 
 def _section(name: str, kind: type[FaultKind]) -> Iterator[str]:
@@ -67,7 +68,7 @@ def _section(name: str, kind: type[FaultKind]) -> Iterator[str]:
     yield f"### `{name}`"
     yield _description(kind)
     if own:
-        yield _table(("Key", "Default", "Meaning"), own)
+        yield table(("Key", "Default", "Meaning"), own)
     facts = {
         "Common keys": ", ".join(common),
         "Scoring": _scoring(kind.traits) if kind.traits else "",
@@ -83,9 +84,9 @@ def _scoring(traits: Traits) -> str:
     if traits.trouble_when_dead:
         parts.append(f", or `{traits.trouble_when_dead}` if the link is dead")
     if traits.seen_by:
-        parts.append(f"; it should be seen by {_codes(traits.seen_by)}")
+        parts.append(f"; it should be seen by {codes(traits.seen_by)}")
     if traits.healthy_modes:
-        parts.append(f"; a link that stays {_codes(traits.healthy_modes)} is no culprit")
+        parts.append(f"; a link that stays {codes(traits.healthy_modes)} is no culprit")
     return "".join(parts)
 
 
@@ -103,12 +104,3 @@ def _default(field: FieldInfo) -> str:
     if field.default in (None, (), {}):
         return ""
     return "`" + json.dumps(field.default).replace('"', "") + "`"
-
-
-def _codes(words: Iterable[str]) -> str:
-    return ", ".join(f"`{word}`" for word in words)
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    head, *body = (f"| {' | '.join(row)} |" for row in (header, *rows))
-    return "\n".join([head, "|---" * len(header) + "|", *body])

@@ -1,11 +1,12 @@
 """The reference page for workloads, built from their models and the engines' declarations."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, assert_never, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from docs.generate.markdown import code, table
 from testbed.journal import Ending
 from testbed.spec.collectives import COLLECTIVES
 from testbed.spec.command import Command
@@ -41,7 +42,7 @@ def render() -> str:
         "# Workloads",
         "A campaign's `workload` is the traffic that the faults hit. Write it as a kind, or as a "
         "mapping with `kind` and its keys. [Limits](limits.md) has the largest jobs.",
-        _table(("`kind`", "What runs"), ((_kinds(model), _summary(model)) for model in models)),
+        table(("`kind`", "What runs"), ((_kinds(model), _summary(model)) for model in models)),
         "Every kind takes these keys, which apply to all of its hosts.",
         _keys(BaseWorkload),
         *_jobs(),
@@ -69,9 +70,9 @@ def _jobs() -> Iterator[str]:
         "limit: TCP keeps its own retransmission times."
     )
     yield "A job that stays dead has an `ending` in `trials.csv`."
-    yield _table(("`ending`", "Why"), ((_code(name), _ENDINGS[name]) for name in get_args(Ending)))
+    yield table(("`ending`", "Why"), ((code(name), _ENDINGS[name]) for name in get_args(Ending)))
     yield "### Placement"
-    yield _table(
+    yield table(
         ("`hosts`", "`placement`", "The job's ring"),
         (
             ("A list", "", "Those hosts, in that order. Several jobs may name the same host"),
@@ -104,14 +105,14 @@ def _collectives() -> Iterator[str]:
         "its result against the exact one. As in nccl-tests, bus bandwidth is `size` divided by "
         "the step's time, multiplied by a factor for the n ranks."
     )
-    yield _table(
+    yield table(
         ("`kind`", "What each rank does", "Factor", "Engines"),
         (
             (
-                _code(name),
+                code(name),
                 collective.description,
                 f"{collective.passes if collective.passes > 1 else ''}(n-1)/n",
-                ", ".join(_code(key) for key, it in ENGINES.items() if name in it.collectives),
+                ", ".join(code(key) for key, it in ENGINES.items() if name in it.collectives),
             )
             for name, collective in COLLECTIVES.items()
         ),
@@ -125,7 +126,7 @@ def _collectives() -> Iterator[str]:
 def _training() -> Iterator[str]:
     yield "## Training"
     yield (
-        f"`train` runs on the {_code(TRAINING_ENGINE)} engine. Its defaults are assumptions, "
+        f"`train` runs on the {code(TRAINING_ENGINE)} engine. Its defaults are assumptions, "
         "scaled to trials that last seconds. [Jobs](../explanation/jobs.md) explains recovery and "
         "checkpoints, and [Host checks](host-checks.md) lists the `checks`."
     )
@@ -154,7 +155,7 @@ def _shared() -> Iterator[str]:
         "(#keys-of-every-job). It has its own rows in both result tables and its own ideal step, "
         "survives or dies by itself, and is selected by `job` in an expectation. Its baseline is "
         "measured with the other jobs running. A flap's class depends on the shortest "
-        f"`stall_limit`. The only job of any other workload is named {_code(ONLY_JOB)}."
+        f"`stall_limit`. The only job of any other workload is named {code(ONLY_JOB)}."
     )
 
 
@@ -179,11 +180,11 @@ _SECTIONS: dict[type[Model], Callable[[], Iterable[str]]] = {
 
 
 def _runners(key: str, runners: Iterable[tuple[str, Runner]]) -> str:
-    return _table(
+    return table(
         (key, "What it is", "Transport", "Steered by `failover`", "Needs"),
         (
             (
-                _code(name),
+                code(name),
                 runner.description,
                 runner.transport,
                 "Yes" if runner.steerable else "No",
@@ -197,9 +198,9 @@ def _runners(key: str, runners: Iterable[tuple[str, Runner]]) -> str:
 def _requirement(requirement: Requirement) -> str:
     match requirement:
         case PythonPackage():
-            return f"The {_code(requirement.extra)} extra"
+            return f"The {code(requirement.extra)} extra"
         case Executable():
-            return f"{_code(requirement.name)} from {requirement.debian_package}"
+            return f"{code(requirement.name)} from {requirement.debian_package}"
         case _:
             assert_never(requirement)
 
@@ -208,11 +209,11 @@ def _keys(model: type[Model], *documented: type[Model]) -> str:
     """A table of the model's keys, leaving out `kind` and the keys of `documented` models."""
     omitted = {"kind", *(key for other in documented for key in other.model_fields)}
     rows = (
-        (_code(key), _default(field), _meaning(f"{model.__name__}.{key}", field))
+        (code(key), _default(field), _meaning(f"{model.__name__}.{key}", field))
         for key, field in model.model_fields.items()
         if key not in omitted
     )
-    return _table(("Key", "Default", "Meaning"), rows)
+    return table(("Key", "Default", "Meaning"), rows)
 
 
 def _default(field: FieldInfo) -> str:
@@ -222,11 +223,11 @@ def _default(field: FieldInfo) -> str:
         case None:
             return ""
         case str(text):
-            return _code(text)
+            return code(text)
         case tuple(words):
-            return _code(f"[{', '.join(words)}]")
+            return code(f"[{', '.join(words)}]")
         case other:
-            return _code(json.dumps(other))
+            return code(json.dumps(other))
 
 
 def _meaning(name: str, field: FieldInfo) -> str:
@@ -234,25 +235,16 @@ def _meaning(name: str, field: FieldInfo) -> str:
         raise ValueError(f"{name} needs a docstring that says what it means")
     meaning = " ".join(field.description.split())
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-    if all(_code(choice) in meaning for choice in choices):
+    if all(code(choice) in meaning for choice in choices):
         return meaning
-    return f"{meaning} One of {', '.join(map(_code, choices))}."
+    return f"{meaning} One of {', '.join(map(code, choices))}."
 
 
 def _kinds(model: type[Model]) -> str:
-    return ", ".join(map(_code, get_args(model.model_fields["kind"].annotation)))
+    return ", ".join(map(code, get_args(model.model_fields["kind"].annotation)))
 
 
 def _summary(model: type[Model]) -> str:
     if not model.__doc__:
         raise ValueError(f"{model.__name__} needs a docstring that says what it runs")
     return " ".join(model.__doc__.split())
-
-
-def _code(text: str) -> str:
-    return f"`{text}`"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    head, *body = (f"| {' | '.join(row)} |" for row in (header, *rows))
-    return "\n".join([head, "|---" * len(header) + "|", *body])

@@ -34,7 +34,7 @@ from testbed.cli import (
     topo,
     trace,
 )
-from testbed.cli.output import Status
+from testbed.cli.output import ExitStatus
 from testbed.errors import InputError, MachineError
 
 
@@ -59,15 +59,15 @@ def main() -> None:
         testbed.main(prog_name="testbed", standalone_mode=False)
     except click.ClickException as error:
         error.show()
-        sys.exit(Status.BAD_INPUT)
+        sys.exit(ExitStatus.BAD_INPUT)
     except click.Abort:
-        _fail("interrupted", Status.INTERRUPTED)
+        _fail("interrupted", ExitStatus.INTERRUPTED)
     except InputError as error:
-        _fail(str(error), Status.BAD_INPUT)
+        _fail(str(error), ExitStatus.BAD_INPUT)
     except MachineError as error:
-        _fail(str(error), Status.MACHINE_FAILED)
+        _fail(str(error), ExitStatus.MACHINE_FAILED)
 
 
-def _fail(message: str, status: Status) -> NoReturn:
+def _fail(message: str, status: ExitStatus) -> NoReturn:
     click.echo(message, err=True)
     sys.exit(status)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from testbed.cli.output import Status, count, json_option, print_columns, print_json
+from testbed.cli.output import ExitStatus, count, json_option, print_columns, print_json
 from testbed.cli.progress import Progress
 from testbed.text.durations import format_countdown
 
@@ -88,7 +88,7 @@ def _run(benchmark: Benchmark[R], print_text: Callable[[R], None], as_json: bool
         with Progress(estimates_s) as progress:
             benchmark.run(progress.begin)
     except KeyboardInterrupt:
-        sys.exit(Status.INTERRUPTED)
+        sys.exit(ExitStatus.INTERRUPTED)
     finally:
         (_print_json if as_json else print_text)(benchmark.results)
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from testbed.cli.output import Status, json_option, print_columns, print_json
+from testbed.cli.output import ExitStatus, json_option, print_columns, print_json
 
 
 @click.command("doctor")
@@ -21,4 +21,4 @@ def command(as_json: bool) -> None:
     else:
         marks = ["ok" if c.ok else "FAILED" if c.required else "missing" for c in checks]
         print_columns([(mark, c.name, c.detail) for mark, c in zip(marks, checks, strict=True)])
-    sys.exit(Status.DONE if ready else Status.MACHINE_FAILED)
+    sys.exit(ExitStatus.DONE if ready else ExitStatus.MACHINE_FAILED)

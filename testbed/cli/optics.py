@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from testbed.cli.output import Status, count, json_option, print_columns, print_json
+from testbed.cli.output import ExitStatus, count, json_option, print_columns, print_json
 from testbed.errors import InputError, did_you_mean, printable, quote
 from testbed.text.tables import align_columns
 
@@ -78,7 +78,7 @@ def check(
         totals = (f"{counts[verdict]:,} {verdict}" for verdict in SEVERITY if counts[verdict])
         click.echo(f"{count(len(judged_ports), 'port')}: {', '.join(totals)}")
     if fail_on and max(SEVERITY[verdict] for verdict in counts) >= SEVERITY[fail_on]:
-        sys.exit(Status.EXPECTATION_FAILED)
+        sys.exit(ExitStatus.EXPECTATION_FAILED)
 
 
 @command.command()

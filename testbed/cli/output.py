@@ -11,7 +11,7 @@ from testbed.errors import InputError, quote
 from testbed.text.tables import align_columns
 
 
-class Status(IntEnum):
+class ExitStatus(IntEnum):
     DONE = 0
     EXPECTATION_FAILED = 1
     BAD_INPUT = 2
@@ -21,10 +21,10 @@ class Status(IntEnum):
 
 
 STATUS_OF = {
-    "pass": Status.DONE,
-    "fail": Status.EXPECTATION_FAILED,
-    "inconclusive": Status.NOT_JUDGED,
-    "error": Status.MACHINE_FAILED,
+    "pass": ExitStatus.DONE,
+    "fail": ExitStatus.EXPECTATION_FAILED,
+    "inconclusive": ExitStatus.NOT_JUDGED,
+    "error": ExitStatus.MACHINE_FAILED,
 }
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

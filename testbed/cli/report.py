@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from testbed.cli.output import STATUS_OF, Status, json_option, print_json
+from testbed.cli.output import STATUS_OF, ExitStatus, json_option, print_json
 from testbed.errors import InputError, MachineError
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def command(results: Path, markdown: bool, trial: str | None, as_json: bool) -> 
     sys.exit(STATUS_OF[gate.outcome] if markdown else present(results, tables, gate, as_json))
 
 
-def present(path: Path, tables: Tables, gate: Gate, as_json: bool) -> Status:
+def present(path: Path, tables: Tables, gate: Gate, as_json: bool) -> ExitStatus:
     """Print results, and return the exit status that they call for."""
     from testbed.analysis.summary.headline import headline
     from testbed.analysis.summary.terminal import summary

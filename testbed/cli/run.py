@@ -4,14 +4,14 @@ import shlex
 import sys
 import time
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from testbed.cli.diagnose import print_scores
 from testbed.cli.metrics import metrics_option
 from testbed.cli.output import (
-    Status,
+    ExitStatus,
     backend_option,
     count,
     image_option,
@@ -44,7 +44,6 @@ def command(
     """
     from testbed.campaign.plan import slug
     from testbed.campaign.series import make_series
-    from testbed.spec.expect import DiagnosisMetric
     from testbed.spec.load import load_campaign
 
     if options["resume"] and not out:
@@ -78,7 +77,7 @@ def command(
         if "refused" in about:
             click.echo(printable(f"{name} was left out: {about['refused']}"), err=True)
     tables = run.digest.tables()
-    if not as_json and any(it.metric in get_args(DiagnosisMetric) for it in run.manifest.expect):
+    if not as_json and any(it.column.source == "scoring" for it in run.manifest.expect):
         print_scores(run.digest.cards)
     status = present(out, tables, run.manifest.gate(tables), as_json)
     if interrupted:
@@ -87,7 +86,7 @@ def command(
         )
     else:
         click.echo(f"The report is {out / 'report.html'}", err=True)
-    sys.exit(Status.INTERRUPTED if interrupted else status)
+    sys.exit(ExitStatus.INTERRUPTED if interrupted else status)
 
 
 def _resume_advice(finished: int, planned: int, out: Path) -> str:

@@ -13,7 +13,7 @@ one that is declared but never set.
 from testbed.columns.column import Column as Column
 from testbed.columns.column import FaultColumn as FaultColumn
 from testbed.columns.column import TrialColumn as TrialColumn
-from testbed.columns.column import declared_in
+from testbed.columns.column import declared_in as declared_in
 from testbed.columns.faults import PerFault as PerFault
 from testbed.columns.keys import Keys
 from testbed.columns.trials import Derived as Derived

@@ -5,13 +5,14 @@ from functools import cache
 from testbed.detect.localise import Localiser
 from testbed.fabric.addresses import Prefix, probe_address
 from testbed.fabric.graph import Fabric
-from testbed.fabric.probe_paths import backwards, probe_paths
+from testbed.fabric.probe_paths import backwards
+from testbed.fabric.probe_paths import probe_paths as choose_paths
 from testbed.fabric.routes import Route, Table
 
 
 class ProbePaths:
     def __init__(self, fabric: Fabric) -> None:
-        paths = probe_paths(fabric)
+        paths = choose_paths(fabric)
         self.directed = [one for path in paths for one in (path, backwards(fabric, path))]
         """Each path in both directions. Directed path n belongs to path n // 2."""
         self.arriving = {

@@ -11,7 +11,7 @@ from testbed.spec import limits
 if TYPE_CHECKING:
     from testbed.fabric.graph import Fabric, Link, Port
     from testbed.spec.mechanisms import Mechanism
-    from testbed.spec.physical import PhysicalLayer, EcnThreshold
+    from testbed.spec.physical import EcnThreshold, PhysicalLayer
 
 
 class Queueing(NamedTuple):

@@ -6,7 +6,7 @@ Analysis asks for a trait and never compares a kind's name, so a new kind needs 
 from dataclasses import dataclass
 from typing import Literal
 
-from testbed.health.signs import Trouble
+from testbed.health.symptoms import Trouble
 
 Method = Literal[
     "detector",

@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 from testbed import journal
+from testbed.health.optics.grades import Judgement, Reason
 from testbed.health.optics.reading import Reading
-from testbed.health.optics.rules import RECENT, Judgement, Reason, judge
+from testbed.health.optics.rules import RECENT, judge
 
 CONFIRMING_READINGS = 2
 """How many readings in a row must show bit errors before they count."""

@@ -1,8 +1,8 @@
-"""The figures of a sweep: for each key and scenario, the contenders' metrics against group values."""
+"""The figures of a sweep: for each key and scenario, the metrics against the key's values."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import cycle, islice
 
 import pandas as pd
@@ -24,7 +24,12 @@ from testbed.report.plotting import (
 )
 from testbed.spec.sweep import Cell, positions
 
-_METRICS = (PerFault.detect_ms, PerFault.stall_ms, PerFault.recovery_ms, PerTrial.false_alarms)
+_METRICS: tuple[Column, ...] = (
+    PerFault.detect_ms,
+    PerFault.stall_ms,
+    PerFault.recovery_ms,
+    PerTrial.false_alarms,
+)
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _MAX_FIGURES = 24
 _CAPTION = (
@@ -43,7 +48,7 @@ def figures(tables: Tables) -> Iterator[Figure]:
             yield _figure(f"Sweep of {key}" + f": {scenario}" * several, key, chosen, tables)
 
 
-def _figure(title: str, key: str, samples: dict[Column, pd.DataFrame], tables: Tables) -> Figure:
+def _figure(title: str, key: str, samples: Mapping[Column, pd.DataFrame], tables: Tables) -> Figure:
     xs, x_axis = _x_axis(list(tables.trials[key].dropna().unique()))
     others = [other for other in tables.swept if other != key]
     palette, data, in_legend = colours(tables), [], set()
@@ -95,7 +100,7 @@ def _time_axis(values_ms: list[float]) -> Json:
 
 
 def _x_axis(cells: list[Cell]) -> tuple[dict[Cell, float], Json]:
-    """Each swept value's x, and the axis. Values that are not numbers are spaced evenly, in order."""
+    """Each swept value's x, and the axis. Values that are not numbers are spaced evenly."""
     places = positions(cells) or list(map(float, range(len(cells))))
     is_wide = min(places) > 0 and max(places) >= 8 * min(places)
     ticks = {"tickvals": places, "ticktext": [escape(str(cell)[:24]) for cell in cells]}

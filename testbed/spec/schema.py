@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from testbed.detect.kinds import AnyDetector
+from testbed.detect.kinds.policies import AnyPolicy
 from testbed.spec import library, shorthand
 from testbed.spec.campaign import Campaign
-from testbed.detect.kinds import AnyDetector
 from testbed.spec.library import Section
-from testbed.detect.kinds.policies import AnyPolicy
 
 Schema = dict[str, Any]
 

@@ -27,8 +27,8 @@ def test_plan_shows_the_schedule_that_the_seed_fixes(testbed):
 
 def test_list_describes_each_entry_within_100_columns(testbed):
     assert max(map(len, testbed("list").stdout.splitlines())) <= 100
-    shelves = json.loads(testbed("list", "--json").stdout)
-    names = [entry["name"] for entry in shelves["workloads"]]
+    sections = json.loads(testbed("list", "--json").stdout)
+    names = [entry["name"] for entry in sections["workloads"]]
     assert names == ["gloo", "ledger", "mpi", "ring", "training", "two-jobs"]
 
 

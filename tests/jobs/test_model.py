@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = [pytest.mark.live, pytest.mark.patient]  # torch is an extra
+pytestmark = [pytest.mark.live, pytest.mark.background]  # torch is an extra
 
 
 def trained(steps, *splits):

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from testbed.text.tables import TextTable
 from testbed.analysis.scoring.decoys import DECOYS
 from testbed.analysis.scoring.trial import (
     DIAGNOSIS,
@@ -16,6 +15,7 @@ from testbed.analysis.scoring.trial import (
 )
 from testbed.spec.units import MS
 from testbed.text.durations import format_duration
+from testbed.text.tables import TextTable
 
 _VARIANT_HEADINGS = {WITHOUT_OPTICS: "no optics", WITH_DECOYS: "decoys"}
 

@@ -9,9 +9,9 @@ from testbed import journal
 from testbed.analysis.fault_traits import Method
 from testbed.analysis.record import Record
 from testbed.analysis.row import TrialRow
-from testbed.columns import PerTrial
 from testbed.analysis.scoring.decoys import with_decoys
 from testbed.analysis.scoring.truth import FaultyTarget, faulty_targets
+from testbed.columns import PerTrial
 from testbed.health.diagnosis import Diagnosis, Finding
 from testbed.health.methods.modules import modules
 from testbed.health.observed import observe
@@ -76,7 +76,9 @@ def score_trial(record: Record) -> TrialScore:
     cores = _cores_by_source(record)
 
     def count_method(method: Method, symptoms: list[Symptom]) -> MethodCounts:
-        named = [(symptom.culprit, symptom.t_ns) for symptom in symptoms if symptom.method == method]
+        named = [
+            (symptom.culprit, symptom.t_ns) for symptom in symptoms if symptom.method == method
+        ]
         due = [target for target in truth if target.should_be_seen_by(method)]
         return _count(named, truth, due, cores[_source_of(method)])
 
@@ -87,7 +89,9 @@ def score_trial(record: Record) -> TrialScore:
     }
     variants = {DIAGNOSIS: diagnosis.symptoms}
     if "optics" in counts:
-        variants[WITHOUT_OPTICS] = [symptom for symptom in diagnosis.symptoms if symptom.method != "optics"]
+        variants[WITHOUT_OPTICS] = [
+            symptom for symptom in diagnosis.symptoms if symptom.method != "optics"
+        ]
         variants[WITH_DECOYS] = diagnosis.symptoms + _decoy_symptoms(diagnosis, record, truth)
         counts[OPTICS_WITH_DECOYS] = count_method("optics", variants[WITH_DECOYS])
     findings = {variant: diagnosis.findings(symptoms) for variant, symptoms in variants.items()}
@@ -129,7 +133,9 @@ def _source_of(method: Method) -> str:
             assert_never(method)
 
 
-def _decoy_symptoms(diagnosis: Diagnosis, record: Record, truth: list[FaultyTarget]) -> list[Symptom]:
+def _decoy_symptoms(
+    diagnosis: Diagnosis, record: Record, truth: list[FaultyTarget]
+) -> list[Symptom]:
     faulty = {link for target in truth for link in target.faults[0].links}
     stream = Random(f"{record.trial.seed}/{record.trial.scenario}/decoys")
     readings = with_decoys(diagnosis.observed.all(journal.Optics), faulty, record.end_ns, stream)

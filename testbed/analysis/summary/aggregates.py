@@ -10,6 +10,7 @@ from functools import cache, cached_property
 import pandas as pd
 
 from testbed.analysis.estimates import Estimate, estimate
+from testbed.analysis.fault_traits import kinds_with
 from testbed.analysis.samples import sample, typical
 from testbed.analysis.summary.declaration import SummaryColumn
 from testbed.analysis.tables import Tables
@@ -134,7 +135,7 @@ class Aggregate:
 
 def without_lock_losses(faults: pd.DataFrame) -> pd.DataFrame:
     """Drop the flaps of a module that also loses frames, so that it counts as one impairment."""
-    optical = faults["kind"] == "ber"
+    optical = faults["kind"].isin(kinds_with(lambda traits: traits.flaps_while_degraded))
     lossy = optical & (faults["class"] == "degraded")
     marginal = lossy.groupby([faults["trial"], faults["target"]], dropna=False).transform("any")
     return faults[lossy | ~(optical & marginal)]

@@ -108,12 +108,11 @@ def _ghosts(groups: Groups, faults: pd.DataFrame) -> tuple[str, list[str]]:
 
 def _ghost_totals(groups: Groups, faults: pd.DataFrame, unit: str = " link-seconds") -> str:
     bounded = _censored_detectors(faults)
-    return _join(
-        [
-            f"{'at least ' * (name in bounded)}{_show_seconds(group.ghost_s)}{unit * (not n)} under {name}"
-            for n, (name, group) in enumerate(sorted(groups.items(), key=lambda it: it[1].ghost_s))
-        ]
-    )
+    totals: list[str] = []
+    for name, group in sorted(groups.items(), key=lambda item: item[1].ghost_s):
+        amount = "at least " * (name in bounded) + _show_seconds(group.ghost_s)
+        totals.append(f"{amount}{'' if totals else unit} under {name}")
+    return _join(totals)
 
 
 def _censored_detectors(faults: pd.DataFrame) -> set[str]:

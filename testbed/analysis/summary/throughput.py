@@ -1,12 +1,13 @@
 """The summary's table of throughput, for a campaign whose jobs compete for their links."""
 
+from testbed.analysis.fault_traits import kinds_with
 from testbed.analysis.summary.aggregates import MEAN_GOODPUT, Aggregator, median_over_trials
 from testbed.analysis.summary.declaration import SummaryTable
 from testbed.analysis.tables import Tables, with_row_names
 from testbed.columns import PerTrial
 from testbed.text.tables import TextTable
 
-_KINDS = ("incast", "elephant", "queue")
+_KINDS = kinds_with(lambda traits: traits.congests)
 
 TABLE = SummaryTable(
     title="Throughput",

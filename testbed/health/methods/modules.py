@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from testbed import journal
 from testbed.health.module_history import CONFIRMING_READINGS, ModuleHistories, bit_error_reasons
 from testbed.health.observed import Observed
-from testbed.health.optics.rules import Judgement, Reason
+from testbed.health.optics.grades import Judgement, Reason
 from testbed.health.symptoms import Symptom, format_time
 
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from testbed.health.optics.baselines import Baselines, Measurement, measurements
 from testbed.health.optics.day_one import QuantityLane, day_one_of, drift_lanes, usable_drift_lanes
 from testbed.health.optics.formats.files import read_file
+from testbed.health.optics.grades import Judgement
 from testbed.health.optics.reading import NAMES, Reading
-from testbed.health.optics.rules import Judgement, judge
+from testbed.health.optics.rules import judge
 
 
 class Port(NamedTuple):

@@ -10,8 +10,6 @@ from testbed.health.optics.day_one import day_one_of
 from testbed.health.optics.grades import SEVERITY, Judgement, Reason
 from testbed.health.optics.reading import BY_LANE, NAMES, Reading
 
-__all__ = ["RECENT", "Grade", "Judgement", "Reason", "judge"]
-
 RECENT = 3
 """How many of a module's latest readings the rules use, besides its day one."""
 

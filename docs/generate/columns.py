@@ -1,0 +1,89 @@
+"""The reference page of the tables' columns, built from their declarations."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from docs.generate.markdown import code, table
+from testbed.analysis.summary import (
+    comparison,
+    detector_cost,
+    pairs,
+    survival,
+    throughput,
+    transfers,
+)
+from testbed.analysis.summary.declaration import SummaryTable
+from testbed.columns import COMPARED, Column, Derived, PerFault, PerTrial, declared_in
+from testbed.columns.keys import Keys
+
+_INTRODUCTION = """\
+An empty cell means that the value did not occur, and never 0. A column in **bold** is a metric,
+which [`expect`](gate.md) can bound. Both tables begin with these keys, and end with a column for
+each swept key."""
+
+_SUMMARIES: tuple[SummaryTable[Any], ...] = (
+    comparison.TABLE,
+    throughput.TABLE,
+    detector_cost.TABLE,
+    transfers.TABLE,
+    survival.TABLE,
+    pairs.TABLE,
+)
+
+
+def render() -> str:
+    blocks = [
+        "# Columns",
+        _INTRODUCTION,
+        _columns(declared_in(Keys).values()),
+        "## faults.csv",
+        _columns(declared_in(PerFault).values()),
+        "## trials.csv",
+        _columns(declared_in(PerTrial).values()),
+        *_baseline(),
+        *_summaries(),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _columns(columns: Iterable[Column]) -> str:
+    def name(column: Column) -> str:
+        return f"**{code(column.name)}**" if column.subject else code(column.name)
+
+    return table(
+        ("Column", "Unit", "Meaning"), ((name(it), it.unit.name, it.meaning) for it in columns)
+    )
+
+
+def _baseline() -> Iterator[str]:
+    derived = declared_in(Derived)
+    yield "## Compared with a baseline"
+    yield "[`--baseline`](gate.md) allows each of these its slack, on top of the tolerance."
+    yield table(
+        ("Figure", "Statistic", "Slack"),
+        (
+            (
+                code(column.name) + f": {column.meaning}" * (column.name in derived),
+                rule.stat,
+                f"{rule.slack:g}",
+            )
+            for column, rule in sorted(COMPARED.items(), key=lambda item: item[1].position)
+        ),
+    )
+
+
+def _summaries() -> Iterator[str]:
+    yield "## The summary's tables"
+    for summary in _SUMMARIES:
+        yield f"### {summary.title}"
+        yield summary.description
+        yield _headings(summary)
+        if summary is comparison.TABLE:
+            yield comparison.WITH_IMPAIRMENTS.description
+            yield _headings(comparison.WITH_IMPAIRMENTS, omit=summary)
+
+
+def _headings(summary: SummaryTable[Any], omit: SummaryTable[Any] | None = None) -> str:
+    known = {column.heading for column in omit.columns} if omit else set()
+    rows = ((it.heading, it.meaning) for it in summary.columns if it.heading not in known)
+    return table(("Heading", "Shows"), rows)
