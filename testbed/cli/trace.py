@@ -11,8 +11,7 @@ import click
 
 from testbed.cli.output import count, json_option, print_columns, print_json, set_option
 from testbed.errors import FieldError, InputError, printable
-from testbed.spec.units import S
-from testbed.text.durations import format_duration
+from testbed.text.durations import format_seconds
 
 if TYPE_CHECKING:
     from testbed.faults.traces.record import FaultRecord, Outage
@@ -133,7 +132,7 @@ def _replayed_faults(replay_plan: ReplayPlan) -> Iterator[dict[str, Any]]:
 
 def _replay_row(fault: dict[str, Any]) -> tuple[object, ...]:
     def lasting(duration_s: float | None) -> str:
-        return "for good" if duration_s is None else f"for {format_duration(duration_s * S)}"
+        return "for good" if duration_s is None else f"for {format_seconds(duration_s)}"
 
     location = printable(":".join(filter(None, (fault["node"], fault["port"]))))
     what = f"left out: {fault['left_out']}"
@@ -177,9 +176,9 @@ def _print_summary(record: FaultRecord, summary: Summary, fitted: dict[str, Any]
     noun = "port" if all(fault.port for fault in record.faults) else "place"
     noun = noun if any(fault.port for fault in record.faults) or not record.faults else "node"
     found = f"{count(len(record.faults), 'fault')} on {count(len(summary.locations), noun)}"
-    click.echo(f"{found} in {format_duration(summary.span_s * S)}")
+    click.echo(f"{found} in {format_seconds(summary.span_s)}")
     durations = ", ".join(
-        f"{name} {format_duration(value * S)}" for name, value in summary.durations_s.items()
+        f"{name} {format_seconds(value)}" for name, value in summary.durations_s.items()
     )
     rows = [
         ("begins", _format_date(record.begins_ns, record)),
@@ -210,9 +209,7 @@ def _print_counts(title: str, counts: Sequence[FaultCount]) -> None:
     if counts:
         click.echo()
         shown = counts[:_MAX_ROWS_SHOWN]
-        rows = [
-            (printable(t.name)[:70], f"{t.faults:,}", format_duration(t.down_s * S)) for t in shown
-        ]
+        rows = [(printable(t.name)[:70], f"{t.faults:,}", format_seconds(t.down_s)) for t in shown]
         print_columns([(title, "faults", "down"), *rows])
     if len(counts) > _MAX_ROWS_SHOWN:
         click.echo(f"and {len(counts) - _MAX_ROWS_SHOWN:,} more; --json has them all")

@@ -246,7 +246,7 @@ class PerTrial:
         TEXT,
         "job.recovery",
         NO_METRIC,
-        "[Why](../explanation/jobs.md#training) a job that died stayed dead",
+        "[Why](workloads.md#hangs) a job that died stayed dead",
     )
     restarts = TrialColumn(
         COUNT, "job.recovery", JOB_IMPACT, "For `train`: how often the job recovered"

@@ -25,6 +25,11 @@ def format_duration(ns: float, style: Style = "measured") -> str:
     return _measured(ns) if style == "measured" else _written(round(ns), exact=style == "exact")
 
 
+def format_seconds(seconds: float) -> str:
+    """A measured time that is held in seconds."""
+    return format_duration(seconds * _S)
+
+
 def format_countdown(seconds: float) -> str:
     """The time that a command still needs, as a stopwatch shows it: `0:42`, `1:05:00`."""
     minutes, rest = divmod(round(seconds), 60)

@@ -36,10 +36,10 @@ def test_job_link_and_module_are_joined_in_one_finding():
     (finding,) = trial.until(2000).card.findings
     assert (finding.culprit, finding.trouble) == ("h1:rail0", "optics")
     assert finding.methods == ["optics", "loss"]
-    assert finding.evidence[0] == "steps slowed at 1.1 s, from 50 ms to 100 ms"
+    assert finding.evidence[0] == "steps slowed at 1.10 s, from 50 ms to 100 ms"
     told = "\n".join(finding.evidence)
     for words in (
-        "first flagged at 1.0 s (modelled)",
+        "first flagged at 1.00 s (modelled)",
         "uncorrectable",
         "h1 port rail0: module at 7",
     ):
@@ -96,7 +96,7 @@ def test_a_slow_rank_a_slow_link_and_congestion_are_told_apart():
 
 def test_a_slowdown_that_nothing_explains_is_told_and_nobody_is_accused():
     card = slowed().until(2000).card
-    assert (card.findings, card.slowdowns) == ([], ["steps slowed at 0.5 s, from 50 ms to 150 ms"])
+    assert (card.findings, card.slowdowns) == ([], ["steps slowed at 500 ms, from 50 ms to 150 ms"])
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_a_node_that_was_down_is_blamed_instead_of_its_links():
     paused.until(900).silent.clear()
     (finding,) = paused.until(1200).card.findings
     assert finding.culprit == "leaf1"
-    assert finding.evidence == ["its telemetry stopped after 0.5 s, until 1.0 s"]
+    assert finding.evidence == ["its telemetry stopped after 500 ms, until 1.00 s"]
 
 
 def test_a_node_that_still_reports_or_is_back_does_not_hide_its_links():
@@ -172,7 +172,7 @@ def test_a_flap_that_no_detector_saw_is_in_the_counters():
     trial = FakeTrial().until(500)
     trial.flaps[trial.port("leaf0--spine0")] = 3
     (finding,) = trial.until(800).card.findings
-    assert finding.evidence == ["leaf0 port swp5 lost carrier 3 times, first by 0.6 s"]
+    assert finding.evidence == ["leaf0 port swp5 lost carrier 3 times, first by 600 ms"]
 
 
 def test_a_switch_that_loses_frames_on_many_links_at_once_is_itself_the_culprit():
@@ -212,7 +212,7 @@ def test_one_way_delay_gives_the_direction_on_clocks_that_disagree(where):
     first, second = Diagnosis(observe([*trial.events, *clocks, *probes, down])).findings()
     assert first.t_s == 1.9
     assert second.evidence == [
-        f"from 0.6 s, probes took 30 ms{where} from leaf0 to h1, and 0.0 ms back"
+        f"from 550 ms, probes took 30 ms{where} from leaf0 to h1, and 0.0 ms back"
     ]
     (unaligned,) = Diagnosis(observe([*trial.events, *clocks, down])).findings()
     assert unaligned.t_s == 1.907

@@ -89,7 +89,7 @@ def test_a_method_is_scored_on_all_that_it_names_and_the_faults_that_it_is_for()
     detector, whole = scores["detector"], scores["diagnosis"]
     assert (detector.precision, detector.recall, detector.detect_ms) == (0.5, 0.5, 100)
     assert (scores["carrier"].precision, scores["carrier"].recall) == (None, 0)
-    assert (scores["loss"].recall, whole.observed, whole.due) == (None, 1, 3)
+    assert (scores["loss"].recall, whole.seen, whole.due) == (None, 1, 3)
     assert (whole.cores, scores["diagnosis, no optics"].cores) == (0.03, 0.01)
     assert "audit" not in scores
 
@@ -130,7 +130,7 @@ def diagnose(*arguments):
 def test_diagnose_lists_findings_likeliest_first_with_their_evidence(folder):
     first, second = json.loads(diagnose(folder, "--json"))["findings"]
     assert (first["trial"], first["culprit"], second["culprit"]) == ("1-fake", "h0:rail0", "h2")
-    assert first["evidence"] == ["h0 found it down at 0.4 s"]
+    assert first["evidence"] == ["h0 found it down at 400 ms"]
     assert diagnose(folder, "--trial", 4) == "4-fake\n  nothing found wrong\n"
     assert "\x1b" not in diagnose(folder)
 
@@ -146,7 +146,7 @@ def test_what_went_unseen_is_reported_as_unseen(folder):
 
 def test_the_report_holds_the_diagnosis_as_text(folder):
     page = (folder / "report.html").read_text()
-    for words in ("h0 found it down at 0.4 s", "&lt;script&gt;", "bit-flip on h2: unseen"):
+    for words in ("h0 found it down at 400 ms", "&lt;script&gt;", "bit-flip on h2: unseen"):
         assert words in page
 
 

@@ -8,7 +8,7 @@ SLOW = {"pydantic", "pandas", "networkx", "yaml"}
 
 @pytest.mark.parametrize(
     "module",
-    ["lab.supervisor", "dataplane.network", "inject.assembly", "node.daemon", "jobs.launcher"],
+    ["lab.supervisor", "dataplane.network", "inject.assembly", "node.daemon", "jobs.coordinator"],
 )
 def test_what_every_trial_starts_imports_no_slow_library(module):
     listing = f"import sys, testbed.{module}; print(*sys.modules)"

@@ -14,8 +14,9 @@ from testbed.fabric.addresses import Prefix, link_address
 from testbed.fabric.generators import generate
 from testbed.fabric.routes import Route
 from testbed.linux import fib, port_state
-from testbed.linux.fib import Fib, Tcp
+from testbed.linux.fib import Fib
 from testbed.spec.topology import Rail
+from testbed.transport.tcp import Tcp
 from tests.linux.decoding import Recorder, attributes, decode, dotted, fields, indexes, ips, names
 
 FABRIC = generate(Rail(hosts=4, rails=2, spines=2))
@@ -29,7 +30,7 @@ tables = st.dictionaries(prefixes, st.builds(Route, hops, st.none()), max_size=5
 
 
 def requests_for(new, old=None, tcp=None):
-    Fib(sent := Recorder(), IFINDEX, tcp or Tcp(), old or {}).install(new)
+    Fib(sent := Recorder(), IFINDEX, (tcp or Tcp()).route_metrics, old or {}).install(new)
     return sent.requests
 
 
@@ -90,7 +91,7 @@ def test_a_change_adds_what_differs_and_only_then_deletes_what_has_gone(shared, 
 
 @given(st.sampled_from(PORTS), names, prefixes, hops)
 def test_a_rule_sends_what_arrives_on_a_port_to_that_ports_table(port, name, prefix, ports):
-    main = Fib(sent := Recorder(), IFINDEX, Tcp(), {})
+    main = Fib(sent := Recorder(), IFINDEX, Tcp().route_metrics, {})
     with patch.object(port_state, "link_name", return_value=name.encode() + b"\0"):
         main.add_ingress_table(port).install({prefix: Route(ports, None)})
     rule, table = decode(sent.requests[0], "RTM_NEWRULE", NLM_F_CREATE), 1000 + port.number

@@ -21,7 +21,7 @@ from testbed.linux.fib import Fib
 from testbed.linux.link_requests import Device
 from testbed.linux.namespaces import Namespace
 from testbed.linux.netlink import Batch, Netlink
-from testbed.transport.tcp import Tcp
+from testbed.transport.selection import DEFAULT_TRANSPORT
 
 MIDDLE = "the middle"
 """The key of the cables' middle among the namespaces. No node can have this name."""
@@ -102,7 +102,7 @@ class HandPacked(Client):
         return bool(flags & port_state.CARRIER)
 
     def reroute(self, node: str, old: Table, new: Table) -> None:
-        Fib(self._sockets[node], self._ifindex, Tcp().route_metrics, old).install(new)
+        Fib(self._sockets[node], self._ifindex, DEFAULT_TRANSPORT.route_metrics, old).install(new)
 
     def close(self) -> None:
         for netlink in self._sockets.values():
