@@ -33,7 +33,7 @@ PositiveRatio = Annotated[Ratio, AfterValidator(above_zero)]
 
 
 class HostFault(OpenEndedFault):
-    """`testbed.jobs.accelerator` gives each kind of defect its behaviour."""
+    """`testbed.jobs.train.accelerator` gives each kind of defect its behaviour."""
 
     family = Family.HOST
 

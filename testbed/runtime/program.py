@@ -1,4 +1,4 @@
-"""A program inside a lab, from its own side: the nodes' agents, a job's launcher, a probe.
+"""A program inside a lab, from its own side: the nodes' agents, a job's coordinator, a monitor.
 
 A program is given the lab's layout, its own settings, and a journal that it can only write to. It
 says when it is ready, and finishes when its control channel closes.

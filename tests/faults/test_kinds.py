@@ -73,7 +73,7 @@ def test_an_examples_actions_can_be_carried_out(schedule):
     for kind in {fault.kind for fault in schedule if isinstance(fault.action, GpuDefect)}:
         assert kind in gpu_defects.KINDS, (
             f"add {kind} to testbed.runtime.gpu_defects.KINDS, "
-            "and its behaviour to testbed.jobs.accelerator"
+            "and its behaviour to testbed.jobs.train.accelerator"
         )
 
 

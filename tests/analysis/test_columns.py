@@ -1,0 +1,53 @@
+"""Holds every column to its declaration. A new column is checked here with no change."""
+
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from pydantic import ValidationError
+
+from testbed.analysis.job import ledger
+from testbed.columns import FAULT_COLUMNS, METRICS, TRIAL_COLUMNS, PerFault, PerTrial, declared_in
+from testbed.spec.expect import Expectation
+
+AUDITED = [column for columns in ledger.COLUMNS.values() for column in columns]
+DECLARED = [
+    pytest.param(f"{table.__name__}.{attribute}", column, id=f"{table.__name__}.{attribute}")
+    for table in (PerFault, PerTrial)
+    for attribute, column in vars(table).items()
+    if column in declared_in(table).values() and column not in AUDITED
+]
+
+
+def source_of(column):
+    """The text of the module that a column names as its source, or of that whole package."""
+    path = Path(import_module(f"testbed.analysis.{column.source}").__file__)
+    files = path.parent.glob("*.py") if path.name == "__init__.py" else [path]
+    return "".join(file.read_text() for file in files)
+
+
+@pytest.mark.parametrize(("name", "column"), DECLARED)
+def test_a_column_is_set_by_the_module_that_it_names(name, column):
+    assert re.search(rf"\b{re.escape(name)}\b", source_of(column)), (
+        f"set {name} on a row in testbed.analysis.{column.source}, or correct its source"
+    )
+
+
+@pytest.mark.parametrize(("name", "column"), DECLARED)
+def test_a_time_has_its_unit_in_its_name(name, column):
+    suffix_ns = {"us": 10**3, "ms": 10**6, "s": 10**9}.get(column.name.rpartition("_")[2])
+    assert column.unit.ns == suffix_ns, f"the name and the unit of {name} disagree"
+
+
+def test_a_name_that_both_tables_have_is_a_metric_in_at_most_one():
+    both = FAULT_COLUMNS.keys() & TRIAL_COLUMNS.keys()
+    assert [n for n in both if FAULT_COLUMNS[n].subject and TRIAL_COLUMNS[n].subject] == []
+
+
+def test_expect_takes_every_metric_and_no_other_column():
+    for name in METRICS:
+        assert Expectation(metric=name, below=1).column is METRICS[name]
+    for name in (FAULT_COLUMNS | TRIAL_COLUMNS).keys() - METRICS.keys():
+        with pytest.raises(ValidationError):
+            Expectation(metric=name, below=1)
