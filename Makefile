@@ -17,13 +17,13 @@ test: .venv/dev
 	$(PYTEST) -m "not system" $(ARGS)
 
 # These need Debian 12 on x86: its User-Mode Linux, its Docker engine and its Vagrant.
-test-system: .venv/dev extras .venv/docker
+test-system: .venv/dev extras .venv/docker .venv/prometheus
 	scripts/system-packages ip ping git modprobe linux.uml
 	$(PYTEST) -m system $(ARGS)
 
 # One install runs at a time, because apt takes a lock and pip takes none.
 tools:
-	MAKEFLAGS= $(MAKE) extras .venv/prometheus $(BIN)/actionlint
+	MAKEFLAGS= $(MAKE) extras $(BIN)/actionlint
 	scripts/system-packages ip ping tshark
 
 gate: .venv/base

@@ -65,10 +65,14 @@ def plan_of(request):
     """The demo, with the given settings changed. `workload__size` sets `workload.size`.
 
     Live tests check logic and not figures, so half the usual warm-up will do, and no telemetry.
+    With no job, there is no baseline to warm up for.
     """
-    usual = QUICK if request.node.get_closest_marker("live") else {}
+    is_live = request.node.get_closest_marker("live")
 
     def plan_of(fabric=None, **changes):
+        usual = QUICK if is_live else {}
+        if is_live and changes.get("workload") == "none":
+            usual = QUICK | {"warmup": "200ms"}
         pairs = [f"{key.replace('__', '.')}={value}" for key, value in (usual | changes).items()]
         return make_plan(load_campaign("demo", pairs), fabric)
 

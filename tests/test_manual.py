@@ -87,6 +87,7 @@ def demo(tmp_path_factory):
 
 
 @pytest.mark.live
+@pytest.mark.system
 def test_make_demo_compares_four_detectors_on_four_faults(demo):
     folder, stdout = demo
     assert max(map(len, stdout.splitlines())) <= 100
@@ -105,6 +106,7 @@ def test_make_demo_compares_four_detectors_on_four_faults(demo):
 
 
 @pytest.mark.live
+@pytest.mark.system
 def test_the_tutorial_reads_the_demo_and_shortens_a_flap_until_bfd_misses_it(demo):
     folder, _ = demo
     start, read, change, *_ = blocks("sh", TUTORIAL)
@@ -118,6 +120,7 @@ def test_the_tutorial_reads_the_demo_and_shortens_a_flap_until_bfd_misses_it(dem
 
 
 @pytest.mark.live
+@pytest.mark.system
 def test_the_tutorial_makes_a_ghost_and_then_takes_a_port_down_by_hand(write, tmp_path):
     """`testbed lab` opens $SHELL, so a script in that role types the remaining commands."""
     open_lab, *typed = blocks("sh", TUTORIAL)[3:]
@@ -139,12 +142,14 @@ def test_the_table_that_a_page_shows_is_from_the_stored_demo(page):
 
 
 @pytest.mark.live
+@pytest.mark.system
 @pytest.mark.parametrize("example", examples("sh"))
 def test_the_commands_in_the_readme_and_the_docs_run(example, tmp_path):
     assert run_script(example, tmp_path)
 
 
 @pytest.mark.live
+@pytest.mark.system
 @pytest.mark.parametrize("example", examples("python"))
 def test_the_programs_in_the_docs_run(example, write, tmp_path):
     runner = ["-m", "pytest"] if "def test_" in example else []
@@ -152,8 +157,8 @@ def test_the_programs_in_the_docs_run(example, write, tmp_path):
 
 
 @pytest.mark.live
-@pytest.mark.background
 @pytest.mark.system
+@pytest.mark.background
 def test_a_small_case_of_every_benchmark_runs():
     install("chromium")
     with lab_lock():

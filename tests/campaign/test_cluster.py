@@ -22,7 +22,7 @@ from testbed.dataplane.backends import NETNS
 from testbed.journal import Cost, End, stored
 from tests.machine import eventually, whole_journals
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.system]
 
 CAMPAIGN = {
     "topology": {"kind": "rail", "hosts": 2, "rails": 1, "spines": 0},
@@ -53,7 +53,7 @@ def client(tmp_path_factory):
 
 @pytest.fixture
 def start_workers(client, tmp_path_factory):
-    """Starts a worker for each machine that is named, each in a folder of value own."""
+    """Starts a worker for each machine that is named, each in a folder of its own."""
 
     def start_workers(*machines, **environment):
         workers = {}
@@ -219,7 +219,7 @@ def test_each_lost_attempt_keeps_its_own_lines_and_no_others(monkeypatch, tmp_pa
     assert (first, second) == ([Cost(1, 0, 0, 0)], [Cost(2, 0, 0, 0)])
     assert last == [
         Cost(3, 0, 0, 0),
-        End(3, "value worker failed: it broke, on each of 3 attempts"),
+        End(3, "its worker failed: it broke, on each of 3 attempts"),
     ]
 
 

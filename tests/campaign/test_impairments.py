@@ -172,7 +172,7 @@ def test_a_link_whose_impairments_have_ended_sends_nothing_through_them(plan_of)
 def test_a_relay_that_loses_frames_unasked_is_an_error(plan_of):
     topology = pair("rate: 500Mbit, impair_with: relay")
     plan = plan_of(topology=topology, faults="delayed-link", workload="none")
-    relay = "$(grep -la 'impair[.]relaying' /proc/[0-9]*/cmdline | cut -d/ -f3)"
+    relay = "$(grep -la 'impair[.]relay_program' /proc/[0-9]*/cmdline | cut -d/ -f3)"
     with open_lab(plan.fabric) as lab:
         meter = Meter(lab)
         lab.inject(plan.trials[0].schedule[0])

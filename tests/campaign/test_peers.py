@@ -12,7 +12,7 @@ from testbed.node.node import NodeSettings
 from tests.lab.wires import ask, output
 from tests.machine import eventually
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.system]
 
 SMALL = "{kind: rail, hosts: 2, rails: 2, spines: 1}"
 BFD = "[{kind: bird-bfd, interval: 50ms}, {kind: frr-bfd, interval: 50ms}]"

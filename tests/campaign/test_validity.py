@@ -77,7 +77,7 @@ def test_the_relay_journals_how_late_it_was_in_a_delay_fault(plan_of):
     with open_lab(plan.fabric) as lab:
         meter = Meter(lab)
         lab.inject(plan.trials[0].schedule[0])
-        with stopped(lab, "impair[.]relaying"):
+        with stopped(lab, "impair[.]relay_program"):
             assert meter.send("h0:rail0", 30, quiet_s=0.12).arrivals == []
         lag = eventually(lambda: [event for event in lab.events() if event.type == "lag"])[0]
     assert lag.delay_ns == 5_000_000

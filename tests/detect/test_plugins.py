@@ -15,6 +15,7 @@ def test_a_plugin_that_is_not_installed_is_refused_by_name(plan_of):
 
 
 @pytest.mark.live
+@pytest.mark.system
 def test_the_example_installs_and_detects_a_silent_flap(run, tmp_path, monkeypatch):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", tmp_path, EXAMPLE]
     subprocess.run(install, check=True, timeout=300)

@@ -16,7 +16,7 @@ from tests.exporter import prometheus
 from tests.lanes import lab_lock
 from tests.machine import eventually
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.system]
 
 SMALL = "{kind: rail, hosts: 2, rails: 1, spines: 0}"
 CAMPAIGN = f"""\

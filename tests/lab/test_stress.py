@@ -22,7 +22,7 @@ def schedule(plan_of, faults):
 
 def spinning(lab):
     """How many of the stress program's children are running, and not stopped."""
-    script = "grep -la 'lab[.]loader' /proc/[0-9]*/cmdline | sed s/cmdline/stat/ | xargs cat"
+    script = "grep -la 'programs[.]stress' /proc/[0-9]*/cmdline | sed s/cmdline/stat/ | xargs cat"
     processes = [line.split() for line in output(lab, "h0", "sh", "-c", script).splitlines()]
     pids = {fields[0] for fields in processes}
     return sum(fields[2] != "T" for fields in processes if fields[3] in pids)

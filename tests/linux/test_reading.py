@@ -47,7 +47,7 @@ RATE_BPS, FRAME_BYTES, DEPTH_BYTES = 8000, 1514, 5000
 def netlink():
     namespace = Namespace.create("node")
     with namespace.entered():
-        ip_stack.configure(forwards=True, seed=1)
+        ip_stack.configure({}, forwards=True, seed=1)
         netlink = Netlink()
         netlink.execute(
             [

@@ -17,7 +17,8 @@ CUT = {"kind": "fail", "link": "h0:rail0", "mode": "silent"}
 
 
 @pytest.fixture(
-    scope="module", params=["netns", "mininet", pytest.param("docker", marks=pytest.mark.system)]
+    scope="module",
+    params=["netns", *(pytest.param(it, marks=pytest.mark.system) for it in ("mininet", "docker"))],
 )
 def backend(request):
     image = request.getfixturevalue("image") if request.param == "docker" else None

@@ -95,6 +95,7 @@ def test_a_topo_that_is_no_fabric_is_refused_with_the_cause(write, text, says):
 
 
 @pytest.mark.live
+@pytest.mark.system
 def test_a_campaign_runs_on_a_users_topo_found_beside_it(write):
     write(CUSTOM, "dumbbell.py")
     campaign = """
@@ -109,6 +110,7 @@ def test_a_campaign_runs_on_a_users_topo_found_beside_it(write):
 
 
 @pytest.mark.live
+@pytest.mark.system
 def test_mn_runs_an_exported_fabric_and_every_host_reaches_every_other(testbed, write):
     custom = write(testbed("topo", "export", "two-pods", "--format", "mininet").stdout, "fabric.py")
     walls = ["unshare", "--map-root-user", "--net", "--mount", "--pid", "--fork", "--mount-proc"]
