@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pyroute2 import IPRoute
+from pyroute2.netlink.rtnl import RTM_VALUES
 from pyroute2.netlink.rtnl.ifinfmsg import IFF_LOWER_UP, IFF_NOARP, IFF_UP
 from pyroute2.netlink.rtnl.marshal import MarshalRtnl
 
@@ -143,7 +144,7 @@ def test_notifications_decoded_by_hand_are_what_pyroute2_makes_of_them(netlink):
         while "RTM_DELLINK" not in seen:
             theirs = marshal.parse(events.socket.recv(65536, socket.MSG_PEEK))
             for ours, message in zip(events.receive(), theirs, strict=True):
-                seen.add(event := message["event"])
+                seen.add(event := RTM_VALUES[message["header"]["type"]])
                 index = message["ifindex" if "NEIGH" in event else "index"]
                 assert notifications.ifindex(ours) == index
                 if event == "RTM_NEWLINK":
