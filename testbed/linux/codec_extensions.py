@@ -37,7 +37,7 @@ class _TcMessage(tcmsg):  # type: ignore[misc]
 def make_marshal() -> Any:
     """pyroute2's table of routing netlink messages, with those attributes added."""
     marshal = MarshalRtnl()
-    extended = {rtmsg: _RouteMessage, tcmsg: _TcMessage}
+    extended: dict[Any, Any] = {rtmsg: _RouteMessage, tcmsg: _TcMessage}
     for message in extended.values():
         message().compile_nla_table()  # or it inherits its parent's, if that has been used already
     marshal.msg_map = {kind: extended.get(cls, cls) for kind, cls in marshal.msg_map.items()}

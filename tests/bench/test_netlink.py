@@ -30,9 +30,9 @@ def built_by(kind):
         for name, namespace in namespaces.items():
             with namespace.entered():
                 links = json.loads(subprocess.check_output(["ip", "-j", "link", "show", "up"]))
-                devices = [link["ifname"] for link in links if link["ifname"] != "lo"]
+                devices = [link["ifname"] for link in links if link.get("ifname", "lo") != "lo"]
                 found[name] = [
-                    show("ip -j -d link show up", "ifindex", "ifname", "mtu", "gso_max_segs"),
+                    show("ip -j -d link show up", "ifname", "mtu", "gso_max_segs"),
                     show("ip -j route", "dst", "prefsrc", "gateway", "dev", "nexthops"),
                     show("ip -j neighbour", "dst", "dev", "lladdr", "state"),
                     show("tc -j qdisc", "dev", "handle", "parent"),

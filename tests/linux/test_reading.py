@@ -144,7 +144,9 @@ def test_notifications_decoded_by_hand_are_what_pyroute2_makes_of_them(netlink):
         while "RTM_DELLINK" not in seen:
             theirs = marshal.parse(events.socket.recv(65536, socket.MSG_PEEK))
             for ours, message in zip(events.receive(), theirs, strict=True):
-                seen.add(event := RTM_VALUES[message["header"]["type"]])
+                if (event := RTM_VALUES.get(message["header"]["type"])) is None:
+                    continue  # pyroute2 has no decoder for tc's chains
+                seen.add(event)
                 index = message["ifindex" if "NEIGH" in event else "index"]
                 assert notifications.ifindex(ours) == index
                 if event == "RTM_NEWLINK":

@@ -2,7 +2,8 @@
 
 Both make each cable's veth pairs, shapers and joins, and each node's port addresses, neighbours
 and routes. Namespaces, sysctls and BPF programs are left out, since they do not use netlink, and so
-are the hosts' own addresses. pyroute2 cannot make a bfifo, so it makes a pfifo.
+are the hosts' own addresses. pyroute2 cannot make a bfifo, so it makes a pfifo. Nor can it choose
+the index of a veth's peer, so it reads that back.
 """
 
 from abc import ABC, abstractmethod
@@ -40,6 +41,7 @@ class Client(ABC):
     def __init__(self, fabric: Fabric, namespaces: dict[str, Namespace]) -> None:
         self._fabric, self._namespaces = fabric, namespaces
         self._ports = [port for link in fabric.links for port in fabric.ends(link)]
+        self._ifindex = {port.id: ifindex(port) for port in self._ports}
         self._sockets: dict[str, Any] = {}
         for name, namespace in namespaces.items():
             with namespace.entered():
@@ -71,7 +73,6 @@ class Client(ABC):
 class HandPacked(Client):
     def __init__(self, fabric: Fabric, namespaces: dict[str, Namespace]) -> None:
         super().__init__(fabric, namespaces)
-        self._ifindex = {port.id: ifindex(port) for port in self._ports}
         tc.htb_shaper.cache_clear()  # as in a new lab
 
     def _open(self) -> Netlink:
@@ -125,7 +126,7 @@ class Pyroute2(Client):
             self._add_veth(port)
         for port in self._ports:
             self._add_shaper(port)
-            self._sockets[port.node].link("set", index=ifindex(port), state="up")
+            self._sockets[port.node].link("set", index=self._ifindex[port.id], state="up")
             self._add_join(port)
             self._sockets[MIDDLE].link("set", index=middle_index(port.id), state="up")
         for node, ports in self._fabric.ports.items():
@@ -139,14 +140,14 @@ class Pyroute2(Client):
             self._sockets[MIDDLE].link("set", index=end, state="up" if up else "down")
 
     def has_carrier(self, port: Port) -> bool:
-        (link,) = self._sockets[port.node].link("get", index=ifindex(port))
+        (link,) = self._sockets[port.node].link("get", index=self._ifindex[port.id])
         return bool(link["flags"] & port_state.CARRIER)
 
     def reroute(self, node: str, old: Table, new: Table) -> None:
         for prefix, route in new.items():
             if old.get(prefix) != route:
                 hops = [
-                    {"gateway": dotted(link_address(port.id ^ 1)), "oif": ifindex(port)}
+                    {"gateway": dotted(link_address(port.id ^ 1)), "oif": self._ifindex[port.id]}
                     for port in route.hops
                 ]
                 self._sockets[node].route("replace", dst=str(prefix), multipath=hops)
@@ -160,16 +161,17 @@ class Pyroute2(Client):
         both = {"mtu": self._fabric.mtu, "num_tx_queues": 1, "num_rx_queues": 1, "gso_max_segs": 1}
         peer = both | {
             "ifname": f"p{port.number}",
-            "index": ifindex(port),
             "address": mac_address(port).hex(":"),
             "net_ns_fd": self._namespaces[port.node].net_fd,
         }
         self._sockets[MIDDLE].link(
             "add", kind="veth", ifname=f"m{end}", index=end, peer=peer, **both
         )
+        (created,) = self._sockets[port.node].link("get", ifname=peer["ifname"])
+        self._ifindex[port.id] = created["index"]
 
     def _add_shaper(self, port: Port) -> None:
-        node, index = self._sockets[port.node], ifindex(port)
+        node, index = self._sockets[port.node], self._ifindex[port.id]
         root, shaped = port_state.BYPASS_PRIORITY, port_state.SHAPED_CLASS
         rate = {"rate": port.link.rate_bps // 8, "quantum": self._fabric.frame_bytes}
         node.tc("add", "htb", index, root, default=shaped - root)
@@ -187,7 +189,11 @@ class Pyroute2(Client):
         middle.tc("add-filter", "u32", end, parent=ingress, prio=3, **every_frame, **redirect)
 
     def _add_address_and_neighbour(self, port: Port) -> None:
-        node, index, peer = self._sockets[port.node], ifindex(port), self._fabric.peer(port)
+        node, index, peer = (
+            self._sockets[port.node],
+            self._ifindex[port.id],
+            self._fabric.peer(port),
+        )
         node.addr("add", index=index, address=dotted(link_address(port.id)), prefixlen=31)
         entry = {"dst": dotted(link_address(peer.id)), "lladdr": mac_address(peer).hex(":")}
         node.neigh("replace", ifindex=index, state="permanent", **entry)
