@@ -46,7 +46,7 @@ class Record:
         for event in self.events:
             self._by_type[type(event)].append(event)
         self.news = [event for event in self.events if type(event) is not journal.Step]
-        """Without the steps, which are most of a journal and which only their job cares for."""
+        """The events other than steps. Steps are most of a journal, and few readers need them."""
         self.trial = self.all(journal.Trial)[0]
         self.end_ns = self.trial.duration_ns
         if self.is_cut_short:
@@ -63,12 +63,12 @@ class Record:
         return cast(list[E], self._by_type[kind])
 
     def within(self, kind: type[E]) -> list[E]:
-        """Up to the trial's end. A lab runs on for a moment while it is being stopped."""
+        """The events of a kind up to the trial's end. A lab runs on while it is being stopped."""
         return [event for event in self.all(kind) if event.t_ns <= self.end_ns]
 
     @property
     def is_cut_short(self) -> bool:
-        """It has no last line, and so tells of a trial that ends where it does."""
+        """Whether the journal lacks its `end` line. The trial then ends at its last event."""
         return not self.all(journal.End)
 
     @property

@@ -1,12 +1,12 @@
 """The lab judges itself: the reasons, if any, not to trust a trial, and what to change for each.
 
 Only the lab's own failings count: an injector that was late, a detector that was short of CPU, a
-relay that lagged, and a warm-up that gives the job no sound baseline. A warm-up that a detector's
-false alarms disturbed is that detector's bad showing, unless it was short of CPU. Jobs that share
-a link unsteady each other, which is the fabric's doing and not the lab's.
+relay that lagged, and a warm-up that gives the job no sound baseline. A detector's false alarms
+in the warm-up count against that detector, unless it was short of CPU. Jobs that share
+a link disturb each other's pace, which is a true result and no failing of the lab.
 
 The detector and the relay are judged by their worst two seconds, so that a long trial cannot
-average a bad spell away.
+average a bad period away.
 """
 
 import math

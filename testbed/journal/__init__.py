@@ -25,7 +25,7 @@ FORMAT = 1
 
 State = Literal["up", "down"]
 Severity = Literal["dead", "degraded", "stress"]
-"""What a fault makes of its links. Under stress they stay healthy."""
+"""The state in which a fault leaves its links. Under stress they stay healthy."""
 Transfer = Literal["ledger", "retry"]
 Ending = Literal[
     "stalled",
@@ -62,7 +62,7 @@ class Trial(Event):
     hosts: dict[str, list[str]] = field(default_factory=dict)
     """Each host's addresses."""
     longest_delay_ns: int = 0
-    """Of the links' standing delays."""
+    """The longest standing delay of any link."""
     job_hosts: dict[str, list[str]] = field(default_factory=dict)
     """Each job's hosts, by rank."""
     job_links: dict[str, list[str]] = field(default_factory=dict)
@@ -134,14 +134,14 @@ class Forwarding(Event):
     node: str
     routes: dict[str, list[str]]
     arrived_on: str | None = None
-    """They are only for what comes in by this link, and outrank the others."""
+    """The routes apply only to packets that arrive on this link, and outrank the main table."""
     discards: list[str] = field(default_factory=list)
     """The withdrawn prefixes whose packets it drops, even if a shorter prefix covers them."""
 
 
 @dataclass(frozen=True)
 class Miswired(Event):
-    """A port hears another than the one that the cabling plan puts opposite."""
+    """A port hears a different peer from the one in the cabling plan."""
 
     type = "miswired"
     link: str
@@ -157,12 +157,12 @@ class Job(Event):
     reason: str | None = None
     ending: Ending | None = None
     ranks: int | None = None
-    """How many report each step from its start, if not all."""
+    """How many ranks report each step, if not all of them do."""
 
 
 @dataclass(frozen=True)
 class Restore(Event):
-    """These hosts, connected since `start_ns`, all hold the state from which `step` is next."""
+    """These hosts, connected since `start_ns`, have all restored the state before `step`."""
 
     type = "restore"
     job: str
@@ -174,7 +174,7 @@ class Restore(Event):
 
 @dataclass(frozen=True)
 class Checkpoint(Event):
-    """The state from which `step` is next is committed. Its saving began at `start_ns`."""
+    """The state before `step` is committed. Its saving began at `start_ns`."""
 
     type = "checkpoint"
     job: str
@@ -202,9 +202,9 @@ class Step(Event):
     start_ns: int
     ok: bool
     compute_ns: int | None = None
-    """Of its own work, before the collective. A user's program gives neither this nor the next."""
+    """The rank's compute time before the collective. A user's command reports none."""
     wait_ns: int | None = None
-    """In the collective, and so waiting for the fabric and the other ranks."""
+    """The rank's time in the collective, waiting for the fabric and the other ranks."""
 
 
 @dataclass(frozen=True)
@@ -214,11 +214,11 @@ class Traffic(Event):
     type = "traffic"
     sent_bytes: dict[str, tuple[int, int]]
     drops: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """Frames that found it full. Here and below, a link is left out if both ends have 0."""
+    """Frames dropped by a full queue. In these three fields, a link with two zeros is left out."""
     marks: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """Frames that it marked with ECN."""
+    """Frames that the queue marked with ECN."""
     queued_bytes: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """What it holds at this moment."""
+    """The bytes in the queue at this moment."""
 
 
 @dataclass(frozen=True)
@@ -232,7 +232,7 @@ class Cost(Event):
     periodic_sent: int = 0
     """The frames that kept the detector's pace. Echoes and extra rounds are not among them."""
     periodic_due: int = 0
-    """The frames that it owed at its interval. It is 0 where that is not known."""
+    """The frames that were due at the detector's interval, or 0 if that is not known."""
     cores: int = 0
     """How many cores the lab may use."""
 
@@ -326,6 +326,6 @@ class Writer:
 
 
 def parse(lines: Iterable[bytes]) -> list[Event]:
-    """What a running lab has written, in order of time."""
+    """The events in a running lab's journal, in order of time."""
     events = (TYPES[record.pop("type")](**record) for record in map(json.loads, lines))
     return sorted(events, key=lambda event: event.t_ns)

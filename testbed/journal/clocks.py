@@ -24,7 +24,7 @@ class Clock(Event):
     drift_ppm: float
 
     def reading(self, t_ns: int) -> int:
-        """What it shows at a true time."""
+        """What this clock shows at a true time."""
         return t_ns + self.offset_ns + round((t_ns - self.t_ns) * self.drift_ppm / 1e6)
 
 
@@ -36,12 +36,12 @@ class Probes(Event):
     link: str
     sender: str
     sent_ns: list[int]
-    """When each that arrived was handed to the port's queue."""
+    """For each probe that arrived, when it was handed to the port's queue."""
     left_ns: list[int]
     """When it left that queue for the cable; as `sent_ns` if the sender did not see that."""
     received_ns: list[int]
     lost_ns: list[int]
-    """When each of the others was sent."""
+    """When each lost probe was sent."""
 
     def __post_init__(self) -> None:
         if not len(self.sent_ns) == len(self.left_ns) == len(self.received_ns):

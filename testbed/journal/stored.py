@@ -40,7 +40,7 @@ def retime(line: bytes, zero_ns: int) -> tuple[int, bytes]:
 
 
 def load(path: Path) -> list[Event]:
-    """Up to its last whole line. Types and fields of a later release are passed over."""
+    """A journal's events up to its last whole line. Unknown types and fields are skipped."""
     try:
         lines = path.read_bytes().splitlines(keepends=True)
     except OSError as error:
@@ -60,7 +60,7 @@ def load(path: Path) -> list[Event]:
 
 
 def _all_at_once(lines: list[bytes]) -> list[Event]:
-    """Several times quicker, for a sound journal that is just as this release writes it."""
+    """Parse all lines together, which is several times quicker but takes only known types."""
     kinds = [found[1] if (found := _OPENING.match(line)) else b"" for line in lines]
     by_kind = defaultdict(list)
     for kind, line in zip(kinds, lines, strict=True):
@@ -127,7 +127,7 @@ def _check_against(header: Event, event: Event) -> None:
 
 
 def _check_hosts(header: Trial) -> None:
-    """Either list may be missing, but they may not disagree."""
+    """The header's two lists of hosts may be missing, but may not disagree."""
     cabled = {node for ends in header.links.values() for node in ends[:2]}
     placed = {host for hosts in header.job_hosts.values() for host in hosts}
     if strays := (header.hosts.keys() - cabled) | (placed - (header.hosts.keys() or cabled)):

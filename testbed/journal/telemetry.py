@@ -22,7 +22,7 @@ class Counters(PortReading):
     type = "counters"
     carrier: bool
     flaps: int
-    """How often it has lost carrier."""
+    """How often the port has lost carrier."""
     tx_frames: int
     tx_bytes: int
     rx_frames: int
@@ -42,11 +42,11 @@ class Optics(PortReading):
     speed_bps: int
     temperature_c: float
     uncorrectables: int
-    """Codewords so far."""
+    """The uncorrectable codewords so far."""
     symbol_errors: list[int]
-    """Corrected so far."""
+    """The symbol errors corrected so far."""
     ber: list[float]
-    """Before correction."""
+    """The bit error ratio before correction."""
     rx_dbm: list[float]
     bias_ma: list[float]
     esnr_db: list[float]
@@ -84,7 +84,7 @@ class Remedy(Event):
     reason: str
     refused: str | None = None
     lifted: bool = False
-    """It has undone what it did."""
+    """The policy has undone its earlier action."""
 
     @property
     def outcome(self) -> Literal["applied", "lifted", "refused"]:
@@ -93,7 +93,7 @@ class Remedy(Event):
 
 @dataclass(frozen=True)
 class Overhead(Event):
-    """The CPU time that a method has used, on any node, since it last said."""
+    """The CPU time that a method has used, on any node, since its last such event."""
 
     type = "overhead"
     method: str

@@ -24,7 +24,7 @@ class LinkTracker:
 
     def __init__(self, fabric: Fabric) -> None:
         self._links = fabric.links
-        self._world = beliefs.World(
+        self._network = beliefs.NetworkState(
             {link.name: (link.ends[0].node, link.ends[1].node) for link in self._links}
         )
         self._changes: dict[str, dict[int, str]] = defaultdict(dict)
@@ -32,18 +32,18 @@ class LinkTracker:
     def add(self, events: Iterable[journal.Event]) -> None:
         for event in events:
             if isinstance(event, journal.LinkNews):
-                self._world.on_news(event)
+                self._network.on_news(event)
             elif isinstance(event, journal.Fault):
-                self._world.on_fault(event)
+                self._network.on_fault(event)
                 if event.kind == journal.BY_HAND:
                     self._note_change(event)
 
     @property
     def failed_nodes(self) -> list[str]:
-        return self._world.failed
+        return self._network.failed
 
     def statuses(self, every_link: bool) -> dict[str, LinkStatus]:
-        shown = (link for link in self._links if every_link or self._world.is_notable(link.name))
+        shown = (link for link in self._links if every_link or self._network.is_notable(link.name))
         return {link.name: self._status(link) for link in shown}
 
     def _note_change(self, fault: journal.Fault) -> None:
@@ -55,7 +55,7 @@ class LinkTracker:
 
     def _status(self, link: Link) -> LinkStatus:
         return LinkStatus(
-            **vars(self._world.status(link.name)),
+            **vars(self._network.status(link.name)),
             ends=list(map(str, link.ends)),
             changed_by_hand=list(self._changes[link.name].values()),
         )

@@ -1,9 +1,9 @@
-"""Bus bandwidth, as nccl-tests defines it: what a rank's links carry, whatever the ranks."""
+"""Bus bandwidth, as nccl-tests defines it: the traffic on one rank's links."""
 
 from testbed.spec.collectives import collective_of
 
 
 def bus_bytes(kind: str, size_bytes: int, ranks: int) -> float:
-    """For one step. `size_bytes` is a rank's larger buffer. Training is an all-reduce."""
+    """The bytes that a rank sends in one step, where `size_bytes` is its larger buffer."""
     passes = collective_of(kind).passes
     return size_bytes * passes * (ranks - 1) / ranks

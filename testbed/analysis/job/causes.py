@@ -1,7 +1,7 @@
-"""What can cost a job time: the faults, and the false alarms that no fault brought about.
+"""What can cost a job time: the faults, and the false alarms that no fault caused.
 
 A fault stays in force for as long as the network keeps its links out of use, so a hold-down, a
-drain, or the false alarms that a pause draws are part of what that fault costs.
+drain, or the false alarms that a pause causes are part of what that fault costs.
 """
 
 import math
@@ -23,12 +23,13 @@ class Cause:
     start_ns: int
     end_ns: float
     in_use: bool
-    """The job was using its links or its host, or it has neither."""
-    erratic: bool = True
-    """It can strike at any moment. A dead link that the job has got round does not."""
+    """The job was using the fault's links or host. True too if the fault has neither."""
+    intermittent: bool = True
+    """The cause can slow any step while it lasts. A dead link cannot, once it is routed round."""
     blocks: bool = True
-    """It can stop a step outright, where an impairment or a load only hinders it."""
+    """The cause can stop a step outright. An impairment or a load only slows it."""
     corrupts: bool = False
+    """The cause can make a step's result wrong."""
 
 
 def find_causes(
@@ -38,11 +39,11 @@ def find_causes(
     usage: Usage,
     in_use: Mapping[int, bool | None],
 ) -> list[Cause]:
-    """In order of their starts. `held_down` has when each healthy link was believed down."""
+    """The causes, by start time. `held_down` has when each healthy link was believed down."""
     found, explained, drains = [], set[tuple[str, int]](), _drains(record)
     own = set(record.trial.job_links.get(job, record.trial.links))
     bound_ns, faults = record.trial.detect_bound_ns, record.injections[::-1]
-    drawn: dict[int, list[tuple[str, float]]] = defaultdict(list)
+    held_after: dict[int, list[tuple[str, float]]] = defaultdict(list)
 
     def explain(fault: InjectedFault, link: str, from_ns: float, to_ns: float) -> None:
         # A session that flaps again as it comes back is still recovering from the fault.
@@ -50,18 +51,18 @@ def find_causes(
             if start_ns > to_ns + bound_ns or (link, start_ns) in explained:
                 break
             explained.add((link, start_ns))
-            drawn[fault.start.fault].append((link, stop_ns))
+            held_after[fault.start.fault].append((link, stop_ns))
             to_ns = max(to_ns, stop_ns)
 
-    # The latest fault on a link has the first claim to explain why that was held down.
+    # If several faults could explain why a link was held down, the latest one does.
     for fault in faults:
         for link in held_down.keys() & fault.start.links:
             explain(fault, link, fault.onset_ns, fault.repair_ns)
     for fault in faults:
-        for link, from_ns, to_ns in _fallout(fault, record.trial, held_down):
+        for link, from_ns, to_ns in _collateral_links(fault, record.trial, held_down):
             explain(fault, link, from_ns, to_ns)
     for fault in faults:
-        start, held = fault.start, drawn[fault.start.fault]
+        start, held = fault.start, held_after[fault.start.fault]
         onset_ns, end_ns = usage.exposure(fault) or (fault.onset_ns, fault.repair_ns)
         end_ns = max([end_ns, *(stop_ns for _, stop_ns in held)])
         for link in drains.keys() & start.links:
@@ -71,7 +72,7 @@ def find_causes(
         dead, used = start.effect == "dead", spread or in_use[start.fault] is not False
         declared = traits_of(start)
         blocks = dead or start.black_hole or (declared.stops_node and bool(in_use[start.fault]))
-        traits = {"erratic": not dead, "blocks": blocks, "corrupts": declared.corrupts_results}
+        traits = {"intermittent": not dead, "blocks": blocks, "corrupts": declared.corrupts_results}
         found.append(Cause(start.fault, onset_ns, end_ns, used, **traits))
     for on_path in (True, False):
         alarms = (
@@ -85,10 +86,10 @@ def find_causes(
     return sorted(found, key=lambda cause: (cause.start_ns, cause.fault or 0))
 
 
-def _fallout(
+def _collateral_links(
     fault: InjectedFault, trial: journal.Trial, links: Iterable[str]
 ) -> Iterator[tuple[str, float, float]]:
-    """The other links on which a fault can draw false alarms, each with from when and until when.
+    """The other links on which a fault can cause false alarms, each with a start and an end.
 
     A detector that blames links by their paths can name the wrong one as a fault begins or ends,
     and for as long as a black hole lasts. A stopped node, or a busy machine, fools any detector.

@@ -1,9 +1,9 @@
 """Charges the time that a job lost to its causes. No nanosecond is charged twice.
 
-A cause can be charged from its onset until it has ended and the job is back at full speed. Where
-several can, one that has been in force for a few steps goes on paying what it has been costing a
-step, and those that have just begun or ended share the rest. So a NIC that failed a minute ago does
-not take half of a new flap's stall. What no cause can be charged for is left unexplained.
+A cause can be charged from its onset until it has ended and the job is back at full speed. When
+causes overlap, an established one keeps paying its steady cost per step, and those that have just
+begun or ended share the rest of the delay. So a NIC that failed a minute ago does not take half of
+a new flap's stall. What no cause can be charged for is left unexplained.
 """
 
 import math
@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from testbed.analysis.job.causes import Cause
 from testbed.analysis.job.progress import STEADY_STEPS, Period, Progress
 
-_LEAST_DRAG = 0.01  # of a step: a healthy machine's pace wanders by about this much
+_MIN_SLOWDOWN = 0.01  # of a step: a healthy machine's pace wanders by about this much
 _STANDARD_ERRORS = 3
 
 
@@ -25,22 +25,22 @@ class Account:
 
     lost_ns: float = 0
     worst_ns: float = 0
-    """The most by which it held up one step."""
-    struck: list[int] = field(default_factory=list)
-    """The periods in which it took the blame for a slow step."""
+    """The longest delay that this cause added to one step."""
+    slow_periods: list[int] = field(default_factory=list)
+    """The periods whose slow step was blamed on this cause."""
     deaths: list[int] = field(default_factory=list)
-    """The periods in which it killed the job."""
+    """The periods in which this cause killed the job."""
     last_charged: int = -1
-    quick_ns: list[float] = field(default_factory=list)
-    """How late each step was that stayed within the noise while it was in force."""
+    normal_late_ns: list[float] = field(default_factory=list)
+    """The lateness of each step that stayed within the noise while this cause was in force."""
 
 
 class _Claim:
-    """A cause, placed among the periods."""
+    """A cause, with the first and last periods in which it was in force."""
 
     def __init__(self, cause: Cause, account: Account, progress: Progress) -> None:
         self.cause, self.account, self.in_use = cause, account, cause.in_use
-        self.first = progress.first_to_meet(cause.start_ns)
+        self.first = progress.first_running_at(cause.start_ns)
         self.last = progress.index_at(cause.end_ns)
         self.settles = self.first + STEADY_STEPS
         self.shares_ns: deque[float] = deque([0], STEADY_STEPS)
@@ -48,12 +48,12 @@ class _Claim:
     def is_in_force(self, index: int) -> bool:
         return index <= self.last
 
-    def is_fresh(self, index: int) -> bool:
-        """It has just begun or ended, so nothing is known yet of what it now costs a step."""
+    def is_changing(self, index: int) -> bool:
+        """Whether the cause has just begun or ended, so that its cost per step is not known."""
         return index < self.settles or self.last <= index <= self.last + STEADY_STEPS
 
-    def standing_ns(self, index: int) -> float:
-        settled = self.is_in_force(index) and not self.is_fresh(index)
+    def steady_ns(self, index: int) -> float:
+        settled = self.is_in_force(index) and not self.is_changing(index)
         return statistics.median_low(self.shares_ns) if settled else 0
 
     def overlap_ns(self, period: Period) -> float:
@@ -68,52 +68,54 @@ class Charges:
         """`regroups` has the periods in which a living job restored its state, with the faults
         whose remedies asked for that. One with no fault is the return of a host that was lost."""
         self.accounts: dict[int | None, Account] = defaultdict(Account)
-        """By a fault's number. The false alarms' is under None."""
+        """The accounts by fault number. The false alarms' account is under None."""
         self.uncharged: list[Period] = []
         """The slow or wrong steps that had no cause."""
         self._progress, self._regroups = progress, regroups
         claims = [_Claim(cause, self.accounts[cause.fault], progress) for cause in causes]
         self._of_fault = {claim.cause.fault: claim for claim in claims}
         self._blamed: list[_Claim] = []  # for the last slow step, until the job is at full speed
-        self._killers: list[_Claim] = []
+        self._fatal_claims: list[_Claim] = []
         self._corrupting = [c for c in claims if c.cause.corrupts and c.in_use]
         self._walk(deque(claim for claim in claims if claim.first <= claim.last))
         for fault, account in self.accounts.items():
-            if self._drags(account):
-                account.lost_ns += sum(account.quick_ns)
+            if self._slows_steadily(account):
+                account.lost_ns += sum(account.normal_late_ns)
                 account.last_charged = max(account.last_charged, self._of_fault[fault].last)
 
     def _walk(self, coming: deque[_Claim]) -> None:
         present: list[_Claim] = []
-        quick_run = 0
+        normal_run = 0
         for index, period in enumerate(self._progress.periods):
             while coming and coming[0].first <= index:
                 present.append(coming.popleft())
             if present:
                 present = [claim for claim in present if index <= claim.last + STEADY_STEPS]
-            if self._progress.is_slow(period) or period.spoiled_ns or period.undone_ns:
+            if self._progress.is_slow(period) or period.wrong_ns or period.rolled_back_ns:
                 self._charge(index, period, list(dict.fromkeys([*present, *self._blamed])))
-                quick_run = 0
+                normal_run = 0
                 continue
             if present:
-                self._note_quick(index, period, present)
-            if (quick_run := quick_run + 1) == STEADY_STEPS:
+                self._note_normal_step(index, period, present)
+            if (normal_run := normal_run + 1) == STEADY_STEPS:
                 self._blamed = []
 
-    def _note_quick(self, index: int, period: Period, present: list[_Claim]) -> None:
+    def _note_normal_step(self, index: int, period: Period, present: list[_Claim]) -> None:
         in_force = [claim for claim in present if claim.is_in_force(index)]
         for claim in in_force:
             claim.shares_ns.append(0)
             claim.account.worst_ns = max(claim.account.worst_ns, period.excess_ns)
         if felt := [claim for claim in reversed(in_force) if claim.in_use]:
-            max(felt, key=lambda claim: claim.cause.erratic).account.quick_ns.append(period.late_ns)
+            max(felt, key=lambda claim: claim.cause.intermittent).account.normal_late_ns.append(
+                period.late_ns
+            )
 
     def _charge(self, index: int, period: Period, claims: list[_Claim]) -> None:
         # Weights that have gone wrong stay wrong, however long ago their fault ended.
-        spoilers = [claim for claim in self._corrupting if claim.first <= index][-1:]
+        corrupting = [claim for claim in self._corrupting if claim.first <= index][-1:]
         blamed = self._to_blame(index, period, claims)
-        self._split(index, period.spoiled_ns, spoilers or blamed)
-        if spoilers and not (self._progress.is_slow(period) or period.undone_ns):
+        self._split(index, period.wrong_ns, corrupting or blamed)
+        if corrupting and not (self._progress.is_slow(period) or period.rolled_back_ns):
             return
         if not blamed:
             self.uncharged.append(period)
@@ -124,64 +126,66 @@ class Charges:
         if period.is_fatal:
             self._charge_death(index, period, blamed)
         else:
-            self._split(index, period.undone_ns, blamed)
+            self._split(index, period.rolled_back_ns, blamed)
             if self._progress.is_slow(period):
                 self._charge_delay(index, period, blamed, claims)
 
     def _to_blame(self, index: int, period: Period, claims: list[_Claim]) -> list[_Claim]:
-        """Those with the best claim to whatever is new in this period."""
+        """The causes most likely to be responsible for any new loss in this period."""
         if index in self._regroups and not period.is_fatal:
             remedied = [self._of_fault[fault] for fault in self._regroups[index]]
-            if named := remedied or self._killers:
+            if named := remedied or self._fatal_claims:
                 return named
 
         stopped = period.is_fatal or period.excess_ns > 2 * self._progress.base.median_ns
 
         def rank(claim: _Claim) -> tuple[bool, ...]:
-            in_force, fresh = claim.is_in_force(index), claim.is_fresh(index)
-            harmful = in_force and (fresh or claim.cause.erratic or claim.standing_ns(index) > 0)
+            in_force, changing = claim.is_in_force(index), claim.is_changing(index)
+            harmful = in_force and (
+                changing or claim.cause.intermittent or claim.steady_ns(index) > 0
+            )
             hung_it = period.is_fatal and in_force
-            stopped_it = stopped and in_force and fresh and claim.cause.blocks
+            stopped_it = stopped and in_force and changing and claim.cause.blocks
             lingers = not harmful and claim in self._blamed
-            return claim.in_use, hung_it, stopped_it, fresh, harmful, lingers, in_force
+            return claim.in_use, hung_it, stopped_it, changing, harmful, lingers, in_force
 
         ranks = list(map(rank, claims))
         best = max(ranks, default=(False,))
         # A link that seemed idle is blamed for an outright stall, but not for the machine's hiccup.
         if best[0] or period.is_fatal or period.excess_ns > self._progress.base.median_ns:
-            return [claim for claim, its in zip(claims, ranks, strict=True) if its == best]
+            return [claim for claim, score in zip(claims, ranks, strict=True) if score == best]
         return []
 
     def _charge_delay(
         self, index: int, period: Period, blamed: list[_Claim], claims: list[_Claim]
     ) -> None:
-        shares_ns = {claim: claim.standing_ns(index) for claim in (*claims, *blamed)}
-        if (standing_ns := sum(shares_ns.values())) > period.late_ns:
-            shares_ns = {c: ns * period.late_ns / standing_ns for c, ns in shares_ns.items()}
+        shares_ns = {claim: claim.steady_ns(index) for claim in (*claims, *blamed)}
+        if (steady_ns := sum(shares_ns.values())) > period.late_ns:
+            shares_ns = {c: ns * period.late_ns / steady_ns for c, ns in shares_ns.items()}
         for claim, weight in _weights(blamed, period).items():
-            shares_ns[claim] += weight * max(0, period.late_ns - standing_ns)
+            shares_ns[claim] += weight * max(0, period.late_ns - steady_ns)
         for claim, share_ns in shares_ns.items():
             claim.shares_ns.append(share_ns)
             self._split(index, share_ns, [claim])
             held_up_ns = period.excess_ns if claim in blamed else min(share_ns, period.excess_ns)
             claim.account.worst_ns = max(claim.account.worst_ns, held_up_ns)
         for account in _accounts(blamed):
-            account.struck.append(index)
+            account.slow_periods.append(index)
 
     def _charge_death(self, index: int, period: Period, blamed: list[_Claim]) -> None:
-        """All who held the last step up share the hang. The rest is theirs who were still at it."""
+        """The blamed causes share the hang. Those still in force at the death share the rest."""
         died_ns = period.step.end_ns
-        self._killers = [claim for claim in blamed if claim.cause.end_ns >= died_ns] or blamed
+        self._fatal_claims = [claim for claim in blamed if claim.cause.end_ns >= died_ns] or blamed
         hang_ns = max(0, died_ns - period.start_ns)
         for claim, weight in _weights(blamed, period).items():
             self._split(index, weight * hang_ns, [claim])
-        self._split(index, period.late_ns - hang_ns + period.undone_ns, self._killers)
+        self._split(index, period.late_ns - hang_ns + period.rolled_back_ns, self._fatal_claims)
         for claim in blamed:
-            claim.settles = index  # the job that comes back is not the one that it struck
+            claim.settles = index  # a restarted job shows its steady cost at once
         for account in _accounts(blamed):
             account.worst_ns = max(account.worst_ns, period.step.length_ns)
-            account.struck.append(index)
-        for account in _accounts(self._killers):
+            account.slow_periods.append(index)
+        for account in _accounts(self._fatal_claims):
             account.deaths.append(index)
 
     @staticmethod
@@ -190,30 +194,30 @@ class Charges:
             claim.account.lost_ns += lost_ns / len(claims)
             claim.account.last_charged = index
 
-    def _drags(self, account: Account) -> bool:
-        """Whether steps that are each within the noise are too late, on the whole, for chance."""
-        late_ns = account.quick_ns
+    def _slows_steadily(self, account: Account) -> bool:
+        """Whether steps that are each within the noise are significantly late as a whole."""
+        late_ns = account.normal_late_ns
         base = self._progress.base
         if len(late_ns) < STEADY_STEPS or sum(late_ns) <= base.noise_ns:
             return False
         usual_ns = [
             ns - base.median_ns for ns in base.lengths_ns if ns - base.median_ns <= base.noise_ns
         ]
-        error_ns = math.hypot(*(_standard_error(its) for its in (late_ns, usual_ns)))
-        drag_ns = statistics.fmean(late_ns) - max(0, statistics.fmean(usual_ns or [0]))
-        proven = bool(account.struck) or drag_ns > _STANDARD_ERRORS * error_ns
-        return proven and drag_ns > _LEAST_DRAG * base.median_ns
+        error_ns = math.hypot(*(_standard_error(sample) for sample in (late_ns, usual_ns)))
+        slowdown_ns = statistics.fmean(late_ns) - max(0, statistics.fmean(usual_ns or [0]))
+        proven = bool(account.slow_periods) or slowdown_ns > _STANDARD_ERRORS * error_ns
+        return proven and slowdown_ns > _MIN_SLOWDOWN * base.median_ns
 
 
 def _weights(claims: list[_Claim], period: Period) -> dict[_Claim, float]:
-    """By how long each was in force during the step, or evenly if none was."""
+    """Each cause's share, by its time in force during the step, or equal shares if none was."""
     overlaps_ns = {claim: claim.overlap_ns(period) for claim in claims}
     total_ns = sum(overlaps_ns.values())
     return {c: ns / total_ns if total_ns else 1 / len(claims) for c, ns in overlaps_ns.items()}
 
 
 def _accounts(claims: list[_Claim]) -> Iterable[Account]:
-    """Each once, since false alarms share one."""
+    """The claims' accounts, each once. All false alarms share one account."""
     return {claim.cause.fault: claim.account for claim in claims}.values()
 
 

@@ -14,7 +14,7 @@ from testbed.analysis.spans import Spans
 from testbed.columns import PerFault, PerTrial
 
 OUTCOMES = ("no-job", "unaffected", "absorbed", "restarted", "died")
-"""From best to worst."""
+"""A job's outcomes, from best to worst."""
 
 
 class Impact:
@@ -58,7 +58,6 @@ class Impact:
         if self._losses:
             row |= self._losses.of_trial()
         elif self._record.injections:
-            row.set(
-                PerTrial.outcome, None
-            )  # with no baseline, nobody can say that nothing was lost
+            # With no baseline, it is not known whether anything was lost.
+            row.set(PerTrial.outcome, None)
         return row | TrialRow({PerTrial.outcome: fate} if fate else {})

@@ -46,30 +46,37 @@ class Losses:
         }
         causes = find_causes(record, job, held_down, usage, self._in_use)
         self._charges = Charges(self._progress, causes, self._regroups(record))
-        self._reaches = {fault.start.fault: self._reach(fault) for fault in record.injections}
-        reaches = [reach for reach in self._reaches.values() if reach]
-        self._firsts = sorted(reach.start for reach in reaches)
-        self._stops = sorted(reach.stop for reach in reaches)
+        self._affected = {
+            fault.start.fault: self._periods_affected(fault) for fault in record.injections
+        }
+        ranges = [affected for affected in self._affected.values() if affected]
+        self._firsts = sorted(affected.start for affected in ranges)
+        self._stops = sorted(affected.stop for affected in ranges)
 
     def of_fault(self, fault: InjectedFault) -> FaultRow:
-        account, reach = self._charges.accounts[fault.start.fault], self._reaches[fault.start.fault]
-        if not reach:
+        account, affected = (
+            self._charges.accounts[fault.start.fault],
+            self._affected[fault.start.fault],
+        )
+        if not affected:
             return FaultRow({PerFault.outcome: "no-job"})
         row = FaultRow()
         if (in_use := self._in_use[fault.start.fault]) is not None:
             row.set(PerFault.in_use, "yes" if in_use or account.lost_ns else "no")
-        meeting = bisect_left(self._firsts, reach.stop) - bisect_right(self._stops, reach.start)
+        meeting = bisect_left(self._firsts, affected.stop) - bisect_right(
+            self._stops, affected.start
+        )
         row.set(PerFault.overlaps, meeting - 1)
         if account.deaths:
             row |= self._death(fault, account)
         else:
-            row |= self._stall(fault, account, reach.start)
-            row |= self._degraded(fault, reach.start + 2)
+            row |= self._stall(fault, account, affected.start)
+            row |= self._degraded(fault, affected.start + 2)
         still_losing = account.lost_ns > 0 and (
             account.last_charged >= len(self._periods) - STEADY_STEPS
         )
         row.set_ns(
-            PerFault.lost_ms, account.lost_ns, still_losing or self._is_too_late(reach.start)
+            PerFault.lost_ms, account.lost_ns, still_losing or self._is_too_late(affected.start)
         )
         return row if row[PerFault.outcome] == "died" else row | self._failback(fault)
 
@@ -79,10 +86,12 @@ class Losses:
         row = TrialRow({PerTrial.goodput: progress.goodput})
         row.set_ns(PerTrial.false_alarm_ms, accounts[None].lost_ns)
         row.set_ns(PerTrial.unexplained_ms, progress.end_ns - progress.useful_ns - charged_ns)
-        strays_ns = [it.late_ns + it.spoiled_ns + it.undone_ns for it in self._charges.uncharged]
+        uncharged_ns = [
+            it.late_ns + it.wrong_ns + it.rolled_back_ns for it in self._charges.uncharged
+        ]
         # A machine's hiccups are noise, until they cost a whole step at once or a tenth of all.
-        noticeable = max(strays_ns, default=0) >= self._base.median_ns or (
-            sum(strays_ns) > progress.end_ns / 10
+        noticeable = max(uncharged_ns, default=0) >= self._base.median_ns or (
+            sum(uncharged_ns) > progress.end_ns / 10
         )
         hung = progress.ends_overdue(_STALL_OVER_BASELINE) or any(
             map(self._is_stalled_at_the_end, accounts.values())
@@ -106,9 +115,9 @@ class Losses:
                 regroups.get(index_at(restore.t_ns), []).append(fault.start.fault)
         return regroups
 
-    def _reach(self, fault: InjectedFault) -> range:
-        """The periods in which it was in force or was charged. Empty if it met no running job."""
-        first = self._progress.first_to_meet(fault.onset_ns)
+    def _periods_affected(self, fault: InjectedFault) -> range:
+        """The periods in which a fault was in force or was charged. Empty if no job was running."""
+        first = self._progress.first_running_at(fault.onset_ns)
         last = min(self._progress.index_at(fault.repair_ns), len(self._periods) - 1)
         account = self._charges.accounts[fault.start.fault]
         if account.lost_ns:
@@ -133,7 +142,7 @@ class Losses:
     def _stall(self, fault: InjectedFault, account: Account, first: int) -> FaultRow:
         row, too_late = FaultRow(), self._is_too_late(first)
         hung = self._is_stalled_at_the_end(account) or any(
-            self._periods[index].is_fatal for index in account.struck
+            self._periods[index].is_fatal for index in account.slow_periods
         )
         row.set_ns(PerFault.stall_ms, account.worst_ns, hung or too_late)
         if not account.lost_ns:
@@ -148,22 +157,24 @@ class Losses:
     def _last_stall(self, fault: InjectedFault, account: Account, first: int) -> int:
         """The period after which the job ran steadily again, though perhaps more slowly."""
         usual_ns, lengths_ns = self._base.median_ns, self._lengths_ns
-        last = max([self._progress.index_at(fault.repair_ns), *account.struck[-1:]])
+        last = max([self._progress.index_at(fault.repair_ns), *account.slow_periods[-1:]])
         pace_ns = float(np.median(lengths_ns[first : max(first, last) + 1]))
         limit_ns = min(_STALL_OVER_PACE * max(pace_ns, usual_ns), _STALL_OVER_BASELINE * usual_ns)
-        stalls = [index for index in account.struck if lengths_ns[index] > limit_ns]
+        stalls = [index for index in account.slow_periods if lengths_ns[index] > limit_ns]
         # A fault that only slows the job is felt in the step in flight, or else in the next.
-        opening = [index for index in account.struck[:2] if index <= account.struck[0] + 1]
+        opening = [
+            index for index in account.slow_periods[:2] if index <= account.slow_periods[0] + 1
+        ]
         return max([*stalls, max(opening or [first], key=lambda index: lengths_ns[index])])
 
     def _is_stalled_at_the_end(self, account: Account) -> bool:
-        if account.struck[-1:] != [len(self._periods) - 1]:
+        if account.slow_periods[-1:] != [len(self._periods) - 1]:
             return False
         is_worst = self._periods[-1].excess_ns >= account.worst_ns
         return self._progress.ends_overdue(1 if is_worst else _STALL_OVER_BASELINE)
 
     def _is_too_late(self, first: int) -> bool:
-        """The trial ended before the step in flight at the onset, and the next, had finished."""
+        """Whether the trial ended before the step at the onset, and the next, had finished."""
         return any(period.step.fate == "cut" for period in self._periods[first : first + 2])
 
     def _degraded(self, fault: InjectedFault, after: int) -> FaultRow:
@@ -198,7 +209,7 @@ class Losses:
 
     @cached_property
     def _steady(self) -> tuple[list[int], int]:
-        """The periods that begin a run at full speed; and the one from which none is slow."""
+        """The periods that begin a run at full speed, and the period after the last slow one."""
         beginnings, since = [], 0
         for index, period in enumerate(self._periods):
             if period.excess_ns > self._base.noise_ns or period.is_fatal:

@@ -1,6 +1,6 @@
 """A job's measured time, cut into its steps, with what each step lost against the baseline.
 
-The periods tile the time from zero to the job's end. The time that they did not lose is the useful
+The periods cover the time from zero to the job's end. The time that they did not lose is useful
 work, so goodput and every charge to a fault come from the same numbers.
 """
 
@@ -28,12 +28,12 @@ class Period:
     start_ns: int
     end_ns: int
     late_ns: float
-    """Its time, less the work done in it and any checkpoint. A quick step's is negative."""
+    """The period's length, less its work and any checkpoint. It is negative for a quick step."""
     excess_ns: float
     """By how much the step was longer than the baseline's, leaving out any checkpoint."""
-    spoiled_ns: float = 0
+    wrong_ns: float = 0
     """Work that came out wrong."""
-    undone_ns: float = 0
+    rolled_back_ns: float = 0
     """Earlier work that was rolled back in this period."""
 
     @property
@@ -54,7 +54,7 @@ class Progress:
         self._checkpoint_ns = max(self._pauses_ns.values(), default=0)
         finished_ns = [step.length_ns for step in steps[-3:] if step.finished][-2:]
         self._last_pace_ns = max(base.median_ns, min(finished_ns, default=0))
-        self._tile(steps, steps_kept)
+        self._cut_into_periods(steps, steps_kept)
         self._ends_ns = [period.end_ns for period in self.periods]
 
     @property
@@ -65,7 +65,7 @@ class Progress:
         """The period that holds this time, or one past the last."""
         return bisect_right(self._ends_ns, t_ns)
 
-    def first_to_meet(self, t_ns: float) -> int:
+    def first_running_at(self, t_ns: float) -> int:
         """The first period whose step was still to end at this time."""
         index = self.index_at(t_ns)
         return index + (index < len(self.periods) and self.periods[index].step.end_ns <= t_ns)
@@ -80,7 +80,7 @@ class Progress:
         margin_ns = self.base.noise_ns + self._checkpoint_ns
         return last.length_ns > factor * self._last_pace_ns + margin_ns
 
-    def _tile(self, steps: list[JobStep], steps_kept: int) -> None:
+    def _cut_into_periods(self, steps: list[JobStep], steps_kept: int) -> None:
         usual_ns = self.base.median_ns
         undone = _steps_undone(steps, steps_kept)
         for index, step in enumerate(steps):
@@ -94,15 +94,15 @@ class Progress:
             pause_ns = self._pauses_ns.get(index, 0)
             late_ns = end_ns - start_ns - work_ns - pause_ns
             excess_ns = min(step.length_ns - usual_ns - pause_ns, step.end_ns)
-            spoiled_ns, undone_ns = 0 if step.ok else work_ns, undone.get(index, 0) * usual_ns
+            wrong_ns, rolled_back_ns = 0 if step.ok else work_ns, undone.get(index, 0) * usual_ns
             self.periods.append(
-                Period(step, start_ns, end_ns, late_ns, excess_ns, spoiled_ns, undone_ns)
+                Period(step, start_ns, end_ns, late_ns, excess_ns, wrong_ns, rolled_back_ns)
             )
-            self.useful_ns += work_ns - spoiled_ns - undone_ns
+            self.useful_ns += work_ns - wrong_ns - rolled_back_ns
         # A job that ends up behind where it was at time zero has lost the whole trial, and no more.
         for period in reversed(self.periods) if self.useful_ns < 0 else ():
-            spared_ns = min(period.undone_ns, -self.useful_ns)
-            period.undone_ns -= spared_ns
+            spared_ns = min(period.rolled_back_ns, -self.useful_ns)
+            period.rolled_back_ns -= spared_ns
             self.useful_ns += spared_ns
 
     def _share_done(self, step: JobStep) -> float:
@@ -155,11 +155,11 @@ def _checkpoint_pauses(record: Record, job: str, steps: list[JobStep]) -> dict[i
         if met and not any(faulty):
             clean_ns.append(sum(extras[-1].values()))
     pauses_ns: dict[int, float] = defaultdict(float)
-    usual_aside_ns = statistics.median([step.aside_ns for step in steps]) if saves else 0
+    usual_idle_ns = statistics.median([step.idle_ns for step in steps]) if saves else 0
     for extra in extras:
         left_ns = _CHECKPOINT_SPREAD * min(clean_ns, default=0)
         for index, extra_ns in extra.items():
-            stopped_ns = steps[index].aside_ns - usual_aside_ns
+            stopped_ns = steps[index].idle_ns - usual_idle_ns
             pauses_ns[index] = max(pauses_ns[index], stopped_ns, min(extra_ns, left_ns))
             left_ns = max(0, left_ns - pauses_ns[index])
     return pauses_ns

@@ -21,7 +21,7 @@ class Recoveries:
         self._trains = record.trial.job_kinds.get(job) == "train"
 
     def break_down(self, onset_ns: int, hung: JobStep, past: JobStep) -> FaultRow:
-        """Four parts that add up to the time until `past`, the step that gets the job further."""
+        """The four parts of a recovery, which ends with `past`: the first step of new work."""
         row = FaultRow()
         index = bisect_left(self.restores, hung.end_ns, key=lambda restore: restore.t_ns)
         if index < len(self.restores):
@@ -40,7 +40,7 @@ class Recoveries:
         return FaultRow({PerFault.lost_steps: lost_steps} if restores else {})
 
     def restores_after_remedies(self, fault: InjectedFault) -> list[journal.Restore]:
-        """Those that remedies on the fault's host brought about, until that host's next fault."""
+        """The restores caused by remedies on the fault's host, until that host's next fault."""
         hosts, remedies = fault.start.nodes, self._record.all(journal.Remedy)
         if not (remedies and hosts and fault.start.effect == "stress"):
             return []
@@ -52,17 +52,19 @@ class Recoveries:
             if remedy.target in hosts
             and not remedy.refused
             and fault.onset_ns <= remedy.t_ns < until_ns
-            and self._holds(remedy.target, remedy.t_ns)
+            and self._had_rank(remedy.target, remedy.t_ns)
         }
         return [self.restores[index] for index in sorted(indexes) if index < len(self.restores)]
 
-    def _holds(self, host: str, t_ns: int) -> bool:
+    def _had_rank(self, host: str, t_ns: int) -> bool:
         """Whether the host had a rank then. Cordoning a spare disturbs nothing."""
-        crews = [restore.hosts for restore in self.restores if restore.t_ns < t_ns]
-        return host in (crews[-1] if crews else self._record.trial.job_hosts.get(self._job, []))
+        host_sets = [restore.hosts for restore in self.restores if restore.t_ns < t_ns]
+        return host in (
+            host_sets[-1] if host_sets else self._record.trial.job_hosts.get(self._job, [])
+        )
 
     def steps_kept(self, last: JobStep) -> int:
-        """Not those that stayed rolled back. Training that ends dead has only its checkpoint."""
+        """How many steps the job ends with. Training that ends dead has only its checkpoint."""
         if self._trains and last.fate == "died":
             kept = 0
             events: list[journal.Checkpoint | journal.Restore] = [*self._commits, *self.restores]
@@ -83,7 +85,7 @@ class Recoveries:
         return row
 
     def _ending(self, died_ns: int) -> journal.Ending:
-        """The job's own word, if it has one. Otherwise the truth at its death names it."""
+        """The ending that the job reported, or else the one that the faults in force imply."""
         record = self._record
         if said := [e.ending for e in record.all(journal.Job) if e.job == self._job and e.ending]:
             return said[-1]

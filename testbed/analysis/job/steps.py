@@ -13,8 +13,8 @@ from testbed.analysis.record import Record
 
 FEWEST_BASELINE_STEPS = 4
 
-_LEAST_NOISE = 0.1
-_MOST_OVER_IDEAL = 1.5  # the slowest engine's healthy step is about 1.3 times the ideal
+_MIN_NOISE = 0.1
+_MAX_OVER_IDEAL = 1.5  # the slowest engine's healthy step is about 1.3 times the ideal
 _IS_OK = attrgetter("ok")
 
 
@@ -25,7 +25,7 @@ class JobStep(NamedTuple):
     fate: Literal["finished", "died", "restarted", "cut"] = "finished"
     """A step that the job died in, or that the trial's end cut, lasts until that moment."""
     ok: bool = True
-    aside_ns: int = 0
+    idle_ns: int = 0
     """For training, the time that every rank spent neither computing nor in the collective."""
 
     @property
@@ -39,7 +39,7 @@ class JobStep(NamedTuple):
 
 @dataclass(frozen=True)
 class Baseline:
-    """The steps of the warm-up."""
+    """A job's healthy pace, taken from the steps of the warm-up."""
 
     lengths_ns: list[int]
     median_ns: float
@@ -73,8 +73,8 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
                 began_ns = since_ns if running else min([rank.start_ns for rank in ranks])
                 start_ns, running = max(since_ns, began_ns), True
                 ok = all(map(_IS_OK, ranks))
-                aside_ns = min(map(_aside_ns, ranks)) if trains else 0
-                steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok, aside_ns=aside_ns))
+                idle_ns = min(map(_idle_ns, ranks)) if trains else 0
+                steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok, idle_ns=idle_ns))
                 since_ns, number = event.t_ns, event.step + 1
         elif isinstance(event, journal.Job) and event.job == job:
             if event.state == "died" and since_ns is not None:
@@ -92,14 +92,14 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
     return steps
 
 
-def _aside_ns(report: journal.Step) -> int:
+def _idle_ns(report: journal.Step) -> int:
     if report.compute_ns is None or report.wait_ns is None:
         return 0
     return report.t_ns - report.start_ns - report.compute_ns - report.wait_ns
 
 
 def baseline(record: Record, job: str) -> Baseline | None:
-    """Steps that met a checkpoint are left out, if enough others remain."""
+    """None if no step finished. Steps that overlap a checkpoint are left out, if enough remain."""
     first_ns = -record.trial.warmup_ns
     steps = [s for s in job_steps(record, job) if s.finished and first_ns <= s.start_ns]
     steps = [step for step in steps if step.end_ns <= 0]
@@ -108,14 +108,14 @@ def baseline(record: Record, job: str) -> Baseline | None:
         s for s in steps if not any(c.start_ns < s.end_ns and s.start_ns < c.t_ns for c in saves)
     ]
     lengths = sorted(s.length_ns for s in (plain if len(plain) >= FEWEST_BASELINE_STEPS else steps))
-    healthy = _undisturbed(lengths, record.trial, job) if _alarmed(record) else lengths
+    healthy = _undisturbed(lengths, record.trial, job) if _had_false_alarm(record) else lengths
     if not healthy or not (median_ns := statistics.median(healthy)):
         return None
     slow_ns = healthy[int(0.95 * (len(healthy) - 1))]
-    return Baseline(lengths, median_ns, max(_LEAST_NOISE * median_ns, slow_ns - median_ns))
+    return Baseline(lengths, median_ns, max(_MIN_NOISE * median_ns, slow_ns - median_ns))
 
 
-def _alarmed(record: Record) -> bool:
+def _had_false_alarm(record: Record) -> bool:
     """Whether some end said down at any time in the warm-up, when every link is healthy."""
     said_down: dict[tuple[str, str], bool] = {}
     for verdict in record.all(journal.Verdict):
@@ -129,12 +129,12 @@ def _alarmed(record: Record) -> bool:
 
 
 def _undisturbed(lengths_ns: list[int], trial: journal.Trial, job: str) -> list[int]:
-    """The quick ones of a warm-up's sorted steps, or the ideal step if false alarms left none.
+    """The warm-up's quick steps, or the ideal step if false alarms slowed nearly all of them.
 
     A baseline that a detector's own false alarms had slowed would flatter that detector.
     """
     ideal_ns = trial.jobs[job].get("ideal_step_ns") if len(trial.jobs) == 1 else None
-    quick_ns = lengths_ns[len(lengths_ns) // 4] if lengths_ns else math.inf
-    if ideal_ns and quick_ns > _MOST_OVER_IDEAL * ideal_ns:
+    quartile_ns = lengths_ns[len(lengths_ns) // 4] if lengths_ns else math.inf
+    if ideal_ns and quartile_ns > _MAX_OVER_IDEAL * ideal_ns:
         return [ideal_ns]
-    return [length_ns for length_ns in lengths_ns if length_ns <= (1 + _LEAST_NOISE) * quick_ns]
+    return [length_ns for length_ns in lengths_ns if length_ns <= (1 + _MIN_NOISE) * quartile_ns]

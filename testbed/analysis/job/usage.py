@@ -21,8 +21,8 @@ class Usage:
         trial, self._held_down = record.trial, held_down
         self._steps, self._hosts = job_steps(record, job), trial.hosts.keys()
         restores = (it for it in record.within(journal.Restore) if it.job == job)
-        self._crews = [(-math.inf, trial.job_hosts.get(job, list(trial.hosts)))]
-        self._crews += [(restore.t_ns, restore.hosts) for restore in restores]
+        self._host_sets = [(-math.inf, trial.job_hosts.get(job, list(trial.hosts)))]
+        self._host_sets += [(restore.t_ns, restore.hosts) for restore in restores]
         self._own = set(trial.job_links.get(job, trial.links))
         self._rerouted_ns = min(
             (route.t_ns for route in record.all(journal.Route) if route.state == "down"),
@@ -37,7 +37,7 @@ class Usage:
         self._probe_bytes = {link: _PROBE_BYTES * n / seconds for link, n in probes.items()}
 
     def in_use(self, fault: InjectedFault, carried_bytes: int | None) -> bool | None:
-        """None if it has no link or host. `carried_bytes` is from the second before it."""
+        """None for a fault with no link or host. `carried_bytes` is from the second before it."""
         links, onset_ns = fault.start.links, fault.onset_ns
         if not links:
             return self.exposure(fault) is not None if self._is_on_a_host(fault) else None
@@ -50,13 +50,13 @@ class Usage:
         return busy and (may_use or onset_ns <= self._alone_until_ns)
 
     def exposure(self, fault: InjectedFault) -> tuple[int, float] | None:
-        """When the job could feel it. A fault in a host is felt only while that holds a rank."""
+        """When a fault could affect the job. A host fault can only while the host has a rank."""
         if not self._is_on_a_host(fault):
             return fault.onset_ns, fault.repair_ns
-        ends_ns = [*(t_ns for t_ns, _ in self._crews[1:]), math.inf]
+        ends_ns = [*(t_ns for t_ns, _ in self._host_sets[1:]), math.inf]
         spans = [
             (max(from_ns, fault.onset_ns), min(to_ns, fault.repair_ns))
-            for (from_ns, hosts), to_ns in zip(self._crews, ends_ns, strict=True)
+            for (from_ns, hosts), to_ns in zip(self._host_sets, ends_ns, strict=True)
             if from_ns <= fault.repair_ns and fault.onset_ns < to_ns
             if not set(hosts).isdisjoint(fault.start.nodes)
         ]

@@ -19,10 +19,12 @@ from testbed.analysis.spans import Spans
 
 @dataclass
 class LinkHistory:
+    """For one link, the times at which each of these conditions held."""
+
     dead: Spans = field(default_factory=Spans)
     degraded: Spans = field(default_factory=Spans)
     watched: Spans = field(default_factory=Spans)
-    """It had a live end."""
+    """The link had a live end."""
     suspected: Spans = field(default_factory=Spans)
     """Some live end said down."""
     agreed: Spans = field(default_factory=Spans)
@@ -44,15 +46,15 @@ _NOBODY: set[str] = set()
 
 def replay(record: Record) -> dict[str, LinkHistory]:
     """The history of each link that anything happened to."""
-    world = World({name: (a, b) for name, (a, b, _) in record.trial.links.items()})
+    state = NetworkState({name: (a, b) for name, (a, b, _) in record.trial.links.items()})
     for event in record.news:
         if event.t_ns > record.end_ns:
             break
         if isinstance(event, journal.Fault):
-            world.on_fault(event)
+            state.on_fault(event)
         elif isinstance(event, journal.LinkNews):
-            world.on_news(event)
-    return dict(world.histories)
+            state.on_news(event)
+    return dict(state.histories)
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,12 @@ class LinkStatus:
     ghosts: list[str]
     """The nodes that are wrong about it, and could know better."""
     cut_off: list[str]
-    """Those that are wrong, and have no way to know."""
+    """The nodes that are wrong about it, and are cut off from both its ends."""
 
 
-class World:
+class NetworkState:
+    """The true state of every link, and every node's belief, as the journal is replayed."""
+
     def __init__(self, ends: dict[str, tuple[str, str]]) -> None:
         self.histories: dict[str, LinkHistory] = defaultdict(LinkHistory)
         self._ends = ends
@@ -111,7 +115,7 @@ class World:
         return [node for node in self._nodes if node not in self._live]
 
     def is_notable(self, link: str) -> bool:
-        """It is not healthy, or somebody believes that it is not."""
+        """Whether the link is unhealthy, or some node believes it down."""
         return link in self._unsettled or bool(self._faults["degraded"][link])
 
     def status(self, link: str) -> LinkStatus:

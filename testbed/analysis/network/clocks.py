@@ -1,4 +1,4 @@
-"""How far the common timeline is from the true one. Only this side sees the true clocks."""
+"""Scores the estimates of the nodes' clocks against the true clocks, which no estimator sees."""
 
 from collections.abc import Mapping
 
@@ -31,7 +31,7 @@ def links_of(record: Record) -> dict[str, tuple[str, str]]:
 
 
 def residuals_ns(record: Record, estimates: Mapping[str, Estimate]) -> NDArray[np.float64]:
-    """Absolute, for each node but the reference, at even steps from time zero to the end.
+    """The absolute clock error of each node but the reference, sampled evenly over the trial.
 
     A node without an estimate is not dropped: its clock counts as it stands.
     """

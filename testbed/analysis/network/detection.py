@@ -1,4 +1,4 @@
-"""What the network made of each fault: how soon it knew, and for how long it was wrong.
+"""The columns of detection: how soon the network knew of a fault, and how long it was wrong.
 
 A down verdict belongs to a link's latest outage if that is in force, or ended within the
 detector's stated worst case. Any other is a false alarm.
@@ -64,7 +64,7 @@ class Detection:
         return row
 
     def of_trial(self) -> TrialRow:
-        """From the timeline, so that faults which overlap on a link count once."""
+        """The totals come from each link's history, so overlapping faults count once."""
         row, histories = TrialRow(), self._histories.values()
         for column, attribute in (
             (PerTrial.ghost_up_s, "ghost_up"),
@@ -99,7 +99,7 @@ class Detection:
     def _latencies(self, fault: InjectedFault, windows: list[_Window]) -> FaultRow:
         if not windows:
             return FaultRow({PerFault.detected: "already-down"})
-        # If the trial ended before the detector's worst case, what had not come may yet have.
+        # If the trial ended before the detector's worst case, a missing verdict may still come.
         watched_ns = self._end_ns - fault.onset_ns
         cut_short = watched_ns < self._bound_ns and any(w.closes_ns > self._end_ns for w in windows)
         row = FaultRow()
@@ -122,7 +122,7 @@ class Detection:
         return row
 
     def _sum(self, parts: Iterable[tuple[_Window, Spans, float]]) -> tuple[float, bool]:
-        """Link-time in the spans that touch each window, up to a limit; and if the end cut it."""
+        """The link-time of the spans that touch each window, and whether it is censored."""
         total_ns, censored = 0.0, False
         for window, spans, limit_ns in parts:
             for start_ns, end_ns in spans.overlapping(

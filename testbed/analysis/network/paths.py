@@ -52,7 +52,7 @@ class Paths:
 
 
 def can_all_meet(trial: journal.Trial, hosts: list[str], faults: list[journal.Fault]) -> bool:
-    """Whether each has a working path to each other, under these faults."""
+    """Whether every pair of these hosts has a working path, under these faults."""
     network = _Network(trial)
     for fault in faults:
         network.on_fault(fault)
@@ -79,7 +79,7 @@ class _Network:
         self._witness: int | None = None
 
     def on_fault(self, fault: journal.Fault) -> None:
-        """A cut can only spoil the routes that take it, and a repair can only widen who counts."""
+        """A cut can only break the routes that use it. A repair can only connect more hosts."""
         if fault.effect == "dead" or fault.black_hole:
             self._broken.update(dict.fromkeys(fault.links, 1 if fault.phase == "start" else -1))
             islands = {host: self._islands[host] for host in self._hosts}
@@ -106,7 +106,7 @@ class _Network:
         return not self._islands[host].isdisjoint(self._islands[other])
 
     def has_a_ghost(self) -> bool:
-        """The last one found is tried first, since it usually still stands."""
+        """The last ghost found is checked first, since it is usually still there."""
         while self._unsure:
             address = self._witness if self._witness in self._unsure else min(self._unsure)
             if address is not None and self._is_a_ghost(address):
@@ -196,5 +196,5 @@ def _ends_of(prefix: str) -> tuple[int, int]:
 
 @cache
 def _covering(address: int) -> list[str]:
-    """Longest first."""
+    """The prefixes that cover an address, longest first."""
     return [str(IPv4Network((address, length), strict=False)) for length in range(32, -1, -1)]

@@ -1,10 +1,10 @@
-"""One trial as stretches of time: what was true of each link, and what each node made of it."""
+"""One trial as stretches of time: what was true of each link, and what each node believed."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from testbed import journal
-from testbed.analysis.network.beliefs import LinkStatus, World
+from testbed.analysis.network.beliefs import LinkStatus, NetworkState
 from testbed.analysis.record import Record
 
 State = Literal["dead", "degraded", "ghost", "ghost down", "knows", "cut off", "failed"]
@@ -24,8 +24,8 @@ _What = tuple[str | None, State]
 
 
 def state_spans(record: Record) -> list[StateSpan]:
-    """In order of their starts. Nothing is said of a healthy link that is believed up."""
-    world = World({name: (a, b) for name, (a, b, _) in record.trial.links.items()})
+    """The spans, by start time. A healthy link that is believed up has none."""
+    state = NetworkState({name: (a, b) for name, (a, b, _) in record.trial.links.items()})
     since: dict[str | None, dict[_What, int]] = {}
     found: list[StateSpan] = []
 
@@ -40,13 +40,13 @@ def state_spans(record: Record) -> list[StateSpan]:
         if event.t_ns > record.end_ns:
             break
         if isinstance(event, journal.Fault):
-            world.on_fault(event)
-            now(None, {(node, "failed") for node in world.failed}, event.t_ns)
+            state.on_fault(event)
+            now(None, {(node, "failed") for node in state.failed}, event.t_ns)
             for link in filter(None, {*since, *event.links}):
-                now(link, set(_holding(world.status(link))), event.t_ns)
+                now(link, set(_holding(state.status(link))), event.t_ns)
         elif isinstance(event, journal.View):
-            world.on_news(event)
-            now(event.link, set(_holding(world.status(event.link))), event.t_ns)
+            state.on_news(event)
+            now(event.link, set(_holding(state.status(event.link))), event.t_ns)
     for open_link in list(since):
         now(open_link, set(), record.end_ns)
     lasting = (one for one in found if one.end_ns > one.start_ns)

@@ -19,5 +19,5 @@ def netlink(small: bool) -> Findings:
         medians_ms = sandbox.wait_ready("netlink", _TIMEOUT_S)
     for task, both in medians_ms.items():
         by_hand_ms, pyroute2_ms = map(float, both.split())
-        yield f"{task}: {by_hand_ms:.3g} ms hand-packed, {pyroute2_ms:.3g} ms with pyroute2"
+        yield f"{task}: {by_hand_ms:.3f} ms hand-packed, {pyroute2_ms:.3f} ms with pyroute2"
         yield Figure(f"{task}, pyroute2 over hand-packed", pyroute2_ms / by_hand_ms)
