@@ -11,7 +11,7 @@ from testbed.campaign.live_trial import run_trial
 from testbed.errors import MachineError
 from tests.machine import CHECKOUT
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.system]
 
 
 @pytest.fixture

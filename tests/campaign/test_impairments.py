@@ -183,6 +183,7 @@ def test_a_relay_that_loses_frames_unasked_is_an_error(plan_of):
             lab.heal(0)
 
 
+@pytest.mark.system
 def test_a_plain_user_gets_every_impairment_and_is_refused_what_needs_root(testbed, tmp_path):
     user = as_plain_user(tmp_path)
     if not allows_user_namespaces(tmp_path):

@@ -169,6 +169,7 @@ def test_one_failed_trial_does_not_end_the_campaign(write, monkeypatch):
 
 
 @pytest.mark.live
+@pytest.mark.system
 def test_a_real_run_survives_sigkill_and_then_a_disk_that_is_really_full(testbed, write, tmp_path):
     command, out = ["run", write(QUICK), "--out", "out", "--resume"], tmp_path / "out"
     with subprocess.Popen([sys.executable, "-m", "testbed", *command], cwd=tmp_path) as run:

@@ -98,6 +98,7 @@ def test_ctrl_c_keeps_the_finished_trials_and_leaves_nothing_running(write, tmp_
 
 
 @pytest.mark.parametrize("engine", ["ring", "gloo", "mpi"])
+@pytest.mark.system
 def test_a_plain_user_can_run_a_campaign(testbed, write, tmp_path, engine):
     arguments = ["run", write(SMALL), "--set", f"workload.engine={engine}", "--out", "out"]
     done = testbed(*arguments, under=as_plain_user(tmp_path))
@@ -115,6 +116,7 @@ def test_a_plain_user_can_run_a_campaign(testbed, write, tmp_path, engine):
     assert trial["outcome"] != "died"
 
 
+@pytest.mark.system
 def test_a_plain_user_who_insists_on_the_kernel_runtime_is_told_why_not(testbed, write, tmp_path):
     arguments = ["run", write(SMALL), "--set", "detectors.token.runtime=kernel"]
     done = testbed(*arguments, under=as_plain_user(tmp_path))

@@ -156,6 +156,7 @@ def test_a_flows_ports_and_so_its_path_do_not_depend_on_other_faults(schedule):
     assert flows() == flows("{kind: cpu, at: 0s, duration: 1s}")
 
 
+@pytest.mark.system
 def test_a_plain_user_is_refused_ecn_before_the_run(testbed, tmp_path):
     if not allows_user_namespaces(tmp_path):
         pytest.skip("this machine forbids user namespaces")

@@ -160,6 +160,7 @@ def test_a_lab_that_cannot_be_opened_says_why(testbed, options, status, says):
     assert (done.returncode, says in done.stderr) == (status, True), done.stderr
 
 
+@pytest.mark.system
 def test_a_plain_user_has_a_live_lab_too(testbed, tmp_path):
     script = f"testbed inject '{CUT}' && testbed capture h1:rail0 -c1 && testbed exec h1 uname -n"
     options = ["--set=hosts=2", "--detector=token", "--", "sh", "-c", script]
