@@ -21,6 +21,8 @@ An empty cell means that the value did not occur, and never 0. A column in **bol
 which [`expect`](gate.md) can bound. Both tables begin with these keys, and end with a column for
 each swept key."""
 
+_UNITS_TO_STATE = ("link-seconds", "cores", "frames/s")  # a column's name gives any other
+
 _SUMMARIES: tuple[SummaryTable[Any], ...] = (
     comparison.TABLE,
     throughput.TABLE,
@@ -50,9 +52,10 @@ def _columns(columns: Iterable[Column]) -> str:
     def name(column: Column) -> str:
         return f"**{code(column.name)}**" if column.subject else code(column.name)
 
-    return table(
-        ("Column", "Unit", "Meaning"), ((name(it), it.unit.name, it.meaning) for it in columns)
-    )
+    def unit(column: Column) -> str:
+        return f" ({column.unit.name})" if column.unit.name in _UNITS_TO_STATE else ""
+
+    return table(("Column", "Meaning"), ((name(it) + unit(it), it.meaning) for it in columns))
 
 
 def _baseline() -> Iterator[str]:
@@ -85,5 +88,5 @@ def _summaries() -> Iterator[str]:
 
 def _headings(summary: SummaryTable[Any], omit: SummaryTable[Any] | None = None) -> str:
     known = {column.heading for column in omit.columns} if omit else set()
-    rows = ((it.heading, it.meaning) for it in summary.columns if it.heading not in known)
-    return table(("Heading", "Shows"), rows)
+    new = (column for column in summary.columns if column.heading not in known)
+    return " ".join(f"**{it.heading}:** {it.meaning[0].lower()}{it.meaning[1:]}." for it in new)

@@ -2,12 +2,12 @@
 
 import inspect
 import json
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from pydantic.fields import FieldInfo
 
-from docs.generate.markdown import codes, table
+from docs.generate.markdown import code, codes, table
 from testbed.faults.families import Family
 from testbed.faults.kind import DirectedFault, FaultKind
 from testbed.faults.kinds.flap import Flap
@@ -20,12 +20,13 @@ from testbed.spec.load import load_faults
 _COMMON_KEYS = DirectedFault.model_fields | {"mode": Flap.model_fields["mode"]}
 
 _INTRODUCTION = """\
-Each item of a [campaign](campaign.md)'s `faults` is a mapping with a `kind` and that kind's keys.
-`testbed inject` takes the same. Faults compose: a link heals when its last fault ends. Every
+Each item of a [campaign](campaign.md)'s `faults` is a mapping with `kind`, `at` and that kind's
+keys. `testbed inject` takes the same. Faults compose: a link heals when its last fault ends. Every
 example here fits the topology `rail-4x4`."""
 
 _SCORING = """\
-Under each kind, *scoring* gives the `trouble` that a right [diagnosis](diagnosis.md#scores) names,
+Under each kind, *keys* lists the common keys that it takes. *Scoring* gives the `trouble` that a
+right [diagnosis](diagnosis.md#scores) names,
 and the methods that should see the fault, which sets their recall. Besides those, `detector` and
 `carrier` should see every dead link, `silence` every dead node, and `loss` every black hole."""
 
@@ -41,20 +42,27 @@ def render() -> str:
 
 
 def _index() -> str:
-    in_library = defaultdict(list)
-    for name in library.entries("faults"):
-        for kind_name in {entry.kind for entry in load_faults(name)[0]}:
-            in_library[kind_name].append(name)
-    rows = (
-        (f"[`{name}`](#{name})", _description(kind).partition("\n")[0], codes(in_library[name]))
-        for name, kind in fault_kinds().items()
-    )
-    return table(("Kind", "What happens", "In the library"), rows)
+    def links(family: Family) -> str:
+        names = (name for name, kind in fault_kinds().items() if kind.family is family)
+        return ", ".join(f"[`{name}`](#{name})" for name in names)
+
+    return table(("Family", "Kinds"), ((family.title, links(family)) for family in Family))
+
+
+def _in_library(kind_name: str) -> list[str]:
+    """The library's fault files that use a kind."""
+    names = library.entries("faults")
+    return [name for name in names if any(it.kind == kind_name for it in _entries(name))]
+
+
+@cache
+def _entries(library_name: str) -> Sequence[FaultKind]:
+    return load_faults(library_name)[0]
 
 
 def _common_keys() -> str:
-    rows = ((f"`{key}`", _meaning(field)) for key, field in _COMMON_KEYS.items())
-    return table(("Key", "Meaning"), rows)
+    rows = ((code(key), _default(field), _meaning(field)) for key, field in _COMMON_KEYS.items())
+    return table(("Key", "Default", "Meaning"), rows)
 
 
 def _section(name: str, kind: type[FaultKind]) -> Iterator[str]:
@@ -62,7 +70,10 @@ def _section(name: str, kind: type[FaultKind]) -> Iterator[str]:
     for attribute, field in kind.model_fields.items():
         key, default = f"`{field.alias or attribute}`", _default(field)
         if attribute in _COMMON_KEYS and field.description == _COMMON_KEYS[attribute].description:
-            common.append(f"{key} ({default})" if default else key)
+            if default != _default(_COMMON_KEYS[attribute]):
+                common.append(f"{key} ({default or 'optional'})")
+            elif attribute != "at":
+                common.append(key)
         elif attribute != "kind":
             own.append((key, default, _meaning(field)))
     yield f"### `{name}`"
@@ -70,21 +81,22 @@ def _section(name: str, kind: type[FaultKind]) -> Iterator[str]:
     if own:
         yield table(("Key", "Default", "Meaning"), own)
     facts = {
-        "Common keys": ", ".join(common),
+        "Keys": ", ".join(common),
         "Scoring": _scoring(kind.traits) if kind.traits else "",
         "Example": f"`{kind.example}`",
+        "Library": codes(_in_library(name)),
     }
     yield "\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact)
 
 
 def _scoring(traits: Traits) -> str:
-    parts = [f"the trouble is `{traits.trouble}`" if traits.trouble else "there is no culprit"]
+    parts = [code(traits.trouble) if traits.trouble else "no culprit"]
     if traits.trouble_on_node:
-        parts.append(f", or `{traits.trouble_on_node}` for a whole node")
+        parts.append(f", or `{traits.trouble_on_node}` on a node")
     if traits.trouble_when_dead:
-        parts.append(f", or `{traits.trouble_when_dead}` if the link is dead")
+        parts.append(f", or `{traits.trouble_when_dead}` if dead")
     if traits.seen_by:
-        parts.append(f"; it should be seen by {codes(traits.seen_by)}")
+        parts.append(f"; seen by {codes(traits.seen_by)}")
     if traits.healthy_modes:
         parts.append(f"; a link that stays {codes(traits.healthy_modes)} is no culprit")
     return "".join(parts)

@@ -25,7 +25,7 @@ JournalSource = Callable[[int], bytes]
 
 SETTLE_NS = 400_000_000
 """How long an event is held back, so that earlier ones can still be put before it. Programs write
-some events after they have stamped them; a node's routes wait longest, a quarter of a second."""
+some events after they have stamped them; route events are written up to 250 ms later."""
 
 _INTERVAL_S = 0.2
 _TIME = itemgetter(0)
@@ -62,7 +62,7 @@ def copying(transcript: Transcript, sink: JournalSink, now_ns: Callable[[], int]
     finished, settle_ns = threading.Event(), SETTLE_NS
 
     def copy() -> None:
-        # Linux keeps a niceness for each thread. Any lower, and a busy job could starve the copy.
+        # Linux keeps a niceness for each thread. At the job's, a busy job cannot starve the copy.
         os.nice(JOB_NICENESS)
         last = False
         try:

@@ -95,7 +95,7 @@ class Folder:
         tables = digest.tables()
         for name, table in zip(_TABLES, (tables.trials, tables.faults), strict=True):
             text = csv_tables.dump(table)
-            if digest.whole < manifest.finished and not self._has_content(name, text):
+            if digest.complete_journals < manifest.finished and not self._has_content(name, text):
                 self.set_aside(name)
             self.write(name, text)
         self.write("report.html", page(digest, manifest.stored(), manifest.gate(tables)))

@@ -67,7 +67,7 @@ class Run:
                 self._folder.check_free()
             elif self._folder.trials() != self._journals_found:
                 raise InputError(f"another run has just written to {self._folder.path}; try again")
-            elif self.digest.whole < self.manifest.finished:  # some journals have been lost
+            elif self.digest.complete_journals < self.manifest.finished:  # some were lost
                 for name in SUMMARIES:
                     self._folder.set_aside(name)
             self._write_manifest()

@@ -83,7 +83,7 @@ class Column:
     """A `str.format` pattern for summaries. By default a time is shown as a duration."""
     baseline: BaselineRule | None = None
     counts_failures: bool = False
-    """An upper bound on it defaults to `max`, since a median would excuse one trial in three."""
+    """An upper bound in `expect` uses `max` by default, since a median hides rare failures."""
     trusted_if_inconclusive: bool = False
     """It does not depend on the lab's timing, so inconclusive trials count too."""
 
@@ -114,7 +114,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FaultColumn(Column):
-    """A column of faults.csv. These options stop a failure or a no-op from improving statistics."""
+    """A column of faults.csv. Its options say how missed, harmless and fatal faults count."""
 
     is_detection_time: bool = False
     """It counts as infinite if the awaited verdict never came. Impairments are left out of it in
@@ -128,7 +128,7 @@ class FaultColumn(Column):
     skips_impairments: bool = False
     """It has no meaning for a link that is degraded and not dead."""
     includes_already_down: bool = False
-    """A fault on a link that was already believed down is a typical value too."""
+    """Statistics also include the faults on links that were already believed down."""
     higher_is_better: bool = False
     """It is a ratio to the healthy value, so 1 means no harm."""
 

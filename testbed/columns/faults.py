@@ -130,7 +130,7 @@ class PerFault:
         MS,
         "job.losses",
         LOST_TIME,
-        "The most by which a step that the fault [owns](../explanation/lost-time.md) exceeded the "
+        "The worst extra step time [blamed](../explanation/lost-time.md) on the fault, over the "
         "baseline's median, and at least 0. For a job that died, the length of the hang",
         baseline=BaselineRule("median", slack=100, position=3),
     )

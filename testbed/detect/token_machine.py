@@ -1,7 +1,7 @@
 """Adapts `testbed.detect.token` to the `Machine` interface, with a wire format and a timer.
 
 The timer paces the rounds, and the protocol never sees the time. However late the timer fires, it
-yields one round, so a pause that would run a timeout out raises no alarm.
+yields one round, so a pause long enough to trip a timeout raises no alarm.
 
 Every frame names its sender. A frame from any port but the planned peer is ignored.
 """

@@ -1,7 +1,7 @@
 """Routes for a packet that a neighbour sends back before the switch has learnt of the failure.
 
 A Clos has no triangles, so the detour round a dead link starts with a step backwards. A packet
-that comes in by one of its own next hops has made such a U-turn: the way on from there is broken.
+has made such a U-turn if it arrives on a port that this switch would use to forward it.
 The switch cannot tell where, so it avoids both that port and the destination's own NIC.
 
 Nodes that share a view never send a packet back, so these routes change nothing once views agree.
@@ -34,7 +34,7 @@ class UTurns:
         self._ends = router.fabric.ends
         self.ports = list(dict.fromkeys(turn.port for turn in self._turns))
 
-    def under(self, dead: Dead, table: Table) -> dict[Port, Table]:
+    def routes_while_dead(self, dead: Dead, table: Table) -> dict[Port, Table]:
         """By ingress port, the U-turn routes that override `table` while `dead` is down."""
         tables: dict[Port, Table] = {port: {} for port in self.ports}
         cut = {port for link in dead for port in self._ends(link)}

@@ -1,4 +1,4 @@
-"""Parses the inputs from options or a file, keeping each one's range and where it came from."""
+"""Parses the fleet model's inputs from options or a file, with each input's range and source."""
 
 import math
 import re

@@ -52,7 +52,7 @@ class FaultInjection:
         scheduling = "real-time" if player.had_real_time else "best effort"
         return {"injector": scheduling, **self._impairments.mechanisms, **self._queues.mechanisms}
 
-    def lacks(self) -> Lacks:
+    def unavailable_impairments(self) -> Lacks:
         """The ways to impair a link that this lab cannot use, each with the reason."""
         with self.timers.lock:
             return self._impairments.stages.lacks

@@ -33,7 +33,7 @@ _SHARE_AFTER_REPAIR = 0.75  # for one step, while the congestion window is still
 def usable_rails(
     router: Router, pattern: Pattern, dead: Dead, rails: int | None = None
 ) -> set[int]:
-    """The rails whose rerouted flows share no NIC, or all rails if sharing NICs would be faster.
+    """The rails to keep using: not those rerouted onto another rail's NIC, unless that is faster.
 
     `rails` is the number of rails that the job has: by default, all that the pattern's hosts share.
     """

@@ -154,7 +154,7 @@ class Supervisor:
 
     def check_impairment_mechanisms(self) -> Lacks:
         """Which ways to impair a link this lab cannot use, and why."""
-        return self._fault_injection().lacks()
+        return self._fault_injection().unavailable_impairments()
 
     def prepare(self, faults: Sequence[Fault]) -> None:
         """Do beforehand whatever would make these faults late."""
@@ -189,7 +189,7 @@ class Supervisor:
         return self._fault_injection().live_schedule.outstanding()
 
     def list_injections(self) -> list[Injection]:
-        """Raises if any part of the lab has failed, since its status would then be untrue."""
+        """A live lab's injections. Raises if any part of the lab has failed."""
         injection = self._fault_injection()
         injection.timers.verify()
         injection.ports.verify()
@@ -198,7 +198,7 @@ class Supervisor:
         return injection.live_schedule.injections()
 
     def _fault_injection(self) -> FaultInjection:
-        """Made when first needed, since it takes as long to import as a small lab to build."""
+        """The injector and its parts, made when first needed because their import is slow."""
         from testbed.inject.assembly import FaultInjection
 
         with self._injection_lock:

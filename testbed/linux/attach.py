@@ -62,7 +62,7 @@ def before_queue(netlink: Netlink, index: int, fd: int) -> None:
     netlink.execute([_clsact(index), _filter(index, EGRESS, socket.htons(_ETH_P_IP), fd)])
 
 
-def before_join(middle: Netlink, index: int, fd: int) -> None:
+def on_cable_entry(middle: Netlink, index: int, fd: int) -> None:
     """Run a program on the IP packets that enter a cable, before they are impaired or sent on."""
     middle.execute([_filter(index, INGRESS, _SECOND_PRIORITY | socket.htons(_ETH_P_IP), fd)])
 

@@ -41,7 +41,7 @@ def detour(node: str, router: Router, fib: Fib) -> Response:
     def converge(dead: Dead) -> bool:
         table = prepared[dead].new if dead in prepared else router.table(node, dead)
         changed = fib.install(table)
-        for port, routes in u_turns.under(dead, table).items():
+        for port, routes in u_turns.routes_while_dead(dead, table).items():
             changed |= arrivals[port].install(routes)
         return changed
 

@@ -41,7 +41,7 @@ class Digest:
         self._tables: Tables | None = None
 
     @property
-    def whole(self) -> int:
+    def complete_journals(self) -> int:
         """How many of the journals are not cut short."""
         return sum(entry.error != CUT_SHORT for entry in self.entries.values())
 

@@ -1,6 +1,8 @@
 """Holds every column to its declaration. A new column is checked here with no change."""
 
 import re
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -32,6 +34,14 @@ def test_a_column_is_set_by_the_module_that_it_names(name, column):
     assert re.search(rf"\b{re.escape(name)}\b", source_of(column)), (
         f"set {name} on a row in testbed.analysis.{column.source}, or correct its source"
     )
+
+
+def test_the_tables_are_built_from_every_module_that_a_column_names():
+    listing = "import sys, testbed.analysis.tables; print(*sys.modules)"
+    reached = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
+    columns = [*FAULT_COLUMNS.values(), *TRIAL_COLUMNS.values()]
+    unreached = {f"testbed.analysis.{column.source}" for column in columns} - set(reached)
+    assert not unreached, f"call {unreached} from Rows.add, in testbed.analysis.tables"
 
 
 @pytest.mark.parametrize(("name", "column"), DECLARED)

@@ -13,7 +13,6 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from distributed import Client
 
 from testbed import api
 from testbed.campaign import cluster, worker
@@ -48,6 +47,8 @@ def client(tmp_path_factory):
     file = tmp_path_factory.mktemp("dask") / "scheduler.json"
     with ExitStack() as stack:
         start(stack, "scheduler", "--port", "0", "--scheduler-file", file)
+        from distributed import Client  # an extra, which `make quick` does not install
+
         yield stack.enter_context(Client(scheduler_file=str(file), set_as_default=False))
 
 

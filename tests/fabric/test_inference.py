@@ -141,7 +141,7 @@ def test_any_cabling_that_a_lab_accepts_has_routes_to_every_address(imported, ac
         return
     router = Router(fabric)
     for node in fabric.nodes:
-        UTurns(router, node).under(frozenset(), router.table(node))
+        UTurns(router, node).routes_while_dead(frozenset(), router.table(node))
     for block in router.addresses.blocks:
         for host, address in block.members.items():
             holders = set(fabric.hosts) - {host}

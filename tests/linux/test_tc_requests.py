@@ -168,7 +168,7 @@ def test_each_bpf_program_goes_on_its_hook_at_its_priority_in_direct_action_mode
             ("clsact", index, INGRESS, TC_H_INGRESS),
             1,
         )
-    attach.before_join(middle := Recorder(), index, fd)
+    attach.on_cable_entry(middle := Recorder(), index, fd)
     requests = [*sent.requests[1::2], attach.first_on_ingress(index, fd), *middle.requests]
     wanted = [
         (ingress, 0, ETH_P_ALL),

@@ -209,7 +209,7 @@ class Losses:
 
     @cached_property
     def _steady(self) -> tuple[list[int], int]:
-        """The periods that begin a run at full speed, and the period after the last slow one."""
+        """The periods that begin a streak at full speed, and the one after the last slow step."""
         beginnings, since = [], 0
         for index, period in enumerate(self._periods):
             if period.excess_ns > self._base.noise_ns or period.is_fatal:

@@ -162,7 +162,7 @@ def median_over_faults(metric: FaultColumn) -> SummaryColumn[Aggregate]:
 def median_over_trials(column: TrialColumn) -> SummaryColumn[Aggregate]:
     return SummaryColumn(
         column.heading,
-        f"The median `{column.name}` of the trials",
+        f"The median `{column.name}`",
         lambda group: column.show(group.trial_median(column)),
     )
 

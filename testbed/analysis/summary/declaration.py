@@ -1,4 +1,4 @@
-"""How a summary table is declared: each column has its heading, its meaning and its cell in one."""
+"""Declares a summary table. Each column has a heading, a meaning and a function for its cell."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

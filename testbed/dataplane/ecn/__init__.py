@@ -40,7 +40,7 @@ class EcnMarker:
         """Attach the programs for a port, unless it has them. Returns whether it attached them."""
         if is_new := port not in self._attached:
             attach.before_queue(end.netlink, end.ifindex, self._stamp)
-            attach.before_join(middle, middle_index(port.id), self._mark)
+            attach.on_cable_entry(middle, middle_index(port.id), self._mark)
             self._attached.add(port)
         return is_new
 
