@@ -26,9 +26,9 @@ example here fits the topology `rail-4x4`."""
 
 _SCORING = """\
 Under each kind, *keys* lists the common keys that it takes. *Scoring* gives the `trouble` that a
-right [diagnosis](diagnosis.md#scores) names,
-and the methods that should see the fault, which sets their recall. Besides those, `detector` and
-`carrier` should see every dead link, `silence` every dead node, and `loss` every black hole."""
+right [diagnosis](diagnosis.md#scores) names, and the methods that should see the fault, which sets
+their recall. Besides those, `detector` and `carrier` should see every dead link, `silence` every
+dead node, and `loss` every black hole."""
 
 
 def render() -> str:

@@ -15,7 +15,7 @@ _CAUSES = {
     "greater_than_equal": "must be at least {ge}",
     "greater_than": "must be above {gt}",
     "less_than_equal": "{input} is past the limit of {le}",
-    "less_than": "{input} is past the limit of {lt}",
+    "less_than": "{input} is past the limit: it must be below {lt}",
     "string_pattern_mismatch": "{input} is not a valid name",
 }
 _EXPECTED = {

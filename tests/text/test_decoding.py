@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from testbed.errors import InputError
 from testbed.fabric.generators import generate
 from testbed.faults.traces.read import read_record
 from testbed.faults.traces.text import lines, open_text
@@ -97,6 +98,40 @@ def test_line_noise_in_a_log_loses_no_fault_and_is_warned_of(save, caplog, noise
     assert [fault.node for fault in read_record(log).faults] == ["sw1", "sw2"]
     (warning,) = caplog.messages
     assert warning.startswith(f"{log}: not valid UTF-8")
+
+
+@pytest.mark.parametrize("noise", [b"\xff", b"\x81\x9d"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("name", ["sw1", "orléans1", "città1", "Škoda", "東京1", "Łódź1"])
+def test_a_stray_byte_in_a_utf_8_file_changes_no_name_and_no_fault(save, name, mark, noise):
+    def spoilt(text):
+        return save("file", (mark + text).encode() + b"# " + noise + b"\n")
+
+    log = FLAP.format(name) + FLAP.format("gävle1").replace("Mar  4", "Mar\xa0 5")
+    faults = read_record(spoilt(log)).faults
+    assert [(it.node, it.duration_ns) for it in faults] == [(name, 2e9), ("gävle1", 2e9)]
+    prompted = read_record(spoilt(f"{name}#show logging\n" + FLAP.format("")))
+    assert [fault.node for fault in prompted.faults] == [name]
+    dump = spoilt(f"admin@{name}:~$ ethtool -m eth0\n{DUMP}")
+    assert [reading.device for reading in read_file(str(dump))] == [name]
+    assert name in generate(load_topology(spoilt(f'graph {{\n"{name}" -- leaf0\n}}\n'))).nodes
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("read", [load_topology, read_record, lambda path: read_file(str(path))])
+def test_a_utf_16_file_that_is_cut_within_a_character_is_refused(save, read, encoding):
+    path = save("cut", SAVED[encoding](FLAP.format("東京1"))[:-1])
+    with pytest.raises(InputError) as refusal:
+        read(path)
+    assert str(refusal.value) == f"{path}: this UTF-16 file is damaged or cut short"
+
+
+def test_a_name_with_its_accents_stored_apart_is_still_a_hosts_name(save):
+    name = "orle\u0301ans1"
+    (fault,) = read_record(save("log", FLAP.format(name).encode())).faults
+    assert (fault.node, fault.duration_ns) == (name, 2e9)
+    dump = save("dump", f"admin@{name}:~$ ethtool -m eth0\n{DUMP}".encode())
+    assert [reading.device for reading in read_file(str(dump))] == [name]
 
 
 def test_a_character_at_the_edge_of_the_format_checks_sample_is_still_read(save):

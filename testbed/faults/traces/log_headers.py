@@ -16,7 +16,8 @@ from testbed.faults.traces.timestamps import (
 
 _PRIORITY = re.compile(r"(?:\d{1,5} )?<\d{1,3}>(?:1 )?")  # with the length that TCP puts first
 _WORD = re.compile(r'[^\s,;|"]+')  # a collector may export its fields as a table
-_HOSTNAME = re.compile(r"\w[\w.-]{0,252}|[0-9a-fA-F]{0,4}:[0-9a-fA-F]{0,4}:[0-9a-fA-F:]{1,30}")
+_NAME = r"\w[\w\u0300-\u036f.-]"  # with the accents that macOS stores apart from their letters
+_HOSTNAME = re.compile(_NAME + r"{0,252}|[0-9a-fA-F]{0,4}:[0-9a-fA-F]{0,4}:[0-9a-fA-F:]{1,30}")
 _NOT_A_HOSTNAME = re.compile(
     r"\d+|Mon|Tue|Wed|Thu|Fri|Sat|Sun|DST|kernel|kern"
     r"|(?i:(\w+\.)?(emerg|alert|crit|err|error|warn|warning|notice|info|debug))"
@@ -28,7 +29,8 @@ _SINCE_BOOT = re.compile(
 _MINUTES = re.compile(r":(?<!\d{3}:)([0-5]\d):([0-5]\d)(?:([.,])(\d{1,9}))?", re.ASCII)
 _UNIX = re.compile(r"([12]\d{9})\.(\d{1,9}) ", re.ASCII)  # journalctl -o short-unix
 _PROMPT = re.compile(
-    r"\s{0,8}(?:RP/[\w/]{1,20}:|[<\[])?(?:[\w.-]{1,40}@)?(?P<node>\w[\w.-]{0,80})"
+    r"\s{0,8}(?:RP/[\w/]{1,20}:|[<\[])?(?:[\w.-]{1,40}@)?"
+    rf"(?P<node>{_NAME}{{0,80}})"
     r"(?:[(: ][^#>$]{0,80})?[#>$\]] ?(?:sudo |do )?"
     r"(?:sho?w? log|dis\w{0,4} (?:log|trap)|dmesg|journalctl)"
 )

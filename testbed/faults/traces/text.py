@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 from testbed.errors import InputError, printable
 from testbed.faults.traces.record import LineError
 from testbed.spec import replay as limits
-from testbed.text.decoding import decode
+from testbed.text.decoding import DamagedTextError, decode
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -38,6 +38,8 @@ def open_text(path: Path) -> Iterator[str]:
     name = printable(str(path))
     try:
         yield decode(_read_bytes(path), path)
+    except DamagedTextError:
+        raise
     except LineError as error:
         raise InputError(f"{name}:{error.line}: {error}") from None
     except InputError as error:

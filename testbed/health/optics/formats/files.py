@@ -17,7 +17,7 @@ from testbed.health.optics.formats.transcript import (
     split_commands,
 )
 from testbed.health.optics.reading import Reading
-from testbed.text.decoding import decode
+from testbed.text.decoding import DamagedTextError, decode
 
 MAX_BYTES, MAX_LINES, MAX_PORTS = 16 << 20, 500_000, 10_000
 STDIN = "-"
@@ -35,6 +35,8 @@ def read_file(file: str) -> list[Reading]:
             return parse(sys.stdin.buffer.read(MAX_BYTES + 1), "stdin")
         with Path(file).open("rb") as stream:
             return parse(stream.read(MAX_BYTES + 1), file)
+    except DamagedTextError:
+        raise
     except InputError as error:
         raise InputError(f"{printable(file)}: {error}") from None
     except OSError as error:
