@@ -1,7 +1,7 @@
 # Each target does all of its own set-up, in .venv. None enables a system service.
 BIN := .venv/bin
 ARGS ?=
-PYTEST := scripts/as-root $(BIN)/pytest --numprocesses 2 --dist loadgroup
+PYTEST := scripts/as-root $(BIN)/pytest
 OUT := runs/gate-$(shell date +%Y%m%d-%H%M%S)
 # Every trial starts several interpreters, and each would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
@@ -14,9 +14,10 @@ demo: .venv/base
 test: .venv/dev
 	$(MAKE) -j2 lint tools
 	$(BIN)/actionlint .github/workflows/*.yml
-	$(PYTEST) -m "not system" $(ARGS)
+	$(PYTEST) --numprocesses 2 --dist loadgroup -m "not system" $(ARGS)
 
 # These need Debian 12 on x86: its User-Mode Linux, its Docker engine and its Vagrant.
+# They run one at a time, since building an image beside a guest starves the guest's lab.
 test-system: .venv/dev extras .venv/docker .venv/prometheus
 	scripts/system-packages ip ping git modprobe linux.uml
 	$(PYTEST) -m system $(ARGS)

@@ -1,7 +1,7 @@
 """The suite runs in two lanes, so that the machine is not idle while a trial waits for its time.
 
-Tests that build labs take turns in one. All the others run in the second, at the lowest priority,
-and a test there that needs a lab for a moment waits for `lab_lock`.
+Tests that build labs run one at a time in the first. All the others run in the second, at the
+lowest priority.
 """
 
 import fcntl
@@ -27,15 +27,14 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    with lab_lock() if builds_labs(item) else _scheduled(os.SCHED_IDLE):
+    with _lab_lock() if builds_labs(item) else _scheduled(os.SCHED_IDLE):
         return (yield)
 
 
 @contextmanager
-def lab_lock():
-    """Whoever waits holds the gate, so the other lane cannot slip in again first."""
-    with _lock("gate") as gate, _lock("turn"), _scheduled(os.SCHED_OTHER):
-        gate.close()
+def _lab_lock():
+    """The lock is the machine's, so the labs of two test runs do not disturb each other."""
+    with _lock("turn"), _scheduled(os.SCHED_OTHER):
         yield
 
 

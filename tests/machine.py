@@ -34,7 +34,7 @@ def whole_journals(out):
 
 
 def install(*commands):
-    """Install packages that only one test needs. It should be a `background` test."""
+    """Install packages that only one test needs."""
     subprocess.run([CHECKOUT / "scripts/system-packages", *commands], check=True)
 
 

@@ -6,10 +6,9 @@ import sys
 
 import pytest
 
-from tests.lanes import lab_lock
 from tests.machine import copy_checkout
 
-pytestmark = [pytest.mark.live, pytest.mark.background, pytest.mark.system]
+pytestmark = [pytest.mark.live, pytest.mark.system]
 
 
 def run(*command, cwd):
@@ -46,9 +45,8 @@ def test_the_installed_command_runs_the_demo(source, clone, environment, tmp_pat
     run(environment / "pip", "install", requirement, cwd=tmp_path)
 
     shortened = ["--set", "detectors=token", "--set", "duration=1s", "--json"]
-    with lab_lock():
-        results = json.loads(run(environment / "testbed", "run", "demo", *shortened, cwd=tmp_path))
-        doctor = run(environment / "testbed", "doctor", cwd=tmp_path)
+    results = json.loads(run(environment / "testbed", "run", "demo", *shortened, cwd=tmp_path))
+    doctor = run(environment / "testbed", "doctor", cwd=tmp_path)
     assert [fault["detected"] for fault in results["faults"]] == ["yes"] * 4
     assert (tmp_path / results["results"] / "faults.csv").is_file()
     assert "torch is not installed" in doctor

@@ -18,7 +18,6 @@ from testbed import api
 from testbed.campaign.series import make_series
 from testbed.columns import FAULT_COLUMNS, TRIAL_COLUMNS
 from testbed.spec.load import load_campaign
-from tests.lanes import lab_lock
 from tests.machine import CHECKOUT, install
 
 README, TUTORIAL = CHECKOUT / "README.md", CHECKOUT / "docs/tutorial.md"
@@ -158,11 +157,9 @@ def test_the_programs_in_the_docs_run(example, write, tmp_path):
 
 @pytest.mark.live
 @pytest.mark.system
-@pytest.mark.background
 def test_a_small_case_of_every_benchmark_runs():
     install("chromium")
-    with lab_lock():
-        stdout = run(sys.executable, "-m", "testbed", "bench", "suite", "--small", cwd=CHECKOUT)
+    stdout = run(sys.executable, "-m", "testbed", "bench", "suite", "--small", cwd=CHECKOUT)
     documented = re.findall(
         r"`make bench ARGS=(\w+)`", (CHECKOUT / "docs/measurements.md").read_text()
     )

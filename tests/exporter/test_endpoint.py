@@ -103,7 +103,6 @@ def test_optics_and_memory_errors_are_labelled_as_modelled_and_nothing_else_is(e
 
 @pytest.mark.live
 @pytest.mark.system
-@pytest.mark.background
 def test_promtool_finds_no_fault_with_a_scrape(endpoint, following):
     with following(*EVERYTHING):
         promtool("check", "metrics", input=fetch(endpoint.url))

@@ -13,7 +13,6 @@ from testbed.campaign import live_trial
 from testbed.cli import run
 from testbed.exporter import catalogue as m
 from tests.exporter import prometheus
-from tests.lanes import lab_lock
 from tests.machine import eventually
 
 pytestmark = [pytest.mark.live, pytest.mark.system]
@@ -30,7 +29,6 @@ duration: 200ms
 """
 
 
-@pytest.mark.background
 def test_prometheus_scrapes_a_lab_alerts_on_a_dirty_lane_and_answers_the_dashboard(testbed, write):
     write(testbed("metrics", "rules").stdout, "rules.yaml")
     panels = json.loads(testbed("metrics", "dashboard").stdout)["panels"]
@@ -39,7 +37,6 @@ def test_prometheus_scrapes_a_lab_alerts_on_a_dirty_lane_and_answers_the_dashboa
         prometheus.promtool("check", "config", config)
         with (
             prometheus.running(config) as query,
-            lab_lock(),
             api.open_lab(SMALL, metrics=port) as lab,
         ):
             assert lab.metrics_url == f"http://127.0.0.1:{port}/metrics"

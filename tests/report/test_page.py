@@ -9,7 +9,7 @@ from testbed.fleet.study import study
 from tests.analysis.story import Story, dies, keep, survives
 from tests.machine import install
 
-pytestmark = [pytest.mark.live, pytest.mark.background, pytest.mark.system]
+pytestmark = [pytest.mark.live, pytest.mark.system]
 
 NODES = {
     "h0": ("host", 0, None),
