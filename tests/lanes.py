@@ -34,15 +34,10 @@ def pytest_runtest_protocol(item):
 @contextmanager
 def _lab_lock():
     """The lock is the machine's, so the labs of two test runs do not disturb each other."""
-    with _lock("turn"), _scheduled(os.SCHED_OTHER):
-        yield
-
-
-@contextmanager
-def _lock(name):
-    with Path(tempfile.gettempdir(), f"flap-testbed-{os.geteuid()}-{name}").open("w") as file:
+    with Path(tempfile.gettempdir(), f"flap-testbed-{os.geteuid()}-turn").open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        yield file
+        with _scheduled(os.SCHED_OTHER):
+            yield
 
 
 @contextmanager

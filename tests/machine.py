@@ -103,3 +103,9 @@ def without_namespaces():
     forbid = "echo 0 > /proc/sys/user/max_user_namespaces"
     drop = 'exec setpriv --bounding-set -all --inh-caps -all "$@"'
     return ["unshare", "--map-root-user", "sh", "-ec", f"{forbid}; {drop}", "sh"]
+
+
+def modules_imported_by(module):
+    """The names of all that a fresh interpreter has loaded once it has imported this module."""
+    listing = f"import sys, {module}; print(*sys.modules)"
+    return subprocess.check_output([sys.executable, "-c", listing], text=True).split()

@@ -70,7 +70,7 @@ def _baseline() -> Iterator[str]:
                 rule.stat,
                 f"{rule.slack:g}",
             )
-            for column, rule in sorted(COMPARED.items(), key=lambda item: item[1].position)
+            for column, rule in COMPARED.items()
         ),
     )
 

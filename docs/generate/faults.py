@@ -1,13 +1,14 @@
 """The reference page of all fault kinds, built from their declarations."""
 
 import inspect
-import json
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 from pydantic.fields import FieldInfo
 
-from docs.generate.markdown import code, codes, table
+from docs.generate import models
+from docs.generate.markdown import code, codes, one_line, table
+from docs.generate.models import KEY_COLUMNS
 from testbed.faults.families import Family
 from testbed.faults.kind import DirectedFault, FaultKind
 from testbed.faults.kinds.flap import Flap
@@ -62,7 +63,7 @@ def _entries(library_name: str) -> Sequence[FaultKind]:
 
 def _common_keys() -> str:
     rows = ((code(key), _default(field), _meaning(field)) for key, field in _COMMON_KEYS.items())
-    return table(("Key", "Default", "Meaning"), rows)
+    return table(KEY_COLUMNS, rows)
 
 
 def _section(name: str, kind: type[FaultKind]) -> Iterator[str]:
@@ -79,7 +80,7 @@ def _section(name: str, kind: type[FaultKind]) -> Iterator[str]:
     yield f"### `{name}`"
     yield _description(kind)
     if own:
-        yield table(("Key", "Default", "Meaning"), own)
+        yield table(KEY_COLUMNS, own)
     facts = {
         "Keys": ", ".join(common),
         "Scoring": _scoring(kind.traits) if kind.traits else "",
@@ -107,12 +108,9 @@ def _description(kind: type[FaultKind]) -> str:
 
 
 def _meaning(field: FieldInfo) -> str:
-    return " ".join((field.description or "").split()).removesuffix(".")
+    return one_line(field.description or "").removesuffix(".")
 
 
 def _default(field: FieldInfo) -> str:
-    if field.is_required():
-        return "required"
-    if field.default in (None, (), {}):
-        return ""
-    return "`" + json.dumps(field.default).replace('"', "") + "`"
+    """An empty list or mapping is not shown."""
+    return "" if field.default in ((), {}) else models.default(field)

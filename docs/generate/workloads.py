@@ -1,13 +1,12 @@
 """The reference page for workloads, built from their models and the engines' declarations."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, assert_never, get_args, get_origin
 
-from pydantic.fields import FieldInfo
-
-from docs.generate.markdown import code, table
+from docs.generate.markdown import code, codes, table
+from docs.generate.models import KEY_COLUMNS, default, meaning, summary
 from testbed.journal import Ending
+from testbed.spec import shorthand
 from testbed.spec.collectives import COLLECTIVES
 from testbed.spec.command import Command
 from testbed.spec.engines import (
@@ -37,12 +36,12 @@ _ENDINGS: dict[Ending, str] = {
 
 
 def render() -> str:
-    models = get_args(get_args(Workload)[0])
+    models = shorthand.models(Workload)
     blocks = [
         "# Workloads",
         "A campaign's `workload` is the traffic that the faults hit. Write it as a kind, or as a "
         "mapping with `kind` and its keys. [Limits](limits.md) has the largest jobs.",
-        table(("`kind`", "What runs"), ((_kinds(model), _summary(model)) for model in models)),
+        table(("`kind`", "What runs"), ((_kinds(model), summary(model)) for model in models)),
         "Every kind takes these keys, which apply to all of its hosts.",
         _keys(BaseWorkload),
         *_jobs(),
@@ -209,42 +208,20 @@ def _keys(model: type[Model], *documented: type[Model]) -> str:
     """A table of the model's keys, leaving out `kind` and the keys of `documented` models."""
     omitted = {"kind", *(key for other in documented for key in other.model_fields)}
     rows = (
-        (code(key), _default(field), _meaning(f"{model.__name__}.{key}", field))
+        (code(key), default(field), _meaning_with_choices(model, key))
         for key, field in model.model_fields.items()
         if key not in omitted
     )
-    return table(("Key", "Default", "Meaning"), rows)
+    return table(KEY_COLUMNS, rows)
 
 
-def _default(field: FieldInfo) -> str:
-    if field.is_required():
-        return "required"
-    match field.default:
-        case None:
-            return ""
-        case str(text):
-            return code(text)
-        case tuple(words):
-            return code(f"[{', '.join(words)}]")
-        case other:
-            return code(json.dumps(other))
-
-
-def _meaning(name: str, field: FieldInfo) -> str:
-    if not field.description:
-        raise ValueError(f"{name} needs a docstring that says what it means")
-    meaning = " ".join(field.description.split())
-    choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-    if all(code(choice) in meaning for choice in choices):
-        return meaning
-    return f"{meaning} One of {', '.join(map(code, choices))}."
+def _meaning_with_choices(model: type[Model], key: str) -> str:
+    text, annotation = meaning(model, key), model.model_fields[key].annotation
+    choices = get_args(annotation) if get_origin(annotation) is Literal else ()
+    if all(code(choice) in text for choice in choices):
+        return text
+    return f"{text} One of {codes(choices)}."
 
 
 def _kinds(model: type[Model]) -> str:
-    return ", ".join(map(code, get_args(model.model_fields["kind"].annotation)))
-
-
-def _summary(model: type[Model]) -> str:
-    if not model.__doc__:
-        raise ValueError(f"{model.__name__} needs a docstring that says what it runs")
-    return " ".join(model.__doc__.split())
+    return codes(get_args(model.model_fields["kind"].annotation))

@@ -24,8 +24,7 @@ def against(tables: Tables, baseline: Tables, tolerance: float) -> list[Judgemen
     """`tolerance` is the share by which a figure may grow. Anything that the baseline lacks
     is not judged."""
     now, before = tables.by_point(), baseline.by_point()
-    metrics = sorted(COMPARED, key=lambda metric: COMPARED[metric].position)
-    judgements = [j for metric in metrics for j in _judge_metric(metric, now, before, tolerance)]
+    judgements = [j for metric in COMPARED for j in _judge_metric(metric, now, before, tolerance)]
     sides = {"the baseline": before, "this run": now}
     judgements += [j for side, run in sides.items() for j in _mostly_unsound(run, side)]
     nothing = Judgement("no worse than the baseline", "inconclusive", "it has no sound trial")

@@ -31,10 +31,11 @@ METRICS = {
 }
 """The columns that `expect` can bound, by name."""
 
-COMPARED = {
-    column: column.baseline
+_RULES = [
+    (column, column.baseline)
     for table in (PerFault, PerTrial, Derived)
     for column in declared_in(table).values()
     if column.baseline is not None
-}
-"""The columns that `--baseline` compares, each with its rule."""
+]
+COMPARED = dict(sorted(_RULES, key=lambda item: item[1].position))
+"""The columns that `--baseline` compares, in the order in which it lists them, with their rules."""

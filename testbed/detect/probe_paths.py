@@ -5,8 +5,7 @@ from functools import cache
 from testbed.detect.localise import Localiser
 from testbed.fabric.addresses import Prefix, probe_address
 from testbed.fabric.graph import Fabric
-from testbed.fabric.probe_paths import backwards
-from testbed.fabric.probe_paths import probe_paths as choose_paths
+from testbed.fabric.probe_paths import backwards, choose_paths
 from testbed.fabric.routes import Route, Table
 
 

@@ -15,7 +15,7 @@ _MAX_PATHS_PER_LINK = 4
 _SHARED_PENALTY = 100  # the cost of passing what a link's paths have in common, in hops
 
 
-def probe_paths(fabric: Fabric) -> list[Path]:
+def choose_paths(fabric: Fabric) -> list[Path]:
     paths: list[Path] = []
     crossing: dict[Link, list[Path]] = {link: [] for link in fabric.links}
     load: Counter[Link] = Counter()

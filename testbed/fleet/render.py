@@ -7,8 +7,7 @@ from testbed.fleet.failures import equipment
 from testbed.fleet.inputs import option
 from testbed.fleet.study import Study
 from testbed.fleet.values import Value, show
-from testbed.spec.units import S
-from testbed.text.durations import format_duration
+from testbed.text.durations import format_seconds
 from testbed.text.tables import TextTable
 
 _MAX_SENSITIVITIES = 6
@@ -25,9 +24,7 @@ def finding(study: Study) -> str:
     cost = f"{money(first.annual_cost.dollars)} a year"
     opening = f"{fleet} have a goodput of {first.annual_cost.goodput:.1%}, and lose {cost}."
     if not first.makes_progress:
-        every = (
-            f"a job fails every {format_duration(first.jobs.mttf_s * S)}, sooner than it recovers"
-        )
+        every = f"a job fails every {format_seconds(first.jobs.mttf_s)}, sooner than it recovers"
         opening = f"{fleet} make no progress, since {every}, and lose all {cost}."
     if not best.makes_progress:
         return f"{opening} No remedy here changes that; try smaller jobs, with --job-gpus."
@@ -43,9 +40,9 @@ def facts(study: Study) -> dict[str, str]:
     return {
         "Fabric": f"{parts.links:,} links, {parts.optics:,} optics, {parts.switches:,} switches",
         "Events a year": events or "none",
-        "Time between flaps": format_duration(study.flap_gap_s * S),
-        "Job MTTF": f"{format_duration(jobs.mttf_s * S)}, for {jobs.gpus:,} GPUs",
-        "Best checkpoint interval": format_duration(study.best_checkpoint_s * S),
+        "Time between flaps": format_seconds(study.flap_gap_s),
+        "Job MTTF": f"{format_seconds(jobs.mttf_s)}, for {jobs.gpus:,} GPUs",
+        "Best checkpoint interval": format_seconds(study.best_checkpoint_s),
         f"Spares for a {show('risk', inputs.risk)} risk": spares,
     }
 

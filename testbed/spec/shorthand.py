@@ -16,10 +16,15 @@ from testbed.spec.topology import Topology
 from testbed.spec.workload import Workload
 
 
+def models(union: Any) -> tuple[Any, ...]:
+    """The models in a tagged union."""
+    return get_args(get_args(union)[0])
+
+
 def kinds(union: Any) -> list[str]:
     """Every `kind` of the models in a tagged union."""
-    models = get_args(get_args(union)[0])
-    return [kind for model in models for kind in get_args(model.model_fields["kind"].annotation)]
+    tags = (model.model_fields["kind"].annotation for model in models(union))
+    return [kind for tag in tags for kind in get_args(tag)]
 
 
 BARE_WORDS: dict[Section, list[str]] = {

@@ -1,8 +1,6 @@
 """Holds every column to its declaration. A new column is checked here with no change."""
 
 import re
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from pydantic import ValidationError
 from testbed.analysis.job import ledger
 from testbed.columns import FAULT_COLUMNS, METRICS, TRIAL_COLUMNS, PerFault, PerTrial, declared_in
 from testbed.spec.expect import Expectation
+from tests.machine import modules_imported_by
 
 AUDITED = [column for columns in ledger.COLUMNS.values() for column in columns]
 DECLARED = [
@@ -37,8 +36,7 @@ def test_a_column_is_set_by_the_module_that_it_names(name, column):
 
 
 def test_the_tables_are_built_from_every_module_that_a_column_names():
-    listing = "import sys, testbed.analysis.tables; print(*sys.modules)"
-    reached = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
+    reached = modules_imported_by("testbed.analysis.tables")
     columns = [*FAULT_COLUMNS.values(), *TRIAL_COLUMNS.values()]
     unreached = {f"testbed.analysis.{column.source}" for column in columns} - set(reached)
     assert not unreached, f"call {unreached} from Rows.add, in testbed.analysis.tables"

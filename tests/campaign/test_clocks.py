@@ -1,8 +1,5 @@
 """A campaign's clocks: what is refused, what is drawn, how probes are counted, and a real trial."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -16,6 +13,7 @@ from testbed.health.clocks import estimate, one_way_delays
 from testbed.journal import stored
 from testbed.monitor.probe_matcher import LOSS_TIMEOUT_NS, ProbeMatcher
 from testbed.spec.units import MS, S
+from tests.machine import modules_imported_by
 
 
 def settings_of(plan, seed=1):
@@ -59,8 +57,7 @@ def test_a_large_fabric_is_probed_less_often(plan_of):
 
 
 def test_the_mesh_imports_no_slow_library():
-    listing = f"import sys, {clocks.PROGRAM}; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
+    loaded = modules_imported_by(clocks.PROGRAM)
     assert {"pydantic", "pandas", "networkx", "yaml", "numpy"}.isdisjoint(loaded)
 
 

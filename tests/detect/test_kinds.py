@@ -3,8 +3,6 @@
 import inspect
 import pickle
 import pkgutil
-import subprocess
-import sys
 from importlib import import_module
 from typing import get_args
 
@@ -17,10 +15,12 @@ from testbed.detect.kinds.passive import NoDetector
 from testbed.detect.kinds.policies import AnyPolicy, PolicyKind
 from testbed.fabric.generators import generate
 from testbed.node.response import RESPONSES
+from testbed.spec import shorthand
 from testbed.spec.responses import RESPONSE_KINDS, ResponseName
 from testbed.spec.topology import Rail
+from tests.machine import modules_imported_by
 
-DETECTORS, POLICIES = (get_args(get_args(union)[0]) for union in (AnyDetector, AnyPolicy))
+DETECTORS, POLICIES = map(shorthand.models, (AnyDetector, AnyPolicy))
 DEPLOYMENT = Deployment(generate(Rail(hosts=2, rails=2)), ("reroute",))
 
 
@@ -79,6 +79,5 @@ def test_every_response_is_named_declared_and_carried_out():
 
 
 def test_the_node_daemon_starts_without_the_declarations_or_pydantic():
-    code = "import sys, testbed.node.daemon; print(*sys.modules)"
-    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    imported = modules_imported_by("testbed.node.daemon")
     assert not {"pydantic", kinds.__name__} & set(imported)

@@ -4,13 +4,13 @@ import pytest
 
 from testbed.detect.localise import Localiser
 from testbed.fabric.generators import generate
-from testbed.fabric.probe_paths import probe_paths
+from testbed.fabric.probe_paths import choose_paths
 from testbed.spec.load import load_topology
 
 
 def mesh_on(topology):
     fabric = generate(load_topology(topology))
-    paths = [{port.link for port in path} for path in probe_paths(fabric)]
+    paths = [{port.link for port in path} for path in choose_paths(fabric)]
     localiser = Localiser(paths, ([p.link for p in ports] for ports in fabric.ports.values()))
     return fabric, lambda dead: localiser.blame({n for n, path in enumerate(paths) if path & dead})
 
@@ -33,7 +33,7 @@ def test_links_that_no_path_tells_apart_are_blamed_together():
 
 def test_paths_run_from_host_to_host_through_switches_without_a_loop():
     fabric = generate(load_topology("two-pods"))
-    for path in probe_paths(fabric):
+    for path in choose_paths(fabric):
         nodes = [path[0].node, *(port.neighbour for port in path)]
         assert [port.node for port in path] == nodes[:-1]
         assert len(set(nodes)) == len(nodes)

@@ -1,7 +1,5 @@
 """The table of rules, at each of its edges."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -11,6 +9,7 @@ from testbed.fabric.physical import Wear
 from testbed.health.optics.reading import Flag, Limits, Reading
 from testbed.health.optics.rules import judge
 from testbed.monitor.sensor import Sensor
+from tests.machine import modules_imported_by
 
 
 def lanes(usual, of_lane_1=None):
@@ -180,6 +179,5 @@ def test_noise_never_flags_a_sound_modelled_module(plan_of):
 
 
 def test_the_rules_import_nothing_heavy():
-    program = "import sys, testbed.health.optics.rules; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    loaded = modules_imported_by("testbed.health.optics.rules")
     assert not {"pydantic", "pandas", "numpy", "sqlite3"} & set(loaded)
