@@ -2,7 +2,7 @@
 # Each node runs zebra, bgpd and bfdd, as in production. It needs root and `make daemons`.
 name: bgp-bfd
 topology: {kind: rail, hosts: 3, rails: 2, spines: 2}
-workload: {kind: allreduce, size: 128KiB, stall_limit: 10s}
+workload: {kind: allreduce, engine: ring, size: 128KiB, stall_limit: 10s}
 scenarios:
   carrier-flap: {kind: flap, at: 500ms, link: "h1:rail0", duration: 4s}
   silent-flap: {kind: flap, at: 500ms, link: "h1:rail0", duration: 4s, mode: silent}

@@ -1,7 +1,7 @@
 # Four detectors meet four faults under an all-reduce. About two minutes.
 name: demo
 topology: rail-4x4      # a library name (see `testbed list`), a path, or inline YAML
-workload: ring          # also: gloo, mpi, none
+workload: roce          # also, over TCP: ring, gloo, mpi
 scenarios:
   self-healing-flap: self-healing-flap
   silent-flap: silent-flap
@@ -13,6 +13,6 @@ detectors:
   - carrier
   - {kind: heartbeat, interval: 300ms, multiplier: 3}   # BFD as FRR ships it
   - token
-responses: [reroute]    # also: none
+responses: [failover]   # also: nccl-failover, none, or reroute, which cannot leave a dead NIC
 duration: 4.6s
 seeds: [1]

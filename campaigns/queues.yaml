@@ -1,7 +1,7 @@
 # Bulk flows meet the job at a port whose queue is set well, or badly.
 name: queues
 topology: {kind: rail, hosts: 6, rails: 1, spines: 0, mtu: 1500, queue: 128KiB, ecn: 16KiB}
-workload: {kind: allreduce, hosts: 4, size: 64KiB}
+workload: {kind: allreduce, engine: ring, hosts: 4, size: 64KiB}
 scenarios:
   well-set:
     - &bulk {kind: incast, at: 0s, from: [h4, h5], to: h0, size: 1GiB}

@@ -21,6 +21,7 @@ untimed = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("seeded", derandomize=True, database=None, **untimed)
 settings.load_profile("seeded")
 
+OVER_TCP = {"workload": "ring", "responses": "reroute"}
 QUICK = {"warmup": "500ms", "telemetry": "none"}
 
 os.environ["PATH"] += ":/usr/sbin:/sbin"  # where `ip` and `tc` are, even for a plain user
@@ -64,6 +65,8 @@ def write(tmp_path):
 def plan_of(request):
     """The demo, with the given settings changed. `workload__size` sets `workload.size`.
 
+    Its job runs over TCP and is rerouted, so that it is soon back after any fault that is detected.
+
     Live tests check logic and not figures, so half the usual warm-up will do, and no telemetry.
     With no job, there is no baseline to warm up for.
     """
@@ -73,7 +76,8 @@ def plan_of(request):
         usual = QUICK if is_live else {}
         if is_live and changes.get("workload") == "none":
             usual = QUICK | {"warmup": "200ms"}
-        pairs = [f"{key.replace('__', '.')}={value}" for key, value in (usual | changes).items()]
+        settings = OVER_TCP | usual | changes
+        pairs = [f"{key.replace('__', '.')}={value}" for key, value in settings.items()]
         return make_plan(load_campaign("demo", pairs), fabric)
 
     return plan_of

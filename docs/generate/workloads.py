@@ -20,10 +20,14 @@ from testbed.spec.engines import (
 )
 from testbed.spec.job import ONLY_JOB, BaseWorkload, IbRetries, Placed
 from testbed.spec.model import Model
+from testbed.spec.retries import NCCL_DEFAULTS, ib_timeout_ns
 from testbed.spec.training import Train
 from testbed.spec.workload import Ledger, NoWorkload, Shared, SingleJob, Workload
+from testbed.text.durations import format_duration
 
 _ENDINGS: dict[Ending, str] = {
+    "retry-exceeded": "A connection spent its retries, which verbs report as completion status 12",
+    "watchdog": "A job with a retry budget had a step that lasted `watchdog`",
     "stalled": "A path was left, but the job has no recovery or took no step within `patience`",
     "no-path": "Its hosts were running, and could not all reach each other",
     "host-lost": "One of its hosts had failed",
@@ -42,7 +46,8 @@ def render() -> str:
         "A campaign's `workload` is the traffic that the faults hit. Write it as a kind, or as a "
         "mapping with `kind` and its keys. [Limits](limits.md) has the largest jobs.",
         table(("`kind`", "What runs"), ((_kinds(model), summary(model)) for model in models)),
-        "Every kind takes these keys, which apply to all of its hosts.",
+        "These keys apply to all of a workload's hosts. They are refused if every job runs on "
+        "`roce`, and background flows then have their defaults.",
         _keys(BaseWorkload),
         *_jobs(),
         *(block for model in models for block in _SECTIONS[model]()),
@@ -54,19 +59,46 @@ def _jobs() -> Iterator[str]:
     yield "## Keys of every job"
     yield "A collective, a training job and a command each run one rank on each of their hosts."
     yield _keys(Placed)
-    yield "### Hangs"
-    yield (
-        "A watchdog outside the ranks ends the job when a step has lasted `stall_limit`, on every "
-        "engine alike. The library's workloads set `3s`. Over TCP with no response, a job survives "
-        "an outage shorter than a third of the limit, and dies of one longer than the limit. In "
-        "between, TCP's backoff decides. A failed host's processes freeze without closing their "
-        "connections."
-    )
+    yield "### Retry budgets"
     nccl = IbRetries()
     yield (
-        "As NCCL's settings, `{ib_timeout: 18, ib_retry_cnt: 7}` is 4.096 µs × 2^18 × 7, or 7.5 s. "
-        f"They default to NCCL's own {nccl.ib_timeout} and {nccl.ib_retry_cnt}. They set only the "
-        "limit: TCP keeps its own retransmission times."
+        "`stall_limit: {ib_timeout: 18, ib_retry_cnt: 7}` gives NCCL_IB_TIMEOUT and "
+        f"NCCL_IB_RETRY_CNT, which default to {nccl.ib_timeout} and {nccl.ib_retry_cnt}. The "
+        "timeout T is 4.096 µs × 2^`ib_timeout`, and 0, or 32 and over, means never. The count r "
+        "is 0 to 7. Under `roce`, a `stall_limit` that is a time stands for 7 timeouts."
+    )
+    yield (
+        "The budget belongs to a connection. It runs only while data is unacknowledged, and starts "
+        "afresh on progress. An outage under r × T is survived, and the error comes at "
+        "(r + 1) × T. A pause with nothing in flight ends the job only at `watchdog`."
+    )
+    yield table(
+        ("`ib_timeout`", "T", "Survives", "Error at", "NCCL's default"),
+        (
+            (str(n), *(format_duration(times * ib_timeout_ns(n)) for times in (1, 7, 8)), versions)
+            for n, versions in NCCL_DEFAULTS.items()
+        ),
+    )
+    yield (
+        "NCCL's settings mean the same [over TCP](../explanation/roce.md#nccls-settings-over-tcp), "
+        "for every engine, training and your own command. Whether the job lives is then the same, "
+        "but its stall is still TCP's. A timeout that the lab's own queues could reach is "
+        "[refused](../explanation/roce.md#timeouts-that-are-refused)."
+    )
+    yield "### Pinning"
+    yield (
+        "A pinned job's connection on a rail comes and goes only by that rail's NIC, as a queue "
+        "pair does. Rerouting helps it between switches, and over a second port of the same NIC. "
+        "Only `failover` and `nccl-failover` take it to another NIC. A job with a retry budget is "
+        "pinned unless it says `pinned: false`. Over TCP, jobs that share a host must agree."
+    )
+    yield "### Hangs"
+    yield (
+        "A TCP job whose `stall_limit` is a time has no retry budget, and ends when a step has "
+        "lasted that long. With no response, it survives an outage shorter than a third of the "
+        "limit, and dies of one longer than the limit. In between, TCP's backoff decides. The "
+        "library's workloads set `3s`. A failed host's processes freeze without closing their "
+        "connections."
     )
     yield "A job that stays dead has an `ending` in `trials.csv`."
     yield table(("`ending`", "Why"), ((code(name), _ENDINGS[name]) for name in get_args(Ending)))

@@ -13,7 +13,7 @@ class Row(Generic[C]):
         self.values: dict[str, Any] = {}
         """By column name."""
         self.censored: list[str] = []
-        """The columns that are lower bounds: the trial's end or the job's death cut them short."""
+        """The columns that are only lower bounds."""
         for column, value in (values or {}).items():
             self.set(column, value)
 
@@ -30,6 +30,11 @@ class Row(Generic[C]):
         if column.unit.ns is None:
             raise TypeError(f"{column.name} is not a time")
         self.set(column, ns / float(column.unit.ns), censored)
+
+    def censor(self, *columns: C) -> None:
+        """Mark these columns as lower bounds. That holds too for what an empty one counts as."""
+        names = (column.name for column in columns)
+        self.censored = list(dict.fromkeys([*self.censored, *names]))
 
     def __getitem__(self, column: C) -> Any:
         return self.values[column.name]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from testbed import journal
 from testbed.analysis.job import ledger
-from testbed.analysis.job.impact import Impact
+from testbed.analysis.job.impact import Impact, describe_transport
 from testbed.analysis.network import clocks
 from testbed.analysis.network.detection import Detection
 from testbed.analysis.network.meters import Meters
@@ -38,11 +38,15 @@ class Rows:
         trial = record.trial
         self.swept |= dict.fromkeys(trial.sweep)
         keys_by_job = {job: _keys(trial, job) for job in trial.jobs or [None]}
+        transports = {job: describe_transport(trial, job).values for job in trial.jobs}
         execution = TrialRow({PerTrial.machine: trial.machine})
         if record.error:
             execution |= TrialRow({PerTrial.status: "error", PerTrial.reason: record.error})
         if not record.has_figures:
-            self.trials += [keys | execution.values for keys in keys_by_job.values()]
+            self.trials += [
+                keys | execution.values | transports.get(job or "", {})
+                for job, keys in keys_by_job.items()
+            ]
             return
         detection, meters, paths = Detection(record), Meters(record), Paths(record)
         queues, card = Queues(record), score_trial(record)
@@ -57,13 +61,17 @@ class Rows:
                 | paths.of_fault(fault)
                 | meters.of_fault(fault)
                 | queues.of_fault(fault)
-                | (impact.of_fault(fault) if impact else FaultRow({PerFault.outcome: "no-job"}))
                 for fault in record.injections
+            ]
+            faults = [
+                row | _impact(impact, fault, row)
+                for fault, row in zip(record.injections, faults, strict=True)
             ]
             self.faults += [keys | _cells(row, PerFault.censored) for row in faults]
             row = _status(record, meters, impact) | _missed_faults(record, faults) | fabric
             row |= impact.of_trial() if impact else TrialRow({PerTrial.outcome: "no-job"})
-            self.trials.append(keys | _cells(row | execution, PerTrial.censored))
+            cells = _cells(row | execution, PerTrial.censored)
+            self.trials.append(keys | cells | transports.get(job or "", {}))
 
     def extend(self, other: "Rows") -> None:
         self.faults += other.faults
@@ -171,6 +179,13 @@ def _describe(fault: InjectedFault, record: Record) -> FaultRow:
         lasted_ns = min(fault.repair_ns, record.end_ns) - start.t_ns
         row.set_ns(PerFault.duration_s, lasted_ns, censored=fault.repair_ns == math.inf)
     return row
+
+
+def _impact(impact: Impact | None, fault: InjectedFault, fabric: FaultRow) -> FaultRow:
+    if impact is None:
+        return FaultRow({PerFault.outcome: "no-job"})
+    detected = PerFault.detected in fabric and fabric[PerFault.detected] in ("yes", "already-down")
+    return impact.of_fault(fault, detected=detected)
 
 
 def _status(record: Record, meters: Meters, impact: Impact | None) -> TrialRow:

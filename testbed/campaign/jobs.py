@@ -1,12 +1,15 @@
 """A campaign's jobs, each placed on the fabric and checked against it."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import assert_never
 
+from testbed.campaign import ack_wait, pinning, queue_pairs
+from testbed.campaign.ack_wait import AckWait
 from testbed.errors import FieldError, at_field
 from testbed.fabric.alignment import align
-from testbed.fabric.graph import Fabric
+from testbed.fabric.graph import ETHERNET_HEADER, Fabric
 from testbed.fabric.ideal import healthy_loads, ideal_step_ns
 from testbed.fabric.placement import describe_pool, free_for_spares, place
 from testbed.fabric.routes import Router
@@ -18,6 +21,7 @@ from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.training import Train
 from testbed.spec.units import MS, SIZE, TIME, S
 from testbed.spec.workload import Job, Shared, Workload
+from testbed.transport.roce import packets
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class PlacedJob:
     """A step's time on an otherwise idle fabric, including compute. 0 for a user's command."""
     links: tuple[str, ...]
     """The links that the job's traffic may use in a healthy fabric."""
+    ack_wait: AckWait
 
     def meets(self, other: "PlacedJob") -> bool:
         """Whether the two jobs may use the same link."""
@@ -40,14 +45,16 @@ class PlacedJob:
 
     def under(self, response: str, seed: int = 0) -> JobSettings:
         """The job's settings for a trial with this response and seed."""
-        steered = RESPONSE_KINDS[response].steers_ranks and self.settings.runner.steerable
-        return replace(self.settings, steered=steered, seed=seed)
+        kind, job = RESPONSE_KINDS[response], self.settings
+        roce = job.roce and replace(job.roce, moves_after_error=kind.moves_after_error)
+        return replace(
+            job, steered=kind.steers_ranks and job.runner.steerable, seed=seed, roce=roce
+        )
 
     @property
     def trainers(self) -> tuple[str, ...]:
         """A training job's hosts and spares. Empty for any other job."""
-        job = self.settings
-        return (*job.hosts, *job.training.spares) if job.training else ()
+        return self.settings.all_hosts if self.settings.training else ()
 
 
 def check_remedies(workload: Workload, remedies: tuple[str, ...]) -> None:
@@ -57,6 +64,20 @@ def check_remedies(workload: Workload, remedies: tuple[str, ...]) -> None:
             raise FieldError(
                 "this needs a training job, as in `workload: train`", "remedies", index
             )
+
+
+def check_responses(workload: Workload, responses: tuple[str, ...]) -> None:
+    """Refuse a response that needs RoCE's error completion, if a job runs over TCP."""
+    over_tcp = any(job.transport == "TCP" for job in workload.jobs.values())
+    for index, response in enumerate(responses):
+        if over_tcp and RESPONSE_KINDS[response].moves_after_error:
+            message = f"{response} moves RoCE connections, and a job here runs over TCP"
+            raise FieldError(f"{message}; use engine: roce, or failover", "responses", index)
+
+
+def at_job(workload: Workload, name: str) -> AbstractContextManager[None]:
+    """Places an error at the keys of this job, within the workload."""
+    return at_field(*(("jobs", name) if isinstance(workload, Shared) else ()))
 
 
 def align_for(workload: Workload, fabric: Fabric) -> Fabric:
@@ -73,19 +94,35 @@ def align_for(workload: Workload, fabric: Fabric) -> Fabric:
 
 def place_jobs(
     workload: Workload, fabric: Fabric, remedies: tuple[str, ...] = ()
-) -> tuple[PlacedJob, ...]:
-    """Place the jobs in the order written, keeping clear of the hosts that any job names."""
+) -> tuple[Fabric, tuple[PlacedJob, ...]]:
+    """Place the jobs in the order written, keeping clear of the hosts that any job names.
+
+    Returns the fabric with their hosts pinned, and the jobs.
+    """
     jobs: Mapping[str, Job | Train | Command] = workload.jobs
     named = (job.hosts for job in jobs.values() if isinstance(job.hosts, tuple))
     taken = {host for hosts in named for host in hosts}
-    placed: list[PlacedJob] = []
+    chosen: list[JobSettings] = []
     for number, (name, job) in enumerate(jobs.items()):
-        with at_field(*(("jobs", name) if isinstance(workload, Shared) else ())):
+        with at_job(workload, name):
             settings = _settings(name, number, job, place(job, fabric, taken), fabric, remedies)
+            settings = replace(settings, retries=job.retries, pinned=job.is_pinned)
             taken.update(settings.hosts if job.hosts else ())
-            _check_size(settings, fabric, [other.settings for other in placed])
-            placed.append(PlacedJob(job.kind, job.title, settings, *_route(settings, fabric)))
-    return tuple(placed)
+            _check_size(settings, fabric, chosen)
+            if isinstance(job, Job):
+                settings = queue_pairs.configure(job, settings, fabric, chosen)
+            chosen.append(settings)
+    fabric, placed = pinning.pin(fabric, chosen), []
+    for job, settings, wait in zip(
+        jobs.values(), chosen, ack_wait.ack_waits(fabric, chosen), strict=True
+    ):
+        with at_job(workload, settings.name):
+            pinning.check(fabric, settings)
+            route = _route(settings, fabric)
+            ack_wait.check_timeout(fabric, settings, wait)
+            timed = queue_pairs.with_short_timeout(settings, wait)
+            placed.append(PlacedJob(job.kind, job.title, timed, *route, wait))
+    return fabric, tuple(placed)
 
 
 def _settings(
@@ -98,10 +135,12 @@ def _settings(
 ) -> JobSettings:
     match job:
         case Job():
-            return JobSettings(name, job.engine, job.size, job.stall_limit, hosts, number, job.kind)
+            return JobSettings(
+                name, job.engine, job.size, job.step_limit_ns, hosts, number, job.kind
+            )
         case Command():
             command = UserCommand(job.argv, job.folder, job.env, job.step_pattern)
-            return JobSettings(name, job.launcher, 0, job.stall_limit, hosts, command=command)
+            return JobSettings(name, job.launcher, 0, job.step_limit_ns, hosts, command=command)
         case Train():
             return _training_settings(name, job, hosts, fabric, remedies)
         case _:
@@ -130,7 +169,7 @@ def _training_settings(
         checks=job.checks,
         remedies=remedies,
     )
-    return JobSettings(name, TRAINING_ENGINE, job.size, job.stall_limit, hosts, training=training)
+    return JobSettings(name, TRAINING_ENGINE, job.size, job.step_limit_ns, hosts, training=training)
 
 
 def _set_spares_aside(
@@ -167,23 +206,26 @@ def _check_size(job: JobSettings, fabric: Fabric, others: list[JobSettings]) -> 
 
 
 def _route(job: JobSettings, fabric: Fabric) -> tuple[int, tuple[str, ...]]:
-    """The job's ideal step time and links. Refuses a `stall_limit` too short for a healthy step."""
+    """The job's ideal step time and links. Refuses a limit that is too short for a healthy step."""
     used = {port.link for port in healthy_loads(fabric, job.pattern)}
-    if not job.runner.binds_to_rails:
+    if not job.binds_to_rails:
         used |= {port.link for port in job.pattern.loads(Router(fabric), rail=None)}
     links = tuple(link.name for link in fabric.links if link in used)
     if job.command:
         return 0, links
-    ideal_ns = longest_ns = ideal_step_ns(fabric, job.size_bytes, job.pattern)
+    framing = None
+    if job.roce:
+        framing = 1 + (ETHERNET_HEADER + packets.HEADER_BYTES) / job.roce.queue_pair.mtu
+    ideal_ns = longest_ns = ideal_step_ns(fabric, job.size_bytes, job.pattern, framing)
     if training := job.training:
         ideal_ns = longest_ns = ideal_ns + training.compute_ns
         if training.checkpoint != "none":
             slowest_bps = min(link.rate_bps for link in used)
             rate_bps = slowest_bps if training.checkpoint == "memory" else training.storage_bps
             longest_ns += 8 * training.state_bytes * S // len(job.hosts) // rate_bps
-    if job.stall_limit_ns < 2 * longest_ns:
+    if job.step_limit_ns < 2 * longest_ns:
         what = "a healthy step" + " with its checkpoint" * (longest_ns > ideal_ns)
         message = f"{what} takes {TIME.show(longest_ns // MS * MS)} at these link rates"
         advice = f"allow at least twice that, or lower {'size or state' if training else 'size'}"
-        raise FieldError(f"{message}: {advice}", "stall_limit")
+        raise FieldError(f"{message}: {advice}", "watchdog" if job.retries else "stall_limit")
     return ideal_ns, links

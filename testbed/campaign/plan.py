@@ -4,8 +4,15 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from testbed.campaign import monitoring
-from testbed.campaign.jobs import PlacedJob, align_for, check_remedies, place_jobs
+from testbed.campaign import ack_wait, monitoring
+from testbed.campaign.jobs import (
+    PlacedJob,
+    align_for,
+    at_job,
+    check_remedies,
+    check_responses,
+    place_jobs,
+)
 from testbed.detect.kinds.base import Deployment
 from testbed.detect.machine import Detector
 from testbed.errors import FieldError, at_field
@@ -103,8 +110,9 @@ def make_plan(
             _check_capture(campaign.capture, fabric)
         monitoring.check(campaign, fabric)
         check_remedies(campaign.workload, campaign.remedies)
+        check_responses(campaign.workload, campaign.responses)
         with at_field("workload"):
-            jobs = place_jobs(campaign.workload, fabric, campaign.remedies)
+            fabric, jobs = place_jobs(campaign.workload, fabric, campaign.remedies)
             if isinstance(campaign.workload, Ledger):
                 _check_ledger(campaign.workload, fabric)
         for index, response in enumerate(campaign.responses):
@@ -112,6 +120,9 @@ def make_plan(
                 message = f"{links:,} links are past the limit of {limit} for {response}"
                 raise FieldError(message, "responses", index)
         schedules = _schedules(campaign, fabric, jobs)
+        for job, schedule in product(jobs, schedules.values()):
+            with at_field("workload"), at_job(campaign.workload, job.settings.name):
+                ack_wait.check_faults(fabric, job.settings, job.ack_wait, schedule)
         detectors = configure_detectors(campaign, fabric)
     cells = list(product(schedules, campaign.responses, detectors))
     trials = []
@@ -163,7 +174,7 @@ def _schedules(
     campaign: Campaign, fabric: Fabric, jobs: tuple[PlacedJob, ...]
 ) -> dict[tuple[int, str], Schedule]:
     trainers = tuple(host for job in jobs for host in job.trainers)
-    scheduler = Scheduler(fabric, campaign.duration, campaign.workload.stall_limit, trainers)
+    scheduler = Scheduler(fabric, campaign.duration, campaign.workload.stall_limit_ns, trainers)
     schedules, total = {}, 0
     for seed, (scenario, sources) in product(campaign.seeds, campaign.faults_by_scenario.items()):
         with at_field(*campaign.path_to_faults(scenario)):

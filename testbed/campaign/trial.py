@@ -22,6 +22,7 @@ from testbed.inject.programs.outage_stream import StreamSettings
 from testbed.jobs.ledger.program import LedgerSettings
 from testbed.node.node import NodeSettings
 from testbed.runtime.mechanisms import Mechanisms
+from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.workload import Ledger
 
 _READY_WITHIN_S = 120
@@ -90,7 +91,7 @@ def run_in(lab: TrialLab, plan: Plan, trial: Trial, sink: JournalSink | None = N
         zero_ns = lab.now_ns() + _LEAD_NS + plan.warmup_ns
         if campaign.stream:
             lab.tell("stream", zero_ns)
-        times = (zero_ns, campaign.duration, plan.warmup_ns, campaign.workload.stall_limit)
+        times = (zero_ns, campaign.duration, plan.warmup_ns, campaign.workload.stall_limit_ns)
         transcript = Transcript(lab.read_journal, _with_date(header, zero_ns, lab), zero_ns)
         with copying(transcript, sink, lab.now_ns) if sink else nullcontext():
             mechanisms |= lab.play(Timetable(trial.schedule, *times))
@@ -180,6 +181,16 @@ def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
         sweep=trial.sweep,
         machine=machine.name(),
         job_kinds={job.settings.name: job.kind for job in plan.jobs},
+        job_transports={job.settings.name: job.settings.runner.transport for job in plan.jobs},
+        pinned_jobs=[job.settings.name for job in plan.jobs if job.settings.pinned],
+        pinned_nics={
+            host: [
+                [port.link.name for port in fabric.nic_ports(host, rail)]
+                for rail in range(fabric.rails_of(host))
+            ]
+            for host in fabric.hosts
+            if host in fabric.pinned and not RESPONSE_KINDS[trial.response].steers_ranks
+        },
     )
 
 
@@ -190,5 +201,6 @@ def _sizes(job: PlacedJob) -> dict[str, int]:
         "size_bytes": job.settings.size_bytes,
         "ideal_step_ns": job.ideal_step_ns,
         "compute_ns": job.settings.training.compute_ns if job.settings.training else 0,
+        "ack_timeout_ns": job.settings.retries.timeout_ns if job.settings.retries else 0,
     }
     return {name: size for name, size in sizes.items() if size}

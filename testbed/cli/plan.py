@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from testbed.campaign.plan import Plan
     from testbed.campaign.series import Block, PlannedTrial, Series
     from testbed.fabric.graph import Fabric
+    from testbed.jobs.settings import JobSettings
 
 _MOST_FAULTS_SHOWN = 12
 _MOST_HOSTS_SHOWN = 12
@@ -150,8 +151,9 @@ def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
             what = f"runs {printable(placed.title)}, as under {job.engine}"
         yield (
             f"job {job.name}" if workload.kind == "shared" else "workload",
-            f"{what}; dies after {TIME.show(job.stall_limit_ns)}",
+            what,
         )
+        yield "", _transport(job)
         if training := job.training:
             every = f"{training.checkpoint}, every {count(training.checkpoint_every, 'step')}"
             spares = f" ({' '.join(training.spares)})" if training.spares else ""
@@ -161,6 +163,21 @@ def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
         if neighbours or list(job.hosts) != plan.fabric.hosts:
             sharing = f"; shares links with {', '.join(neighbours)}" if neighbours else ""
             yield "", f"on {' '.join(job.hosts)}{sharing}"
+
+
+def _transport(job: JobSettings) -> str:
+    from testbed.spec.retries import NEVER_NS
+    from testbed.text.durations import format_duration as show
+
+    over = f"over {job.runner.transport}{', pinned to its NICs' * job.pinned}"
+    hang = f"a step of {show(job.step_limit_ns, 'exact')}"
+    if not job.retries:
+        return f"{over}; dies after {hang}"
+    if (timeout_ns := job.retries.timeout_ns) == NEVER_NS:
+        return f"{over}; has no ACK timeout, so it dies only after {hang}"
+    survives = f"survives an outage under {job.retries.count} × {show(timeout_ns)}"
+    dies_ns = job.retries.survives_ns + timeout_ns
+    return f"{over}; {survives}, and dies after {show(dies_ns)} unacknowledged, or {hang}"
 
 
 def _fault_row(fault: dict[str, Any]) -> tuple[str, ...]:
@@ -179,6 +196,8 @@ def _describe(series: Series) -> dict[str, Any]:
                 "job": job.settings.name,
                 "hosts": job.settings.hosts,
                 "rails": series.plans[0].fabric.rails_shared_by(job.settings.hosts),
+                "transport": job.settings.runner.transport,
+                "pinned": job.settings.pinned,
                 "ideal_step_ms": round(job.ideal_step_ns / 1e6, 3),
             }
             for job in series.plans[0].jobs
@@ -203,7 +222,7 @@ def _schedule(block: Block) -> dict[str, Any]:
             "target": fault.target,
             "onset_s": fault.at_ns / 1e9,
             "duration_s": fault.duration_ns and fault.duration_ns / 1e9,
-            "class": fault.classify(plan.campaign.workload.stall_limit),
+            "class": fault.classify(plan.campaign.workload.stall_limit_ns),
         }
         for fault in trial.schedule
     ]

@@ -60,7 +60,7 @@ class BaselineRule:
     stat: Literal["median", "mean"]
     slack: float
     """Growth that is allowed on top of the tolerance, in the column's unit. It covers the lab's own
-    scheduling, or one more TCP retransmission."""
+    scheduling, or one more of TCP's retransmissions."""
     position: float = math.inf
     """Its place in the list of comparisons. The default is the end."""
 

@@ -169,9 +169,9 @@ class PerFault:
         "network.meters",
         FABRIC,
         "With `stream`: the longest gap in a UDP stream across the target, which is the outage "
-        "without TCP's backoff. Empty if no healthy path between hosts crosses the target. The "
-        "stream gets the CPU before the agents, so a fast one lengthens `converge_ms` and "
-        "`reroute_ms`",
+        "without any retransmission timer. Empty if no healthy path between hosts crosses the "
+        "target. The stream gets the CPU before the agents, so a fast one lengthens `converge_ms` "
+        "and `reroute_ms`",
     )
     queue_drops = FaultColumn(
         COUNT,
@@ -195,7 +195,9 @@ class PerFault:
         NO_METRIC,
         "The columns that are only lower bounds, because the trial's end or the job's death cut "
         "them short. `lost_ms` is one while the job is still losing time. `outcome` is one if the "
-        "job was stalled at the end, or the fault came in its last two steps",
+        "job was stalled at the end, or the fault came in its last two steps. `timeouts`, with the "
+        "job's times, is one if [line rate would have waited](../explanation/roce.md#lower-bounds) "
+        "for a timeout that the lab was spared",
     )
     notice_ms = FaultColumn(
         MS,
@@ -235,4 +237,16 @@ class PerFault:
         NO_METRIC,
         "`yes`, or `no` if the job [was not using](../explanation/lost-time.md#links-in-use) the "
         "fault's links or host. Empty if the fault has neither",
+    )
+    timeouts = FaultColumn(
+        COUNT,
+        "job.retries",
+        JOB_IMPACT,
+        "Under `roce`: how often an ACK timer ran out because of the fault, over all queue pairs",
+    )
+    naks = FaultColumn(
+        COUNT,
+        "job.retries",
+        JOB_IMPACT,
+        "Under `roce`: the sequence NAKs that made a queue pair resend, or fail",
     )

@@ -302,6 +302,23 @@ class PerTrial:
         "The rest of what `goodput` lost: the machine's noise and the job's own checkpoints. "
         "Negative if the steps were quicker than the baseline's",
     )
+    transport = TrialColumn(TEXT, "job.impact", NO_METRIC, "`RoCEv2` or `TCP`")
+    pinned = TrialColumn(
+        TEXT, "job.impact", NO_METRIC, "`yes` if the job is [pinned](workloads.md#pinning), or `no`"
+    )
+    ack_timeout_ms = TrialColumn(
+        MS,
+        "job.impact",
+        NO_METRIC,
+        "The timeout of the job's retry budget. Empty if it has none, or an infinite one",
+    )
+    bad_packets = TrialColumn(
+        COUNT,
+        "job.retries",
+        JOB,
+        "Under `roce`: the malformed, stale or foreign packets that the NICs dropped, warm-up "
+        "included. The journal has each kind",
+    )
 
 
 class Derived:

@@ -31,9 +31,10 @@ def configure(transport_sysctls: Mapping[str, int | str], *, forwards: bool, see
         _set(f"ipv4/conf/{scope}/send_redirects", 0)
         # Left on, the kernel would itself route round lost carrier, whatever the detector.
         _set(f"ipv4/conf/{scope}/ignore_routes_with_linkdown", 0)
+    chooses_fields = _set_if_present("ipv4/fib_multipath_hash_fields", _FIVE_TUPLE)
     for name, value in transport_sysctls.items():
         _set(name, value)
-    if not _set_if_present("ipv4/fib_multipath_hash_fields", _FIVE_TUPLE):
+    if not chooses_fields:
         _set("ipv4/fib_multipath_hash_policy", 1)
         return "socket hash"
     _set("ipv4/fib_multipath_hash_policy", 3)

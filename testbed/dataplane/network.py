@@ -85,7 +85,8 @@ class _Builder:
         for link in links:
             a, b = map(self._cable_end, self._fabric.ends(link))
             cables.append(cable := Cable(link, self._middle, self._fast_path, (a, b)))
-            cable.build(self._fabric.frame_bytes, batch, light=self._light)
+            depth_bytes = self._fabric.default_queue_bytes(link)
+            cable.build(self._fabric.frame_bytes, depth_bytes, batch, light=self._light)
         self._backend.connect(
             [self._veth_pair(p) for link in links for p in self._fabric.ends(link)]
         )

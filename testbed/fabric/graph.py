@@ -124,6 +124,10 @@ class Fabric:
         """How many times faster the real links are."""
         self.cabled_rails: dict[int, int] = {}
         """Once hosts' ports are reordered for a job, the rail that each port's id had before."""
+        self.pinned: frozenset[str] = frozenset()
+        """The hosts whose traffic on a rail keeps to that rail's NIC."""
+        self.pins_hold = True
+        """If False, pinned traffic may leave its NIC while any link is believed dead."""
         self.links: list[Link] = []
         self.ports: dict[str, list[Port]] = {name: [] for name in self.nodes}
         self._by_end: dict[End, Port] = {}
@@ -160,6 +164,12 @@ class Fabric:
             debounce_ns={new[port]: ns for port, ns in self.physical.debounce_ns.items()},
             queues={new[port]: queue for port, queue in self.physical.queues.items()},
         )
+        return other
+
+    def with_pins(self, hosts: Iterable[str], *, hold: bool = True) -> Fabric:
+        """A copy in which these hosts are pinned. A mesh has no rails, so none of its hosts is."""
+        other = copy(self)
+        other.pinned, other.pins_hold = frozenset(() if self.is_mesh else hosts), hold
         return other
 
     @cached_property
@@ -217,6 +227,15 @@ class Fabric:
     def rails_shared_by(self, hosts: Iterable[str]) -> int:
         """How many rails each of these hosts has, and so how many a job on them uses."""
         return min(map(self.rails_of, hosts))
+
+    def nic_ports(self, host: str, rail: int) -> list[Port]:
+        """All the ports of the NIC that has this rail's port. Empty if the host lacks the rail."""
+        first = rail - rail % self.ports_per_nic
+        return self.ports[host][first : first + self.ports_per_nic]
+
+    def default_queue_bytes(self, link: Link) -> int:
+        """The depth of a port's queue, unless one is set: 128 frames, and at least 50 ms."""
+        return max(128 * self.frame_bytes, link.rate_bps // 8 // 20)
 
     def leaves_of(self, host: str) -> tuple[str, ...]:
         """A host's leaves in order of rail. In a mesh it has none."""

@@ -43,7 +43,7 @@ class Pattern:
         return loads
 
 
-@lru_cache(maxsize=1)  # a job's ideal step and its links both ask
+@lru_cache(maxsize=32)  # each job's ideal step, links and queues all ask
 def healthy_loads(fabric: Fabric, pattern: Pattern) -> dict[Port, float]:
     """Each port's load in a healthy fabric, summed over the rails that the hosts share."""
     router = Router(fabric)
@@ -54,13 +54,18 @@ def healthy_loads(fabric: Fabric, pattern: Pattern) -> dict[Port, float]:
     return loads
 
 
-def ideal_step_ns(fabric: Fabric, size_bytes: int, pattern: Pattern | None = None) -> int:
-    """With full frames, and the fabric to itself. By default, compute hosts' all-reduce."""
+def ideal_step_ns(
+    fabric: Fabric, size_bytes: int, pattern: Pattern | None = None, framing: float | None = None
+) -> int:
+    """With full frames, and the fabric to itself. By default, compute hosts' all-reduce.
+
+    `framing` is a full frame's size over its payload's, which by default is that of TCP.
+    """
     pattern = pattern or Pattern(tuple(fabric.compute_hosts))
     rails = fabric.rails_shared_by(pattern.hosts)
     loads, flow = healthy_loads(fabric, pattern), len(pattern.hosts) / len(pattern.pairs)
     payload_bits = 8 * size_bytes / rails * pattern.sent
-    framing = fabric.frame_bytes / (fabric.mtu - _IP_AND_TCP_HEADERS)
+    framing = framing or fabric.frame_bytes / (fabric.mtu - _IP_AND_TCP_HEADERS)
     # One flow takes one path, so a link that it may take must have time for all of it.
     seconds_per_bit = max(max(load, flow) / port.link.rate_bps for port, load in loads.items())
     # Each pass goes round the ring, less one hop, however fast the links are.

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import combinations
 
 from testbed.errors import InputError
-from testbed.fabric.graph import Fabric, Link
+from testbed.fabric.graph import Fabric, Link, Port
 from testbed.spec import limits
 
 Neighbours = Mapping[str, Collection[str]]
@@ -48,21 +48,36 @@ def numbered_components(neighbours: Neighbours) -> dict[str, int]:
 
 @lru_cache(maxsize=256)  # every node asks
 def is_last_path(fabric: Fabric, dead: frozenset[Link], link: Link) -> bool:
-    """Whether losing `link` as well as `dead` would disconnect some pair of hosts."""
-    parts = zip(
-        _host_components(fabric, dead), _host_components(fabric, dead | {link}), strict=True
-    )
-    alike = Counter(parts)
-    pairs = [*combinations(alike, 2), *((one, one) for one, hosts in alike.items() if hosts > 1)]
-    return any(a[0] & b[0] and not a[1] & b[1] for a, b in pairs)
+    """Whether losing `link` as well as `dead` would disconnect some pair of hosts.
+
+    Pinned hosts must stay connected on each of their NICs.
+    """
+    groups = [[fabric.ports[host] for host in fabric.hosts]]
+    if fabric.pins_hold and fabric.pinned:
+        rails = range(0, max(map(fabric.rails_of, fabric.pinned)), fabric.ports_per_nic)
+        groups += [[fabric.nic_ports(host, rail) for host in fabric.pinned] for rail in rails]
+    before, after = (_cabled_components(fabric, groups, cut) for cut in (dead, dead | {link}))
+    for group in zip(before, after, strict=True):
+        alike = Counter(zip(*group, strict=True))
+        pairs = [*combinations(alike, 2), *((one, one) for one, n in alike.items() if n > 1)]
+        if any(a[0] & b[0] and not a[1] & b[1] for a, b in pairs):
+            return True
+    return False
 
 
-def _host_components(fabric: Fabric, dead: Collection[Link]) -> Iterator[frozenset[int]]:
-    """For each host, the components of the forwarding graph that it is cabled to."""
+def _cabled_components(
+    fabric: Fabric, groups: list[list[list[Port]]], dead: Collection[Link]
+) -> Iterator[list[frozenset[int]]]:
+    """For each group, the components of the forwarding graph that each host's ports reach."""
     component_of = numbered_components(forwarding_graph(fabric, dead))
-    for host in fabric.hosts:
-        nodes = [host] if fabric.is_mesh else _forwarders(fabric, host, dead)
-        yield frozenset(component_of[node] for node in nodes)
+
+    def reached(ports: list[Port]) -> frozenset[int]:
+        if fabric.is_mesh:
+            return frozenset(component_of[port.node] for port in ports)
+        neighbours = (port.neighbour for port in ports if port.link not in dead)
+        return frozenset(component_of[node] for node in neighbours if node in component_of)
+
+    return (list(map(reached, group)) for group in groups)
 
 
 def check_runnable(fabric: Fabric) -> None:

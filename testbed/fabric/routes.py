@@ -2,7 +2,8 @@
 
 Traffic takes the shortest paths through switches; hosts forward only in a mesh. A rail address is
 reached over its own NIC while that works, and otherwise over another of the host's that does.
-Nodes that hold the same view agree on that NIC, so their tables have no loop.
+Nodes that hold the same view agree on that NIC, so their tables have no loop. A pinned host's
+traffic on a rail comes and goes only by the ports of that rail's NIC.
 
 No route leaves by a link that is believed dead, even if the belief is wrong and the link is the
 last path. Where a view leaves no path, the table has a discard route. Merely leaving the prefix out
@@ -92,7 +93,8 @@ class Router:
         """The next hops from `node` to one address of `host`. Empty if `dead` leaves no path."""
         if self.fabric.is_mesh:
             return self._towards(node, [host], rail, dead)
-        nics = [port for port in self.fabric.ports[host] if port.link not in dead]
+        pinned = self._pinned_ports(host, rail, dead) if dead else []
+        nics = [port for port in pinned or self.fabric.ports[host] if port.link not in dead]
         choices = (
             [nics] if rail is None else [[n] for n in self._by_preference(host, nics, rail, dead)]
         )
@@ -161,19 +163,33 @@ class Router:
 
     def _towards(self, node: str, targets: Iterable[str], rail: int | None, dead: Dead) -> Hops:
         """The first hops of the shortest paths to the nearest of `targets`."""
-        goal = frozenset(targets)
-        direct = (port for name in goal for port in self._ports_to.get((node, name), ()))
-        hops = tuple(sorted((p for p in direct if p.link not in dead), key=attrgetter("number")))
-        if not hops:
-            cut = dead & self._trunk_links
-            distance = self._distances(self._cached_neighbours(goal, cut), cut)
-            exits = self._trunks.get(node, self.fabric.ports[node])
-            usable = [p for p in exits if p.link not in dead and p.neighbour in distance]
-            least = min((distance[port.neighbour] for port in usable), default=0)
-            hops = tuple(port for port in usable if distance[port.neighbour] == least)
+        goal, pinned = frozenset(targets), self._pinned_ports(node, rail, dead)
+        hops = self._shortest(node, goal, pinned, dead)
+        if pinned and not (hops or dead):  # that NIC is cabled to no path
+            hops = self._shortest(node, goal, [], dead)
         if len(hops) > 1 and rail is not None and node not in self._trunks:
             return tuple(self._by_preference(node, hops, rail, dead)[:1])
         return hops
+
+    def _shortest(self, node: str, goal: frozenset[str], only: list[Port], dead: Dead) -> Hops:
+        """The first hops of the shortest paths that begin with one of `only`, if it has any."""
+        direct = (port for name in goal for port in self._ports_to.get((node, name), ()))
+        usable = [p for p in direct if p.link not in dead and (not only or p in only)]
+        if usable:
+            return tuple(sorted(usable, key=attrgetter("number")))
+        cut = dead & self._trunk_links
+        distance = self._distances(self._cached_neighbours(goal, cut), cut)
+        exits = only or self._trunks.get(node, self.fabric.ports[node])
+        usable = [p for p in exits if p.link not in dead and p.neighbour in distance]
+        least = min((distance[port.neighbour] for port in usable), default=0)
+        return tuple(port for port in usable if distance[port.neighbour] == least)
+
+    def _pinned_ports(self, node: str, rail: int | None, dead: Dead) -> list[Port]:
+        """The ports to which a node's traffic on this rail must keep. Empty if it is free."""
+        fabric = self.fabric
+        if rail is None or node not in fabric.pinned or (dead and not fabric.pins_hold):
+            return []
+        return fabric.nic_ports(node, rail)
 
     def _by_preference(self, host: str, ports: Iterable[Port], rail: int, dead: Dead) -> list[Port]:
         """Sort a host's ports by preference for carrying `rail`.

@@ -84,8 +84,9 @@ class _TrialModel:
 
     def __init__(self, job: Workload, response: str, calibration: pd.DataFrame) -> None:
         survived = calibration[calibration["outcome"].isin(["unaffected", "absorbed"])]
+        kind, pinned = RESPONSE_KINDS[response], any(it.is_pinned for it in job.jobs.values())
         fails_over = (
-            RESPONSE_KINDS[response].moves_routes
+            (kind.steers_ranks if pinned else kind.moves_routes)
             and not survived.empty
             and (calibration["detected"] == "yes").mean() > 0.5
         )
@@ -98,7 +99,7 @@ class _TrialModel:
         self._job, self._remedy = job, Remedy("", recovery, failover=fails_over)
         self._inputs: Inputs = replace(
             values.resolve(values.defaults()),
-            stall_limit=job.stall_limit / S,
+            stall_limit=job.stall_limit_ns / S,
             detect_time=0,
             resume_time=survived["stall_ms"].mean() / 1000 if fails_over else 0,
             degraded_ratio=1 if ratios.empty else min(1, ratios.median()),

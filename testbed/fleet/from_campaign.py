@@ -97,7 +97,9 @@ class CampaignMeasurements:
         rescued = faults.query("response != 'none' and carried_bytes > 0 and detected == 'yes'")
         rescued = rescued[rescued["outcome"].isin(["unaffected", "absorbed"])]
         if not (rest_ms := (rescued["stall_ms"] - rescued["detect_ms"]).dropna()).empty:
-            source = f"the median stall less detection, of {len(rest_ms)}; TCP's, and not scaled"
+            source = (
+                f"the median stall less detection, of {len(rest_ms)}; the lab's, and not scaled"
+            )
             values["resume_time"] = Value(
                 max(0, float(rest_ms.median())) / 1000, "measured", source
             )

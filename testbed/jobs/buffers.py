@@ -15,11 +15,17 @@ Buffer = NDArray[np.float32]
 _VALUES = 4096  # small whole numbers, so that sums are exact in whatever order they are taken
 
 
-def result_buffer(collective: Collective, rows: Buffer, ranks: int) -> Buffer:
-    """The buffer that receives the collective's result. An all-reduce works in place."""
+def result_shape(collective: Collective, width: int, ranks: int) -> tuple[int, int] | None:
+    """The shape of the collective's result, or None for an all-reduce, which works in place."""
     if collective.sums and not collective.scatters:
-        return rows
-    return np.empty((1 if collective.sums else ranks, rows.shape[1]), np.float32)
+        return None
+    return 1 if collective.sums else ranks, width
+
+
+def result_buffer(collective: Collective, rows: Buffer, ranks: int) -> Buffer:
+    """The buffer that receives the collective's result."""
+    shape = result_shape(collective, rows.shape[1], ranks)
+    return np.empty(shape, np.float32) if shape else rows
 
 
 class Payload:

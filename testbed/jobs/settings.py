@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING
 from testbed.fabric.addresses import Addresses, dotted
 from testbed.fabric.graph import Fabric
 from testbed.fabric.ideal import Pattern
+from testbed.fabric.routes import Router
 from testbed.spec.collectives import CollectiveName
 from testbed.spec.engines import ENGINES, LAUNCHERS, Runner
+from testbed.spec.retries import Retries
+from testbed.transport.roce.requester import QueuePairSettings
 
 if TYPE_CHECKING:  # it imports pydantic, which would slow every rank's start
     from testbed.spec.training import CheckpointMode, Recovery
@@ -42,6 +45,17 @@ class UserCommand:
 
 
 @dataclass(frozen=True)
+class Roce:
+    """The settings of a job on the `roce` engine."""
+
+    queue_pair: QueuePairSettings
+    qps: int = 1
+    first_slot: int = 0
+    """Where this job's queue pair numbers and source ports begin, past those of earlier jobs."""
+    moves_after_error: bool = False
+
+
+@dataclass(frozen=True)
 class JobSettings:
     """One job of a trial, after it has been placed on the fabric."""
 
@@ -49,7 +63,8 @@ class JobSettings:
     engine: str
     """The name of the job's engine or, for a user's command, of its launcher."""
     size_bytes: int
-    stall_limit_ns: int
+    step_limit_ns: int
+    """How long a step may last before the watchdog ends the job."""
     hosts: tuple[str, ...]
     """The host of each rank, in rank order."""
     number: int = 0
@@ -61,6 +76,19 @@ class JobSettings:
     command: UserCommand | None = None
     seed: int = 0
     """The trial's seed, from which healthy hosts draw their background ECC errors."""
+    retries: Retries | None = None
+    pinned: bool = False
+    roce: Roce | None = None
+
+    @property
+    def binds_to_rails(self) -> bool:
+        """Whether each connection uses one rail's own address. If not, it may leave by any NIC."""
+        return self.runner.binds_to_rails or self.pinned
+
+    @property
+    def all_hosts(self) -> tuple[str, ...]:
+        """Its hosts, and a training job's spares."""
+        return (*self.hosts, *(self.training.spares if self.training else ()))
 
     @property
     def pattern(self) -> Pattern:
@@ -97,6 +125,16 @@ class World:
     @property
     def rails(self) -> int:
         return self.fabric.rails_shared_by(self.original_hosts or self.job.hosts)
+
+    @property
+    def roce(self) -> Roce:
+        if self.job.roce is None:
+            raise TypeError(f"job {self.job.name} does not run on the roce engine")
+        return self.job.roce
+
+    def failover_router(self) -> Router:
+        """The routes that the nodes compute under `failover`, which may leave a dead NIC."""
+        return Router(self.fabric.with_pins(self.fabric.pinned, hold=False))
 
     def seed_of(self, host: str) -> tuple[int, int]:
         """A random seed that is unique to this host and the trial's seed."""

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from testbed import journal
-from testbed.fabric.routes import Router
 from testbed.jobs.buffers import Buffer
 from testbed.jobs.engines import Communicator, Transfer
 from testbed.jobs.settings import World
@@ -53,7 +52,7 @@ class _SteeredStriping:
     def __init__(self, world: World, rank: int, communicator: Communicator, report: Report) -> None:
         self._world, self._rank = world, rank
         self._communicator, self._report = communicator, report
-        self._router = Router(world.fabric)
+        self._router = world.failover_router()
         self._host_view = HostView(world.fabric, world.job.hosts[rank])
         self._view_version: int | None = None
         self._steering = Steering(world.rails)

@@ -1,27 +1,47 @@
-"""Decides when a job has hung for too long, as NCCL's timeout does. It has no I/O.
+"""Decides when a step has hung for too long, and words a job's death. It has no I/O.
 
 The watchdog runs outside the ranks, so it also catches a collective that ignores its own timeout.
 """
 
 from collections import Counter
+from typing import NamedTuple
 
-from testbed.journal import Step
-
-HUNG = "a step hung for longer than stall_limit"
-HUNG_BEFORE_FAULTS = "a step took longer than stall_limit before any fault was injected"
+from testbed.jobs.settings import JobSettings
+from testbed.journal import Ending, Step
 
 _STEPS_TO_SETTLE = 3
 _GRACE_NS = 20_000_000  # for a step that ended in time, and whose report is still on its way
 
 
+class Death(NamedTuple):
+    reason: str
+    ending: Ending | None
+
+    @property
+    def before_faults(self) -> str:
+        """The error of a trial whose job died like this in a healthy fabric."""
+        return f"{self.reason} before any fault was injected"
+
+
+def hung(job: JobSettings) -> Death:
+    if job.retries:
+        return Death("a step took longer than watchdog", "watchdog")
+    return Death("a step took longer than stall_limit", None)
+
+
+def retry_exceeded(host: str, peer: str, rail: int) -> Death:
+    reason = f"{host} spent its retries on data for {peer} on rail {rail} (completion status 12)"
+    return Death(reason, "retry-exceeded")
+
+
 class Watchdog:
-    def __init__(self, ranks: int, stall_limit_ns: int) -> None:
+    def __init__(self, ranks: int, limit_ns: int) -> None:
         self.steps = 0
         """The number of steps that every rank has finished."""
         self.deadline_ns: int | None = None
         """When the job dies unless another step ends. None until the first step has ended."""
         self._ranks = ranks
-        self._stall_limit_ns = stall_limit_ns
+        self._limit_ns = limit_ns
         self._finished: Counter[int] = Counter()
 
     def on_step(self, step: Step) -> None:
@@ -32,8 +52,8 @@ class Watchdog:
             self.restart(step.t_ns)
 
     def restart(self, from_ns: int) -> None:
-        """Restart the timer: the next step must end within `stall_limit` of `from_ns`."""
-        self.deadline_ns = from_ns + self._stall_limit_ns
+        """Restart the timer: the next step must end within the limit of `from_ns`."""
+        self.deadline_ns = from_ns + self._limit_ns
 
     @property
     def wait_until_ns(self) -> int | None:

@@ -14,6 +14,8 @@ from typing import Any, Literal
 from testbed.journal.clocks import Clock as Clock
 from testbed.journal.clocks import Probes as Probes
 from testbed.journal.event import Event as Event
+from testbed.journal.roce import Dropped as Dropped
+from testbed.journal.roce import Retry as Retry
 from testbed.journal.telemetry import Alarm as Alarm
 from testbed.journal.telemetry import Counters as Counters
 from testbed.journal.telemetry import Ecc as Ecc
@@ -28,6 +30,8 @@ Severity = Literal["dead", "degraded", "stress"]
 """The state in which a fault leaves its links. Under stress they stay healthy."""
 Transfer = Literal["ledger", "retry"]
 Ending = Literal[
+    "retry-exceeded",
+    "watchdog",
     "stalled",
     "no-path",
     "host-lost",
@@ -57,7 +61,8 @@ class Trial(Event):
     links: dict[str, tuple[str, str, int]]
     """Each link's two nodes, and its rate in bits a second."""
     jobs: dict[str, dict[str, int]] = field(default_factory=dict)
-    """Each job's `ranks`, `size_bytes`, `ideal_step_ns` and `compute_ns`, if it has them."""
+    """Each job's `ranks`, `size_bytes`, `ideal_step_ns`, `compute_ns` and `ack_timeout_ns`, if it
+    has them."""
     format: int = FORMAT
     hosts: dict[str, list[str]] = field(default_factory=dict)
     """Each host's addresses."""
@@ -76,6 +81,11 @@ class Trial(Event):
     machine: str | None = None
     job_kinds: dict[str, str] = field(default_factory=dict)
     """Each job's kind of workload; `allreduce` if it is not here."""
+    job_transports: dict[str, str] = field(default_factory=dict)
+    """Each job's transport; `TCP` if it is not here."""
+    pinned_jobs: list[str] = field(default_factory=list)
+    pinned_nics: dict[str, list[list[str]]] = field(default_factory=dict)
+    """For each host whose routes keep a rail on its NIC, that NIC's links by rail."""
 
 
 @dataclass(frozen=True)
@@ -296,6 +306,8 @@ TYPES: dict[str, Any] = {
         Restore,
         Checkpoint,
         Shares,
+        Retry,
+        Dropped,
         Step,
         Traffic,
         Cost,

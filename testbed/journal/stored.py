@@ -130,6 +130,11 @@ def _check_hosts(header: Trial) -> None:
     """The header's two lists of hosts may be missing, but may not disagree."""
     cabled = {node for ends in header.links.values() for node in ends[:2]}
     placed = {host for hosts in header.job_hosts.values() for host in hosts}
+    if (
+        unknown := {link for nics in header.pinned_nics.values() for nic in nics for link in nic}
+        - header.links.keys()
+    ):
+        raise InputError(f"the trial has no link {quote(min(unknown))}")
     if strays := (header.hosts.keys() - cabled) | (placed - (header.hosts.keys() or cabled)):
         raise InputError(f"the trial has no host {quote(min(strays))}")
 

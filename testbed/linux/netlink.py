@@ -1,4 +1,4 @@
-"""A routing netlink socket that sends ready-made requests in batches, and raises any refusal.
+"""A netlink socket that sends ready-made requests in batches, and raises any refusal.
 
 The functions at the end pack and unpack messages by hand, for building a lab and for timed work.
 Everything else goes through `testbed.linux.codec`.
@@ -46,9 +46,9 @@ class Message(NamedTuple):
 class Netlink:
     """The socket belongs to the namespace in which it was opened, whichever thread uses it."""
 
-    def __init__(self, groups: int = 0) -> None:
+    def __init__(self, groups: int = 0, protocol: int = socket.NETLINK_ROUTE) -> None:
         """`groups` is a mask of the notifications to subscribe to."""
-        self.socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+        self.socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, protocol)
         self.socket.setsockopt(_SOL_NETLINK, _CAP_ACK, 1)
         self.socket.setsockopt(_SOL_NETLINK, _EXT_ACK, 1)
         self.socket.bind((0, groups))

@@ -29,18 +29,31 @@ def cpu_ns(pid: int) -> int:
     return time.clock_gettime_ns(~pid << 3 | 2)
 
 
-def kill_descendants() -> None:
+def descendants() -> list[int]:
     children = defaultdict(list)
     for pid in _all_pids():
         with suppress(OSError):  # it has just ended
             parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]
             children[int(parent)].append(pid)
-    descendants = list(children[os.getpid()])
-    for pid in descendants:
-        descendants += children[pid]
+    found = list(children[os.getpid()])
+    for pid in found:
+        found += children[pid]
+    return found
+
+
+def holds_socket(pid: int, inode: int) -> bool:
+    with suppress(OSError):  # it has just ended
+        return any(
+            fd.resolve().name == f"socket:[{inode}]" for fd in Path(f"/proc/{pid}/fd").iterdir()
+        )
+    return False
+
+
+def kill_descendants() -> None:
+    pids = descendants()
     # All stop before any dies, or the last ones would report the first ones' closed sockets.
     for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in descendants:
+        for pid in pids:
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
 

@@ -84,7 +84,7 @@ def open_lab(
             key: str(value) for key, value in configured.mechanisms.items()
         }
         metadata = LabMetadata(
-            plan.fabric, declared.name, response, workload.stall_limit, mechanisms
+            plan.fabric, declared.name, response, workload.stall_limit_ns, mechanisms
         )
         lab.set_metadata(pickle.dumps(metadata))
         yield OpenedLab(lab, metadata, endpoint.url if endpoint else None)

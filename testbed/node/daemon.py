@@ -22,6 +22,7 @@ from testbed.node.kernel.runtime import KernelRuntime
 from testbed.node.node import Node
 from testbed.runtime.drain_orders import DrainOrders
 from testbed.runtime.program import Power, Program, leave
+from testbed.spec.responses import RESPONSE_KINDS
 
 _COST_EVERY_NS = 250_000_000
 _MAX_PASSES = 64  # over the sockets, before the timers run even if frames are still waiting
@@ -40,7 +41,9 @@ class NodeDaemon:
         self._watch(program.control.fileno(), self._on_control)
         self._orders, self._refused = DrainOrders(), set[Link]()
         self._watch(self._orders.fd, self._on_drain_orders)
-        site, router = program.site, Router(program.site.fabric)
+        fabric, steers = program.site.fabric, RESPONSE_KINDS[program.settings.response].steers_ranks
+        site = replace(program.site, fabric=fabric.with_pins(fabric.pinned, hold=not steers))
+        router = Router(site.fabric)
         self._nodes = {
             name: Node(name, site, router, program.settings, program.journal)
             for name in site.fabric.nodes

@@ -68,5 +68,6 @@ RESPONSES: dict[str, Callable[[str, Router, Fib], Response]] = {
     "none": do_nothing,
     "reroute": reroute,
     "detour": detour,
+    "nccl-failover": reroute,  # the rest is the job's own work
     "failover": failover,
 }

@@ -7,6 +7,7 @@ from typing import Any
 from testbed.analysis.gate import Gate
 from testbed.analysis.summary import overview, pairs
 from testbed.analysis.summary.headline import headline
+from testbed.analysis.summary.transport import transport_line
 from testbed.analysis.tables import Tables
 from testbed.errors import printable
 from testbed.text.tables import TextTable
@@ -23,6 +24,7 @@ def summary(manifest: Mapping[str, Any], tables: Tables, gate: Gate) -> str:
     warnings = (line.removeprefix("* ") for line in overview.warnings(tables, _MAX_WARNINGS))
     blocks = [
         f"### Campaign {escape(str(manifest['campaign'].get('name')))}{outcome}",
+        escape(transport_line(tables)),
         escape(headline(tables)),
         "\n".join(
             f"- **{j.verdict.upper()}** {escape(j.expectation)}: {escape(j.detail)}"

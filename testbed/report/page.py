@@ -12,6 +12,7 @@ from testbed.analysis.scoring import totals
 from testbed.analysis.scoring.trial import TrialScore
 from testbed.analysis.summary import overview, pairs
 from testbed.analysis.summary.headline import headline
+from testbed.analysis.summary.transport import lower_bound_warning, transport_line
 from testbed.analysis.tables import Tables
 from testbed.report import distributions, false_alarms, sweeps
 from testbed.report.digest import Digest
@@ -32,6 +33,8 @@ def page(digest: Digest, manifest: Mapping[str, Any], gate: Gate) -> str:
             manifest["campaign"], sort_keys=False, allow_unicode=True, default_flow_style=None
         ),
         headline=headline(tables),
+        transport=transport_line(tables),
+        lower_bounds=lower_bound_warning(tables),
         gate=gate,
         wrong_sums=int(tables.trials["wrong_steps"].sum()),
         tables=overview.text_tables(tables),

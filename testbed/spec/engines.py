@@ -10,7 +10,7 @@ from typing import Literal
 
 from testbed.spec.collectives import CollectiveName
 
-TransportName = Literal["TCP"]
+TransportName = Literal["RoCEv2", "TCP"]
 """What carries a job's data between hosts."""
 
 
@@ -60,7 +60,7 @@ class Engine(Runner):
     module: str
     """The module that implements the engine."""
     collectives: tuple[CollectiveName, ...]
-    started_by: Literal["fork", "mpirun"]
+    started_by: Literal["fork", "offload", "mpirun"]
     """How the ranks start. `testbed.jobs.engines` says what each way requires of the module."""
 
 
@@ -76,6 +76,20 @@ _OPEN_MPI = (
 )
 
 ENGINES: dict[str, Engine] = {
+    "roce": Engine(
+        description=(
+            "The algorithms of `ring`, over [RoCEv2 reliable connections](../explanation/roce.md) "
+            "in user space. Its ports are fixed too."
+        ),
+        module="testbed.jobs.engines.roce",
+        collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
+        started_by="offload",
+        requires=(),
+        transport="RoCEv2",
+        binds_to_rails=True,
+        steerable=True,
+        set_up_s=0.8,
+    ),
     "ring": Engine(
         description=(
             "A built-in ring on each rail; for `alltoall`, a connection to each rank. Its ports "
@@ -124,7 +138,7 @@ ENGINES: dict[str, Engine] = {
     ),
 }
 
-DEFAULT_ENGINE = "ring"
+DEFAULT_ENGINE = "roce"
 TRAINING_ENGINE = "gloo"
 """The engine that `testbed.jobs.train` is written for."""
 
@@ -133,7 +147,8 @@ LAUNCHERS: dict[str, Launcher] = {
         description=(
             "Starts the command on each host with `RANK`, `WORLD_SIZE`, `LOCAL_RANK` (0), "
             "`MASTER_ADDR`, `MASTER_PORT` and torchrun's other variables, and with "
-            "`GLOO_SOCKET_IFNAME`. That interface has the address that spans the host's rails."
+            "`GLOO_SOCKET_IFNAME`. That interface has the address that spans the host's rails. "
+            "A pinned job is given one for each rail instead, which gloo uses in turn."
         ),
         started_by="exec",
         requires=(),

@@ -36,6 +36,7 @@ DAEMON_NODES = 64
 DAEMON_FRAMES = 60_000  # a second, over the whole fabric
 
 RANKS = 64  # over all jobs
+QUEUE_PAIRS = 4_096  # over all jobs; each takes four sockets
 STEP_BYTES = 1 << 30  # over all ranks
 
 FAULTS = 10_000  # in one trial

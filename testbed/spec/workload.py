@@ -1,4 +1,4 @@
-"""The `workload` of a campaign: the jobs that the faults hit, and the TCP settings under them."""
+"""The `workload` of a campaign: the jobs that the faults hit, and the transport under them."""
 
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -8,9 +8,9 @@ from testbed.errors import FieldError
 from testbed.spec import limits
 from testbed.spec.collectives import COLLECTIVES, CollectiveName
 from testbed.spec.command import Command
-from testbed.spec.engines import DEFAULT_ENGINE, ENGINES
+from testbed.spec.engines import DEFAULT_ENGINE, ENGINES, TransportName
 from testbed.spec.job import ONLY_JOB, BaseWorkload, Placed
-from testbed.spec.model import written
+from testbed.spec.model import Count, written
 from testbed.spec.training import Train
 from testbed.spec.units import MS, SIZE, TIME, Duration, S, Size
 
@@ -29,10 +29,24 @@ class Job(Placed):
     """The implementation that runs the collective."""
     size: Annotated[Size, SIZE.between(4, limits.STEP_BYTES)] = written("256KiB")
     """The bytes of each rank's larger buffer in one step, split over its rails."""
+    retransmit: Literal["fixed", "adaptive"] = "fixed"
+    """For `roce`: a `fixed` timer retries at each timeout, and an `adaptive` one starts short."""
+    qps: Annotated[Count, Field(ge=1, le=128)] = 1
+    """For `roce`: the queue pairs of each connection, over which its data is split evenly."""
 
     @property
     def title(self) -> str:
         return COLLECTIVES[self.kind].title
+
+    @property
+    def transport(self) -> TransportName:
+        return ENGINES[self.engine].transport
+
+    def keys_without_effect(self) -> dict[str, str]:
+        reason = f"this is a setting of RoCE, and the {self.engine} engine runs over TCP"
+        keys = ("retransmit", "qps") if self.transport == "TCP" else ()
+        advice = "remove it, or set engine: roce"
+        return super().keys_without_effect() | dict.fromkeys(keys, f"{reason}; {advice}")
 
     @model_validator(mode="after")
     def _check_engine(self) -> Self:
@@ -48,6 +62,10 @@ class SingleJob(BaseWorkload, Job):
     def jobs(self) -> dict[str, Job]:
         return {ONLY_JOB: self}
 
+    @property
+    def runs_only_roce(self) -> bool:
+        return self.transport != "TCP"
+
 
 class Shared(BaseWorkload):
     """Several jobs at once on one fabric, each with metrics of its own."""
@@ -57,9 +75,13 @@ class Shared(BaseWorkload):
     """The jobs by name. A name has up to 40 letters, digits, `-` and `_`."""
 
     @property
-    def stall_limit(self) -> int:
+    def runs_only_roce(self) -> bool:
+        return all(job.transport != "TCP" for job in self.jobs.values())
+
+    @property
+    def stall_limit_ns(self) -> int:
         """A flap is self-healing only if it is for every job."""
-        return min(job.stall_limit for job in self.jobs.values())
+        return min(job.stall_limit_ns for job in self.jobs.values())
 
 
 class Jobless(BaseWorkload):
@@ -70,7 +92,7 @@ class Jobless(BaseWorkload):
         return {}
 
     @property
-    def stall_limit(self) -> int:
+    def stall_limit_ns(self) -> int:
         """With no job to kill, this only tells a self-healing flap from a disruptive one."""
         return 5 * S
 

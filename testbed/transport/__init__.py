@@ -1,7 +1,8 @@
 """The transport protocol under the jobs, and what a lab has to do to carry it.
 
-The code that builds and runs a lab sees only `Transport`. Each implementation is one module of this
-package, and `selection` picks the one for a campaign. Opening connections is the engines' work.
+The code that builds and runs a lab sees only `Transport`, which `selection` makes for a campaign.
+It holds the settings of the kernel's `tcp`. `roce` runs in user space, and needs nothing of a lab.
+Opening connections is the engines' work.
 """
 
 from collections.abc import Mapping
@@ -10,10 +11,6 @@ from typing import Protocol
 
 class Transport(Protocol):
     """A transport with its settings. It is pickled, and sent to every program in the lab."""
-
-    @property
-    def header_bytes(self) -> int:
-        """How much of a full IP packet is not payload, for the ideal step time."""
 
     @property
     def sysctls(self) -> Mapping[str, int | str]:

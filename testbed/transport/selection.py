@@ -16,4 +16,6 @@ TRANSPORTS: tuple[Transport, ...] = (Tcp(),)
 
 
 def transport_for(workload: "Workload") -> Transport:
-    return Tcp(workload.rto_min, workload.congestion_control)
+    budgets = (job.retries for job in workload.jobs.values() if job.transport == "TCP")
+    timeout_ns = min((retries.timeout_ns for retries in budgets if retries), default=None)
+    return Tcp(workload.rto_min, workload.congestion_control, timeout_ns)

@@ -13,7 +13,8 @@ from testbed.linux.netlink import attribute, text, u32
 
 _SYSCTLS = Path("/proc/sys/net/ipv4")
 _RTAX_LOCK, _RTAX_RTO_MIN, _RTAX_CC_ALGO = 1, 13, 16
-_IP_HEADER, _TCP_HEADER_WITH_TIMESTAMPS = 20, 32
+_ADDRESSES_AND_PORTS = 0x33
+_RTO_MAX_MS = (1_000, 120_000)  # the range that the kernel accepts
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,12 @@ class Tcp:
 
     rto_min_ns: int = 200_000_000
     congestion_control: str = "reno"
-
-    @property
-    def header_bytes(self) -> int:
-        return _IP_HEADER + _TCP_HEADER_WITH_TIMESTAMPS
+    ack_timeout_ns: int | None = None
+    """The shortest timeout of the jobs that run over TCP with a retry budget, if any does."""
 
     @property
     def sysctls(self) -> Mapping[str, int | str]:
-        return {
+        return self._under_a_retry_budget() | {
             "ipv4/tcp_congestion_control": Tcp.congestion_control,
             "ipv4/tcp_ecn": 1,  # from the start, since a port may begin to mark at any time
             "ipv4/tcp_no_metrics_save": 1,
@@ -43,6 +42,20 @@ class Tcp:
             + attribute(_RTAX_RTO_MIN, u32(round(self.rto_min_ns / 1e6)))
             + attribute(_RTAX_CC_ALGO, text(self.congestion_control))
         )
+
+    def _under_a_retry_budget(self) -> dict[str, int | str]:
+        """TCP never gives up by itself, and backs off to no more than the timeout. ECMP ignores the
+        protocol, so that a UDP probe with a connection's ports takes that connection's path."""
+        if self.ack_timeout_ns is None:
+            return {}
+        least_ms, most_ms = _RTO_MAX_MS
+        rto_max_ns = max(self.ack_timeout_ns, self.rto_min_ns)
+        wanted = {
+            "tcp_retries2": 255,
+            "tcp_rto_max_ms": min(max(least_ms, rto_max_ns // 10**6), most_ms),
+            "fib_multipath_hash_fields": _ADDRESSES_AND_PORTS,
+        }
+        return {f"ipv4/{name}": it for name, it in wanted.items() if (_SYSCTLS / name).exists()}
 
     def apply_to_namespace(self) -> None:
         """Only what differs from the default is set, since not every kernel allows it."""

@@ -8,6 +8,7 @@ a new flap's stall. What no cause can be charged for is left unexplained.
 
 import math
 import statistics
+from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,6 +34,10 @@ class Account:
     last_charged: int = -1
     normal_late_ns: list[float] = field(default_factory=list)
     """The lateness of each step that stayed within the noise while this cause was in force."""
+
+    def is_blamed_for(self, period: int) -> bool:
+        found = bisect_left(self.slow_periods, period)
+        return period in self.slow_periods[found : found + 1] or period in self.deaths
 
 
 class _Claim:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from testbed import journal
+from testbed.analysis.job import retries
 from testbed.analysis.job.bandwidth import bus_bytes
 from testbed.analysis.job.losses import Losses
 from testbed.analysis.job.recovery import Recoveries
@@ -12,6 +13,7 @@ from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.row import FaultRow, TrialRow
 from testbed.analysis.spans import Spans
 from testbed.columns import PerFault, PerTrial
+from testbed.spec.retries import NEVER_NS
 
 OUTCOMES = ("no-job", "unaffected", "absorbed", "restarted", "died")
 """A job's outcomes, from best to worst."""
@@ -29,11 +31,16 @@ class Impact:
         self._losses = None
         if base and self.steps:
             self._losses = Losses(record, job, base, self._recoveries, meters, held_down)
+            self._retries = retries.Retries(record, job, self._losses.suspects)
 
-    def of_fault(self, fault: InjectedFault) -> FaultRow:
+    def of_fault(self, fault: InjectedFault, *, detected: bool) -> FaultRow:
+        """`detected` is whether an end said down while the fault lasted."""
         if self._losses is None:
             return FaultRow({PerFault.outcome: "no-job"})
-        return self._recoveries.remedied(fault, self.steps) | self._losses.of_fault(fault)
+        row = self._recoveries.remedied(fault, self.steps) | self._losses.of_fault(fault)
+        if row[PerFault.outcome] == "no-job":
+            return row
+        return self._retries.add_to(row, fault, detected=detected)
 
     def of_trial(self) -> TrialRow:
         job = self._record.trial.jobs[self.job]
@@ -46,7 +53,7 @@ class Impact:
         row = TrialRow(
             {PerTrial.steps: done, PerTrial.wrong_steps: len(wrong), PerTrial.outcome: "unaffected"}
         )
-        row |= self._recoveries.of_trial(self.steps)
+        row |= self._recoveries.of_trial(self.steps) | retries.of_trial(self._record, self.job)
         if self.ideal_step_ns:
             row.set_ns(PerTrial.ideal_step_ms, self.ideal_step_ns)
         if base := self.baseline:
@@ -61,3 +68,15 @@ class Impact:
             # With no baseline, it is not known whether anything was lost.
             row.set(PerTrial.outcome, None)
         return row | TrialRow({PerTrial.outcome: fate} if fate else {})
+
+
+def describe_transport(trial: journal.Trial, job: str) -> TrialRow:
+    row = TrialRow(
+        {
+            PerTrial.transport: trial.job_transports.get(job, "TCP"),
+            PerTrial.pinned: "yes" if job in trial.pinned_jobs else "no",
+        }
+    )
+    if (timeout_ns := trial.jobs[job].get("ack_timeout_ns", NEVER_NS)) != NEVER_NS:
+        row.set_ns(PerTrial.ack_timeout_ms, timeout_ns)
+    return row

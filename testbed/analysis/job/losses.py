@@ -34,7 +34,8 @@ class Losses:
         meters: Meters,
         held_down: Mapping[str, Spans],
     ) -> None:
-        self._base, self._recoveries = base, recoveries
+        self._base, self._recoveries, self._injections = base, recoveries, record.injections
+        self._suspects: dict[int, list[InjectedFault]] = {}
         steps, usage = job_steps(record, job), Usage(record, job, held_down)
         self._progress = Progress(record, job, steps, base, recoveries.steps_kept(steps[-1]))
         self._periods = self._progress.periods
@@ -79,6 +80,21 @@ class Losses:
             PerFault.lost_ms, account.lost_ns, still_losing or self._is_too_late(affected.start)
         )
         return row if row[PerFault.outcome] == "died" else row | self._failback(fault)
+
+    def suspects(self, t_ns: int) -> list[InjectedFault]:
+        """The faults that were affecting the job at this time: by onset, and those blamed last."""
+        index = self._progress.index_at(t_ns)
+        if index not in self._suspects:
+            faults = [f for f in self._injections if index in self._affected[f.start.fault]]
+            accounts = self._charges.accounts
+            blamed = {f.start.fault for f in faults if accounts[f.start.fault].is_blamed_for(index)}
+            felt = [
+                f
+                for f in faults
+                if f.start.fault in blamed or self._in_use[f.start.fault] is not False
+            ]
+            self._suspects[index] = sorted(felt, key=lambda fault: fault.start.fault in blamed)
+        return [fault for fault in self._suspects[index] if fault.onset_ns <= t_ns]
 
     def of_trial(self) -> TrialRow:
         progress, accounts = self._progress, self._charges.accounts

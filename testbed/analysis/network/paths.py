@@ -2,7 +2,8 @@
 
 The journal has every node's routes as its kernel held them. They are followed from each live host
 to each address of every other. A route leads nowhere if any of its equal branches meets a dead
-link, a black hole, a loop or a node with no route.
+link, a black hole, a loop or a node with no route. A pinned host's path must use the NIC of the
+address's rail.
 """
 
 from collections import Counter, defaultdict
@@ -20,6 +21,8 @@ from testbed.columns import PerFault, PerTrial
 
 Place = tuple[str, str | None]
 """A node, and the link by which a packet came in if the node has routes that depend on that."""
+Sender = str | tuple[str, int]
+"""A host, or the NIC that a pinned host has on one rail."""
 
 
 class Paths:
@@ -64,6 +67,16 @@ class _Network:
         self._ends = {name: (a, b) for name, (a, b, _) in trial.links.items()}
         self._hosts = trial.hosts.keys()
         self._owners = {int(IPv4Address(a)): h for h, its in trial.hosts.items() for a in its}
+        self._rails = {
+            int(IPv4Address(address)): rail
+            for addresses in trial.hosts.values()
+            for rail, address in enumerate(addresses[:-1])  # the last spans all the rails
+        }
+        self._nics = {
+            (host, rail): links
+            for host, nics in trial.pinned_nics.items()
+            for rail, links in enumerate(nics)
+        }
         nodes = {node for ends in self._ends.values() for node in ends}
         self._relays = nodes - self._hosts or nodes  # with no switches, hosts forward
         self._tables: dict[Place, dict[str, list[str]]] = defaultdict(dict)
@@ -82,11 +95,12 @@ class _Network:
         """A cut can only break the routes that use it. A repair can only connect more hosts."""
         if fault.effect == "dead" or fault.black_hole:
             self._broken.update(dict.fromkeys(fault.links, 1 if fault.phase == "start" else -1))
-            islands = {host: self._islands[host] for host in self._hosts}
+            senders: list[Sender] = [*self._hosts, *self._nics]
+            islands = {sender: self._islands[sender] for sender in senders}
             self._find_islands()
             if fault.phase == "start":
                 self._unsure |= self._routed_over(set(fault.links))
-            elif any(self._islands[host] != before for host, before in islands.items()):
+            elif any(self._islands[sender] != before for sender, before in islands.items()):
                 self._unsure = set(self._owners)
 
     def on_routes(self, event: journal.Forwarding) -> None:
@@ -102,8 +116,10 @@ class _Network:
         # A new ghost must pass through the place that has changed.
         self._unsure |= {a for a in moved - self._unsure if not self._arrives(place, a, {})}
 
-    def joins(self, host: str, other: str) -> bool:
-        return not self._islands[host].isdisjoint(self._islands[other])
+    def joins(self, host: str, other: str, rail: int = -1) -> bool:
+        """Whether a working path joins two hosts. With a rail, pinned hosts keep to its NIC."""
+        ours, theirs = ((it, rail) if (it, rail) in self._nics else it for it in (host, other))
+        return not self._islands[ours].isdisjoint(self._islands[theirs])
 
     def has_a_ghost(self) -> bool:
         """The last ghost found is checked first, since it is usually still there."""
@@ -129,7 +145,8 @@ class _Network:
     def _is_a_ghost(self, address: int) -> bool:
         owner, known = self._owners[address], dict[Place, bool]()
         return any(
-            self.joins(host, owner) and not self._arrives((host, None), address, known)
+            self.joins(host, owner, self._rails.get(address, -1))
+            and not self._arrives((host, None), address, known)
             for host in self._hosts
         )
 
@@ -173,18 +190,21 @@ class _Network:
         self._cut = frozenset(+self._broken)
         self._islands = self._islands_without(self._cut)
 
-    def _search(self, broken: frozenset[str]) -> dict[str, set[int]]:
-        """For each host, the groups of relays that it can reach. A failed one has no link left."""
+    def _search(self, broken: frozenset[str]) -> dict[Sender, set[int]]:
+        """The groups of relays that each sender can reach. A failed one has no link left."""
         working = [ends for link, ends in self._ends.items() if link not in broken]
         graph: nx.Graph[str] = nx.Graph()
         graph.add_nodes_from(self._relays)
         graph.add_edges_from(ends for ends in working if self._relays.issuperset(ends))
         island = {n: i for i, nodes in enumerate(nx.connected_components(graph)) for n in nodes}
-        islands: dict[str, set[int]] = defaultdict(set)
+        islands: dict[Sender, set[int]] = defaultdict(set)
         for ends in working:
             for node, neighbour in (ends, ends[::-1]):
                 if neighbour in island:
                     islands[node].add(island[neighbour])
+        for (host, rail), links in self._nics.items():
+            leaves = (self._across(link, host) for link in links if link not in broken)
+            islands[host, rail] = {island[leaf] for leaf in leaves if leaf in island}
         return islands
 
 

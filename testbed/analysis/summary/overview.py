@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from testbed.analysis.summary import comparison, detector_cost, survival, throughput, transfers
+from testbed.analysis.summary.transport import lower_bound_warning
 from testbed.analysis.tables import Tables
 from testbed.text.tables import TextTable
 
@@ -23,7 +24,7 @@ def text_tables(tables: Tables) -> list[TextTable]:
 
 
 def warnings(tables: Tables, max_trials: int) -> Iterator[str]:
-    """Warnings of outdated tables, of wrong sums, and of inconclusive or failed trials."""
+    """Warnings of outdated tables, wrong sums, lower bounds, and inconclusive or failed trials."""
     trials = tables.trials
     if tables.outdated:
         yield (
@@ -32,6 +33,8 @@ def warnings(tables: Tables, max_trials: int) -> Iterator[str]:
         )
     if wrong := trials["wrong_steps"].sum():
         yield f"WRONG SUMS in {wrong} steps: see wrong_steps in trials.csv."
+    if lower_bounds := lower_bound_warning(tables):
+        yield lower_bounds
     unsound = trials[trials["status"] != "ok"].drop_duplicates(["trial", "reason"])
     for trial, status, reason in unsound[["trial", "status", "reason"]].to_numpy()[:max_trials]:
         yield f"* {trial}: {status}: {reason}"

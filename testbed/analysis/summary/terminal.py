@@ -1,10 +1,11 @@
-"""The summary for a terminal: the tables, any warnings, the judgements and the headline."""
+"""The summary for a terminal: the transport, tables, warnings, judgements and the headline."""
 
 from collections.abc import Sequence
 
 from testbed.analysis.expectations import Judgement
 from testbed.analysis.summary import overview
 from testbed.analysis.summary.headline import headline
+from testbed.analysis.summary.transport import transport_line
 from testbed.analysis.tables import Tables
 from testbed.text.tables import format_table, wrap
 
@@ -13,6 +14,7 @@ _MAX_WARNINGS = 8
 
 def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
     blocks = [
+        [wrap(transport_line(tables))],
         *(
             lines
             for table in overview.text_tables(tables)

@@ -35,7 +35,7 @@ class BlackHole(OpenEndedFault):
     for those that come to it."""
     flows: Ratio = written("100%")
     """The share of flows that is dropped, in steps of 12.5%. Flows are picked by three bits of
-    their two ports, the same both ways. The `ring` engine's ports are fixed, and are among the
+    their two ports, the same both ways. The ports of `roce` and `ring` are fixed, and are among the
     first picked. gloo's and MPI's vary by trial."""
 
     family = Family.FORWARDING

@@ -13,7 +13,8 @@ from testbed.jobs.command import launch
 from testbed.jobs.command.output import StepParser
 from testbed.jobs.lifecycle import record_state, run_coordinator
 from testbed.jobs.settings import JobSettings, UserCommand
-from testbed.jobs.watchdog import HUNG, HUNG_BEFORE_FAULTS, Watchdog
+from testbed.jobs.tcp_budget import TcpBudget
+from testbed.jobs.watchdog import Watchdog, hung
 from testbed.runtime.program import Program
 from testbed.spec.engines import LAUNCHERS
 
@@ -40,18 +41,23 @@ class Coordinator:
         ]
         for child in children:
             child.start()
+        (budget := TcpBudget(self._program.site, self._job)).watch(self._job.hosts)
         exits = {os.pidfd_open(child.pid or 0): child for child in children}
         terminals = {our_end: rank for rank, (our_end, _) in enumerate(self._terminals)}
         control, first_due_ns = self._program.control.fileno(), time.monotonic_ns()
         while exits:
             due_ns = self._watchdog and self._watchdog.wait_until_ns
             wait_ns = (due_ns or first_due_ns + _FIRST_STEPS_WITHIN_NS) - time.monotonic_ns()
-            watched = [control, *terminals, *exits]
+            watched = [control, budget.fileno(), *terminals, *exits]
             readable = select.select(watched, [], [], max(0, wait_ns) / 1e9)[0]
             if control in readable:
                 return record_state(self._program, "end")
             if wait_ns <= 0:
-                return self._stop("died", HUNG, self._why_not_ready())
+                death = hung(self._job)
+                return self._stop("died", death.reason, self._why_not_ready(), death.ending)
+            if budget.fileno() in readable:
+                death = budget.death
+                return self._stop("died", death.reason, death.before_faults, death.ending)
             for fd in terminals.keys() & readable:
                 self._read(terminals[fd], os.read(fd, 1 << 16))
             for fd in () if terminals.keys() & readable else exits.keys() & readable:
@@ -82,7 +88,7 @@ class Coordinator:
             self._step_counts[rank], self._step_start_ns[rank] = step + 1, t_ns
             if self._watchdog is None and step + 1 == _FIRST_STEPS:
                 self._printing_ranks = set(self._step_counts)
-                self._watchdog = Watchdog(len(self._printing_ranks), self._job.stall_limit_ns)
+                self._watchdog = Watchdog(len(self._printing_ranks), self._job.step_limit_ns)
                 self._watchdog.restart(t_ns)
                 started = journal.Job(
                     t_ns, self._job.name, "start", ranks=len(self._printing_ranks)
@@ -99,7 +105,7 @@ class Coordinator:
 
     def _why_not_ready(self) -> str:
         if self._watchdog:
-            return HUNG_BEFORE_FAULTS + self._output_excerpt(None)
+            return hung(self._job).before_faults + self._output_excerpt(None)
         wanted = f"{_FIRST_STEPS} lines that match step_pattern"
         within_s = _FIRST_STEPS_WITHIN_NS // 10**9
         return f"no rank printed {wanted} in {within_s} s{self._output_excerpt(None)}"

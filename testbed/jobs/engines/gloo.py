@@ -20,7 +20,7 @@ from testbed.jobs.settings import World
 from testbed.runtime.environment import SCRATCH
 from testbed.spec.collectives import COLLECTIVES
 
-_NO_TIMEOUT = timedelta(days=1)  # the job's coordinator enforces stall_limit
+_NO_TIMEOUT = timedelta(days=1)  # the job's coordinator decides when the job has hung
 
 
 def version() -> str:

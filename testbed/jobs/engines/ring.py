@@ -1,21 +1,15 @@
-"""The built-in engine: a TCP ring on each rail, all driven at once from one thread.
-
-A reduce-scatter passes the rows round the ring in n - 1 phases, summing them. An all-gather passes
-them round unchanged. An all-reduce is a reduce-scatter followed by an all-gather. For all-to-all,
-each rank is connected to every other, and swaps rows with each in turn.
-"""
+"""The `ring` engine: a TCP ring on each rail, all driven at once from one thread."""
 
 import select
 import socket
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import assert_never
 
 import numpy as np
 
 from testbed.jobs.buffers import Buffer, result_buffer
-from testbed.jobs.engines import Transfer
+from testbed.jobs.engines import Transfer, algorithms
 from testbed.jobs.settings import World
 from testbed.spec.collectives import COLLECTIVES, CollectiveName
 
@@ -38,7 +32,7 @@ def version() -> str:
 def connect(world: World, rank: int) -> "RingCommunicator":
     by_rail, ranks = list(zip(*world.addresses(), strict=True)), world.ranks
     port = _FIRST_PORT + 2 * world.job.number
-    distances = range(1, ranks if COLLECTIVES[world.job.collective].all_pairs else 2)
+    distances = algorithms.distances(world.job.collective, ranks)
     listeners = [socket.create_server((rail[rank], port), backlog=ranks) for rail in by_rail]
     outgoing = [
         {d: _connect_to(rail[rank], rail[(rank + d) % ranks], port) for d in distances}
@@ -80,40 +74,10 @@ class Ring:
             connection.setblocking(False)
 
     def run(self, collective: CollectiveName, rows: Buffer, result: Buffer) -> Task:
-        match collective:
-            case "allreduce":
-                yield from self._reduce_scatter(rows)
-                yield from self._all_gather(result)
-            case "reducescatter":
-                yield from self._reduce_scatter(rows)
-                result[0] = rows[self._rank]
-            case "allgather":
-                result[self._rank] = rows[0]
-                yield from self._all_gather(result)
-            case "alltoall":
-                yield from self._all_to_all(rows, result)
-            case _:
-                assert_never(collective)
+        for exchange in algorithms.exchanges(collective, self._rank, self.ranks, rows, result):
+            yield from self._exchange(*exchange)
 
-    def _all_to_all(self, rows: Buffer, result: Buffer) -> Task:
-        result[self._rank] = rows[self._rank]
-        for distance in range(1, self.ranks):
-            outgoing_row = rows[(self._rank + distance) % self.ranks]
-            yield from self._exchange(outgoing_row, result[self._rank - distance], distance)
-
-    def _reduce_scatter(self, rows: Buffer) -> Task:
-        """Leave the sum over all ranks in this rank's own row."""
-        incoming_row = np.empty_like(rows[0])
-        for behind in range(1, self.ranks):
-            yield from self._exchange(rows[self._rank - behind], incoming_row)
-            rows[self._rank - behind - 1] += incoming_row
-
-    def _all_gather(self, rows: Buffer) -> Task:
-        for behind in range(self.ranks - 1):
-            yield from self._exchange(rows[self._rank - behind], rows[self._rank - behind - 1])
-
-    def _exchange(self, outgoing_row: Buffer, incoming_row: Buffer, distance: int = 1) -> Task:
-        """Send one row to the rank `distance` ahead while receiving one from as far behind."""
+    def _exchange(self, outgoing_row: Buffer, incoming_row: Buffer, distance: int) -> Task:
         sender, receiver = self._senders[distance], self._receivers[distance]
         unsent, unfilled = outgoing_row.view(np.uint8).data, incoming_row.view(np.uint8).data
         while unsent or unfilled:

@@ -75,16 +75,17 @@ class AgentPool:
         while self.listen(until_ns):
             pass
 
-    def listen(self, until_ns: int | None) -> bool:
-        """Handle one report. Returns False if none arrived in time."""
+    def listen(self, until_ns: int | None, *alarms: int) -> bool:
+        """Handle one report. Returns False if none arrived in time, or if an alarm is readable."""
         wait_s = until_ns and max(0, until_ns - time.monotonic_ns()) / 1e9
         control = self._program.control.fileno()
-        readable = select.select([self._reports.fileno(), control, *self._exits], [], [], wait_s)[0]
+        watched = [self._reports.fileno(), control, *self._exits, *alarms]
+        readable = select.select(watched, [], [], wait_s)[0]
         if control in readable:
             raise TrialOverError
         if any(fd in readable for fd in self._exits):
             sys.exit(1)  # no fault ends an agent, so something has crashed, and printed why
-        if not readable:
+        if not readable or any(fd in readable for fd in alarms):
             return False
         if isinstance(message := pickle.loads(self._reports.recv(1 << 16)), RollCallReply):
             self._awaited.discard(message.host)

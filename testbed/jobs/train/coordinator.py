@@ -1,8 +1,9 @@
 """The coordinator of a training job. Like a cluster's scheduler, it runs outside the fabric.
 
-It sees a fault only as a step that does not end. It then halts the ranks, repeats a roll call until
-its recovery strategy can apply or `patience` runs out, and starts the next generation. A remedy for
-a health check's finding takes the same path, starting at the end of a step.
+It sees a fault only as a step that does not end, or as a connection whose retries are spent. It
+then halts the ranks, repeats a roll call until its recovery strategy can apply or `patience` runs
+out, and starts the next generation. A remedy for a health check's finding takes the same path,
+starting at the end of a step.
 """
 
 import sys
@@ -14,6 +15,7 @@ from testbed import journal
 from testbed.jobs.engines import gloo
 from testbed.jobs.lifecycle import record_state, run_coordinator
 from testbed.jobs.settings import JobSettings, Training, World
+from testbed.jobs.tcp_budget import TcpBudget
 from testbed.jobs.train.agent_pool import AgentPool, TrialOverError
 from testbed.jobs.train.health_checks import HealthChecks
 from testbed.jobs.train.messages import (
@@ -34,7 +36,7 @@ from testbed.jobs.train.model import Reference
 from testbed.jobs.train.regroup import fit_hosts
 from testbed.jobs.train.remedies import Remedies
 from testbed.jobs.train.retention import CheckpointRetention
-from testbed.jobs.watchdog import HUNG, HUNG_BEFORE_FAULTS, Watchdog
+from testbed.jobs.watchdog import Watchdog, hung
 from testbed.runtime.program import Program
 
 _ROLL_CALL_INTERVAL_NS = 100_000_000
@@ -46,6 +48,7 @@ class Coordinator:
         self._agents = AgentPool(
             program, World(job, program.site.fabric), training, self._on_report
         )
+        self._budget, self._death = TcpBudget(program.site, job), hung(job)
         self._reference = Reference(job.size_bytes, len(job.hosts))
         self._retention = CheckpointRetention(job, training, self._agents, program.journal)
         self._start = Start(0, job.hosts, Snapshot())
@@ -65,7 +68,8 @@ class Coordinator:
             while True:
                 if self._train():
                     self._on_hang()
-                self._halted = True
+                self._budget.stop()
+                self._halted, self._death = True, hung(self._job)
                 self._agents.send({*self._start.hosts, *self._training.spares}, Halt())
                 if not self._regroup():
                     break
@@ -79,12 +83,13 @@ class Coordinator:
         self._restored: list[Restored] = []
         absent = len(self._job.hosts) - len(start.hosts)
         extra_ns = self._training.compute_ns * absent // len(start.hosts)
-        self._watchdog = watchdog = Watchdog(len(start.hosts), self._job.stall_limit_ns + extra_ns)
+        self._watchdog = watchdog = Watchdog(len(start.hosts), self._job.step_limit_ns + extra_ns)
         if start.generation:
             watchdog.restart(time.monotonic_ns() + self._restore_ns)
         self._halted = self._remedy_now = False
         agents.send(start.hosts, start)
-        while agents.listen(watchdog.wait_until_ns):
+        self._budget.watch(start.hosts)
+        while agents.listen(watchdog.wait_until_ns, self._budget.fileno()):
             if self._remedy_now:
                 return False
             if watchdog.steps and absent:
@@ -92,13 +97,15 @@ class Coordinator:
                 fit = fit_hosts(agents.roll_call(), start.hosts)
                 if fit >= set(start.hosts) and fit & self._remedies.may_rejoin(start.hosts):
                     return False
+        if not watchdog.expired(time.monotonic_ns()):
+            self._death = self._budget.death
         return True
 
     def _on_hang(self) -> None:
         if not self._ready:
-            sys.exit(HUNG_BEFORE_FAULTS)
+            sys.exit(self._death.before_faults)
         if not self._dead:
-            record_state(self._program, "died", HUNG)
+            record_state(self._program, "died", self._death.reason)
         self._dead = True
 
     def _regroup(self) -> bool:

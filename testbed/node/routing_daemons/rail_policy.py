@@ -2,7 +2,8 @@
 
 A host advertises each rail address on every NIC, but with a longer AS path on those of other rails,
 and prefers its own NIC on a rail for that rail's addresses. It advertises nothing else, so it is
-never transit. Switches need no policy.
+never transit. A pinned host advertises and accepts a rail's addresses only on that rail's NIC.
+Switches need no policy.
 """
 
 from collections.abc import Iterator
@@ -28,12 +29,18 @@ def advertisements(router: Router, node: str, asn: int) -> Iterator[str]:
     yield from _prefix_lists(own)
     yield from (f"ip prefix-list own permit {address}/32" for address in own.values())
     for rail in range(len(ports)):
-        yield from _rule(f"in{rail}", 1, f"rail{rail}", "local-preference 200")
-        yield from _rule(f"in{rail}", 2)
+        may_carry = router.fabric.nic_ports(node, rail) if node in router.fabric.pinned else ports
+        barred = [port.number for port in ports if port not in may_carry]
+        for order, other in enumerate(barred, 1):
+            for direction in ("in", "out"):
+                yield from _rule(f"{direction}{rail}", order, f"rail{other}", action="deny")
+        first = len(barred) + 1
+        yield from _rule(f"in{rail}", first, f"rail{rail}", "local-preference 200")
+        yield from _rule(f"in{rail}", first + 1)
         for address in (own[rail], own[None]):
             yield f"ip prefix-list home{rail} permit {address}/32"
-        yield from _rule(f"out{rail}", 1, f"home{rail}")
-        yield from _rule(f"out{rail}", 2, "own", "as-path prepend" + f" {asn}" * _PREPENDS)
+        yield from _rule(f"out{rail}", first, f"home{rail}")
+        yield from _rule(f"out{rail}", first + 1, "own", "as-path prepend" + f" {asn}" * _PREPENDS)
 
 
 def sources(router: Router, node: str) -> Iterator[str]:
@@ -59,9 +66,13 @@ def _prefix_lists(own: dict[int | None, str]) -> Iterator[str]:
 
 
 def _rule(
-    name: str, order: int, prefixes: str | None = None, setting: str | None = None
+    name: str,
+    order: int,
+    prefixes: str | None = None,
+    setting: str | None = None,
+    action: str = "permit",
 ) -> Iterator[str]:
-    yield f"route-map {name} permit {order}"
+    yield f"route-map {name} {action} {order}"
     if prefixes:
         yield f" match ip address prefix-list {prefixes}"
     if setting:

@@ -7,7 +7,7 @@ polls `Port.sockets`, and calls each queue pair's `on_timer` when it is due.
 import socket
 import sys
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple, Protocol
 
 from testbed.transport.roce import packets
@@ -42,9 +42,17 @@ class Listener(Protocol):
 class Port:
     """One address of a host. It hands each packet that arrives to its queue pair, or counts it."""
 
-    def __init__(self, address: str, ifindexes: Collection[int] = ()) -> None:
-        """With `ifindexes`, it takes only the packets that arrive on those interfaces."""
-        self.address, self._ifindexes = address, ifindexes
+    def __init__(
+        self,
+        address: str,
+        ifindexes: Collection[int] = (),
+        on_due: Callable[[int], None] = lambda due_ns: None,
+    ) -> None:
+        """With `ifindexes`, it takes only the packets that arrive on those interfaces.
+
+        `on_due` is given a queue pair's `due_ns` whenever that may have become earlier.
+        """
+        self.address, self._ifindexes, self._on_due = address, ifindexes, on_due
         self.pairs: dict[int, QueuePair] = {}
         self.sockets: list[socket.socket] = []
         self._dropped = Counter[str]()
@@ -65,7 +73,7 @@ class Port:
         if peer.source_port is not None:
             # Several jobs may use this address, and the kernel prefers a connected socket.
             self._listen().connect((peer.address, peer.source_port))
-        self.pairs[own.number] = pair = QueuePair(own, peer, settings, listener)
+        self.pairs[own.number] = pair = QueuePair(own, peer, settings, listener, self._on_due)
         return pair
 
     def read(self, receiver: socket.socket, now_ns: int) -> None:
@@ -110,9 +118,14 @@ class QueuePair:
     """Both halves of a queue pair, and the socket that gives it a source port of its own."""
 
     def __init__(
-        self, own: End, peer: End, settings: QueuePairSettings, listener: Listener
+        self,
+        own: End,
+        peer: End,
+        settings: QueuePairSettings,
+        listener: Listener,
+        on_due: Callable[[int], None],
     ) -> None:
-        self.own, self.peer, self._listener = own, peer, listener
+        self.own, self.peer, self._listener, self._on_due = own, peer, listener, on_due
         self.requester = Requester(settings, peer.number, own.first_psn)
         self.responder = Responder(settings.mtu, peer.number, peer.first_psn)
         # It stays unconnected and never fragments, so that the IP id, which the ICRC covers, is 0.
@@ -157,6 +170,8 @@ class QueuePair:
                 self._held, self._blocked_until_ns = packet, now_ns + _BLOCKED_FOR_NS
                 break
             packet = None
+        if (due_ns := self.due_ns) is not None:
+            self._on_due(due_ns)
         if retry:
             self._listener.on_retry(self, retry, now_ns)
 

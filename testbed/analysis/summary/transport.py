@@ -1,0 +1,45 @@
+"""What every summary and report says about the transport, on which the job's stalls depend."""
+
+from testbed.analysis.tables import Tables, is_censored
+from testbed.columns import PerTrial
+from testbed.spec.responses import RESPONSE_KINDS
+
+
+def transport_line(tables: Tables) -> str:
+    jobs = tables.trials.dropna(subset="job")
+    if jobs.empty:
+        return "Transport: none, since no job ran."
+    # Tables that were stored without these columns are all of unpinned TCP.
+    kinds = (
+        jobs[["transport", "pinned"]].astype("string").fillna({"transport": "TCP", "pinned": "no"})
+    )
+    clauses = []
+    for (transport, pinned), rows in jobs.groupby(
+        [kinds["transport"], kinds["pinned"]], sort=False
+    ):
+        timeouts_ms = rows["ack_timeout_ms"].dropna()
+        times = dict.fromkeys(
+            map(PerTrial.ack_timeout_ms.show, sorted(timeouts_ms.agg(["min", "max"])))
+        )
+        timeout = f" with an ACK timeout of {' to '.join(times)}" * (not timeouts_ms.empty)
+        free = [name for name in rows["response"].unique() if _leaves_nic(name)]
+        pins = "each connection pinned to its NIC" + f" until {' or '.join(free)} moves it" * bool(
+            free
+        )
+        clauses.append(f"{transport}{timeout}, {pins if pinned == 'yes' else 'free to change NIC'}")
+    return f"Transport: {'; '.join(clauses)}."
+
+
+def lower_bound_warning(tables: Tables) -> str | None:
+    if not (count := is_censored(tables.faults, "timeouts").sum()):
+        return None
+    return (
+        f"{count} of the stalls {'is a lower bound' if count == 1 else 'are lower bounds'}, and "
+        "goodput is then an upper one: the outage ended without a timeout, which at line rate it "
+        "would not have. See censored in faults.csv."
+    )
+
+
+def _leaves_nic(response: str) -> bool:
+    kind = RESPONSE_KINDS.get(response)
+    return kind is not None and (kind.steers_ranks or kind.moves_after_error)

@@ -1,0 +1,46 @@
+"""Works out the queue pairs of a job that runs over RoCE."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from testbed.campaign import ack_wait
+from testbed.errors import FieldError
+from testbed.fabric.graph import Fabric
+from testbed.jobs.engines.algorithms import distances
+from testbed.jobs.settings import JobSettings, Roce
+from testbed.spec import limits
+from testbed.spec.workload import Job
+from testbed.transport.roce import packets
+from testbed.transport.roce.requester import QueuePairSettings
+
+
+def configure(
+    job: Job, settings: JobSettings, fabric: Fabric, earlier: Sequence[JobSettings]
+) -> JobSettings:
+    """The short timeout is left at 0, since it depends on all the jobs together."""
+    if job.transport == "TCP" or job.retries is None:
+        return settings
+    mtu = packets.path_mtu(fabric.mtu)
+    window = ack_wait.window_packets(fabric, settings, mtu, job.qps)
+    queue_pair = QueuePairSettings(job.retries, mtu, window, 0, job.retransmit == "adaptive")
+    settings = replace(settings, roce=Roce(queue_pair, job.qps, sum(map(_on_one_port, earlier))))
+    total = sum(
+        _on_one_port(one) * len(one.hosts) * fabric.rails_shared_by(one.hosts)
+        for one in (*earlier, settings)
+    )
+    if total > limits.QUEUE_PAIRS:
+        message = f"{total:,} queue pairs are past the limit of {limits.QUEUE_PAIRS:,}"
+        raise FieldError(f"{message}; use fewer, or fewer hosts, or engine: ring", "qps")
+    return settings
+
+
+def with_short_timeout(job: JobSettings, wait: ack_wait.AckWait) -> JobSettings:
+    if not job.roce:
+        return job
+    queue_pair = replace(job.roce.queue_pair, short_timeout_ns=wait.short_timeout_ns)
+    return replace(job, roce=replace(job.roce, queue_pair=queue_pair))
+
+
+def _on_one_port(job: JobSettings) -> int:
+    """The queue pairs on which a rank sends over one rail."""
+    return job.roce.qps * len(distances(job.collective, len(job.hosts))) if job.roce else 0

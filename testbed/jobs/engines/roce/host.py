@@ -1,0 +1,155 @@
+"""One host's connections to the other ranks, and the collectives that run over them.
+
+A connection carries one rail's data one way, on `qps` queue pairs. It knows only what its own queue
+pairs report and, under `failover`, what its own host believes.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import product
+
+import numpy as np
+
+from testbed import journal
+from testbed.errors import InputError
+from testbed.fabric.graph import Port as FabricPort
+from testbed.fabric.routes import Dead, Router
+from testbed.jobs.engines import algorithms
+from testbed.jobs.engines.algorithms import Exchange
+from testbed.jobs.engines.roce.offload import Channel
+from testbed.jobs.settings import World
+from testbed.transport.roce import connection
+from testbed.transport.roce.packets import PSN_MODULUS, Message
+from testbed.transport.roce.requester import Retry
+from testbed.transport.roce.udp import End, Port, QueuePair
+
+# A queue pair's two ends differ only in a port's lowest bit, and the first is among the first flows
+# that a black hole picks.
+_FIRST_SOURCE_PORT = 49_158
+_FIRST_NUMBER = 256
+_FIRST_PSN = PSN_MODULUS - 64  # so that every job crosses the wrap in its warm-up
+
+Key = tuple[int, int]
+"""A connection: its rail, and the distance round the ring from its sender to its receiver."""
+
+
+class Host:
+    def __init__(
+        self,
+        world: World,
+        rank: int,
+        ports: list[Port],
+        channel: Channel,
+        report: Callable[[journal.Event], None],
+    ) -> None:
+        """`ports` has one for each rail."""
+        self.name, self.ports = world.job.hosts[rank], ports
+        self._world, self._rank, self._channel, self._report = world, rank, channel, report
+        qps, distances = world.roce.qps, algorithms.distances(world.job.collective, world.ranks)
+        keys = list(product(range(world.rails), distances))
+        self._senders = {key: connection.Sender(key[0], qps) for key in keys}
+        self._receivers = {key: connection.Receiver(qps) for key in keys}
+        self._keys: dict[QueuePair, Key] = {}
+        self._own_pairs: dict[Key, list[QueuePair]] = {}
+        addresses = world.addresses()
+        for key in keys:
+            self._own_pairs[key] = self._connect(key, addresses, sends=True)
+            self._connect(key, addresses, sends=False)
+        self._pairs_in_use = dict(self._own_pairs)
+        self._collectives: list[deque[Iterator[Exchange]]] = [deque() for _ in ports]
+        self._awaited: list[Exchange | None] = [None] * len(ports)
+
+    def on_request(self, now_ns: int) -> None:
+        """Queue the collective that the rank has asked for."""
+        request, world = self._channel.next_request(), self._world
+        arguments = world.job.collective, self._rank, world.ranks, *self._channel.buffers(request)
+        self._collectives[request.rail].append(algorithms.exchanges(*arguments))
+        self._advance(request.rail, now_ns)
+
+    def on_message(self, pair: QueuePair, message: Message, now_ns: int) -> None:
+        rail, (_, distance) = connection.rail_of(message), self._keys[pair]
+        if receiver := self._receivers.get((rail, distance)):
+            receiver.add(message)
+            self._advance(rail, now_ns)
+
+    def on_retry(self, pair: QueuePair, retry: Retry, now_ns: int) -> None:
+        (rail, distance), fabric = self._keys[pair], self._world.fabric
+        moved_to = self._fail_over(rail, distance, now_ns) if retry.exceeded else None
+        peer = self._peer(distance)
+        nics = (fabric.nic_ports(host, rail) for host in (self.name, peer) if not fabric.is_mesh)
+        links = [port.link.name for ports in nics for port in ports]
+        who = self._world.job.name, self.name, peer, rail, pair.own.number
+        self._report(journal.Retry(now_ns, *who, retry.cause, links, retry.exceeded, moved_to))
+
+    def on_view_change(self, router: Router, old: Dead, new: Dead, now_ns: int) -> None:
+        """Resend at once on each connection whose path, or whose ACKs' path, has changed."""
+        for key, pairs in self._own_pairs.items():
+            if self._paths(router, key, old) != self._paths(router, key, new):
+                for pair in pairs:
+                    pair.on_path_change(now_ns)
+
+    def _paths(self, router: Router, key: Key, dead: Dead) -> list[dict[FabricPort, float]]:
+        rail, hosts = key[0], (self.name, self._peer(key[1]))
+        with suppress(InputError):  # no path is left
+            ways = (hosts, hosts[::-1])
+            return [router.spread(a, router.addresses.of(b, rail), dead) for a, b in ways]
+        return []
+
+    def _fail_over(self, rail: int, distance: int, now_ns: int) -> int | None:
+        """Move what a failed connection carried to its paired rail, and return that rail.
+
+        NICs are paired as 0 and 1, 2 and 3, and so on. Only one of a pair may fail.
+        """
+        partner = rail ^ 1 if rail ^ 1 < self._world.rails else rail - 1
+        failed, backup = (self._own_pairs.get((it, distance), []) for it in (rail, partner))
+        if not (self._world.roce.moves_after_error and backup) or backup[0].requester.failed:
+            return None
+        for key, pairs in self._pairs_in_use.items():
+            if pairs is failed:
+                self._pairs_in_use[key] = backup
+        for old, new in zip(failed, backup, strict=True):
+            old.requester.fail()
+            for message in old.requester.incomplete:
+                new.post(message, now_ns)
+        return partner
+
+    def _advance(self, rail: int, now_ns: int) -> None:
+        """Run the rail's collectives until one has to wait for a row."""
+        while collectives := self._collectives[rail]:
+            if exchange := self._awaited[rail]:
+                if (data := self._receivers[rail, exchange.distance].take()) is None:
+                    return
+                exchange.incoming_row[:] = np.frombuffer(data, np.float32)
+            self._awaited[rail] = exchange = next(collectives[0], None)
+            if exchange:
+                self._send((rail, exchange.distance), exchange.outgoing_row.tobytes(), now_ns)
+            else:
+                collectives.popleft()
+                self._channel.complete(rail, now_ns)
+
+    def _send(self, key: Key, data: bytes, now_ns: int) -> None:
+        pairs = self._pairs_in_use[key]
+        for pair, message in zip(pairs, self._senders[key].split(data), strict=True):
+            pair.post(message, now_ns)
+
+    def _connect(self, key: Key, addresses: list[list[str]], *, sends: bool) -> list[QueuePair]:
+        """Both ends work out the same numbers and ports, so nothing has to be exchanged."""
+        (rail, distance), roce = key, self._world.roce
+        peer = (self._rank + (distance if sends else -distance)) % self._world.ranks
+
+        def end(rank: int, index: int, *, sends: bool) -> End:
+            slot = 2 * (roce.first_slot + (distance - 1) * roce.qps + index) + (not sends)
+            address = addresses[rank][rail]
+            return End(address, _FIRST_NUMBER + slot, _FIRST_PSN, _FIRST_SOURCE_PORT + slot)
+
+        ends = (
+            (end(self._rank, index, sends=sends), end(peer, index, sends=not sends))
+            for index in range(roce.qps)
+        )
+        pairs = [self.ports[rail].connect(*both, roce.queue_pair, self) for both in ends]
+        self._keys |= dict.fromkeys(pairs, key)
+        return pairs
+
+    def _peer(self, distance: int) -> str:
+        return self._world.job.hosts[(self._rank + distance) % self._world.ranks]
