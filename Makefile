@@ -16,10 +16,11 @@ test: .venv/dev
 	$(BIN)/actionlint .github/workflows/*.yml
 	$(PYTEST) --numprocesses 2 --dist loadgroup -m "not system" $(ARGS)
 
-# These need Debian 12 on x86: its User-Mode Linux, its Docker engine and its Vagrant.
+# These need Debian 12 on x86: its kernel, its User-Mode Linux, its Docker engine and its Vagrant.
 # They run one at a time, since building an image beside a guest starves the guest's lab.
-test-system: .venv/dev extras .venv/docker .venv/prometheus
+test-system: .venv/dev extras .venv/docker .venv/prometheus .venv/kernel .venv/verbs
 	scripts/system-packages ip ping git modprobe linux.uml
+	scripts/system-packages qemu-system-x86_64 /usr/bin/python3 /etc/libibverbs.d/rxe.driver
 	$(PYTEST) -m system $(ARGS)
 
 # One install runs at a time, because apt takes a lock and pip takes none.
@@ -87,6 +88,13 @@ clean:
 
 .venv/prometheus: | .venv/base
 	scripts/unpack $@ prometheus
+
+.venv/kernel: | .venv/base
+	scripts/unpack-kernel $@
+
+# Installing pyverbs would bring rdma-core, and enable its services.
+.venv/verbs: | .venv/base
+	scripts/unpack $@ python3-pyverbs
 
 $(BIN)/actionlint: | .venv/base
 	scripts/fetch-actionlint
