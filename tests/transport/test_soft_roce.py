@@ -41,6 +41,7 @@ CASES = {
     "damaged": Case(EIGHT_PACKETS, damaged=[3]),
     "lost at the wrap": Case(EIGHT_PACKETS, first_psn=PSN_MODULUS - 4, lost=[3]),
     "lost with no retries": Case(EIGHT_PACKETS, retry_count=0, lost=[3]),
+    "cut after a NAK": Case(EIGHT_PACKETS, retry_count=3, lost=[3, *range(8, 50)]),
     **{
         f"black hole {count}": Case([(64, None)], retry_count=count, lost=[*range(20)])
         for count in RETRY_COUNTS
@@ -137,6 +138,13 @@ def test_with_no_retries_a_nak_fails_both_requesters_at_once(outcomes):
     for outcome in outcomes[case := "lost with no retries"]:
         assert (outcome.status, outcome.psns) == (RETRIES_EXCEEDED, psns(case, range(8)))
         assert outcome.took_s < TIMEOUT_S
+
+
+def test_a_nak_spends_one_of_the_retries_of_both_requesters(outcomes):
+    for outcome in outcomes[case := "cut after a NAK"]:
+        assert outcome.psns == psns(case, [*range(8), *[*range(3, 8)] * 3])
+        assert outcome.status == RETRIES_EXCEEDED
+        assert outcome.took_s == pytest.approx(3 * TIMEOUT_S, abs=TIMEOUT_S / 2)
 
 
 @pytest.mark.parametrize("count", RETRY_COUNTS)
