@@ -42,7 +42,7 @@ class Wire:
         for message in posted:
             self.requester.post(message)
         for _ in range(100_000):
-            while packet := self.requester.next_packet(self.now):
+            for packet in self.requester.to_send(self.now):
                 self.sent.append((self.now, packet.psn))
                 self._fly(packet)
             arrival = self._flying[0][0] if self._flying else math.inf
@@ -217,7 +217,7 @@ def test_a_send_with_the_wrong_opcode_or_length_is_not_taken(opcode, size):
     responder = Responder(MTU, 1, 0)
     with pytest.raises(MalformedError):
         responder.on_send(Packet(opcode, 2, 0, payload=bytes(size)))
-    assert responder.on_send(Packet(Opcode.SEND_ONLY, 2, 0, payload=b"x")).message == Message(b"x")
+    assert responder.on_send(Packet(Opcode.SEND_ONLY, 2, 0, payload=b"x"))[1] == Message(b"x")
 
 
 @given(

@@ -1,5 +1,7 @@
 """RoCEv2's wire format, against Scapy's own."""
 
+from zlib import crc32
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -47,8 +49,9 @@ def test_any_flipped_bit_that_the_icrc_covers_is_caught(packet, data):
 @given(st.binary(max_size=40))
 def test_arbitrary_bytes_with_a_right_icrc_are_a_packet_or_malformed(body):
     body = body[:1] + b"\x40\xff\xff" + body[4:]
+    icrc = crc32(body[5:], packets._crc_of_headers(FLOW, len(body) + 4, body[:4]))
     try:
-        packet = packets.parse(body + packets._icrc(body, FLOW), FLOW)
+        packet = packets.parse(body + icrc.to_bytes(4, "little"), FLOW)
     except MalformedError:
         return
     assert packet.opcode == body[0]

@@ -42,7 +42,7 @@ class Receiver:
     def take(self) -> bytes | None:
         """The next piece of data, once all its parts are here."""
         numbers = range(self._number, self._number + self._queue_pairs)
-        if not all(number in self._arrived for number in numbers):
+        if self._number not in self._arrived or not self._arrived.keys() >= set(numbers):
             return None
         self._number = numbers.stop
         return b"".join(map(self._arrived.pop, numbers))

@@ -4,11 +4,11 @@ Only the opcodes of a reliable connection's sends and acknowledgements are known
 """
 
 import socket
-import zlib
 from enum import IntEnum
 from functools import lru_cache
 from struct import Struct
 from typing import NamedTuple
+from zlib import crc32
 
 UDP_PORT = 4791
 PSN_MODULUS = 1 << 24
@@ -20,8 +20,10 @@ ACK, SEQUENCE_NAK = 0x1F, 0x60
 """The AETH's syndromes. This ACK says that the responder does not count credits."""
 
 _BTH = Struct("!BBHII")  # opcode, flags, partition, destination queue pair, ACK request and PSN
+_EXTENDED_BTH = Struct("!BBHIII")
 _IP_AND_UDP = Struct("!BBHHHBBH4s4sHHHH")
 _WORD = 4
+_CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes that end with their own CRC-32
 _MIGRATED, _DEFAULT_PARTITION, _DONT_FRAGMENT = 0x40, 0xFFFF, 0x4000
 
 
@@ -39,10 +41,7 @@ STARTS = frozenset((Opcode.SEND_FIRST, Opcode.SEND_ONLY, Opcode.SEND_ONLY_WITH_I
 CONTINUED = frozenset((Opcode.SEND_FIRST, Opcode.SEND_MIDDLE))
 """The opcodes after which the message has more packets."""
 
-_OPCODES = {opcode.value: opcode for opcode in Opcode}
-_EXTENDED = frozenset(
-    (Opcode.SEND_LAST_WITH_IMMEDIATE, Opcode.SEND_ONLY_WITH_IMMEDIATE, Opcode.ACKNOWLEDGE)
-)
+_EXTENDED = (Opcode.SEND_LAST_WITH_IMMEDIATE, Opcode.SEND_ONLY_WITH_IMMEDIATE, Opcode.ACKNOWLEDGE)
 
 
 class MalformedError(ValueError):
@@ -92,44 +91,54 @@ def psn_distance(psn: int, origin: int) -> int:
 def pack(packet: Packet, flow: Flow) -> bytes:
     """The UDP payload that carries a packet."""
     opcode, queue_pair, psn, ack_request, extension, payload = packet
-    padding = -len(payload) % _WORD
-    flags = _MIGRATED | padding << 4
-    header = _BTH.pack(opcode, flags, _DEFAULT_PARTITION, queue_pair, ack_request << 31 | psn)
-    if extension is not None:
-        header += extension.to_bytes(_WORD)
-    body = header + payload + bytes(padding)
-    return body + _icrc(body, flow)
+    if padding := -len(payload) % _WORD:
+        payload += bytes(padding)
+    flags, sequence = _MIGRATED | padding << 4, ack_request << 31 | psn
+    if extension is None:
+        header = _BTH.pack(opcode, flags, _DEFAULT_PARTITION, queue_pair, sequence)
+    else:
+        header = _EXTENDED_BTH.pack(
+            opcode, flags, _DEFAULT_PARTITION, queue_pair, sequence, extension
+        )
+    body = header + payload
+    icrc = crc32(body[5:], _crc_of_headers(flow, len(body) + _WORD, header[:4]))
+    return body + icrc.to_bytes(_WORD, "little")
 
 
 def parse(datagram: bytes, flow: Flow) -> Packet:
-    if len(datagram) < _BTH.size + _WORD or len(datagram) % _WORD:
+    size, opening = len(datagram), datagram[:4]
+    if size < _EXTENDED_BTH.size or size % _WORD:
         raise MalformedError("it is not a whole number of words, with a BTH and an ICRC")
-    body = memoryview(datagram)[:-_WORD]
-    if _icrc(body, flow) != datagram[-_WORD:]:
+    if crc32(datagram[5:], _crc_of_headers(flow, size, opening)) != _CRC_RESIDUE:
         raise MalformedError("its ICRC is wrong")
-    code, flags, partition, queue_pair, psn = _BTH.unpack_from(body)
-    if (opcode := _OPCODES.get(code)) is None or flags & 0xF or partition != _DEFAULT_PARTITION:
+    opcode, start, end = _layout(opening, size)
+    _, _, _, queue_pair, psn, word = _EXTENDED_BTH.unpack_from(datagram)
+    extension = word if start > _BTH.size else None
+    payload = datagram[start:end]
+    return Packet(opcode, queue_pair & 0xFFFFFF, psn & 0xFFFFFF, psn >> 31 == 1, extension, payload)
+
+
+@lru_cache(maxsize=1 << 10)
+def _layout(opening: bytes, size: int) -> tuple[Opcode, int, int]:
+    """From the BTH's first word: the opcode, and where the payload starts and ends."""
+    code, flags, partition = opening[0], opening[1], int.from_bytes(opening[2:])
+    if code not in list(Opcode) or flags & 0xF or partition != _DEFAULT_PARTITION:
         raise MalformedError("its opcode, version or partition is unknown")
-    start, end = _BTH.size + _WORD * (opcode in _EXTENDED), len(body) - (flags >> 4 & 3)
-    if start > end or (opcode is Opcode.ACKNOWLEDGE and start != len(body)):
+    start, end = _BTH.size + _WORD * (code in _EXTENDED), size - _WORD - (flags >> 4 & 3)
+    if start > end or (code == Opcode.ACKNOWLEDGE and start + _WORD != size):
         raise MalformedError("its length does not fit its opcode")
-    extension = int.from_bytes(body[_BTH.size : start]) if opcode in _EXTENDED else None
-    fields = queue_pair & 0xFFFFFF, psn % PSN_MODULUS, bool(psn >> 31), extension
-    return Packet(opcode, *fields, datagram[start:end])
+    return Opcode(code), start, end
 
 
-def _icrc(body: bytes | memoryview, flow: Flow) -> bytes:
-    """The BTH's fifth byte counts as all ones, since a switch may set congestion bits in it."""
-    crc = zlib.crc32(b"\xff", zlib.crc32(body[:4], _crc_of_headers(flow, len(body) + _WORD)))
-    return zlib.crc32(body[5:], crc).to_bytes(_WORD, "little")
+@lru_cache(maxsize=1 << 16)
+def _crc_of_headers(flow: Flow, udp_payload_bytes: int, opening: bytes) -> int:
+    """The CRC up to the BTH's fifth byte, given its first four.
 
-
-@lru_cache(maxsize=1 << 14)
-def _crc_of_headers(flow: Flow, udp_payload_bytes: int) -> int:
-    """The CRC up to the BTH. InfiniBand's local header and the fields that routers change (type of
-    service, time to live and both checksums) count as all ones."""
+    InfiniBand's local header counts as all ones. So does each field that a switch may change: the
+    type of service, the time to live, both checksums, and that fifth byte's congestion bits.
+    """
     udp_bytes = 8 + udp_payload_bytes
     ip = 0x45, 0xFF, 20 + udp_bytes, flow.ip_id, _DONT_FRAGMENT, 0xFF, socket.IPPROTO_UDP, 0xFFFF
     addresses = socket.inet_aton(flow.source), socket.inet_aton(flow.destination)
     udp = flow.source_port, UDP_PORT, udp_bytes, 0xFFFF
-    return zlib.crc32(b"\xff" * 8 + _IP_AND_UDP.pack(*ip, *addresses, *udp))
+    return crc32(b"\xff" * 8 + _IP_AND_UDP.pack(*ip, *addresses, *udp) + opening + b"\xff")

@@ -84,20 +84,25 @@ class Requester:
         self._posted_end += max(1, -(-len(message.data) // self._mtu))
         self._posted.append(_Posted(message, first, self._posted_end))
 
-    def next_packet(self, now_ns: int) -> Packet | None:
-        """The packet to send now, if the window has room for one."""
-        if self.failed or (psn := self._next) >= min(self._posted_end, self._oldest + self._window):
-            return None
-        (data, immediate), first, end = next(it for it in self._posted if psn < it.end_psn)
-        self._next, self._sent_end = psn + 1, max(self._sent_end, psn + 1)
+    def to_send(self, now_ns: int) -> list[Packet]:
+        """The packets to send now: as many as the window has room for."""
+        psn, limit = self._next, min(self._posted_end, self._oldest + self._window)
+        if psn >= limit or self.failed:
+            return []
+        self._next, self._sent_end = limit, max(self._sent_end, limit)
         if self._timer.due_ns is None:
             self._timer.start(now_ns)
-        is_last, offset = psn + 1 == end, (psn - first) * self._mtu
-        immediate = immediate if is_last else None
-        opcode = _OPCODES[psn == first, is_last, immediate is not None]
-        ack_request = is_last or (psn + 1 - first) % self._ack_every == 0
-        payload = data[offset : offset + self._mtu]
-        return Packet(opcode, self._peer, psn % PSN_MODULUS, ack_request, immediate, payload)
+        burst, mtu, peer = [], self._mtu, self._peer
+        for (data, immediate), first, end in self._posted:
+            while psn < end and psn < limit:
+                index, is_last = psn - first, psn + 1 == end
+                word = immediate if is_last else None
+                opcode = _OPCODES[index == 0, is_last, word is not None]
+                ack_request = is_last or (index + 1) % self._ack_every == 0
+                payload = data[index * mtu : (index + 1) * mtu]
+                burst.append(Packet(opcode, peer, psn % PSN_MODULUS, ack_request, word, payload))
+                psn += 1
+        return burst
 
     def on_acknowledge(self, packet: Packet, now_ns: int) -> Retry | None:
         is_nak = packet.syndrome == packets.SEQUENCE_NAK

@@ -7,16 +7,11 @@
 A receive buffer is always ready, so there is no receiver-not-ready NAK.
 """
 
-from typing import NamedTuple
-
 from testbed.transport.roce import packets
 from testbed.transport.roce.packets import PSN_MODULUS, Message, Opcode, Packet
 
-
-class Response(NamedTuple):
-    reply: Packet | None = None
-    message: Message | None = None
-    """The message that this packet completed."""
+Response = tuple[Packet | None, Message | None]
+"""The reply to send, and the message that is now complete."""
 
 
 class Responder:
@@ -29,35 +24,33 @@ class Responder:
         self._nak_sent = False
 
     def on_send(self, packet: Packet) -> Response:
-        ahead = packets.psn_distance(packet.psn, self._expected)
-        if ahead < 0:
-            self.duplicates += 1
-            return Response(self._ack() if packet.ack_request else None)
-        if ahead > 0:
-            self.out_of_sequence += 1
-            nak = None if self._nak_sent else self._reply(packets.SEQUENCE_NAK, self._expected)
-            self._nak_sent = True
-            return Response(nak)
-        message = self._take(packet)
-        return Response(self._ack() if packet.ack_request else None, message)
-
-    def _take(self, packet: Packet) -> Message | None:
-        continued = packet.opcode in packets.CONTINUED
-        if (packet.opcode in packets.STARTS) == bool(self._parts):
+        opcode, _, psn, ack_request, immediate, payload = packet
+        if psn != self._expected:
+            return self._on_unexpected(packet), None
+        parts, continued, message = self._parts, opcode in packets.CONTINUED, None
+        if (opcode in packets.STARTS) == bool(parts):
             raise packets.MalformedError("its opcode does not follow from the one before")
-        if not continued * self._mtu <= len(packet.payload) <= self._mtu:
+        if not continued * self._mtu <= len(payload) <= self._mtu:
             raise packets.MalformedError("its payload does not fit the path's MTU")
-        self._parts.append(packet.payload)
-        self._expected, self._nak_sent = (self._expected + 1) % PSN_MODULUS, False
-        if continued:
-            return None
-        data, self._parts = b"".join(self._parts), []
-        self._messages += 1
-        return Message(data, packet.extension)
+        parts.append(payload)
+        self._expected, self._nak_sent = (psn + 1) % PSN_MODULUS, False
+        if not continued:
+            message, self._parts = Message(b"".join(parts), immediate), []
+            self._messages += 1
+        return self._ack() if ack_request else None, message
+
+    def _on_unexpected(self, packet: Packet) -> Packet | None:
+        if packets.psn_distance(packet.psn, self._expected) < 0:
+            self.duplicates += 1
+            return self._ack() if packet.ack_request else None
+        self.out_of_sequence += 1
+        nak = None if self._nak_sent else self._reply(packets.SEQUENCE_NAK, self._expected)
+        self._nak_sent = True
+        return nak
 
     def _ack(self) -> Packet:
         return self._reply(packets.ACK, (self._expected - 1) % PSN_MODULUS)
 
     def _reply(self, syndrome: int, psn: int) -> Packet:
         aeth = syndrome << 24 | self._messages % PSN_MODULUS
-        return Packet(Opcode.ACKNOWLEDGE, self._peer, psn, extension=aeth)
+        return Packet(Opcode.ACKNOWLEDGE, self._peer, psn, False, aeth)

@@ -8,6 +8,7 @@ import socket
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from testbed.transport.roce import packets
@@ -19,7 +20,7 @@ _IP_PKTINFO, _IP_MTU_DISCOVER, _ALWAYS_DONT_FRAGMENT, _SO_NO_CHECK = 8, 10, 2, 1
 _PKTINFO_SPACE = socket.CMSG_SPACE(12)
 _LONGEST_DATAGRAM = max(packets.PATH_MTUS) + packets.HEADER_BYTES
 _RECEIVE_BUFFER = 4 << 20  # the kernel lowers this to the machine's limit
-_READS_AT_ONCE = 256
+_ACKNOWLEDGE = Opcode.ACKNOWLEDGE  # since each look-up on an enum is slow
 _BLOCKED_FOR_NS = 1_000_000
 
 
@@ -39,6 +40,11 @@ class Listener(Protocol):
     def on_retry(self, pair: "QueuePair", retry: Retry, now_ns: int) -> None: ...
 
 
+@lru_cache(maxsize=1 << 14)
+def _flow(source: tuple[str, int], destination: str) -> Flow:
+    return Flow(*source, destination)
+
+
 class Port:
     """One address of a host. It hands each packet that arrives to its queue pair, or counts it."""
 
@@ -52,7 +58,8 @@ class Port:
 
         `on_due` is given a queue pair's `due_ns` whenever that may have become earlier.
         """
-        self.address, self._ifindexes, self._on_due = address, ifindexes, on_due
+        self.address, self._on_due = address, on_due
+        self._ifindexes = {index.to_bytes(4, sys.byteorder) for index in ifindexes}
         self.pairs: dict[int, QueuePair] = {}
         self.sockets: list[socket.socket] = []
         self._dropped = Counter[str]()
@@ -77,17 +84,18 @@ class Port:
         return pair
 
     def read(self, receiver: socket.socket, now_ns: int) -> None:
-        """Take the packets that are waiting on one of `sockets`."""
-        for _ in range(_READS_AT_ONCE):
-            try:
+        """Take one packet from one of `sockets`. At a lab's rates, there is seldom another."""
+        try:
+            if self._ifindexes:
                 datagram, ancillary, _, source = receiver.recvmsg(_LONGEST_DATAGRAM, _PKTINFO_SPACE)
-            except OSError:  # it is empty, or it holds an ICMP error, which RoCE ignores
-                return
-            ifindex = int.from_bytes(ancillary[0][2][:4], sys.byteorder)
-            if self._ifindexes and ifindex not in self._ifindexes:
-                self._dropped["foreign"] += 1
             else:
-                self.on_datagram(datagram, Flow(source[0], source[1], self.address), now_ns)
+                datagram, source = receiver.recvfrom(_LONGEST_DATAGRAM)
+        except OSError:  # it held an ICMP error, which RoCE ignores, or a wrong UDP checksum
+            return
+        if self._ifindexes and ancillary[0][2][:4] not in self._ifindexes:
+            self._dropped["foreign"] += 1
+        else:
+            self.on_datagram(datagram, _flow(source, self.address), now_ns)
 
     def on_datagram(self, datagram: bytes, flow: Flow, now_ns: int) -> None:
         try:
@@ -108,7 +116,7 @@ class Port:
         receiver = socket.socket(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         receiver.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
-        receiver.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
+        receiver.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, bool(self._ifindexes))
         receiver.bind((self.address, UDP_PORT))
         self.sockets.append(receiver)
         return receiver
@@ -134,7 +142,8 @@ class QueuePair:
         self.socket.setsockopt(socket.SOL_SOCKET, _SO_NO_CHECK, 1)  # the ICRC takes its place
         self.socket.bind((own.address, own.source_port or 0))
         self._flow = Flow(own.address, self.socket.getsockname()[1], peer.address)
-        self._held: Packet | None = None
+        self._destination = peer.address, UDP_PORT
+        self._held: list[Packet] = []
         self._blocked_until_ns: int | None = None
 
     @property
@@ -146,12 +155,12 @@ class QueuePair:
         self._after(None, now_ns)
 
     def on_packet(self, packet: Packet, now_ns: int) -> None:
-        if packet.opcode is Opcode.ACKNOWLEDGE:
+        if packet.opcode is _ACKNOWLEDGE:
             self._after(self.requester.on_acknowledge(packet, now_ns), now_ns)
             return
         reply, message = self.responder.on_send(packet)
         if reply:
-            self._send(reply)
+            self._send([reply])
         if message:
             self._listener.on_message(self, message, now_ns)
 
@@ -163,24 +172,22 @@ class QueuePair:
 
     def _after(self, retry: Retry | None, now_ns: int) -> None:
         """Send what the requester now has to send, and report its retry."""
-        self._blocked_until_ns = None
-        packet, self._held = None if retry else self._held, None
-        while packet := packet or self.requester.next_packet(now_ns):
-            if not self._send(packet):
-                self._held, self._blocked_until_ns = packet, now_ns + _BLOCKED_FOR_NS
-                break
-            packet = None
+        held, self._held, self._blocked_until_ns = self._held, [], None
+        burst = held if held and not retry else self.requester.to_send(now_ns)
+        if (sent := self._send(burst)) < len(burst) or held:
+            self._held, self._blocked_until_ns = burst[sent:], now_ns + _BLOCKED_FOR_NS
         if (due_ns := self.due_ns) is not None:
             self._on_due(due_ns)
         if retry:
             self._listener.on_retry(self, retry, now_ns)
 
-    def _send(self, packet: Packet) -> bool:
-        """Returns False if the socket's buffer is full."""
-        try:
-            self.socket.sendto(packets.pack(packet, self._flow), (self.peer.address, UDP_PORT))
-        except BlockingIOError:
-            return False
-        except OSError:
-            pass  # With no route the packet is lost, as it is from a NIC whose port is down.
-        return True
+    def _send(self, burst: list[Packet]) -> int:
+        """Returns how many packets went before the socket's buffer was full."""
+        for sent, packet in enumerate(burst):
+            try:
+                self.socket.sendto(packets.pack(packet, self._flow), self._destination)
+            except BlockingIOError:
+                return sent
+            except OSError:
+                pass  # With no route the packet is lost, as it is from a NIC whose port is down.
+        return len(burst)

@@ -16,7 +16,7 @@ from testbed.jobs.engines.roce.offload import Channel, OffloadCommunicator
 from testbed.jobs.settings import World
 from testbed.runtime.site import Site
 
-_PACKETS_A_PROCESS = 20_000  # a second, which takes most of a core
+_PACKETS_A_PROCESS = 12_000  # a second, which takes most of a core
 
 
 def version() -> str:

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import product
 
-import numpy as np
-
 from testbed import journal
 from testbed.errors import InputError
 from testbed.fabric.graph import Port as FabricPort
@@ -120,7 +118,7 @@ class Host:
             if exchange := self._awaited[rail]:
                 if (data := self._receivers[rail, exchange.distance].take()) is None:
                     return
-                exchange.incoming_row[:] = np.frombuffer(data, np.float32)
+                exchange.incoming_row.data.cast("B")[:] = data
             self._awaited[rail] = exchange = next(collectives[0], None)
             if exchange:
                 self._send((rail, exchange.distance), exchange.outgoing_row.tobytes(), now_ns)

@@ -1,6 +1,6 @@
 """The process that runs some hosts' NICs: it reads their sockets and fires their timers.
 
-Waiting packets are always read before a timer fires, so no retry is due to an unread ACK.
+Every socket is read before a timer fires, so no retry is due to an unread ACK.
 """
 
 import os
@@ -54,9 +54,9 @@ class Nics:
             timers_due_ns = max(self._timers_due_ns, self._timers_held_until_ns)
             wait_ns = max(0, min(timers_due_ns, self._counts_due_ns) - now_ns)
             wait_ns = min(wait_ns, _VIEW_EVERY_NS) if self._views else wait_ns
-            for fd, _ in self._epoll.poll(wait_ns / 1e9):
-                self._handlers[fd](time.monotonic_ns())
-            now_ns = time.monotonic_ns()
+            ready, now_ns = self._epoll.poll(wait_ns / 1e9), time.monotonic_ns()
+            for fd, _ in ready:
+                self._handlers[fd](now_ns)
             self._read_views(now_ns)
             if now_ns >= timers_due_ns:
                 self._fire_timers(now_ns, late_ns=now_ns - timers_due_ns)
@@ -81,9 +81,9 @@ class Nics:
         return host
 
     def _ifindexes(self, host: str, rail: int) -> set[int]:
-        """A pinned queue pair takes packets only from its own NIC, whatever the routes do."""
+        """A pinned queue pair takes packets only from its own NIC. Usually the routes see to that."""
         job, fabric = self._world.job, self._world.fabric
-        if not job.pinned or job.steered or fabric.is_mesh:
+        if not job.pinned or job.steered or fabric.is_mesh or host in fabric.pinned:
             return set()
         return {self._site.ifindex[port.id] for port in fabric.nic_ports(host, rail)}
 
