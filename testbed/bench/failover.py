@@ -167,7 +167,9 @@ def _stall_plan(detector: str, number: int) -> Plan:
     link = f"h{number % 4}:rail{number // 2 % 4}"
     fault = {"kind": "fail", "at": f"{100 + 37 * number}ms", "link": link, "mode": "silent"}
     duration = "700ms" if detector == "token" else "3s"
-    return _plan(topology="rail-4x4", faults=fault, detectors=detector, duration=duration)
+    return _plan(
+        topology="rail-4x4", workload="ring", faults=fault, detectors=detector, duration=duration
+    )
 
 
 def _plan(**campaign: object) -> Plan:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from testbed.campaign import ack_wait, pinning, queue_pairs
@@ -37,7 +37,7 @@ class PlacedJob:
     """A step's time on an otherwise idle fabric, including compute. 0 for a user's command."""
     links: tuple[str, ...]
     """The links that the job's traffic may use in a healthy fabric."""
-    ack_wait: AckWait
+    ack_wait: AckWait = field(compare=False)
 
     def meets(self, other: "PlacedJob") -> bool:
         """Whether the two jobs may use the same link."""

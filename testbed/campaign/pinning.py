@@ -41,6 +41,6 @@ def check(fabric: Fabric, job: JobSettings) -> None:
                     raise FieldError(
                         f"on rail {rail}, the route from {sender} to {receiver} has to use "
                         f"{other.node}:{other.name}, which is another NIC; mend the cabling, or "
-                        "set this to false",
+                        "set pinned: false",
                         "pinned",
                     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from testbed.campaign import ack_wait
 from testbed.errors import FieldError
 from testbed.fabric.graph import Fabric
-from testbed.jobs.engines.algorithms import distances
+from testbed.jobs.algorithms import distances
 from testbed.jobs.settings import JobSettings, Roce
 from testbed.spec import limits
 from testbed.spec.workload import Job

@@ -79,7 +79,7 @@ def _placement_notes(plan: Plan) -> Iterator[str]:
     if hosts := plan.hosts_left_out:
         why = f"with fewer NICs than the compute hosts' {fabric.nics}"
         yield f"Left out of the workload, {why}: {_host_list(hosts)}"
-    for placed in (placed for placed in plan.jobs if placed.settings.runner.binds_to_rails):
+    for placed in (placed for placed in plan.jobs if placed.settings.binds_to_rails):
         shared = plan.campaign.workload.kind == "shared"
         yield from _rail_notes(
             f"Job {placed.settings.name}" if shared else "The job", placed, fabric

@@ -31,6 +31,19 @@ def test_there_is_none_on_a_link_that_no_route_uses_or_where_no_path_is_left():
     check(routed().fault("h1-s0 h1-s1", 1000, 3000).trial, path_ghost_s=0)
 
 
+def test_another_nic_is_no_working_path_for_a_pinned_hosts_rail():
+    story = routed().fault("h1-s0", 1000, 3000)
+    hosts = {"h0": ["10.0.0.1", "10.0.0.3"], "h1": ["10.0.0.2", "10.0.0.4"]}
+    for node, other, address in (("h0", "h1", "10.0.0.4/32"), ("h1", "h0", "10.0.0.3/32")):
+        story.add(
+            *(moves(-1400, n, {address: [f"{h}-s1"]}) for n, h in ((node, node), ("s1", other)))
+        )
+    story.events[0] = replace(story.events[0], hosts=hosts)
+    check(story.trial, path_ghost_s=2)
+    story.events[0] = replace(story.events[0], pinned_nics={h: [[f"{h}-s0"]] for h in hosts})
+    check(story.trial, path_ghost_s=0)
+
+
 def test_one_bad_branch_of_an_equal_cost_route_is_enough():
     story = routed(h0={H1: ["h0-s0", "h0-s1"]}).fault("h1-s1", 9000)
     check(story.trial, path_ghost_s=1)

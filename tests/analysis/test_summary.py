@@ -12,7 +12,9 @@ from tests.analysis.story import Story, dies, survives
 
 def test_the_summary_has_a_line_for_each_detector_and_ends_with_the_finding():
     text = summary(analyse([dies(detector="none"), survives(800, detector="bfd"), survives(15)]))
-    assert [" ".join(line.split()) for line in text.splitlines()[:6]] == [
+    assert [" ".join(line.split()) for line in text.splitlines()[:8]] == [
+        "Transport: TCP, free to change NIC.",
+        "",
         "scenario / held false",
         "detector faults detection ghost down alarms stall recovery goodput outcome",
         "flaps",
@@ -107,7 +109,7 @@ def test_a_degraded_link_is_shown_by_who_noticed_it_and_by_the_speed_that_it_lef
         " ".join(line.split())
         for line in summary(analyse([blind.events, alert.events])).splitlines()
     ]
-    assert lines[1:5] == [
+    assert lines[3:7] == [
         "detector faults detection path down alarms stall speed goodput outcome",
         "flaps",
         "carrier 1 missed 0.0 ms 0 0 300 ms 25% 0.33 absorbed",

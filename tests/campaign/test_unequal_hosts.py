@@ -208,7 +208,7 @@ def test_reordered_ports_keep_their_settings(plan_of, cabling):
 
 
 def test_plan_says_what_happens_to_a_rail_that_cannot_be_aligned(plan_on):
-    plan = plan_on(GAP | {"gpu3": (0, 1, 3)}, ALL_FOUR)
+    plan = plan_on(GAP | {"gpu3": (0, 1, 3)}, ALL_FOUR, workload__pinned="false")
     narrowed, astray = _placement_notes(plan)
     assert narrowed.endswith("the other NICs of gpu4 stay idle until a fault")
     assert "its rail 2, since gpu1:eth1 gpu2:eth2 gpu3:eth1 gpu4:eth1 are cabled" in astray
@@ -232,3 +232,9 @@ def test_a_failure_on_a_rail_that_a_storage_host_lacks_kills_the_job(plan_on):
     assert fault.carried_bytes > 0
     assert "died" in [event.state for event in events if event.type == "job"]
     assert [gap.open for gap in events if gap.type == "gap"] == [True]
+
+
+def test_a_pinned_job_keeps_to_its_own_nics_on_a_rail_that_cannot_be_aligned(plan_on):
+    plan = plan_on(GAP | {"gpu3": (0, 1, 3)}, ALL_FOUR)
+    assert list(_placement_notes(plan))[-1].endswith("crosses from one rail to another")
+    assert "gpu1:eth2" not in plan.jobs[0].links

@@ -29,7 +29,7 @@ def test_list_describes_each_entry_within_100_columns(testbed):
     assert max(map(len, testbed("list").stdout.splitlines())) <= 100
     sections = json.loads(testbed("list", "--json").stdout)
     names = [entry["name"] for entry in sections["workloads"]]
-    assert names == ["gloo", "ledger", "mpi", "ring", "training", "two-jobs"]
+    assert names == ["gloo", "ledger", "mpi", "ring", "roce", "training", "two-jobs"]
 
 
 def test_topo_show_counts_nodes_links_and_roles(testbed):

@@ -31,7 +31,11 @@ def test_an_engines_module_provides_what_its_way_of_starting_calls(name):
     body = ast.parse(Path(spec.origin).read_text()).body
     provided = {node.name for node in body if isinstance(node, ast.FunctionDef)}
     provided |= {ast.unparse(node.test) for node in body if isinstance(node, ast.If)}
-    needed = {"fork": {"version", "connect"}, "mpirun": {"__name__ == '__main__'"}}
+    needed = {
+        "fork": {"version", "connect"},
+        "offload": {"version", "hardware"},
+        "mpirun": {"__name__ == '__main__'"},
+    }
     absent = needed[engine.started_by] - provided
     assert not absent, f"add these to {engine.module}; see testbed/jobs/engines/__init__.py"
 

@@ -99,7 +99,9 @@ def test_old_tables_alone_open_whole_but_their_old_figures_are_never_compared(te
 
 
 def test_a_finished_run_is_still_its_campaigns_to_resume(testbed):
-    done = testbed("run", "lossy.yaml", "--out", "lossy", "--resume")
+    done = testbed(
+        "run", "lossy.yaml", "--out", "lossy", "--resume", "--set", "workload.engine=ring"
+    )
     assert (done.returncode, "3 trials already done" in done.stderr) == (1, True)
 
 

@@ -15,6 +15,9 @@ from testbed.campaign import executor, trial
 
 RELEASED = Path(__file__).parent
 STORED = RELEASED / "text-digest"
+RING = {"workload.engine": "ring"}
+"""The upgrade step for a campaign that named no engine."""
+UPGRADES = {"spellings": RING | {"workload.stall_limit": "7.516192768s"}, "swept-values": RING}
 
 
 @pytest.fixture
@@ -47,7 +50,8 @@ def test_a_run_is_resumed_although_its_durations_are_spelt_otherwise(ran, copy, 
     out = copy(STORED / name)
     assert json.loads((out / "manifest.json").read_text())["campaign"]["duration"] == "1.65min"
     for _ in range(2):
-        assert len(api.run(STORED / f"{name}.yaml", out=out, resume=True).trials) == trials
+        results = api.run(STORED / f"{name}.yaml", out=out, resume=True, settings=UPGRADES[name])
+        assert len(results.trials) == trials
     assert len(ran) == trials
 
 
@@ -65,20 +69,29 @@ def test_a_sweep_over_whole_workloads_detectors_and_faults_is_resumed(ran, copy,
 def test_a_run_on_a_given_fabric_is_resumed_only_on_that_fabric(ran, copy):
     campaign, out = STORED / "swept-values.yaml", copy(STORED / "given-fabric")
     with pytest.raises(api.InputError, match="gives another fabric"):
-        api.run(campaign, out=out, resume=True, fabric=three_hosts(spines=2))
-    assert len(api.run(campaign, out=out, resume=True, fabric=three_hosts()).trials) == 8
+        api.run(campaign, out=out, resume=True, fabric=three_hosts(spines=2), settings=RING)
+    results = api.run(campaign, out=out, resume=True, fabric=three_hosts(), settings=RING)
+    assert len(results.trials) == 8
 
 
 def test_another_value_is_refused_and_named_in_todays_spelling(ran, copy):
     out = copy(STORED / "spellings")
     with pytest.raises(api.InputError, match="duration was 99s and is now 100s"):
-        api.run(STORED / "spellings.yaml", out=out, resume=True, settings={"duration": "100s"})
+        api.run(
+            STORED / "spellings.yaml",
+            out=out,
+            resume=True,
+            settings=UPGRADES["spellings"] | {"duration": "100s"},
+        )
 
 
 def test_only_the_missing_trial_of_a_released_run_is_run(ran, copy):
     out = copy(RELEASED / "format-1/lossy")
     shutil.rmtree(out / "trials/3-default-carrier-reroute-s3")
-    assert len(api.run(RELEASED / "format-1/lossy.yaml", out=out, resume=True).trials) == 3
+    campaign = RELEASED / "format-1/lossy.yaml"
+    with pytest.raises(api.InputError, match="engine was ring and is now roce"):
+        api.run(campaign, out=out, resume=True)
+    assert len(api.run(campaign, out=out, resume=True, settings=RING).trials) == 3
     assert ran == ["3-default-carrier-reroute-s3"]
 
 
@@ -93,6 +106,6 @@ def test_a_half_done_run_opens_and_keeps_the_journal_that_it_has(ran, copy):
 
 def test_the_digest_that_is_written_stays_the_same(ran, tmp_path):
     """If this value changes, no folder that has been written with it can be resumed."""
-    api.run(STORED / "swept-values.yaml", out=tmp_path)
+    api.run(STORED / "swept-values.yaml", out=tmp_path, settings=RING)
     digest = json.loads((tmp_path / "manifest.json").read_text())["digest"]
     assert digest == "03055dd1dd0ab832ff054a77bd045fc89bbb939ee84a1f1a2baafe5f30c1b250"

@@ -85,7 +85,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(write, saved):
         ("  - token", "  - tokn", 13, 'did you mean "token"?'),
         ("  - token", "  - none", 13, '"none" appears twice'),
         ("mode: silent}", "mode: silnet}", 6, 'did you mean "silent"?'),
-        ("gloo", "glue", 3, "choose from ring, gloo, mpi"),
+        ("gloo", "glue", 3, "choose from roce, ring, gloo, mpi"),
         ("{kind: fail, ", "{", 7, 'the key "kind" is missing'),
         (", node: spine0", "", 7, "give either link or node"),
         ("0.85", "0.5", 8, "add up to 0.65"),

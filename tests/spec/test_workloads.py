@@ -5,15 +5,10 @@ from testbed.errors import InputError
 from testbed.spec.load import load_campaign
 
 
-@pytest.mark.parametrize(("timeout", "seconds"), [(14, 0.47), (18, 7.52), (20, 30.06)])
-def test_stall_limit_can_be_given_as_nccls_settings(plan_of, timeout, seconds):
-    plan = plan_of(workload__stall_limit=f"{{ib_timeout: {timeout}, ib_retry_cnt: 7}}")
-    assert plan.jobs[0].settings.stall_limit_ns / 1e9 == pytest.approx(seconds, abs=0.005)
-
-
 @pytest.mark.parametrize("kind", ["allgather", "reducescatter", "alltoall"])
 def test_the_other_collectives_move_half_of_what_an_all_reduce_does(plan_of, kind):
-    assert plan_of(workload=kind).ideal_step_ns == pytest.approx(plan_of().ideal_step_ns / 2)
+    all_reduce_ns = plan_of(workload="allreduce").ideal_step_ns
+    assert plan_of(workload=kind).ideal_step_ns == pytest.approx(all_reduce_ns / 2)
 
 
 def test_a_job_on_every_host_leaves_the_last_as_its_spare(plan_of):
@@ -31,8 +26,27 @@ def test_a_command_runs_beside_its_file_and_is_split_as_a_shell_would(write, tmp
 @pytest.mark.parametrize(
     ("workload", "message"),
     [
-        ("{kind: allreduce, stall_limit: {ib_timeout: 32}}", "ib_timeout: .32. is past the limit"),
-        ("{kind: allreduce, stall_limit: {ib_timeout: 8}}", "below the limit of 100ms"),
+        ("{kind: allreduce, stall_limit: {ib_timeout: -1}}", "ib_timeout: must be at least 0"),
+        (
+            "{kind: allreduce, stall_limit: {ib_retry_cnt: 8}}",
+            "ib_retry_cnt: .8. is past the limit",
+        ),
+        ("{kind: allreduce, stall_limit: 99ms}", "below the limit of 100ms"),
+        ("{kind: allreduce, rto_min: 20ms}", "rto_min: this is a setting of TCP"),
+        (
+            "{kind: shared, jobs: {a: {}}, congestion_control: cubic}",
+            "control: this is a setting of",
+        ),
+        ("{kind: allreduce, engine: gloo, qps: 1}", "qps: this is a setting of RoCE, and the gloo"),
+        ("{kind: shared, jobs: {a: {engine: mpi, retransmit: fixed}}}", "a.retransmit: this is a"),
+        ("{kind: train, retransmit: adaptive}", "retransmit: unknown key"),
+        ("{kind: allreduce, engine: ring, watchdog: 1min}", "watchdog: over TCP, a stall_limit"),
+        ("{kind: allreduce, watchdog: 100ms, size: 1MiB}", "watchdog: a healthy step takes"),
+        ("{kind: alltoall, qps: 128}", "qps: 6,144 queue pairs are past the limit"),
+        (
+            "{kind: shared, jobs: {a: {engine: ring, pinned: true}, b: {engine: ring}}}",
+            "a.pinned: over TCP a job is pinned by its hosts' routes, and h0",
+        ),
         ("{kind: allreduce, stall_limit: {timeout: 18}}", "unknown key.*ib_timeout"),
         ("{kind: train, state: 300KiB}", "state: the weights and their momentum alone take 512KiB"),
         ("{kind: train, state: 64MiB}", "a healthy step with its checkpoint takes"),

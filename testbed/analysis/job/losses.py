@@ -11,6 +11,7 @@ from testbed.analysis.job.causes import find_causes
 from testbed.analysis.job.charges import Account, Charges
 from testbed.analysis.job.progress import STEADY_STEPS, Progress
 from testbed.analysis.job.recovery import Recoveries
+from testbed.analysis.job.retries import Suspects
 from testbed.analysis.job.steps import Baseline, job_steps
 from testbed.analysis.job.usage import Usage
 from testbed.analysis.network.meters import Meters
@@ -35,7 +36,7 @@ class Losses:
         held_down: Mapping[str, Spans],
     ) -> None:
         self._base, self._recoveries, self._injections = base, recoveries, record.injections
-        self._suspects: dict[int, list[InjectedFault]] = {}
+        self._faults_in: dict[int, list[InjectedFault]] = {}
         steps, usage = job_steps(record, job), Usage(record, job, held_down)
         self._progress = Progress(record, job, steps, base, recoveries.steps_kept(steps[-1]))
         self._periods = self._progress.periods
@@ -81,20 +82,18 @@ class Losses:
         )
         return row if row[PerFault.outcome] == "died" else row | self._failback(fault)
 
-    def suspects(self, t_ns: int) -> list[InjectedFault]:
-        """The faults that were affecting the job at this time: by onset, and those blamed last."""
-        index = self._progress.index_at(t_ns)
-        if index not in self._suspects:
-            faults = [f for f in self._injections if index in self._affected[f.start.fault]]
-            accounts = self._charges.accounts
-            blamed = {f.start.fault for f in faults if accounts[f.start.fault].is_blamed_for(index)}
-            felt = [
-                f
-                for f in faults
-                if f.start.fault in blamed or self._in_use[f.start.fault] is not False
+    def suspects(self, t_ns: int) -> Suspects:
+        """The faults that were affecting the job at this time."""
+        index, accounts = self._progress.index_at(t_ns), self._charges.accounts
+        if index not in self._faults_in:
+            self._faults_in[index] = [
+                fault for fault in self._injections if index in self._affected[fault.start.fault]
             ]
-            self._suspects[index] = sorted(felt, key=lambda fault: fault.start.fault in blamed)
-        return [fault for fault in self._suspects[index] if fault.onset_ns <= t_ns]
+        faults = [fault for fault in self._faults_in[index] if fault.onset_ns <= t_ns]
+        return Suspects(
+            [fault for fault in faults if accounts[fault.start.fault].is_blamed_for(index)],
+            [fault for fault in faults if self._in_use[fault.start.fault] is not False],
+        )
 
     def of_trial(self) -> TrialRow:
         progress, accounts = self._progress, self._charges.accounts

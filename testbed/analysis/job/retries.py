@@ -5,8 +5,9 @@ sender waits for its timer. At the lab's rate a short outage can lose a packet o
 then only a lower bound, unless the host was told and would have resent at once anyway.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
 
 from testbed import journal
 from testbed.analysis.record import InjectedFault, Record
@@ -29,40 +30,49 @@ def of_trial(record: Record, job: str) -> TrialRow:
     return TrialRow({PerTrial.bad_packets: bad})
 
 
+class Suspects(NamedTuple):
+    """The faults that may have caused something, each list in order of onset."""
+
+    blamed: list[InjectedFault]
+    """Those that the step's delay is blamed on."""
+    in_use: list[InjectedFault]
+
+
 class Retries:
-    def __init__(
-        self, record: Record, job: str, suspects: Callable[[int], list[InjectedFault]]
-    ) -> None:
-        """`suspects` gives the faults that were affecting the job at a time, likeliest last."""
+    def __init__(self, record: Record, job: str, suspects_at: Callable[[int], Suspects]) -> None:
         self._applies = over_roce(record.trial, job)
         response = RESPONSE_KINDS.get(record.trial.response)
         self._tells_hosts = response is not None and response.steers_ranks
-        self._by_fault: dict[int, list[journal.Retry]] = defaultdict(list)
+        self._counts: dict[int, Counter[str]] = defaultdict(Counter)
+        self._last_cause: dict[int, str] = {}
+        """Why the last retry in each fault's stall was made. Faults can share a stall."""
         for retry in record.within(journal.Retry):
-            if retry.job == job and (faults := suspects(retry.t_ns)):
-                on_its_nics = [
-                    it for it in faults if not set(retry.links).isdisjoint(it.start.links)
-                ]
-                self._by_fault[(on_its_nics or faults)[-1].start.fault].append(retry)
+            if retry.job == job:
+                self._attribute(retry, suspects_at(retry.t_ns))
+
+    def _attribute(self, retry: journal.Retry, suspects: Suspects) -> None:
+        """A retry counts for one fault: the latest on its NICs, or else the latest to be blamed."""
+        faults = [*suspects.in_use, *suspects.blamed]
+        on_its_nics = [it for it in faults if not set(retry.links).isdisjoint(it.start.links)]
+        for fault in (on_its_nics or faults)[-1:]:
+            self._counts[fault.start.fault][retry.cause] += 1
+            self._last_cause |= {it.start.fault: retry.cause for it in (fault, *suspects.blamed)}
 
     def add_to(self, row: FaultRow, fault: InjectedFault, *, detected: bool) -> FaultRow:
         """Add the counts to a row that has the job's losses, and mark its lower bounds."""
-        if not self._applies:
-            return row
-        retries = self._by_fault[fault.start.fault]
-        causes = [retry.cause for retry in retries]
-        row.set(PerFault.timeouts, causes.count("timeout"))
-        row.set(PerFault.naks, causes.count("nak"))
-        if self._was_spared(row, fault, causes) and not (self._tells_hosts and detected):
-            row.censor(*_BOUNDED)
+        if self._applies:
+            row.set(PerFault.timeouts, self._counts[fault.start.fault]["timeout"])
+            row.set(PerFault.naks, self._counts[fault.start.fault]["nak"])
+            if self._was_spared(row, fault.start) and not (self._tells_hosts and detected):
+                row.censor(*_BOUNDED)
         return row
 
-    @staticmethod
-    def _was_spared(row: FaultRow, fault: InjectedFault, causes: Sequence[str]) -> bool:
+    def _was_spared(self, row: FaultRow, fault: journal.Fault) -> bool:
         """Whether an outage on the job's links ended without a wait for the timer."""
-        is_outage = fault.start.effect == "dead" or fault.start.black_hole
         in_use = PerFault.in_use in row and row[PerFault.in_use] == "yes"
-        if not (is_outage and in_use) or row[PerFault.outcome] == "died":
+        unfinished = row[PerFault.outcome] == "died" or PerFault.outcome.name in row.censored
+        if unfinished or not in_use or not (fault.effect == "dead" or fault.black_hole):
             return False
         # A black hole that drew no retry picked none of the job's flows.
-        return causes[-1] == "nak" if causes else not fault.start.black_hole
+        cause = self._last_cause.get(fault.fault)
+        return cause == "nak" or (cause is None and not fault.black_hole)

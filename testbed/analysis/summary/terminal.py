@@ -14,7 +14,7 @@ _MAX_WARNINGS = 8
 
 def summary(tables: Tables, judgements: Sequence[Judgement] = ()) -> str:
     blocks = [
-        [wrap(transport_line(tables))],
+        [wrap(transport_line(tables))] * (not tables.trials.empty),
         *(
             lines
             for table in overview.text_tables(tables)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from testbed.bench.harness import Benchmark, Figure, Run
-from testbed.bench.suite import clocks, faults, fleet, health, local_repair, netlink, results
+from testbed.bench.suite import clocks, faults, fleet, health, local_repair, netlink, results, roce
 from testbed.bench.suite.demo import Finding, Findings
 from testbed.errors import InputError, did_you_mean, quote
 
@@ -26,6 +26,7 @@ CASES = {
     "healthy": Case(faults.healthy, 120),
     "injection": Case(faults.injection, 20),
     "backoff": Case(faults.backoff, 140),
+    "roce": Case(roce.roce, 220),
     "scale": Case(faults.scale, 120),
     "failover": Case(local_repair.outage, 120),
     "ledger": Case(local_repair.ledger, 200),

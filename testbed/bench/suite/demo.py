@@ -13,10 +13,15 @@ Finding = Figure | str
 """A number to be judged against a target is a `Figure`. Anything else is a line of text."""
 Findings = Iterator[Finding]
 
+_DEMO_CHANGES: Settings = {"telemetry": "none", "workload": "ring", "responses": "reroute"}
+
 
 def journals(campaign: str = "demo", /, **settings: object) -> list[list[Event]]:
-    """Run every trial of a campaign, and return the journals. The demo runs without telemetry."""
-    defaults = {"telemetry": "none"} if campaign == "demo" else {}
+    """Run every trial of a campaign, and return the journals.
+
+    Unless told otherwise, the demo runs without telemetry, and its job is `ring`, rerouted.
+    """
+    defaults = _DEMO_CHANGES if campaign == "demo" else {}
     pairs = [f"{key}={value}" for key, value in (defaults | settings).items()]
     plan = make_plan(load_campaign(campaign, pairs))
     return [run_checked(plan, trial, campaign) for trial in plan.trials]

@@ -26,7 +26,8 @@ def injection(small: bool) -> Findings:
 
 def backoff(small: bool) -> Findings:
     """How much TCP's backoff lengthens an outage of just under a third of `stall_limit`."""
-    for engine in list(ENGINES)[: 1 if small else None]:
+    over_tcp = [name for name, engine in ENGINES.items() if engine.transport == "TCP"]
+    for engine in over_tcp[: 1 if small else None]:
         flaps = flapping("silent", 100, 400, 2) if small else flapping("silent", 990, 3313, 12)
         tables = yield from run(workload=engine, detectors="none", **flaps)
         ratios = tables.faults["stall_ms"] / tables.faults["duration_s"] / 1000

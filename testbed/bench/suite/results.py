@@ -29,6 +29,7 @@ _FIVE_DETECTORS = (
 def overhead(small: bool) -> Findings:
     """From one trial's start to the next's, minus its warm-up and measured time."""
     settings = ["faults=none", "duration=100ms", "detectors=token", "telemetry=none"]
+    settings += ["workload=ring", "responses=reroute"]
     series = make_series(
         load_campaign("demo", [*settings, f"seeds={list(range(2 if small else 31))}"])
     )

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from testbed.jobs import algorithms
 from testbed.jobs.buffers import Buffer, result_buffer
-from testbed.jobs.engines import Transfer, algorithms
+from testbed.jobs.engines import Transfer
 from testbed.jobs.settings import World
 from testbed.spec.collectives import COLLECTIVES, CollectiveName
 

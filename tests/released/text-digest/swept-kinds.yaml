@@ -1,11 +1,12 @@
 name: swept-kinds
 topology: {kind: rail, hosts: 2, rails: 2, spines: 1}
+workload: {kind: allreduce, engine: ring}
 faults: {kind: fail, at: 1s, link: "h0:rail0"}
 detectors: carrier
 duration: 99s
 sweep:
   topology: [{kind: rail, hosts: 5, rails: 2, spines: 1}]
-  workload: [ring, none, training, {kind: shared, jobs: {b: {hosts: 2}, a: {hosts: 2}}}]
+  workload: [ring, none, training, {kind: shared, jobs: {b: {hosts: 2, engine: ring}, a: {hosts: 2, engine: ring}}}]
   detectors:
     - [none, heartbeat, phi, probe, frr-bfd, bird-bfd, frr-bgp]
     - [{kind: token, name: 90s, policy: {kind: dampening, half_life: 90s}}]

@@ -13,8 +13,8 @@ from testbed import journal
 from testbed.errors import InputError
 from testbed.fabric.graph import Port as FabricPort
 from testbed.fabric.routes import Dead, Router
-from testbed.jobs.engines import algorithms
-from testbed.jobs.engines.algorithms import Exchange
+from testbed.jobs import algorithms
+from testbed.jobs.algorithms import Exchange
 from testbed.jobs.engines.roce.offload import Channel
 from testbed.jobs.settings import World
 from testbed.transport.roce import connection

@@ -81,7 +81,7 @@ class Nics:
         return host
 
     def _ifindexes(self, host: str, rail: int) -> set[int]:
-        """A pinned queue pair takes packets only from its own NIC. Usually the routes see to that."""
+        """A pinned queue pair takes packets only from its own NIC. Usually routes see to that."""
         job, fabric = self._world.job, self._world.fabric
         if not job.pinned or job.steered or fabric.is_mesh or host in fabric.pinned:
             return set()
