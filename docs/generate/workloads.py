@@ -47,7 +47,7 @@ def render() -> str:
         "mapping with `kind` and its keys. [Limits](limits.md) has the largest jobs.",
         table(("`kind`", "What runs"), ((_kinds(model), summary(model)) for model in models)),
         "These keys apply to all of a workload's hosts. They are refused if every job runs on "
-        "`roce`, and background flows then have their defaults.",
+        "`roce`, and background flows then have Linux's 200ms and reno.",
         _keys(BaseWorkload),
         *_jobs(),
         *(block for model in models for block in _SECTIONS[model]()),

@@ -83,8 +83,8 @@ class FrrBgp(ActiveDetector):
     """Guards each session with BFD, as in `{interval: 50ms, multiplier: 3}`."""
     owns_routes: bool = False
     """The lab withdraws its routes, and zebra and bgpd compute and install them all. It rules out
-    a `policy`, `carrier: false`, a mesh, and any response but `reroute`. An `rto_min` other than
-    `200ms` then needs Linux 6.11."""
+    a `policy`, `carrier: false`, a mesh, and any response but `reroute` and `nccl-failover`.
+    An `rto_min` other than `200ms` then needs Linux 6.11."""
 
     @property
     def installs_routes(self) -> bool:
@@ -95,7 +95,7 @@ class FrrBgp(ActiveDetector):
         daemons = RoutingDaemons("frr", bfd, self.hold // S, self.owns_routes)
         # The timeout is the hold time even with BFD, which does not yet guard a new session.
         detector = _detector(daemons, self.hold, deployment)
-        if self.owns_routes and deployment.responses != ("reroute",):
+        if self.owns_routes and set(deployment.responses) - {"reroute", "nccl-failover"}:
             message = "BGP then does the rerouting, so set responses: reroute"
             raise FieldError(message, "owns_routes")
         if self.owns_routes and deployment.fabric.is_mesh:

@@ -3,9 +3,9 @@
 Only the opcodes of a reliable connection's sends and acknowledgements are known.
 """
 
-import socket
 from enum import IntEnum
 from functools import lru_cache
+from ipaddress import IPv4Address
 from struct import Struct
 from typing import NamedTuple
 from zlib import crc32
@@ -24,7 +24,7 @@ _EXTENDED_BTH = Struct("!BBHIII")
 _IP_AND_UDP = Struct("!BBHHHBBH4s4sHHHH")
 _WORD = 4
 _CRC_RESIDUE = 0x2144DF1C  # the CRC-32 of any bytes that end with their own CRC-32
-_MIGRATED, _DEFAULT_PARTITION, _DONT_FRAGMENT = 0x40, 0xFFFF, 0x4000
+_MIGRATED, _DEFAULT_PARTITION, _DONT_FRAGMENT, _UDP = 0x40, 0xFFFF, 0x4000, 17
 
 
 class Opcode(IntEnum):
@@ -138,7 +138,7 @@ def _crc_of_headers(flow: Flow, udp_payload_bytes: int, opening: bytes) -> int:
     type of service, the time to live, both checksums, and that fifth byte's congestion bits.
     """
     udp_bytes = 8 + udp_payload_bytes
-    ip = 0x45, 0xFF, 20 + udp_bytes, flow.ip_id, _DONT_FRAGMENT, 0xFF, socket.IPPROTO_UDP, 0xFFFF
-    addresses = socket.inet_aton(flow.source), socket.inet_aton(flow.destination)
+    ip = 0x45, 0xFF, 20 + udp_bytes, flow.ip_id, _DONT_FRAGMENT, 0xFF, _UDP, 0xFFFF
+    addresses = IPv4Address(flow.source).packed, IPv4Address(flow.destination).packed
     udp = flow.source_port, UDP_PORT, udp_bytes, 0xFFFF
     return crc32(b"\xff" * 8 + _IP_AND_UDP.pack(*ip, *addresses, *udp) + opening + b"\xff")

@@ -2,7 +2,8 @@
 
     An ACK for new packets             starts the timer and the retry count afresh
     A sequence NAK                     acknowledges what is before the gap, spends a retry and
-                                       goes back to the gap; it is ignored during a retry
+                                       goes back to the gap; one for the packet that is already
+                                       being resent is ignored
     The timer                          spends a retry, and goes back to the oldest packet
     Either, with no retry left         fails the queue pair, as completion status 12 does
 
