@@ -4,6 +4,7 @@ The property tests apply them to generated journals, and every live test to thos
 """
 
 import math
+import re
 from collections import defaultdict
 
 import pandas as pd
@@ -33,7 +34,7 @@ def check_books(events):
         _check_deaths(record, trial, faults, tables)
         if not (record.all(journal.Restore) or record.all(journal.Checkpoint)):
             _check_steps(record, trial, faults)
-        assert f" {trial.goodput:.2f} " in summary(tables)
+        assert re.search(rf"[ <]{trial.goodput:.2f} ", summary(tables))
 
 
 def _check_sums(record, trial, faults):

@@ -70,7 +70,8 @@ def _jobs() -> Iterator[str]:
     yield (
         "The budget belongs to a connection. It runs only while data is unacknowledged, and starts "
         "afresh on progress. An outage under r × T is survived, and the error comes at "
-        "(r + 1) × T. A pause with nothing in flight ends the job only at `watchdog`."
+        "(r + 1) × T. A NAK just before the outage spends a retry, and brings both forward by T. "
+        "A pause with nothing in flight ends the job only at `watchdog`."
     )
     yield table(
         ("`ib_timeout`", "T", "Survives", "Error at", "NCCL's default"),
@@ -81,8 +82,10 @@ def _jobs() -> Iterator[str]:
     )
     yield (
         "NCCL's settings mean the same [over TCP](../explanation/roce.md#nccls-settings-over-tcp), "
-        "for every engine, training and your own command. Whether the job lives is then the same, "
-        "but its stall is still TCP's. A timeout that the lab's own queues could reach is "
+        "for every engine, training and your own command. Such a job dies only of data that "
+        "was unacknowledged for the budget, but TCP still resends by itself, so its stall is TCP's "
+        "and it can outlive a short outage even with no retries or no timer. "
+        "A timeout that the lab's own queues could reach is "
         "[refused](../explanation/roce.md#timeouts-that-are-refused)."
     )
     yield "### Pinning"

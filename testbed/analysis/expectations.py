@@ -9,7 +9,6 @@ import pandas as pd
 from testbed.analysis import estimates, samples
 from testbed.analysis.estimates import Estimate, Range
 from testbed.analysis.tables import Tables, is_censored
-from testbed.columns import PerTrial
 from testbed.columns.column import LOST_TIME
 from testbed.spec.expect import Expectation
 
@@ -49,17 +48,7 @@ def judge(expectation: Expectation, tables: Tables) -> Judgement:
     if (hung := is_censored(bounded, "outcome").sum()) and judgement.verdict == "pass":
         still = f"the job was still stalled at the end of {hung} of {len(bounded)} trials"
         return Judgement(what, "inconclusive", f"{judgement.detail}, but {still}; raise duration")
-    if judgement.verdict == "pass" and (spared := _spared_a_timeout(expectation, tables)):
-        why = f"{spared} of the stalls would have been longer at line rate"
-        return Judgement(what, "inconclusive", f"{judgement.detail}, but {why}")
     return judgement
-
-
-def _spared_a_timeout(expectation: Expectation, tables: Tables) -> int:
-    """How many stalls that are only lower bounds flatter the goodput that must be high enough."""
-    if expectation.column is not PerTrial.goodput or expectation.above is None:
-        return 0
-    return int(is_censored(samples.matching(tables.faults, expectation.filters), "timeouts").sum())
 
 
 def _trials_with_bounded_loss(expectation: Expectation, tables: Tables) -> pd.DataFrame:

@@ -27,8 +27,20 @@ def against(tables: Tables, baseline: Tables, tolerance: float) -> list[Judgemen
     judgements = [j for metric in COMPARED for j in _judge_metric(metric, now, before, tolerance)]
     sides = {"the baseline": before, "this run": now}
     judgements += [j for side, run in sides.items() for j in _mostly_unsound(run, side)]
+    judgements += _other_transport(now, before)
     nothing = Judgement("no worse than the baseline", "inconclusive", "it has no sound trial")
     return judgements or [nothing]
+
+
+def _other_transport(now: Tables, before: Tables) -> Iterator[Judgement]:
+    """Tables that were stored without the column are of TCP."""
+    new, old = (
+        " and ".join(sorted(set(run.trials.dropna(subset="job")["transport"].fillna("TCP"))))
+        for run in (now, before)
+    )
+    if new and old and new != old:
+        detail = f"this run is over {new} and the baseline over {old}; run the baseline again"
+        yield Judgement("the same transport as the baseline", "inconclusive", detail)
 
 
 def _mostly_unsound(tables: Tables, side: str) -> Iterator[Judgement]:
@@ -64,7 +76,9 @@ def _compare(
     detail = "{}, against {}".format(*shown)
     worse = now.least > (1 + tolerance) * before.most + rule.slack
     if not worse[0] and now.most[0] == np.inf > before.most[0]:
-        return "inconclusive", f"at least {detail}, since the trial's end or a death cut it short"
+        return "inconclusive", f"at least {detail}, and only a lower bound"
+    if not worse[0] and now.least[0] > (1 + tolerance) * before.least[0] + rule.slack:
+        return "inconclusive", f"{detail}, which is only a lower bound"
     if not worse[0]:
         return "pass", detail
     if min(len(now.least), len(before.most)) == 1:

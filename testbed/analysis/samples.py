@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from testbed.analysis.tables import Tables, contenders, is_censored
-from testbed.columns import Column, Derived, FaultColumn
+from testbed.columns import Column, Derived, FaultColumn, PerTrial
 
 # Why a fault is atypical. The gate prints these.
 ALREADY_DOWN = "already down"
@@ -57,9 +57,14 @@ def sample(
         rows, trusted = (r.drop_duplicates(["trial", *within]) for r in (rows, trusted))
 
     least, block = _least(trusted, metric), ["scenario", "seed", *tables.swept]
+    most = least.mask(is_censored(trusted, metric.name), math.inf)
+    if metric is PerTrial.goodput:  # the one column whose censored values are upper bounds
+        least, most = least.mask(is_censored(trusted, metric.name), 0), least
+    elif metric is Derived.lost_share:
+        most = least.mask(is_censored(trusted, PerTrial.goodput.name), math.inf)
     valued = trusted.assign(
         least=least,
-        most=least.mask(is_censored(trusted, metric.name), math.inf),
+        most=most,
         contender=contenders(trusted, tables.trials),
         block=_keys(trusted, *block),
         pair=_keys(trusted, *block, *within),

@@ -67,9 +67,15 @@ class Rows:
                 row | _impact(impact, fault, row)
                 for fault, row in zip(record.injections, faults, strict=True)
             ]
+            spared = [row for row in faults if PerFault.timeouts.name in row.censored]
             self.faults += [keys | _cells(row, PerFault.censored) for row in faults]
-            row = _status(record, meters, impact) | _missed_faults(record, faults) | fabric
+            row = (
+                _status(record, meters, impact, bool(spared))
+                | _missed_faults(record, faults)
+                | fabric
+            )
             row |= impact.of_trial() if impact else TrialRow({PerTrial.outcome: "no-job"})
+            row.censor(*[PerTrial.goodput] * bool(spared))
             cells = _cells(row | execution, PerTrial.censored)
             self.trials.append(keys | cells | transports.get(job or "", {}))
 
@@ -188,8 +194,8 @@ def _impact(impact: Impact | None, fault: InjectedFault, fabric: FaultRow) -> Fa
     return impact.of_fault(fault, detected=detected)
 
 
-def _status(record: Record, meters: Meters, impact: Impact | None) -> TrialRow:
-    reason = "; ".join(inconclusive_reasons(record, meters, impact))
+def _status(record: Record, meters: Meters, impact: Impact | None, spared: bool) -> TrialRow:
+    reason = "; ".join(inconclusive_reasons(record, meters, impact, spared_a_timeout=spared))
     status = "inconclusive" if reason else "ok"
     return TrialRow({PerTrial.status: status, PerTrial.reason: reason or None})
 

@@ -36,12 +36,46 @@ _SPELL_NS = 2 * 10**9
 _MS_NS = 10**6
 
 
-def inconclusive_reasons(record: Record, meters: Meters, impact: Impact | None) -> Iterator[str]:
+def inconclusive_reasons(
+    record: Record, meters: Meters, impact: Impact | None, *, spared_a_timeout: bool
+) -> Iterator[str]:
+    """`spared_a_timeout`: some outage ended sooner for the job than it would at line rate."""
     yield from _late_injections(record)
     yield from _starved_detector(record)
     yield from _lagging_relay(record)
     if impact is not None:
         yield from _unsound_job(record, meters, impact)
+        yield from _died_of_reordering(record, impact.job)
+        if spared_a_timeout and not _outlives_a_timeout(record.trial, impact.job):
+            yield (
+                "the job outlived an outage only because the lab is slow; at line rate it would "
+                "have waited for a timeout, which its settings cannot survive"
+            )
+
+
+def _outlives_a_timeout(trial: journal.Trial, job: str) -> bool:
+    sizes = trial.jobs[job]
+    if "ack_timeout_ns" not in sizes or "step_limit_ns" not in sizes:
+        return True
+    in_time = job in trial.adaptive_jobs or sizes["ack_timeout_ns"] < sizes["step_limit_ns"]
+    return in_time and "retry_count" in sizes
+
+
+def _died_of_reordering(record: Record, job: str) -> Iterator[str]:
+    """Two cores can swap a flow's frames on their way through the kernel, which no cable does."""
+    for retry in record.within(journal.Retry):
+        if (retry.job, retry.cause, retry.exceeded) == (job, "nak", True):
+            since_ns = retry.t_ns - _SPELL_NS
+            faults = (
+                f.onset_ns <= retry.t_ns and f.repair_ns > since_ns for f in record.injections
+            )
+            reroutes = (since_ns < route.t_ns <= retry.t_ns for route in record.all(journal.Route))
+            if not (any(faults) or any(reroutes)):
+                yield (
+                    "the lab itself reordered two packets, and the NAK found no retry to spend: "
+                    "set ib_retry_cnt to 1 or more"
+                )
+                return
 
 
 def _late_injections(record: Record) -> Iterator[str]:

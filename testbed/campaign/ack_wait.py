@@ -15,6 +15,7 @@ from testbed.fabric.ideal import healthy_loads
 from testbed.faults.actions import Impair, Saturate, SendFlows, SetQueue, senders
 from testbed.faults.fault import Fault
 from testbed.jobs.settings import JobSettings
+from testbed.spec import limits
 from testbed.spec.retries import IB_TICK_NS, Retries
 from testbed.spec.units import MS, RATE, SIZE, S
 from testbed.text.durations import format_duration
@@ -73,16 +74,17 @@ def check_timeout(fabric: Fabric, job: JobSettings, wait: AckWait) -> None:
     remedies = [_longer_timeout(_MARGIN * wait.longest_ns)]
     if (room_ns := job.retries.timeout_ns / _MARGIN - wait.flight_ns) > 0:
         excess = wait.queue_ns[port] / room_ns
-        remedies.append(_faster_links(port.link, excess))
+        if port.link.rate_bps * excess <= limits.RATE_BPS[1]:
+            remedies.append(_faster_links(port.link, excess))
         rows = len(job.hosts) * fabric.rails_shared_by(job.hosts)
         most_kib = int(rows * _in_flight_bytes(fabric, job) / 2 / excess) >> 10
         remedies += [f"a size of at most {SIZE.show(most_kib << 10)}"] * bool(
             most_kib and job.size_bytes
         )
     raise FieldError(
-        f"a timeout of {format_duration(job.retries.timeout_ns)} is too short for this lab, whose "
-        f"own queues keep an ACK waiting for up to {format_duration(wait.longest_ns)}; use "
-        + ", or ".join(remedies),
+        f"a timeout of {format_duration(job.retries.timeout_ns, 'setting')} is too short for this "
+        f"lab, whose own queues keep an ACK waiting for up to "
+        f"{format_duration(wait.longest_ns)}; use " + ", or ".join(remedies),
         "stall_limit",
     )
 

@@ -182,6 +182,11 @@ def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
         machine=machine.name(),
         job_kinds={job.settings.name: job.kind for job in plan.jobs},
         job_transports={job.settings.name: job.settings.runner.transport for job in plan.jobs},
+        adaptive_jobs=[
+            job.settings.name
+            for job in plan.jobs
+            if job.settings.roce and job.settings.roce.queue_pair.adaptive
+        ],
         pinned_jobs=[job.settings.name for job in plan.jobs if job.settings.pinned],
         pinned_nics={
             host: [
@@ -202,5 +207,7 @@ def _sizes(job: PlacedJob) -> dict[str, int]:
         "ideal_step_ns": job.ideal_step_ns,
         "compute_ns": job.settings.training.compute_ns if job.settings.training else 0,
         "ack_timeout_ns": job.settings.retries.timeout_ns if job.settings.retries else 0,
+        "retry_count": job.settings.retries.count if job.settings.retries else 0,
+        "step_limit_ns": job.settings.step_limit_ns,
     }
     return {name: size for name, size in sizes.items() if size}

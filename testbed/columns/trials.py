@@ -239,7 +239,12 @@ class PerTrial:
     retry_settled_rejoin = TrialColumn(COUNT, "job.ledger", NO_METRIC, "As `ledger_settled_rejoin`")
     retry_in_doubt = TrialColumn(COUNT, "job.ledger", FABRIC, "As `ledger_in_doubt`")
     censored = TrialColumn(
-        TEXT, "tables", NO_METRIC, "`outcome`, if the job was still stalled at the end"
+        TEXT,
+        "tables",
+        NO_METRIC,
+        "`outcome`, if the job was still stalled at the end. `goodput`, if it is only an upper "
+        "bound, since line rate [would have lengthened](../explanation/roce.md#lower-bounds) "
+        "a stall",
     )
     machine = TrialColumn(TEXT, "tables", NO_METRIC, "The name of the machine that ran the trial")
     ending = TrialColumn(
@@ -312,12 +317,14 @@ class PerTrial:
         NO_METRIC,
         "The timeout of the job's retry budget. Empty if it has none, or an infinite one",
     )
+    retry_count = TrialColumn(COUNT, "job.impact", NO_METRIC, "The retry count of that budget")
+    retransmit = TrialColumn(TEXT, "job.impact", NO_METRIC, "Under `roce`: `fixed` or `adaptive`")
     bad_packets = TrialColumn(
         COUNT,
         "job.retries",
         JOB,
         "Under `roce`: the malformed, stale or foreign packets that the NICs dropped, warm-up "
-        "included. The journal has each kind",
+        "included. A resend's duplicates are stale. The journal counts each kind",
     )
 
 

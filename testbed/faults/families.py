@@ -31,10 +31,10 @@ class Family(Enum):
     CONGESTION = (
         "Congestion",
         "Control frames bypass the queues, so no link detector notices congestion.\n\n"
-        "Background flows are TCP with the workload's settings. Their ports are fixed, so they take "
-        "the same spines under every detector. Their class is `stress`: the links stay healthy. "
-        "A host that is paused or has failed stops writing and reading, and the other senders go "
-        "on.",
+        "Background flows are TCP with the workload's settings. Their ports are fixed, so they "
+        "take the same spines under every detector. Their class is `stress`: the links stay "
+        "healthy. A host that is paused or has failed stops writing and reading, and the other "
+        "senders go on.",
     )
     STRESS = (
         "Stress",

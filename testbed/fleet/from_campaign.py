@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from testbed import journal
-from testbed.analysis.tables import Tables
+from testbed.analysis.tables import Tables, is_censored
 from testbed.campaign.results import Folder
 from testbed.errors import InputError
 from testbed.fabric.generators import generate
@@ -96,6 +96,12 @@ class CampaignMeasurements:
         values = {"detect_time": Value(median_s, "measured", source)}
         rescued = faults.query("response != 'none' and carried_bytes > 0 and detected == 'yes'")
         rescued = rescued[rescued["outcome"].isin(["unaffected", "absorbed"])]
+        # Only `failover` tells a pinned job, and a lower bound is no measurement.
+        trials = self.tables.trials
+        waiting = trials.loc[
+            (trials["pinned"] == "yes") & (trials["response"] != "failover"), "trial"
+        ]
+        rescued = rescued[~rescued["trial"].isin(waiting) & ~is_censored(rescued, "timeouts")]
         if not (rest_ms := (rescued["stall_ms"] - rescued["detect_ms"]).dropna()).empty:
             source = (
                 f"the median stall less detection, of {len(rest_ms)}; the lab's, and not scaled"

@@ -61,8 +61,8 @@ class Trial(Event):
     links: dict[str, tuple[str, str, int]]
     """Each link's two nodes, and its rate in bits a second."""
     jobs: dict[str, dict[str, int]] = field(default_factory=dict)
-    """Each job's `ranks`, `size_bytes`, `ideal_step_ns`, `compute_ns` and `ack_timeout_ns`, if it
-    has them."""
+    """Each job's `ranks`, `size_bytes`, `ideal_step_ns`, `compute_ns`, `ack_timeout_ns`,
+    `retry_count` and `step_limit_ns`, unless they are 0."""
     format: int = FORMAT
     hosts: dict[str, list[str]] = field(default_factory=dict)
     """Each host's addresses."""
@@ -83,6 +83,7 @@ class Trial(Event):
     """Each job's kind of workload; `allreduce` if it is not here."""
     job_transports: dict[str, str] = field(default_factory=dict)
     """Each job's transport; `TCP` if it is not here."""
+    adaptive_jobs: list[str] = field(default_factory=list)
     pinned_jobs: list[str] = field(default_factory=list)
     pinned_nics: dict[str, list[list[str]]] = field(default_factory=dict)
     """For each host whose routes keep a rail on its NIC, that NIC's links by rail."""

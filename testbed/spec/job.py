@@ -19,7 +19,7 @@ from testbed.errors import FieldError, quote
 from testbed.spec import limits
 from testbed.spec.engines import TransportName
 from testbed.spec.model import Count, Model, written
-from testbed.spec.retries import MOST_RETRIES, Retries, ib_timeout_ns
+from testbed.spec.retries import MOST_RETRIES, NEVER_NS, Retries, ib_timeout_ns
 from testbed.spec.units import MS, TIME, Duration, S
 
 ONLY_JOB = "job0"
@@ -135,6 +135,8 @@ class Placed(WorkloadPart):
         retries, limit = self.retries, self.stall_limit
         if isinstance(limit, IbRetries):
             limit = max(1, retries.survives_ns if retries else 0)
+            if limit == NEVER_NS and self.transport != "TCP":
+                return 1  # with no timer, nothing resends what an outage took
         return min(limit, self.watchdog) if retries else limit
 
     def keys_without_effect(self) -> dict[str, str]:

@@ -7,13 +7,16 @@ import pytest
 from testbed import journal
 from testbed.analysis.expectations import judge
 from testbed.analysis.gate import Gate
+from testbed.analysis.regressions import against
 from testbed.analysis.summary import terminal
 from testbed.analysis.tables import analyse
+from testbed.fleet.from_campaign import CampaignMeasurements
 from testbed.report import markdown
 from testbed.spec.expect import Expectation
+from testbed.spec.retries import NEVER_NS
 from tests.analysis.story import MS, Story, check, keep
 
-BOUNDS = "stall_ms recovery_ms lost_ms timeouts"
+BOUNDS = "stall_ms recovery_ms lost_ms timeouts failback_ms"
 
 
 def roce(**which):
@@ -40,6 +43,7 @@ def flap(*retries, stall_ms=400, detect_ms=1, effect="dead", **which):
         (flap(stall_ms=0), 0, 0, BOUNDS),
         (flap(retry(1020, "nak"), stall_ms=45, effect="degraded"), 0, 1, None),
         (flap(retry(1012, "told"), retry(1020, "nak"), response="failover"), 0, 1, None),
+        (flap(retry(1080, "told"), detect_ms=80, response="failover"), 0, 0, BOUNDS),
         (flap(retry(1051, "nak"), detect_ms=80, response="failover"), 0, 1, BOUNDS),
     ],
 )
@@ -68,6 +72,7 @@ def test_a_job_over_tcp_has_no_counts_and_no_such_bounds():
     [
         {"metric": "stall_ms", "below": 100},
         {"metric": "recovery_ms", "below": 500},
+        {"metric": "failback_ms", "below": 500},
         {"metric": "timeouts", "below": 1},
         {"metric": "goodput", "above": 0.9},
     ],
@@ -86,7 +91,7 @@ def test_bad_packets_are_each_hosts_last_counts():
 
 def test_every_summary_opens_with_the_transport_and_explains_the_lower_bounds(tmp_path):
     story = flap(retry(1051, "nak"), stall_ms=45)
-    story.events[0].jobs["job"]["ack_timeout_ns"] = 4096 << 18
+    story.events[0].jobs["job"] |= {"ack_timeout_ns": 4096 << 18, "retry_count": 7}
     tables = analyse([story.events])
     texts = (
         terminal.summary(tables),
@@ -94,5 +99,62 @@ def test_every_summary_opens_with_the_transport_and_explains_the_lower_bounds(tm
         (keep(tmp_path, [story.events]) / "report.html").read_text().partition("<h1>")[2],
     )
     for text in (" ".join(text.split()) for text in texts):
-        assert "RoCEv2 with an ACK timeout of 1.07 s, each connection pinned" in text[:150]
+        assert (
+            "RoCEv2, fixed ACK timeout 1.07 s, retry count 7, each connection pinned" in text[:150]
+        )
         assert "1 of the stalls is a lower bound" in text
+        assert "oodput was at most 1.00" in text
+
+
+def test_no_ratio_or_baseline_is_settled_by_a_goodput_that_is_only_an_upper_bound():
+    def runs(detector, *retries, **more):
+        return [flap(*retries, detector=detector, seed=n, **more).events for n in range(3)]
+
+    spared = runs("token", retry(1051, "nak"), stall_ms=45)
+    ratio = Expectation(metric="goodput", detector="bfd", over="token", below=0.8)
+    assert (
+        judge(ratio, analyse(spared + runs("bfd", retry(4000, "timeout"), stall_ms=3000))).verdict
+        == "inconclusive"
+    )
+    waited = analyse(runs("token", retry(4000, "timeout"), stall_ms=3000))
+    for now, before in ((waited, analyse(spared)), (analyse(spared), waited)):
+        lost = [it for it in against(now, before, 0.5) if "lost_share" in it.expectation]
+        assert [it.verdict for it in lost] == ["inconclusive"]
+
+
+def test_a_baseline_over_another_transport_settles_nothing():
+    runs = (analyse([story.steps_to_the_end().events]) for story in (roce(), Story()))
+    assert [it.detail for it in against(*runs, 0.5) if it.verdict != "pass"] == [
+        "this run is over RoCEv2 and the baseline over TCP; run the baseline again"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("timeout_ns", "count", "status"),
+    [(10**9, 7, "ok"), (10**9, 0, "inconclusive"), (NEVER_NS, 7, "inconclusive")],
+)
+def test_a_job_that_could_not_have_outlived_the_timeout_it_was_spared_proves_nothing(
+    timeout_ns, count, status
+):
+    story = flap(stall_ms=0)
+    budget = {"ack_timeout_ns": timeout_ns, "retry_count": count, "step_limit_ns": 600 * 10**9}
+    story.events[0].jobs["job"] |= {key: value for key, value in budget.items() if value}
+    check(story.trial, status=status)
+
+
+@pytest.mark.parametrize(("fault_ms", "status"), [(900, "ok"), (5000, "inconclusive")])
+def test_a_death_by_a_nak_in_a_healthy_fabric_is_the_labs_own_doing(fault_ms, status):
+    story = roce().fault("h0-s0", at=fault_ms, until=fault_ms + 50).steps(*[100] * 10)
+    story.add(replace(retry(1020, "nak"), exceeded=True)).job("died", 1021)
+    check(story.trial, outcome="died", status=status)
+
+
+def test_the_fleet_model_takes_no_resume_time_from_a_bound_or_from_a_wait_for_the_timer(tmp_path):
+    def measured(name, *retries, **which):
+        story = flap(*retries, **which).carry("h0-s0", 1010, 10**6)
+        inputs = CampaignMeasurements.load(keep(tmp_path / name, [story.events])).detectors()
+        return "resume_time" in inputs["token"]
+
+    assert measured("told", retry(1012, "told"), response="failover")
+    assert not measured("waited", retry(1400, "timeout"))
+    assert not measured("spared", retry(1051, "nak"))

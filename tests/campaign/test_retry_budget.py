@@ -36,7 +36,17 @@ def test_zero_and_32_and_over_switch_the_timer_off(plan_of, timeout, count):
     limit = f"{{ib_timeout: {timeout}, ib_retry_cnt: {count}}}"
     plan = plan_of(workload="roce", workload__stall_limit=limit)
     assert plan.jobs[0].settings.retries == Retries(NEVER_NS, count)
-    assert plan.campaign.workload.stall_limit_ns == 600 * 10**9
+    assert (
+        plan.trials[0].schedule[0].classify(plan.campaign.workload.stall_limit_ns) == "disruptive"
+    )
+
+
+def test_random_flaps_have_a_length_even_for_a_job_that_survives_none(plan_of):
+    changes = {"workload__stall_limit": "{ib_retry_cnt: 0}", "faults": "{kind: random, rate: 10/s}"}
+    lengths = {
+        fault.duration_ns for fault in plan_of(workload="roce", **changes).trials[0].schedule
+    }
+    assert lengths - {None} == {10**6}
 
 
 @pytest.mark.parametrize(

@@ -189,7 +189,7 @@ def test_a_timer_that_is_switched_off_neither_resends_nor_fails():
 
 def test_a_host_that_is_told_resends_at_once_and_again_until_the_fabric_has_converged():
     wire = Wire(down((0, 600)), timeout=1000 * T).run(Message(b"x"), until=100)
-    assert wire.requester.on_path_change(wire.now) == Retry("told")
+    assert wire.requester.on_path_change(wire.now, T) == Retry("told")
     assert [at for at, _ in wire.run().sent] == [0, 100, 350, 850]
     assert {retry for _, retry in wire.retries} == {Retry("told")}
 
@@ -198,7 +198,7 @@ def test_a_host_that_is_told_resends_at_once_and_again_until_the_fabric_has_conv
 def test_being_told_never_moves_the_error(count, told_at):
     wire = Wire(down((0, math.inf)), count).run(Message(b"x"), until=0)
     for at in sorted(told_at):
-        wire.run(until=at).requester.on_path_change(at)
+        wire.run(until=at).requester.on_path_change(at, at + T)
     assert wire.run().retries[-1] == ((count + 1) * T, Retry("timeout", exceeded=True))
 
 
@@ -238,3 +238,12 @@ def test_a_connection_gives_each_piece_once_however_its_messages_are_repeated_an
         receiver.add(message)
         taken += iter(receiver.take, None)
     assert taken == pieces
+
+
+@pytest.mark.parametrize(("sent_at", "first_wait"), [(T - 1, SHORT), (T, T)])
+def test_an_idle_queue_pair_that_was_told_retries_early_only_until_the_fabric_has_settled(
+    sent_at, first_wait
+):
+    wire = Wire(down((0, math.inf)))
+    assert wire.requester.on_path_change(0, T) is None
+    assert wire.run(until=sent_at).run(Message(b"x")).sent[1][0] == sent_at + first_wait

@@ -79,4 +79,7 @@ def describe_transport(trial: journal.Trial, job: str) -> TrialRow:
     )
     if (timeout_ns := trial.jobs[job].get("ack_timeout_ns", NEVER_NS)) != NEVER_NS:
         row.set_ns(PerTrial.ack_timeout_ms, timeout_ns)
+        row.set(PerTrial.retry_count, trial.jobs[job].get("retry_count", 0))
+    if retries.over_roce(trial, job):
+        row.set(PerTrial.retransmit, "adaptive" if job in trial.adaptive_jobs else "fixed")
     return row

@@ -64,7 +64,7 @@ class Retries:
             row.set(PerFault.timeouts, self._counts[fault.start.fault]["timeout"])
             row.set(PerFault.naks, self._counts[fault.start.fault]["nak"])
             if self._was_spared(row, fault.start) and not (self._tells_hosts and detected):
-                row.censor(*_BOUNDED)
+                row.censor(*_BOUNDED, *[PerFault.failback_ms] * (PerFault.failback_ms in row))
         return row
 
     def _was_spared(self, row: FaultRow, fault: journal.Fault) -> bool:
@@ -73,6 +73,7 @@ class Retries:
         unfinished = row[PerFault.outcome] == "died" or PerFault.outcome.name in row.censored
         if unfinished or not in_use or not (fault.effect == "dead" or fault.black_hole):
             return False
-        # A black hole that drew no retry picked none of the job's flows.
+        # A host that was told of another fault retries early by luck. A black hole that drew no
+        # retry picked none of the job's flows.
         cause = self._last_cause.get(fault.fault)
-        return cause == "nak" or (cause is None and not fault.black_hole)
+        return cause != "timeout" and (cause is not None or not fault.black_hole)

@@ -13,7 +13,7 @@ from testbed.analysis.estimates import Estimate, estimate
 from testbed.analysis.fault_traits import kinds_with
 from testbed.analysis.samples import sample, typical
 from testbed.analysis.summary.declaration import SummaryColumn
-from testbed.analysis.tables import Tables
+from testbed.analysis.tables import Tables, is_censored
 from testbed.columns import Column, FaultColumn, PerTrial, TrialColumn
 
 
@@ -102,6 +102,11 @@ class Aggregate:
         return float(values.mean()) if len(values) else None
 
     @property
+    def goodput_is_bounded(self) -> bool:
+        """Whether `goodput` is only an upper bound."""
+        return bool(is_censored(self.trials, PerTrial.goodput.name).any())
+
+    @property
     def unexplained_share(self) -> float:
         """The share of the trials' time that was lost with no known cause."""
         unexplained_ms = self.trials["unexplained_ms"].sum()
@@ -169,6 +174,6 @@ def median_over_trials(column: TrialColumn) -> SummaryColumn[Aggregate]:
 
 MEAN_GOODPUT = SummaryColumn[Aggregate](
     PerTrial.goodput.heading,
-    "The mean `goodput`",
-    lambda group: PerTrial.goodput.show(group.goodput),
+    "The mean `goodput`. A `<` marks an upper bound",
+    lambda group: "<" * group.goodput_is_bounded + PerTrial.goodput.show(group.goodput),
 )

@@ -137,7 +137,8 @@ def _goodput(groups: Groups) -> str:
     known = {name: group.goodput for name, group in groups.items() if group.goodput is not None}
     by_figure: dict[str, list[str]] = {}
     for name in sorted(known, key=lambda name: -round(known[name], 2)):
-        by_figure.setdefault(PerTrial.goodput.show(known[name]), []).append(name)
+        figure = "at most " * groups[name].goodput_is_bounded + PerTrial.goodput.show(known[name])
+        by_figure.setdefault(figure, []).append(name)
     figures = [f"{figure} under {_join(names)}" for figure, names in by_figure.items()]
     return f"goodput was {', '.join(figures)}" if figures else ""
 

@@ -106,9 +106,15 @@ def _rows(tables: Tables) -> Iterator[tuple[object, _Contender | None]]:
         for group_name, group in groups(tables, metric):
             by_name = dict(iter(group.groupby("contender", sort=False)))
             best = min(by_name, key=lambda name: by_name[name]["most"].median())
+            # Another contender's lower bound may leave it open which is really the quickest.
+            is_open = any(
+                rows["least"].median() < by_name[best]["least"].median()
+                for rows in by_name.values()
+            )
+            quickest = _Versus("quickest known" if is_open else "quickest")
             yield f"{metric.heading.capitalize()}: {group_name}", None
             for name, rows in by_name.items():
-                versus = _Versus("quickest") if name == best else _compare(rows, by_name[best])
+                versus = quickest if name == best else _compare(rows, by_name[best])
                 yield name, _Contender(metric, rows, versus)
 
 
@@ -118,7 +124,7 @@ def _compare(ours: pd.DataFrame, theirs: pd.DataFrame) -> _Versus:
         return _Versus("no pair")
     found = estimates.ratio(over, under, "median")
     low, high = found.value
-    value = _show_ratio(low) if low == high else f">{_show_ratio(low)}" if low else "-"
+    value = _show_ratio(low) if low == high else f">{_show_ratio(low)}" if low >= 0.05 else "-"
     interval = " to ".join(map(_show_ratio, found.interval)) if found.interval else "too few"
     return _Versus(value, interval, f"{(over['least'] > under['most']).sum()} of {len(over)}")
 

@@ -1,5 +1,7 @@
 """What every summary and report says about the transport, on which the job's stalls depend."""
 
+import pandas as pd
+
 from testbed.analysis.tables import Tables, is_censored
 from testbed.columns import PerTrial
 from testbed.spec.responses import RESPONSE_KINDS
@@ -17,16 +19,12 @@ def transport_line(tables: Tables) -> str:
     for (transport, pinned), rows in jobs.groupby(
         [kinds["transport"], kinds["pinned"]], sort=False
     ):
-        timeouts_ms = rows["ack_timeout_ms"].dropna()
-        times = dict.fromkeys(
-            map(PerTrial.ack_timeout_ms.show, sorted(timeouts_ms.agg(["min", "max"])))
-        )
-        timeout = f" with an ACK timeout of {' to '.join(times)}" * (not timeouts_ms.empty)
+        timer = _timer(rows.dropna(subset="ack_timeout_ms"))
         free = [name for name in rows["response"].unique() if _leaves_nic(name)]
         pins = "each connection pinned to its NIC" + f" until {' or '.join(free)} moves it" * bool(
             free
         )
-        clauses.append(f"{transport}{timeout}, {pins if pinned == 'yes' else 'free to change NIC'}")
+        clauses.append(f"{transport}{timer}, {pins if pinned == 'yes' else 'free to change NIC'}")
     return f"Transport: {'; '.join(clauses)}."
 
 
@@ -35,9 +33,22 @@ def lower_bound_warning(tables: Tables) -> str | None:
         return None
     return (
         f"{count} of the stalls {'is a lower bound' if count == 1 else 'are lower bounds'}, and "
-        "goodput is then an upper one: the outage ended without a timeout, which at line rate it "
-        "would not have. See censored in faults.csv."
+        "goodput is then an upper one: at line rate the outage would have swallowed all that was "
+        "in flight, and the sender would have waited for its timer. See censored in faults.csv."
     )
+
+
+def _timer(rows: pd.DataFrame) -> str:
+    """The retry budgets of these trials, as part of a sentence."""
+    if rows.empty:
+        return ""
+    counts = dict.fromkeys(map(str, rows["retry_count"].agg(["min", "max"])))
+    times = dict.fromkeys(
+        map(PerTrial.ack_timeout_ms.show, rows["ack_timeout_ms"].agg(["min", "max"]))
+    )
+    kind = " or ".join(rows["retransmit"].dropna().unique())
+    timeout = f"{f'{kind} ' * bool(kind)}ACK timeout {' to '.join(times)}"
+    return f", {timeout}, retry count {' to '.join(counts)}"
 
 
 def _leaves_nic(response: str) -> bool:

@@ -86,7 +86,7 @@ class Random(FaultKind):
 
     def _length_ranges(self, stall_limit_ns: int) -> dict[str, tuple[int, int]]:
         lengths = {
-            name: (max(MS, round(low * stall_limit_ns)), round(high * stall_limit_ns))
+            name: (max(MS, round(low * stall_limit_ns)), max(MS, round(high * stall_limit_ns)))
             for name, (low, high) in _DEFAULT_LENGTHS.items()
         }
         for name, (shortest, longest) in self.durations.items():

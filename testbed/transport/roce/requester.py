@@ -129,9 +129,9 @@ class Requester:
             return self._go_back(Retry("timeout", exceeded=True))
         return self._go_back(Retry("told" if self._timer.told else "timeout"))
 
-    def on_path_change(self, now_ns: int) -> Retry | None:
+    def on_path_change(self, now_ns: int, settles_ns: int) -> Retry | None:
         """The host has learnt that this queue pair's path has changed. It resends at once."""
-        self._timer.tell(now_ns)
+        self._timer.tell(now_ns, settles_ns)
         return None if self._timer.due_ns is None else self._go_back(Retry("told"))
 
     def fail(self) -> None:

@@ -7,8 +7,6 @@ doubles up to T.
 
 from testbed.spec.retries import Retries
 
-_TOLD_FOR_NS = 10**9  # longer than the fabric takes to converge after the host has learnt
-
 
 class AckTimer:
     def __init__(self, retries: Retries, short_ns: int, *, adaptive: bool = False) -> None:
@@ -46,12 +44,13 @@ class AckTimer:
         self._arm(from_ns)
         return True
 
-    def tell(self, now_ns: int) -> None:
-        """The path has changed, and the rest of the fabric may not know yet, so retry early.
+    def tell(self, now_ns: int, settles_ns: int) -> None:
+        """The path has changed, and the rest of the fabric may not know until `settles_ns`.
 
-        This never delays the last retry or the error.
+        Data that is unacknowledged by then is retried early. This never delays the last retry or
+        the error.
         """
-        self._told_until_ns = now_ns + _TOLD_FOR_NS
+        self._told_until_ns = settles_ns
         if self.due_ns is not None and not self._spent and now_ns < self._last_retry_ns:
             self.told, self._wait_ns = True, self._short_ns // 4
             self._arm(now_ns)

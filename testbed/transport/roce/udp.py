@@ -167,8 +167,8 @@ class QueuePair:
     def on_timer(self, now_ns: int) -> None:
         self._after(self.requester.on_timer(now_ns), now_ns)
 
-    def on_path_change(self, now_ns: int) -> None:
-        self._after(self.requester.on_path_change(now_ns), now_ns)
+    def on_path_change(self, now_ns: int, settles_ns: int) -> None:
+        self._after(self.requester.on_path_change(now_ns, settles_ns), now_ns)
 
     def _after(self, retry: Retry | None, now_ns: int) -> None:
         """Send what the requester now has to send, and report its retry."""

@@ -27,6 +27,8 @@ from testbed.transport.roce.udp import End, Port, QueuePair
 _FIRST_SOURCE_PORT = 49_158
 _FIRST_NUMBER = 256
 _FIRST_PSN = PSN_MODULUS - 64  # so that every job crosses the wrap in its warm-up
+# Well over the time that the lab's nodes take to converge, once the first of them has learnt.
+_SETTLES_NS, _SETTLES_NS_A_LINK = 100_000_000, 3_000_000
 
 Key = tuple[int, int]
 """A connection: its rail, and the distance round the ring from its sender to its receiver."""
@@ -82,10 +84,11 @@ class Host:
 
     def on_view_change(self, router: Router, old: Dead, new: Dead, now_ns: int) -> None:
         """Resend at once on each connection whose path, or whose ACKs' path, has changed."""
+        settles_ns = now_ns + _SETTLES_NS + _SETTLES_NS_A_LINK * len(router.fabric.links)
         for key, pairs in self._own_pairs.items():
             if self._paths(router, key, old) != self._paths(router, key, new):
                 for pair in pairs:
-                    pair.on_path_change(now_ns)
+                    pair.on_path_change(now_ns, settles_ns)
 
     def _paths(self, router: Router, key: Key, dead: Dead) -> list[dict[FabricPort, float]]:
         rail, hosts = key[0], (self.name, self._peer(key[1]))

@@ -56,8 +56,8 @@ class Nics:
             wait_ns = min(wait_ns, _VIEW_EVERY_NS) if self._views else wait_ns
             ready, now_ns = self._epoll.poll(wait_ns / 1e9), time.monotonic_ns()
             for fd, _ in ready:
-                self._handlers[fd](now_ns)
-            self._read_views(now_ns)
+                self._handlers[fd](time.monotonic_ns())
+            self._read_views()
             if now_ns >= timers_due_ns:
                 self._fire_timers(now_ns, late_ns=now_ns - timers_due_ns)
             if now_ns >= self._counts_due_ns:
@@ -87,12 +87,12 @@ class Nics:
             return set()
         return {self._site.ifindex[port.id] for port in fabric.nic_ports(host, rail)}
 
-    def _read_views(self, now_ns: int) -> None:
+    def _read_views(self) -> None:
         for host, view in self._views.items():
             edition, dead = self._believed[host]
             if edition != view.edition:
                 self._believed[host] = _, now_dead = view.edition, view.dead
-                host.on_view_change(self._router, dead, now_dead, now_ns)
+                host.on_view_change(self._router, dead, now_dead, time.monotonic_ns())
 
     def _fire_timers(self, now_ns: int, late_ns: int) -> None:
         """If this process was held up, the timers first wait for the ACKs that it sent late."""
