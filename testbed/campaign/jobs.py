@@ -122,7 +122,8 @@ def place_jobs(
             ack_wait.check_timeout(fabric, settings, wait)
             timed = queue_pairs.with_short_timeout(settings, wait)
             placed.append(PlacedJob(job.kind, job.title, timed, *route, wait))
-    return fabric, tuple(placed)
+    steps_ns = [job.ideal_step_ns for job in placed if job.settings.roce]
+    return queue_pairs.with_catch_up(fabric, steps_ns), tuple(placed)
 
 
 def _settings(

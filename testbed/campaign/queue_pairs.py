@@ -1,6 +1,7 @@
 """Works out the queue pairs of a job that runs over RoCE."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 from testbed.campaign import ack_wait
@@ -12,6 +13,8 @@ from testbed.spec import limits
 from testbed.spec.workload import Job
 from testbed.transport.roce import packets
 from testbed.transport.roce.requester import QueuePairSettings
+
+_CATCH_UP_STEPS, _MOST_CATCH_UP_NS = 0.2, 25_000_000
 
 
 def configure(
@@ -39,6 +42,19 @@ def with_short_timeout(job: JobSettings, wait: ack_wait.AckWait) -> JobSettings:
         return job
     queue_pair = replace(job.roce.queue_pair, short_timeout_ns=wait.short_timeout_ns)
     return replace(job, roce=replace(job.roce, queue_pair=queue_pair))
+
+
+def with_catch_up(fabric: Fabric, ideal_steps_ns: Sequence[int]) -> Fabric:
+    """Let ports make up for the time that the NICs' process takes to serve all of them in turn.
+
+    Without this, that time would lengthen every healthy step, and flatter what a fault leaves.
+    `ideal_steps_ns` has the step of each job that runs over RoCE.
+    """
+    if ideal_steps_ns:
+        catch_up_ns = min(round(_CATCH_UP_STEPS * sum(ideal_steps_ns)), _MOST_CATCH_UP_NS)
+        fabric = copy(fabric)
+        fabric.physical = replace(fabric.physical, catch_up_ns=catch_up_ns)
+    return fabric
 
 
 def _on_one_port(job: JobSettings) -> int:

@@ -90,11 +90,11 @@ class Cable:
         """The sides whose ports were deleted. The cable is then dead, and ignores faults."""
         self._state = CableState()
 
-    def build(self, frame_bytes: int, depth_bytes: int, batch: Batch, *, light: bool) -> None:
+    def build(self, least_burst: int, depth_bytes: int, batch: Batch, *, light: bool) -> None:
         """Add to `batch` the requests that shape both ports, join them, and bring the link up."""
         self._light = light
         self.default_depth_bytes = depth_bytes
-        settings = self.link.rate_bps, frame_bytes, depth_bytes
+        settings = self.link.rate_bps, least_burst, depth_bytes
         self.shapers = [Shaper(end.netlink, end.ifindex, *settings) for end in self.ends]
         for end, shaper in zip(self.ends, self.shapers, strict=True):
             shaper.light = light

@@ -86,7 +86,7 @@ class _Builder:
             a, b = map(self._cable_end, self._fabric.ends(link))
             cables.append(cable := Cable(link, self._middle, self._fast_path, (a, b)))
             depth_bytes = self._fabric.default_queue_bytes(link)
-            cable.build(self._fabric.frame_bytes, depth_bytes, batch, light=self._light)
+            cable.build(self._fabric.least_burst_bytes(link), depth_bytes, batch, light=self._light)
         self._backend.connect(
             [self._veth_pair(p) for link in links for p in self._fabric.ends(link)]
         )

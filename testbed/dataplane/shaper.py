@@ -15,21 +15,22 @@ _HTB_IGNORED, _TBF_IGNORED = {"quantum", "level", "prio"}, {"buffer", "mtu"}
 
 class Shaper:
     def __init__(
-        self, netlink: Netlink, ifindex: int, rate_bps: int, frame_bytes: int, depth_bytes: int
+        self, netlink: Netlink, ifindex: int, rate_bps: int, least_burst: int, depth_bytes: int
     ) -> None:
-        self._netlink, self._ifindex, self._frame_bytes = netlink, ifindex, frame_bytes
+        """`least_burst` is in bytes, and is a full frame or more."""
+        self._netlink, self._ifindex, self._least_burst = netlink, ifindex, least_burst
         self.rate_bps, self.depth_bytes = rate_bps, depth_bytes
         self.light = False
         """Whether it is the tbf of a light cable, whose queue nothing can bypass."""
 
     def requests(self) -> list[bytes]:
         """The requests that create the shaper."""
-        settings = self._ifindex, self.rate_bps, self._frame_bytes, self.depth_bytes
+        settings = self._ifindex, self.rate_bps, self._least_burst, self.depth_bytes
         return [tc.tbf_shaper(*settings)] if self.light else tc.htb_shaper(*settings)
 
     def set_rate(self, rate_bps: int) -> None:
         self.rate_bps = rate_bps
-        self._change(tc.htb_class(self._ifindex, rate_bps, self._frame_bytes))
+        self._change(tc.htb_class(self._ifindex, rate_bps, self._least_burst))
 
     def set_depth(self, depth_bytes: int) -> None:
         self.depth_bytes = depth_bytes
@@ -60,14 +61,14 @@ class Shaper:
     def _is_wanted_tbf(self, root: port_config.TcEntry) -> bool:
         (request,) = self.requests()
         found_ticks = root.options.get("TCA_TBF_PARMS")["buffer"]
-        wanted_ticks = tc.burst_ticks(self.rate_bps, self._frame_bytes)
+        wanted_ticks = tc.burst_ticks(self.rate_bps, self._least_burst)
         # The kernel turns the burst into ticks with an approximate division.
         same_burst = math.isclose(found_ticks, wanted_ticks, rel_tol=1e-6, abs_tol=1)
         return same_burst and _has_parameters(root, request, "TCA_TBF_PARMS", _TBF_IGNORED)
 
     def _has_wanted_class_and_filter(self) -> bool:
         port = self._netlink, self._ifindex
-        request = tc.htb_class(self._ifindex, self.rate_bps, self._frame_bytes)
+        request = tc.htb_class(self._ifindex, self.rate_bps, self._least_burst)
         as_wanted = {
             entry.handle: entry.kind == "htb"
             and _has_parameters(entry, request, "TCA_HTB_PARMS", _HTB_IGNORED)

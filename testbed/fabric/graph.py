@@ -237,6 +237,10 @@ class Fabric:
         """The depth of a port's queue, unless one is set: 128 frames, and at least 50 ms."""
         return max(128 * self.frame_bytes, link.rate_bps // 8 // 20)
 
+    def least_burst_bytes(self, link: Link) -> int:
+        """What a port that has been idle may send at once."""
+        return max(self.frame_bytes, link.rate_bps * self.physical.catch_up_ns // (8 * 10**9))
+
     def leaves_of(self, host: str) -> tuple[str, ...]:
         """A host's leaves in order of rail. In a mesh it has none."""
         return () if self.is_mesh else tuple(port.neighbour for port in self.ports[host])

@@ -34,6 +34,8 @@ class Physical:
     debounce_ns: dict[Port, int] = field(default_factory=dict)
     impair_with: Mechanism | None = None
     queues: dict[Port, Queueing] = field(default_factory=dict)
+    catch_up_ns: int = 0
+    """How much idle time a port may make up for in a burst, if more than its shaper's usual."""
 
 
 def apply_physical_layer(fabric: Fabric, spec: PhysicalLayer) -> Fabric:

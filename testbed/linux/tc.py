@@ -71,23 +71,23 @@ def classifier(kind: str, header: bytes, options: bytes, flags: int = 0) -> byte
 
 
 @cache
-def htb_shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> list[bytes]:
+def htb_shaper(index: int, rate_bps: int, least_burst: int, depth_bytes: int) -> list[bytes]:
     """An htb qdisc that drains one FIFO at the link's rate. Control frames bypass the FIFO."""
     root = BYPASS_PRIORITY
     htb = attribute(_HTB_INIT, _HTB.pack(3, 10, SHAPED_CLASS - root))
     control = _u32_options((Match(1, NETWORK_CONTROL_TOS, 0xFC),), root)
     return [
         _create(Rtm.NEW_QDISC, "htb", TC_MESSAGE.pack(index, root, ROOT, 0), htb, REPLACE),
-        htb_class(index, rate_bps, frame_bytes),
+        htb_class(index, rate_bps, least_burst),
         fifo(index, depth_bytes),
         classifier("u32", TC_MESSAGE.pack(index, 0, root, _FOR_IP), control),
     ]
 
 
-def tbf_shaper(index: int, rate_bps: int, frame_bytes: int, depth_bytes: int) -> bytes:
+def tbf_shaper(index: int, rate_bps: int, least_burst: int, depth_bytes: int) -> bytes:
     """A tbf qdisc of the same rate and depth as `htb_shaper`, with no bypass of its queue."""
     parameters = _TBF.pack(_ETHERNET, rate_bps // 8, depth_bytes)
-    burst = attribute(_TBF_BURST, u32(_burst_bytes(rate_bps, frame_bytes)))
+    burst = attribute(_TBF_BURST, u32(_burst_bytes(rate_bps, least_burst)))
     header = TC_MESSAGE.pack(index, _TBF_HANDLE, ROOT, 0)
     return qdisc("tbf", header, attribute(_TBF_PARAMETERS, parameters) + burst)
 
@@ -98,16 +98,16 @@ def fifo(index: int, depth_bytes: int) -> bytes:
     return qdisc("bfifo", header, u32(depth_bytes))
 
 
-def htb_class(index: int, rate_bps: int, frame_bytes: int) -> bytes:
+def htb_class(index: int, rate_bps: int, least_burst: int) -> bytes:
     """Create the shaper's class, or change its rate without losing its queue or its counters."""
-    parameters = _htb_parameters(rate_bps, frame_bytes)
+    parameters = _htb_parameters(rate_bps, least_burst)
     header = TC_MESSAGE.pack(index, SHAPED_CLASS, BYPASS_PRIORITY, 0)
     return _create(Rtm.NEW_CLASS, "htb", header, attribute(_HTB_PARAMETERS, parameters))
 
 
-def burst_ticks(rate_bps: int, frame_bytes: int) -> int:
+def burst_ticks(rate_bps: int, least_burst: int) -> int:
     """A shaper's burst as the kernel holds it: the time that it takes to send, in ticks."""
-    return _burst_bytes(rate_bps, frame_bytes) * 10**9 // (rate_bps // 8) // _TICK_NS
+    return _burst_bytes(rate_bps, least_burst) * 10**9 // (rate_bps // 8) // _TICK_NS
 
 
 def join(index: int, to_index: int) -> list[bytes]:
@@ -145,13 +145,13 @@ def drop_matching(index: int, handle: int, matches: tuple[Match, ...], on: bool)
     )
 
 
-def _burst_bytes(rate_bps: int, frame_bytes: int) -> int:
-    return max(frame_bytes, rate_bps // 8 // 500)  # 2 ms, to make up for a late timer
+def _burst_bytes(rate_bps: int, least_burst: int) -> int:
+    return max(least_burst, rate_bps // 8 // 500)  # 2 ms, to make up for a late timer
 
 
-def _htb_parameters(rate_bps: int, frame_bytes: int) -> bytes:
-    ticks = burst_ticks(rate_bps, frame_bytes)
-    return 2 * _HTB_RATE.pack(_ETHERNET, rate_bps // 8) + _HTB_CLASS.pack(ticks, ticks, frame_bytes)
+def _htb_parameters(rate_bps: int, least_burst: int) -> bytes:
+    ticks = burst_ticks(rate_bps, least_burst)
+    return 2 * _HTB_RATE.pack(_ETHERNET, rate_bps // 8) + _HTB_CLASS.pack(ticks, ticks, least_burst)
 
 
 def _redirect(index: int, handle: int, to_index: int) -> bytes:

@@ -16,7 +16,7 @@ from testbed.jobs.engines.roce.offload import Channel, OffloadCommunicator
 from testbed.jobs.settings import World
 from testbed.runtime.site import Site
 
-_PACKETS_A_PROCESS = 12_000  # a second, which takes most of a core
+_PACKETS_A_PROCESS = 15_000  # a second, which takes most of a core
 
 
 def version() -> str:
@@ -37,9 +37,7 @@ class RoceHardware:
         """As few processes as can keep up. NICs in one process pause together if the machine is
         busy, so none takes another's delay for a loss."""
         world, cores = self._world, len(os.sched_getaffinity(0))
-        ports = (port for host in world.job.hosts for port in world.fabric.ports[host])
-        packets = sum(port.link.rate_bps for port in ports) / (8 * world.roce.queue_pair.mtu)
-        count = min(math.ceil(packets / _PACKETS_A_PROCESS), cores, world.ranks)
+        count = min(math.ceil(_packets_per_s(world) / _PACKETS_A_PROCESS), cores, world.ranks)
         all_listening = multiprocessing.get_context("fork").Barrier(count)
 
         def run(first_rank: int) -> None:
@@ -52,3 +50,12 @@ class RoceHardware:
 
     def connect(self, rank: int) -> OffloadCommunicator:
         return OffloadCommunicator(self._channels[rank], self._world)
+
+
+def _packets_per_s(world: World) -> float:
+    """Roughly what all the job's NICs send at their links' rates, with an ACK for each message."""
+    message_bytes = world.job.size_bytes / (world.ranks * world.rails * world.roce.qps)
+    with_votes = message_bytes + world.job.steered
+    packets = math.ceil(with_votes / world.roce.queue_pair.mtu) + 1
+    ports = (port for host in world.job.hosts for port in world.fabric.ports[host][: world.rails])
+    return packets * sum(port.link.rate_bps for port in ports) / (8 * message_bytes)
