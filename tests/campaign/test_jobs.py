@@ -1,4 +1,4 @@
-"""The three engines, for real, under the same faults."""
+"""The engines, for real, under the same faults. test_roce.py has what is particular to RoCE."""
 
 import re
 
@@ -15,6 +15,7 @@ from tests.machine import eventually
 
 pytestmark = pytest.mark.live
 on_every_engine = pytest.mark.parametrize("engine", ENGINES)
+OVER_TCP = [name for name, engine in ENGINES.items() if engine.transport == "TCP"]
 
 NIC_DIES = '{kind: fail, at: 100ms, link: "h1:rail0", mode: silent}'
 
@@ -37,9 +38,9 @@ def test_a_job_fills_every_rail_evenly_and_leaves_the_spines_alone(plan_of, engi
 
 
 def all_engines(stall_limit):
-    """A job on each, side by side."""
+    """A job on each engine that uses TCP, side by side."""
     job = f"{{0}}: {{{{engine: {{0}}, size: 64KiB, stall_limit: {stall_limit}}}}}".format
-    return f"{{kind: shared, jobs: {{{', '.join(map(job, ENGINES))}}}}}"
+    return f"{{kind: shared, jobs: {{{', '.join(map(job, OVER_TCP))}}}}}"
 
 
 def test_unaided_a_job_stalls_under_a_third_of_stall_limit_and_dies_over_it(run):
@@ -102,12 +103,12 @@ def test_after_repair_traffic_moves_back_to_its_rail(plan_of):
 
 def start_job(lab, engine="ring"):
     hosts = ("h0", "h1", "h2", "h3")
-    job = JobSettings("job", engine, size_bytes=256 * 1024, stall_limit_ns=10**9, hosts=hosts)
+    job = JobSettings("job", engine, size_bytes=256 * 1024, step_limit_ns=10**9, hosts=hosts)
     lab.launch("job", "testbed.jobs.coordinator", job)
     lab.wait_ready("job")
 
 
-@on_every_engine
+@pytest.mark.parametrize("engine", OVER_TCP)
 def test_a_watchdog_ends_a_job_whose_rank_hangs_and_records_it(plan_of, engine):
     with open_lab(plan_of().fabric) as lab:
         start_job(lab, engine)

@@ -43,7 +43,8 @@ def test_a_run_leaves_a_folder_that_report_recomputes_and_nothing_overwrites(tes
     manifest = json.loads((out / "manifest.json").read_text())
     assert (manifest["format"], manifest["trials"]) == (1, {"planned": 1, "finished": 1})
     workload = manifest["campaign"]["workload"]
-    assert (workload["rto_min"], workload["congestion_control"]) == ("20ms", "reno")
+    assert (workload["engine"], workload["retransmit"], workload["qps"]) == ("roce", "fixed", 1)
+    assert not {"rto_min", "congestion_control"} & workload.keys()
     assert manifest["mechanisms"]["detectors"]["token"]["runtime"] == "kernel"
     (fault,) = rows(out / "faults.csv")
     assert (fault["scenario"], fault["duration_s"]) == ("'=SUM(1)/../x", "")
@@ -143,7 +144,7 @@ def test_doctor_finds_a_lab_and_all_three_engines(testbed):
     ("setting", "says"),
     [
         ("workload.engine=mpi", "apt-get install openmpi-bin"),
-        ("workload.congestion_control=renno", 'did you mean "reno"?'),
+        ("workload={kind: allreduce, engine: ring, congestion_control: renno}", 'mean "reno"?'),
     ],
 )
 def test_what_the_machine_lacks_is_named_before_any_trial(testbed, tmp_path, setting, says):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.live
 
 CAMPAIGN = {
     "topology": {"kind": "rail", "hosts": 2, "rails": 2},
-    "workload": {"kind": "allreduce", "size": "64KiB"},
+    "workload": {"kind": "allreduce", "engine": "ring", "size": "64KiB"},
     "faults": {"kind": "fail", "at": "200ms", "link": "h0:rail0", "mode": "silent"},
     "detectors": [{"kind": "token", "interval": "10ms"}],
     "duration": "500ms",

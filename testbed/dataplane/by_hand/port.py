@@ -29,7 +29,6 @@ class Drift(NamedTuple):
 
 DOWN = Drift("dead", "it is administratively down")
 DELETED = Drift("dead", "its device was deleted, and only a new lab brings it back")
-OTHER_MAC = Drift("dead", "its MAC address was changed")
 
 
 class PortConfig:
@@ -50,7 +49,7 @@ class PortConfig:
         wrong_neighbour = neighbour not in (None, mac_address(self._peer))
         checks = [
             (not found.up, DOWN),
-            (found.mac != wanted.mac, OTHER_MAC),
+            (found.mac != wanted.mac, Drift("dead", "its MAC address was changed")),
             (not self._has_address(), Drift("dead", f"its address {address} was removed")),
             (wrong_neighbour, Drift("dead", f"{entry} has the wrong MAC address")),
             (not found.arp, Drift("degraded" if neighbour else "dead", "ARP was turned off")),

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from testbed import journal
 from testbed.dataplane.by_hand.host_address import HostAddress
-from testbed.dataplane.by_hand.port import DELETED, DOWN, OTHER_MAC, Drift, PortConfig
+from testbed.dataplane.by_hand.port import DELETED, DOWN, Drift, PortConfig
 from testbed.dataplane.network import Network
 from testbed.errors import MachineError
 from testbed.fabric.addresses import Addresses
@@ -73,6 +73,8 @@ class PortWatch:
         self._host_addresses: dict[Port, list[HostAddress]] = {}
         self._drifts: dict[Port, dict[Drift, int]] = {}
         """The ports that have drifted, with each drift's id in the journal."""
+        self._other_macs: set[Port] = set()
+        """The ports whose latest notification had another MAC address. A reading may be newer."""
         self._ids = count(-1, -1)  # injected faults count up from 0
         self._router: Router | None = None
         self._failure: Exception | None = None
@@ -180,7 +182,7 @@ class PortWatch:
 
         Faults do both all the time, and the next fault must not wait while the port is read.
         """
-        if port in self._drifts:
+        if port in self._drifts or port in self._other_macs:
             return False
         if notifications.is_tc(message):
             return message.sender == self._cables[port.link].ends[port.side].netlink.port_id
@@ -194,8 +196,11 @@ class PortWatch:
         self, port: Port, message: Message, change: notifications.LinkChange | None
     ) -> _Events:
         events = _Events.NONE
-        other_mac = change and change.interface.mac != self._config(port).interface.mac
-        if other_mac or OTHER_MAC in self._drifts.get(port, ()):
+        if change and change.interface.mac != self._config(port).interface.mac:
+            self._other_macs.add(port)
+            events |= _Events.NEIGHBOUR
+        elif change and port in self._other_macs:
+            self._other_macs.remove(port)
             events |= _Events.NEIGHBOUR
         if message.type == Rtm.DELETE_ADDRESS or (change and change.flushes_neighbours):
             events |= _Events.NEIGHBOUR
