@@ -1,4 +1,4 @@
-# When fast detection pays over RoCE, and when not. About 12 minutes.
+# When fast detection pays over RoCE, and when not. About 11 minutes.
 name: rdma-timers
 topology: {kind: rail, hosts: 4, rails: 2, pods: 2, spines: 2}
 workload: {kind: allreduce, size: 128KiB, stall_limit: {ib_timeout: 20, ib_retry_cnt: 7}}
