@@ -24,9 +24,11 @@ HEADERS = Path("testbed/linux")
 
 class CompileBpf(BuildHookInterface):
     def dependencies(self) -> list[str]:
-        return [] if _has_clang() else ["ziglang>=0.13,<0.16"]
+        return [] if sys.platform != "linux" or _has_clang() else ["ziglang>=0.13,<0.16"]
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if sys.platform != "linux":
+            return  # only the simulator runs there
         zig = [sys.executable, "-m", "ziglang", "cc", "-target", "bpfel-freestanding"]
         compiler = ["clang", "-target", "bpfel"] if _has_clang() else zig
         flags = [

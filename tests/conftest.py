@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from testbed.analysis.tables import analyse
 from testbed.campaign.live_trial import run_trial
 from testbed.campaign.plan import make_plan
-from testbed.campaign.trial import TrialResult
+from testbed.campaign.trial_result import TrialResult
 from testbed.errors import InputError
 from testbed.journal import stored
 from testbed.spec.load import load_campaign

@@ -7,6 +7,7 @@ from docs.generate.markdown import code, table
 from testbed.analysis.summary import (
     comparison,
     detector_cost,
+    line_rate,
     pairs,
     survival,
     throughput,
@@ -27,6 +28,7 @@ _SUMMARIES: tuple[SummaryTable[Any], ...] = (
     comparison.TABLE,
     throughput.TABLE,
     detector_cost.TABLE,
+    line_rate.TABLE,
     transfers.TABLE,
     survival.TABLE,
     pairs.TABLE,

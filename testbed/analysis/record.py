@@ -10,6 +10,7 @@ from typing import TypeVar, cast
 from testbed import journal
 
 CUT_SHORT = "the journal is cut short"
+_STEPS = (journal.Step, journal.Steps)
 
 E = TypeVar("E", bound=journal.Event)
 
@@ -45,7 +46,7 @@ class Record:
         self._by_type: dict[type, list[journal.Event]] = defaultdict(list)
         for event in self.events:
             self._by_type[type(event)].append(event)
-        self.news = [event for event in self.events if type(event) is not journal.Step]
+        self.news = [event for event in self.events if type(event) not in _STEPS]
         """The events other than steps. Steps are most of a journal, and few readers need them."""
         self.trial = self.all(journal.Trial)[0]
         self.end_ns = self.trial.duration_ns
@@ -65,6 +66,16 @@ class Record:
     def within(self, kind: type[E]) -> list[E]:
         """The events of a kind up to the trial's end. A lab runs on while it is being stopped."""
         return [event for event in self.all(kind) if event.t_ns <= self.end_ns]
+
+    @property
+    def first_reroute_ns(self) -> int:
+        """When a node first moved a route off a link, or else the trial's end."""
+        news: list[journal.Route | journal.Wave] = [
+            *self.all(journal.Route),
+            *self.all(journal.Wave),
+        ]
+        moves_ns = (it.t_ns for it in news if (it.of, it.state) == ("route", "down"))
+        return min(moves_ns, default=self.end_ns)
 
     @property
     def is_cut_short(self) -> bool:

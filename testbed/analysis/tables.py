@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from testbed import journal
-from testbed.analysis.job import ledger
+from testbed.analysis.job import ledger, line_rate
 from testbed.analysis.job.impact import Impact, describe_transport
 from testbed.analysis.network import clocks
 from testbed.analysis.network.detection import Detection
@@ -39,7 +39,7 @@ class Rows:
         self.swept |= dict.fromkeys(trial.sweep)
         keys_by_job = {job: _keys(trial, job) for job in trial.jobs or [None]}
         transports = {job: describe_transport(trial, job).values for job in trial.jobs}
-        execution = TrialRow({PerTrial.machine: trial.machine})
+        execution = TrialRow({PerTrial.machine: trial.machine}) | line_rate.describe(trial)
         if record.error:
             execution |= TrialRow({PerTrial.status: "error", PerTrial.reason: record.error})
         if not record.has_figures:
@@ -55,6 +55,7 @@ class Rows:
         fabric |= ledger.of_trial(record) | card.row() | clocks.of_trial(record)
         for job, keys in keys_by_job.items():
             impact = Impact(record, job, meters, detection.held_down()) if job else None
+            at_line_rate = line_rate.LineRate(record, job)
             faults = [
                 _describe(fault, record)
                 | detection.of_fault(fault)
@@ -64,7 +65,7 @@ class Rows:
                 for fault in record.injections
             ]
             faults = [
-                row | _impact(impact, fault, row)
+                row | _impact(impact, fault, row) | at_line_rate.of_fault(fault)
                 for fault, row in zip(record.injections, faults, strict=True)
             ]
             spared = [row for row in faults if PerFault.timeouts.name in row.censored]
@@ -73,6 +74,7 @@ class Rows:
                 _status(record, meters, impact, bool(spared))
                 | _missed_faults(record, faults)
                 | fabric
+                | at_line_rate.of_trial()
             )
             row |= impact.of_trial() if impact else TrialRow({PerTrial.outcome: "no-job"})
             row.censor(*[PerTrial.goodput] * bool(spared))

@@ -44,8 +44,11 @@ def inconclusive_reasons(
     yield from _starved_detector(record)
     yield from _lagging_relay(record)
     if impact is not None:
-        yield from _unsound_job(record, meters, impact)
-        yield from _died_of_reordering(record, impact.job)
+        if not record.trial.simulated:
+            yield from _unsound_job(record, meters, impact)
+            yield from _died_of_reordering(record, impact.job)
+        elif impact.baseline is None:
+            yield "no step ended in the warm-up, so there is no baseline: lengthen warmup"
         if spared_a_timeout and not _outlives_a_timeout(record.trial, impact.job):
             yield (
                 "the job outlived an outage only because the lab is slow; at line rate it would "

@@ -16,8 +16,8 @@ from testbed.campaign.launch import prepare
 from testbed.campaign.manifest import Manifest
 from testbed.campaign.results import Folder
 from testbed.campaign.series import make_series
-from testbed.dataplane.backends import BackendChoice, Kind
 from testbed.fabric.graph import Fabric
+from testbed.spec.backends import BackendChoice, Kind
 from testbed.spec.load import load_campaign
 from testbed.spec.written import Written, as_reference, as_settings
 
@@ -59,8 +59,9 @@ def run(
     `settings` are as for `--set`, and `fabric` stands in for the campaign's topology.
     `metrics` is a port, or `HOST:PORT`, at which Prometheus can scrape the trials.
     """
-    series = make_series(load_campaign(as_reference(campaign), as_settings(settings)), fabric)
     path, choice = None if out is None else Path(out), BackendChoice(backend, image)
+    file = load_campaign(as_reference(campaign), as_settings(settings))
+    series = make_series(file, fabric, simulated=choice.simulated)
     with ExitStack() as stack:
         folder = Folder(path or Path(stack.enter_context(TemporaryDirectory())))
         with prepare(

@@ -9,29 +9,28 @@ import threading
 import time
 import zlib
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 from testbed import __version__
 from testbed.campaign import worker
+from testbed.campaign.dask_client import CONNECT_S
 from testbed.campaign.executor import Recorder
 from testbed.campaign.machine import name as machine_name
 from testbed.campaign.partial import JournalSink
 from testbed.campaign.plan import Plan
 from testbed.campaign.series import Block, PlannedTrial
-from testbed.campaign.trial import failure
-from testbed.dataplane.backends import BackendChoice
-from testbed.errors import InputError, MachineError, printable, quote
+from testbed.campaign.trial_result import failure
+from testbed.errors import MachineError, printable
+from testbed.spec.backends import BackendChoice
 
 NO_WORKER_TIMEOUT_S = 300
 """How long a run waits while no worker is able to run it."""
 
-_CONNECT_S, _POLL_S = 10, 0.2
+_POLL_S = 0.2
 _MAX_ATTEMPTS = 3
 _GRACE_S = 900  # past a trial's own length, for a worker that answers but does nothing
 
@@ -85,36 +84,6 @@ class _JournalReceiver:
         with self._lock:
             if sink := dict(self._by_machine.values()).get(attempt):
                 sink(zlib.decompress(packed))
-
-
-@contextmanager
-def connect(url: str, backend: BackendChoice) -> Iterator["Cluster"]:
-    if not find_spec("distributed"):
-        raise MachineError("--scheduler needs the dask extra: pip install '.[dask]'")
-    from distributed import Client
-
-    connected: Future[Any] = Future()
-    make_client = partial(Client, url, timeout=_CONNECT_S, set_as_default=False)
-    # Dask waits for ever on a port that is open and says nothing.
-    threading.Thread(target=_connect_in_thread, args=(make_client, connected), daemon=True).start()
-    try:
-        client = connected.result(2 * _CONNECT_S)
-    except (ValueError, TypeError) as error:
-        advice = "write it like tcp://HOST:8786"
-        raise InputError(f"--scheduler {quote(url)}: {printable(str(error))}; {advice}") from None
-    except (OSError, RuntimeError) as error:
-        raise MachineError(
-            f"no Dask scheduler answers at {quote(url)}: {str(error) or 'it is mute'}"
-        ) from None
-    with client:
-        yield Cluster(client, backend)
-
-
-def _connect_in_thread(make_client: Callable[[], Any], connected: "Future[Any]") -> None:
-    try:
-        connected.set_result(make_client())
-    except Exception as error:
-        connected.set_exception(error)
 
 
 class Cluster:
@@ -244,7 +213,7 @@ class Cluster:
 
     def _collect(self, machine: _Machine, task: _Task) -> None:
         try:
-            result = task.future.result(timeout=_CONNECT_S)
+            result = task.future.result(timeout=CONNECT_S)
         except Exception:  # its worker has gone, and taken the result along
             return self._abandon(machine, task, "its worker was lost")
         machine.task = None
@@ -252,8 +221,8 @@ class Cluster:
         if task.planned is None:
             machine.checked, machine.refusal = True, result.get("refused")
             return self._recorder.on_machine(machine.name, result)
-        self._recorder.finish(machine.queue.popleft(), *result)
-        return self._note_result(machine, result[0].events[-1].error)
+        self._recorder.finish(machine.queue.popleft(), result)
+        return self._note_result(machine, result.events[-1].error)
 
     def _note_result(self, machine: _Machine, error: str | None) -> None:
         """Stop using a machine whose trials keep failing.

@@ -9,7 +9,7 @@ from typing import get_args
 
 from testbed.campaign.plan import Plan
 from testbed.dataplane import ecn
-from testbed.dataplane.backends import NETNS, BackendChoice, selection
+from testbed.dataplane.backends import selection
 from testbed.detect.machine import Suite
 from testbed.errors import MachineError, quote
 from testbed.fabric.generators import generate
@@ -22,6 +22,7 @@ from testbed.linux import priority
 from testbed.node.kernel import programs
 from testbed.node.routing_daemons import installed
 from testbed.runtime.mechanisms import Mechanisms
+from testbed.spec.backends import NETNS, BackendChoice
 from testbed.spec.engines import ENGINES
 from testbed.spec.topology import Rail
 from testbed.transport.selection import TRANSPORTS

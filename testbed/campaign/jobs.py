@@ -93,7 +93,10 @@ def align_for(workload: Workload, fabric: Fabric) -> Fabric:
 
 
 def place_jobs(
-    workload: Workload, fabric: Fabric, remedies: tuple[str, ...] = ()
+    workload: Workload,
+    fabric: Fabric,
+    remedies: tuple[str, ...] = (),
+    capacity: limits.Capacity = limits.LIVE,
 ) -> tuple[Fabric, tuple[PlacedJob, ...]]:
     """Place the jobs in the order written, keeping clear of the hosts that any job names.
 
@@ -108,9 +111,9 @@ def place_jobs(
             settings = _settings(name, number, job, place(job, fabric, taken), fabric, remedies)
             settings = replace(settings, retries=job.retries, pinned=job.is_pinned)
             taken.update(settings.hosts if job.hosts else ())
-            _check_size(settings, fabric, chosen)
+            _check_size(settings, fabric, chosen, capacity)
             if isinstance(job, Job):
-                settings = queue_pairs.configure(job, settings, fabric, chosen)
+                settings = queue_pairs.configure(job, settings, fabric, chosen, capacity)
             chosen.append(settings)
     fabric, placed = pinning.pin(fabric, chosen), []
     for job, settings, wait in zip(
@@ -137,7 +140,14 @@ def _settings(
     match job:
         case Job():
             return JobSettings(
-                name, job.engine, job.size, job.step_limit_ns, hosts, number, job.kind
+                name,
+                job.engine,
+                job.size,
+                job.step_limit_ns,
+                hosts,
+                number,
+                job.kind,
+                compute_ns=job.compute,
             )
         case Command():
             command = UserCommand(job.argv, job.folder, job.env, job.step_pattern)
@@ -191,12 +201,16 @@ def _set_spares_aside(
     return hosts, free[:wanted]
 
 
-def _check_size(job: JobSettings, fabric: Fabric, others: list[JobSettings]) -> None:
+def _check_size(
+    job: JobSettings, fabric: Fabric, others: list[JobSettings], capacity: limits.Capacity
+) -> None:
     ranks = len(job.hosts)
-    if (total := ranks + sum(len(other.hosts) for other in others)) > limits.RANKS:
+    if (total := ranks + sum(len(other.hosts) for other in others)) > capacity.ranks:
         what = f"{total} ranks over all jobs are" if others else f"a job on {ranks} hosts is"
-        raise FieldError(f"{what} past the limit of {limits.RANKS}; use fewer, or `workload: none`")
-    remaining_bytes = limits.STEP_BYTES - sum(
+        raise FieldError(
+            f"{what} past the limit of {capacity.ranks:,}; use fewer, or `workload: none`"
+        )
+    remaining_bytes = capacity.step_bytes - sum(
         other.size_bytes * len(other.hosts) for other in others
     )
     least, most = 4 * ranks * fabric.rails_shared_by(job.hosts), remaining_bytes // ranks
@@ -217,7 +231,9 @@ def _route(job: JobSettings, fabric: Fabric) -> tuple[int, tuple[str, ...]]:
     framing = None
     if job.roce:
         framing = 1 + (ETHERNET_HEADER + packets.HEADER_BYTES) / job.roce.queue_pair.mtu
-    ideal_ns = longest_ns = ideal_step_ns(fabric, job.size_bytes, job.pattern, framing)
+    ideal_ns = longest_ns = job.compute_ns + ideal_step_ns(
+        fabric, job.size_bytes, job.pattern, framing
+    )
     if training := job.training:
         ideal_ns = longest_ns = ideal_ns + training.compute_ns
         if training.checkpoint != "none":

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from testbed.campaign import cluster
-from testbed.campaign.executor import Local
+from testbed.campaign.dask_client import connect
+from testbed.campaign.executor import Executor
 from testbed.campaign.manifest import Manifest
 from testbed.campaign.results import Folder
 from testbed.campaign.run import Run
 from testbed.campaign.series import Series
-from testbed.dataplane.backends import BackendChoice
+from testbed.campaign.simulation import Simulation
 from testbed.errors import InputError
 from testbed.exporter import serving
+from testbed.spec.backends import BackendChoice
 
 
 @contextmanager
@@ -24,16 +25,26 @@ def prepare(
     scheduler: str | None,
     metrics: int | str | None = None,
 ) -> Iterator[Run]:
+    """`series` must have been made for this backend."""
+    backend.check()
     if metrics is not None:
-        _check_metrics(series, scheduler)
-    with serving(metrics) as endpoint:
-        local, url = Local(backend, endpoint), endpoint.url if endpoint else None
-        with cluster.connect(scheduler, backend) if scheduler else nullcontext(local) as executor:
-            manifest = Manifest.of(series, backend)
-            yield Run(series, manifest, folder, executor, resume=resume, metrics_url=url)
+        _check_metrics(series, backend, scheduler)
+    with serving(metrics) as endpoint, connect(scheduler) if scheduler else nullcontext() as client:
+        executor: Executor
+        if backend.simulated:
+            executor = Simulation(client)
+        else:  # these need Linux
+            from testbed.campaign.cluster import Cluster
+            from testbed.campaign.local import Local
+
+            executor = Cluster(client, backend) if client else Local(backend, endpoint)
+        manifest, url = Manifest.of(series, backend), endpoint.url if endpoint else None
+        yield Run(series, manifest, folder, executor, resume=resume, metrics_url=url)
 
 
-def _check_metrics(series: Series, scheduler: str | None) -> None:
+def _check_metrics(series: Series, backend: BackendChoice, scheduler: str | None) -> None:
+    if backend.simulated:
+        raise InputError("--metrics serves a live lab's ports, so it cannot go with --backend sim")
     if scheduler:
         raise InputError("--metrics serves this machine's labs, so it cannot go with --scheduler")
     if not all(plan.campaign.telemetry.is_on for plan in series.plans):

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from testbed.campaign.partial import JournalSink
 from testbed.campaign.plan import Plan, Trial, slug
-from testbed.campaign.trial import TrialResult, failure, program_modules, run_in
-from testbed.dataplane.backends import NETNS, BackendChoice
+from testbed.campaign.trial import program_modules, run_in
+from testbed.campaign.trial_result import TrialResult, failure
 from testbed.errors import InputError, MachineError
 from testbed.lab.capture import WHOLE, Capture
 from testbed.lab.client import OwnedLab, open_lab
+from testbed.spec.backends import NETNS, BackendChoice
 
 if TYPE_CHECKING:
     from testbed.exporter.endpoint import Endpoint

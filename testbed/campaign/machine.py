@@ -2,14 +2,12 @@
 
 import os
 import platform
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any
 
 from testbed import __version__
 from testbed.campaign.plan import Plan
-from testbed.detect.machine import RoutingDaemons
-from testbed.node.routing_daemons import installed
-from testbed.node.routing_daemons.runtime import crowded
 
 VARIABLE = "TESTBED_MACHINE"
 
@@ -32,11 +30,13 @@ def describe() -> dict[str, Any]:
     }
 
 
-def detector(called: str, plan: Plan) -> dict[str, Any]:
-    chosen = plan.detectors[called]
-    described = {**chosen.mechanisms, "bound_ms": chosen.bound_ns / 1e6}
-    return described | (_daemons(chosen.daemons, plan) if chosen.daemons else {})
-
-
-def _daemons(daemons: RoutingDaemons, plan: Plan) -> dict[str, Any]:
-    return {"version": installed.version(daemons.suite), "crowded": crowded(daemons, plan.fabric)}
+def describe_with_detectors(
+    plans: Sequence[Plan], more: Callable[[str, Plan], dict[str, Any]] = lambda name, plan: {}
+) -> dict[str, Any]:
+    """Each detector is as at the first point of the sweep that has it. `more` adds to one."""
+    detectors, first = {}, {it: plan for plan in reversed(plans) for it in plan.detectors}
+    for called, plan in first.items():
+        chosen = plan.detectors[called]
+        detectors[called] = {**chosen.mechanisms, "bound_ms": chosen.bound_ns / 1e6}
+        detectors[called] |= more(called, plan)
+    return describe() | {"detectors": detectors}

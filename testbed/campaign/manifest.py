@@ -8,8 +8,8 @@ from testbed.analysis.gate import Gate
 from testbed.analysis.tables import Tables
 from testbed.campaign import fingerprint, machine
 from testbed.campaign.series import Series
-from testbed.dataplane.backends import BackendChoice
 from testbed.errors import InputError, printable
+from testbed.spec.backends import BackendChoice
 from testbed.spec.campaign import Campaign
 from testbed.spec.expect import Expectation
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from testbed.campaign import ack_wait, monitoring
+from testbed.campaign import ack_wait, sim_checks, speeds
 from testbed.campaign.jobs import (
     PlacedJob,
     align_for,
@@ -20,17 +20,13 @@ from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.fabric.reachability import check_runnable
 from testbed.faults.schedule import Schedule, Scheduler
-from testbed.jobs.ledger.program import FRAME_BYTES
-from testbed.node.kernel import programs
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
 from testbed.spec.load import CampaignFile
 from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.sweep import Point
-from testbed.spec.units import TIME, S
-from testbed.spec.workload import Ledger
+from testbed.spec.units import S
 from testbed.transport import Transport
-from testbed.transport.selection import transport_for
 
 _WARMUP_STEPS = 10
 _IDLE_SET_UP_S = 0.6  # rough, for the estimate only
@@ -59,9 +55,18 @@ class Plan:
     detectors: dict[str, Detector]
     trials: tuple[Trial, ...]
     jobs: tuple[PlacedJob, ...]
+    line_rate_bps: int
+    """The speed of the real links that the hosts' links stand for."""
+    simulated: bool = False
+
+    @property
+    def at_line_rate(self) -> bool:
+        return self.fabric.host_rate_bps >= self.line_rate_bps
 
     @property
     def transport(self) -> Transport:
+        from testbed.transport.selection import transport_for  # it needs Linux
+
         return transport_for(self.campaign.workload)
 
     @property
@@ -88,33 +93,46 @@ class Plan:
     @property
     def trial_s(self) -> float:
         """An estimate of one trial's length, from start-up to teardown."""
+        if self.simulated:
+            return sim_checks.estimate_s(self.fabric, max(len(it.schedule) for it in self.trials))
         set_up_s = max((job.settings.runner.set_up_s for job in self.jobs), default=_IDLE_SET_UP_S)
         set_up_s += _SET_UP_S_PER_LINK * len(self.fabric.links)
         return set_up_s + (3 * self.ideal_step_ns + self.warmup_ns + self.campaign.duration) / S
 
 
 def make_plan(
-    file: CampaignFile, fabric: Fabric | None = None, most_links: int = limits.EMULATED_LINKS
+    file: CampaignFile,
+    fabric: Fabric | None = None,
+    most_links: int | None = None,
+    *,
+    simulated: bool = False,
 ) -> Plan:
     """`fabric` stands in for the campaign's topology, for cabling that no generator makes."""
-    campaign = file.campaign
+    campaign, capacity = file.campaign, limits.SIMULATED if simulated else limits.LIVE
+    most_links = most_links or capacity.links
     with file.locating_errors():
+        if simulated:
+            sim_checks.check_campaign(campaign)
         with at_field("topology"):
-            fabric = fabric or generate(campaign.topology)
+            given, fabric = fabric, fabric or generate(campaign.topology)
             if (links := len(fabric.links)) > most_links:
-                message = f"{links:,} links are past the limit of {most_links:,} in a lab"
+                message = (
+                    f"{links:,} links are past the limit of {most_links:,} in {capacity.where}"
+                )
                 raise FieldError(f"{message}; take a slice, or a narrower one", "hosts")
             check_runnable(fabric)
+            if simulated and (given or speeds.keeps_own_speeds(campaign.topology)):
+                fabric = fabric.with_rates(fabric.speed_of)
+            line_rate_bps = speeds.line_rate_bps(campaign.topology, fabric, simulated=simulated)
         fabric = align_for(campaign.workload, fabric)
-        with at_field("capture"):
-            _check_capture(campaign.capture, fabric)
-        monitoring.check(campaign, fabric)
+        if not simulated:
+            from testbed.campaign import live_checks
+
+            live_checks.check(campaign, fabric)
         check_remedies(campaign.workload, campaign.remedies)
         check_responses(campaign.workload, campaign.responses)
         with at_field("workload"):
-            fabric, jobs = place_jobs(campaign.workload, fabric, campaign.remedies)
-            if isinstance(campaign.workload, Ledger):
-                _check_ledger(campaign.workload, fabric)
+            fabric, jobs = place_jobs(campaign.workload, fabric, campaign.remedies, capacity)
         for index, response in enumerate(campaign.responses):
             if (limit := RESPONSE_KINDS[response].max_links) and links > limit:
                 message = f"{links:,} links are past the limit of {limit} for {response}"
@@ -123,18 +141,31 @@ def make_plan(
         for job, schedule in product(jobs, schedules.values()):
             with at_field("workload"), at_job(campaign.workload, job.settings.name):
                 ack_wait.check_faults(fabric, job.settings, job.ack_wait, schedule)
-        detectors = configure_detectors(campaign, fabric)
+        detectors = configure_detectors(campaign, fabric, simulated=simulated)
+        for (_, scenario), schedule in schedules.items() if simulated else ():
+            with at_field(*campaign.path_to_faults(scenario)):
+                sim_checks.check_schedule(schedule, fabric)
+            for index, detector in enumerate(detectors.values()):
+                with at_field("detectors", index):
+                    sim_checks.check_rounds(detector, schedule, fabric, campaign.duration)
     cells = list(product(schedules, campaign.responses, detectors))
     trials = []
     for number, ((seed, scenario), response, detector) in enumerate(cells, 1):
         trial = Trial("", scenario, detector, response, seed, schedules[seed, scenario])
         trials.append(numbered(trial, number, len(cells)))
-    return Plan(campaign, fabric, detectors, tuple(trials), jobs)
+    return Plan(campaign, fabric, detectors, tuple(trials), jobs, line_rate_bps, simulated)
 
 
-def configure_detectors(campaign: Campaign, fabric: Fabric) -> dict[str, Detector]:
-    """Configure each detector. This machine decides the runtime of one that names none."""
-    deployment = Deployment(fabric, campaign.responses, programs.unavailable())
+def configure_detectors(
+    campaign: Campaign, fabric: Fabric, *, simulated: bool = False
+) -> dict[str, Detector]:
+    """Configure each detector. In a live lab, the machine decides a runtime that is not named."""
+    if simulated:
+        deployment = Deployment(fabric, campaign.responses, hardware=campaign.hardware)
+    else:
+        from testbed.node.kernel import programs  # it needs Linux
+
+        deployment = Deployment(fabric, campaign.responses, programs.unavailable())
     detectors = {}
     for index, written in enumerate(campaign.detectors):
         with at_field("detectors", index):
@@ -151,23 +182,6 @@ def numbered(trial: Trial, number: int, of: int) -> Trial:
 def slug(name: str) -> str:
     """A user's name, made safe as part of a file's."""
     return re.sub(r"[^A-Za-z0-9_]+", "-", name)[:40].strip("-") or "x"
-
-
-def _check_capture(links: tuple[str, ...], fabric: Fabric) -> None:
-    if len(links) > limits.CAPTURED_LINKS:
-        raise FieldError(f"past the limit of {limits.CAPTURED_LINKS} links")
-    for index, link in enumerate(links):
-        with at_field(index):
-            fabric.port(link)
-
-
-def _check_ledger(ledger: Ledger, fabric: Fabric) -> None:
-    if not fabric.is_mesh:
-        raise FieldError("a ledger passes items between neighbouring hosts: use `topology: mesh`")
-    # In half a round, a link must carry both protocols' messages, and a detour's beside them.
-    least_ns = 2 * 4 * 8 * FRAME_BYTES * S // min(link.rate_bps for link in fabric.links)
-    if ledger.round < least_ns:
-        raise FieldError(f"these link rates need at least {TIME.show(least_ns)}", "round")
 
 
 def _schedules(

@@ -18,7 +18,11 @@ _CATCH_UP_STEPS, _MOST_CATCH_UP_NS = 0.2, 25_000_000
 
 
 def configure(
-    job: Job, settings: JobSettings, fabric: Fabric, earlier: Sequence[JobSettings]
+    job: Job,
+    settings: JobSettings,
+    fabric: Fabric,
+    earlier: Sequence[JobSettings],
+    capacity: limits.Capacity,
 ) -> JobSettings:
     """The short timeout is left at 0, since it depends on all the jobs together."""
     if job.transport == "TCP" or job.retries is None:
@@ -31,9 +35,10 @@ def configure(
         _on_one_port(one) * len(one.hosts) * fabric.rails_shared_by(one.hosts)
         for one in (*earlier, settings)
     )
-    if total > limits.QUEUE_PAIRS:
-        message = f"{total:,} queue pairs are past the limit of {limits.QUEUE_PAIRS:,}"
-        raise FieldError(f"{message}; use fewer, or fewer hosts, or engine: ring", "qps")
+    if total > capacity.queue_pairs:
+        message = f"{total:,} queue pairs are past the limit of {capacity.queue_pairs:,}"
+        advice = "use fewer, or fewer hosts" + ", or engine: ring" * (capacity is limits.LIVE)
+        raise FieldError(f"{message}; {advice}", "qps")
     return settings
 
 

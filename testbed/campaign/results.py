@@ -3,7 +3,6 @@
 Each file appears whole or not at all, except for the journal of a trial that is under way.
 """
 
-import fcntl
 import gc
 import json
 import os
@@ -52,19 +51,19 @@ class Folder:
         """Make the folder if need be, and keep any other run out of it."""
         try:
             (self.path / "trials").mkdir(parents=True, exist_ok=True)
-            fd = os.open(self.path, os.O_RDONLY)
         except OSError as error:
             raise InputError(f"{self.path} cannot be made: {error.strerror}") from None
-        try:
+        with ExitStack() as stack:
             try:
+                import fcntl
+
+                stack.callback(os.close, fd := os.open(self.path, os.O_RDONLY))
                 fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise InputError(f"another run is writing to {self.path}") from None
-            except OSError:
-                pass  # some shared file systems have no locks
+            except (ImportError, OSError):
+                pass  # Windows, and some shared file systems, cannot lock a folder
             yield
-        finally:
-            os.close(fd)
 
     def make_trial_folder(self, trial: str) -> Path:
         with _reporting_write_errors(path := self.path / "trials" / trial):

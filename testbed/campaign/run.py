@@ -4,7 +4,7 @@ A trial's journal goes to disk as it runs, and is whole before the trial is coun
 run ends, what it measured is kept, and it can be resumed.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from testbed.campaign.partial import PartialJournal
 from testbed.campaign.plan import Trial
 from testbed.campaign.results import SUMMARIES, Folder
 from testbed.campaign.series import PlannedTrial, Series
-from testbed.campaign.trial import TrialResult
+from testbed.campaign.trial_result import TrialResult
 from testbed.errors import InputError, MachineError, quote
 from testbed.report.digest import Digest, Entry
 
@@ -103,10 +103,10 @@ class Run:
         self._under_way[planned.trial.name].append(lines)
 
     def finish(
-        self, planned: PlannedTrial, result: TrialResult, files: Mapping[str, bytes] | None = None
+        self, planned: PlannedTrial, result: TrialResult, entry: Entry | None = None
     ) -> None:
         name = planned.trial.name
-        for file, content in (files or {}).items():
+        for file, content in result.files.items():
             self._folder.write(f"trials/{name}/{Path(file).name}", content)
         events = self._events_to_store(name, result.events)
         try:
@@ -114,7 +114,7 @@ class Run:
         except MachineError:  # the disk may have room for the journal, but not for it twice
             if not self._under_way[name].complete(events):
                 raise
-        self.digest.add(entry := Entry.of(events))
+        self.digest.add(entry := entry or Entry.of(events))
         self.finished[name] = entry.machine
         del self._under_way[name]
         self.manifest.data["mechanisms"] |= result.mechanisms

@@ -41,7 +41,9 @@ class Series:
         return [planned for block in self.blocks for planned in block]
 
 
-def make_series(file: CampaignFile, fabric: Fabric | None = None) -> Series:
+def make_series(
+    file: CampaignFile, fabric: Fabric | None = None, *, simulated: bool = False
+) -> Series:
     """`fabric` stands in for the campaign's topology."""
     if fabric and any(key.startswith("topology") for key in file.campaign.sweep or ()):
         raise InputError(
@@ -52,7 +54,7 @@ def make_series(file: CampaignFile, fabric: Fabric | None = None) -> Series:
     by_seed: dict[int, dict[tuple[int, str], Block]] = defaultdict(lambda: defaultdict(list))
     try:
         for point, point_file in file.points():
-            plan = make_plan(point_file, fabric)
+            plan = make_plan(point_file, fabric, simulated=simulated)
             for trial in plan.trials:
                 block = by_seed[trial.seed][len(plans), trial.scenario]
                 faults += 0 if block else len(trial.schedule)

@@ -1,28 +1,27 @@
 """The steps of one trial: arm the detectors, start the jobs, warm up, and play the schedule.
 
-A trial reaches its lab, and reads the clock, only through `TrialLab`. So the same steps can drive a
-lab that runs in virtual time. `testbed.campaign.live_trial` runs them in a live one.
+A trial reaches its lab, and reads the clock, only through `TrialLab`. `testbed.campaign.live_trial`
+gives it one.
 """
 
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 from testbed import journal
-from testbed.campaign import machine, monitoring
-from testbed.campaign.jobs import PlacedJob
-from testbed.campaign.partial import JournalSink, Transcript, copying
+from testbed.campaign import monitoring, trial_result
+from testbed.campaign.partial import JournalSink
 from testbed.campaign.plan import Plan, Trial
+from testbed.campaign.transcript import Transcript, copying
+from testbed.campaign.trial_result import TrialResult
 from testbed.errors import MachineError
-from testbed.fabric.addresses import Addresses, dotted
 from testbed.faults.fault import Fault, Timetable
 from testbed.inject.programs.outage_stream import StreamSettings
 from testbed.jobs.ledger.program import LedgerSettings
 from testbed.node.node import NodeSettings
 from testbed.runtime.mechanisms import Mechanisms
-from testbed.spec.responses import RESPONSE_KINDS
 from testbed.spec.workload import Ledger
 
 _READY_WITHIN_S = 120
@@ -65,20 +64,13 @@ class TrialLab(Protocol):
         """The journal so far, in order of time."""
 
 
-@dataclass(frozen=True)
-class TrialResult:
-    events: list[journal.Event]
-    """The whole journal, timed from time zero. If the trial failed, its last event says why."""
-    mechanisms: Mechanisms
-
-
 def run_in(lab: TrialLab, plan: Plan, trial: Trial, sink: JournalSink | None = None) -> TrialResult:
     """Run a trial in a lab that is up, and that nothing has run in yet.
 
     `sink` is given the journal as it grows, from the start of the warm-up.
     """
     campaign, mechanisms = plan.campaign, dict(lab.mechanisms)
-    header, zero_ns, error = _header(plan, trial, lab.now_ns()), None, None
+    header, zero_ns, error = trial_result.header(plan, trial, lab.now_ns()), None, None
     try:
         programs, within_s = [], _READY_WITHIN_S + plan.warmup_ns / 1e9
         for stage in _stages(plan, trial):
@@ -103,12 +95,6 @@ def run_in(lab: TrialLab, plan: Plan, trial: Trial, sink: JournalSink | None = N
     zero_ns = zero_ns or end.t_ns
     events = [_with_date(header, zero_ns, lab), *lab.events(), end]
     return TrialResult([event.since(zero_ns) for event in events], mechanisms)
-
-
-def failure(plan: Plan, trial: Trial, reason: str, on: str | None = None) -> TrialResult:
-    """The result of a trial that measured nothing. `on` names the machine, if not this one."""
-    header = replace(_header(plan, trial, 0), machine=on or machine.name())
-    return TrialResult([header, journal.End(0, reason)], {})
 
 
 def program_modules(plan: Plan, trial: Trial) -> dict[str, str]:
@@ -153,61 +139,3 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
             StreamSettings(interval_ns, trial.schedule),
         )
     return [agents, traffic]
-
-
-def _header(plan: Plan, trial: Trial, t_ns: int) -> journal.Trial:
-    fabric, addresses = plan.fabric, Addresses(plan.fabric)
-    jobs = {job.settings.name: _sizes(job) for job in plan.jobs}
-    return journal.Trial(
-        t_ns,
-        trial.name,
-        trial.scenario,
-        trial.detector,
-        trial.response,
-        trial.seed,
-        plan.campaign.duration,
-        plan.warmup_ns,
-        plan.detectors[trial.detector].bound_ns,
-        {link.name: (link.ends[0].node, link.ends[1].node, link.rate_bps) for link in fabric.links},
-        jobs,
-        hosts={
-            host: [dotted(addresses.of(host, r)) for r in (*range(fabric.rails_of(host)), None)]
-            for host in fabric.hosts
-        },
-        longest_delay_ns=max(fabric.physical.delay_ns.values(), default=0),
-        job_hosts={job.settings.name: list(job.settings.hosts) for job in plan.jobs},
-        job_links={job.settings.name: list(job.links) for job in plan.jobs},
-        nodes={node.name: (node.role, node.pod, node.rail) for node in fabric.nodes.values()},
-        sweep=trial.sweep,
-        machine=machine.name(),
-        job_kinds={job.settings.name: job.kind for job in plan.jobs},
-        job_transports={job.settings.name: job.settings.runner.transport for job in plan.jobs},
-        adaptive_jobs=[
-            job.settings.name
-            for job in plan.jobs
-            if job.settings.roce and job.settings.roce.queue_pair.adaptive
-        ],
-        pinned_jobs=[job.settings.name for job in plan.jobs if job.settings.pinned],
-        pinned_nics={
-            host: [
-                [port.link.name for port in fabric.nic_ports(host, rail)]
-                for rail in range(fabric.rails_of(host))
-            ]
-            for host in fabric.hosts
-            if host in fabric.pinned and not RESPONSE_KINDS[trial.response].steers_ranks
-        },
-    )
-
-
-def _sizes(job: PlacedJob) -> dict[str, int]:
-    """The job's sizes for the journal's header, leaving out any that are zero."""
-    sizes = {
-        "ranks": len(job.settings.hosts),
-        "size_bytes": job.settings.size_bytes,
-        "ideal_step_ns": job.ideal_step_ns,
-        "compute_ns": job.settings.training.compute_ns if job.settings.training else 0,
-        "ack_timeout_ns": job.settings.retries.timeout_ns if job.settings.retries else 0,
-        "retry_count": job.settings.retries.count if job.settings.retries else 0,
-        "step_limit_ns": job.settings.step_limit_ns,
-    }
-    return {name: size for name, size in sizes.items() if size}

@@ -12,14 +12,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from testbed import __version__
-from testbed.campaign import doctor, executor, machine
+from testbed.campaign import doctor, line_rate, local, machine
 from testbed.campaign.live_trial import run_trial
 from testbed.campaign.partial import JournalSink
 from testbed.campaign.plan import Plan, Trial, configure_detectors
-from testbed.campaign.trial import TrialResult
-from testbed.dataplane.backends import BackendChoice
+from testbed.campaign.trial_result import TrialResult
 from testbed.errors import InputError, MachineError
 from testbed.spec import limits
+from testbed.spec.backends import BackendChoice
 
 JOURNALS = "flap-testbed-journals"
 """The topic of Dask's event log on which journals go back as they grow. A scheduler keeps the
@@ -39,13 +39,11 @@ def check_machine(plans: Sequence[Plan], backend: BackendChoice, version: str) -
             doctor.require(plans, backend)
     except (InputError, MachineError) as error:
         return {"refused": str(error)}
-    return executor.describe(plans)
+    return local.describe(plans)
 
 
-def run(
-    plan: Plan, trial: Trial, backend: BackendChoice, attempt: str
-) -> tuple[TrialResult, dict[str, bytes]]:
-    """Run a trial, and return its result and its capture files by name.
+def run(plan: Plan, trial: Trial, backend: BackendChoice, attempt: str) -> TrialResult:
+    """Run a trial, and return its result, with its capture files.
 
     Meanwhile its journal is sent to the caller, labelled with the id `attempt`.
     """
@@ -53,7 +51,8 @@ def run(
         result = run_trial(
             _for_this_machine(plan), trial, backend, Path(folder), sink=_journal_sender(attempt)
         )
-        return result, {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+        captures = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+        return line_rate.add_to(replace(result, files=captures), plan, trial)
 
 
 def _journal_sender(attempt: str) -> JournalSink:

@@ -48,6 +48,13 @@ backend_option = click.option(
     show_default=True,
     help="What runs the nodes.",
 )
+campaign_backend_option = click.option(
+    "--backend",
+    type=click.Choice(["netns", "mininet", "docker", "sim"]),
+    default="netns",
+    show_default=True,
+    help="What runs the nodes. sim runs them in virtual time.",
+)
 image_option = click.option("--image", metavar="IMAGE", help="For docker: what the hosts run.")
 
 

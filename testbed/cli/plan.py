@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from testbed.cli.output import count, json_option, print_columns, print_json, set_option
+from testbed.cli.output import (
+    campaign_backend_option,
+    count,
+    json_option,
+    print_columns,
+    print_json,
+    set_option,
+)
 from testbed.errors import printable
 from testbed.text.durations import format_countdown
 
@@ -25,8 +32,9 @@ _MOST_HOSTS_SHOWN = 12
 @click.command("plan")
 @click.argument("campaign")
 @set_option
+@campaign_backend_option
 @json_option
-def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
+def command(campaign: str, settings: tuple[str, ...], backend: str, as_json: bool) -> None:
     """Check a campaign, and show its trials, schedules and the time needed.
 
     CAMPAIGN is a library name or a file. Nothing is built, and no privileges are needed.
@@ -35,7 +43,7 @@ def command(campaign: str, settings: tuple[str, ...], as_json: bool) -> None:
     from testbed.spec.load import load_campaign
     from testbed.spec.sweep import cell
 
-    series = make_series(load_campaign(campaign, settings))
+    series = make_series(load_campaign(campaign, settings), simulated=backend == "sim")
     data = _describe(series)
     if as_json:
         print_json(data)
@@ -162,7 +170,7 @@ def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
         neighbours = [o.settings.name for o in plan.jobs if o is not placed and o.meets(placed)]
         if neighbours or list(job.hosts) != plan.fabric.hosts:
             sharing = f"; shares links with {', '.join(neighbours)}" if neighbours else ""
-            yield "", f"on {' '.join(job.hosts)}{sharing}"
+            yield "", f"on {_host_list(list(job.hosts))}{sharing}"
 
 
 def _transport(job: JobSettings) -> str:

@@ -12,7 +12,7 @@ from testbed.cli.diagnose import print_scores
 from testbed.cli.metrics import metrics_option
 from testbed.cli.output import (
     ExitStatus,
-    backend_option,
+    campaign_backend_option,
     count,
     image_option,
     json_option,
@@ -32,13 +32,13 @@ from testbed.errors import InputError, MachineError, printable
 @click.option("--resume", is_flag=True, help="Run only the trials that --out does not have.")
 @click.option("--scheduler", metavar="URL", help="Run the trials on a Dask cluster.")
 @metrics_option
-@backend_option
+@campaign_backend_option
 @image_option
 @json_option
 def command(
     campaign: str, out: Path | None, settings: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
-    """Run a campaign on a live fabric, and compare its detectors.
+    """Run a campaign on a live or a simulated fabric, and compare its detectors.
 
     CAMPAIGN is a library name or a file. Ctrl-C keeps all that has been measured.
     """
@@ -48,11 +48,11 @@ def command(
 
     if options["resume"] and not out:
         raise InputError("--resume needs --out, to say which run")
-    series = make_series(load_campaign(campaign, settings))
+    series = make_series(load_campaign(campaign, settings), simulated=options["backend"] == "sim")
 
     from testbed.campaign.launch import prepare
     from testbed.campaign.results import Folder
-    from testbed.dataplane.backends import BackendChoice
+    from testbed.spec.backends import BackendChoice
 
     out = out or Path("runs", f"{slug(series.campaign.name)}-{time.strftime('%Y%m%d-%H%M%S')}")
     backend, interrupted = BackendChoice(options.pop("backend"), options.pop("image")), False

@@ -250,3 +250,11 @@ class PerFault:
         JOB_IMPACT,
         "Under `roce`: the sequence NAKs that made a queue pair resend, or fail",
     )
+    line_rate_stall_ms = FaultColumn(
+        MS,
+        "job.line_rate",
+        LOST_TIME,
+        "Under `roce`, at a rate that stands for a faster one: `stall_ms` when the trial is "
+        "[simulated at line rate](../explanation/simulator.md#line-rate-beside-a-lab)",
+    )
+    line_rate_outcome = FaultColumn(TEXT, "job.line_rate", NO_METRIC, "`outcome` at line rate")

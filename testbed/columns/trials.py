@@ -326,6 +326,26 @@ class PerTrial:
         "Under `roce`: the malformed, stale or foreign packets that the NICs dropped, warm-up "
         "included. A resend's duplicates are stale. The journal counts each kind",
     )
+    simulated = TrialColumn(
+        TEXT, "job.line_rate", NO_METRIC, "`yes` under `--backend sim`, or `no`"
+    )
+    rate_gbit = TrialColumn(
+        real("Gbit/s", decimals=6), "job.line_rate", NO_METRIC, "The rate of the fastest host link"
+    )
+    line_rate_gbit = TrialColumn(
+        real("Gbit/s", decimals=6), "job.line_rate", NO_METRIC, "The real speed that it stands for"
+    )
+    line_rate_goodput = TrialColumn(
+        real("ratio", decimals=4),
+        "job.line_rate",
+        JOB,
+        "Under `roce`, if that speed is higher: `goodput` when the trial is simulated at it",
+        display="{:.2f}",
+    )
+    line_rate_outcome = TrialColumn(TEXT, "job.line_rate", NO_METRIC, "`outcome` at line rate")
+    line_rate_reason = TrialColumn(
+        TEXT, "job.line_rate", NO_METRIC, "Why the trial could not be simulated at line rate"
+    )
 
 
 class Derived:

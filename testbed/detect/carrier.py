@@ -7,6 +7,7 @@ class CarrierMachine:
     """Holds a link up while its port has carrier. It sends no frames."""
 
     due_ns = None
+    memory_ns = 0
 
     def __init__(self, port_id: int, stream: Random) -> None:
         self.up = True
@@ -19,3 +20,6 @@ class CarrierMachine:
 
     def on_carrier(self, present: bool, now_ns: int) -> None:
         self.up = present
+
+    def skip_to(self, now_ns: int) -> None:
+        pass

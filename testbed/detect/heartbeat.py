@@ -5,6 +5,7 @@ of a change at once, and keeps its configured interval while down, where the RFC
 a second.
 """
 
+from collections import deque
 from enum import IntEnum
 from random import Random
 
@@ -15,6 +16,7 @@ from testbed.detect.wire import Layout, Protocol
 _LAYOUT = Layout(Protocol.HEARTBEAT, "BBBBIIIII")
 _BFD_VERSION, _BFD_LENGTH = 1, 24
 _PORT_MASK = 0xFFFF
+_JITTERS = 64  # are drawn and then repeat, so that a frame far ahead can be timed at once
 
 
 class State(IntEnum):
@@ -57,10 +59,12 @@ class HeartbeatMachine:
 
     def __init__(self, port_id: int, stream: Random, *, interval_ns: int, multiplier: int) -> None:
         self.state = State.DOWN
-        self._stream = stream
         self._interval_ns = interval_ns
         self._multiplier = multiplier
         self._my_discriminator = _discriminator(port_id, stream)
+        # Section 6.8.7: up to 25% early, and at least 10% if one late frame ends the session.
+        latest = 0.9 if multiplier == 1 else 1
+        self._jitters = deque(stream.uniform(0.75, latest) for _ in range(_JITTERS))
         self._your_discriminator = 0
         self._peer_min_rx_ns = 0
         self._carrier = True
@@ -112,13 +116,26 @@ class HeartbeatMachine:
         """How long to wait for the next frame, after one that gave `peer` as the peer's state."""
         return timeout_ns
 
+    @property
+    def memory_ns(self) -> int | None:
+        return (self._multiplier + 3) * self._interval_ns
+
+    def skip_to(self, now_ns: int) -> None:
+        cycle_ns = sum(map(self._gap_ns, self._jitters))
+        self._send_at_ns += max(0, now_ns - self._send_at_ns) // cycle_ns * cycle_ns
+        while self._send_at_ns < now_ns:
+            self._send(self._send_at_ns)
+        self._expires_ns = None
+
+    def _gap_ns(self, jitter: float) -> int:
+        return int(jitter * max(self._interval_ns, self._peer_min_rx_ns))
+
     def _forget_peer(self) -> None:
         self.state, self._your_discriminator, self._expires_ns = State.DOWN, 0, None
 
     def _send(self, now_ns: int) -> bytes:
-        # Section 6.8.7: up to 25% early, and at least 10% if one late frame ends the session.
-        jitter = self._stream.uniform(0.75, 0.9 if self._multiplier == 1 else 1)
-        self._send_at_ns = now_ns + int(jitter * max(self._interval_ns, self._peer_min_rx_ns))
+        self._send_at_ns = now_ns + self._gap_ns(self._jitters[0])
+        self._jitters.rotate()
         interval_us = self._interval_ns // 1000
         header = (_BFD_VERSION << 5, self.state << 6, self._multiplier, _BFD_LENGTH)
         return _LAYOUT.pack(

@@ -11,11 +11,12 @@ from typing import Literal, NamedTuple, Protocol, assert_never, runtime_checkabl
 
 from testbed.detect.policy import Policy
 
-RuntimeName = Literal["user", "kernel", "daemon"]
+RuntimeName = Literal["user", "kernel", "daemon", "hardware"]
 RUNTIMES: dict[RuntimeName, str] = {
     "user": "Python, with all nodes in one process.",
     "kernel": "A tc-BPF program on each port.",
     "daemon": "FRR or BIRD on every node, either installed or unpacked by `make daemons`.",
+    "hardware": "Logic in the port itself, which only the simulator has.",
 }
 """What runs under each runtime, for the reference page."""
 
@@ -50,6 +51,19 @@ class ChecksCabling(Protocol):
 
     wrong_peer: int | None
     """The id of the port that this end hears, if the cabling plan puts another opposite."""
+
+
+@runtime_checkable
+class Skippable(Protocol):
+    """A machine whose steady stretches the simulator need not run."""
+
+    @property
+    def memory_ns(self) -> int | None:
+        """After this long with no change to its link or verdict, it reaches no further verdict,
+        and its state owes nothing to what came before. None if that cannot be promised."""
+
+    def skip_to(self, now_ns: int) -> None:
+        """Set the timers as a steady stretch up to now would have. Frames in flight are lost."""
 
 
 Start = Callable[[int, Random], Machine]
@@ -112,6 +126,9 @@ class Detector:
     interval_ns: int | None = None
     """The longest time between a machine's periodic frames, by which the lab tells whether it
     was short of CPU. If it is None, the longest wait that a machine asks for is used."""
+
+    offloaded: bool = False
+    """In the simulator: it stands for a kernel or hardware runtime, which no software pause stops."""
 
     @property
     def runtime(self) -> RuntimeName:

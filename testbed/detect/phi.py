@@ -45,6 +45,18 @@ class PhiMachine(HeartbeatMachine):
         self._last_frame_ns, self._peer_state = 0, State.DOWN
         self._overdue_gap_ns: int | None = None
 
+    @property
+    def memory_ns(self) -> int | None:
+        """With too thin a margin, the sender's own jitter can end a healthy session."""
+        margin_ns = self._deviations * self._least_spread_ns
+        if margin_ns < self._interval_ns / 4:
+            return None
+        return (_WINDOW + 4) * self._interval_ns + math.ceil(margin_ns)
+
+    def skip_to(self, now_ns: int) -> None:
+        super().skip_to(now_ns)
+        self._peer_state = State.DOWN  # so that the skipped stretch is not taken for a gap
+
     def detection_time_ns(self, peer: State, now_ns: int, timeout_ns: int) -> int:
         gap_ns, overdue_gap_ns = now_ns - self._last_frame_ns, self._overdue_gap_ns
         steady = self.up and peer is self._peer_state is State.UP

@@ -6,7 +6,7 @@ Names are the user's, of any length. The lab maps them to whatever the kernel ac
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -166,6 +166,24 @@ class Fabric:
         )
         return other
 
+    def with_rates(self, rate_of: Callable[[Link], int]) -> Fabric:
+        """A copy whose links have other rates, which are taken to be the real ones."""
+        links = {link: replace(link, rate_bps=rate_of(link)) for link in self.links}
+        new = {port: replace(port, link=links[port.link]) for port in self._by_end.values()}
+        other, physical = copy(self), self.physical
+        vars(other).pop("graph", None)
+        other.links, other.scale = list(links.values()), 1.0
+        other.ports = {node: [new[port] for port in ports] for node, ports in self.ports.items()}
+        other._by_end = {end: new[port] for end, port in self._by_end.items()}
+        other.physical = replace(
+            physical,
+            delay_ns={links[link]: ns for link, ns in physical.delay_ns.items()},
+            training_ns={links[link]: ns for link, ns in physical.training_ns.items()},
+            debounce_ns={new[port]: ns for port, ns in physical.debounce_ns.items()},
+            queues={new[port]: queue for port, queue in physical.queues.items()},
+        )
+        return other
+
     def with_pins(self, hosts: Iterable[str], *, hold: bool = True) -> Fabric:
         """A copy in which these hosts are pinned. A mesh has no rails, so none of its hosts is."""
         other = copy(self)
@@ -208,6 +226,11 @@ class Fabric:
     def is_mesh(self) -> bool:
         """Whether the fabric has no switches, in which case the hosts forward."""
         return len(self.hosts) == len(self.nodes)
+
+    @property
+    def host_rate_bps(self) -> int:
+        """The rate of the fastest link of any host."""
+        return max(port.link.rate_bps for host in self.hosts for port in self.ports[host])
 
     @property
     def frame_bytes(self) -> int:

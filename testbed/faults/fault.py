@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-from testbed.fabric.graph import Fabric, Port
+from testbed import journal
+from testbed.fabric.graph import Fabric, Link, Port
 from testbed.journal import Severity
 from testbed.spec.fault_terms import FaultClass
 
@@ -88,6 +89,30 @@ class Fault:
         if self.duration_ns is None:
             return "hard"
         return "self-healing" if self.duration_ns < stall_limit_ns else "disruptive"
+
+    def event(
+        self,
+        t_ns: int,
+        phase: Literal["start", "end"],
+        links: Iterable[Link],
+        stall_limit_ns: int | None,
+        late_ns: int = 0,
+    ) -> journal.Fault:
+        """The journal's line for its start or its end. With no stall limit it has no class."""
+        return journal.Fault(
+            t_ns,
+            self.id,
+            phase,
+            [link.name for link in links],
+            self.nodes,
+            self.action.severity,
+            kind=self.kind,
+            mode=self.mode,
+            target=self.target,
+            fault_class=self.classify(stall_limit_ns) if stall_limit_ns else None,
+            late_ns=late_ns,
+            black_hole=self.action.black_hole,
+        )
 
 
 def starts_and_ends(faults: Iterable[Fault]) -> list[tuple[int, Fault]]:

@@ -143,20 +143,8 @@ class Injector:
         else:
             effect.end(fault)
             self._wear.end(fault)
-        return journal.Fault(
-            t_ns,
-            fault.id,
-            change.phase,
-            [link.name for link in change.links],
-            fault.nodes,
-            fault.action.severity,
-            kind=fault.kind,
-            mode=fault.mode,
-            target=fault.target,
-            fault_class=fault.classify(change.stall_limit_ns) if change.stall_limit_ns else None,
-            late_ns=t_ns - change.at_ns,
-            black_hole=fault.action.black_hole,
-        )
+        late_ns = t_ns - change.at_ns
+        return fault.event(t_ns, change.phase, change.links, change.stall_limit_ns, late_ns)
 
     def _confirm(self, change: Change, event: journal.Fault) -> None:
         """Read a change back. A start is journalled in any case, and an end only if it took."""

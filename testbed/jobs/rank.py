@@ -30,6 +30,8 @@ def run_steps(world: World, rank: int, communicator: Communicator) -> None:
     for step in itertools.count():
         start_ns = time.monotonic_ns()
         rows = payload.rows(step)
+        if job.compute_ns:
+            time.sleep(max(0, start_ns + job.compute_ns - time.monotonic_ns()) / 1e9)
         filled_ns = time.monotonic_ns()
         result = collective(rows)
         times_ns = filled_ns - start_ns, time.monotonic_ns() - filled_ns

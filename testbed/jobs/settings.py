@@ -79,6 +79,8 @@ class JobSettings:
     retries: Retries | None = None
     pinned: bool = False
     roce: Roce | None = None
+    compute_ns: int = 0
+    """How long a rank computes before each collective."""
 
     @property
     def binds_to_rails(self) -> bool:

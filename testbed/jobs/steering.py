@@ -7,15 +7,10 @@ It is then probed with extra data that no step waits for.
 """
 
 import math
-from collections import Counter, deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections import deque
+from collections.abc import Hashable, Sequence
 from statistics import fmean, median, median_low
 from typing import NamedTuple
-
-from testbed.errors import InputError
-from testbed.fabric.ideal import Pattern
-from testbed.fabric.routes import Dead, Router
 
 UNFINISHED = -1.0
 """The time reported for a transfer that is still running. A time of 0 means no measurement."""
@@ -28,29 +23,6 @@ _TARGET_FINISH = 0.92  # finishing early idles one rail, but finishing late idle
 _MAX_INCREASE = 1.4  # per adjustment, since loss shows only in some steps
 _NEARLY_FULL = 0.8
 _SHARE_AFTER_REPAIR = 0.75  # for one step, while the congestion window is still small
-
-
-def usable_rails(
-    router: Router, pattern: Pattern, dead: Dead, rails: int | None = None
-) -> set[int]:
-    """The rails to keep using: not those rerouted onto another rail's NIC, unless that is faster.
-
-    `rails` is the number of rails that the job has: by default, all that the pattern's hosts share.
-    """
-    fabric, nics = router.fabric, {}
-    rails = rails or fabric.rails_shared_by(pattern.hosts)
-    for rail in range(rails) if dead else ():
-        with suppress(InputError):  # no path is left
-            ports = pattern.loads(router, rail, dead)
-            ends = (end for port in ports for end in fabric.ends(port.link))
-            nics[rail] = {end for end in ends if fabric.is_host(end.node)}
-    usable: set[int] = set()
-    for rail in sorted(nics, key=lambda rail: sum(nic.number != rail for nic in nics[rail])):
-        if all(nics[rail].isdisjoint(nics[other]) for other in usable):
-            usable.add(rail)
-    sharing = Counter(nic for rail_nics in nics.values() for nic in rail_nics)
-    exclusion_pays = len(usable) * max(sharing.values(), default=0) >= len(nics) > 0
-    return usable if exclusion_pays else set(range(rails))
 
 
 class _StepPlan(NamedTuple):
@@ -75,6 +47,13 @@ class Steering:
         """Recent steps that no rail delayed, as the time that a single rail would have taken."""
         self._timed_step: _StepPlan | None = None
         """The step that the next votes measure: a step's times travel with the step after it."""
+
+    @property
+    def state(self) -> Hashable:
+        """All that later decisions depend on, besides the votes."""
+        plans = (_StepPlan(self.shares, self.probes, self._lost), self._timed_step or ())
+        frozen = tuple(tuple(part) for plan in plans for part in plan)
+        return frozen, frozenset(self._suspects), tuple(self._healthy_times)
 
     def on_votes(self, lost: list[bool], times: Sequence[Sequence[float]]) -> None:
         """Plan the next step from the votes that the last one carried.

@@ -12,8 +12,9 @@ import numpy as np
 from testbed import journal
 from testbed.jobs.buffers import Buffer
 from testbed.jobs.engines import Communicator, Transfer
+from testbed.jobs.rail_choice import usable_rails
 from testbed.jobs.settings import World
-from testbed.jobs.steering import PROBE_SHARE, UNFINISHED, Steering, usable_rails
+from testbed.jobs.steering import PROBE_SHARE, UNFINISHED, Steering
 from testbed.runtime.host_view import HostView
 from testbed.spec.collectives import COLLECTIVES
 

@@ -16,6 +16,9 @@ from testbed.journal.clocks import Probes as Probes
 from testbed.journal.event import Event as Event
 from testbed.journal.roce import Dropped as Dropped
 from testbed.journal.roce import Retry as Retry
+from testbed.journal.simulated import AtLineRate as AtLineRate
+from testbed.journal.simulated import Steps as Steps
+from testbed.journal.simulated import Wave as Wave
 from testbed.journal.telemetry import Alarm as Alarm
 from testbed.journal.telemetry import Counters as Counters
 from testbed.journal.telemetry import Ecc as Ecc
@@ -24,6 +27,8 @@ from testbed.journal.telemetry import Overhead as Overhead
 from testbed.journal.telemetry import Remedy as Remedy
 
 FORMAT = 1
+SIMULATED_FORMAT = 2
+"""Format 1 with `steps` and `wave`, which a reader must not skip as it does unknown types."""
 
 State = Literal["up", "down"]
 Severity = Literal["dead", "degraded", "stress"]
@@ -87,6 +92,13 @@ class Trial(Event):
     pinned_jobs: list[str] = field(default_factory=list)
     pinned_nics: dict[str, list[list[str]]] = field(default_factory=dict)
     """For each host whose routes keep a rail on its NIC, that NIC's links by rail."""
+    simulated: bool = False
+    line_rate_bps: int | None = None
+    """The speed of the real links that the hosts' links stand for."""
+    at_line_rate: bool = False
+    """Whether the links ran at that speed."""
+    has_routes: bool = True
+    """Whether the nodes' routing tables are journalled."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +129,15 @@ class LinkNews(Event):
     node: str
     link: str
     state: State
+
+    @property
+    def of(self) -> str:
+        """With `nodes`, this lets it be read as a `Wave` of one."""
+        return self.type
+
+    @property
+    def nodes(self) -> tuple[str]:
+        return (self.node,)
 
 
 class Verdict(LinkNews):
@@ -310,6 +331,9 @@ TYPES: dict[str, Any] = {
         Retry,
         Dropped,
         Step,
+        Steps,
+        Wave,
+        AtLineRate,
         Traffic,
         Cost,
         Lag,

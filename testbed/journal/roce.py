@@ -23,6 +23,8 @@ class Retry(Event):
     exceeded: bool = False
     moved_to: int | None = None
     """The rail to which the connection moved after the error, if it did."""
+    count: int = 1
+    """The simulator gives the NAKs that a lossy link drew since its last such line all at once."""
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,24 @@ from pydantic import TypeAdapter, ValidationError
 
 from testbed import journal
 from testbed.errors import InputError, quote
-from testbed.journal import FORMAT, TYPES, Event, Fault, Forwarding, LinkNews, Probes, Trial
+from testbed.journal import (
+    FORMAT,
+    SIMULATED_FORMAT,
+    TYPES,
+    Event,
+    Fault,
+    Forwarding,
+    LinkNews,
+    Probes,
+    Steps,
+    Trial,
+    Wave,
+)
 from testbed.journal.telemetry import Counters, PortReading
 
-_OPENING = re.compile(rb'\{"t_ns": -?\d+, "type": "([a-z]+)"')
+_OPENING = re.compile(rb'\{"t_ns": -?\d+, "type": "([a-z-]+)"')
 _STAMP = b'{"t_ns": '
-_CHECKED = (Fault, Forwarding, LinkNews, PortReading, Probes)
+_CHECKED = (Fault, Forwarding, LinkNews, PortReading, Probes, Steps, Wave)
 _JOB_KEYS = ("ranks", "size_bytes", "ideal_step_ns")
 
 
@@ -84,7 +96,7 @@ def _validate(line: bytes) -> Event | None:
     try:
         if (cls := TYPES.get((record := json.loads(line))["type"])) is None:
             return None
-        if cls is Trial and (version := record.get("format", FORMAT)) > FORMAT:
+        if cls is Trial and (version := record.get("format", FORMAT)) > SIMULATED_FORMAT:
             raise InputError(f"journal format {version} needs a newer flap-testbed")
         event: Event = _validator(cls)(line, strict=True)
     except ValidationError as error:
@@ -119,9 +131,13 @@ def _check_against(header: Event, event: Event) -> None:
     if isinstance(event, Forwarding):
         links = [link for its_links in event.routes.values() for link in its_links]
         _check_addresses(event.routes, IPv4Network)
-    for link in [event.link] if isinstance(event, LinkNews | PortReading | Probes) else links:
+    for link in (
+        [event.link] if isinstance(event, LinkNews | Wave | PortReading | Probes) else links
+    ):
         if link not in header.links:
             raise InputError(f"the trial has no link {quote(link)}")
+    if isinstance(event, Steps) and not 0 < event.count <= event.t_ns - event.start_ns:
+        raise InputError("a run of steps must have a count and a length")
     if isinstance(event, PortReading | Probes):
         _check_reading(header, event)
 

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, Concatenate, ParamSpec, TypeVar
 
 from testbed import journal
-from testbed.dataplane.backends import NETNS, BackendChoice, Launch, selection
+from testbed.dataplane.backends import Launch, selection
 from testbed.errors import MachineError
 from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Fault, Timetable
@@ -26,6 +26,7 @@ from testbed.runtime.child import last_output
 from testbed.runtime.environment import python_command, python_environment
 from testbed.runtime.mechanisms import Mechanisms
 from testbed.spec import limits
+from testbed.spec.backends import NETNS, BackendChoice
 from testbed.transport import Transport
 from testbed.transport.selection import DEFAULT_TRANSPORT
 

@@ -25,7 +25,6 @@ from testbed.runtime.child import Child
 from testbed.runtime.mechanisms import Mechanisms
 
 if TYPE_CHECKING:
-    from testbed.dataplane.backends import BackendChoice
     from testbed.fabric.graph import Fabric
     from testbed.faults.fault import Fault, Timetable
     from testbed.inject.assembly import FaultInjection
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from testbed.inject.live_schedule import Healed, Injection
     from testbed.journal import Traffic
     from testbed.runtime.program import Power
+    from testbed.spec.backends import BackendChoice
     from testbed.transport import Transport
 
 _Result = TypeVar("_Result")

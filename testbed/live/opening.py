@@ -9,7 +9,6 @@ from typing import Any
 from testbed.campaign import doctor
 from testbed.campaign.monitoring import COLLECTOR
 from testbed.campaign.plan import make_plan
-from testbed.dataplane.backends import BackendChoice, Kind
 from testbed.errors import MachineError
 from testbed.exporter import serving
 from testbed.exporter.journal_tail import JournalTail
@@ -20,6 +19,7 @@ from testbed.live.lab import Lab, LabMetadata
 from testbed.monitor.collector import CollectorSettings
 from testbed.node.node import NodeSettings
 from testbed.spec import limits
+from testbed.spec.backends import BackendChoice, Kind
 from testbed.spec.load import load_lab
 from testbed.spec.units import S
 from testbed.spec.written import Written, as_reference, as_settings

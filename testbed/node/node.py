@@ -22,7 +22,9 @@ from testbed.node.routing_daemons.bgp_routes import BgpRoutes
 from testbed.node.routing_daemons.runtime import DaemonRuntime
 from testbed.node.runtime import Runtime
 from testbed.node.user import UserRuntime
+from testbed.runtime.host_view import HostView
 from testbed.runtime.site import Site
+from testbed.spec.responses import RESPONSE_KINDS
 
 _LINK_STATE = bytes([Protocol.LINK_STATE])
 
@@ -53,7 +55,10 @@ class Node:
         self._bgp_routes = (
             BgpRoutes(site, router, name, fib, self.route_log) if bgp_owns_routes else None
         )
-        response = RESPONSES["none" if bgp_owns_routes else settings.response](name, router, fib)
+        respond = RESPONSES["none" if bgp_owns_routes else settings.response]
+        tells = site.fabric.is_host(name) and RESPONSE_KINDS[settings.response].steers_ranks
+        tell = HostView(site.fabric, name).post if tells else lambda dead: None
+        response = respond(name, router, fib, tell)
         send = self.ports.send
         self.agent = Agent(name, site.fabric, response, send, writer.write, time.monotonic_ns)
         self._by_id = {port.id: port for port in site.fabric.ports[name]}

@@ -4,12 +4,27 @@
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from testbed.fabric.routes import Dead, Router
+from testbed.fabric.graph import Port
+from testbed.fabric.routes import Dead, Router, Table
 from testbed.fabric.uturns import UTurns
-from testbed.linux.fib import Fib
-from testbed.runtime.host_view import HostView
+
+Tell = Callable[[Dead], None]
+"""Gives a host's ranks its view."""
+
+
+class RouteTable(Protocol):
+    """A node's routes: in the kernel, or in the simulator. `testbed.linux.fib` says more."""
+
+    def install(self, table: Table) -> bool: ...
+
+    def prepare(self, table: Table) -> Any:
+        """A change for `apply`, with the table as its `new`."""
+
+    def apply(self, change: Any) -> bool: ...
+
+    def add_ingress_table(self, port: Port) -> "RouteTable": ...
 
 
 class Response(NamedTuple):
@@ -19,16 +34,16 @@ class Response(NamedTuple):
     """The same, but called as soon as one of the node's own links dies, before it floods."""
 
 
-def do_nothing(node: str, router: Router, fib: Fib) -> Response:
+def do_nothing(node: str, router: Router, fib: RouteTable, tell: Tell) -> Response:
     return Response(lambda dead: False)
 
 
-def reroute(node: str, router: Router, fib: Fib) -> Response:
+def reroute(node: str, router: Router, fib: RouteTable, tell: Tell) -> Response:
     """Move traffic to another spine or another NIC, and back again, under a running job."""
     return Response(lambda dead: fib.install(router.table(node, dead)))
 
 
-def detour(node: str, router: Router, fib: Fib) -> Response:
+def detour(node: str, router: Router, fib: RouteTable, tell: Tell) -> Response:
     """Like `reroute`, but a link's two ends first repair it locally, with precomputed routes."""
     single_failures = [frozenset([port.link]) for port in router.fabric.ports[node]]
     prepared = {dead: fib.prepare(router.table(node, dead)) for dead in single_failures}
@@ -49,22 +64,21 @@ def detour(node: str, router: Router, fib: Fib) -> Response:
     return Response(converge, repair)
 
 
-def failover(node: str, router: Router, fib: Fib) -> Response:
+def failover(node: str, router: Router, fib: RouteTable, tell: Tell) -> Response:
     """Like `reroute`, and a host then tells its ranks, which spread the load over the rails."""
-    rerouting = reroute(node, router, fib)
+    rerouting = reroute(node, router, fib, tell)
     if not router.fabric.is_host(node):
         return rerouting
-    host_view = HostView(router.fabric, node)
 
     def converge(dead: Dead) -> bool:
         changed = rerouting.converge(dead)
-        host_view.post(dead)
+        tell(dead)
         return changed
 
     return Response(converge)
 
 
-RESPONSES: dict[str, Callable[[str, Router, Fib], Response]] = {
+RESPONSES: dict[str, Callable[[str, Router, RouteTable, Tell], Response]] = {
     "none": do_nothing,
     "reroute": reroute,
     "detour": detour,

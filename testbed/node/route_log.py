@@ -23,13 +23,16 @@ class RouteLog:
 
     def flush(self) -> None:
         for t_ns, arrivals, table, changed in self._entries:
-            routes = {
-                str(prefix): [hop.link.name for hop in table[prefix].hops]
-                if prefix in table
-                else []
-                for prefix in changed
-            }
-            arrived_on = arrivals.link.name if arrivals else None
-            discards = [str(p) for p in changed if p in table and not table[p].hops]
-            self._journal.write(journal.Forwarding(t_ns, self._node, routes, arrived_on, discards))
+            self._journal.write(forwarding_event(t_ns, self._node, arrivals, table, changed))
         self._entries.clear()
+
+
+def forwarding_event(
+    t_ns: int, node: str, arrivals: Port | None, table: Table, changed: Collection[Prefix]
+) -> journal.Forwarding:
+    routes = {
+        str(prefix): [hop.link.name for hop in table[prefix].hops] if prefix in table else []
+        for prefix in changed
+    }
+    discards = [str(prefix) for prefix in changed if prefix in table and not table[prefix].hops]
+    return journal.Forwarding(t_ns, node, routes, arrivals and arrivals.link.name, discards)

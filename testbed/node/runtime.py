@@ -3,10 +3,12 @@
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from random import Random
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from testbed.fabric.graph import Port
-from testbed.runtime.program import Power
+
+if TYPE_CHECKING:  # it needs Linux, and the simulator shares this module
+    from testbed.runtime.program import Power
 
 
 class Listener(Protocol):
@@ -57,7 +59,7 @@ class Runtime(Protocol):
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None: ...
 
-    def on_power(self, power: Power) -> None:
+    def on_power(self, power: "Power") -> None:
         """The node's software or kernel has stopped or resumed."""
 
     def restart(self) -> None:

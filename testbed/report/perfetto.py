@@ -74,9 +74,13 @@ def trace(events: Iterable[journal.Event]) -> dict[str, Any]:
                 f"Node {node}", link or "power", _STATE_LABELS.get(state, state), start_ns, end_ns
             )
     for event in record.events:
-        if isinstance(event, journal.Verdict | journal.Route):
-            name = f"{event.type} {event.state}: {event.link}"
-            out.add(f"Node {event.node}", f"{event.type}s", name, event.t_ns, None)
+        if isinstance(event, journal.LinkNews | journal.Wave) and event.of != "view":
+            name = f"{event.of} {event.state}: {event.link}"
+            for node in event.nodes:
+                out.add(f"Node {node}", f"{event.of}s", name, event.t_ns, None)
+        elif isinstance(event, journal.Steps):
+            name = f"step {event.step}" + f" to {event.step + event.count - 1}" * (event.count > 1)
+            out.add(f"Job {event.job}", "all ranks", name, event.start_ns, event.t_ns)
         elif isinstance(event, journal.Job):
             out.add(f"Job {event.job}", "state", event.state, event.t_ns, None)
         elif isinstance(event, journal.Step):

@@ -12,14 +12,15 @@ from testbed.analysis.network.timeline import StateSpan, state_spans
 from testbed.analysis.record import Record
 from testbed.report.layout import node_names
 
-_MAX_STEPS = 1000
+_MAX_STEPS, _STEPS_OF_A_RUN = 1000, 100
 _MAX_VIEWS = 20_000  # more would not be legible, and a browser would take long to draw them
 
 
 def packed(record: Record) -> str | None:
     """Gzipped JSON in base64, with times in microseconds. None if there are too many events."""
     nodes = node_names(record.trial)
-    if max(len(record.all(journal.View)), len(record.injections) * len(nodes)) > _MAX_VIEWS:
+    views = len(record.all(journal.View)) + sum(len(it.nodes) for it in record.all(journal.Wave))
+    if max(views, len(record.injections) * len(nodes)) > _MAX_VIEWS:
         return None
     node_number = {name: index for index, name in enumerate(nodes)}
     link_number = {name: index for index, name in enumerate(record.trial.links)}
@@ -59,4 +60,14 @@ def _steps(steps: list[JobStep]) -> dict[str, Any]:
     size = max(1, math.ceil(len(steps) / _MAX_STEPS))
     batches = (steps[first : first + size] for first in range(0, len(steps), size))
     shown = [max(batch, key=lambda step: (not step.finished, step.length_ns)) for batch in batches]
-    return {"few": size, "steps": [[*_span(step), step.fate] for step in shown]}
+    return {
+        "few": size,
+        "steps": [[*_span(s), s.fate] for step in shown for s in _one_by_one(step)],
+    }
+
+
+def _one_by_one(step: JobStep) -> list[JobStep]:
+    """A run of equal steps is drawn by a few of them, spread over it."""
+    stride = math.ceil(step.repeats / _STEPS_OF_A_RUN)
+    starts_ns = (step.start_ns + n * step.length_ns for n in range(0, step.repeats, stride))
+    return [step._replace(start_ns=ns, end_ns=ns + step.length_ns, repeats=1) for ns in starts_ns]

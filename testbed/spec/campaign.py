@@ -13,6 +13,7 @@ from testbed.journal.telemetry import Policy
 from testbed.spec import limits
 from testbed.spec.clocks import Clocks
 from testbed.spec.expect import Expectation
+from testbed.spec.hardware import Hardware
 from testbed.spec.model import Count, Model, Name, written
 from testbed.spec.responses import ResponseName
 from testbed.spec.sweep import cell
@@ -38,7 +39,7 @@ class Campaign(Model):
     """Named sets of faults, in place of `faults`. Each gets trials of its own."""
     detectors: Annotated[tuple[AnyDetector, ...], Field(min_length=1)]
     responses: Annotated[tuple[ResponseName, ...], Field(min_length=1)] = ("reroute",)
-    duration: Annotated[Duration, TIME.between(100 * MS, limits.DURATION_NS)]
+    duration: Annotated[Duration, TIME.between(100 * MS, limits.SIMULATED.duration_ns)]
     """The measured time of each trial, from the end of its warm-up."""
     warmup: Annotated[Duration, TIME.between(200 * MS, 600 * S)] | None = None
     """The shortest warm-up: by default 1s, or 2s for a command. It also lasts ten ideal steps."""
@@ -55,6 +56,8 @@ class Campaign(Model):
     """What is read from every port into the journal, or `none`."""
     clocks: Clocks | None = None
     """Give the nodes clocks with offset and drift, and a probe mesh that measures them."""
+    hardware: Hardware = written({})
+    """The timings of the equipment that the simulator stands for."""
     remedies: tuple[Policy, ...] = ()
     """The automatic remedies for a link or a host that the monitoring blames."""
     sweep: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] | None = None

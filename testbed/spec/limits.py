@@ -1,5 +1,7 @@
 """Every size past which input is refused. docs/reference/limits.md lists them for users."""
 
+from typing import NamedTuple
+
 FILE_BYTES = 1 << 20
 NESTING = 20
 VALUES = 200_000  # in one file, with its aliases expanded
@@ -50,3 +52,28 @@ SCHEDULED_FAULTS = 200_000  # over all scenarios and seeds
 DURATION_NS = 6 * 3600 * 10**9
 LIVE_SCHEDULE_NS = 3600 * 10**9  # how far ahead an injection into a live lab is scheduled
 CAPTURED_LINKS = 32
+
+REAL_BPS = 10**9  # a fabric whose hosts' links are all slower stands for a faster one
+SIMULATED_BUFFER_BYTES = 1 << 40  # of one rank
+SIMULATED_ROUNDS = 3_000_000  # of detectors in a trial, besides those that are skipped
+SIMULATED_STEPS = 500_000  # in a trial, besides those that are skipped
+SIMULATED_NEWS = 20_000_000  # a trial's faulty links, times the nodes that hear of each
+JOURNALLED_ROUTES_LINKS = 128  # on a larger fabric, a simulated journal has no routing tables
+
+
+class Capacity(NamedTuple):
+    """The limits in which a live lab and the simulator differ."""
+
+    where: str
+    links: int
+    ranks: int
+    queue_pairs: int
+    step_bytes: int
+    rate_bps: int
+    duration_ns: int
+
+
+LIVE = Capacity("a lab", EMULATED_LINKS, RANKS, QUEUE_PAIRS, STEP_BYTES, RATE_BPS[1], DURATION_NS)
+SIMULATED = Capacity(
+    "the simulator", DESCRIBED_LINKS, 8_192, 131_072, 1 << 62, 10**13, 30 * 24 * 3600 * 10**9
+)

@@ -11,7 +11,7 @@ from testbed.spec.model import Count, Model, written
 from testbed.spec.physical import PhysicalLayer
 from testbed.spec.units import RATE, TIME, Duration, Rate, S
 
-LinkRate = Annotated[Rate, RATE.between(*limits.RATE_BPS)]
+LinkRate = Annotated[Rate, RATE.between(limits.RATE_BPS[0], limits.SIMULATED.rate_bps)]
 
 
 DEFAULT_RATE = "20Mbit"
@@ -51,6 +51,9 @@ class BaseTopology(PhysicalLayer):
     mtu: Annotated[Count, Field(ge=576, le=9216)] = 9000
     round_trip: Annotated[Duration, TIME.between(0, S)] = written("100us")
     """The longest round trip that a detector must allow for on one link. It adds no delay."""
+    line_rate: LinkRate | None = None
+    """The speed of the real links that the hosts' links stand for: by default an imported file's
+    own, or else 400Gbit. In the simulator, a `rate` of 1Gbit or more is itself the real one."""
     slice: Slice | None = None
     """Take only this part of the fabric. A number or a list is short for its `hosts`."""
 
@@ -216,7 +219,8 @@ class Import(BaseTopology):
     format: Format | None = None
     """The file's format. By default it is recognised from the content."""
     rate: LinkRate | None = None
-    """The rate to scale the fastest host link to: by default 20Mbit, if any is 1Gbit or more."""
+    """The rate to scale the fastest host link to: by default 20Mbit, if any is 1Gbit or more.
+    The simulator keeps the file's own speeds unless this is given."""
     speed_unit: Literal["bit", "kbit", "Mbit", "Gbit"] | None = None
     """The unit of speeds that are bare numbers. By default it is judged from their size."""
     roles: dict[str, DeviceRole] | None = None

@@ -27,8 +27,10 @@ class Job(Placed):
     kind: CollectiveName = "allreduce"
     engine: EngineName = DEFAULT_ENGINE
     """The implementation that runs the collective."""
-    size: Annotated[Size, SIZE.between(4, limits.STEP_BYTES)] = written("256KiB")
+    size: Annotated[Size, SIZE.between(4, limits.SIMULATED_BUFFER_BYTES)] = written("256KiB")
     """The bytes of each rank's larger buffer in one step, split over its rails."""
+    compute: Annotated[Duration, TIME.between(0, 600 * S)] = written("0s")
+    """How long each rank computes before each collective, with nothing in flight."""
     retransmit: Literal["fixed", "adaptive"] = "fixed"
     """For `roce`: a `fixed` timer retries at each timeout, and an `adaptive` one starts short."""
     qps: Annotated[Count, Field(ge=1, le=128)] = 1

@@ -1,5 +1,5 @@
 from testbed.bench import campaigns
-from testbed.campaign.trial import TrialResult
+from testbed.campaign.trial_result import TrialResult
 from tests.analysis.story import survives
 
 

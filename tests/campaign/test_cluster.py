@@ -16,9 +16,9 @@ import pytest
 
 from testbed import api
 from testbed.campaign import cluster, worker
-from testbed.campaign.trial import TrialResult, failure
-from testbed.dataplane.backends import NETNS
+from testbed.campaign.trial_result import TrialResult, failure
 from testbed.journal import Cost, End, stored
+from testbed.spec.backends import NETNS
 from tests.machine import eventually, whole_journals
 
 pytestmark = [pytest.mark.live, pytest.mark.system]

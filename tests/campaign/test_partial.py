@@ -16,8 +16,9 @@ from hypothesis import strategies as st
 from testbed import api, journal
 from testbed.analysis.record import CUT_SHORT
 from testbed.campaign import executor, live_trial, trial
-from testbed.campaign.partial import SETTLE_NS, PartialJournal, Transcript, copying
+from testbed.campaign.partial import PartialJournal
 from testbed.campaign.results import Folder
+from testbed.campaign.transcript import SETTLE_NS, Transcript, copying
 from testbed.journal import stored
 from tests.analysis.story import MS, Story, check
 from tests.machine import eventually

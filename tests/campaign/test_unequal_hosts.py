@@ -13,8 +13,8 @@ from testbed.fabric.cost import Prices
 from testbed.fabric.risk import assess
 from testbed.fabric.routes import Router
 from testbed.faults.kinds.group import Group
+from testbed.jobs.rail_choice import usable_rails
 from testbed.jobs.settings import World
-from testbed.jobs.steering import usable_rails
 
 GPUS = {"gpu1": 4, "gpu2": 4, "gpu3": 4}
 POOR = GPUS | {"storage1": 1}

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from testbed.fabric.generators import generate
 from testbed.fabric.ideal import Pattern
 from testbed.fabric.routes import Router
-from testbed.jobs.steering import PROBE_SHARE, UNFINISHED, Steering, usable_rails
+from testbed.jobs.rail_choice import usable_rails
+from testbed.jobs.steering import PROBE_SHARE, UNFINISHED, Steering
 from testbed.spec.topology import Rail
 
 

@@ -3,7 +3,6 @@
 import sys
 from functools import cache
 from itertools import product
-from unittest.mock import patch
 
 import networkx as nx
 import pytest
@@ -58,8 +57,7 @@ FABRICS = [
 
 @cache
 def responding(fabric, response):
-    with patch("testbed.node.response.HostView"):
-        return Nodes(None, RESPONSES[response], fabric)
+    return Nodes(None, RESPONSES[response], fabric)
 
 
 def views(fabric):

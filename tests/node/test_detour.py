@@ -51,7 +51,10 @@ class Nodes:
         self.router = router = Router(fabric or generate(spec))
         self.fabric = router.fabric
         self.tables = {node: MemoryFib(router.table(node)) for node in self.fabric.nodes}
-        self.responses = {node: response(node, router, its) for node, its in self.tables.items()}
+        self.responses = {
+            node: response(node, router, its, lambda dead: None)
+            for node, its in self.tables.items()
+        }
 
     def paths(self, source, destination, rail, dead):
         """Every list of ports that a packet may leave by, until it arrives or is lost."""

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from testbed.spec.retries import NEVER_NS, Retries
 from testbed.transport.roce import connection, packets
 from testbed.transport.roce.packets import PSN_MODULUS, MalformedError, Message, Opcode, Packet
-from testbed.transport.roce.requester import QueuePairSettings, Requester, Retry
+from testbed.transport.roce.requester import QueuePairSettings, Requester
 from testbed.transport.roce.responder import Responder
+from testbed.transport.roce.timer import Retry
 
 T, SHORT, DELAY, MTU = 64_000, 1_000, 10, 8
 

@@ -9,9 +9,10 @@ a new flap's stall. What no cause can be charged for is left unexplained.
 import math
 import statistics
 from bisect import bisect_left
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from testbed.analysis.job.causes import Cause
 from testbed.analysis.job.progress import STEADY_STEPS, Period, Progress
@@ -32,8 +33,8 @@ class Account:
     deaths: list[int] = field(default_factory=list)
     """The periods in which this cause killed the job."""
     last_charged: int = -1
-    normal_late_ns: list[float] = field(default_factory=list)
-    """The lateness of each step that stayed within the noise while this cause was in force."""
+    normal_late_ns: Counter[float] = field(default_factory=Counter)
+    """The steps that stayed within the noise while this cause was in force, by their lateness."""
 
     def is_blamed_for(self, period: int) -> bool:
         found = bisect_left(self.slow_periods, period)
@@ -85,7 +86,7 @@ class Charges:
         self._walk(deque(claim for claim in claims if claim.first <= claim.last))
         for fault, account in self.accounts.items():
             if self._slows_steadily(account):
-                account.lost_ns += sum(account.normal_late_ns)
+                account.lost_ns += _total(account.normal_late_ns)
                 account.last_charged = max(account.last_charged, self._of_fault[fault].last)
 
     def _walk(self, coming: deque[_Claim]) -> None:
@@ -111,9 +112,8 @@ class Charges:
             claim.shares_ns.append(0)
             claim.account.worst_ns = max(claim.account.worst_ns, period.excess_ns)
         if felt := [claim for claim in reversed(in_force) if claim.in_use]:
-            max(felt, key=lambda claim: claim.cause.intermittent).account.normal_late_ns.append(
-                period.late_ns
-            )
+            account = max(felt, key=lambda claim: claim.cause.intermittent).account
+            account.normal_late_ns[period.late_ns] += period.step.repeats
 
     def _charge(self, index: int, period: Period, claims: list[_Claim]) -> None:
         # Weights that have gone wrong stay wrong, however long ago their fault ended.
@@ -171,7 +171,7 @@ class Charges:
             shares_ns[claim] += weight * max(0, period.late_ns - steady_ns)
         for claim, share_ns in shares_ns.items():
             claim.shares_ns.append(share_ns)
-            self._split(index, share_ns, [claim])
+            self._split(index, period.step.repeats * share_ns, [claim])
             held_up_ns = period.excess_ns if claim in blamed else min(share_ns, period.excess_ns)
             claim.account.worst_ns = max(claim.account.worst_ns, held_up_ns)
         for account in _accounts(blamed):
@@ -199,17 +199,21 @@ class Charges:
             claim.account.lost_ns += lost_ns / len(claims)
             claim.account.last_charged = index
 
+    @cached_property
+    def _usual_late_ns(self) -> Counter[float]:
+        base = self._progress.base
+        late_ns = (length_ns - base.median_ns for length_ns in base.lengths_ns)
+        return Counter(ns for ns in late_ns if ns <= base.noise_ns)
+
     def _slows_steadily(self, account: Account) -> bool:
         """Whether steps that are each within the noise are significantly late as a whole."""
         late_ns = account.normal_late_ns
         base = self._progress.base
-        if len(late_ns) < STEADY_STEPS or sum(late_ns) <= base.noise_ns:
+        if late_ns.total() < STEADY_STEPS or _total(late_ns) <= base.noise_ns:
             return False
-        usual_ns = [
-            ns - base.median_ns for ns in base.lengths_ns if ns - base.median_ns <= base.noise_ns
-        ]
+        usual_ns = self._usual_late_ns
         error_ns = math.hypot(*(_standard_error(sample) for sample in (late_ns, usual_ns)))
-        slowdown_ns = statistics.fmean(late_ns) - max(0, statistics.fmean(usual_ns or [0]))
+        slowdown_ns = _mean(late_ns) - max(0, _mean(usual_ns))
         proven = bool(account.slow_periods) or slowdown_ns > _STANDARD_ERRORS * error_ns
         return proven and slowdown_ns > _MIN_SLOWDOWN * base.median_ns
 
@@ -226,7 +230,15 @@ def _accounts(claims: list[_Claim]) -> Iterable[Account]:
     return {claim.cause.fault: claim.account for claim in claims}.values()
 
 
-def _standard_error(values: list[float]) -> float:
-    mean = statistics.fmean(values or [0])
-    squares = sum((value - mean) ** 2 for value in values)
-    return math.sqrt(squares / max(1, len(values) * (len(values) - 1)))
+def _total(values: Counter[float]) -> float:
+    return math.fsum(value * count for value, count in values.items())
+
+
+def _mean(values: Counter[float]) -> float:
+    return _total(values) / max(1, values.total())
+
+
+def _standard_error(values: Counter[float]) -> float:
+    mean, size = _mean(values), values.total()
+    squares = sum(count * (value - mean) ** 2 for value, count in values.items())
+    return math.sqrt(squares / max(1, size * (size - 1)))

@@ -47,7 +47,7 @@ class Impact:
         # Counted by rank, so that a wrong sum shows even in warm-up or in a step that never ended.
         reports = self._record.all(journal.Step)
         wrong = {report.step for report in reports if report.job == self.job and not report.ok}
-        done = sum(step.finished and step.end_ns > 0 for step in self.steps)
+        done = sum(step.repeats for step in self.steps if step.finished and step.end_ns > 0)
         fates = {step.fate for step in self.steps}
         fate = next((fate for fate in ("died", "restarted") if fate in fates), None)
         row = TrialRow(

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed.analysis.job.causes import find_causes
 from testbed.analysis.job.charges import Account, Charges
@@ -41,6 +42,7 @@ class Losses:
         self._progress = Progress(record, job, steps, base, recoveries.steps_kept(steps[-1]))
         self._periods = self._progress.periods
         self._lengths_ns = np.array([period.step.length_ns for period in self._periods])
+        self._repeats = np.array([period.step.repeats for period in self._periods])
         self._onsets_ns = [fault.onset_ns for fault in record.injections]
         self._in_use = {
             fault.start.fault: usage.in_use(fault, meters.carried_bytes(fault))
@@ -102,7 +104,8 @@ class Losses:
         row.set_ns(PerTrial.false_alarm_ms, accounts[None].lost_ns)
         row.set_ns(PerTrial.unexplained_ms, progress.end_ns - progress.useful_ns - charged_ns)
         uncharged_ns = [
-            it.late_ns + it.wrong_ns + it.rolled_back_ns for it in self._charges.uncharged
+            it.step.repeats * it.late_ns + it.wrong_ns + it.rolled_back_ns
+            for it in self._charges.uncharged
         ]
         # A machine's hiccups are noise, until they cost a whole step at once or a tenth of all.
         noticeable = max(uncharged_ns, default=0) >= self._base.median_ns or (
@@ -173,7 +176,8 @@ class Losses:
         """The period after which the job ran steadily again, though perhaps more slowly."""
         usual_ns, lengths_ns = self._base.median_ns, self._lengths_ns
         last = max([self._progress.index_at(fault.repair_ns), *account.slow_periods[-1:]])
-        pace_ns = float(np.median(lengths_ns[first : max(first, last) + 1]))
+        during = slice(first, max(first, last) + 1)
+        pace_ns = _median(lengths_ns[during], self._repeats[during])
         limit_ns = min(_STALL_OVER_PACE * max(pace_ns, usual_ns), _STALL_OVER_BASELINE * usual_ns)
         stalls = [index for index in account.slow_periods if lengths_ns[index] > limit_ns]
         # A fault that only slows the job is felt in the step in flight, or else in the next.
@@ -197,14 +201,14 @@ class Losses:
         until_ns = min([fault.repair_ns, *self._onsets_ns[following : following + 1]])
         last = self._progress.index_at(until_ns)
         periods = list(takewhile(lambda it: it.step.finished, self._periods[after:last]))
-        if len(periods) < STEADY_STEPS:
+        if (steps := sum(period.step.repeats for period in periods)) < STEADY_STEPS:
             return FaultRow()
         span_ns: float = periods[-1].end_ns - periods[0].start_ns
         # The step that was still running then counts for as long as it was overdue.
         for unfinished in self._periods[after + len(periods) : after + len(periods) + 1]:
             waited_ns = min(until_ns, unfinished.step.end_ns) - unfinished.start_ns
-            span_ns += max(0, waited_ns - span_ns / len(periods))
-        return FaultRow({PerFault.degraded_ratio: len(periods) * self._base.median_ns / span_ns})
+            span_ns += max(0, waited_ns - span_ns / steps)
+        return FaultRow({PerFault.degraded_ratio: steps * self._base.median_ns / span_ns})
 
     def _failback(self, fault: InjectedFault) -> FaultRow:
         row, periods = FaultRow(), self._periods
@@ -232,3 +236,10 @@ class Losses:
             elif period.step.finished and index + 1 - since >= STEADY_STEPS:
                 beginnings.append(index + 1 - STEADY_STEPS)
         return beginnings, since
+
+
+def _median(values: NDArray[np.int64], counts: NDArray[np.int64]) -> float:
+    order = values.argsort()
+    ranks = counts[order].cumsum()
+    middle = ranks.searchsorted([(ranks[-1] - 1) // 2, ranks[-1] // 2], side="right")
+    return float(values[order[middle]].mean())

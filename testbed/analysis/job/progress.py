@@ -22,7 +22,10 @@ _CHECKPOINT_SPREAD = 1.25  # one checkpoint may cost this many times another, wi
 
 @dataclass(slots=True)
 class Period:
-    """One step after time zero. If the job died in it, this lasts until the job runs again."""
+    """One step after time zero. If the job died in it, this lasts until the job runs again.
+
+    If the step repeats, the period spans all of them, and its lateness is that of each.
+    """
 
     step: JobStep
     start_ns: int
@@ -92,13 +95,13 @@ class Progress:
             # A step does its work first, so what falls in the warm-up is work and not delay.
             work_ns = max(0, self._share_done(step) * usual_ns + min(0, step.start_ns))
             pause_ns = self._pauses_ns.get(index, 0)
-            late_ns = end_ns - start_ns - work_ns - pause_ns
+            late_ns = (end_ns - start_ns) // step.repeats - work_ns - pause_ns
             excess_ns = min(step.length_ns - usual_ns - pause_ns, step.end_ns)
             wrong_ns, rolled_back_ns = 0 if step.ok else work_ns, undone.get(index, 0) * usual_ns
             self.periods.append(
                 Period(step, start_ns, end_ns, late_ns, excess_ns, wrong_ns, rolled_back_ns)
             )
-            self.useful_ns += work_ns - wrong_ns - rolled_back_ns
+            self.useful_ns += step.repeats * work_ns - wrong_ns - rolled_back_ns
         # A job that ends up behind where it was at time zero has lost the whole trial, and no more.
         for period in reversed(self.periods) if self.useful_ns < 0 else ():
             spared_ns = min(period.rolled_back_ns, -self.useful_ns)
@@ -127,7 +130,8 @@ def _steps_undone(steps: list[JobStep], steps_kept: int) -> dict[int, int]:
             undone[index] += kept.pop().ok
 
     for index, step in enumerate(steps):
-        go_back(step.number, index - 1 if steps[index - 1].fate == "restarted" else index)
+        if kept and kept[-1].number >= step.number:
+            go_back(step.number, index - 1 if steps[index - 1].fate == "restarted" else index)
         if step.finished:
             kept.append(step)
     go_back(steps_kept, len(steps) - 1)

@@ -23,7 +23,7 @@ def over_roce(trial: journal.Trial, job: str) -> bool:
 
 
 def of_trial(record: Record, job: str) -> TrialRow:
-    if not over_roce(record.trial, job):
+    if record.trial.simulated or not over_roce(record.trial, job):
         return TrialRow()
     latest = {it.host: it for it in record.all(journal.Dropped) if it.job == job}
     bad = sum(it.malformed + it.foreign + it.stale for it in latest.values())
@@ -41,6 +41,7 @@ class Suspects(NamedTuple):
 class Retries:
     def __init__(self, record: Record, job: str, suspects_at: Callable[[int], Suspects]) -> None:
         self._applies = over_roce(record.trial, job)
+        self._at_line_rate = record.trial.at_line_rate
         response = RESPONSE_KINDS.get(record.trial.response)
         self._tells_hosts = response is not None and response.steers_ranks
         self._counts: dict[int, Counter[str]] = defaultdict(Counter)
@@ -55,7 +56,7 @@ class Retries:
         faults = [*suspects.in_use, *suspects.blamed]
         on_its_nics = [it for it in faults if not set(retry.links).isdisjoint(it.start.links)]
         for fault in (on_its_nics or faults)[-1:]:
-            self._counts[fault.start.fault][retry.cause] += 1
+            self._counts[fault.start.fault][retry.cause] += retry.count
             self._last_cause |= {it.start.fault: retry.cause for it in (fault, *suspects.blamed)}
 
     def add_to(self, row: FaultRow, fault: InjectedFault, *, detected: bool) -> FaultRow:
@@ -63,7 +64,8 @@ class Retries:
         if self._applies:
             row.set(PerFault.timeouts, self._counts[fault.start.fault]["timeout"])
             row.set(PerFault.naks, self._counts[fault.start.fault]["nak"])
-            if self._was_spared(row, fault.start) and not (self._tells_hosts and detected):
+            exact = self._at_line_rate or (self._tells_hosts and detected)
+            if not exact and self._was_spared(row, fault.start):
                 row.censor(*_BOUNDED, *[PerFault.failback_ms] * (PerFault.failback_ms in row))
         return row
 

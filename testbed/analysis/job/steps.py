@@ -2,7 +2,9 @@
 
 import math
 import statistics
+from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -15,6 +17,9 @@ FEWEST_BASELINE_STEPS = 4
 
 _MIN_NOISE = 0.1
 _MAX_OVER_IDEAL = 1.5  # the slowest engine's healthy step is about 1.3 times the ideal
+_SINGLE_STEPS = 8  # on each side of an event; the rules for blame look less far than this
+_MOST_IN_A_BASELINE = 10_000  # of one run of equal steps
+_SECOND_NS = 10**9
 _IS_OK = attrgetter("ok")
 
 
@@ -27,6 +32,8 @@ class JobStep(NamedTuple):
     ok: bool = True
     idle_ns: int = 0
     """For training, the time that every rank spent neither computing nor in the collective."""
+    repeats: int = 1
+    """It stands for this many equal steps in a row, far from any other event."""
 
     @property
     def finished(self) -> bool:
@@ -34,7 +41,8 @@ class JobStep(NamedTuple):
 
     @property
     def length_ns(self) -> int:
-        return self.end_ns - self.start_ns
+        """The length of one step."""
+        return (self.end_ns - self.start_ns) // self.repeats
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
     reports: dict[int, list[journal.Step]] = defaultdict(list)
     since_ns: int | None = None  # None while the job is not running
     running = False  # until then the ranks are starting up, which is no part of a step
+    landmarks_ns: list[int] = []
     trains = record.trial.job_kinds.get(job) == "train"
     number, ranks_in_all = 0, record.trial.jobs[job]["ranks"]
     for event in record.events:
@@ -76,6 +85,10 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
                 idle_ns = min(map(_idle_ns, ranks)) if trains else 0
                 steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok, idle_ns=idle_ns))
                 since_ns, number = event.t_ns, event.step + 1
+        elif isinstance(event, journal.Steps) and event.job == job and since_ns is not None:
+            landmarks_ns = landmarks_ns or _landmarks_ns(record)
+            steps += _unfold(event, landmarks_ns)
+            since_ns, number, running = event.t_ns, event.step + event.count, True
         elif isinstance(event, journal.Job) and event.job == job:
             if event.state == "died" and since_ns is not None:
                 steps.append(JobStep(number, since_ns, event.t_ns, "died"))
@@ -90,6 +103,29 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
     if since_ns is not None:
         steps.append(JobStep(number, since_ns, record.end_ns, "cut"))
     return steps
+
+
+def _landmarks_ns(record: Record) -> list[int]:
+    """The times near which a run of steps must be taken one step at a time."""
+    times_ns = {event.t_ns for event in record.news} | {-record.trial.warmup_ns, 0}
+    return sorted(times_ns | {fault.onset_ns - _SECOND_NS for fault in record.injections})
+
+
+def _unfold(run: journal.Steps, landmarks_ns: list[int]) -> Iterator[JobStep]:
+    length_ns, done = (run.t_ns - run.start_ns) // run.count, 0
+    within = slice(bisect_left(landmarks_ns, run.start_ns), bisect_left(landmarks_ns, run.t_ns))
+
+    def steps(first: int, count: int) -> JobStep:
+        start_ns = run.start_ns + first * length_ns
+        return JobStep(run.step + first, start_ns, start_ns + count * length_ns, repeats=count)
+
+    for t_ns in (run.start_ns, *landmarks_ns[within], run.t_ns):
+        index = (t_ns - run.start_ns) // length_ns
+        first, stop = max(done, index - _SINGLE_STEPS), min(run.count, index + _SINGLE_STEPS + 1)
+        if first > done:
+            yield steps(done, first - done)
+        yield from (steps(number, 1) for number in range(first, stop))
+        done = max(done, stop)
 
 
 def _idle_ns(report: journal.Step) -> int:
@@ -107,7 +143,10 @@ def baseline(record: Record, job: str) -> Baseline | None:
     plain = [
         s for s in steps if not any(c.start_ns < s.end_ns and s.start_ns < c.t_ns for c in saves)
     ]
-    lengths = sorted(s.length_ns for s in (plain if len(plain) >= FEWEST_BASELINE_STEPS else steps))
+    steps = plain if len(plain) >= FEWEST_BASELINE_STEPS else steps
+    lengths = sorted(
+        ns for s in steps for ns in [s.length_ns] * min(s.repeats, _MOST_IN_A_BASELINE)
+    )
     healthy = _undisturbed(lengths, record.trial, job) if _had_false_alarm(record) else lengths
     if not healthy or not (median_ns := statistics.median(healthy)):
         return None

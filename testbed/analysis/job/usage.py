@@ -24,10 +24,7 @@ class Usage:
         self._host_sets = [(-math.inf, trial.job_hosts.get(job, list(trial.hosts)))]
         self._host_sets += [(restore.t_ns, restore.hosts) for restore in restores]
         self._own = set(trial.job_links.get(job, trial.links))
-        self._rerouted_ns = min(
-            (route.t_ns for route in record.all(journal.Route) if route.state == "down"),
-            default=record.end_ns,
-        )
+        self._rerouted_ns = record.first_reroute_ns
         loads_ns = [it.onset_ns for it in record.injections if traits_of(it.start).sends_traffic]
         self._alone_until_ns = min(loads_ns, default=record.end_ns) if len(trial.jobs) == 1 else -1
         probes = Counter[str]()

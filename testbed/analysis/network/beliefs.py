@@ -10,9 +10,8 @@ from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import Literal
 
-import networkx as nx
-
 from testbed import journal
+from testbed.analysis.network.islands import Islands
 from testbed.analysis.record import Record
 from testbed.analysis.spans import Spans
 
@@ -52,7 +51,7 @@ def replay(record: Record) -> dict[str, LinkHistory]:
             break
         if isinstance(event, journal.Fault):
             state.on_fault(event)
-        elif isinstance(event, journal.LinkNews):
+        elif isinstance(event, journal.LinkNews | journal.Wave):
             state.on_news(event)
     return dict(state.histories)
 
@@ -83,6 +82,7 @@ class NetworkState:
         self._believes_down: dict[str, set[str]] = defaultdict(set)
         self._unsettled: set[str] = set()
         self._judged: dict[str, tuple[bool, ...]] = defaultdict(lambda: (False,) * len(_SPANS))
+        self._islands_of = Islands(ends)
         self._islands = lru_cache(maxsize=256)(self._search)
         self._find_islands()
 
@@ -97,16 +97,20 @@ class NetworkState:
         for link in self._unsettled | set(fault.links):
             self._judge(link, fault.t_ns)
 
-    def on_news(self, news: journal.LinkNews) -> None:
-        down, history = news.state == "down", self.histories[news.link]
-        if isinstance(news, journal.Route):
-            if down and news.node in self._live:
+    def on_news(self, news: journal.LinkNews | journal.Wave) -> None:
+        down, history, of, nodes = (
+            news.state == "down",
+            self.histories[news.link],
+            news.of,
+            news.nodes,
+        )
+        if of == "route":
+            if down and not self._live.isdisjoint(nodes):
                 history.reroutes_ns.append(news.t_ns)
             return
-        is_verdict = isinstance(news, journal.Verdict)
-        nodes = (self._says_down if is_verdict else self._believes_down)[news.link]
-        (nodes.add if down else nodes.discard)(news.node)
-        if is_verdict and down and news.node in self._live:
+        holders = (self._says_down if of == "verdict" else self._believes_down)[news.link]
+        (holders.update if down else holders.difference_update)(nodes)
+        if of == "verdict" and down and nodes[0] in self._live:
             history.down_verdicts_ns.append(news.t_ns)
         self._judge(news.link, news.t_ns)
 
@@ -143,14 +147,7 @@ class NetworkState:
 
     def _search(self, dead: frozenset[str], failed: frozenset[str]) -> dict[str, set[str]]:
         """Which live nodes can still reach each other. Hosts count: they relay link state."""
-        graph: nx.Graph[str] = nx.Graph()
-        graph.add_nodes_from(self._nodes.keys() - failed)
-        graph.add_edges_from(
-            ends
-            for link, ends in self._ends.items()
-            if link not in dead and failed.isdisjoint(ends)
-        )
-        return {node: island for island in nx.connected_components(graph) for node in island}
+        return self._islands_of.without(dead, failed)
 
     def _judge(self, link: str, t_ns: int) -> None:
         dead, degraded = bool(self._faults["dead"][link]), bool(self._faults["degraded"][link])

@@ -28,6 +28,9 @@ Sender = str | tuple[str, int]
 class Paths:
     def __init__(self, record: Record) -> None:
         self._end_ns, self._ghosts = record.end_ns, Spans()
+        self._known = record.trial.has_routes
+        if not self._known:
+            return
         network = _Network(record.trial)
         for event in record.news:
             if isinstance(event, journal.Fault | journal.Forwarding) and event.t_ns <= self._end_ns:
@@ -40,7 +43,7 @@ class Paths:
 
     def of_fault(self, fault: InjectedFault) -> FaultRow:
         row, until_ns = FaultRow(), min(fault.repair_ns, self._end_ns)
-        if fault.start.effect != "stress":
+        if self._known and fault.start.effect != "stress":
             open_ended = self._ghosts.first(self._end_ns, self._end_ns + 1) is not None
             total_ns = self._ghosts.total_ns(fault.onset_ns, until_ns)
             row.set_ns(
@@ -50,7 +53,8 @@ class Paths:
 
     def of_trial(self) -> TrialRow:
         row = TrialRow()
-        row.set_ns(PerTrial.path_ghost_s, self._ghosts.total_ns(0, self._end_ns))
+        if self._known:
+            row.set_ns(PerTrial.path_ghost_s, self._ghosts.total_ns(0, self._end_ns))
         return row
 
 

@@ -19,7 +19,7 @@ class Queues:
     def __init__(self, record: Record) -> None:
         self._end_ns = record.end_ns
         self._samples: dict[str, list[journal.Traffic]] = defaultdict(list)
-        for sample in record.all(journal.Traffic):
+        for sample in () if record.trial.simulated else record.all(journal.Traffic):
             for link in sample.sent_bytes:
                 self._samples[link].append(sample)
 

@@ -44,7 +44,7 @@ def state_spans(record: Record) -> list[StateSpan]:
             now(None, {(node, "failed") for node in state.failed}, event.t_ns)
             for link in filter(None, {*since, *event.links}):
                 now(link, set(_holding(state.status(link))), event.t_ns)
-        elif isinstance(event, journal.View):
+        elif isinstance(event, journal.View | journal.Wave) and event.of == "view":
             state.on_news(event)
             now(event.link, set(_holding(state.status(event.link))), event.t_ns)
     for open_link in list(since):

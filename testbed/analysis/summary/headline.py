@@ -36,6 +36,7 @@ def headline(tables: Tables) -> str:
     has_impairments = (faults["class"] == "degraded").any()
     network, leaders = _noticed(faults) if has_impairments else _ghosts(paired, faults)
     job = _best_strategy(tables) or _goodput(by_contender)
+    at_line_rate = _goodput_at_line_rate(by_contender)
     opening = [network, job]
     if any(_did_worse(leaders, rows, tables.swept) for rows in (counted, shown, trials)):
         opening = [
@@ -44,7 +45,13 @@ def headline(tables: Tables) -> str:
         ]
     jobs = trials.groupby("job", sort=False)
     survivals = [_survival(rows, f"job {n}" if jobs.ngroups > 1 else "the job") for n, rows in jobs]
-    clauses = (*opening, _false_alarms(by_detector), _held_down(by_detector), *survivals)
+    clauses = (
+        *opening,
+        at_line_rate,
+        _false_alarms(by_detector),
+        _held_down(by_detector),
+        *survivals,
+    )
     sentence = "; ".join(filter(None, (*clauses, _wrong_sums(trials), _unused(faults))))
     inconclusive = trials.loc[trials["status"] == "inconclusive", "trial"].nunique()
     caveat = (
@@ -141,6 +148,19 @@ def _goodput(groups: Groups) -> str:
         by_figure.setdefault(figure, []).append(name)
     figures = [f"{figure} under {_join(names)}" for figure, names in by_figure.items()]
     return f"goodput was {', '.join(figures)}" if figures else ""
+
+
+def _goodput_at_line_rate(groups: Groups) -> str:
+    """The simulated goodputs, if some of the lab's are only bounds."""
+    values = {name: group.trials["line_rate_goodput"] for name, group in groups.items()}
+    bounded = any(group.goodput_is_bounded for group in groups.values())
+    if not bounded or any(column.isna().any() for column in values.values()):
+        return ""
+    by_figure: dict[str, list[str]] = {}
+    for name in sorted(values, key=lambda name: -round(values[name].mean(), 2)):
+        by_figure.setdefault(PerTrial.goodput.show(values[name].mean()), []).append(name)
+    figures = (f"{figure} under {_join(names)}" for figure, names in by_figure.items())
+    return f"simulated at line rate, it was {', '.join(figures)}"
 
 
 def _false_alarms(groups: Groups) -> str:

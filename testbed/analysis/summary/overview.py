@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from testbed.analysis.summary import comparison, detector_cost, survival, throughput, transfers
+from testbed.analysis.summary import (
+    comparison,
+    detector_cost,
+    line_rate,
+    survival,
+    throughput,
+    transfers,
+)
 from testbed.analysis.summary.transport import lower_bound_warning
 from testbed.analysis.tables import Tables
 from testbed.text.tables import TextTable
@@ -15,6 +22,7 @@ def text_tables(tables: Tables) -> list[TextTable]:
     points = tables.by_point()
     candidates = (
         comparison.table(points),
+        line_rate.table(points),
         throughput.table(points),
         detector_cost.table(points),
         transfers.table(points),
@@ -35,6 +43,8 @@ def warnings(tables: Tables, max_trials: int) -> Iterator[str]:
         yield f"WRONG SUMS in {wrong} steps: see wrong_steps in trials.csv."
     if lower_bounds := lower_bound_warning(tables):
         yield lower_bounds
+    for reason in trials["line_rate_reason"].dropna().unique():
+        yield f"Some trials have no figures at line rate: {reason}"
     unsound = trials[trials["status"] != "ok"].drop_duplicates(["trial", "reason"])
     for trial, status, reason in unsound[["trial", "status", "reason"]].to_numpy()[:max_trials]:
         yield f"* {trial}: {status}: {reason}"

@@ -8,6 +8,26 @@ from testbed.spec.responses import RESPONSE_KINDS
 
 
 def transport_line(tables: Tables) -> str:
+    return " ".join(filter(None, (_transports(tables), _rates(tables.trials))))
+
+
+def _rates(trials: pd.DataFrame) -> str:
+    """Says whether the trials were simulated, and what speed their links stand for."""
+    if (known := trials.dropna(subset="line_rate_gbit")).empty:
+        return ""
+    rate, line_rate = (
+        " to ".join(dict.fromkeys(map(_show_rate, known[column].agg(["min", "max"]))))
+        for column in ("rate_gbit", "line_rate_gbit")
+    )
+    how = "Simulated" if (known["simulated"] == "yes").all() else "Live"
+    return f"{how} at {rate}" + f", which stands for {line_rate}" * (rate != line_rate) + "."
+
+
+def _show_rate(gbit: float) -> str:
+    return f"{gbit:,g} Gbit/s" if gbit >= 1 else f"{1000 * gbit:g} Mbit/s"
+
+
+def _transports(tables: Tables) -> str:
     jobs = tables.trials.dropna(subset="job")
     if jobs.empty:
         return "Transport: none, since no job ran."
@@ -29,12 +49,15 @@ def transport_line(tables: Tables) -> str:
 
 
 def lower_bound_warning(tables: Tables) -> str | None:
-    if not (count := is_censored(tables.faults, "timeouts").sum()):
+    bounded = is_censored(tables.faults, "timeouts")
+    if not (count := bounded.sum()):
         return None
+    simulated = tables.faults.loc[bounded, "line_rate_outcome"].notna().all()
+    advice = "Read the line-rate figures instead" if simulated else "See censored in faults.csv"
     return (
         f"{count} of the stalls {'is a lower bound' if count == 1 else 'are lower bounds'}, and "
         "goodput is then an upper one: at line rate the outage would have swallowed all that was "
-        "in flight, and the sender would have waited for its timer. See censored in faults.csv."
+        f"in flight, and the sender would have waited for its timer. {advice}."
     )
 
 

@@ -13,13 +13,14 @@ from statistics import median
 
 from testbed.bench.harness import Benchmark, Figure, Run
 from testbed.bench.lab import observer
-from testbed.dataplane.backends import BackendChoice, selection
+from testbed.dataplane.backends import selection
 from testbed.errors import MachineError
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
 from testbed.lab.client import OwnedLab, open_lab
 from testbed.live import opening
 from testbed.runtime.environment import python_command
+from testbed.spec.backends import BackendChoice
 from testbed.spec.topology import Rail
 
 NETNS, MININET = "netns", "plain Mininet"

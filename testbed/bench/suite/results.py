@@ -17,7 +17,7 @@ from testbed.bench.suite.journals import Journal, busy_trials, lengthened, store
 from testbed.campaign.launch import prepare
 from testbed.campaign.results import Folder
 from testbed.campaign.series import make_series
-from testbed.dataplane.backends import NETNS
+from testbed.spec.backends import NETNS
 from testbed.spec.load import load_campaign
 
 _ONE_FLAP = "{kind: flap, at: 50ms, link: 'h0:rail0', duration: 300ms, mode: silent}"

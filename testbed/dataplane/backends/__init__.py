@@ -6,22 +6,11 @@ are the lab's and work on descriptors, so they are the same on every backend.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from testbed.fabric.graph import Fabric
 from testbed.linux.link_requests import Device
 from testbed.linux.namespaces import Namespace
-
-Kind = Literal["netns", "mininet", "docker"]
-
-
-class BackendChoice(NamedTuple):
-    kind: Kind = "netns"
-    image: str | None = None
-    """For `docker`, what the hosts run."""
-
-
-NETNS = BackendChoice()
 
 
 @dataclass(frozen=True)

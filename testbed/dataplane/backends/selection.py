@@ -3,22 +3,19 @@
 import os
 import shutil
 from importlib.util import find_spec
-from typing import assert_never, get_args
+from typing import assert_never
 
-from testbed.dataplane.backends import Backend, BackendChoice, Kind
-from testbed.errors import InputError, MachineError, did_you_mean, quote
+from testbed.dataplane.backends import Backend
+from testbed.errors import InputError, MachineError
 from testbed.runtime.environment import search_path
+from testbed.spec.backends import BackendChoice
 
 
 def require(choice: BackendChoice) -> None:
     """Raise unless the choice is valid and this machine can run it."""
-    if choice.kind not in get_args(Kind):
-        hint = did_you_mean(choice.kind, get_args(Kind))
-        raise InputError(f"there is no backend {quote(choice.kind)}; {hint}")
-    if choice.kind == "docker" and not choice.image:
-        raise InputError("the docker backend needs an image for its hosts, as in --image debian")
-    if choice.kind != "docker" and choice.image:
-        raise InputError("only the docker backend takes an image; add --backend docker")
+    choice.check()
+    if choice.kind == "sim":
+        raise InputError("the simulator runs campaigns, and has no lab to open")
     if reason := missing(choice):
         raise MachineError(f"the {choice.kind} backend cannot run: {reason}")
 
@@ -26,7 +23,7 @@ def require(choice: BackendChoice) -> None:
 def missing(choice: BackendChoice) -> str | None:
     """What this machine lacks for the backend and how to get it, or None if nothing."""
     match choice.kind:
-        case "netns":
+        case "netns" | "sim":
             return None
         case "mininet":
             return _missing_extra("mininet") or _missing_for_mininet()
@@ -37,6 +34,8 @@ def missing(choice: BackendChoice) -> str | None:
 
 def make(choice: BackendChoice, lab: str, outside_proc: int) -> Backend:
     match choice.kind:
+        case "sim":
+            raise InputError("the simulator has no lab to open")
         case "netns":
             from testbed.dataplane.backends.netns import NetnsBackend
 

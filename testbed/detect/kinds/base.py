@@ -8,7 +8,9 @@ from pydantic import Field, model_validator
 
 from testbed.detect.kinds.policies import AnyPolicy
 from testbed.detect.machine import Detector, RuntimeName
+from testbed.errors import FieldError
 from testbed.fabric.graph import Fabric
+from testbed.spec.hardware import Hardware
 from testbed.spec.model import Model, Name
 from testbed.spec.responses import ResponseName
 from testbed.spec.units import MS, TIME, US, Duration, S
@@ -17,6 +19,11 @@ SCHEDULING_NS = 50 * MS
 """Added to every detection bound, because a detector shares its CPU with the whole lab."""
 
 Interval = Annotated[Duration, TIME.between(100 * US, 60 * S)]
+
+_REAL_DAEMONS = (
+    "the simulator cannot run a routing suite's own daemons; use a live lab, or `heartbeat` with "
+    "the same timers (for BGP's hold timer, with a third of it as the interval)"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class Deployment:
     responses: tuple[ResponseName, ...]
     why_not_kernel: str | None = None
     """Why this machine cannot use the kernel runtime, or None if it can."""
+    hardware: Hardware | None = None
+    """The simulator's timings. None in a live lab."""
 
     @property
     def links(self) -> int:
@@ -39,7 +48,7 @@ class Deployment:
 
     @property
     def round_trip_ns(self) -> int:
-        return self.fabric.round_trip_ns
+        return self.fabric.round_trip_ns + 2 * (self.hardware.cable if self.hardware else 0)
 
     def kernel_retry_ns(self, interval_ns: int) -> int | None:
         """The pause before an extra round in the kernel runtime, or None for no extra rounds.
@@ -75,10 +84,17 @@ class DetectorKind(Model):
 
     def configure(self, deployment: Deployment) -> Detector:
         """The detector ready to start: what `_build` gives, and what all kinds have in common."""
+        if deployment.hardware and "daemon" in self.runtimes:
+            raise FieldError(_REAL_DAEMONS, "kind")
         built = self._build(deployment)
+        if deployment.hardware and not callable(built.start):
+            raise FieldError("the simulator runs only a detector with a machine on each port")
+        if built.mechanisms.get("runtime") == "hardware" and not deployment.hardware:
+            raise FieldError("only the simulator has this runtime; add --backend sim", "runtime")
+        carrier_ns = deployment.hardware.carrier if deployment.hardware else 0
         return replace(
             built,
-            bound_ns=built.bound_ns + SCHEDULING_NS,
+            bound_ns=built.bound_ns + SCHEDULING_NS + carrier_ns,
             policy=self.policy.factory() if self.policy else None,
             mechanisms={"runtime": built.runtime, **built.mechanisms},
         )

@@ -16,7 +16,7 @@ from testbed.spec.units import S
 class Heartbeat(ActiveDetector):
     """A timeout on periodic frames, by BFD's rules (RFC 5880)."""
 
-    runtimes = ("user", "kernel")
+    runtimes = ("user", "kernel", "hardware")
     bound = "`multiplier` + 1 intervals, and a round trip"
 
     kind: Literal["heartbeat"] = "heartbeat"
@@ -24,9 +24,9 @@ class Heartbeat(ActiveDetector):
     """The time between frames, from 100us to 60s."""
     multiplier: Annotated[Count, Field(ge=1, le=255)] = 3
     """The intervals without a frame that end a session, from 1 to 255."""
-    runtime: Literal["kernel", "user"] = "user"
+    runtime: Literal["kernel", "user", "hardware"] = "user"
     """With `kernel` it sends without jitter, so at the token's `interval` it has the token's frame
-    rate. Its timeout can then be at most 30min."""
+    rate. Its timeout can then be at most 30min. The simulator has `hardware` in its place."""
     echo: bool = False
     """Each end times out on its own frames, which its peer loops back. That doubles the frames.
     It needs `runtime: kernel`."""
@@ -39,6 +39,15 @@ class Heartbeat(ActiveDetector):
             case "user":
                 start = partial(HeartbeatMachine, interval_ns=interval_ns, multiplier=multiplier)
                 return Detector(start, bound_ns, interval_ns=interval_ns)
+            case "hardware":
+                start = partial(HeartbeatMachine, interval_ns=interval_ns, multiplier=multiplier)
+                chosen: dict[str, str | int] = {"runtime": "hardware"}
+                return Detector(
+                    start, bound_ns, mechanisms=chosen, interval_ns=interval_ns, offloaded=True
+                )
+            case "kernel" if deployment.hardware:
+                message = "the simulator cannot run this BPF program; use hardware, or user"
+                raise FieldError(message, "runtime")
             case "kernel":
                 state = partial(
                     initial_session, interval_ns=interval_ns, multiplier=multiplier, echo=self.echo

@@ -2,15 +2,16 @@
 
 import math
 from functools import partial
-from typing import Annotated, Literal, NamedTuple, assert_never
+from typing import Annotated, Literal, NamedTuple, Self, assert_never
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from testbed.detect.kinds.base import ActiveDetector, Deployment, Interval
+from testbed.detect.kinds.base import ActiveDetector, Deployment
 from testbed.detect.machine import Detector, InKernel, Start
 from testbed.detect.token_machine import TokenMachine, initial_end
+from testbed.errors import FieldError
 from testbed.spec.model import Count
-from testbed.spec.units import MS, TIME, US
+from testbed.spec.units import MS, TIME, US, Duration, S
 
 
 class _DefaultInterval(NamedTuple):
@@ -21,6 +22,8 @@ class _DefaultInterval(NamedTuple):
     shortest_ns: int
 
     def on(self, deployment: Deployment) -> int:
+        if deployment.hardware:
+            return self.shortest_ns
         round_ns = deployment.links * self.per_link_ns + deployment.delayed_links * _RELAYED_NS
         return max(self.shortest_ns, math.ceil(round_ns / self.step_ns) * self.step_ns)
 
@@ -28,26 +31,30 @@ class _DefaultInterval(NamedTuple):
 _DEFAULT_INTERVAL = {
     "user": _DefaultInterval(per_link_ns=200 * US, step_ns=MS, shortest_ns=2 * MS),
     "kernel": _DefaultInterval(per_link_ns=18 * US, step_ns=100 * US, shortest_ns=MS),
+    "hardware": _DefaultInterval(per_link_ns=0, step_ns=US, shortest_ns=10 * US),
 }
 _RELAYED_NS = 150 * US  # more for each link with a standing delay, whose frames a relay may hold
+
+_SOFTWARE_INTERVAL_NS = 100 * US  # the shortest
 
 
 class Token(ActiveDetector):
     """A numbered token that crosses the link and back each round. Verdicts count rounds."""
 
-    runtimes = ("kernel", "user")
+    runtimes = ("kernel", "user", "hardware")
     bound = "2 × (limit + 1) intervals"
 
     kind: Literal["token"] = "token"
-    interval: Interval | None = None
+    interval: Annotated[Duration, TIME.between(US, 60 * S)] | None = None
     """The pause between rounds, from 100us to 60s. The default grows with the fabric, to bound the
     CPU used, and the manifest records it. In the kernel it is 18us for each link and at least 1ms.
     In user space it is 200us for each link and at least 2ms. A link with a standing delay adds
-    150us."""
+    150us. In the simulator each node has a CPU of its own, so only the least values apply. In
+    `hardware` it may be as short as 1us, and by default is 10us, which is an assumption."""
     misses: Annotated[Count, Field(ge=2, le=255)] = 3
     """From 2 to 255. The *limit* is this plus the whole rounds in the topology's `round_trip`.
     An end that sees no progress for more rounds than the limit declares the link down."""
-    runtime: Literal["kernel", "user"] | None = None
+    runtime: Literal["kernel", "user", "hardware"] | None = None
     """By default `kernel`. Where BPF is not allowed the default is `user`, and the manifest says
     why."""
     hurry: bool = True
@@ -58,19 +65,38 @@ class Token(ActiveDetector):
     def _build(self, deployment: Deployment) -> Detector:
         runtime = self.runtime or ("user" if deployment.why_not_kernel else "kernel")
         interval_ns = self.interval or _DEFAULT_INTERVAL[runtime].on(deployment)
-        limit = self.misses + deployment.round_trip_ns // interval_ns
+        round_trip_ns = deployment.round_trip_ns
+        if runtime == "hardware" and deployment.hardware:
+            delays_ns = deployment.fabric.physical.delay_ns.values()
+            round_trip_ns = 2 * max([deployment.hardware.cable, *delays_ns])
+        limit = self.misses + round_trip_ns // interval_ns
         chosen: dict[str, str | int] = {"interval": TIME.show(interval_ns), "limit_rounds": limit}
         if deployment.why_not_kernel and not self.runtime:
             chosen["why_not_kernel"] = deployment.why_not_kernel
         start: Start | InKernel
+        machine = partial(TokenMachine, interval_ns=interval_ns, limit=limit)
         match runtime:
-            case "user":
-                start = partial(TokenMachine, interval_ns=interval_ns, limit=limit)
+            case "user" | "hardware":
+                start = machine
             case "kernel":
                 retry_ns = deployment.kernel_retry_ns(interval_ns) if self.hurry else None
                 start = InKernel("token", partial(initial_end, limit=limit), interval_ns, retry_ns)
+                if deployment.hardware:  # a test holds the BPF program to the machine's rules
+                    start = partial(machine, retry_ns=retry_ns)
             case _:
                 assert_never(runtime)
         # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.
         bound_ns = 2 * (limit + 1) * interval_ns
-        return Detector(start, bound_ns, mechanisms=chosen, interval_ns=interval_ns)
+        return Detector(
+            start,
+            bound_ns,
+            mechanisms={"runtime": runtime} | chosen,
+            interval_ns=interval_ns,
+            offloaded=runtime != "user",
+        )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.runtime != "hardware" and (self.interval or MS) < _SOFTWARE_INTERVAL_NS:
+            raise FieldError("must be from 100us to 60s, unless runtime is hardware", "interval")
+        return self

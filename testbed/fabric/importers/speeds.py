@@ -22,7 +22,6 @@ _HEADING = re.compile(
     r"(?:in)?(raw|[kmg]?b(?:ps|s|its?)?|[kmg])?"
 )
 _UNKNOWN = ("", "-", "?", "0", "auto", "n/a", "na", "none", "null", "tbd", "unknown")
-_REAL_BPS = 10**9  # a file whose links are all slower than this was written for an emulator
 
 
 class Speed(NamedTuple):
@@ -57,9 +56,10 @@ def choose_scale(speeds: Sequence[int], host_bps: int, rate_bps: int | None) -> 
     """How many times slower a lab's links are. `rate_bps` is what `host_bps` should become."""
     least, most = limits.RATE_BPS
     if rate_bps:
+        most = most if rate_bps < limits.REAL_BPS else limits.SIMULATED.rate_bps
         scale = host_bps / rate_bps
     else:
-        wanted = host_bps / float(RATE.parse(DEFAULT_RATE)) if max(speeds) >= _REAL_BPS else 1
+        wanted = host_bps / float(RATE.parse(DEFAULT_RATE)) if max(speeds) >= limits.REAL_BPS else 1
         scale = min(wanted, min(speeds) / least)
     if not least <= round(min(speeds) / scale) <= round(max(speeds) / scale) <= most:
         real = f"speeds from {RATE.show(min(speeds))} to {RATE.show(max(speeds))}"

@@ -18,7 +18,7 @@ class Slow(SteadyImpairment):
     """
 
     kind: Literal["slow"] = "slow"
-    rate: Annotated[Rate, RATE.between(*limits.RATE_BPS)]
+    rate: Annotated[Rate, RATE.between(limits.RATE_BPS[0], limits.SIMULATED.rate_bps)]
     """The speed that it runs at: at least 100kbit, and below the link's own rate."""
 
     example = '{kind: slow, at: 1s, link: "h0:rail0", rate: 5Mbit}'

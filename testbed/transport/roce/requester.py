@@ -12,12 +12,12 @@ PSNs are held as integers that never wrap, and are cut to 24 bits only on the wi
 
 from collections import deque
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from testbed.spec.retries import Retries
 from testbed.transport.roce import packets
 from testbed.transport.roce.packets import PSN_MODULUS, Message, Opcode, Packet
-from testbed.transport.roce.timer import AckTimer
+from testbed.transport.roce.timer import AckTimer, Retry
 
 _ACK_EVERY = 4
 
@@ -41,12 +41,6 @@ class QueuePairSettings:
     short_timeout_ns: int
     """The first timeout of an adaptive timer, and of one whose host was told of a change."""
     adaptive: bool = False
-
-
-class Retry(NamedTuple):
-    cause: Literal["timeout", "nak", "told"]
-    exceeded: bool = False
-    """No retry was left, so nothing is resent and the queue pair has failed."""
 
 
 class _Posted(NamedTuple):
@@ -119,20 +113,17 @@ class Requester:
             self.stale_packets += 1
         else:
             self._advance(psn, now_ns)
-            return self._go_back(Retry("nak", exceeded=not self._timer.spend_on_nak(now_ns)))
+            return self._go_back(self._timer.on_nak(now_ns))
         return None
 
     def on_timer(self, now_ns: int) -> Retry | None:
-        if self._timer.due_ns is None or now_ns < self._timer.due_ns:
-            return None
-        if not self._timer.expire(now_ns):
-            return self._go_back(Retry("timeout", exceeded=True))
-        return self._go_back(Retry("told" if self._timer.told else "timeout"))
+        retry = self._timer.on_timer(now_ns)
+        return retry and self._go_back(retry)
 
     def on_path_change(self, now_ns: int, settles_ns: int) -> Retry | None:
         """The host has learnt that this queue pair's path has changed. It resends at once."""
-        self._timer.tell(now_ns, settles_ns)
-        return None if self._timer.due_ns is None else self._go_back(Retry("told"))
+        retry = self._timer.on_path_change(now_ns, settles_ns)
+        return retry and self._go_back(retry)
 
     def fail(self) -> None:
         """Stop sending for good."""

@@ -5,7 +5,15 @@ comes one T later. A fixed timer retries at every T until then. An adaptive one 
 doubles up to T.
 """
 
+from typing import Literal, NamedTuple
+
 from testbed.spec.retries import Retries
+
+
+class Retry(NamedTuple):
+    cause: Literal["timeout", "nak", "told"]
+    exceeded: bool = False
+    """No retry was left, so nothing is resent and the queue pair has failed."""
 
 
 class AckTimer:
@@ -28,10 +36,18 @@ class AckTimer:
     def stop(self) -> None:
         self.due_ns = None
 
-    def spend_on_nak(self, now_ns: int) -> bool:
-        """Spend the first retry at once. Returns False if the count has none."""
+    def on_nak(self, now_ns: int) -> Retry:
+        """Spend the first retry at once."""
         self._start(now_ns, self._retries.count - 1)
-        return self._retries.count > 0
+        return Retry("nak", exceeded=not self._retries.count)
+
+    def on_timer(self, now_ns: int) -> Retry | None:
+        """An early call does nothing."""
+        if self.due_ns is None or now_ns < self.due_ns:
+            return None
+        if not self.expire(now_ns):
+            return Retry("timeout", exceeded=True)
+        return Retry("told" if self.told else "timeout")
 
     def expire(self, now_ns: int) -> bool:
         """Returns True to retry, and False if the retries are spent."""
@@ -44,7 +60,7 @@ class AckTimer:
         self._arm(from_ns)
         return True
 
-    def tell(self, now_ns: int, settles_ns: int) -> None:
+    def on_path_change(self, now_ns: int, settles_ns: int) -> Retry | None:
         """The path has changed, and the rest of the fabric may not know until `settles_ns`.
 
         Data that is unacknowledged by then is retried early. This never delays the last retry or
@@ -54,6 +70,7 @@ class AckTimer:
         if self.due_ns is not None and not self._spent and now_ns < self._last_retry_ns:
             self.told, self._wait_ns = True, self._short_ns // 4
             self._arm(now_ns)
+        return None if self.due_ns is None else Retry("told")
 
     def _start(self, now_ns: int, retries_left: int) -> None:
         timeout_ns = self._retries.timeout_ns

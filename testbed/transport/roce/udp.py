@@ -13,8 +13,9 @@ from typing import NamedTuple, Protocol
 
 from testbed.transport.roce import packets
 from testbed.transport.roce.packets import UDP_PORT, Flow, Message, Opcode, Packet
-from testbed.transport.roce.requester import QueuePairSettings, Requester, Retry
+from testbed.transport.roce.requester import QueuePairSettings, Requester
 from testbed.transport.roce.responder import Responder
+from testbed.transport.roce.timer import Retry
 
 _IP_PKTINFO, _IP_MTU_DISCOVER, _ALWAYS_DONT_FRAGMENT, _SO_NO_CHECK = 8, 10, 2, 11
 _PKTINFO_SPACE = socket.CMSG_SPACE(12)

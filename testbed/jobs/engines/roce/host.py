@@ -6,20 +6,18 @@ pairs report and, under `failover`, what its own host believes.
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import product
 
 from testbed import journal
-from testbed.errors import InputError
-from testbed.fabric.graph import Port as FabricPort
 from testbed.fabric.routes import Dead, Router
 from testbed.jobs import algorithms
 from testbed.jobs.algorithms import Exchange
 from testbed.jobs.engines.roce.offload import Channel
+from testbed.jobs.failover import paired_rail, path_changed
 from testbed.jobs.settings import World
 from testbed.transport.roce import connection
 from testbed.transport.roce.packets import PSN_MODULUS, Message
-from testbed.transport.roce.requester import Retry
+from testbed.transport.roce.timer import Retry
 from testbed.transport.roce.udp import End, Port, QueuePair
 
 # A queue pair's two ends differ only in a port's lowest bit, and the first is among the first flows
@@ -85,26 +83,21 @@ class Host:
     def on_view_change(self, router: Router, old: Dead, new: Dead, now_ns: int) -> None:
         """Resend at once on each connection whose path, or whose ACKs' path, has changed."""
         settles_ns = now_ns + _SETTLES_NS + _SETTLES_NS_A_LINK * len(router.fabric.links)
-        for key, pairs in self._own_pairs.items():
-            if self._paths(router, key, old) != self._paths(router, key, new):
+        for (rail, distance), pairs in self._own_pairs.items():
+            if path_changed(router, (self.name, self._peer(distance)), rail, old, new):
                 for pair in pairs:
                     pair.on_path_change(now_ns, settles_ns)
-
-    def _paths(self, router: Router, key: Key, dead: Dead) -> list[dict[FabricPort, float]]:
-        rail, hosts = key[0], (self.name, self._peer(key[1]))
-        with suppress(InputError):  # no path is left
-            ways = (hosts, hosts[::-1])
-            return [router.spread(a, router.addresses.of(b, rail), dead) for a, b in ways]
-        return []
 
     def _fail_over(self, rail: int, distance: int, now_ns: int) -> int | None:
         """Move what a failed connection carried to its paired rail, and return that rail.
 
-        NICs are paired as 0 and 1, 2 and 3, and so on. Only one of a pair may fail.
+        Only one NIC of a pair may fail.
         """
-        partner = rail ^ 1 if rail ^ 1 < self._world.rails else rail - 1
-        failed, backup = (self._own_pairs.get((it, distance), []) for it in (rail, partner))
-        if not (self._world.roce.moves_after_error and backup) or backup[0].requester.failed:
+        partner = paired_rail(rail, self._world.rails)
+        if partner is None or not self._world.roce.moves_after_error:
+            return None
+        failed, backup = (self._own_pairs[it, distance] for it in (rail, partner))
+        if backup[0].requester.failed:
             return None
         for key, pairs in self._pairs_in_use.items():
             if pairs is failed:

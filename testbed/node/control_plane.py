@@ -1,0 +1,122 @@
+"""One node's control plane: it keeps the view, has link state flooded, and calls the response.
+
+Every detector feeds this same code through `on_verdict`, wherever the detector itself runs, so a
+difference in a result is due to the detector. A subclass carries the reports between nodes: in
+frames in a live lab, and in waves in the simulator.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from testbed import journal
+from testbed.fabric.graph import Fabric, Link, Port
+from testbed.node.drains import Drains
+from testbed.node.response import Response
+from testbed.node.view import Report, View
+
+REPORTS_PER_BOOT = 1 << 18
+
+
+class ControlPlane(ABC):
+    """Does no I/O of its own: journal events and the time go through its arguments."""
+
+    def __init__(
+        self,
+        name: str,
+        fabric: Fabric,
+        response: Response,
+        record: Callable[[journal.Event], None],
+        clock: Callable[[], int],
+    ) -> None:
+        self.name = name
+        self.view = View(fabric)
+        self.drains = Drains(fabric)
+        self._ports = fabric.ports[name]
+        self._own_links = {port.link for port in self._ports}
+        self._response = response
+        self._responded_to: frozenset[Link] = frozenset()
+        self._last_changed: list[Link] = []
+        self._locally_repaired: frozenset[Link] = frozenset()
+        self._record, self._clock = record, clock
+
+    @abstractmethod
+    def _flood(self, report: Report, received_on: Port | None) -> None:
+        """Pass a new report on, by every port that is up at this end."""
+
+    @abstractmethod
+    def _resend(self, port: Port) -> None:
+        """Send a neighbour the reports that it has missed."""
+
+    def restart(self, up: bool) -> None:
+        """Start again after a reboot, with all the node's own links in the state `up`.
+
+        The node forgets every other link. Only its count of reboots survives, which keeps its new
+        reports' numbers the highest.
+        """
+        numbers = [self.view.report(port.id).number for port in self._ports]
+        first = (max(numbers) // REPORTS_PER_BOOT + 1) * REPORTS_PER_BOOT
+        for link in sorted(self.view.dead, key=lambda link: link.index):
+            self._record(journal.View(self._clock(), self.name, link.name, "up"))
+        self.view.forget()
+        for port in self._ports:
+            self._record(journal.Verdict(self._clock(), self.name, port.link.name, _state(up)))
+            if self.view.learn(Report(port.id, first, up)):
+                self._record(journal.View(self._clock(), self.name, port.link.name, "down"))
+        for report in self.view.reports:
+            self._flood(report, received_on=None)
+
+    def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None:
+        """Take the detector's verdict. `t_ns` is when it was reached, if that was before now."""
+        self._record(journal.Verdict(t_ns or self._clock(), self.name, port.link.name, _state(up)))
+        last = self.view.report(port.id)
+        if up != last.up:
+            self.learn(Report(port.id, last.number + 1, up), received_on=None)
+            self._resend(port)
+
+    def learn(self, report: Report, received_on: Port | None) -> None:
+        """Take a report that is newer than the one held, and flood it onward."""
+        if link := self.view.learn(report):
+            self._last_changed = [link]
+            state = _state(link not in self.view.dead)
+            self._record(journal.View(self._clock(), self.name, link.name, state))
+            if not report.up and link in self._own_links:
+                self._repair_locally(link)
+        self._flood(report, received_on)
+
+    def drain(self, link: Link, drained: bool) -> None:
+        """Move traffic off a link, or allow it back."""
+        self.drains.set(link, drained)
+        self._response.converge(self.drains.avoided(self.view.dead))
+
+    @property
+    def must_respond(self) -> bool:
+        return bool(self._locally_repaired) or self.view.dead != self._responded_to
+
+    def respond(self) -> None:
+        """Run the response once, for all that has changed since it last ran."""
+        dead, changed = (
+            self.view.dead,
+            (self.view.dead ^ self._responded_to) | self._locally_repaired,
+        )
+        self._responded_to, self._locally_repaired = dead, frozenset()
+        if self._response.converge(self.drains.avoided(dead)):
+            t_ns = self._clock()
+            for link in sorted(changed, key=lambda link: link.index):
+                self._record(journal.Route(t_ns, self.name, link.name, _state(link not in dead)))
+
+    def on_bgp_route_change(self) -> None:
+        """Journal a change of routes by BGP, against the link that last changed in the view."""
+        t_ns = self._clock()
+        for link in self._last_changed:
+            state = _state(link not in self.view.dead)
+            self._record(journal.Route(t_ns, self.name, link.name, state))
+
+    def _repair_locally(self, link: Link) -> None:
+        """Route round one of the node's own links. `respond` must follow, even if it comes back."""
+        if self._response.local_repair(self.drains.avoided(self.view.dead)):
+            self._record(journal.Route(self._clock(), self.name, link.name, "down"))
+            self._locally_repaired |= {link}
+
+
+def _state(up: bool) -> journal.State:
+    return "up" if up else "down"

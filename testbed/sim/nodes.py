@@ -1,0 +1,144 @@
+"""A simulated node: its own clock, its flap policy, and the live lab's control plane."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from random import Random
+
+from testbed import journal
+from testbed.detect.policy import PolicyFilter
+from testbed.fabric.graph import Port
+from testbed.node.control_plane import ControlPlane
+from testbed.node.response import RESPONSES
+from testbed.node.view import Report
+from testbed.sim.agenda import Agenda
+from testbed.sim.flooding import Flooding
+from testbed.sim.forwarding import Forwarding
+from testbed.sim.recorder import Recorder
+from testbed.sim.setup import Setup
+
+_BILLION = 10**9
+_UPTIMES_NS = 10**15, 2 * 10**15  # longer than any set-up, so that no reading is negative
+
+
+class NodeClock:
+    """It starts anywhere, and gains or loses at a steady rate."""
+
+    def __init__(self, stream: Random, most_ppb: int) -> None:
+        self._offset_ns = stream.randrange(*_UPTIMES_NS)
+        self._pace = _BILLION + stream.randint(-most_ppb, most_ppb)
+
+    def reading(self, t_ns: int) -> int:
+        return self._offset_ns + t_ns * self._pace // _BILLION
+
+    def time_of(self, reading_ns: int) -> int:
+        """The first instant at which it reads at least this."""
+        return -((self._offset_ns - reading_ns) * _BILLION // self._pace)
+
+
+class Node(ControlPlane):
+    def __init__(
+        self,
+        name: str,
+        setup: Setup,
+        agenda: Agenda,
+        forwarding: Forwarding,
+        flooding: Flooding,
+        recorder: Recorder,
+    ) -> None:
+        respond, tell = RESPONSES[setup.response], partial(forwarding.tell, name)
+        response = respond(name, forwarding.router, forwarding.fibs[name], tell)
+        super().__init__(name, forwarding.fabric, response, self._journal, agenda.clock)
+        self.software = self.kernel = True
+        """What is running."""
+        self._setup, self._agenda, self._recorder = setup, agenda, recorder
+        self._forwarding, self._flooding = forwarding, flooding
+        self._waiting: list[Callable[[], None]] = []
+        self._new_policy()
+
+    @cached_property
+    def clock(self) -> NodeClock:
+        return NodeClock(
+            Random(f"{self._setup.seed}/clock/{self.name}"), self._setup.hardware.drift
+        )
+
+    def when_running(self, action: Callable[[], None]) -> None:
+        """Do something in the node's software: now, or else as soon as that resumes."""
+        if self.software:
+            action()
+        else:
+            self._waiting.append(action)
+
+    def set_power(self, *, software: bool, kernel: bool, afresh: bool) -> None:
+        self.software, self.kernel = software, kernel
+        if afresh:
+            self._waiting.clear()
+            self._new_policy()
+            self.restart(up=self._setup.detector.starts_up)
+        if software:
+            waiting, self._waiting = self._waiting, []
+            for action in waiting:
+                action()
+            self._settle()
+            self._flooding.retry(port.link for port in self._ports)
+
+    def on_first_handshake(self, port: Port) -> None:
+        """Every link starts out believed up, so only the policy has to know."""
+        if self._policy:
+            self._policy.passes(port.id, True, 0)
+
+    def on_detector(self, port: Port, up: bool, t_ns: int) -> None:
+        self.when_running(partial(self._take_verdict, port, up, t_ns))
+
+    def on_report(self, report: Report) -> None:
+        if not self.software:
+            self._waiting.append(partial(self.on_report, report))
+        elif self.view.is_newer(report):
+            self.learn(report, received_on=None)
+
+    def respond(self) -> None:
+        if self.must_respond:
+            super().respond()
+
+    def _take_verdict(self, port: Port, up: bool, t_ns: int) -> None:
+        if not self._policy or self._policy.passes(port.id, up, self.clock.reading(t_ns)):
+            self.on_verdict(port, up, t_ns)
+            self._settle()
+        self._await_release()
+
+    def _await_release(self) -> None:
+        if self._policy and (due_ns := self._policy.due_ns) not in (None, self._release_ns):
+            self._release_ns = due_ns
+            release = partial(self.when_running, self._release)
+            self._agenda.at(self.clock.time_of(due_ns or 0), release)
+
+    def _release(self) -> None:
+        now_ns, self._release_ns = self.clock.reading(self._agenda.now_ns), None
+        released = self._policy.release(now_ns) if self._policy else []
+        for port in self._ports:
+            if port.id in released:
+                self.on_verdict(port, True)
+        self._settle()
+        self._await_release()
+
+    def _new_policy(self) -> None:
+        make_policy = self._setup.detector.policy
+        self._policy = PolicyFilter(make_policy) if make_policy else None
+        self._release_ns: int | None = None
+
+    def _settle(self) -> None:
+        self.respond()
+        self._flooding.send()
+
+    def _flood(self, report: Report, received_on: Port | None) -> None:
+        self._flooding.announce(self.name, report)
+
+    def _resend(self, port: Port) -> None:
+        self._flooding.resend(port)
+
+    def _journal(self, event: journal.Event) -> None:
+        if type(event) is journal.View:
+            self._recorder.news("view", event.t_ns, event)
+        elif type(event) is journal.Route:
+            self._recorder.news("route", self._forwarding.lands_ns, event)
+        else:
+            self._recorder.write(event)
