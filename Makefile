@@ -57,6 +57,7 @@ bench: extras .venv/dev
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench detect)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench lab)
 	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench failover)
+	$(if $(ARGS),,scripts/as-root $(BIN)/testbed bench sim)
 
 clean:
 	rm -rf .venv dist .hypothesis .*_cache

@@ -14,7 +14,7 @@ from testbed.cli.progress import Progress
 from testbed.text.durations import format_countdown
 
 if TYPE_CHECKING:
-    from testbed.bench import detect, failover, lab, suite
+    from testbed.bench import detect, failover, lab, sim, suite
     from testbed.bench.harness import Benchmark, Figure, R
 
 _DETECTION_HEADER = "detector links faults missed false silent one-way worst cores frames/s"
@@ -66,6 +66,17 @@ def bench_failover(small: bool, as_json: bool) -> None:
     from testbed.bench.failover import FailoverBenchmark
 
     _run(FailoverBenchmark(small=small), _print_throughput, as_json)
+
+
+@command.command("sim")
+@click.option("--seed", type=click.IntRange(0), default=1, help="Draws the fabrics and the faults.")
+@_small_option
+@json_option
+def bench_sim(seed: int, small: bool, as_json: bool) -> None:
+    """Run the same schedules live and simulated, and give the simulator's errors."""
+    from testbed.bench.sim import SimBenchmark
+
+    _run(SimBenchmark(seed, small=small), _print_disagreements, as_json)
 
 
 @command.command("suite")
@@ -158,6 +169,12 @@ def _print_detections(results: detect.Results) -> None:
     click.echo(f"{results.reruns}\n")
     soaks = [(s.name, s.links, s.stress, f"{s.seconds:g}", s.false_alarms) for s in results.soaks]
     print_columns([("detector", "links", "stress", "seconds", "false alarms"), *soaks])
+    _print_figures(results.figures())
+
+
+def _print_disagreements(results: sim.Results) -> None:
+    for line in (*results.disagreements(), results.reruns):
+        click.echo(line)
     _print_figures(results.figures())
 
 

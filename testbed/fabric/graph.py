@@ -79,7 +79,7 @@ class Port:
     number: int
     """The index among the node's ports. On a host under leaves, this is its rail."""
 
-    @property
+    @cached_property
     def node(self) -> str:
         return self.link.ends[self.side].node
 
@@ -87,7 +87,7 @@ class Port:
     def name(self) -> str:
         return self.link.ends[self.side].port
 
-    @property
+    @cached_property
     def neighbour(self) -> str:
         return self.link.ends[1 - self.side].node
 

@@ -9,7 +9,17 @@ from functools import partial
 from typing import NamedTuple
 
 from testbed.bench.harness import Benchmark, Figure, Run
-from testbed.bench.suite import clocks, faults, fleet, health, local_repair, netlink, results, roce
+from testbed.bench.suite import (
+    clocks,
+    faults,
+    fleet,
+    health,
+    local_repair,
+    netlink,
+    results,
+    roce,
+    simulator,
+)
 from testbed.bench.suite.demo import Finding, Findings
 from testbed.errors import InputError, did_you_mean, quote
 
@@ -27,6 +37,8 @@ CASES = {
     "injection": Case(faults.injection, 20),
     "backoff": Case(faults.backoff, 140),
     "roce": Case(roce.roce, 220),
+    "simulator": Case(simulator.speed, 240),
+    "published": Case(simulator.published, 10),
     "scale": Case(faults.scale, 120),
     "failover": Case(local_repair.outage, 120),
     "ledger": Case(local_repair.ledger, 200),

@@ -54,7 +54,7 @@ def analysis(small: bool) -> Findings:
     for (mix, events), as_one in product(mixes.items(), (True, False)):
         few_s, many_s = (_analyse(events, count, as_one=as_one) for count in (10**5, 10**6))
         case = f"a million events in {'one trial' if as_one else 'many trials'}, with {mix}"
-        yield Figure(f"{case}, seconds", many_s, at_most=10)
+        yield Figure(f"{case}, seconds", many_s, at_most=4)
         yield Figure(f"{case}, over a tenth as many", many_s / few_s)
 
 
