@@ -93,4 +93,10 @@ def _finished_steps(record, job):
     whole = [reports for reports in by_number.values() if len(reports) == ranks]
     ends_ns = [-math.inf, *(reports[-1].t_ns for reports in whole)]
     oks = (all(report.ok for report in reports) for reports in whole)
-    return list(zip(ends_ns, ends_ns[1:], oks, strict=False))
+    runs = [run for run in record.within(journal.Steps) if run.job == job]
+    return list(zip(ends_ns, ends_ns[1:], oks, strict=False)) + [
+        (start_ns, start_ns + length_ns, True)
+        for run in runs
+        for length_ns in [(run.t_ns - run.start_ns) // run.count]
+        for start_ns in range(run.start_ns, run.t_ns, length_ns)
+    ]

@@ -22,8 +22,8 @@ from testbed.bench.harness import Benchmark, Figure, Run
 from testbed.campaign import doctor, line_rate
 from testbed.campaign.plan import Plan
 from testbed.campaign.sim_trial import run_simulated
-from testbed.faults.kind import FailureMode
 from testbed.spec.collectives import COLLECTIVES
+from testbed.spec.fault_terms import LinkFailure
 from testbed.spec.responses import RESPONSE_KINDS
 
 _BFD = {"kind": "heartbeat", "interval": "50ms"}
@@ -125,7 +125,7 @@ class SimBenchmark(Benchmark[Results]):
         stream, detectors = Random(seed), cycle(_DETECTORS)
         timers = ("fixed", "adaptive")
         cases = [
-            *product(get_args(FailureMode), RESPONSE_KINDS, timers),
+            *product(get_args(LinkFailure), RESPONSE_KINDS, timers),
             *product(_OTHER_KINDS, ("reroute", "failover"), timers[:1]),
         ]
         stream.shuffle(cases)

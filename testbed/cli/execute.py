@@ -8,8 +8,6 @@ import click
 
 from testbed.cli.output import lab_option
 
-_FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @lab_option
@@ -28,7 +26,7 @@ def command(node: str, words: tuple[str, ...], lab_name: str | None) -> None:
     if _has_terminal():
         sys.exit(run_on_terminal(lab, node, launch))
     with Command(lab, node, launch, (0, 1, 2)) as running:
-        for number in _FORWARDED_SIGNALS:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
             signal.signal(number, lambda number, _: running.send_signal(number))
         sys.exit(running.wait())
 

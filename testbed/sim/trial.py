@@ -40,4 +40,4 @@ def simulate(setup: Setup, faults: Iterable[Fault], stall_limit_ns: int) -> list
         traffic.stop()
     except MachineError as failure:
         error = str(failure)
-    return [*recorder.events(), journal.End(setup.duration_ns, error)]
+    return [*recorder.events(), journal.End(setup.duration_ns + 1, error)]

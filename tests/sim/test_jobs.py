@@ -45,6 +45,12 @@ def test_the_error_comes_a_timeout_after_the_last_retry():
     assert (death.t_ns / 1e6, death.ending) == (pytest.approx(1000 + 8 * T_MS), "retry-exceeded")
 
 
+def test_a_job_that_is_still_waiting_at_the_end_is_shown_as_stalled():
+    fault = tables(faults=NIC_DIES, workload=job(stall_limit={"ib_timeout": 20})).faults.iloc[0]
+    assert {"stall_ms", "outcome"} <= set(fault.censored.split())
+    assert fault.lost_ms == pytest.approx(4000, abs=9)
+
+
 def test_a_quick_reroute_draws_a_nak_at_a_labs_rate_and_leaves_line_rate_to_its_timer():
     keys = {"faults": flap("1s", "leaf0--spine0"), "hardware": {"route": "1ms"}}
     topology = TWO_PODS | {"spines": 2}

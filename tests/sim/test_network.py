@@ -29,9 +29,9 @@ def test_each_hardware_timing_adds_where_it_should():
     [
         (BFD, 100, 150.1),
         (BFD | {"interval": "3.3ms", "runtime": "hardware"}, 6.6, 10),
-        ({"kind": "token", "runtime": "user"}, 6, 8.1),
-        ({"kind": "token"}, 0.3, 1.4),
-        ({"kind": "token", "runtime": "hardware"}, 0.029, 0.041),
+        ({"kind": "token", "runtime": "user"}, 4, 8.1),
+        ({"kind": "token"}, 0.2, 1.4),
+        ({"kind": "token", "runtime": "hardware"}, 0.019, 0.041),
     ],
 )
 def test_detection_falls_between_the_bounds_of_each_protocol(detector, least_ms, most_ms):

@@ -76,7 +76,7 @@ class Traffic:
         self.catch_up()
         self._report_naks()
         for job in self._jobs:
-            job.stop(self._now_ns)
+            job.stop(self._now_ns + 1)  # so the step in progress is cut short by the trial's end
 
     def _report_naks(self) -> None:
         for job in self._jobs:
