@@ -55,7 +55,7 @@ def test_bgp_alone_waits_for_its_hold_timer(run):
 def test_bgp_that_owns_the_routes_keeps_traffic_on_its_rail_and_saves_the_job(plan_of):
     plan = plan_of(
         topology="{kind: rail, hosts: 2, rails: 2, pods: 2, spines: 1}",
-        workload="{kind: allreduce, size: 64KiB, stall_limit: 10s}",
+        workload="{kind: allreduce, engine: ring, size: 64KiB, stall_limit: 10s}",
         detectors="{kind: frr-bgp, bfd: {interval: 100ms}, owns_routes: true}",
         faults='{kind: fail, at: 200ms, link: "h1:rail0", mode: silent}',
         duration="3s",
