@@ -170,7 +170,7 @@ def test_a_small_case_of_every_benchmark_runs():
 
 @pytest.mark.parametrize("campaign", examples("yaml"))
 def test_every_campaign_in_the_docs_plans(campaign, write):
-    assert make_series(load_campaign(write(campaign))).trials
+    assert make_series(load_campaign(write(campaign)), simulated="--backend sim" in campaign).trials
 
 
 @pytest.mark.parametrize("page", [*PAGES, CHECKOUT / "CHANGELOG.md"], ids=page_name)
@@ -208,5 +208,5 @@ def test_every_column_is_documented():
 @pytest.mark.parametrize("path", sorted(CHECKOUT.glob("results/*/")), ids=lambda path: path.name)
 def test_reference_results_open_and_have_every_trial_of_their_campaign(path):
     stored = json.loads((path / "manifest.json").read_text())
-    assert stored["trials"]["planned"] == len(make_series(load_campaign(path.name)).trials)
+    assert stored["trials"]["planned"] == len(make_series(load_campaign(path.name), simulated=stored["backend"] == "sim").trials)
     assert api.load(path).trials["trial"].nunique() == stored["trials"]["planned"]

@@ -196,10 +196,10 @@ def test_phi_and_the_kernels_heartbeat_agree_on_a_fault_and_rejoin(run, mode):
     assert echo_fps > 1.5 * plain_fps
 
 
-def test_the_price_of_a_flap_policy_shows_as_ghost_down():
-    plan = make_plan(load_campaign("flap-policies", ["workload=none", "duration=3.2s"]))
-    tables = analyse(run_trial(plan, trial).events for trial in plan.trials)
-    price_s = tables.trials.set_index("detector").ghost_down_s
-    assert price_s["no-policy"] < price_s["hold-down"] < price_s["dampening"] < price_s["disable"]
-    held = tables.faults.query("detector == 'hold-down'")
-    assert list(held.detected) == ["yes"] + ["already-down"] * 9
+def test_a_flap_policy_holds_a_live_link_down(run):
+    held = "{kind: token, policy: {kind: hold-down, time: 300ms}}"
+    bounces = flap(duration="50ms", repeat=2, every="150ms")
+    faults = run(workload="none", faults=bounces, detectors=held, duration="900ms").faults
+    assert list(faults.detected) == ["yes", "already-down"]
+    assert faults.ghost_down_s[1] >= 0.3
+    assert faults.censored.isna().all()

@@ -1,14 +1,22 @@
 """What the simulated nodes come to believe, and when."""
 
 import heapq
+import tomllib
+from importlib.metadata import EntryPoint, EntryPoints
 from itertools import count
+from pathlib import Path
 
 import pytest
 
+from testbed import api
+from testbed.detect.kinds import plugin
 from testbed.node.agent import Agent
 from testbed.node.response import Response
 from tests.sim.campaigns import REAL, TWO_PODS, flap, journals, plan_of, tables
 
+EXAMPLE = Path(__file__).parents[2] / "examples/echo-detector"
+PROJECT = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
+ENTRY_POINT = PROJECT["entry-points"][plugin.GROUP]["echo"]
 IDLE = {"workload": "none"}
 BFD = {"kind": "heartbeat", "interval": "50ms"}
 MANY = flap("400ms", repeat=60, every="1013ms")
@@ -110,3 +118,21 @@ def test_news_that_many_nodes_share_is_one_line_and_counts_as_many():
     assert any(event.type == "wave" for event in events)
     assert (fault.converge_ms, fault.reroute_ms) == pytest.approx((2, 12), abs=0.002)
     assert (fault.ghost_up_s, fault.ghost_down_s) == pytest.approx((0.002, 0.003), abs=2e-6)
+
+
+def test_the_price_of_a_flap_policy_shows_as_ghost_down():
+    found = api.run("flap-policies", settings={"workload": "none"}, backend="sim")
+    price_s = found.trials.set_index("detector").ghost_down_s
+    assert price_s["no-policy"] < price_s["hold-down"] < price_s["dampening"] < price_s["disable"]
+    held = found.faults.query("detector == 'hold-down'")
+    assert list(held.detected) == ["yes"] + ["already-down"] * 9
+
+
+def test_a_plugin_runs_frame_by_frame(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLE)
+    entry = EntryPoint("echo", ENTRY_POINT, plugin.GROUP)
+    monkeypatch.setattr(plugin, "entry_points", lambda group: EntryPoints([entry]))
+    echo = {"kind": "plugin", "plugin": "echo", "options": {"interval_ms": 10}}
+    found = tables(faults=flap("500ms"), detectors=echo, duration="2s", responses="failover")
+    assert 10 < found.faults.detect_ms[0] < 60
+    assert (found.faults.outcome[0], found.trials.false_alarms[0]) == ("absorbed", 0)
