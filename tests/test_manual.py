@@ -208,5 +208,7 @@ def test_every_column_is_documented():
 @pytest.mark.parametrize("path", sorted(CHECKOUT.glob("results/*/")), ids=lambda path: path.name)
 def test_reference_results_open_and_have_every_trial_of_their_campaign(path):
     stored = json.loads((path / "manifest.json").read_text())
-    assert stored["trials"]["planned"] == len(make_series(load_campaign(path.name), simulated=stored["backend"] == "sim").trials)
+    assert stored["trials"]["planned"] == len(
+        make_series(load_campaign(path.name), simulated=stored["backend"] == "sim").trials
+    )
     assert api.load(path).trials["trial"].nunique() == stored["trials"]["planned"]

@@ -194,15 +194,18 @@ def _draw_fabric(stream: Random) -> tuple[Settings, int]:
     hosts, tors = stream.randint(3, 6), stream.choice([1, 1, 2])
     rails = stream.randint(2 // tors, min(4, _MOST_NICS // hosts) // tors)
     topology = {"kind": "rail", "hosts": hosts, "rails": rails, "tors": tors}
-    topology |= {"pods": stream.randint(1, 2), "spines": stream.randint(1, 2)}
-    return topology | {"rate": f"{stream.randint(10, 16)}Mbit"}, hosts * rails * tors
+    spines, rate_mbit = stream.randint(1, 2), stream.randint(10, 16)
+    topology |= {"pods": stream.randint(1, 2), "spines": spines, "rate": f"{rate_mbit}Mbit"}
+    if spines > 1:  # The two ECMP hashes differ, so which flows collide must not set the pace.
+        topology["spine_rate"] = f"{hosts * rate_mbit}Mbit"
+    return topology, hosts * rails * tors
 
 
 def _draw_fault(what: str, plan: Plan, stream: Random) -> Settings:
     fabric = plan.fabric
     link = fabric.port(name := stream.choice(plan.jobs[0].links)).link
     others: dict[str, Settings] = {
-        "slow": {"link": name, "rate": f"{link.rate_bps // 2}bit"},
+        "slow": {"link": name, "rate": f"{fabric.host_rate_bps // 2}bit"},
         "loss": {"link": name, "ratio": "0.3%"},
         "pause": {"node": stream.choice(fabric.hosts)},
         "reboot": {"node": link.ends[1].node},

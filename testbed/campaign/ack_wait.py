@@ -38,10 +38,14 @@ class AckWait:
     def longest_ns(self) -> float:
         return max(self.queue_ns.values()) + self.flight_ns
 
-    @property
-    def short_timeout_ns(self) -> int:
-        """The shortest timeout of the form 4.096 µs × 2^n that a healthy fabric never reaches."""
-        return max(_FIRST_ADAPTIVE_NS, IB_TICK_NS << _exponent_for(_MARGIN * self.longest_ns))
+    def short_timeout_ns(self, *, adaptive: bool) -> int:
+        """The shortest timeout of the form 4.096 µs × 2^n that a healthy fabric never reaches.
+
+        An adaptive timer always starts from it, so it must also allow for a link that carries a
+        dead one's traffic besides its own.
+        """
+        least_ns = _MARGIN * self.longest_ns * (2 if adaptive else 1)
+        return max(_FIRST_ADAPTIVE_NS, IB_TICK_NS << _exponent_for(least_ns))
 
 
 def window_packets(fabric: Fabric, job: JobSettings, mtu: int, qps: int) -> int:

@@ -45,7 +45,8 @@ def configure(
 def with_short_timeout(job: JobSettings, wait: ack_wait.AckWait) -> JobSettings:
     if not job.roce:
         return job
-    queue_pair = replace(job.roce.queue_pair, short_timeout_ns=wait.short_timeout_ns)
+    short_ns = wait.short_timeout_ns(adaptive=job.roce.queue_pair.adaptive)
+    queue_pair = replace(job.roce.queue_pair, short_timeout_ns=short_ns)
     return replace(job, roce=replace(job.roce, queue_pair=queue_pair))
 
 

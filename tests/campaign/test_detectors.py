@@ -7,12 +7,10 @@ import pytest
 
 from testbed.analysis.tables import analyse
 from testbed.campaign.live_trial import run_trial
-from testbed.campaign.plan import make_plan
 from testbed.campaign.trial import run_in
 from testbed.faults.fault import Fault
 from testbed.lab.client import open_lab
 from testbed.node.node import NodeSettings
-from testbed.spec.load import load_campaign
 from tests.lab.wires import ask, drop_flooded_frames, output, reaches
 from tests.machine import eventually
 
