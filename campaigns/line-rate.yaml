@@ -3,8 +3,9 @@ name: line-rate
 topology: {kind: rail, hosts: 16, rails: 8, pods: 2, spines: 4, rate: 400Gbit}
 workload: {kind: allreduce, size: 4GiB, qps: 4, stall_limit: {ib_timeout: 20, ib_retry_cnt: 7}}
 scenarios:
-  spine: {kind: flap, at: 1s, node: spine0, duration: 20s, mode: silent}
-  NIC: {kind: flap, at: 1s, link: "h1:rail0", duration: 20s, mode: silent}
+  spine flaps: {kind: partition, at: 1s, nodes: [spine0], duration: 20s, mode: silent}
+  NIC flaps: {kind: flap, at: 1s, link: "h1:rail0", duration: 20s, mode: silent}
+  NIC dies: {kind: fail, at: 1s, link: "h1:rail0", mode: silent}
 detectors:
   - {kind: heartbeat, name: bgp-hold-9s, interval: 3s}   # FRR's datacenter timers
   - {kind: heartbeat, name: bfd-300ms, interval: 300ms}
@@ -15,5 +16,5 @@ detectors:
 responses: [reroute, nccl-failover, failover]
 sweep:
   workload.retransmit: [fixed, adaptive]
-duration: 40s
+duration: 60s
 seeds: [1, 2, 3]

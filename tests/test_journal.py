@@ -56,5 +56,5 @@ def test_a_damaged_line_is_named(events, write, line):
 
 
 def test_a_newer_format_is_refused(events, write):
-    with pytest.raises(InputError, match="format 2 needs a newer"):
-        stored.load(write(stored.dump(events).replace('"format": 1', '"format": 2')))
+    with pytest.raises(InputError, match="format 3 needs a newer"):
+        stored.load(write(stored.dump(events).replace('"format": 1', '"format": 3')))

@@ -131,7 +131,7 @@ class SimBenchmark(Benchmark[Results]):
         stream.shuffle(cases)
         if small:
             cases = [("silent", "none", "fixed"), ("one-way", "failover", "adaptive")]
-        self.plans = [_draw(*case, next(detectors), stream) for case in cases]
+        self.plans = [_draw(case, next(detectors), stream) for case in cases]
         runs = [
             Run(name := " ".join(case), plan.trial_s, partial(self._compare, name, plan))
             for case, plan in zip(cases, self.plans, strict=True)
@@ -155,13 +155,13 @@ class SimBenchmark(Benchmark[Results]):
                 column: Both(*(None if pd.isna(row[column]) else row[column] for row in pair))
                 for column in ("outcome", "stall_ms", "detect_ms", "degraded_ratio")
             }
-            fault = pair[0]
+            fault, onset_s = pair[0], pair[0]["onset_s"]
             unseen = fault["mode"] in ("silent", "one-way") or not getattr(
                 detector, "carrier", True
             )
             self.results.faults.append(
                 Comparison(
-                    f"{name}, {job.kind}, {detector.kind}, fault {fault['fault']} on {fault['target']}",
+                    f"{name}, {job.kind}, {detector.kind}, {fault['target']} at {onset_s:.1f} s",
                     name.partition(" ")[2],
                     float(live.trials["baseline_step_ms"][0]),
                     detector.kind == "heartbeat" and fault["class"] != "degraded" and unseen,
@@ -170,8 +170,9 @@ class SimBenchmark(Benchmark[Results]):
             )
 
 
-def _draw(what: str, response: str, timer: str, detector: object, stream: Random) -> Plan:
+def _draw(case: tuple[str, ...], detector: object, stream: Random) -> Plan:
     """Three faults in a row. In some trials the last flap outlasts the retry budget."""
+    what, response, timer = case
     topology, nics = _draw_fabric(stream)
     workload: Settings = {"kind": stream.choice(list(COLLECTIVES)), "size": f"{16 * nics}KiB"}
     workload |= {"stall_limit": _RETRIES, "retransmit": timer}

@@ -147,7 +147,7 @@ def _settings(
                 hosts,
                 number,
                 job.kind,
-                compute_ns=job.compute,
+                compute_ns=job.compute or 0,
             )
         case Command():
             command = UserCommand(job.argv, job.folder, job.env, job.step_pattern)

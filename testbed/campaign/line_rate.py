@@ -1,6 +1,6 @@
 """Simulates a trial again at line rate, and adds what became of its jobs to its journal.
 
-Rates and sizes grow by the same factor, so a step takes as long as before, and meets the same faults.
+Rates and sizes grow by the same factor, so a step takes as long as it did before.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ JOURNAL = "line-rate.jsonl"
 
 
 def add_to(result: TrialResult, plan: Plan, trial: Trial) -> TrialResult:
-    """A trial with no RoCE job, with an error, or that was at line rate already, is left as it is."""
+    """A trial with no RoCE job, with an error, or at line rate already, is left as it is."""
     *events, end = result.events
     jobs = [job.settings.name for job in plan.jobs if job.settings.roce]
     if plan.at_line_rate or not jobs or vars(end)["error"]:

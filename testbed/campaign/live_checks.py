@@ -12,7 +12,7 @@ from testbed.spec.workload import Ledger
 
 def check(campaign: Campaign, fabric: Fabric) -> None:
     if (rate_bps := max(link.rate_bps for link in fabric.links)) > (most := limits.LIVE.rate_bps):
-        message = f"{RATE.show(rate_bps)} is past a live lab's limit of {RATE.show(most)}"
+        message = f"{RATE.show(rate_bps)} is past the limit of {RATE.show(most)} in a live lab"
         raise FieldError(
             f"{message}; give it as line_rate, or add --backend sim", "topology", "rate"
         )

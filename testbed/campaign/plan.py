@@ -145,9 +145,9 @@ def make_plan(
         for (_, scenario), schedule in schedules.items() if simulated else ():
             with at_field(*campaign.path_to_faults(scenario)):
                 sim_checks.check_schedule(schedule, fabric)
-            for index, detector in enumerate(detectors.values()):
+            for index, configured in enumerate(detectors.values()):
                 with at_field("detectors", index):
-                    sim_checks.check_rounds(detector, schedule, fabric, campaign.duration)
+                    sim_checks.check_rounds(configured, schedule, fabric, campaign.duration)
     cells = list(product(schedules, campaign.responses, detectors))
     trials = []
     for number, ((seed, scenario), response, detector) in enumerate(cells, 1):

@@ -10,7 +10,7 @@ _USUAL_BPS = 400 * 10**9
 
 
 def keeps_own_speeds(topology: Topology) -> bool:
-    """Whether the simulator runs this topology at its file's speeds, which a live lab scales down."""
+    """Whether the simulator runs this topology at its file's speeds, and not scaled down."""
     return isinstance(topology, Import) and topology.rate is None
 
 

@@ -127,13 +127,13 @@ class Detector:
     """The longest time between a machine's periodic frames, by which the lab tells whether it
     was short of CPU. If it is None, the longest wait that a machine asks for is used."""
 
-    offloaded: bool = False
-    """In the simulator: it stands for a kernel or hardware runtime, which no software pause stops."""
+    stands_for: RuntimeName | None = None
+    """The runtime whose place its machine takes in the simulator, if not user space."""
 
     @property
     def runtime(self) -> RuntimeName:
         if callable(start := self.start):
-            return "user"
+            return self.stands_for or "user"
         match start:
             case ProbeMesh():
                 return "user"

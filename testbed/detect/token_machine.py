@@ -75,5 +75,5 @@ class TokenMachine:
             self.due_ns, self._end = self._next(now_ns), self._end._replace(quiet=0)
 
     def _next(self, now_ns: int) -> int:
-        """Rounds fall on multiples of the interval, so that all of a node's ports share a wake-up."""
+        """Rounds fall on multiples of the interval, so that a node's ports share a wake-up."""
         return (now_ns // self._interval_ns + 1) * self._interval_ns

@@ -32,7 +32,7 @@ def usable_rails(
 
 
 class _NicUsage:
-    """The NICs that each rail's traffic crosses. Only the pairs that a dead link hits are traced."""
+    """The NICs that each rail's traffic crosses. Only pairs on a dead link are traced again."""
 
     def __init__(self, router: Router, pattern: Pattern, rails: int) -> None:
         fabric = router.fabric

@@ -8,7 +8,7 @@ from testbed.journal.event import Event
 
 @dataclass(frozen=True)
 class Steps(Event):
-    """Every rank finished `count` steps of equal length, one after another, the first being `step`."""
+    """Every rank finished `count` steps of equal length, from `step` on."""
 
     type = "steps"
     job: str

@@ -35,4 +35,5 @@ def forwarding_event(
         for prefix in changed
     }
     discards = [str(prefix) for prefix in changed if prefix in table and not table[prefix].hops]
-    return journal.Forwarding(t_ns, node, routes, arrivals and arrivals.link.name, discards)
+    arrived_on = arrivals.link.name if arrivals else None
+    return journal.Forwarding(t_ns, node, routes, arrived_on, discards)

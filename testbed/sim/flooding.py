@@ -35,7 +35,7 @@ class Flooding:
         self._neighbours: dict[str, dict[int, set[str]]] = {}
         """Each node's neighbours, by the delay of the link to them."""
         for node, ports in fabric.ports.items():
-            self._neighbours[node] = by_delay = defaultdict(set)
+            by_delay = self._neighbours[node] = defaultdict[int, set[str]](set)
             for port in ports:
                 by_delay[wires.delay_ns(port.link)].add(port.neighbour)
         self._said_down: set[Port] = set()

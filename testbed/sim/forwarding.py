@@ -34,7 +34,7 @@ class Landing(NamedTuple):
 
 
 class _UnwrittenTable(dict[Prefix, Route]):
-    """Stands for the table of a view. Its routes are worked out one at a time, when they are used."""
+    """Stands for the table of a view. Its routes are worked out as they are used."""
 
     def __init__(self, dead: Dead) -> None:
         self.dead = dead
@@ -94,7 +94,7 @@ class Forwarding:
         steers = RESPONSE_KINDS[setup.response].steers_ranks
         self.fabric = setup.fabric.with_pins(setup.fabric.pinned, hold=not steers)
         self.router = _TableRouter(self.fabric, writes_tables=setup.keeps_tables)
-        self.hardware = setup.hardware
+        self.hardware, self._route = setup.hardware, lru_cache(maxsize=1 << 16)(self.router.hops)
         self.fibs = {node: Fib(self, node, self.router.table(node)) for node in self.fabric.nodes}
         self.lands_ns = 0
         """When the latest change takes effect."""
@@ -123,7 +123,7 @@ class Forwarding:
         node = sender
         for _ in range(_MAX_HOPS):
             if healthy:
-                hops = self.router.hops(node, receiver, rail, _HEALTHY)
+                hops = self._route(node, receiver, rail, _HEALTHY)
             else:
                 hops = self._hops(node, ports[-1] if ports else None, receiver, rail)
             if not hops:
@@ -139,7 +139,7 @@ class Forwarding:
     def _hops(self, node: str, sent_by: Port | None, receiver: str, rail: int) -> Hops:
         fib = self.fibs[node]
         if isinstance(fib.table, _UnwrittenTable):
-            return self.router.hops(node, receiver, rail, fib.table.dead)
+            return self._route(node, receiver, rail, fib.table.dead)
         address = self.router.addresses.of(receiver, rail)
         first = sent_by and fib.ingress_tables.get(self.fabric.peer(sent_by))
         route = (first and lookup(first.table, address)) or lookup(fib.table, address)

@@ -53,6 +53,8 @@ class Node(ControlPlane):
         self._setup, self._agenda, self._recorder = setup, agenda, recorder
         self._forwarding, self._flooding = forwarding, flooding
         self._waiting: list[Callable[[], None]] = []
+        self._release_ns: int | None
+        """When, by its own clock, the node is next woken to release a held link."""
         self._new_policy()
 
     @cached_property
@@ -123,7 +125,7 @@ class Node(ControlPlane):
     def _new_policy(self) -> None:
         make_policy = self._setup.detector.policy
         self._policy = PolicyFilter(make_policy) if make_policy else None
-        self._release_ns: int | None = None
+        self._release_ns = None
 
     def _settle(self) -> None:
         self.respond()

@@ -1,8 +1,8 @@
 """Runs the two detector machines of each link, frame by frame, except while nothing can change.
 
 A session whose link and verdicts have been the same for as long as its machines remember is
-*steady*. It is left alone until something touches it. Its machines then skip ahead, and run the last
-stretch in full, which leaves them as if they had never stopped.
+*steady*. It is left alone until something touches it. Its machines then skip ahead, and run the
+last stretch in full, which leaves them as if they had never stopped.
 """
 
 from collections import deque
@@ -51,7 +51,7 @@ class _End:
     def __init__(self, port: Port, node: Node, setup: Setup) -> None:
         self.port, self.node, self.clock = port, node, node.clock
         self._setup, self._stream = setup, port_stream(setup.seed, port)
-        self.has_been_up = False
+        self.in_software, self.has_been_up = setup.detector.runtime == "user", False
         self.restart()
 
     def restart(self) -> None:
@@ -62,7 +62,7 @@ class _End:
 
     @property
     def runs(self) -> bool:
-        return self.node.kernel if self._setup.detector.offloaded else self.node.software
+        return self.node.software if self.in_software else self.node.kernel
 
     def note_due(self) -> None:
         due_ns = self.machine.due_ns
@@ -159,7 +159,7 @@ class Session:
                 continue
             if end.runs:
                 self._receive(end, frame)
-            elif not around.setup.detector.offloaded and len(end.unread) < _SOCKET_FRAMES:
+            elif end.in_software and len(end.unread) < _SOCKET_FRAMES:
                 end.unread.append(frame)
                 self._changed_ns = t_ns
         for end in self._ends:

@@ -29,7 +29,7 @@ class Job(Placed):
     """The implementation that runs the collective."""
     size: Annotated[Size, SIZE.between(4, limits.SIMULATED_BUFFER_BYTES)] = written("256KiB")
     """The bytes of each rank's larger buffer in one step, split over its rails."""
-    compute: Annotated[Duration, TIME.between(0, 600 * S)] = written("0s")
+    compute: Annotated[Duration, TIME.between(0, 600 * S)] | None = None
     """How long each rank computes before each collective, with nothing in flight."""
     retransmit: Literal["fixed", "adaptive"] = "fixed"
     """For `roce`: a `fixed` timer retries at each timeout, and an `adaptive` one starts short."""

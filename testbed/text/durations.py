@@ -44,6 +44,8 @@ def _measured(ns: float) -> str:
             return f"{ns / scale:,.1f}".removesuffix(".0") + f" {unit}"
     if ns >= 999.5 * _MS:
         return f"{ns / _S:.{2 if ns < 9.995 * _S else 1}f} s"
+    if 0 < ns < _MS / 20:
+        return f"{ns / 1000:.2g} µs"
     return f"{ns / _MS:.{1 if ns < 9.95 * _MS else 0}f} ms"
 
 

@@ -15,10 +15,9 @@ import pandas as pd
 import pytest
 
 from testbed import api
-from testbed.campaign import cluster, worker
+from testbed.campaign import cluster, launch, worker
 from testbed.campaign.trial_result import TrialResult, failure
 from testbed.journal import Cost, End, stored
-from testbed.spec.backends import NETNS
 from tests.machine import eventually, whole_journals
 
 pytestmark = [pytest.mark.live, pytest.mark.system]
@@ -177,18 +176,13 @@ class InstantClient:
         result = {}
         if task.func is worker.run:
             header, _ = failure(*task.args[:2], "", workers[0]).events
-            result = (
-                TrialResult([header, End(0, "full" if workers == ["broken"] else None)], {}),
-                {},
-            )
+            result = TrialResult([header, End(0, "full" if workers == ["broken"] else None)], {})
         return SimpleNamespace(status="finished", result=lambda timeout: result)
 
 
 def test_a_machine_whose_trials_keep_failing_is_left_out_and_its_work_is_done_again(monkeypatch):
     monkeypatch.setattr(cluster, "_POLL_S", 0)
-    monkeypatch.setattr(
-        cluster, "connect", lambda *_: nullcontext(cluster.Cluster(InstantClient(), NETNS))
-    )
+    monkeypatch.setattr(launch, "connect", lambda *_: nullcontext(InstantClient()))
     trials = api.run(CAMPAIGN | {"seeds": range(8)}, scheduler="instant").trials
     assert (len(trials), set(trials.machine), set(trials.status)) == (16, {"sound"}, {"ok"})
 
@@ -212,9 +206,7 @@ class FailingClient(InstantClient):
 
 def test_each_lost_attempt_keeps_its_own_lines_and_no_others(monkeypatch, tmp_path):
     monkeypatch.setattr(cluster, "_POLL_S", 0)
-    monkeypatch.setattr(
-        cluster, "connect", lambda *_: nullcontext(cluster.Cluster(FailingClient(), NETNS))
-    )
+    monkeypatch.setattr(launch, "connect", lambda *_: nullcontext(FailingClient()))
     api.run(CAMPAIGN | {"seeds": 1, "detectors": "none"}, out=tmp_path, scheduler="failing")
     first, second, last = (stored.load(it)[1:] for it in sorted(tmp_path.glob("*/*/events.jsonl")))
     assert (first, second) == ([Cost(1, 0, 0, 0)], [Cost(2, 0, 0, 0)])
@@ -231,3 +223,11 @@ def test_a_scheduler_that_is_not_there_is_named(monkeypatch, tmp_path):
         with pytest.raises(api.MachineError, match=f'no Dask scheduler answers at "{address}"'):
             api.run(CAMPAIGN, out=tmp_path / "out", scheduler=address)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_workers_simulate_trials_to_the_same_bytes(client, start_workers, tmp_path):
+    start_workers("a", "a")
+    for name, scheduler in (("here", None), ("there", client.scheduler.address)):
+        api.run("demo", backend="sim", out=tmp_path / name, scheduler=scheduler)
+    for table in ("faults.csv", "trials.csv"):
+        assert (tmp_path / "here" / table).read_bytes() == (tmp_path / "there" / table).read_bytes()

@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 
 from testbed import api, journal
 from testbed.analysis.record import CUT_SHORT
-from testbed.campaign import executor, live_trial, trial
+from testbed.campaign import live_trial, local
 from testbed.campaign.partial import PartialJournal
 from testbed.campaign.results import Folder
 from testbed.campaign.transcript import SETTLE_NS, Transcript, copying
+from testbed.campaign.trial_result import TrialResult, failure
 from testbed.journal import stored
 from tests.analysis.story import MS, Story, check
 from tests.machine import eventually
@@ -120,7 +121,7 @@ def fake_endings(monkeypatch):
     endings = []
 
     def run_trial(plan, one, backend, folder, endpoint, sink):
-        header, _ = trial.failure(plan, one, "").events
+        header, _ = failure(plan, one, "").events
         link = next(iter(header.links))
         fault = journal.Fault(10 * MS, 0, "start", [link], [])
         verdicts = [journal.Verdict(13 * MS, end, link, "down") for end in header.links[link][:2]]
@@ -128,11 +129,11 @@ def fake_endings(monkeypatch):
         if (ending := endings.pop(0)) is KeyboardInterrupt:
             raise ending
         if ending:
-            return trial.failure(plan, one, ending)
-        return trial.TrialResult([*events, journal.End(header.duration_ns)], {})
+            return failure(plan, one, ending)
+        return TrialResult([*events, journal.End(header.duration_ns)], {})
 
-    monkeypatch.setattr(executor, "run_trial", run_trial)
-    monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
+    monkeypatch.setattr(local, "run_trial", run_trial)
+    monkeypatch.setattr(local.doctor, "require", lambda *_: None)
     return endings
 
 

@@ -11,8 +11,9 @@ import pandas as pd
 import pytest
 
 from testbed import api, journal
-from testbed.campaign import executor, live_trial, trial
+from testbed.campaign import live_trial, local
 from testbed.campaign.results import Folder
+from testbed.campaign.trial_result import TrialResult, failure
 from tests.machine import eventually, whole_journals
 
 QUICK = """\
@@ -32,11 +33,11 @@ def ran(monkeypatch):
 
     def run_trial(plan, one, *_):
         names.append(one.name[0])
-        header, end = trial.failure(plan, one, "").events
-        return trial.TrialResult([header, journal.End(end.t_ns)], {})
+        header, end = failure(plan, one, "").events
+        return TrialResult([header, journal.End(end.t_ns)], {})
 
-    monkeypatch.setattr(executor, "run_trial", run_trial)
-    monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
+    monkeypatch.setattr(local, "run_trial", run_trial)
+    monkeypatch.setattr(local.doctor, "require", lambda *_: None)
     return names
 
 
@@ -160,7 +161,7 @@ def test_one_failed_trial_does_not_end_the_campaign(write, monkeypatch):
         raise (api.MachineError if fabric.mtu < 9000 else KeyError)(fabric.mtu)
 
     monkeypatch.setattr(live_trial, "open_lab", open_lab)
-    monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
+    monkeypatch.setattr(local.doctor, "require", lambda *_: None)
     results = api.run(write(QUICK))
     assert (list(results.trials.reason), results.passed) == (
         ["1500", "4000", "KeyError: 9000"],

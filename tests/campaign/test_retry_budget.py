@@ -109,3 +109,9 @@ def test_a_fault_that_would_kill_the_job_only_at_the_labs_rate_is_refused(plan_o
     assert plan_of(workload="roce", faults=fault)
     with pytest.raises(InputError, match=message):
         plan_of(workload="roce", workload__stall_limit="{ib_timeout: 14}", faults=fault)
+
+
+@pytest.mark.parametrize("kind", ["allreduce", "alltoall"])
+def test_an_adaptive_timer_starts_above_the_wait_on_a_link_that_carries_double(plan_of, kind):
+    (job,) = plan_of(workload=f"{{kind: {kind}, retransmit: adaptive}}").jobs
+    assert job.settings.roce.queue_pair.short_timeout_ns >= 4 * job.ack_wait.longest_ns

@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import pkgutil
+from dataclasses import replace
 from importlib import import_module
 from typing import get_args
 
@@ -16,6 +17,7 @@ from testbed.detect.kinds.policies import AnyPolicy, PolicyKind
 from testbed.fabric.generators import generate
 from testbed.node.response import RESPONSES
 from testbed.spec import shorthand
+from testbed.spec.hardware import Hardware
 from testbed.spec.responses import RESPONSE_KINDS, ResponseName
 from testbed.spec.topology import Rail
 from tests.machine import modules_imported_by
@@ -61,7 +63,11 @@ def test_a_detector_kind_states_its_runtimes_and_its_bound(kind):
 )
 def test_a_detector_runs_on_the_runtimes_that_it_states_and_can_be_sent_to_a_lab(kind):
     choices = [{"runtime": name} for name in kind.runtimes if "runtime" in kind.model_fields]
-    detectors = [kind(**keys).configure(DEPLOYMENT) for keys in [{}, *choices]]
+    simulator = replace(DEPLOYMENT, hardware=Hardware())
+    detectors = [
+        kind(**keys).configure(simulator if "hardware" in keys.values() else DEPLOYMENT)
+        for keys in [{}, *choices]
+    ]
     assert {pickle.loads(pickle.dumps(it)).runtime for it in detectors} == set(kind.runtimes)
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from testbed import api, journal
-from testbed.campaign import executor, trial
+from testbed.campaign import local
+from testbed.campaign.trial_result import TrialResult, failure
 
 RELEASED = Path(__file__).parent
 STORED = RELEASED / "text-digest"
@@ -27,12 +28,12 @@ def ran(monkeypatch):
 
     def run_trial(plan, one, *_):
         names.append(one.name)
-        header, end = trial.failure(plan, one, "").events
-        return trial.TrialResult([header, journal.End(end.t_ns)], {})
+        header, end = failure(plan, one, "").events
+        return TrialResult([header, journal.End(end.t_ns)], {})
 
-    monkeypatch.setattr(executor, "run_trial", run_trial)
-    monkeypatch.setattr(executor.doctor, "require", lambda *_: None)
-    monkeypatch.setattr(executor, "describe", lambda _: {})
+    monkeypatch.setattr(local, "run_trial", run_trial)
+    monkeypatch.setattr(local.doctor, "require", lambda *_: None)
+    monkeypatch.setattr(local, "describe", lambda _: {})
     return names
 
 
@@ -61,7 +62,7 @@ def test_a_sweep_over_whole_workloads_detectors_and_faults_is_resumed(ran, copy,
     def stop(*_):
         raise api.MachineError("the first trial began")
 
-    monkeypatch.setattr(executor, "run_trial", stop)
+    monkeypatch.setattr(local, "run_trial", stop)
     with pytest.raises(api.MachineError, match="the first trial began"):
         api.run(STORED / "swept-kinds.yaml", out=copy(STORED / "swept-kinds"), resume=True)
 

@@ -153,17 +153,6 @@ def test_steps_that_cannot_be_skipped_end_a_trial_at_the_limit(monkeypatch):
 
 @pytest.mark.live
 @pytest.mark.system
-def test_dask_workers_give_the_same_bytes(tmp_path):
-    from distributed import LocalCluster
-
-    api.run(CAMPAIGN, backend="sim", out=tmp_path / "here")
-    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
-        api.run(CAMPAIGN, backend="sim", out=tmp_path / "dask", scheduler=cluster.scheduler_address)
-    assert files(tmp_path / "here") == files(tmp_path / "dask")
-
-
-@pytest.mark.live
-@pytest.mark.system
 def test_a_small_case_of_the_benchmark_agrees_with_the_live_lab(testbed):
     faults = json.loads(testbed("bench", "sim", "--small", "--json").stdout)["faults"]
     assert len(faults) == 6

@@ -251,7 +251,9 @@ def test_every_library_file_plans_and_meets_the_schema(entry, schema):
         plan = make_plan(load_campaign(base, [f"{key}={entry.name}"]))
         content = yaml.safe_load(CAMPAIGN) | {key: content}
     else:
-        plan = make_plan(load_campaign(entry.name))
+        plan = make_plan(
+            load_campaign(entry.name), simulated="--backend sim" in entry.path.read_text()
+        )
     assert any(trial.schedule for trial in plan.trials)
     schema.validate(content)
 

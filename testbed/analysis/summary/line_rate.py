@@ -1,4 +1,4 @@
-"""The summary's table of line rate: each stall and outcome, beside the simulated one at real speed."""
+"""The summary's table of each stall and outcome, beside the simulated one at line rate."""
 
 import pandas as pd
 

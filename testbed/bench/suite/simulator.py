@@ -1,4 +1,4 @@
-"""The simulator: its speed, and its figures at real rates beside those that others have published."""
+"""The simulator: its speed, and its figures at real rates beside published ones."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -84,7 +84,7 @@ def published(small: bool) -> Findings:
     yield Figure("shortest fatal flap at ib_timeout 18, s; Databricks has about 7", fatal_s)
 
 
-def _one_fault(fault: Settings, response: str, tors: int = 1) -> "pd.Series[float]":
+def _one_fault(fault: Settings, response: str, tors: int = 1) -> "pd.Series[Any]":
     topology = {"kind": "rail", "hosts": 8, "rails": 8, "tors": tors, "rate": "400Gbit"}
     campaign = {
         "topology": topology,

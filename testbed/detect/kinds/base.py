@@ -89,7 +89,7 @@ class DetectorKind(Model):
         built = self._build(deployment)
         if deployment.hardware and not callable(built.start):
             raise FieldError("the simulator runs only a detector with a machine on each port")
-        if built.mechanisms.get("runtime") == "hardware" and not deployment.hardware:
+        if built.runtime == "hardware" and not deployment.hardware:
             raise FieldError("only the simulator has this runtime; add --backend sim", "runtime")
         carrier_ns = deployment.hardware.carrier if deployment.hardware else 0
         return replace(

@@ -41,10 +41,7 @@ class Heartbeat(ActiveDetector):
                 return Detector(start, bound_ns, interval_ns=interval_ns)
             case "hardware":
                 start = partial(HeartbeatMachine, interval_ns=interval_ns, multiplier=multiplier)
-                chosen: dict[str, str | int] = {"runtime": "hardware"}
-                return Detector(
-                    start, bound_ns, mechanisms=chosen, interval_ns=interval_ns, offloaded=True
-                )
+                return Detector(start, bound_ns, interval_ns=interval_ns, stands_for="hardware")
             case "kernel" if deployment.hardware:
                 message = "the simulator cannot run this BPF program; use hardware, or user"
                 raise FieldError(message, "runtime")

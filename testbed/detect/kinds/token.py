@@ -88,11 +88,7 @@ class Token(ActiveDetector):
         # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.
         bound_ns = 2 * (limit + 1) * interval_ns
         return Detector(
-            start,
-            bound_ns,
-            mechanisms={"runtime": runtime} | chosen,
-            interval_ns=interval_ns,
-            offloaded=runtime != "user",
+            start, bound_ns, mechanisms=chosen, interval_ns=interval_ns, stands_for=runtime
         )
 
     @model_validator(mode="after")

@@ -101,12 +101,9 @@ class Job:
         """All that its future depends on, with times counted from now."""
         lanes = tuple(lane.state(now_ns) for lane in self.lanes)
         waiting = None if self._awaited is None else self._posted_ns - now_ns
-        steering = self._steering and (
-            self._steering.state,
-            tuple(self._times),
-            tuple(map(tuple, self._votes)),
-            self._was_told,
-        )
+        lost, times = self._votes
+        votes = *lost, *times, *self._times, self._was_told
+        steering = (self._steering.state, votes) if self._steering else None
         return self._began_ns - now_ns, waiting, lanes, steering
 
     def repeat(self, steps: int, takes_ns: int) -> None:

@@ -1,8 +1,8 @@
 """One rail of one job. Its flows move together, and wait for any of them that has stalled.
 
 Progress is a *position*, in phases of the collective. While a stall holds the lane, the ranks that
-do not yet depend on it run on as far as they can, and `front` is how far they have got. That decides
-which other queue pairs have data to lose, and whether a packet follows a gap to draw a NAK.
+do not yet depend on it run on as far as they can, and `front` is how far they have got. That
+decides which other queue pairs have data to lose, and whether a packet follows a gap to draw a NAK.
 """
 
 import math
