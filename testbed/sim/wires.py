@@ -25,17 +25,29 @@ class FrameLoss:
 
     def after_a_loss(self, size: int, frames_later: float) -> float:
         """The chance of losing a frame that follows a lost one."""
-        if not (ratio := self.ratio(size)):
-            return 0
-        was_in_burst = self.burst_share * either(self.chance_by_size(size), self.density) / ratio
-        in_burst = self.burst_share + (was_in_burst - self.burst_share) * (
-            max(0, self.burst_memory) ** frames_later
-        )
-        return either(self.chance_by_size(size), in_burst * self.density)
+        return self._later(size, self._in_burst_if_lost(size), frames_later)
+
+    def after_a_gap(self, size: int, frames_later: float) -> float:
+        """The chance of losing a frame that follows the first to arrive after a gap."""
+        arrives_in_burst = self._in_burst(self._in_burst_if_lost(size), 1) * (1 - self.density)
+        arrives = (1 - self.after_a_loss(size, 1)) / (1 - self.chance_by_size(size) or 1)
+        return self._later(size, arrives_in_burst / arrives if arrives else 1, frames_later)
 
     def after_an_arrival(self, size: int) -> float:
         ratio = self.ratio(size)
         return ratio * (1 - self.after_a_loss(size, 1)) / (1 - ratio) if ratio < 1 else 1
+
+    def _in_burst_if_lost(self, size: int) -> float:
+        lost_in_burst = self.burst_share * either(self.chance_by_size(size), self.density)
+        return lost_in_burst and lost_in_burst / self.ratio(size)
+
+    def _in_burst(self, chance_now: float, frames_later: float) -> float:
+        remembered: float = max(0, self.burst_memory) ** frames_later
+        return self.burst_share + (chance_now - self.burst_share) * remembered
+
+    def _later(self, size: int, in_burst_now: float, frames_later: float) -> float:
+        in_burst = self._in_burst(in_burst_now, frames_later)
+        return either(self.chance_by_size(size), in_burst * self.density)
 
 
 def either(one: float, other: float) -> float:

@@ -11,16 +11,16 @@ from testbed.fabric.routes import Dead
 from testbed.sim.agenda import NEVER_NS
 from testbed.sim.forwarding import Forwarding, Path, mix
 from testbed.sim.setup import Setup
+from testbed.sim.traffic.go_back_n import Packets, go_back_n
 from testbed.sim.traffic.sharing import Sharing
 from testbed.sim.traffic.stage import (
     ACK_BYTES,
-    OVERHEAD_BYTES,
     PACKETS_AN_ACK,
     Flow,
     Loss,
     Stage,
 )
-from testbed.sim.wires import Wires, either
+from testbed.sim.wires import Wires
 
 _HASHES_TRIED = 256
 _BURST_BYTES = 64 << 10  # that a sender hands to its port at once
@@ -164,31 +164,20 @@ class Flows:
         return sum(self._wires.delay_ns(port.link) for port in path.ports)
 
     def _loss(self, flow: Flow) -> Loss | None:
-        """A gap's NAK mends it, unless the NAK is lost, or the packet is lost again."""
         data, acks = (
             [self._wires.loss[port] for port in path.ports if port in self._wires.loss]
             for path in (flow.out, flow.back)
         )
         if not (data or acks) or not (roce := (job := flow.stage.job).roce):
             return None
-        mtu, window = roce.queue_pair.mtu, flow.stage.window_bytes
         round_trip_ns = self._delay_ns(flow.out) + self._delay_ns(flow.back)
-        in_flight = flow.out.ports[0].link.rate_bps * round_trip_ns / 8e9
-        row = job.size_bytes / len(job.hosts) / self._fabric.rails_shared_by(job.hosts)
-        resent = max(1, min(window, max(in_flight, min(row, _BURST_BYTES)) / roce.qps) / mtu)
-        size = mtu + OVERHEAD_BYTES
-        gap = reduce(either, (loss.after_an_arrival(size) for loss in data), 0.0)
-        again = reduce(either, (loss.after_a_loss(size, resent) for loss in data), 0.0)
-        no_reply = reduce(either, (loss.ratio(ACK_BYTES) for loss in acks), 0.0)
-        acks_a_window = max(1, window / mtu / PACKETS_AN_ACK)
-        unmended = either(again, no_reply) if roce.queue_pair.retries.count else 1
-        return Loss(
-            gap,
-            resent,
-            wait=either(gap * unmended, no_reply**acks_a_window * mtu / max(mtu, window)),
-            failed_retry=either(again, no_reply ** max(1, resent / PACKETS_AN_ACK)),
-            tail=reduce(either, (loss.ratio(size) for loss in data), 0.0),
-        )
+        row_bytes = job.size_bytes / len(job.hosts) / self._fabric.rails_shared_by(job.hosts)
+        on_the_wire = flow.out.ports[0].link.rate_bps * round_trip_ns / 8e9
+        window, mtu = flow.stage.window_bytes, roce.queue_pair.mtu
+        ahead = min(window, 2 * row_bytes / roce.qps)
+        in_flight = min(ahead, max(on_the_wire, min(row_bytes, _BURST_BYTES)) / roce.qps)
+        sizes = (max(1, size / mtu) for size in (in_flight, ahead, window))
+        return go_back_n(data, acks, mtu, Packets(*sizes), roce.queue_pair.retries.count)
 
 
 def _links(flow: Flow) -> dict[Link, None]:

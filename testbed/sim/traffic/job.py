@@ -135,7 +135,7 @@ class Job:
 
     def on_told(self, told: Iterable[tuple[str, Dead]], now_ns: int) -> None:
         """These hosts have new views. Each resends at once where a path has changed."""
-        changes = {}
+        held_before: dict[str, Dead] = {}
         for host, dead in told:
             old = self._view_of.get(host, _HEALTHY)
             if host in self._hosts and dead != old:
@@ -144,13 +144,14 @@ class Job:
                 self._views[dead] += 1
                 history = self._told[host]
                 history.append((now_ns, old, dead))
-                changes[host] = old, dead
+                held_before.setdefault(host, old)
                 while history[0][0] + self._settles_ns < now_ns:
                     history.popleft()
         self._views = +self._views
         for lane in self.lanes if self.is_alive else ():
             for flow, stall in list(lane.stalls.items()):
-                if flow.sender in changes and self._has_moved(flow, *changes[flow.sender]):
+                before = held_before.get(flow.sender)
+                if before is not None and self._has_moved(flow, before, self._view_of[flow.sender]):
                     retry = stall.timer.on_path_change(now_ns, now_ns + self._settles_ns)
                     if retry:
                         lane.retry(flow, retry, now_ns)
