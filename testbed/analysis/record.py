@@ -43,9 +43,9 @@ def _complete(events: list[journal.Event]) -> list[journal.Event]:
 class Record:
     def __init__(self, events: Iterable[journal.Event]) -> None:
         self.events = _complete(sorted(events, key=attrgetter("t_ns")))
-        self._by_type: dict[type, list[journal.Event]] = defaultdict(list)
+        self.by_type: dict[type, list[journal.Event]] = defaultdict(list)
         for event in self.events:
-            self._by_type[type(event)].append(event)
+            self.by_type[type(event)].append(event)
         self.news = [event for event in self.events if type(event) not in _STEPS]
         """The events other than steps. Steps are most of a journal, and few readers need them."""
         self.trial = self.all(journal.Trial)[0]
@@ -61,7 +61,7 @@ class Record:
         ]
 
     def all(self, kind: type[E]) -> list[E]:
-        return cast(list[E], self._by_type[kind])
+        return cast(list[E], self.by_type[kind])
 
     def within(self, kind: type[E]) -> list[E]:
         """The events of a kind up to the trial's end. A lab runs on while it is being stopped."""

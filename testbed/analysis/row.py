@@ -1,7 +1,7 @@
 """Part of one row of a results table. A value that did not occur is left unset, never set to 0."""
 
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from testbed.columns import Column, FaultColumn, TrialColumn
 
@@ -14,8 +14,9 @@ class Row(Generic[C]):
         """By column name."""
         self.censored: list[str] = []
         """The columns that are only lower bounds."""
-        for column, value in (values or {}).items():
-            self.set(column, value)
+        if values:
+            for column, value in values.items():
+                self.set(column, value)
 
     def set(self, column: C, value: Any, censored: bool = False) -> None:
         """Store a value that is in the column's unit, rounded as that unit says."""
@@ -42,11 +43,15 @@ class Row(Generic[C]):
     def __contains__(self, column: C) -> bool:
         return column.name in self.values
 
-    def __or__(self, other: "Row[C]") -> "Row[C]":
-        merged = Row[C]()
+    def __or__(self, other: "Row[C]") -> Self:
+        merged = type(self)()
         merged.values, merged.censored = self.values | other.values, self.censored + other.censored
         return merged
 
 
-FaultRow = Row[FaultColumn]
-TrialRow = Row[TrialColumn]
+class FaultRow(Row[FaultColumn]):
+    """A class, since an alias of a generic one takes several times as long to call."""
+
+
+class TrialRow(Row[TrialColumn]):
+    pass

@@ -17,14 +17,18 @@ class Spans:
         return bool(self._ends) and self._ends[-1] == math.inf
 
     def mark(self, t_ns: int, holds: bool) -> None:
-        if holds and not self.holds:
+        ends = self._ends
+        if ends and ends[-1] == math.inf:
+            if not holds:
+                ends[-1] = t_ns
+        elif holds:
             self._starts.append(t_ns)
-            self._ends.append(math.inf)
-        elif self.holds and not holds:
-            self._ends[-1] = t_ns
+            ends.append(math.inf)
 
     def overlapping(self, from_ns: float, to_ns: float) -> list[tuple[int, float]]:
         """The whole of each span that holds at some time in [from_ns, to_ns)."""
+        if not self._starts:
+            return []
         found = slice(bisect_right(self._ends, from_ns), bisect_left(self._starts, to_ns))
         return list(zip(self._starts[found], self._ends[found], strict=True))
 
@@ -38,8 +42,10 @@ class Spans:
 
     def first(self, from_ns: int, to_ns: float) -> int | None:
         """The earliest time in [from_ns, to_ns) at which it holds."""
-        spans = self.overlapping(from_ns, to_ns)
-        return max(spans[0][0], from_ns) if spans else None
+        index = bisect_right(self._ends, from_ns)
+        if index < len(self._starts) and self._starts[index] < to_ns:
+            return max(self._starts[index], from_ns)
+        return None
 
     def latest_end(self, t_ns: int) -> float:
         """The end of the last span that began by `t_ns`."""

@@ -162,10 +162,11 @@ class Folder:
         with ExitStack() as stack:
             entries: Iterator[Entry] = map(self.entry, trials)
             if fork and sys.platform == "linux" and len(trials) > _FEW_TRIALS:
-                cores, ignore_sigint = min(os.cpu_count() or 1, 8), (signal.SIGINT, signal.SIG_IGN)
-                pool = ProcessPoolExecutor(cores, get_context("fork"), signal.signal, ignore_sigint)
+                cores = min(os.cpu_count() or 1, 8)
+                pool = ProcessPoolExecutor(cores, get_context("fork"), _prepare_worker)
                 stack.callback(pool.shutdown, cancel_futures=True)
-                entries = pool.map(self.entry, trials, chunksize=_FEW_TRIALS // 4)
+                batch = min(max(_FEW_TRIALS // 4, len(trials) // (16 * cores)), _FEW_TRIALS)
+                entries = pool.map(self.entry, trials, chunksize=batch)
             for entry in entries:
                 digest.add(entry)
         return digest
@@ -180,6 +181,12 @@ class Folder:
         with suppress(OSError):
             return (self.path / name).read_bytes() == _encoded(content)
         return False
+
+
+def _prepare_worker() -> None:
+    """Leave Ctrl-C to the parent, and keep the collector from scanning what the parent made."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()
 
 
 def _encoded(content: str | bytes) -> bytes:

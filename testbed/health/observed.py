@@ -7,11 +7,11 @@ given that node's own clock time, and then corrected by the offsets that the pro
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 
 from testbed import journal
 from testbed.health.clocks import Delays, Estimate, estimate, one_way_delays
@@ -29,11 +29,6 @@ _FROM_ELSEWHERE = (
 )
 
 
-class StepEnd(NamedTuple):
-    job: str
-    t_ns: int
-
-
 @dataclass(frozen=True, eq=False)
 class Observed:
     links: dict[str, tuple[str, str, int]]
@@ -45,8 +40,8 @@ class Observed:
     start_ns: int
     """The start of the baseline, which runs to time zero. The rest is compared with it."""
     end_ns: int
-    steps: list[StepEnd]
-    """The step ends of each job's first rank."""
+    steps: dict[str, list[int]]
+    """By job, the times at which its first rank ended a step."""
     delays: dict[tuple[str, str], Delays]
     """The probes' one-way delays, by link and sender."""
     events: dict[type, list[journal.Event]]
@@ -85,6 +80,12 @@ def observe(events: Iterable[journal.Event]) -> Observed:
     by_type: dict[type, list[journal.Event]] = defaultdict(list)
     for event in events:
         by_type[type(event)].append(event)
+    return observe_by_type(by_type)
+
+
+def observe_by_type(events: Mapping[type, list[journal.Event]]) -> Observed:
+    """As `observe`, for events that are already grouped by their class."""
+    by_type = defaultdict(list, events)
     trial = cast(journal.Trial, by_type[journal.Trial][0])
     ends = {link: (a, b) for link, (a, b, _) in trial.links.items()}
     probes = cast(list[journal.Probes], by_type[journal.Probes])
@@ -96,7 +97,10 @@ def observe(events: Iterable[journal.Event]) -> Observed:
         if clocks and kind in _FROM_NODES:
             found = [_restamped(event, clocks, estimates) for event in found]
         kept[kind] = sorted(found, key=attrgetter("t_ns"))
-    steps = cast(list[journal.Step], by_type[journal.Step])
+    ends_ns = defaultdict(list)
+    for step in cast(list[journal.Step], by_type[journal.Step]):
+        if step.rank == 0 and step.t_ns <= trial.duration_ns:
+            ends_ns[step.job].append(step.t_ns)
     return Observed(
         trial.links,
         frozenset(trial.hosts),
@@ -105,7 +109,7 @@ def observe(events: Iterable[journal.Event]) -> Observed:
         trial.longest_delay_ns,
         -trial.warmup_ns,
         min(trial.duration_ns, max(of_type[-1].t_ns for of_type in by_type.values() if of_type)),
-        [StepEnd(s.job, s.t_ns) for s in steps if s.rank == 0 and s.t_ns <= trial.duration_ns],
+        dict(ends_ns),
         one_way_delays(probes, ends, estimates) if probes else {},
         kept,
     )
@@ -115,6 +119,6 @@ def _restamped(
     event: journal.Event, clocks: dict[str, journal.Clock], estimates: dict[str, Estimate]
 ) -> journal.Event:
     """The event with the time that its node's clock gave, corrected by the estimated offset."""
-    node = vars(event)["node"]
+    node = event.values()["node"]
     own_ns = clocks[node].reading(event.t_ns) if node in clocks else event.t_ns
     return replace(event, t_ns=estimates[node].corrected(own_ns) if node in estimates else own_ns)

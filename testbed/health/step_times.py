@@ -29,12 +29,11 @@ class StepTimes:
     def __init__(self, observed: Observed, job: str) -> None:
         self._observed, self._job = observed, job
         self._steps = f"{job}'s steps" if len(observed.job_hosts) > 1 else "steps"
-        self._ends_ns = np.array(
-            [step.t_ns for step in observed.steps if step.job == job], np.int64
-        )
+        self._ends_ns = np.array(observed.steps.get(job, []), np.int64)
         before = self._ends_ns[(self._ends_ns >= observed.start_ns) & (self._ends_ns <= 0)]
         self._baseline_ns = float(np.median(np.diff(before))) if len(before) > 2 else 0
-        self._progress = np.arange(len(self._ends_ns))
+        # These are floats, since `np.interp` would otherwise convert them on every call.
+        self._curve = self._ends_ns.astype(float), np.arange(len(self._ends_ns), dtype=float)
         splits = [
             split
             for split in observed.all(journal.Shares)
@@ -55,7 +54,7 @@ class StepTimes:
         """
         if not self._baseline_ns:
             return 1
-        first, last = np.interp([from_ns, to_ns], self._ends_ns, self._progress)
+        first, last = np.interp([from_ns, to_ns], *self._curve)
         unfinished_ns = to_ns - max(from_ns, self._ends_ns[-1])
         last += min(1, max(0, unfinished_ns) / self._baseline_ns)
         return float(last - first) * self._baseline_ns / max(1, to_ns - from_ns)
@@ -69,8 +68,9 @@ class StepTimes:
         edges_ns = np.append(self._ends_ns, max(self._ends_ns[-1], self._until_ns()))
         lengths = np.diff(edges_ns) / self._baseline_ns
         padded = np.pad(lengths[:-1], (_WINDOW_STEPS // 2, _WINDOW_STEPS // 2 + 1), mode="reflect")
-        typical = np.median(np.lib.stride_tricks.sliding_window_view(padded, _WINDOW_STEPS), axis=1)
-        slow = ((typical > _SLOWED) | (lengths > _STALLED)) & (edges_ns[1:] > 0)
+        # A window's median is slow if most of its steps are.
+        slow_steps = np.convolve(padded > _SLOWED, np.ones(_WINDOW_STEPS, int), "valid")
+        slow = ((slow_steps > _WINDOW_STEPS // 2) | (lengths > _STALLED)) & (edges_ns[1:] > 0)
         changes = np.flatnonzero(np.diff(slow, prepend=False, append=False))
         for first, past in changes.reshape(-1, 2).tolist():
             from_ns, to_ns, run = int(edges_ns[first]), int(edges_ns[past]), lengths[first:past]

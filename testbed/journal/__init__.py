@@ -101,7 +101,7 @@ class Trial(Event):
     """Whether the nodes' routing tables are journalled."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Fault(Event):
     """Stamped just before the kernel is asked, so that latencies err on the long side."""
 
@@ -124,7 +124,7 @@ BY_HAND = "by-hand"
 """The `kind` of a change made to a port by hand. `target` is the port, and `mode` the cause."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class LinkNews(Event):
     node: str
     link: str
@@ -143,22 +143,25 @@ class LinkNews(Event):
 class Verdict(LinkNews):
     """What an end found out about its own link."""
 
+    __slots__ = ()
     type = "verdict"
 
 
 class View(LinkNews):
     """What a node now believes about any link."""
 
+    __slots__ = ()
     type = "view"
 
 
 class Route(LinkNews):
     """The kernel has acknowledged a change that a node made because it believes `state`."""
 
+    __slots__ = ()
     type = "route"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Forwarding(Event):
     """Routes that a node's kernel now has: each prefix's links, or none if it was withdrawn."""
 
@@ -223,7 +226,7 @@ class Shares(Event):
     shares: list[float]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Step(Event):
     """One rank finished one step. `ok`: its sum was checked and right."""
 
@@ -239,7 +242,7 @@ class Step(Event):
     """The rank's time in the collective, waiting for the fabric and the other ranks."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Traffic(Event):
     """What the queue at each end of these links has done so far. Control frames go round it."""
 
@@ -253,7 +256,7 @@ class Traffic(Event):
     """The bytes in the queue at this moment."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Cost(Event):
     """What the nodes' agents have used so far, all together."""
 

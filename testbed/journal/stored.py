@@ -1,15 +1,15 @@
 """A journal as a file. It may have been anywhere since it was written, so every line is checked."""
 
 import json
-import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv4Network
+from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, BinaryIO
 
+import msgspec
 from pydantic import TypeAdapter, ValidationError
 
 from testbed import journal
@@ -29,10 +29,11 @@ from testbed.journal import (
 )
 from testbed.journal.telemetry import Counters, PortReading
 
-_OPENING = re.compile(rb'\{"t_ns": -?\d+, "type": "([a-z-]+)"')
 _STAMP = b'{"t_ns": '
-_CHECKED = (Fault, Forwarding, LinkNews, PortReading, Probes, Steps, Wave)
+_BUFFER_BYTES = 1 << 16
 _JOB_KEYS = ("ranks", "size_bytes", "ideal_step_ns")
+
+_Check = Callable[[Trial, Any], None]
 
 
 def dump(events: Iterable[Event]) -> str:
@@ -54,11 +55,14 @@ def retime(line: bytes, zero_ns: int) -> tuple[int, bytes]:
 def load(path: Path) -> list[Event]:
     """A journal's events up to its last whole line. Unknown types and fields are skipped."""
     try:
+        with (
+            suppress(ValueError, LookupError, RecursionError, msgspec.DecodeError),
+            path.open("rb", _BUFFER_BYTES) as file,
+        ):
+            return _load_as_written(file)
         lines = path.read_bytes().splitlines(keepends=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    with suppress(ValueError):
-        return _all_at_once(lines)
     events: list[Event] = []
     for number, line in enumerate(lines, 1):
         try:
@@ -71,25 +75,35 @@ def load(path: Path) -> list[Event]:
     return events
 
 
-def _all_at_once(lines: list[bytes]) -> list[Event]:
-    """Parse all lines together, which is several times quicker but takes only known types."""
-    kinds = [found[1] if (found := _OPENING.match(line)) else b"" for line in lines]
-    by_kind = defaultdict(list)
-    for kind, line in zip(kinds, lines, strict=True):
-        by_kind[kind].append(line)
-    if kinds[:1] != [b"trial"] or not TYPES.keys() >= {kind.decode() for kind in by_kind}:
-        raise ValueError("it is something else")
-    header, parsed = cast(Event, _validate(lines[0])), {}
+def _load_as_written(file: BinaryIO) -> list[Event]:
+    """Read a journal that is just as this release writes it, which is many times quicker.
+
+    It raises at anything else. `load` then reads the file again, to pass over it or to explain it.
+    """
+    readers = _readers()
+    line = file.readline()
+    header = readers[line.split(b",", 2)[1]][0](line)
     _check_against(header, header)
-    for kind, its_lines in by_kind.items():
-        cls = TYPES[kind.decode()]
-        events = _validator(list[cls])(b"[%b]" % b",".join(its_lines), strict=True)  # type: ignore[valid-type]
-        if len(events) != len(its_lines):
-            raise ValueError("a line holds more or less than one event")
-        for event in events if issubclass(cls, _CHECKED) else ():
-            _check_against(header, event)
-        parsed[kind] = iter(events)
-    return [next(parsed[kind]) for kind in kinds]
+    if header.format > SIMULATED_FORMAT or not line.isascii():
+        raise ValueError("it is something else")
+    events: list[Event] = [header]
+    for line in file:
+        decode, check = readers[line.split(b",", 2)[1]]
+        events.append(event := decode(line))
+        if check:
+            check(header, event)
+        if not line.isascii():  # the decoder does not check the text of a field that it skips
+            raise ValueError("it is something else")
+    return events
+
+
+@cache
+def _readers() -> dict[bytes, tuple[Callable[[bytes], Any], _Check | None]]:
+    """Each type's decoder and check, by the text between the first two commas of its lines."""
+    return {
+        f' "type": "{name}"'.encode(): (msgspec.json.Decoder(cls).decode, _CHECKS.get(cls))
+        for name, cls in TYPES.items()
+    }
 
 
 def _validate(line: bytes) -> Event | None:
@@ -125,21 +139,40 @@ def _check_against(header: Event, event: Event) -> None:
         rates = [rate_bps for _, _, rate_bps in header.links.values()] or [0]
         if min(header.duration_ns, *sizes, *rates) <= 0:
             raise InputError("the trial's duration, links and jobs must all have a size")
-        _check_addresses((a for addresses in header.hosts.values() for a in addresses), IPv4Address)
+        for address in chain.from_iterable(header.hosts.values()):
+            _check_address(address, IPv4Address)
         _check_hosts(header)
-    links = event.links if isinstance(event, Fault) else []
-    if isinstance(event, Forwarding):
-        links = [link for its_links in event.routes.values() for link in its_links]
-        _check_addresses(event.routes, IPv4Network)
-    for link in (
-        [event.link] if isinstance(event, LinkNews | Wave | PortReading | Probes) else links
-    ):
+    elif check := _CHECKS.get(type(event)):
+        check(header, event)
+
+
+def _check_link(header: Trial, event: LinkNews | Wave | PortReading | Probes) -> None:
+    if event.link not in header.links:
+        raise _no_link(event.link)
+
+
+def _check_fault(header: Trial, event: Fault) -> None:
+    for link in event.links:
         if link not in header.links:
-            raise InputError(f"the trial has no link {quote(link)}")
-    if isinstance(event, Steps) and not 0 < event.count <= event.t_ns - event.start_ns:
+            raise _no_link(link)
+
+
+def _check_routes(header: Trial, event: Forwarding) -> None:
+    for prefix in event.routes:
+        _check_address(prefix, IPv4Network)
+    for links in event.routes.values():
+        for link in links:
+            if link not in header.links:
+                raise _no_link(link)
+
+
+def _check_steps(_: Trial, event: Steps) -> None:
+    if not 0 < event.count <= event.t_ns - event.start_ns:
         raise InputError("a run of steps must have a count and a length")
-    if isinstance(event, PortReading | Probes):
-        _check_reading(header, event)
+
+
+def _no_link(link: str) -> InputError:
+    return InputError(f"the trial has no link {quote(link)}")
 
 
 def _check_hosts(header: Trial) -> None:
@@ -150,12 +183,13 @@ def _check_hosts(header: Trial) -> None:
         unknown := {link for nics in header.pinned_nics.values() for nic in nics for link in nic}
         - header.links.keys()
     ):
-        raise InputError(f"the trial has no link {quote(min(unknown))}")
+        raise _no_link(min(unknown))
     if strays := (header.hosts.keys() - cabled) | (placed - (header.hosts.keys() or cabled)):
         raise InputError(f"the trial has no host {quote(min(strays))}")
 
 
 def _check_reading(header: Trial, event: PortReading | Probes) -> None:
+    _check_link(header, event)
     node = event.sender if isinstance(event, Probes) else event.node
     if node not in header.links[event.link][:2]:
         raise InputError(f"{quote(node)} is not an end of {quote(event.link)}")
@@ -168,14 +202,24 @@ def _check_reading(header: Trial, event: PortReading | Probes) -> None:
         raise InputError("a count or a time is too large to be real")
 
 
-def _check_addresses(texts: Iterable[str], parse: type) -> None:
-    for text in texts:
-        _check_address(text, parse)
-
-
 @lru_cache(maxsize=1 << 16)
 def _check_address(text: str, parse: type) -> None:
     try:
         parse(text)
     except ValueError:
         raise InputError(f"{quote(text)} is not an address") from None
+
+
+_CHECKS: dict[type, _Check] = {
+    cls: check
+    for cls in TYPES.values()
+    for kinds, check in (
+        (LinkNews | Wave, _check_link),
+        (Fault, _check_fault),
+        (Forwarding, _check_routes),
+        (Steps, _check_steps),
+        (PortReading | Probes, _check_reading),
+    )
+    if issubclass(cls, kinds)
+}
+"""What is checked of each type of event, beyond the types of its fields."""

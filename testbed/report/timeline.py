@@ -58,16 +58,19 @@ def _span(span: StateSpan | JobStep) -> tuple[int, int]:
 def _steps(steps: list[JobStep]) -> dict[str, Any]:
     """A long run is thinned to the longest step of each batch, so that no stall is lost."""
     size = max(1, math.ceil(len(steps) / _MAX_STEPS))
-    batches = (steps[first : first + size] for first in range(0, len(steps), size))
-    shown = [max(batch, key=lambda step: (not step.finished, step.length_ns)) for batch in batches]
+    if size > 1:
+        batches = (steps[first : first + size] for first in range(0, len(steps), size))
+        steps = [max(it, key=lambda step: (not step.finished, step.length_ns)) for it in batches]
     return {
         "few": size,
-        "steps": [[*_span(s), s.fate] for step in shown for s in _one_by_one(step)],
+        "steps": [[*_span(s), s.fate] for step in steps for s in _one_by_one(step)],
     }
 
 
 def _one_by_one(step: JobStep) -> list[JobStep]:
     """A run of equal steps is drawn by a few of them, spread over it."""
+    if step.repeats == 1:
+        return [step]
     stride = math.ceil(step.repeats / _STEPS_OF_A_RUN)
     starts_ns = (step.start_ns + n * step.length_ns for n in range(0, step.repeats, stride))
     return [step._replace(start_ns=ns, end_ns=ns + step.length_ns, repeats=1) for ns in starts_ns]

@@ -86,8 +86,16 @@ class Progress:
     def _cut_into_periods(self, steps: list[JobStep], steps_kept: int) -> None:
         usual_ns = self.base.median_ns
         undone = _steps_undone(steps, steps_kept)
+        unusual = undone.keys() | self._pauses_ns.keys()
         for index, step in enumerate(steps):
-            start_ns, end_ns = max(0, step.start_ns), step.end_ns
+            _, start_ns, end_ns, fate, ok, _, repeats = step
+            if fate == "finished" and ok and start_ns > 0 and index not in unusual:
+                # Nearly every step is like this. The general case below gives the same figures.
+                late_ns = (end_ns - start_ns) // repeats - usual_ns
+                self.periods.append(Period(step, start_ns, end_ns, late_ns, late_ns))
+                self.useful_ns += repeats * usual_ns
+                continue
+            start_ns = max(0, start_ns)
             if step.fate in ("died", "restarted"):
                 end_ns = steps[index + 1].start_ns if index + 1 < len(steps) else self.end_ns
             if end_ns <= 0:

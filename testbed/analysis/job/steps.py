@@ -2,10 +2,11 @@
 
 import math
 import statistics
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from operator import attrgetter
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
@@ -20,7 +21,8 @@ _MAX_OVER_IDEAL = 1.5  # the slowest engine's healthy step is about 1.3 times th
 _SINGLE_STEPS = 8  # on each side of an event; the rules for blame look less far than this
 _MOST_IN_A_BASELINE = 10_000  # of one run of equal steps
 _SECOND_NS = 10**9
-_IS_OK = attrgetter("ok")
+_IS_OK, _TIME = attrgetter("ok"), attrgetter("t_ns")
+_OF_JOBS = frozenset((journal.Step, journal.Steps, journal.Job, journal.Restore))
 
 
 class JobStep(NamedTuple):
@@ -72,18 +74,18 @@ def _join_ranks(record: Record, job: str) -> list[JobStep]:
     landmarks_ns: list[int] = []
     trains = record.trial.job_kinds.get(job) == "train"
     number, ranks_in_all = 0, record.trial.jobs[job]["ranks"]
-    for event in record.events:
-        if event.t_ns > record.end_ns:
-            break
-        if isinstance(event, journal.Step) and event.job == job and since_ns is not None:
+    for event in islice(record.events, bisect_right(record.events, record.end_ns, key=_TIME)):
+        if type(event) not in _OF_JOBS:
+            continue
+        if type(event) is journal.Step and event.job == job and since_ns is not None:
             (ranks := reports[event.step]).append(event)
             if len(ranks) == ranks_in_all:
                 del reports[event.step]
-                began_ns = since_ns if running else min([rank.start_ns for rank in ranks])
-                start_ns, running = max(since_ns, began_ns), True
+                if not running:
+                    since_ns, running = max(since_ns, min(rank.start_ns for rank in ranks)), True
                 ok = all(map(_IS_OK, ranks))
                 idle_ns = min(map(_idle_ns, ranks)) if trains else 0
-                steps.append(JobStep(event.step, start_ns, event.t_ns, ok=ok, idle_ns=idle_ns))
+                steps.append(JobStep(event.step, since_ns, event.t_ns, "finished", ok, idle_ns))
                 since_ns, number = event.t_ns, event.step + 1
         elif isinstance(event, journal.Steps) and event.job == job and since_ns is not None:
             landmarks_ns = landmarks_ns or _landmarks_ns(record)
@@ -137,8 +139,8 @@ def _idle_ns(report: journal.Step) -> int:
 def baseline(record: Record, job: str) -> Baseline | None:
     """None if no step finished. Steps that overlap a checkpoint are left out, if enough remain."""
     first_ns = -record.trial.warmup_ns
-    steps = [s for s in job_steps(record, job) if s.finished and first_ns <= s.start_ns]
-    steps = [step for step in steps if step.end_ns <= 0]
+    steps = [step for step in job_steps(record, job) if step.end_ns <= 0]
+    steps = [step for step in steps if step.finished and first_ns <= step.start_ns]
     saves = [save for save in record.all(journal.Checkpoint) if save.start_ns < 0]
     plain = [
         s for s in steps if not any(c.start_ns < s.end_ns and s.start_ns < c.t_ns for c in saves)

@@ -5,13 +5,13 @@ and is an end of the link or has a working path to a live end. A degraded link i
 nor healthy, so no belief about it is wrong.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field, fields
-from functools import lru_cache
-from typing import Literal
+from itertools import compress
+from operator import ne
 
 from testbed import journal
-from testbed.analysis.network.islands import Islands
+from testbed.analysis.network.truth import Health, Truth
 from testbed.analysis.record import Record
 from testbed.analysis.spans import Spans
 
@@ -40,7 +40,7 @@ class LinkHistory:
 
 
 _SPANS = [one.name for one in fields(LinkHistory) if one.type is Spans]
-_NOBODY: set[str] = set()
+_NEWS = (journal.LinkNews, journal.Wave)
 
 
 def replay(record: Record) -> dict[str, LinkHistory]:
@@ -49,10 +49,10 @@ def replay(record: Record) -> dict[str, LinkHistory]:
     for event in record.news:
         if event.t_ns > record.end_ns:
             break
-        if isinstance(event, journal.Fault):
-            state.on_fault(event)
-        elif isinstance(event, journal.LinkNews | journal.Wave):
+        if isinstance(event, _NEWS):
             state.on_news(event)
+        elif isinstance(event, journal.Fault):
+            state.on_fault(event)
     return dict(state.histories)
 
 
@@ -60,7 +60,7 @@ def replay(record: Record) -> dict[str, LinkHistory]:
 class LinkStatus:
     """One link at one moment. Nodes that have failed hold no belief."""
 
-    truth: Literal["healthy", "degraded", "dead"]
+    truth: Health
     believed_up: list[str]
     believed_down: list[str]
     ghosts: list[str]
@@ -74,103 +74,80 @@ class NetworkState:
 
     def __init__(self, ends: dict[str, tuple[str, str]]) -> None:
         self.histories: dict[str, LinkHistory] = defaultdict(LinkHistory)
-        self._ends = ends
-        self._nodes = dict.fromkeys(node for pair in ends.values() for node in pair)
-        self._faults = {"dead": Counter[str](), "degraded": Counter[str]()}
-        self._failures: Counter[str] = Counter()
+        self._truth = Truth(ends)
         self._says_down: dict[str, set[str]] = defaultdict(set)
         self._believes_down: dict[str, set[str]] = defaultdict(set)
         self._unsettled: set[str] = set()
         self._judged: dict[str, tuple[bool, ...]] = defaultdict(lambda: (False,) * len(_SPANS))
-        self._islands_of = Islands(ends)
-        self._islands = lru_cache(maxsize=256)(self._search)
-        self._find_islands()
 
     def on_fault(self, fault: journal.Fault) -> None:
         if fault.effect == "stress":
             return
-        change = 1 if fault.phase == "start" else -1
-        self._faults[fault.effect].update(dict.fromkeys(fault.links, change))
-        if fault.effect == "dead":
-            self._failures.update(dict.fromkeys(fault.nodes, change))
-            self._find_islands()
-        for link in self._unsettled | set(fault.links):
+        self._truth.on_fault(fault)
+        for link in self._unsettled.union(fault.links):
             self._judge(link, fault.t_ns)
 
     def on_news(self, news: journal.LinkNews | journal.Wave) -> None:
-        down, history, of, nodes = (
-            news.state == "down",
-            self.histories[news.link],
-            news.of,
-            news.nodes,
+        down, history = news.state == "down", self.histories[news.link]
+        of, nodes = (
+            (news.of, news.nodes) if isinstance(news, journal.Wave) else (news.type, [news.node])
         )
         if of == "route":
-            if down and not self._live.isdisjoint(nodes):
+            if down and not self._truth.live.isdisjoint(nodes):
                 history.reroutes_ns.append(news.t_ns)
             return
         holders = (self._says_down if of == "verdict" else self._believes_down)[news.link]
-        (holders.update if down else holders.difference_update)(nodes)
-        if of == "verdict" and down and nodes[0] in self._live:
-            history.down_verdicts_ns.append(news.t_ns)
+        if down:
+            holders.update(nodes)
+            if of == "verdict" and nodes[0] in self._truth.live:
+                history.down_verdicts_ns.append(news.t_ns)
+        else:
+            holders.difference_update(nodes)
         self._judge(news.link, news.t_ns)
 
     @property
     def failed(self) -> list[str]:
-        return [node for node in self._nodes if node not in self._live]
+        return self._truth.failed
 
     def is_notable(self, link: str) -> bool:
         """Whether the link is unhealthy, or some node believes it down."""
-        return link in self._unsettled or bool(self._faults["degraded"][link])
+        return link in self._unsettled or self._truth[link].degraded
 
     def status(self, link: str) -> LinkStatus:
-        dead, degraded = self._faults["dead"][link], self._faults["degraded"][link]
-        wrong, counted = self._wrong(link), self._counted(link)
-        down = self._believes_down[link] & self._live
-        groups = (self._live - down, down, wrong & counted, wrong - counted)
+        truth, live = self._truth[link], self._truth.live
+        down = self._believes_down[link] & live
+        wrong = live - down if truth.dead else set() if truth.degraded else down
+        groups = (live - down, down, wrong & truth.informed, wrong & truth.cut_off)
         return LinkStatus(
-            "dead" if dead else "degraded" if degraded else "healthy",
-            *([node for node in self._nodes if node in group] for group in groups),
+            truth.health,
+            *([node for node in self._truth.nodes if node in group] for group in groups),
         )
 
-    def _wrong(self, link: str) -> set[str]:
-        if self._faults["dead"][link]:
-            return self._live - self._believes_down[link]
-        return set() if self._faults["degraded"][link] else self._live & self._believes_down[link]
-
-    def _counted(self, link: str) -> set[str]:
-        near, far = (self._island.get(end, _NOBODY) for end in self._ends[link])
-        return near if near is far else near | far
-
-    def _find_islands(self) -> None:
-        self._live = {node for node in self._nodes if not self._failures[node]}
-        self._island = self._islands(frozenset(+self._faults["dead"]), frozenset(+self._failures))
-
-    def _search(self, dead: frozenset[str], failed: frozenset[str]) -> dict[str, set[str]]:
-        """Which live nodes can still reach each other. Hosts count: they relay link state."""
-        return self._islands_of.without(dead, failed)
-
     def _judge(self, link: str, t_ns: int) -> None:
-        dead, degraded = bool(self._faults["dead"][link]), bool(self._faults["degraded"][link])
-        ends = self._live.intersection(self._ends[link])
-        says_down, believes_down = self._says_down[link] & ends, self._believes_down[link]
-        wrong, counted = self._wrong(link), self._counted(link)
-        ghost = not wrong.isdisjoint(counted)
+        truth = self._truth[link]
+        dead, degraded, ends = truth.dead, truth.degraded, len(truth.live_ends)
+        says_down, believes_down = self._says_down[link], self._believes_down[link]
+        saying = len(says_down & truth.live_ends)
+        ghost = truth.misleads(truth.informed, believes_down)
         holding = (
             dead,
             degraded,
-            bool(ends),  # watched
-            bool(says_down),  # suspected
-            bool(ends) and says_down == ends,  # agreed
-            bool(ends) and counted <= believes_down,  # converged
+            ends > 0,  # watched
+            saying > 0,  # suspected
+            saying == ends > 0,  # agreed
+            ends > 0 and truth.informed <= believes_down,  # converged
             ghost and dead,
             ghost and not dead,
-            len(ends) == 2 and len(says_down) == 1 and (dead or not degraded),  # split
-            not wrong <= counted,  # partitioned
+            ends == 2 and saying == 1 and (dead or not degraded),  # split
+            truth.misleads(truth.cut_off, believes_down) if truth.cut_off else False,  # partitioned
         )
         if holding != (before := self._judged[link]):
-            self._judged[link] = holding
-            for name, holds, held in zip(_SPANS, holding, before, strict=True):
-                if holds != held:
-                    getattr(self.histories[link], name).mark(t_ns, holds)
-        troubled = dead or self._says_down[link] or believes_down
-        (self._unsettled.add if troubled else self._unsettled.discard)(link)
+            self._judged[link], history = holding, self.histories[link]
+            for name, holds in compress(
+                zip(_SPANS, holding, strict=True), map(ne, holding, before)
+            ):
+                getattr(history, name).mark(t_ns, holds)
+        if dead or says_down or believes_down:
+            self._unsettled.add(link)
+        else:
+            self._unsettled.discard(link)

@@ -8,19 +8,17 @@ address's rail.
 
 from collections import Counter, defaultdict
 from functools import cache, lru_cache
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address
 from itertools import combinations
 
-import networkx as nx
-
 from testbed import journal
+from testbed.analysis.network.islands import Islands
+from testbed.analysis.network.routes import Place, Routes, node_of
 from testbed.analysis.record import InjectedFault, Record
 from testbed.analysis.row import FaultRow, TrialRow
 from testbed.analysis.spans import Spans
 from testbed.columns import PerFault, PerTrial
 
-Place = tuple[str, str | None]
-"""A node, and the link by which a packet came in if the node has routes that depend on that."""
 Sender = str | tuple[str, int]
 """A host, or the NIC that a pinned host has on one rail."""
 
@@ -31,15 +29,19 @@ class Paths:
         self._known = record.trial.has_routes
         if not self._known:
             return
-        network = _Network(record.trial)
+        network, haunted = _Network(record.trial), False
         for event in record.news:
-            if isinstance(event, journal.Fault | journal.Forwarding) and event.t_ns <= self._end_ns:
-                if isinstance(event, journal.Fault):
-                    network.on_fault(event)
-                else:
-                    network.on_routes(event)
-                if event.t_ns >= 0:
-                    self._ghosts.mark(event.t_ns, network.has_a_ghost())
+            if type(event) is journal.Forwarding:
+                network.on_routes(event)
+            elif type(event) is journal.Fault:
+                network.on_fault(event)
+            else:
+                continue
+            if event.t_ns > self._end_ns:
+                break
+            if event.t_ns >= 0 and network.has_a_ghost() != haunted:
+                haunted = not haunted
+                self._ghosts.mark(event.t_ns, haunted)
 
     def of_fault(self, fault: InjectedFault) -> FaultRow:
         row, until_ns = FaultRow(), min(fault.repair_ns, self._end_ns)
@@ -70,9 +72,9 @@ class _Network:
     def __init__(self, trial: journal.Trial) -> None:
         self._ends = {name: (a, b) for name, (a, b, _) in trial.links.items()}
         self._hosts = trial.hosts.keys()
-        self._owners = {int(IPv4Address(a)): h for h, its in trial.hosts.items() for a in its}
+        self._owners = {_number(a): h for h, its in trial.hosts.items() for a in its}
         self._rails = {
-            int(IPv4Address(address)): rail
+            _number(address): rail
             for addresses in trial.hosts.values()
             for rail, address in enumerate(addresses[:-1])  # the last spans all the rails
         }
@@ -82,143 +84,119 @@ class _Network:
             for rail, links in enumerate(nics)
         }
         nodes = {node for ends in self._ends.values() for node in ends}
-        self._relays = nodes - self._hosts or nodes  # with no switches, hosts forward
-        self._tables: dict[Place, dict[str, list[str]]] = defaultdict(dict)
-        """Each prefix's links. A discard route has none."""
-        self._exits: dict[Place, dict[int, list[str]]] = defaultdict(dict)
-        """By address, the longest match in a table, as far as it has been looked up."""
+        relays = nodes - self._hosts or nodes  # with no switches, hosts forward
+        self._routes = Routes(self._ends, self._owners, relays)
         self._broken: Counter[str] = Counter()
-        self._within = cache(self._addresses_within)
-        self._islands_without = lru_cache(maxsize=256)(self._search)
+        self._islands_without = lru_cache(256)(_Reach(self._ends, relays, self._nics).without)
         self._find_islands()
         self._unsure = set(self._owners)
-        """The addresses to which some route may be a ghost."""
-        self._witness: int | None = None
+        """The addresses to which any route may be a ghost."""
+        self._changed: dict[int, set[Place]] = defaultdict(set)
+        """For other addresses, the places through which a new ghost would have to pass."""
+        self._witness: tuple[int, set[str]] | None = None
+        """A ghost's address and the nodes on its way. It lasts until one of them reroutes it."""
 
     def on_fault(self, fault: journal.Fault) -> None:
         """A cut can only break the routes that use it. A repair can only connect more hosts."""
         if fault.effect == "dead" or fault.black_hole:
-            self._broken.update(dict.fromkeys(fault.links, 1 if fault.phase == "start" else -1))
-            senders: list[Sender] = [*self._hosts, *self._nics]
-            islands = {sender: self._islands[sender] for sender in senders}
+            for link in set(fault.links):
+                self._broken[link] += 1 if fault.phase == "start" else -1
+                if not self._broken[link]:
+                    del self._broken[link]
+            before, self._witness = self._islands, None
             self._find_islands()
             if fault.phase == "start":
-                self._unsure |= self._routed_over(set(fault.links))
-            elif any(self._islands[sender] != before for sender, before in islands.items()):
+                for place, addresses in self._routes.over(set(fault.links)):
+                    for address in addresses:
+                        self._changed[address].add(place)
+            elif any(self._islands[it] != before[it] for it in (*self._hosts, *self._nics)):
                 self._unsure = set(self._owners)
 
     def on_routes(self, event: journal.Forwarding) -> None:
-        place, moved = (event.node, event.arrived_on), set[int]()
-        for prefix, links in event.routes.items():
-            if links or prefix in event.discards:
-                self._tables[place][prefix] = links
-            else:
-                self._tables[place].pop(prefix, None)
-            moved |= self._within(prefix)
+        place, moved = self._routes.update(event)
         for address in moved:
-            self._exits[place].pop(address, None)
-        # A new ghost must pass through the place that has changed.
-        self._unsure |= {a for a in moved - self._unsure if not self._arrives(place, a, {})}
+            self._changed[address].add(place)
+        if self._witness and self._witness[0] in moved and event.node in self._witness[1]:
+            self._witness = None
 
     def joins(self, host: str, other: str, rail: int = -1) -> bool:
         """Whether a working path joins two hosts. With a rail, pinned hosts keep to its NIC."""
-        ours, theirs = ((it, rail) if (it, rail) in self._nics else it for it in (host, other))
+        ours: Sender = (host, rail) if (host, rail) in self._nics else host
+        theirs: Sender = (other, rail) if (other, rail) in self._nics else other
         return not self._islands[ours].isdisjoint(self._islands[theirs])
 
     def has_a_ghost(self) -> bool:
-        """The last ghost found is checked first, since it is usually still there."""
-        while self._unsure:
-            address = self._witness if self._witness in self._unsure else min(self._unsure)
-            if address is not None and self._is_a_ghost(address):
-                self._witness = address
+        """While one ghost is known to be there, the other routes are not followed."""
+        if self._witness:
+            return True
+        while self._unsure or self._changed:
+            if not self._unsure:
+                self._follow_a_change()
+                continue
+            address = self._unsure.pop()
+            self._changed.pop(address, None)
+            if nodes := self._ghost_to(address):
+                self._unsure.add(address)
+                self._witness = address, nodes
                 return True
-            self._unsure.discard(address)
         return False
 
-    def _routed_over(self, links: set[str]) -> set[int]:
-        ends = {node for link in links for node in self._ends[link]}
-        return {
-            address
-            for (node, _), table in self._tables.items()
-            if node in ends
-            for prefix, exits in table.items()
-            if not links.isdisjoint(exits)
-            for address in self._within(prefix)
-        }
+    def _follow_a_change(self) -> None:
+        address, places = self._changed.popitem()
+        known: dict[Place, bool] = {}
+        for place in places:
+            if place not in known and not self._routes.arrives(place, address, self._cut, known):
+                self._unsure.add(address)
+                return
 
-    def _is_a_ghost(self, address: int) -> bool:
-        owner, known = self._owners[address], dict[Place, bool]()
-        return any(
-            self.joins(host, owner, self._rails.get(address, -1))
-            and not self._arrives((host, None), address, known)
-            for host in self._hosts
-        )
-
-    def _arrives(self, place: Place, address: int, known: dict[Place, bool]) -> bool:
-        node, owner = place[0], self._owners[address]
-        if node == owner:
-            return True
-        if place not in known:
-            known[place] = False  # to come here again on the way is a loop
-            links = self._lookup(place, address) or self._lookup((node, None), address)
-            for link in links:
-                after = self._across(link, node)
-                if link in self._cut or not (
-                    after == owner or self._relays_on(after, link, address, known)
-                ):
-                    return False
-            known[place] = bool(links)
-        return known[place]
-
-    def _relays_on(self, node: str, came_by: str, address: int, known: dict[Place, bool]) -> bool:
-        return node in self._relays and self._arrives(self._place(node, came_by), address, known)
-
-    def _place(self, node: str, came_by: str) -> Place:
-        return (node, came_by) if (node, came_by) in self._tables else (node, None)
-
-    def _across(self, link: str, node: str) -> str:
-        a, b = self._ends[link]
-        return b if node == a else a
-
-    def _lookup(self, place: Place, address: int) -> list[str]:
-        exits, table = self._exits[place], self._tables.get(place, {})
-        if address not in exits:
-            exits[address] = next((table[p] for p in _covering(address) if p in table), [])
-        return exits[address]
-
-    def _addresses_within(self, prefix: str) -> set[int]:
-        first, last = _ends_of(prefix)
-        return {address for address in self._owners if first <= address <= last}
+    def _ghost_to(self, address: int) -> set[str]:
+        """The nodes along one route to this address that leads nowhere, if there is one."""
+        owner, rail = self._owners[address], self._rails.get(address, -1)
+        known: dict[Place, bool] = {}
+        for host in self._hosts:
+            if self.joins(host, owner, rail) and not self._routes.arrives(
+                host, address, self._cut, known
+            ):
+                return {node_of(place) for place, arrives in known.items() if not arrives}
+        return set()
 
     def _find_islands(self) -> None:
-        self._cut = frozenset(+self._broken)
+        self._cut = frozenset(link for link, faults in self._broken.items() if faults > 0)
         self._islands = self._islands_without(self._cut)
 
-    def _search(self, broken: frozenset[str]) -> dict[Sender, set[int]]:
-        """The groups of relays that each sender can reach. A failed one has no link left."""
-        working = [ends for link, ends in self._ends.items() if link not in broken]
-        graph: nx.Graph[str] = nx.Graph()
-        graph.add_nodes_from(self._relays)
-        graph.add_edges_from(ends for ends in working if self._relays.issuperset(ends))
-        island = {n: i for i, nodes in enumerate(nx.connected_components(graph)) for n in nodes}
-        islands: dict[Sender, set[int]] = defaultdict(set)
-        for ends in working:
-            for node, neighbour in (ends, ends[::-1]):
-                if neighbour in island:
-                    islands[node].add(island[neighbour])
+
+class _Reach:
+    """The groups of relays that each sender can reach. A failed one has no link left."""
+
+    def __init__(
+        self,
+        ends: dict[str, tuple[str, str]],
+        relays: set[str],
+        nics: dict[tuple[str, int], list[str]],
+    ) -> None:
+        self._ends, self._relays, self._nics = ends, sorted(relays), nics
+        self._core = Islands({link: it for link, it in ends.items() if relays.issuperset(it)})
+
+    def without(self, broken: frozenset[str]) -> dict[Sender, set[str]]:
+        """Each group is named after its first relay."""
+        groups, island = self._core.without(broken), dict[str, str]()
+        for relay in self._relays:
+            if relay not in island:
+                island |= dict.fromkeys(groups.get(relay, [relay]), relay)
+        islands: dict[Sender, set[str]] = defaultdict(set)
+        for link, (a, b) in self._ends.items():
+            if link not in broken:
+                if b in island:
+                    islands[a].add(island[b])
+                if a in island:
+                    islands[b].add(island[a])
         for (host, rail), links in self._nics.items():
-            leaves = (self._across(link, host) for link in links if link not in broken)
+            working = (self._ends[link] for link in links if link not in broken)
+            leaves = (b if host == a else a for a, b in working)
             islands[host, rail] = {island[leaf] for leaf in leaves if leaf in island}
         return islands
 
 
 @cache
-def _ends_of(prefix: str) -> tuple[int, int]:
-    network = IPv4Network(prefix)
-    return int(network[0]), int(network[-1])
-
-
-@cache
-def _covering(address: int) -> list[str]:
-    """The prefixes that cover an address, longest first."""
-    return [str(IPv4Network((address, length), strict=False)) for length in range(32, -1, -1)]
+def _number(address: str) -> int:
+    return int(IPv4Address(address))

@@ -1,10 +1,10 @@
 """One trial as stretches of time: what was true of each link, and what each node believed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from testbed import journal
-from testbed.analysis.network.beliefs import LinkStatus, NetworkState
+from testbed.analysis.network.truth import LinkTruth, Truth
 from testbed.analysis.record import Record
 
 State = Literal["dead", "degraded", "ghost", "ghost down", "knows", "cut off", "failed"]
@@ -20,46 +20,89 @@ class StateSpan(NamedTuple):
     end_ns: int
 
 
-_What = tuple[str | None, State]
+class _Track:
+    """The spans of one link, or of no link. Each node is in at most one state at a time."""
+
+    def __init__(self, link: str | None, found: list[StateSpan]) -> None:
+        self._link, self._found = link, found
+        self.open: dict[str | None, tuple[State, int]] = {}
+
+    def mark(self, node: str | None, state: State | None, t_ns: int) -> None:
+        if before := self.open.get(node):
+            if before[0] == state:
+                return
+            del self.open[node]
+            if t_ns > before[1]:
+                self._found.append(StateSpan(node, self._link, *before, t_ns))
+        if state:
+            self.open[node] = state, t_ns
+
+    def close(self, t_ns: int) -> None:
+        for node in list(self.open):
+            self.mark(node, None, t_ns)
+
+
+class _Link:
+    """A link can be both dead and a ghost, so its health has a track of its own."""
+
+    def __init__(self, link: str, found: list[StateSpan]) -> None:
+        self.health, self.beliefs = _Track(link, found), _Track(link, found)
+        self.believing_down: set[str] = set()
+
+    def mark(self, truth: LinkTruth, nodes: Iterable[str], t_ns: int) -> None:
+        """Bring the link up to date, and these nodes' beliefs about it."""
+        dead, healthy = truth.dead, not (truth.dead or truth.degraded)
+        ghost: State = "ghost" if dead else "ghost down"
+        for node in nodes:
+            state: State | None = None
+            down, informed = node in self.believing_down, node in truth.informed
+            if informed or node in truth.cut_off:
+                if down and not healthy:
+                    state = "knows"
+                elif down or dead:
+                    state = ghost if informed else "cut off"
+            self.beliefs.mark(node, state, t_ns)
+        haunted = truth.misleads(truth.informed, self.believing_down)
+        self.beliefs.mark(None, ghost if haunted else None, t_ns)
+        self.health.mark(None, None if healthy else "dead" if dead else "degraded", t_ns)
 
 
 def state_spans(record: Record) -> list[StateSpan]:
     """The spans, by start time. A healthy link that is believed up has none."""
-    state = NetworkState({name: (a, b) for name, (a, b, _) in record.trial.links.items()})
-    since: dict[str | None, dict[_What, int]] = {}
+    truth = Truth({name: (a, b) for name, (a, b, _) in record.trial.links.items()})
     found: list[StateSpan] = []
+    failures, links = _Track(None, found), dict[str, _Link]()
+    shown: set[str] = set()  # the links that have an open span
 
-    def now(link: str | None, holding: set[_What], t_ns: int) -> None:
-        before = since.pop(link, {})
-        for node, state in before.keys() - holding:
-            found.append(StateSpan(node, link, state, before[node, state], t_ns))
-        if holding:
-            since[link] = {what: before.get(what, t_ns) for what in holding}
+    def mark(name: str, nodes: Iterable[str], t_ns: int) -> None:
+        link = links[name]
+        link.mark(truth[name], nodes, t_ns)
+        if link.health.open or link.beliefs.open:
+            shown.add(name)
+        else:
+            shown.discard(name)
 
     for event in record.news:
         if event.t_ns > record.end_ns:
             break
-        if isinstance(event, journal.Fault):
-            state.on_fault(event)
-            now(None, {(node, "failed") for node in state.failed}, event.t_ns)
-            for link in filter(None, {*since, *event.links}):
-                now(link, set(_holding(state.status(link))), event.t_ns)
-        elif isinstance(event, journal.View | journal.Wave) and event.of == "view":
-            state.on_news(event)
-            now(event.link, set(_holding(state.status(event.link))), event.t_ns)
-    for open_link in list(since):
-        now(open_link, set(), record.end_ns)
-    lasting = (one for one in found if one.end_ns > one.start_ns)
-    return sorted(
-        lasting, key=lambda one: (one.start_ns, one.link or "", one.node or "", one.state)
-    )
-
-
-def _holding(link: LinkStatus) -> Iterator[_What]:
-    ghost: State = "ghost" if link.truth == "dead" else "ghost down"
-    if link.truth != "healthy":
-        yield None, link.truth
-        yield from ((node, "knows") for node in link.believed_down)
-    if link.ghosts:
-        yield from ((node, ghost) for node in (None, *link.ghosts))
-    yield from ((node, "cut off") for node in link.cut_off)
+        if type(event) is journal.View or (type(event) is journal.Wave and event.of == "view"):
+            if event.link not in links:
+                links[event.link] = _Link(event.link, found)
+            believing, nodes = links[event.link].believing_down, event.nodes
+            (believing.update if event.state == "down" else believing.difference_update)(nodes)
+            # A link with no open span is healthy, so only those who believe it down can gain one.
+            mark(event.link, nodes if event.link in shown else believing, event.t_ns)
+        elif type(event) is journal.Fault:
+            truth.on_fault(event)
+            for node in event.nodes:
+                failed = node in truth.nodes and node not in truth.live
+                failures.mark(node, "failed" if failed else None, event.t_ns)
+            for name in shown.union(event.links):
+                if name not in links:
+                    links[name] = _Link(name, found)
+                mark(name, truth.nodes, event.t_ns)
+    failures.close(record.end_ns)
+    for link in links.values():
+        link.health.close(record.end_ns)
+        link.beliefs.close(record.end_ns)
+    return sorted(found, key=lambda one: (one.start_ns, one.link or "", one.node or "", one.state))

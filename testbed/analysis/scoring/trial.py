@@ -14,7 +14,7 @@ from testbed.analysis.scoring.truth import FaultyTarget, faulty_targets
 from testbed.columns import PerTrial
 from testbed.health.diagnosis import Diagnosis, Finding
 from testbed.health.methods.modules import modules
-from testbed.health.observed import observe
+from testbed.health.observed import observe_by_type
 from testbed.health.symptoms import Symptom
 
 Grade = Literal["right", "wrong", "unseen", "quiet", "false"]
@@ -72,7 +72,7 @@ class TrialScore:
 
 
 def score_trial(record: Record) -> TrialScore:
-    diagnosis, truth = Diagnosis(observe(record.events)), faulty_targets(record)
+    diagnosis, truth = Diagnosis(observe_by_type(record.by_type)), faulty_targets(record)
     cores = _cores_by_source(record)
 
     def count_method(method: Method, symptoms: list[Symptom]) -> MethodCounts:
