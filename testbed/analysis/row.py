@@ -20,8 +20,8 @@ class Row(Generic[C]):
 
     def set(self, column: C, value: Any, censored: bool = False) -> None:
         """Store a value that is in the column's unit, rounded as that unit says."""
-        if value is not None and column.unit.decimals is not None:
-            value = round(value, column.unit.decimals)
+        if value is not None and (decimals := column.unit.decimals) is not None:
+            value = round(value, decimals)
         self.values[column.name] = value
         if censored:
             self.censored.append(column.name)

@@ -8,13 +8,11 @@ from collections.abc import Iterator
 class Spans:
     """Built in order of time. A span that is still open ends at infinity."""
 
+    __slots__ = ("_ends", "_starts")
+
     def __init__(self) -> None:
         self._starts: list[int] = []
         self._ends: list[float] = []
-
-    @property
-    def holds(self) -> bool:
-        return bool(self._ends) and self._ends[-1] == math.inf
 
     def mark(self, t_ns: int, holds: bool) -> None:
         ends = self._ends
@@ -27,17 +25,20 @@ class Spans:
 
     def overlapping(self, from_ns: float, to_ns: float) -> list[tuple[int, float]]:
         """The whole of each span that holds at some time in [from_ns, to_ns)."""
-        if not self._starts:
-            return []
-        found = slice(bisect_right(self._ends, from_ns), bisect_left(self._starts, to_ns))
-        return list(zip(self._starts[found], self._ends[found], strict=True))
+        starts, ends, found = self._starts, self._ends, []
+        index = bisect_right(ends, from_ns)
+        while index < len(starts) and starts[index] < to_ns:
+            found.append((starts[index], ends[index]))
+            index += 1
+        return found
 
     def starting_from(self, from_ns: float) -> Iterator[tuple[int, float]]:
         for index in range(bisect_left(self._starts, from_ns), len(self._starts)):
             yield self._starts[index], self._ends[index]
 
     def total_ns(self, from_ns: float, to_ns: float) -> float:
-        spans = self.overlapping(from_ns, to_ns)
+        if not (spans := self.overlapping(from_ns, to_ns)):
+            return 0
         return sum(min(end, to_ns) - max(start, from_ns) for start, end in spans)
 
     def first(self, from_ns: int, to_ns: float) -> int | None:
@@ -52,6 +53,6 @@ class Spans:
         index = bisect_right(self._starts, t_ns)
         return self._ends[index - 1] if index else -math.inf
 
-    def next_start(self, t_ns: int) -> float:
+    def next_start(self, t_ns: float) -> float:
         index = bisect_right(self._starts, t_ns)
         return self._starts[index] if index < len(self._starts) else math.inf

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from testbed import journal
+from testbed.analysis.aside import aside
 from testbed.analysis.job import ledger, line_rate
 from testbed.analysis.job.impact import Impact, describe_transport
 from testbed.analysis.network import clocks
@@ -34,7 +36,8 @@ class Rows:
     """The keys that the campaign sweeps, as an ordered set."""
     cards: list[TrialScore] = field(default_factory=list)
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, *, fork: bool = False) -> None:
+        """With `fork`, a second core follows the routes and scores the diagnosis."""
         trial = record.trial
         self.swept |= dict.fromkeys(trial.sweep)
         keys_by_job = {job: _keys(trial, job) for job in trial.jobs or [None]}
@@ -48,25 +51,27 @@ class Rows:
                 for job, keys in keys_by_job.items()
             ]
             return
-        detection, meters, paths = Detection(record), Meters(record), Paths(record)
-        queues, card = Queues(record), score_trial(record)
+        with aside(lambda: (Paths(record), score_trial(record)), fork=fork) as paths_and_card:
+            detection, meters, queues = Detection(record), Meters(record), Queues(record)
+            held_down = detection.held_down()
+            impacts = {job: Impact(record, job, meters, held_down) for job in trial.jobs if job}
+            paths, card = paths_and_card()
+        seen = [
+            _describe(fault, record)
+            | detection.of_fault(fault)
+            | paths.of_fault(fault)
+            | meters.of_fault(fault)
+            | queues.of_fault(fault)
+            for fault in record.injections
+        ]
         self.cards.append(card)
         fabric = detection.of_trial() | meters.of_trial() | paths.of_trial() | queues.of_trial()
         fabric |= ledger.of_trial(record) | card.row() | clocks.of_trial(record)
         for job, keys in keys_by_job.items():
-            impact = Impact(record, job, meters, detection.held_down()) if job else None
-            at_line_rate = line_rate.LineRate(record, job)
-            faults = [
-                _describe(fault, record)
-                | detection.of_fault(fault)
-                | paths.of_fault(fault)
-                | meters.of_fault(fault)
-                | queues.of_fault(fault)
-                for fault in record.injections
-            ]
+            impact, at_line_rate = impacts.get(job or ""), line_rate.LineRate(record, job)
             faults = [
                 row | _impact(impact, fault, row) | at_line_rate.of_fault(fault)
-                for fault, row in zip(record.injections, faults, strict=True)
+                for fault, row in zip(record.injections, seen, strict=True)
             ]
             spared = [row for row in faults if PerFault.timeouts.name in row.censored]
             self.faults += [keys | _cells(row, PerFault.censored) for row in faults]
@@ -177,12 +182,12 @@ def _describe(fault: InjectedFault, record: Record) -> FaultRow:
     )
     row.set_ns(PerFault.onset_s, start.t_ns)
     row.set_ns(PerFault.late_ms, start.late_ns)
-    reports = (
+    reports = {
         f"{report.port} hears {report.hears}"
         for report in record.within(journal.Miswired)
         if report.link in start.links and start.t_ns <= report.t_ns <= fault.repair_ns
-    )
-    row.set(PerFault.miswired, "; ".join(sorted(set(reports))) or None)
+    }
+    row.set(PerFault.miswired, "; ".join(sorted(reports)) or None)
     if start.fault_class != "hard":
         lasted_ns = min(fault.repair_ns, record.end_ns) - start.t_ns
         row.set_ns(PerFault.duration_s, lasted_ns, censored=fault.repair_ns == math.inf)
@@ -222,6 +227,8 @@ def _frame(
     rows = sorted(rows, key=lambda row: "".join(takewhile(str.isdigit, row["trial"])))
     dtypes: dict[str, str] = {name: column.unit.dtype for name, column in columns.items()}
     dtypes |= dict.fromkeys(swept, "object")
-    return pd.DataFrame(
-        {name: pd.Series([row.get(name) for row in rows], dtype=t) for name, t in dtypes.items()}
-    )
+    cells = np.empty((len(rows), len(dtypes)), object)
+    for index, row in enumerate(rows):
+        cells[index] = list(map(row.get, dtypes))
+    by_column = zip(dtypes.items(), cells.T, strict=True)
+    return pd.DataFrame({name: pd.Series(it.tolist(), dtype=t) for (name, t), it in by_column})

@@ -27,6 +27,7 @@ from testbed.report.digest import Digest, Entry
 from testbed.report.page import page
 
 _FEW_TRIALS = 16
+_LONG_JOURNAL_BYTES = 10_000_000
 _TABLES = ("trials.csv", "faults.csv")
 SUMMARIES = ("manifest.json", *_TABLES, "report.html")
 
@@ -146,9 +147,9 @@ class Folder:
             raise InputError(f"{path}: this is the journal of {quote(named)}, out of its place")
         return events or [journal.Trial(0, trial, "?", "?", "?", 0, 0, 0, 0, {})]
 
-    def entry(self, trial: str) -> Entry:
+    def entry(self, trial: str, *, fork: bool = False) -> Entry:
         with _gc_paused():
-            return Entry.of(self.events(trial))
+            return Entry.of(self.events(trial), fork=fork and self._is_long(trial))
 
     def digest(self, manifest: Manifest, *, fork: bool = False) -> Digest:
         """Read every journal. Refuses a folder with fewer than the run finished.
@@ -160,9 +161,10 @@ class Folder:
             raise InputError(f"{self.path}: {found}")
         digest = Digest()
         with ExitStack() as stack:
-            entries: Iterator[Entry] = map(self.entry, trials)
-            if fork and sys.platform == "linux" and len(trials) > _FEW_TRIALS:
-                cores = min(os.cpu_count() or 1, 8)
+            cores = min(os.cpu_count() or 1, 8)
+            fork = fork and sys.platform == "linux" and cores > 1
+            entries: Iterator[Entry] = (self.entry(trial, fork=fork) for trial in trials)
+            if fork and len(trials) > _FEW_TRIALS:
                 pool = ProcessPoolExecutor(cores, get_context("fork"), _prepare_worker)
                 stack.callback(pool.shutdown, cancel_futures=True)
                 batch = min(max(_FEW_TRIALS // 4, len(trials) // (16 * cores)), _FEW_TRIALS)
@@ -176,6 +178,12 @@ class Folder:
         if (self.path / "trials").exists():
             return self.digest(manifest, fork=fork).tables()
         return csv_tables.load(self.path / "faults.csv", self.path / "trials.csv")
+
+    def _is_long(self, trial: str) -> bool:
+        """Whether a journal is long enough to repay the start of a second process."""
+        with suppress(OSError):
+            return self.journal_path(trial).stat().st_size > _LONG_JOURNAL_BYTES
+        return False
 
     def _has_content(self, name: str, content: str | bytes) -> bool:
         with suppress(OSError):

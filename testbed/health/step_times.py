@@ -3,9 +3,10 @@
 import statistics
 from bisect import bisect_right
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from testbed import journal
 from testbed.health.observed import Observed
@@ -31,7 +32,7 @@ class StepTimes:
         self._steps = f"{job}'s steps" if len(observed.job_hosts) > 1 else "steps"
         self._ends_ns = np.array(observed.steps.get(job, []), np.int64)
         before = self._ends_ns[(self._ends_ns >= observed.start_ns) & (self._ends_ns <= 0)]
-        self._baseline_ns = float(np.median(np.diff(before))) if len(before) > 2 else 0
+        self._baseline_ns = _median(np.diff(before)) if len(before) > 2 else 0
         # These are floats, since `np.interp` would otherwise convert them on every call.
         self._curve = self._ends_ns.astype(float), np.arange(len(self._ends_ns), dtype=float)
         splits = [
@@ -74,8 +75,8 @@ class StepTimes:
         changes = np.flatnonzero(np.diff(slow, prepend=False, append=False))
         for first, past in changes.reshape(-1, 2).tolist():
             from_ns, to_ns, run = int(edges_ns[first]), int(edges_ns[past]), lengths[first:past]
-            if len(run) >= _WINDOW_STEPS and np.median(run) > _SLOWED:
-                yield Slowdown(from_ns, to_ns, self._slowed(from_ns, np.median(run)))
+            if len(run) >= _WINDOW_STEPS and (factor := _median(run)) > _SLOWED:
+                yield Slowdown(from_ns, to_ns, self._slowed(from_ns, factor))
             elif run.max() > _STALLED:
                 stall_ns = int(edges_ns[first + run.argmax()])
                 yield Slowdown(from_ns, to_ns, self._stalled(stall_ns, run.max()))
@@ -94,6 +95,12 @@ class StepTimes:
     def _stalled(self, from_ns: int, factor: float) -> str:
         length = format_duration(factor * self._baseline_ns)
         return f"{self._steps} stalled at {format_time(from_ns)}, for {length}"
+
+
+def _median(values: NDArray[Any]) -> float:
+    """As `np.median`, which takes ten times as long over a few values."""
+    ordered = np.sort(values)
+    return (float(ordered[(len(values) - 1) // 2]) + float(ordered[len(values) // 2])) / 2
 
 
 StepTimesByJob = dict[str, StepTimes]

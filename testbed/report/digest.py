@@ -26,9 +26,9 @@ class Entry:
     """As `report.timeline` packs it."""
 
     @classmethod
-    def of(cls, events: Iterable[journal.Event]) -> "Entry":
+    def of(cls, events: Iterable[journal.Event], *, fork: bool = False) -> "Entry":
         record, rows = Record(events), Rows()
-        rows.add(record)
+        rows.add(record, fork=fork)
         shown = (_fabric_json(record.trial), timeline.packed(record)) if record.has_figures else ()
         return cls(record.trial.trial, rows, record.trial.machine, record.error, *shown)
 

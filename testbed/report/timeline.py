@@ -41,7 +41,7 @@ def packed(record: Record) -> str | None:
         ],
         "jobs": {job: _steps(job_steps(record, job)) for job in record.trial.jobs},
     }
-    text = json.dumps(data, separators=(",", ":"))
+    text = json.dumps(data, separators=(",", ":"), check_circular=False)
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 
 

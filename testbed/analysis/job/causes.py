@@ -54,12 +54,15 @@ def find_causes(
             held_after[fault.start.fault].append((link, stop_ns))
             to_ns = max(to_ns, stop_ns)
 
+    ever_held = [
+        link for link, spans in held_down.items() if spans.next_start(-math.inf) < math.inf
+    ]
     # If several faults could explain why a link was held down, the latest one does.
     for fault in faults:
         for link in held_down.keys() & fault.start.links:
             explain(fault, link, fault.onset_ns, fault.repair_ns)
     for fault in faults:
-        for link, from_ns, to_ns in _collateral_links(fault, record.trial, held_down):
+        for link, from_ns, to_ns in _collateral_links(fault, record.trial, ever_held):
             explain(fault, link, from_ns, to_ns)
     for fault in faults:
         start, held = fault.start, held_after[fault.start.fault]

@@ -241,5 +241,6 @@ class Losses:
 def _median(values: NDArray[np.int64], counts: NDArray[np.int64]) -> float:
     order = values.argsort()
     ranks = counts[order].cumsum()
-    middle = ranks.searchsorted([(ranks[-1] - 1) // 2, ranks[-1] // 2], side="right")
-    return float(values[order[middle]].mean())
+    size = int(ranks[-1])
+    low, high = (values[order[bisect_right(ranks, n)]] for n in ((size - 1) // 2, size // 2))
+    return (float(low) + float(high)) / 2

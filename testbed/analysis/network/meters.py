@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from operator import itemgetter
 
 from testbed import journal
 from testbed.analysis.record import InjectedFault, Record
@@ -9,6 +10,7 @@ from testbed.analysis.row import FaultRow, TrialRow
 from testbed.columns import PerFault, PerTrial
 
 _SECOND_NS = 10**9
+_TIME = itemgetter(0)
 
 
 class Meters:
@@ -23,13 +25,13 @@ class Meters:
     def carried_bytes(self, fault: InjectedFault) -> int | None:
         """What the fault's links carried in the second before it, if they were counted."""
         links = fault.start.links
-        if not links or not all(self._counts[link] for link in links):
-            return None
-        now, before = (
-            sum(sum(self._nearest(link, t_ns)) for link in links)
-            for t_ns in (fault.onset_ns, fault.onset_ns - _SECOND_NS)
-        )
-        return now - before
+        carried = 0
+        for link in links:
+            if not self._counts[link]:
+                return None
+            carried += sum(self._nearest(link, fault.onset_ns))
+            carried -= sum(self._nearest(link, fault.onset_ns - _SECOND_NS))
+        return carried if links else None
 
     def of_fault(self, fault: InjectedFault) -> FaultRow:
         row = FaultRow({PerFault.carried_bytes: self.carried_bytes(fault)})
@@ -69,5 +71,6 @@ class Meters:
 
     def _nearest(self, link: str, t_ns: int) -> tuple[int, int]:
         counts = self._counts[link]
-        index = bisect_left(counts, t_ns, key=lambda count: count[0])
-        return min(counts[max(0, index - 1) : index + 1], key=lambda c: abs(c[0] - t_ns))[1]
+        index = bisect_left(counts, t_ns, key=_TIME)
+        before, after = counts[max(0, index - 1)], counts[min(index, len(counts) - 1)]
+        return before[1] if t_ns - before[0] <= after[0] - t_ns else after[1]

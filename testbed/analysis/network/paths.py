@@ -113,8 +113,8 @@ class _Network:
                 self._unsure = set(self._owners)
 
     def on_routes(self, event: journal.Forwarding) -> None:
-        place, moved = self._routes.update(event)
-        for address in moved:
+        place, moved, branched = self._routes.update(event)
+        for address in branched:
             self._changed[address].add(place)
         if self._witness and self._witness[0] in moved and event.node in self._witness[1]:
             self._witness = None

@@ -25,9 +25,11 @@ class Queues:
 
     def of_fault(self, fault: InjectedFault) -> FaultRow:
         """The queues of a dead link are not counted at its repair."""
+        if fault.start.effect == "dead":
+            return FaultRow()
         links, until_ns = fault.start.links, min(fault.repair_ns, self._end_ns)
         before, after = self._totals(links, fault.onset_ns), self._totals(links, until_ns)
-        if fault.start.effect == "dead" or before is None or after is None:
+        if before is None or after is None:
             return FaultRow()
         drops, marks = after.drops - before.drops, after.marks - before.marks
         return FaultRow({PerFault.queue_drops: drops, PerFault.ecn_marks: marks})

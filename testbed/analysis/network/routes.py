@@ -34,24 +34,31 @@ class Routes:
         self._hops: dict[int, dict[Place, _Hop]] = {address: {} for address in owners}
         """By address, the hops that have been looked up and have not changed since."""
 
-    def update(self, event: journal.Forwarding) -> tuple[Place, set[int]]:
-        """Returns the place whose table has changed, and the addresses that this may affect."""
-        node, moved = event.node, set[int]()
+    def update(self, event: journal.Forwarding) -> tuple[Place, set[int], set[int]]:
+        """Returns the place whose table has changed, and the addresses that this may affect.
+
+        Last come those of them that may have a new branch. A route that only lost some has none.
+        """
+        node = event.node
+        moved: set[int] = set()
+        branched: set[int] = set()
         place = node if event.arrived_on is None else (node, event.arrived_on)
         if (table := self._tables.get(place)) is None:
             table = self._add_table(node, place)
         for prefix, links in event.routes.items():
+            if prefix not in self._within:
+                self._add_prefix(prefix)
+            moved.update(self._within[prefix])
+            if not (links and prefix in table and set(table[prefix]).issuperset(links)):
+                branched.update(self._within[prefix])
             if links or prefix in event.discards:
                 table[prefix] = links
             else:
                 table.pop(prefix, None)
-            if prefix not in self._within:
-                self._add_prefix(prefix)
-            moved.update(self._within[prefix])
         for stale in self._places[node]:
             for address in moved:
                 self._hops[address].pop(stale, None)
-        return place, moved
+        return place, moved, branched
 
     def over(self, links: Set[str]) -> Iterator[tuple[Place, list[int]]]:
         """For each route that uses one of these links, its place and its addresses."""
