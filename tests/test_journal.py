@@ -58,3 +58,15 @@ def test_a_damaged_line_is_named(events, write, line):
 def test_a_newer_format_is_refused(events, write):
     with pytest.raises(InputError, match="format 2 needs a newer"):
         stored.load(write(stored.dump(events).replace('"format": 1', '"format": 2')))
+
+
+def test_bytes_that_are_not_text_are_named_even_in_a_field_that_is_passed_over(events, write):
+    path = write(stored.dump(events[:1]))
+    path.write_bytes(path.read_bytes() + b'{"t_ns": 2, "type": "end", "later": "\xff"}\n')
+    with pytest.raises(InputError, match=":2: "):
+        stored.load(path)
+
+
+def test_a_line_with_its_keys_in_another_order_is_read(events, write):
+    path = write(stored.dump(events[:1]) + '{"type":"end","t_ns":2}\n')
+    assert stored.load(path) == [events[0], journal.End(2)]

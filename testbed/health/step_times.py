@@ -3,6 +3,7 @@
 import statistics
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,8 +46,11 @@ class StepTimes:
             1,
             *(max(split.shares) / statistics.fmean(split.shares) for split in splits),
         ]
-        self.slowdowns = list(self._find_slowdowns()) if self._baseline_ns else []
+
+    @cached_property
+    def slowdowns(self) -> list[Slowdown]:
         """The periods in which the job was slow or stalled."""
+        return list(self._find_slowdowns()) if self._baseline_ns else []
 
     def speed(self, from_ns: int, to_ns: int) -> float:
         """The job's speed as a share of the baseline's, or 1 if there is no baseline.
@@ -72,7 +76,7 @@ class StepTimes:
         # A window's median is slow if most of its steps are.
         slow_steps = np.convolve(padded > _SLOWED, np.ones(_WINDOW_STEPS, int), "valid")
         slow = ((slow_steps > _WINDOW_STEPS // 2) | (lengths > _STALLED)) & (edges_ns[1:] > 0)
-        changes = np.flatnonzero(np.diff(slow, prepend=False, append=False))
+        changes = np.flatnonzero(np.diff(np.concatenate(([False], slow, [False]))))
         for first, past in changes.reshape(-1, 2).tolist():
             from_ns, to_ns, run = int(edges_ns[first]), int(edges_ns[past]), lengths[first:past]
             if len(run) >= _WINDOW_STEPS and (factor := _median(run)) > _SLOWED:

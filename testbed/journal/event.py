@@ -14,7 +14,8 @@ class Event:
     t_ns: int
 
     def values(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _field_names(self.__class__)}
+        kind: type = type(self)
+        return {name: getattr(self, name) for name in _field_names(kind)}
 
     def to_json(self) -> str:
         return json.dumps({"t_ns": self.t_ns, "type": self.type, **self.values()})
@@ -26,5 +27,5 @@ class Event:
 
 
 @cache
-def _field_names(kind: type[Event]) -> list[str]:
+def _field_names(kind: type) -> list[str]:
     return [field.name for field in fields(kind)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from testbed import journal
 from testbed.analysis.job.steps import JobStep, job_steps
-from testbed.analysis.network.timeline import StateSpan, state_spans
+from testbed.analysis.network.timeline import state_spans
 from testbed.analysis.record import Record
 from testbed.report.layout import node_names
 
@@ -36,8 +36,8 @@ def packed(record: Record) -> str | None:
             for f in record.injections
         ],
         "stretches": [
-            [node_number.get(s.node or ""), link_number.get(s.link or ""), s.state, *_span(s)]
-            for s in state_spans(record)
+            (node_number.get(node or ""), link_number.get(link or ""), state, *_span(start, end))
+            for node, link, state, start, end in state_spans(record)
         ],
         "jobs": {job: _steps(job_steps(record, job)) for job in record.trial.jobs},
     }
@@ -50,9 +50,9 @@ def describe_fault(fault: journal.Fault) -> str:
     return f"{words} ({fault.mode})" if fault.mode else words
 
 
-def _span(span: StateSpan | JobStep) -> tuple[int, int]:
+def _span(start_ns: int, end_ns: int) -> tuple[int, int]:
     """A span's start and length, in microseconds."""
-    return span.start_ns // 1000, span.end_ns // 1000 - span.start_ns // 1000
+    return start_ns // 1000, end_ns // 1000 - start_ns // 1000
 
 
 def _steps(steps: list[JobStep]) -> dict[str, Any]:
@@ -63,7 +63,9 @@ def _steps(steps: list[JobStep]) -> dict[str, Any]:
         steps = [max(it, key=lambda step: (not step.finished, step.length_ns)) for it in batches]
     return {
         "few": size,
-        "steps": [[*_span(s), s.fate] for step in steps for s in _one_by_one(step)],
+        "steps": [
+            (*_span(s.start_ns, s.end_ns), s.fate) for step in steps for s in _one_by_one(step)
+        ],
     }
 
 

@@ -88,22 +88,24 @@ class NetworkState:
             self._judge(link, fault.t_ns)
 
     def on_news(self, news: journal.LinkNews | journal.Wave) -> None:
-        down, history = news.state == "down", self.histories[news.link]
-        of, nodes = (
-            (news.of, news.nodes) if isinstance(news, journal.Wave) else (news.type, [news.node])
-        )
+        link, down = news.link, news.state == "down"
+        history = self.histories[link]
+        if isinstance(news, journal.LinkNews):
+            of, nodes = news.type, [news.node]
+        else:
+            of, nodes = news.of, news.nodes
         if of == "route":
             if down and not self._truth.live.isdisjoint(nodes):
                 history.reroutes_ns.append(news.t_ns)
             return
-        holders = (self._says_down if of == "verdict" else self._believes_down)[news.link]
+        holders = (self._says_down if of == "verdict" else self._believes_down)[link]
         if down:
             holders.update(nodes)
             if of == "verdict" and nodes[0] in self._truth.live:
                 history.down_verdicts_ns.append(news.t_ns)
         else:
             holders.difference_update(nodes)
-        self._judge(news.link, news.t_ns)
+        self._judge(link, news.t_ns)
 
     @property
     def failed(self) -> list[str]:

@@ -83,6 +83,7 @@ class _Network:
             for host, nics in trial.pinned_nics.items()
             for rail, links in enumerate(nics)
         }
+        self._senders: list[Sender] = [*self._hosts, *self._nics]
         nodes = {node for ends in self._ends.values() for node in ends}
         relays = nodes - self._hosts or nodes  # with no switches, hosts forward
         self._routes = Routes(self._ends, self._owners, relays)
@@ -109,7 +110,7 @@ class _Network:
                 for place, addresses in self._routes.over(set(fault.links)):
                     for address in addresses:
                         self._changed[address].add(place)
-            elif any(self._islands[it] != before[it] for it in (*self._hosts, *self._nics)):
+            elif any(self._islands[it] != before[it] for it in self._senders):
                 self._unsure = set(self._owners)
 
     def on_routes(self, event: journal.Forwarding) -> None:

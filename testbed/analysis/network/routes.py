@@ -34,23 +34,23 @@ class Routes:
         self._hops: dict[int, dict[Place, _Hop]] = {address: {} for address in owners}
         """By address, the hops that have been looked up and have not changed since."""
 
-    def update(self, event: journal.Forwarding) -> tuple[Place, set[int], set[int]]:
+    def update(self, event: journal.Forwarding) -> tuple[Place, list[int], list[int]]:
         """Returns the place whose table has changed, and the addresses that this may affect.
 
         Last come those of them that may have a new branch. A route that only lost some has none.
         """
         node = event.node
-        moved: set[int] = set()
-        branched: set[int] = set()
+        moved: list[int] = []
+        branched: list[int] = []
         place = node if event.arrived_on is None else (node, event.arrived_on)
         if (table := self._tables.get(place)) is None:
             table = self._add_table(node, place)
         for prefix, links in event.routes.items():
-            if prefix not in self._within:
-                self._add_prefix(prefix)
-            moved.update(self._within[prefix])
+            if (addresses := self._within.get(prefix)) is None:
+                addresses = self._add_prefix(prefix)
+            moved += addresses
             if not (links and prefix in table and set(table[prefix]).issuperset(links)):
-                branched.update(self._within[prefix])
+                branched += addresses
             if links or prefix in event.discards:
                 table[prefix] = links
             else:
@@ -120,18 +120,20 @@ class Routes:
                         hops.pop(stale, None)
         return self._tables[place]
 
-    def _add_prefix(self, prefix: str) -> None:
+    def _add_prefix(self, prefix: str) -> list[int]:
         first, last, is_canonical = _parse(prefix)
         within = slice(bisect_left(self._addresses, first), bisect_right(self._addresses, last))
         self._within[prefix] = self._addresses[within]
         for address in self._within[prefix] if is_canonical else ():
             insort(self._covering[address], prefix, key=_size)
+        return self._within[prefix]
 
 
 def node_of(place: Place) -> str:
     return place if isinstance(place, str) else place[0]
 
 
+@cache
 def _size(prefix: str) -> int:
     first, last, _ = _parse(prefix)
     return last - first
