@@ -8,14 +8,15 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle, product
 from random import Random
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 import pandas as pd
 
+from testbed import journal
 from testbed.analysis.tables import analyse
 from testbed.bench.campaigns import Reruns, Settings, plan_campaign
 from testbed.bench.harness import Benchmark, Figure, Run
@@ -147,7 +148,9 @@ class SimBenchmark(Benchmark[Results]):
         events, live = self.results.reruns.run(plan, name)
         same, trial = line_rate.resimulated(plan, plan.trials[0], plan.fabric.host_rate_bps)
         busy_ports = line_rate.busy_ports(events, same.fabric, trial)
-        simulated = analyse([run_simulated(same, trial, busy_ports).events])
+        header, *rest = run_simulated(same, trial, busy_ports).events
+        # Read as a live journal, so that on both sides a step within the lab's noise is unaffected.
+        simulated = analyse([[replace(cast(journal.Trial, header), simulated=False), *rest]])
         (detector,), (job,) = plan.campaign.detectors, plan.jobs
         rows = (tables.faults.to_dict("records") for tables in (live, simulated))
         for pair in zip(*rows, strict=True):

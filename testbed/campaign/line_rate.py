@@ -5,7 +5,7 @@ Rates and sizes grow by the same factor, so a step takes as long as it did befor
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from testbed import journal
 from testbed.analysis.record import Record
@@ -30,7 +30,7 @@ def add_to(result: TrialResult, plan: Plan, trial: Trial) -> TrialResult:
     """A trial with no RoCE job, with an error, or at line rate already, is left as it is."""
     *events, end = result.events
     jobs = [job.settings.name for job in plan.jobs if job.settings.roce]
-    if plan.at_line_rate or not jobs or vars(end)["error"]:
+    if plan.at_line_rate or not jobs or cast(journal.End, end).error:
         return result
     try:
         fast_plan, fast_trial = resimulated(plan, trial, plan.line_rate_bps)

@@ -52,7 +52,6 @@ class PerTrial:
         JOB,
         "The median step in warm-up",
         label="baseline",
-        display="{:.0f} ms",
         baseline=BaselineRule("median", slack=2, position=8),
     )
     ideal_step_ms = TrialColumn(
@@ -62,7 +61,6 @@ class PerTrial:
         "Any compute time, plus the collective's time alone on the job's hosts. That is at the "
         "links' rates with full frames and their headers, or over their standing delays if that "
         "is longer",
-        display="{:.0f} ms",
     )
     busbw_mbit = TrialColumn(
         real("Mbit/s", decimals=3),
@@ -70,7 +68,7 @@ class PerTrial:
         JOB,
         "The baseline's bus bandwidth as nccl-tests defines it, without compute time",
         label="busbw",
-        display="{:.1f} Mbit",
+        display="{:,.1f} Mbit",
     )
     goodput = TrialColumn(
         real("ratio", decimals=6),

@@ -131,7 +131,17 @@ RATE = Dimension(
 SIZE = Dimension(
     "size",
     "256KiB",
-    {"B": 1, "kB": 10**3, "KiB": 2**10, "MB": 10**6, "MiB": 2**20, "GB": 10**9, "GiB": 2**30},
+    {
+        "B": 1,
+        "kB": 10**3,
+        "KiB": 2**10,
+        "MB": 10**6,
+        "MiB": 2**20,
+        "GB": 10**9,
+        "GiB": 2**30,
+        "TB": 10**12,
+        "TiB": 2**40,
+    },
     {"B": "byte bytes"},
 )
 FREQUENCY = Dimension(

@@ -212,7 +212,7 @@ def test_one_way_delay_gives_the_direction_on_clocks_that_disagree(where):
     first, second = Diagnosis(observe([*trial.events, *clocks, *probes, down])).findings()
     assert first.t_s == 1.9
     assert second.evidence == [
-        f"from 550 ms, probes took 30 ms{where} from leaf0 to h1, and 0.0 ms back"
+        f"from 550 ms, probes took 30 ms{where} from leaf0 to h1, and 5 µs back"
     ]
     (unaligned,) = Diagnosis(observe([*trial.events, *clocks, down])).findings()
     assert unaligned.t_s == 1.907

@@ -147,6 +147,43 @@ def test_loss_draws_naks_in_proportion_and_a_timeout_when_a_resent_packet_is_los
     assert found.faults.timeouts[0] == pytest.approx(packets * 1e-6, rel=0.3)
 
 
+def test_a_burst_that_the_window_outlasts_is_mended_by_one_nak():
+    loss = {"kind": "loss", "at": "0s", "link": "h1:rail0", "direction": "tx"}
+    short, long = (
+        tables(faults=loss | {"burst": burst, "ratio": ratio}, detectors="none", duration="60s")
+        for burst, ratio in ((100, "0.001%"), (10_000, "0.1%"))
+    )
+    packets = short.trials.steps[0] * 6 * 2**30 / 16 / 4096
+    assert short.faults.naks[0] == pytest.approx(packets * 1e-5 / 100, rel=0.05)
+    assert (short.faults.timeouts[0], short.trials.goodput[0] > 0.999) == (0, True)
+    assert long.faults.timeouts[0] > 0
+
+
+@pytest.mark.parametrize("detector", ["carrier", "token"])
+def test_a_host_that_hears_of_several_links_at_once_resends_on_every_rail(detector):
+    keys = {"topology": TWO_PODS | {"spines": 2}, "workload": job(qps=4), "detectors": detector}
+    spine_dies = {"kind": "fail", "at": "1s", "node": "spine0"}
+    fault = tables(faults=spine_dies, responses="failover", **keys).faults.iloc[0]
+    assert (fault.timeouts, fault.stall_ms < 40) == (0, True)
+
+
+def test_a_stall_counts_however_long_the_step_around_it():
+    workload = job(compute="12s", size="16GiB")
+    keys = {"workload": workload, "duration": "2min", "responses": "none", "detectors": "none"}
+    found = tables(faults=flap("1ms", repeat=150, every="100ms"), **keys)
+    assert found.faults.timeouts.sum() > 0
+    assert found.faults.lost_ms.sum() >= T_MS - 1
+    assert found.trials.unexplained_ms[0] == pytest.approx(0, abs=1)
+
+
+def test_a_switch_that_is_up_before_it_forwards_is_charged_for_that():
+    reboot = {"kind": "reboot", "at": "1s", "node": "spine0", "duration": "2s", "programming": "1s"}
+    keys = {"topology": TWO_PODS | {"spines": 2, "spine_rate": "800Gbit"}, "workload": job(qps=4)}
+    reboot, black_hole = tables(faults=reboot, duration="6s", **keys).faults.itertuples()
+    assert (reboot.lost_ms, black_hole.lost_ms) == pytest.approx((T_MS, 4 * T_MS), abs=20)
+    assert (black_hole.in_use, black_hole.outcome) == ("yes", "absorbed")
+
+
 def test_with_no_retries_the_first_loss_kills_the_job():
     loss = {"kind": "loss", "at": "0s", "link": "h1:rail0", "ratio": "0.001%"}
     workload = job(stall_limit={"ib_timeout": 16, "ib_retry_cnt": 0})

@@ -17,6 +17,7 @@ from testbed.analysis.record import Record
 FEWEST_BASELINE_STEPS = 4
 
 _MIN_NOISE = 0.1
+_ROUNDING_NS = 10_000
 _MAX_OVER_IDEAL = 1.5  # the slowest engine's healthy step is about 1.3 times the ideal
 _SINGLE_STEPS = 8  # on each side of an event; the rules for blame look less far than this
 _MOST_IN_A_BASELINE = 10_000  # of one run of equal steps
@@ -54,7 +55,7 @@ class Baseline:
     lengths_ns: list[int]
     median_ns: float
     noise_ns: float
-    """By how much a healthy step may exceed the median: 10%, or more if one in twenty did."""
+    """By how much a healthy step may exceed the median: usually 10%, or more if one in 20 did."""
 
 
 _known: WeakKeyDictionary[Record, dict[str, list[JobStep]]] = WeakKeyDictionary()
@@ -153,7 +154,18 @@ def baseline(record: Record, job: str) -> Baseline | None:
     if not healthy or not (median_ns := statistics.median(healthy)):
         return None
     slow_ns = healthy[int(0.95 * (len(healthy) - 1))]
-    return Baseline(lengths, median_ns, max(_MIN_NOISE * median_ns, slow_ns - median_ns))
+    least_ns = _least_noise_ns(record.trial, job, healthy)
+    return Baseline(lengths, median_ns, max(least_ns, slow_ns - median_ns))
+
+
+def _least_noise_ns(trial: journal.Trial, job: str, healthy_ns: list[int]) -> float:
+    """A collective's compute time is a sleep, and a steady simulated job has only rounding."""
+    noisy_ns = statistics.median(healthy_ns)
+    if trial.job_kinds.get(job) != "train":
+        noisy_ns -= trial.jobs[job].get("compute_ns", 0)
+    if trial.simulated and healthy_ns[-1] - healthy_ns[0] <= _ROUNDING_NS:
+        return min(_MIN_NOISE * noisy_ns, _ROUNDING_NS)
+    return _MIN_NOISE * noisy_ns
 
 
 def _had_false_alarm(record: Record) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from operator import attrgetter
 
@@ -14,6 +14,7 @@ from testbed.analysis.spans import Spans
 
 _SECOND_NS = 10**9
 _PROBE_BYTES = 64
+_JUST_NS = 1_000_000  # a live lab makes the changes of one instant in turn
 
 
 class Usage:
@@ -27,6 +28,10 @@ class Usage:
         self._rerouted_ns = record.first_reroute_ns
         loads_ns = [it.onset_ns for it in record.injections if traits_of(it.start).sends_traffic]
         self._alone_until_ns = min(loads_ns, default=record.end_ns) if len(trial.jobs) == 1 else -1
+        self._repairs_ns: dict[str, list[int]] = defaultdict(list)
+        for change in record.all(journal.Fault):
+            for link in change.links if (change.phase, change.effect) == ("end", "dead") else ():
+                self._repairs_ns[link].append(change.t_ns)
         probes = Counter[str]()
         for batch in record.all(journal.Probes):
             probes[batch.link] += len(batch.sent_ns) + len(batch.lost_ns)
@@ -38,7 +43,7 @@ class Usage:
         links, onset_ns = fault.start.links, fault.onset_ns
         if not links:
             return self.exposure(fault) is not None if self._is_on_a_host(fault) else None
-        if not carried_bytes and self._were_held_down(self._own.intersection(links), onset_ns):
+        if not carried_bytes and self._were_out_of_use(self._own.intersection(links), onset_ns):
             return True  # the job is waiting to have them back
         may_use = not self._own.isdisjoint(links) or self._rerouted_ns < onset_ns
         if carried_bytes is None or not self._took_a_step(onset_ns - _SECOND_NS, onset_ns):
@@ -62,7 +67,12 @@ class Usage:
     def _is_on_a_host(self, fault: InjectedFault) -> bool:
         return not fault.start.links and not self._hosts.isdisjoint(fault.start.nodes)
 
-    def _were_held_down(self, links: set[str], t_ns: int) -> bool:
+    def _were_out_of_use(self, links: set[str], t_ns: int) -> bool:
+        """Whether any of them was held down until then, or had only just been repaired."""
+        for link in links:
+            repairs_ns = self._repairs_ns.get(link, [])
+            if bisect_left(repairs_ns, t_ns - _JUST_NS) < bisect_left(repairs_ns, t_ns + _JUST_NS):
+                return True
         held = (self._held_down[link] for link in links & self._held_down.keys())
         return any(spans.first(t_ns - 1, t_ns) is not None for spans in held)
 

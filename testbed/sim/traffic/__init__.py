@@ -1,10 +1,11 @@
 """The jobs' data, as flows. It never acts on the network, so it is run only when that changes.
 
-flows     each queue pair's path, and what the wires do to it
-sharing   the rate that each lane gets of its links
-lane      one rail of one job, which moves at the pace of its slowest flow, and its stalls
-job       a job's steps over its lanes
-group     jobs that share links, which run together and skip their repeating steps
+- `flows`: each queue pair's path, and what the wires do to it
+- `go_back_n`: what random loss costs a flow
+- `sharing`: the rate that each lane gets of its links
+- `lane`: one rail of one job, which moves at the pace of its slowest flow, and its stalls
+- `job`: a job's steps over its lanes
+- `group`: jobs that share links, which run together and skip their repeating steps
 """
 
 from collections.abc import Iterable
