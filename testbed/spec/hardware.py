@@ -21,7 +21,7 @@ class Hardware(Model):
     detour: Latency = written("100us")
     """The time to switch to routes that `detour` has prepared. An assumption."""
     drift: Annotated[Drift, DRIFT.between(0, 1_000_000)] = written("100ppm")
-    """Each node's clock gains or loses at most this. It is Ethernet's tolerance (IEEE 802.3)."""
+    """Each node's clock gains or loses at most this. An assumption: Ethernet's tolerance."""
     window: Annotated[Size, SIZE.between(4096, 1 << 30)] = written("4MiB")
     """The most that a connection has in flight at a real rate, or more over long delays. It is the
     default of `NCCL_BUFFSIZE`; that a NIC sends all of it ahead is an assumption. At a lab's rate,

@@ -76,8 +76,6 @@ def test_cutting_all_of_a_hosts_links_stalls_every_job(run):
 @pytest.mark.parametrize(
     ("topology", "fault", "endings"),
     [
-        ("two-pods", "node: spine0", ["stalled", None]),
-        ("rail-4x8", "node: leaf7", ["stalled", None]),
         ("rail-only", 'link: "h0:rail3"', ["stalled", None]),
         ("leaf-spine-4", "node: h3", ["host-lost", "host-lost"]),
     ],

@@ -124,6 +124,12 @@ def test_an_unpinned_job_is_rerouted_over_another_nic_at_half_speed():
     assert (found.trials.outcome[0], found.faults.degraded_ratio[0]) == ("absorbed", 0.5)
 
 
+def test_rerouting_saves_an_unpinned_job_that_loses_a_whole_leaf():
+    dies = {"kind": "fail", "at": "1s", "node": "leaf3", "mode": "silent"}
+    found = tables(workload=job(pinned=False), faults=dies, responses=["none", "reroute"])
+    assert list(found.trials.ending) == ["retry-exceeded", None]
+
+
 def test_a_slow_link_sets_the_pace_unless_the_ranks_steer():
     slow = {"kind": "slow", "at": "1s", "link": "h1:rail0", "rate": "200Gbit"}
     rerouted, steered = tables(faults=slow, responses=["reroute", "failover"]).faults.degraded_ratio
