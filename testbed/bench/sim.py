@@ -147,8 +147,8 @@ class SimBenchmark(Benchmark[Results]):
     def _compare(self, name: str, plan: Plan) -> None:
         events, live = self.results.reruns.run(plan, name)
         same, trial = line_rate.resimulated(plan, plan.trials[0], plan.fabric.host_rate_bps)
-        busy_ports = line_rate.busy_ports(events, same.fabric, trial)
-        header, *rest = run_simulated(same, trial, busy_ports).events
+        loads = line_rate.port_loads(events, same.fabric, trial)
+        header, *rest = run_simulated(same, trial, loads).events
         # Read as a live journal, so that on both sides a step within the lab's noise is unaffected.
         simulated = analyse([[replace(cast(journal.Trial, header), simulated=False), *rest]])
         (detector,), (job,) = plan.campaign.detectors, plan.jobs

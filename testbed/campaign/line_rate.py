@@ -37,7 +37,7 @@ def add_to(result: TrialResult, plan: Plan, trial: Trial) -> TrialResult:
     except InputError as error:
         refusals = [journal.AtLineRate(end.t_ns, job, refused=str(error)) for job in jobs]
         return replace(result, events=[*events, *refusals, end])
-    fast = run_simulated(fast_plan, fast_trial, busy_ports(events, fast_plan.fabric, trial)).events
+    fast = run_simulated(fast_plan, fast_trial, port_loads(events, fast_plan.fabric, trial)).events
     files = result.files | {JOURNAL: stored.dump(fast).encode()}
     return replace(result, events=[*events, *_outcomes(fast, end.t_ns), end], files=files)
 
@@ -66,20 +66,22 @@ def resimulated(plan: Plan, trial: Trial, rate_bps: int) -> tuple[Plan, Trial]:
     return Plan(campaign, fabric, detectors, (trial,), jobs, plan.line_rate_bps, True), trial
 
 
-def busy_ports(events: list[journal.Event], fabric: Fabric, trial: Trial) -> dict[Port, bool]:
-    """Whether each faulty port between switches had sent any of a job's packets by time zero.
+def port_loads(events: list[journal.Event], fabric: Fabric, trial: Trial) -> dict[Port, float]:
+    """What each faulty port between switches sent in the warm-up, over the busiest NIC port.
 
-    The simulator's ECMP hash is not the kernel's, and must not turn a hit into a miss.
+    The simulator's ECMP hash is not the kernel's. It must not turn a hit into a miss, nor lost ACKs
+    into lost data.
     """
-    sent_bytes: dict[str, tuple[int, int]] = {}
-    for event in events:
-        if isinstance(event, journal.Traffic) and event.t_ns <= 0:
-            sent_bytes |= event.sent_bytes
+    counts = (it.sent_bytes for it in events if isinstance(it, journal.Traffic) and it.t_ns <= 0)
+    whole = [count for count in counts if len(count) == len(fabric.links)]
+    nics = [link.name for link in fabric.links if fabric.is_access(link)]
+    if not whole or not (busiest := max(max(whole[-1][name]) for name in nics)):
+        return {}
     links = (port.link for fault in trial.schedule for port in fault.ports(fabric))
     return {
-        port: bool(sent_bytes[link.name][port.side])
+        port: whole[-1][link.name][port.side] / busiest
         for link in links
-        if link.name in sent_bytes and not fabric.is_access(link)
+        if not fabric.is_access(link)
         for port in fabric.ends(link)
     }
 

@@ -10,9 +10,9 @@ from testbed.sim.trial import simulate
 
 
 def run_simulated(
-    plan: Plan, trial: Trial, busy_ports: dict[Port, bool] | None = None, *, skips: bool = True
+    plan: Plan, trial: Trial, port_loads: dict[Port, float] | None = None, *, skips: bool = True
 ) -> TrialResult:
-    """`Setup` explains `busy_ports` and `skips`."""
+    """`Setup` explains `port_loads` and `skips`."""
     campaign = plan.campaign
     setup = Setup(
         plan.fabric,
@@ -23,7 +23,7 @@ def run_simulated(
         trial.seed,
         plan.warmup_ns,
         campaign.duration,
-        busy_ports or {},
+        port_loads or {},
         skips,
     )
     events = simulate(setup, trial.schedule, campaign.workload.stall_limit_ns)

@@ -20,8 +20,8 @@ class Setup:
     seed: int
     warmup_ns: int
     duration_ns: int
-    busy_ports: dict[Port, bool] = field(default_factory=dict)
-    """Whether the jobs' flows should leave by these ports. The ECMP hash is picked to match."""
+    port_loads: dict[Port, float] = field(default_factory=dict)
+    """What these ports should send, over the busiest NIC port. The ECMP hash is picked to match."""
     skips: bool = True
     """Whether steady stretches are skipped. It changes no result."""
 

@@ -8,6 +8,8 @@ import pytest
 
 from testbed import api
 from testbed.campaign import simulation
+from testbed.campaign.line_rate import port_loads
+from testbed.campaign.sim_trial import run_simulated
 from testbed.errors import InputError
 from testbed.journal import stored
 from testbed.spec import limits
@@ -85,6 +87,23 @@ def test_a_labs_rate_gets_the_stall_at_line_rate_beside_its_own(tmp_path):
     assert "which stands for 800 Gbit/s" in " ".join(results.summary.split())
     header = stored.load(next(tmp_path.glob("trials/*/line-rate.jsonl")))[0]
     assert {rate_bps for _, _, rate_bps in header.links.values()} == {800 * 10**9}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_hash_is_picked_so_that_a_faulty_port_carries_what_it_did_in_another_run(seed):
+    topology = TWO_PODS | {"spines": 2, "spine_rate": "1600Gbit"}
+    faults = [flap("1ms", "leaf0--spine0")]
+    plan = plan_of(topology=topology, workload=job(qps=2), faults=faults, seeds=[seed, 100])
+
+    def loads(trial, like=None):
+        return port_loads(run_simulated(plan, trial, like).events, plan.fabric, trial)
+
+    first, second = plan.trials
+    wanted = loads(first)
+    found = loads(second, like=wanted)
+    assert len(wanted) == 2
+    assert found == pytest.approx(wanted, abs=0.02)
+    assert [load > 0 for load in found.values()] == [load > 0 for load in wanted.values()]
 
 
 def test_an_imported_fabric_keeps_its_own_speeds(write):

@@ -23,6 +23,7 @@ from testbed.sim.traffic.stage import (
 from testbed.sim.wires import Wires
 
 _HASHES_TRIED = 256
+_ACKS = 0.01  # of a flow's data
 _BURST_BYTES = 64 << 10  # that a sender hands to its port at once
 
 
@@ -41,7 +42,7 @@ class Flows:
 
     def place(self, stages: list[Stage]) -> None:
         flows = [flow for stage in stages for flow in stage.flows]
-        if self._setup.busy_ports:
+        if self._setup.port_loads and flows:
             self._pick_hash(flows)
         for flow in flows:
             flow.usual = flow.out, flow.back = self._trace(flow, healthy=True)
@@ -93,12 +94,17 @@ class Flows:
         return int(min(math.log(1 - self.stream.random()) / math.log1p(-chance), NEVER_NS))
 
     def _pick_hash(self, flows: list[Flow]) -> None:
-        first, wanted, errors = self._salt, self._setup.busy_ports, {}
-        crossing = [flow for flow in flows if len(self._trace(flow, healthy=True)[0].ports) > 2]
+        paths = {flow: self._trace(flow, healthy=True)[0].ports for flow in flows}
+        crossing = [flow for flow, ports in paths.items() if len(ports) > 2]
+        on_a_nic = max(Counter(ports[:1] for ports in paths.values()).values())
+        wanted = {port: _use(load * on_a_nic) for port, load in self._setup.port_loads.items()}
+        first, errors = self._salt, {}
         for self._salt in range(first, first + _HASHES_TRIED):
-            paths = (path for flow in crossing for path in self._trace(flow, healthy=True))
-            busy = {port for path in paths for port in path.ports}
-            errors[self._salt] = sum((port in busy) != is_busy for port, is_busy in wanted.items())
+            traced = [self._trace(flow, healthy=True) for flow in crossing]
+            data = Counter(port for out, _ in traced for port in out.ports)
+            acks = {port for _, back in traced for port in back.ports}
+            uses = {port: _use(data[port] or _ACKS * (port in acks)) for port in wanted}
+            errors[self._salt] = sum(abs(uses[port] - use) for port, use in wanted.items())
             if not errors[self._salt]:
                 break
         self._salt = min(errors, key=errors.__getitem__)
@@ -178,6 +184,14 @@ class Flows:
         in_flight = min(ahead, max(on_the_wire, min(row_bytes, _BURST_BYTES)) / roce.qps)
         sizes = (max(1, size / mtu) for size in (in_flight, ahead, window))
         return go_back_n(data, acks, mtu, Packets(*sizes), roce.queue_pair.retries.count)
+
+
+def _use(flows: float) -> int:
+    """Grades a port that sends this many flows' worth: nothing, only ACKs, one flow, or several.
+
+    The grades are spaced by how much a mistake between them would change a stall.
+    """
+    return 0 if not flows else 4 if flows < 0.5 else 7 if flows < 1.5 else 8
 
 
 def _links(flow: Flow) -> dict[Link, None]:
