@@ -217,7 +217,7 @@ def test_each_lost_attempt_keeps_its_own_lines_and_no_others(monkeypatch, tmp_pa
 
 
 def test_a_scheduler_that_is_not_there_is_named(monkeypatch, tmp_path):
-    monkeypatch.setattr(dask_client, "_CONNECT_S", 0.2)
+    monkeypatch.setattr(dask_client, "CONNECT_S", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         address = f"tcp://127.0.0.1:{mute.getsockname()[1]}"
         with pytest.raises(api.MachineError, match=f'no Dask scheduler answers at "{address}"'):
