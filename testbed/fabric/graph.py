@@ -117,7 +117,8 @@ class Fabric:
         self.addressing = Addressing()
         self.aliases: dict[End, str] = {}
         """What a device calls a port, where its cabling file has another name."""
-        self.has_unnamed_ports = False
+        self.invented_ports: frozenset[End] = frozenset()
+        """The ports that the source file does not name. No device knows them by our names."""
         self.skipped: list[str] = []
         """What the source file had and the fabric leaves out, each as `thing: reason`."""
         self.notes: list[str] = []

@@ -38,7 +38,7 @@ def take_slice(fabric: Fabric, spec: Slice) -> Fabric:
     delays_ns, pairs = fabric.physical.delay_ns, zip(links, part.links, strict=True)
     part.physical = Physical({new: delays_ns[old] for old, new in pairs if old in delays_ns})
     part.skipped, part.scale = fabric.skipped, fabric.scale
-    part.aliases, part.has_unnamed_ports = fabric.aliases, fabric.has_unnamed_ports
+    part.aliases, part.invented_ports = fabric.aliases, fabric.invented_ports
     whole = f"{len(fabric.hosts):,} hosts and {len(fabric.links):,} links"
     part.notes = [*fabric.notes, f"this is a slice of {whole}"]
     return part

@@ -36,7 +36,8 @@ def assemble(inventory: Inventory, spec: Import) -> Fabric:
     fabric = Fabric(nodes, plan, mtu=spec.mtu, round_trip_ns=spec.round_trip, ports_per_nic=width)
     _set_labels(fabric, inventory, spec)
     fabric.skipped, fabric.notes, fabric.scale = inventory.skipped, inventory.notes, scale
-    fabric.has_unnamed_ports = not all(c.a.port and c.b.port for c in inventory.cables)
+    written = {end for cable in inventory.cables for end in (cable.a, cable.b)}
+    fabric.invented_ports = frozenset(end for link in fabric.links for end in link.ends) - written
     fabric.aliases = {  # EOS in a container is cabled by its Linux names
         end: "Ethernet" + end.port.removeprefix("eth")
         for link in fabric.links

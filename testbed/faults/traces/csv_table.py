@@ -8,8 +8,8 @@ from itertools import islice
 from testbed.errors import InputError, quote
 from testbed.faults.traces.csv_cells import CellParser
 from testbed.faults.traces.csv_columns import Layout
-from testbed.faults.traces.log_messages import State
-from testbed.faults.traces.pairing import DUPLICATE, StateChange, pair_changes
+from testbed.faults.traces.events import State, StateChange
+from testbed.faults.traces.pairing import DUPLICATE, pair_changes
 from testbed.faults.traces.record import LineError, Outage, RecordBuilder, scope_of
 from testbed.faults.traces.timestamps import MIN_UNIX_TIME_NS, Timestamp
 from testbed.faults.traces.unix_time import unix_times

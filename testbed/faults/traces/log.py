@@ -6,15 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from testbed.errors import InputError
+from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, StateChange
 from testbed.faults.traces.log_headers import Header, node_in_prompt, read_header
-from testbed.faults.traces.log_messages import (
-    DUPLICATE_WINDOW_NS,
-    Message,
-    find_message,
-    has_link_tag,
-)
+from testbed.faults.traces.log_messages import Message, find_message, has_link_tag
 from testbed.faults.traces.names import why_ignored
-from testbed.faults.traces.pairing import StateChange, pair_changes
+from testbed.faults.traces.pairing import pair_changes
 from testbed.faults.traces.record import LineError, RecordBuilder
 from testbed.faults.traces.timestamps import MIN_UNIX_TIME_NS, Timestamp, find_timestamp
 from testbed.faults.traces.unix_time import unix_times

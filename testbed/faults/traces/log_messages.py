@@ -3,14 +3,9 @@
 import re
 from functools import lru_cache
 from sys import intern
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from testbed.spec.units import S
-
-State = Literal["up", "down", "admin"]
-
-DUPLICATE_WINDOW_NS = 2 * S
-"""How long after one layer or one end of a link reports a change another may repeat it."""
+from testbed.faults.traces.events import State
 
 
 class Message(NamedTuple):

@@ -4,27 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from math import inf
 from operator import attrgetter, gt, lt
-from typing import NamedTuple
 
-from testbed.faults.traces.log_messages import DUPLICATE_WINDOW_NS, State
+from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, StateChange
 from testbed.faults.traces.names import port_key
 from testbed.faults.traces.record import Outage, RecordBuilder, scope_of
 
 DUPLICATE = "another report of the same change"
 NO_DOWN = "an up with no down before it"
-
-
-class StateChange(NamedTuple):
-    """One line's report that a port went down, came up or was shut."""
-
-    t_ns: int
-    line: int
-    node: str
-    port: str | None
-    state: State
-    cause: str = ""
-    format_id: int = 0
-    category: str = ""
 
 
 def pair_changes(reports: Iterable[StateChange], builder: RecordBuilder) -> None:
@@ -89,6 +75,6 @@ def _fix_swapped(reports: list[StateChange]) -> list[StateChange]:
 
 
 def _add_outage(down: StateChange, duration_ns: int | None, builder: RecordBuilder) -> None:
-    t_ns, line, node, port, _, cause, _, category = down
+    t_ns, line, node, port, _, cause, _, category, _ = down
     outage = Outage(node, port, t_ns, duration_ns, line, cause, category, scope_of(node, port))
     (builder.admin_downs if down.state == "admin" else builder.faults).append(outage)

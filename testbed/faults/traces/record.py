@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from testbed.errors import InputError
+from testbed.faults.traces.events import JobEvent, SessionChange
 
 
 class Outage(NamedTuple):
@@ -25,6 +26,12 @@ class Outage(NamedTuple):
     """The record's own classification, broadest first: `Hardware Failure/GPU`."""
     scope: Literal["link", "node"] = "link"
     """What went down. With no port, `link` means any one of the node's links."""
+    seen_by: Literal["carrier", "bfd", "bgp"] = "carrier"
+    """A fault that only a session's timer saw is silent. It began before `start_ns`."""
+    up_unlogged: bool = False
+    """The port came back, but the record does not say when. `duration_ns` is then None."""
+    also_on: tuple[int, ...] = ()
+    """The first lines of the other ends, layers and functions that reported the same event."""
 
     @property
     def location(self) -> str:
@@ -54,6 +61,16 @@ class FaultRecord:
     unused: Mapping[str, Sequence[int]]
     """The numbers of the lines that belong to no fault, grouped by reason."""
     assumptions: tuple[str, ...]
+    sessions: tuple[SessionChange, ...] = ()
+    job_events: tuple[JobEvent, ...] = ()
+    """Both are in order of time, on the faults' clock."""
+    files: tuple[tuple[str, int], ...] = ()
+    """Lines are numbered on through all the files. This has each file, and the lines before it."""
+
+    def where(self, line: int) -> tuple[str, int]:
+        """The file that holds a line, and the line's number in that file."""
+        name, before = next(file for file in reversed(self.files) if file[1] < line)
+        return name, line - before
 
     @property
     def span_ns(self) -> int:
@@ -81,6 +98,9 @@ class RecordBuilder:
     has_year: bool = True
     unused: dict[str, "array[int]"] = field(default_factory=lambda: defaultdict(lambda: array("L")))
     assumptions: list[str] = field(default_factory=list)
+    sessions: list[SessionChange] = field(default_factory=list)
+    job_events: list[JobEvent] = field(default_factory=list)
+    files: list[tuple[str, int]] = field(default_factory=list)
 
     def skip(self, line: int, reason: str) -> None:
         self.unused[reason].append(line)
@@ -103,6 +123,9 @@ class RecordBuilder:
             self.has_year,
             {reason: array("L", sorted(lines)) for reason, lines in self.unused.items()},
             tuple(self.assumptions),
+            tuple(one._replace(t_ns=one.t_ns - zero_ns) for one in sorted(self.sessions)),
+            tuple(one._replace(t_ns=one.t_ns - zero_ns) for one in sorted(self.job_events)),
+            tuple(self.files),
         )
 
 

@@ -13,7 +13,7 @@ from testbed.fabric.graph import Fabric, Port
 from testbed.faults.fault import Fault
 from testbed.faults.kinds.replay import Replay
 from testbed.faults.traces import pacing
-from testbed.faults.traces.log_messages import DUPLICATE_WINDOW_NS
+from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
 from testbed.faults.traces.mapping import (
     Location,
     NameResolver,
@@ -109,7 +109,7 @@ def _targets(
         if not any(found.values()):
             example, hint = quote(record.faults[0].location), "give names, or set map: seeded"
             raise FieldError(f"the fabric has none of its ports, such as {example}; {hint}", "file")
-        if fabric.has_unnamed_ports:
+        if fabric.invented_ports:
             replay_plan.changes.append(
                 "the cabling file left ports unnamed, so names may not match it"
             )

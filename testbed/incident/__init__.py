@@ -1,0 +1,1 @@
+"""Explains an incident from its logs, and replays it."""
