@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from testbed.cli.output import ExitStatus, count, json_option, print_columns, print_json
+from testbed.cli.output import ExitStatus, json_option, print_columns, print_json
 from testbed.cli.progress import Progress
 from testbed.text.durations import format_countdown
+from testbed.text.wording import counted
 
 if TYPE_CHECKING:
     from testbed.bench import detect, failover, lab, sim, suite
@@ -93,7 +94,7 @@ def bench_suite(names: tuple[str, ...], small: bool, as_json: bool) -> None:
 def _run(benchmark: Benchmark[R], print_text: Callable[[R], None], as_json: bool) -> None:
     """Run a benchmark, and print what it measured even if it is interrupted or fails."""
     estimates_s = [run.estimate_s for run in benchmark.runs]
-    runs = count(len(estimates_s), "run")
+    runs = counted(len(estimates_s), "run")
     click.echo(f"{runs}, about {format_countdown(sum(estimates_s))}", err=True)
     try:
         with Progress(estimates_s) as progress:

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, cast
 
 import click
 
-from testbed.cli.output import count, json_option, lab_option
+from testbed.cli.output import json_option, lab_option
 from testbed.errors import InputError, MachineError
+from testbed.text.wording import counted
 
 if TYPE_CHECKING:
     from testbed.lab.client import LabClient
@@ -74,7 +75,7 @@ def command(
         except OSError as error:
             raise MachineError(f"{out} cannot be written: {error.strerror}") from None
     missed = f", and missed {tap.missed:,}; write a file, or lower --snaplen" if tap.missed else ""
-    click.echo(f"captured {count(captured, 'frame')}{missed}", err=True)
+    click.echo(f"captured {counted(captured, 'frame')}{missed}", err=True)
 
 
 def _seconds(duration: str | None) -> float:

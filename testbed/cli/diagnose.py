@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from testbed.cli.output import count, json_option, print_json
+from testbed.cli.output import json_option, print_json
 from testbed.errors import InputError, printable
+from testbed.text.wording import counted
 
 if TYPE_CHECKING:
     from testbed.analysis.scoring.trial import TrialScore
@@ -106,7 +107,7 @@ def _finding_lines(card: TrialScore, limit: int | None) -> Iterator[str]:
         yield printable(f"  {finding.culprit}: {finding.trouble}")
         yield from map(_indented, finding.evidence)
     if more := len(card.findings) - len(card.findings[:limit]):
-        yield f"  and {count(more, 'more finding')}: add --trial {card.trial.partition('-')[0]}"
+        yield f"  and {counted(more, 'more finding')}: add --trial {card.trial.partition('-')[0]}"
 
 
 def _indented(evidence: str) -> str:

@@ -12,9 +12,10 @@ from typing import Any
 import click
 
 from testbed.cli.metrics import metrics_option
-from testbed.cli.output import backend_option, count, image_option, warn_of_skipped
+from testbed.cli.output import backend_option, image_option, warn_of_skipped
 from testbed.errors import InputError, printable, quote
 from testbed.spec.responses import RESPONSE_KINDS
+from testbed.text.wording import counted
 
 _WELCOME = """\
   testbed exec {host} -- ping {other}
@@ -55,7 +56,7 @@ def command(
             click.echo(f"Metrics are at {lab.metrics_url}", err=True)
         if not words:
             fabric, (host, other, *_) = lab.fabric, lab.fabric.hosts
-            sizes = f"{count(len(fabric.hosts), 'host')}, {count(len(fabric.links), 'link')}"
+            sizes = f"{counted(len(fabric.hosts), 'host')}, {counted(len(fabric.links), 'link')}"
             fault = f"""'{{kind: fail, link: "{fabric.ports[host][0].link.name}"}}'"""
             click.echo(f"Lab {lab.name} is up: {sizes}, detector {lab.detector}. Try:", err=True)
             click.echo(_WELCOME.format(host=host, other=other, fault=fault), err=True)

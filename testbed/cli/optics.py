@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from testbed.cli.output import ExitStatus, count, json_option, print_columns, print_json
+from testbed.cli.output import ExitStatus, json_option, print_columns, print_json
 from testbed.errors import InputError, did_you_mean, printable, quote
 from testbed.text.tables import align_columns
+from testbed.text.wording import counted
 
 if TYPE_CHECKING:
     from testbed.health.optics.baselines import StoredReading
@@ -76,7 +77,7 @@ def check(
         for file, group in groupby(judged_ports, lambda judged: judged.port.file):
             _print_file(file, list(group))
         totals = (f"{counts[verdict]:,} {verdict}" for verdict in SEVERITY if counts[verdict])
-        click.echo(f"{count(len(judged_ports), 'port')}: {', '.join(totals)}")
+        click.echo(f"{counted(len(judged_ports), 'port')}: {', '.join(totals)}")
     if fail_on and max(SEVERITY[verdict] for verdict in counts) >= SEVERITY[fail_on]:
         sys.exit(ExitStatus.EXPECTATION_FAILED)
 
@@ -111,7 +112,7 @@ def baseline(files: tuple[str, ...], db: Path, reset: bool, as_json: bool) -> No
     rows = [(*_port_columns(item.judged), item.action) for item in results]
     print_columns([("port", "serial", "verdict", "reading"), *rows])
     kept = sum(item.is_stored for item in results)
-    click.echo(f"{printable(str(db))} has {kept:,} of {count(len(results), 'reading')}")
+    click.echo(f"{printable(str(db))} has {kept:,} of {counted(len(results), 'reading')}")
 
 
 @command.command()

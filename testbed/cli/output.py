@@ -85,8 +85,3 @@ def write_new(path: Path, text: str, *, force: bool) -> None:
 def print_columns(rows: Sequence[Sequence[object]], indent: str = "") -> None:
     for line in align_columns(rows):
         click.echo(indent + line)
-
-
-def count(number: int, noun: str) -> str:
-    plural = {"leaf": "leaves", "switch": "switches"}.get(noun, noun + "s")
-    return f"{number:,} {noun if number == 1 else plural}"

@@ -9,7 +9,6 @@ import click
 
 from testbed.cli.output import (
     campaign_backend_option,
-    count,
     json_option,
     print_columns,
     print_json,
@@ -17,6 +16,7 @@ from testbed.cli.output import (
 )
 from testbed.errors import printable
 from testbed.text.durations import format_countdown
+from testbed.text.wording import counted
 
 if TYPE_CHECKING:
     from testbed.campaign.jobs import PlacedJob
@@ -62,7 +62,7 @@ def command(campaign: str, settings: tuple[str, ...], backend: str, as_json: boo
             continue
         faults = schedule["faults"]
         click.echo(
-            f"\n{schedule['scenario']}, seed {schedule['seed']}: {count(len(faults), 'fault')}"
+            f"\n{schedule['scenario']}, seed {schedule['seed']}: {counted(len(faults), 'fault')}"
         )
         print_columns([_fault_row(fault) for fault in faults[:_MOST_FAULTS_SHOWN]], indent="  ")
         if len(faults) > _MOST_FAULTS_SHOWN:
@@ -71,9 +71,7 @@ def command(campaign: str, settings: tuple[str, ...], backend: str, as_json: boo
 
 def headline(series: Series, trials: list[PlannedTrial]) -> str:
     takes_s = sum(planned.plan.trial_s for planned in trials)
-    return (
-        f"{series.campaign.name}: {count(len(trials), 'trial')}, about {format_countdown(takes_s)}"
-    )
+    return f"{series.campaign.name}: {counted(len(trials), 'trial')}, about {format_countdown(takes_s)}"
 
 
 def placement_notes(series: Series) -> list[str]:
@@ -103,7 +101,7 @@ def _rail_notes(name: str, placed: PlacedJob, fabric: Fabric) -> Iterator[str]:
     if wider := [host for host in job.hosts if fabric.rails_of(host) > rails]:
         narrow = [host for host in job.hosts if host not in wider]
         note = (
-            f"{name} uses {count(rails, 'rail')}, since there are no more on {_host_list(narrow)}"
+            f"{name} uses {counted(rails, 'rail')}, since there are no more on {_host_list(narrow)}"
         )
         lenders = {
             port.node for rail in misaligned_rails for port in rail.borrowed if port.number >= rails
@@ -132,7 +130,7 @@ def _overview(plan: Plan) -> list[tuple[str, str]]:
     campaign, fabric = plan.campaign, plan.fabric
     sizes = {"host": len(fabric.hosts), "rail": fabric.nics, "link": len(fabric.links)}
     return [
-        ("fabric", ", ".join(count(number, noun) for noun, number in sizes.items())),
+        ("fabric", ", ".join(counted(number, noun) for noun, number in sizes.items())),
         *_workload(plan),
         ("detectors", ", ".join(plan.detectors)),
         ("responses", ", ".join(campaign.responses)),
@@ -163,7 +161,7 @@ def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
         )
         yield "", _transport(job)
         if training := job.training:
-            every = f"{training.checkpoint}, every {count(training.checkpoint_every, 'step')}"
+            every = f"{training.checkpoint}, every {counted(training.checkpoint_every, 'step')}"
             spares = f" ({' '.join(training.spares)})" if training.spares else ""
             saves = "none" if training.checkpoint == "none" else every
             yield "", f"recovery: {training.recovery}{spares}; checkpoints: {saves}"

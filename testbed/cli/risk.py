@@ -6,15 +6,9 @@ from typing import Any
 
 import click
 
-from testbed.cli.output import (
-    count,
-    json_option,
-    print_columns,
-    print_json,
-    set_option,
-    warn_of_skipped,
-)
+from testbed.cli.output import json_option, print_columns, print_json, set_option, warn_of_skipped
 from testbed.fabric.cost import Prices
+from testbed.text.wording import counted
 
 _MOST_ROWS = 8
 _DEFAULT_PRICES = Prices()
@@ -70,11 +64,11 @@ def command(
     counts = risk["counts"]
     nouns = {"hosts": "host", "switches": "switch", "cables": "cable", "optics": "optic"}
     islands = f", in {counts['islands']} separate islands" * (counts["islands"] > 1)
-    click.echo(", ".join(count(counts[key], noun) for key, noun in nouns.items()) + islands)
+    click.echo(", ".join(counted(counts[key], noun) for key, noun in nouns.items()) + islands)
     _print_list(
         "Single points of failure",
         [
-            (x["name"], f"cuts off {count(x['hosts_lost'], 'host')}")
+            (x["name"], f"cuts off {counted(x['hosts_lost'], 'host')}")
             for x in risk["single_points_of_failure"]
         ],
     )
@@ -85,7 +79,7 @@ def command(
     _print_list(
         "Cables that break the rail pattern", [tuple(x.values()) for x in risk["rail_violations"]]
     )
-    short = [(host, count(fabric.rails_of(host), "port")) for host in risk["incomplete_hosts"]]
+    short = [(host, counted(fabric.rails_of(host), "port")) for host in risk["incomplete_hosts"]]
     _print_list("Hosts with fewer ports than usual", short)
     _show_costs(risk["cost"])
 

@@ -13,7 +13,6 @@ from testbed.cli.metrics import metrics_option
 from testbed.cli.output import (
     ExitStatus,
     campaign_backend_option,
-    count,
     image_option,
     json_option,
     set_option,
@@ -23,6 +22,7 @@ from testbed.cli.plan import headline, placement_notes
 from testbed.cli.progress import Progress
 from testbed.cli.report import present
 from testbed.errors import InputError, MachineError, printable
+from testbed.text.wording import counted
 
 
 @click.command("run")
@@ -58,7 +58,7 @@ def command(
     backend, interrupted = BackendChoice(options.pop("backend"), options.pop("image")), False
     with prepare(series, Folder(out), backend, **options) as run:
         warn_of_skipped(series.plans[0].fabric.skipped)
-        kept = f"; {count(len(run.finished), 'trial')} already done" if run.finished else ""
+        kept = f"; {counted(len(run.finished), 'trial')} already done" if run.finished else ""
         click.echo(f"{headline(series, run.missing)}{kept}; results go to {out}", err=True)
         for note in placement_notes(series):
             click.echo(note, err=True)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import click
 
-from testbed.cli.output import ExitStatus, count, image_option, json_option, print_json, set_option
+from testbed.cli.output import ExitStatus, image_option, json_option, print_json, set_option
 from testbed.cli.progress import Progress
 from testbed.errors import InputError, MachineError, printable
 from testbed.spec.limits import LIVE_BUDGET
+from testbed.text.wording import counted
 
 if TYPE_CHECKING:
     from testbed.search.result import Result
@@ -75,12 +76,12 @@ def folder_for(out: Path | None, name: str, *, resume: bool) -> Path:
 
 def carry_out(search: Search[R_co], out: Path, as_json: bool) -> R_co:
     """Run a search with its progress on stderr, and print its result."""
-    kept = f"; {count(search.kept, 'trial')} already done" if search.kept else ""
+    kept = f"; {counted(search.kept, 'trial')} already done" if search.kept else ""
     click.echo(printable(f"{search.headline}{kept}; results go to {out}"), err=True)
 
     def advice() -> str:
         how = f"to go on, add --out {shlex.quote(str(out))} --resume"
-        return f"{count(search.kept, 'trial')} finished, and are kept; {how}"
+        return f"{counted(search.kept, 'trial')} finished, and are kept; {how}"
 
     try:
         with Progress(search.steps_s) as progress:

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from testbed.cli.output import count, json_option, lab_option, print_json
+from testbed.cli.output import json_option, lab_option, print_json
 from testbed.errors import printable
 from testbed.text.tables import align_columns
+from testbed.text.wording import counted
 
 if TYPE_CHECKING:
     from testbed.inject.live_schedule import Injection
@@ -70,7 +71,7 @@ def _as_json(lab: Lab, status: Status) -> dict[str, object]:
 
 
 def _lines(lab: Lab, status: Status) -> Iterator[str]:
-    ghosts = count(len(status.ghosts), "ghost") if status.ghosts else "no ghosts"
+    ghosts = counted(len(status.ghosts), "ghost") if status.ghosts else "no ghosts"
     yield f"Lab {lab.name}: detector {lab.detector}, response {lab.response}; {ghosts}"
     if status.injections:
         yield ""
@@ -107,7 +108,7 @@ def _lines(lab: Lab, status: Status) -> Iterator[str]:
     if status.failed_nodes:
         yield f"Failed, so believing nothing: {_name_list(status.failed_nodes)}."
     if rest := len(lab.fabric.links) - len(status.links):
-        which = count(rest, "other link" if status.links else "link")
+        which = counted(rest, "other link" if status.links else "link")
         yield f"{which.capitalize()}: healthy, and believed up by every node."
     if status.ghosts:
         yield _LEGEND

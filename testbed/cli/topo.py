@@ -5,14 +5,8 @@ from collections import Counter
 import click
 
 from testbed.cli import export, risk
-from testbed.cli.output import (
-    count,
-    json_option,
-    print_columns,
-    print_json,
-    set_option,
-    warn_of_skipped,
-)
+from testbed.cli.output import json_option, print_columns, print_json, set_option, warn_of_skipped
+from testbed.text.wording import counted
 
 _MOST_NODES_SHOWN = 48
 
@@ -54,11 +48,11 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
     tiers = Counter(
         (fabric.is_access(link), link.rate_bps, fabric.speed_of(link)) for link in fabric.links
     )
-    click.echo(", ".join(count(number, role) for role, number in roles.items()))
+    click.echo(", ".join(counted(number, role) for role, number in roles.items()))
     for (access, rate_bps, speed_bps), number in tiers.items():
         tier = "link" if fabric.is_mesh else "access link" if access else "fabric link"
         real = f", for a real {RATE.show(speed_bps)}" * (fabric.scale != 1)
-        click.echo(f"{count(number, tier)} at {RATE.show(rate_bps)}{real}")
+        click.echo(f"{counted(number, tier)} at {RATE.show(rate_bps)}{real}")
     if fabric.scale != 1:
         click.echo(f"scale 1:{fabric.scale:,.6g}")
     for note in fabric.notes:

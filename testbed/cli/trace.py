@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from testbed.cli.output import count, json_option, print_columns, print_json, set_option
+from testbed.cli.output import json_option, print_columns, print_json, set_option
 from testbed.errors import FieldError, InputError, printable
 from testbed.text.durations import format_seconds
+from testbed.text.wording import counted
 
 if TYPE_CHECKING:
     from testbed.faults.traces.record import FaultRecord, Outage
@@ -180,7 +181,7 @@ def _outage_json(outage: Outage) -> dict[str, Any]:
 def _print_summary(record: FaultRecord, summary: Summary, fitted: dict[str, Any] | None) -> None:
     noun = "port" if all(fault.port for fault in record.faults) else "place"
     noun = noun if any(fault.port for fault in record.faults) or not record.faults else "node"
-    found = f"{count(len(record.faults), 'fault')} on {count(len(summary.locations), noun)}"
+    found = f"{counted(len(record.faults), 'fault')} on {counted(len(summary.locations), noun)}"
     click.echo(f"{found} in {format_seconds(summary.span_s)}")
     durations = ", ".join(
         f"{name} {format_seconds(value)}" for name, value in summary.durations_s.items()

@@ -10,7 +10,6 @@ from testbed.analysis.estimates import Estimate, estimate
 from testbed.analysis.samples import sample, typical
 from testbed.analysis.summary import contenders
 from testbed.analysis.summary.aggregates import show_estimate
-from testbed.analysis.summary.wording import counted
 from testbed.analysis.tables import Tables
 from testbed.columns import PerFault, PerTrial
 from testbed.report.plotting import (
@@ -26,6 +25,7 @@ from testbed.report.plotting import (
     panels,
     time_axis,
 )
+from testbed.text.wording import counted
 
 _MAX_LANES = 32
 

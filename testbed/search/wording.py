@@ -1,21 +1,10 @@
 """Phrases that both searches' answers use."""
 
-from collections.abc import Iterable
-
 from testbed.analysis.summary.transport import transport_line
 from testbed.analysis.tables import Rows
 from testbed.search.stand_in import replaced_daemons
 from testbed.search.trials import Outcome
 from testbed.spec.campaign import Campaign
-
-
-def listed(items: Iterable[str], word: str = "and") -> str:
-    *most, last = items
-    return f"{', '.join(most)} {word} {last}" if most else last
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def sentences(*parts: str | None) -> str:

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from testbed.analysis.summary.wording import counted, join
 from testbed.analysis.tables import Tables, contenders
+from testbed.text.wording import counted, join
 
 _CONDITIONS = ("faults", "scenarios", "duration", "warmup")
 _NAMED_BY = {"detectors": "detector", "responses": "response"}

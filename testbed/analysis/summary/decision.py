@@ -11,16 +11,10 @@ from testbed.analysis.summary import contenders, ranking
 from testbed.analysis.summary.answer import Answer
 from testbed.analysis.summary.standings import Contest, Standing, gap_by_seed
 from testbed.analysis.summary.trust import trust
-from testbed.analysis.summary.wording import (
-    counted,
-    in_trials,
-    join,
-    link_seconds,
-    sentences,
-    some_of,
-)
+from testbed.analysis.summary.wording import in_trials, link_seconds, sentences
 from testbed.analysis.tables import Tables, is_censored
 from testbed.columns import PerFault, PerTrial
+from testbed.text.wording import counted, join, some_of
 
 _MOST_CHOICES, _MOST_KINDS = 4, 4
 

@@ -14,17 +14,11 @@ from testbed.analysis.summary.routing import no_path_left
 from testbed.analysis.summary.standings import BASELINE_TOLERANCE, Contest, is_about, run_by_all
 from testbed.analysis.summary.survival import ranking, relative_goodput
 from testbed.analysis.summary.trust import proves_nothing_of_the_job
-from testbed.analysis.summary.wording import (
-    counted,
-    in_trials,
-    join,
-    link_seconds,
-    sentences,
-    some_of,
-)
+from testbed.analysis.summary.wording import in_trials, link_seconds, sentences
 from testbed.analysis.tables import Tables, is_censored
 from testbed.analysis.tables import contenders as contender_names
 from testbed.columns import PerFault, PerTrial
+from testbed.text.wording import counted, join, some_of
 
 _MOST_CONDITIONS, _MOST_FIGURES = 3, 6
 

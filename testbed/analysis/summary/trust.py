@@ -7,8 +7,9 @@ from testbed.analysis.gate import Gate
 from testbed.analysis.summary.comparison import MAX_UNEXPLAINED_SHARE
 from testbed.analysis.summary.standings import Contest, Fates
 from testbed.analysis.summary.transport import rates
-from testbed.analysis.summary.wording import counted, join, sentences
+from testbed.analysis.summary.wording import sentences
 from testbed.analysis.tables import Tables, is_censored
+from testbed.text.wording import counted, join
 
 
 def trust(tables: Tables, gate: Gate, contests: Sequence[Contest] = ()) -> str:

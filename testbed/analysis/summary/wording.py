@@ -1,21 +1,4 @@
-"""Lists, counts and amounts, as the summary's sentences give them."""
-
-from collections.abc import Sequence
-
-
-def join(items: Sequence[str], conjunction: str = "and") -> str:
-    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}" if len(items) > 1 else items[0]
-
-
-def some_of(items: Sequence[str], conjunction: str = "and", most: int = 4) -> str:
-    """A list that is too long to read gives its first items, and counts the rest."""
-    if len(items) > most:
-        items = [*items[: most - 2], f"{len(items) - most + 2} others"]
-    return join(items, conjunction)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+"""Phrases that the summary's sentences share."""
 
 
 def in_trials(count: int, trials: int) -> str:

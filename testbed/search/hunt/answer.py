@@ -10,11 +10,12 @@ from testbed.search.hunt.chase import ATTACKS
 from testbed.search.hunt.quarry import Harm
 from testbed.search.hunt.result import Finding, Ground, does
 from testbed.search.hunt.shrink import Flaps, size
-from testbed.search.wording import counted, listed, sentences
+from testbed.search.wording import sentences
 from testbed.spec.campaign import Campaign
 from testbed.spec.units import TIME, S
 from testbed.text.durations import format_duration, format_seconds
 from testbed.text.tables import TextTable
+from testbed.text.wording import counted, join
 
 _MOSTLY_NEEDED = 0.9
 
@@ -30,7 +31,7 @@ def answer(
     has_expectations = any(ground.plan.campaign.expect for ground in grounds)
     harms = ["kill the job"] * any(ground.plan.jobs for ground in grounds)
     harms += ["break an expectation"] * has_expectations
-    question = f"Which flaps can {listed(harms, 'or')}?"
+    question = f"Which flaps can {join(harms, 'or')}?"
     tables = [_coverage(grounds, findings)]
     if not findings:
         tried = sum(sum(ground.counts.values()) for ground in grounds)
@@ -84,9 +85,9 @@ def _schedule(flaps: Flaps) -> str:
     lengths_ns = sorted(flap.length_ns for flap in flaps)
     lengths = " to ".join(dict.fromkeys(map(format_duration, (lengths_ns[0], lengths_ns[-1]))))
     links, modes = (dict.fromkeys(getattr(it, key) for it in flaps) for key in ("link", "mode"))
-    where = listed(links) if len(links) <= 3 else f"{len(links)} links"
+    where = join(links) if len(links) <= 3 else f"{len(links)} links"
     count = "A single" if len(flaps) == 1 else len(flaps)
-    return f"{count} {listed(modes)} flap{'s' * (len(flaps) > 1)} of {lengths} on {where}"
+    return f"{count} {join(modes)} flap{'s' * (len(flaps) > 1)} of {lengths} on {where}"
 
 
 def _bounds(grounds: list[Ground]) -> str:
@@ -94,7 +95,7 @@ def _bounds(grounds: list[Ground]) -> str:
     lengths = f"{format_duration(bounds.shortest_ns)} to {format_duration(bounds.longest_ns)}"
     return (
         f"up to {counted(bounds.faults, 'flap')}, each {lengths} long, on "
-        f"{counted(len(bounds.links), 'link')}, in the mode {listed(bounds.modes, 'or')}"
+        f"{counted(len(bounds.links), 'link')}, in the mode {join(bounds.modes, 'or')}"
     )
 
 
@@ -125,7 +126,7 @@ def _cost(finding: Finding) -> str:
     if finding.goal == "expectation":
         return sentences(*(f"{it.expectation}: {it.detail}." for it in finding.harm.broken))
     rows = finding.harm.outcome.final.jobs
-    endings = listed(dict.fromkeys(row.get("ending") or "not known" for row in rows if row["job"]))
+    endings = join(dict.fromkeys(row.get("ending") or "not known" for row in rows if row["job"]))
     down = format_duration(size(finding.flaps)[1])
     return f"The job's ending is {endings}. The flaps last {down} in all."
 
@@ -188,6 +189,6 @@ def _coverage(grounds: list[Ground], findings: list[Finding]) -> TextTable:
         rows.append([ground.setting.name, links, *counts, "; ".join(found) or "nothing"])
     legend = (
         "The links that were flapped alone, and the schedules that were tried of each kind: "
-        f"{listed(ATTACKS.values())}. After a finding, only smaller or briefer ones are tried."
+        f"{join(ATTACKS.values())}. After a finding, only smaller or briefer ones are tried."
     )
     return TextTable("What was covered", ["setting", "links", *ATTACKS, "found"], rows, legend)

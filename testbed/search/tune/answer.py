@@ -12,10 +12,11 @@ from testbed.search.tune.margins import Bounce, Limit, Margin, Stretch
 from testbed.search.tune.ranking import Ranking, gap
 from testbed.search.tune.result import MOST_ROWS, Findings
 from testbed.search.tune.score import Tried
-from testbed.search.wording import counted, listed, sentences
+from testbed.search.wording import sentences
 from testbed.spec.units import S
 from testbed.text.durations import format_duration, format_seconds
 from testbed.text.tables import TextTable
+from testbed.text.wording import counted, join
 
 _MOST_NAMED = 3
 _SHRUNK = 0.9
@@ -25,7 +26,7 @@ _SHRUNK = 0.9
 def answer(found: Findings) -> Answer:
     ranking, finalists = found.ranking(), found.finalists()
     keys = dict.fromkeys(key for it in found.candidates for key in it.contender.setting.values)
-    question = f"What is the best choice of {listed(keys)}?"
+    question = f"What is the best choice of {join(keys)}?"
     tables = tuple(_tables(found, ranking))
     if not ranking:
         trust = _trust(found, found.candidates[0])
@@ -90,7 +91,7 @@ def _warnings(found: Findings) -> Iterator[str]:
             if was and now and not now.is_open and now.survives_ns < _SHRUNK * was.survives_ns
         ]
         if falls:
-            yield f"Warning: this gives up margin, since {listed(falls)}."
+            yield f"Warning: this gives up margin, since {join(falls)}."
     if ours.nic_bounce:
         yield f"Warning: on a NIC's link, {_bounce(ours.nic_bounce)} can kill the job."
 
@@ -105,8 +106,8 @@ def _lead(found: Findings, ranking: Ranking, others: list[Tried]) -> str | None:
     if ranking.equals:
         names = [it.name for it in ranking.equals]
         is_short = len(names) <= _MOST_NAMED and ", " not in "".join(names)
-        who = listed(names) if is_short else counted(len(names), "other setting")
-        why = listed(dict.fromkeys(ranking.equals.values()), "or")
+        who = join(names) if is_short else counted(len(names), "other setting")
+        why = join(dict.fromkeys(ranking.equals.values()), "or")
         return f"Its goodput is within noise of {who}, and it is taken because it {why}."
     if others:
         return f"The runner-up is {others[0].score.name}: {found.rejection(others[0], ranking)[1]}."
@@ -207,7 +208,7 @@ def _cost(found: Findings, ranking: Ranking, winner: Tried) -> Iterator[str]:
     if limits := [key for key in missing if key.endswith("stall_limit")]:
         yield f"NCCL takes no time as its limit: for lines to paste, vary {limits[0]}.ib_timeout."
     if missing := [key for key in missing if key not in limits]:
-        yield f"There is no line to paste for {listed(missing)}: see what your equipment offers."
+        yield f"There is no line to paste for {join(missing)}: see what your equipment offers."
 
 
 def _held_down(tried: Tried) -> str:

@@ -25,11 +25,11 @@ from testbed.search.tune.ranking import Noise
 from testbed.search.tune.result import MOST_ROWS, Findings
 from testbed.search.tune.score import Tried, against_the_quickest, try_on
 from testbed.search.tune.values import parse_all
-from testbed.search.wording import counted
 from testbed.spec.document import Node
 from testbed.spec.load import CampaignFile
 from testbed.spec.units import S
 from testbed.text.durations import format_seconds
+from testbed.text.wording import counted
 
 _SIMULATED_SEEDS, _LIVE_SEEDS = 8, 3
 _LIVE_NOISE = 0.01
