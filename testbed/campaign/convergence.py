@@ -12,6 +12,7 @@ from testbed.detect.machine import Detector
 from testbed.errors import InputError, MachineError, printable
 from testbed.fabric.addresses import dotted
 from testbed.fabric.routes import Router
+from testbed.text.wording import first_few
 
 _START_WITHIN_S = 120
 _MOST_NAMED = 6
@@ -28,8 +29,7 @@ def check_lines(events: list[journal.Event]) -> journal.Routing:
     routing = next(event for event in events if isinstance(event, journal.Routing))
     by_place = {message.partition(": ")[0]: message for message in reversed(routing.rejected)}
     if rejected := list(by_place.values())[::-1]:
-        more = len(rejected) - _MOST_NAMED
-        raise InputError("\n".join(rejected[:_MOST_NAMED]) + f"\nand {more} more" * (more > 0))
+        raise InputError(_some(rejected, "\n"))
     return routing
 
 
@@ -98,5 +98,4 @@ def _unreachable(plan: Plan, header: journal.Trial, plane: Plane) -> Iterator[st
 
 
 def _some(items: list[str], between: str = "; ") -> str:
-    more = len(items) - _MOST_NAMED
-    return between.join(items[:_MOST_NAMED] + [f"and {more} more"] * (more > 0))
+    return first_few(items, _MOST_NAMED, between)

@@ -16,7 +16,7 @@ from testbed.cli.output import (
 )
 from testbed.errors import printable
 from testbed.text.durations import format_countdown
-from testbed.text.wording import counted
+from testbed.text.wording import counted, first_few
 
 if TYPE_CHECKING:
     from testbed.campaign.jobs import PlacedJob
@@ -71,7 +71,8 @@ def command(campaign: str, settings: tuple[str, ...], backend: str, as_json: boo
 
 def headline(series: Series, trials: list[PlannedTrial]) -> str:
     takes_s = sum(planned.plan.trial_s for planned in trials)
-    return f"{series.campaign.name}: {counted(len(trials), 'trial')}, about {format_countdown(takes_s)}"
+    size = counted(len(trials), "trial")
+    return f"{series.campaign.name}: {size}, about {format_countdown(takes_s)}"
 
 
 def placement_notes(series: Series) -> list[str]:
@@ -120,8 +121,7 @@ def _rail_notes(name: str, placed: PlacedJob, fabric: Fabric) -> Iterator[str]:
 
 
 def _host_list(hosts: list[str]) -> str:
-    more = len(hosts) - _MOST_HOSTS_SHOWN
-    return " ".join(hosts[:_MOST_HOSTS_SHOWN]) + f" and {more:,} more" * (more > 0)
+    return first_few(hosts, _MOST_HOSTS_SHOWN)
 
 
 def _overview(plan: Plan) -> list[tuple[str, str]]:

@@ -16,7 +16,7 @@ import click
 from testbed.cli.output import json_option, lab_option, print_json
 from testbed.errors import printable
 from testbed.text.tables import align_columns
-from testbed.text.wording import counted
+from testbed.text.wording import counted, first_few
 
 if TYPE_CHECKING:
     from testbed.inject.live_schedule import Injection
@@ -134,6 +134,4 @@ def _believers(names: list[str], nodes: int) -> str:
 
 
 def _name_list(names: list[str]) -> str:
-    if len(names) <= _MOST_NAMES:
-        return " ".join(names)
-    return f"{' '.join(names[: _MOST_NAMES - 1])} and {len(names) - _MOST_NAMES + 1} more"
+    return first_few(names, _MOST_NAMES - (len(names) > _MOST_NAMES))

@@ -13,6 +13,7 @@ from testbed.fabric.graph import Fabric
 from testbed.fabric.names import interface_names
 from testbed.spec import limits
 from testbed.text.decoding import decode
+from testbed.text.wording import first_few
 
 _ENDINGS = (".conf", ".j2")
 _MOST_NAMED = 8
@@ -140,5 +141,4 @@ def _notes(
 
 
 def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return " ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
+    return first_few(names, _MOST_NAMED)
