@@ -1,6 +1,10 @@
 """A fabric: hosts, switches and the cables between their ports. It exists without a network.
 
 Names are the user's, of any length. The lab maps them to whatever the kernel accepts.
+
+A cabling file may hold several networks. The fabric's nodes, links and ports are those of the back
+end alone, so no job or route can use another. The rest are in `Fabric.other_networks`, and
+`Fabric.cable_at` says which network any port is on, and where its cable leads.
 """
 
 from __future__ import annotations
@@ -24,6 +28,9 @@ Role = Literal["host", "leaf", "spine", "core"]
 ROLES: tuple[Role, ...] = get_args(Role)
 """From the bottom tier up."""
 LABELS = ("pod", "rail", "plane")
+
+BACK_END = "back-end"
+"""The name of the network that carries the GPUs' traffic."""
 
 ETHERNET_HEADER = 14
 
@@ -61,6 +68,25 @@ class Cabling(NamedTuple):
     a: End
     b: End
     rate_bps: int
+
+
+class Network(NamedTuple):
+    """A network beside the back end. It is listed, and never emulated."""
+
+    name: str
+    """`front-end`, `storage` or `management`, with a number if there are several, or the user's."""
+    nodes: tuple[Node, ...]
+    """Every node that its cables reach, including any that are in the back end too."""
+    cables: tuple[Cabling, ...]
+    """Their rates are the real speeds, or 0 where the file gives none."""
+
+
+class CableAt(NamedTuple):
+    """The cable in a port."""
+
+    network: str
+    """`BACK_END`, or the name of one of the other networks."""
+    far: End
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +145,8 @@ class Fabric:
         """What a device calls a port, where its cabling file has another name."""
         self.invented_ports: frozenset[End] = frozenset()
         """The ports that the source file does not name. No device knows them by our names."""
+        self.other_networks: tuple[Network, ...] = ()
+        """The source file's other networks. `aliases` and `invented_ports` cover them too."""
         self.skipped: list[str] = []
         """What the source file had and the fabric leaves out, each as `thing: reason`."""
         self.notes: list[str] = []
@@ -291,8 +319,27 @@ class Fabric:
     def peer(self, port: Port) -> Port:
         return self._by_end[port.link.ends[1 - port.side]]
 
+    def cable_at(self, end: End) -> CableAt | None:
+        """The network that a port is on, and its cable's far end. None if it has no cable."""
+        if port := self._by_end.get(end):
+            return CableAt(BACK_END, port.link.ends[1 - port.side])
+        return self.other_ports.get(end)
+
+    @cached_property
+    def other_ports(self) -> dict[End, CableAt]:
+        """Both ends of every cable of the other networks."""
+        return {
+            near: CableAt(network.name, far)
+            for network in self.other_networks
+            for a, b, _ in network.cables
+            for near, far in ((a, b), (b, a))
+        }
+
     def node(self, name: str) -> Node:
         if name not in self.nodes:
+            for end, cable in self.other_ports.items():
+                if end.node == name:
+                    raise _outside_back_end(name, cable.network)
             raise InputError(f"there is no node {quote(name)}; {did_you_mean(name, self.nodes)}")
         return self.nodes[name]
 
@@ -302,6 +349,8 @@ class Fabric:
         if colon:
             if found := self._by_end.get(End(node, port)):
                 return found
+            if cable := self.other_ports.get(End(node, port)):
+                raise _outside_back_end(name, cable.network)
             names = [port.name for port in self.ports[self.node(node).name]]
             in_full = len(names) < 3 or self.is_mesh
             listed = ", ".join(names) if in_full else f"{names[0]} to {names[-1]}"
@@ -311,12 +360,21 @@ class Fabric:
         if not dashes:
             hint = did_you_mean(name, (link.name for link in self.links))
             raise InputError(f"{quote(name)} is not NODE:PORT or NODE--NODE; {hint}")
-        ports = self.ports[self.node(node).name]
-        between = [port for port in ports if port.neighbour == self.node(other).name]
+        between = [port for port in self.ports.get(node, ()) if port.neighbour == other]
         if not between:
+            for end, cable in self.other_ports.items():
+                if (end.node, cable.far.node) == (node, other):
+                    raise _outside_back_end(name, cable.network)
+            ports = self.ports[self.node(node).name]
+            self.node(other)
             hint = did_you_mean(other, (port.neighbour for port in ports))
             raise InputError(f"{quote(name)}: no cable joins {node} to {other}; {hint}")
         if len(between) > 1:
             choices = ", ".join(f"{node}:{port.name}" for port in between)
             raise InputError(f"{quote(name)} is ambiguous: name one of {choices}")
         return between[0]
+
+
+def _outside_back_end(name: str, network: str) -> InputError:
+    cause = f"{quote(name)} is on the {network} network, and only the back end carries the job"
+    return InputError(f"{cause}; topology.networks can move it there")
