@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median
@@ -14,8 +15,9 @@ from hypothesis import strategies as st
 
 from testbed.errors import InputError
 from testbed.faults.traces.log_headers import read_header
-from testbed.faults.traces.log_messages import find_message
 from testbed.faults.traces.read import read_record
+from testbed.faults.traces.systems.catalog import find_message
+from testbed.faults.traces.systems.form import Link
 from testbed.faults.traces.timestamps import DAY_NS
 from testbed.faults.traces.window import between, select
 from testbed.spec import replay as limits
@@ -87,7 +89,7 @@ SAVED = {
 @pytest.mark.parametrize("name", ["ios.log", "faults.csv", "servers.json"])
 def test_a_file_reads_the_same_however_it_was_saved(name, how, write):
     saved = write(SAVED[how]((RECORDS / name).read_text()), name)
-    assert read_record(saved) == read_record(RECORDS / name)
+    assert replace(read_record(saved), files=()) == replace(read_record(RECORDS / name), files=())
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,7 @@ def test_a_file_reads_the_same_however_it_was_saved(name, how, write):
 def test_what_a_pager_leaves_changes_nothing(name, noise, write):
     lines = (RECORDS / name).read_text().splitlines(keepends=True)
     paged = write(lines[0] + "".join(noise + line for line in lines[1:]), name)
-    assert read_record(paged) == read_record(RECORDS / name)
+    assert replace(read_record(paged), files=()) == replace(read_record(RECORDS / name), files=())
 
 
 def test_the_multivendor_sample_has_each_line_accounted_for():
@@ -208,7 +210,7 @@ def test_each_of_the_kernels_clocks_is_read(read, down, up, node):
 )
 def test_drivers_messages_are_told_from_others_like_them(text, meaning):
     message = find_message(f"[ 1.000000] {text}")
-    assert (message and message[:2]) == meaning
+    assert (message.report[:2] if message and isinstance(message.report, Link) else None) == meaning
 
 
 @pytest.mark.parametrize(
@@ -237,22 +239,24 @@ def test_a_down_and_an_up_of_one_second_are_a_flap_even_if_they_arrive_swapped(r
     assert seconds(record.faults) == [("sw1:Ethernet1", 0, 1), ("sw1:Ethernet1", 30, 0)]
 
 
-def test_what_is_doubtful_is_said_with_its_line(read):
-    record = read(
-        link("Mar  4 10:00:00 sw1", "down")
-        + link("Mar  4 11:00:00 sw1", "down")
-        + link("Mar  4 11:00:01 sw1", "sideways")
-        + link("Apr 31 11:00:02 sw1", "up")
-        + link("1d02h:", "up")
-        + "[Mar 4 12:00] tg3 0000:18:00.0 eth1: Link is down\n"
-    )
-    assert {reason: list(lines) for reason, lines in record.unused.items()} == {
-        "the port was already down, so an up may be missing": [2],
-        "a link message in a form that is not known": [3],
-        "a link event on a date that does not exist": [4],
-        "a link event with no time that can be read": [5, 6],
-    }
+def test_what_is_assumed_is_said(read):
+    record = read(link("Mar  4 10:00:00 sw1", "down"))
     assert [text[:16] for text in record.assumptions] == ["times with no zo", "no line has a ye"]
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        (link("Mar  4 11:00:01 sw1", "sideways"), 'form that is not known: "Mar .* to sideways"'),
+        (link("Apr 31 11:00:02 sw1", "up"), "no such date"),
+        (link("1d02h:", "up"), 'no time that can be read: "1d02h: %LINK'),
+        ("[Mar 4 12:00] tg3 0000:18:00.0 eth1: Link is down\n", "no time that can be read"),
+        ("[   12.500000] tg3 0000:18:00.0 eth1: Link is down\n", "only from boot"),
+    ],
+)
+def test_a_link_event_that_cannot_be_read_is_refused_with_its_line(read, line, says):
+    with pytest.raises(InputError, match=f"sw9.log:2: .*{says}"):
+        read(link("Mar  4 10:00:00 sw1", "down") + line * 2)
 
 
 def test_a_log_covers_its_quiet_ends_and_can_be_cut_by_date_or_by_offset(read):

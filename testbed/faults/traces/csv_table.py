@@ -124,7 +124,7 @@ def _times(
                 raise LineError(line, f"{key}: {quote(row[key])} is unlike the times before it")
     builder.dated = bool(counts_ns) and min(counts_ns.values()) >= MIN_UNIX_TIME_NS
     times_ns = (
-        unix_times([("", stamp) for stamp in stamps.values()], year, builder) if stamps else ()
+        unix_times([[("", stamp) for stamp in stamps.values()]], year, builder) if stamps else ()
     )
     for (line, key), t_ns in zip(stamps, times_ns, strict=True):
         if t_ns is None:

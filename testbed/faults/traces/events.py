@@ -10,7 +10,17 @@ DUPLICATE_WINDOW_NS = 2 * S
 State = Literal["up", "down", "admin"]
 Reason = Literal["timeout", "peer", "carrier", "bfd", "admin", "other"]
 """Why a session ended: its own timer, its peer's word, its port, its BFD session, or an order."""
-JobEventKind = Literal["retry-exceeded", "completion-error", "watchdog", "failed", "finished"]
+JobEventKind = Literal[
+    "retry-exceeded",
+    "completion-error",
+    "watchdog",
+    "failed",
+    "finished",
+    "port-error",
+    "port-active",
+]
+"""The last two are NCCL's port events with no time or no device. Others are a `StateChange`."""
+Timing = Literal["exact", "by", "after", "unknown"]
 
 
 class StateChange(NamedTuple):
@@ -58,3 +68,11 @@ class JobEvent(NamedTuple):
     """The address that a failed completion names."""
     device: str | None = None
     """The RDMA device that the line names."""
+    timing: Timing = "exact"
+    """What `t_ns` is, since many lines of a job's log have no time of their own.
+
+    With `by` it is the time of the next line that has one. With `after` no such line follows, and
+    it is the time of the last. With `unknown` the file has no times, and it is the record's end.
+    """
+    window_ns: int | None = None
+    """With `by`, how long before `t_ns` the previous line with a time was, if there is one."""

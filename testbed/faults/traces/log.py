@@ -1,149 +1,205 @@
-"""Reads a switch's or a kernel's log in one pass, keeping only its link events."""
+"""Reads one log in one pass, keeping only its events. `log_clock` then gives them their times.
 
-import re
+A line that plainly reports a change is read or refused, and never passed over.
+"""
+
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from itertools import chain, islice
+from sys import intern
+from typing import NamedTuple
 
-from testbed.errors import InputError
-from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, StateChange
-from testbed.faults.traces.log_headers import Header, node_in_prompt, read_header
-from testbed.faults.traces.log_messages import Message, find_message, has_link_tag
-from testbed.faults.traces.names import why_ignored
-from testbed.faults.traces.pairing import pair_changes
+from testbed.errors import printable
+from testbed.faults.traces.log_headers import (
+    Header,
+    HeaderLayout,
+    find_header_layout,
+    leading_header,
+    node_in_prompt,
+)
+from testbed.faults.traces.log_suspects import suspected_event
+from testbed.faults.traces.log_wrapping import TERMINAL_WIDTHS, continues, rejoin
 from testbed.faults.traces.record import LineError, RecordBuilder
-from testbed.faults.traces.timestamps import MIN_UNIX_TIME_NS, Timestamp, find_timestamp
-from testbed.faults.traces.unix_time import unix_times
+from testbed.faults.traces.systems.catalog import Message, find_message, has_keyword
+from testbed.faults.traces.systems.form import NO_CHANGE, Job, Link
+from testbed.faults.traces.timestamps import Timestamp
 from testbed.spec import replay as limits
-from testbed.spec.units import S
 
-_READ_CHARS = 1000  # of a line; no link message is longer
-_EDGE_LINES = 100  # at each end of a log, in which to look for when it begins and ends
-_END_OF_TIMESTAMP = re.compile(r":\d\d:\d\d(?:\.\d+)?|\.\d{6}\]")
-_PROSE = re.compile(r"[A-Za-z] [a-z]+:? ")
-_REBOOT_NS = 60 * S
+_READ_CHARS = 1000  # of a line; no message that is read is longer
+_QUOTED_CHARS = 300
+_NEAR_LINES = 100  # in which to look for a time: at each end of a log, and before an event
+_MOST_SHAPES = 1 << 16
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
-_LinkEvent = tuple[int, str, Timestamp | None, int | None, Message]
-"""A link event: line number, node, calendar time, time since boot, and message."""
+Entry = tuple[int, str, Timestamp | None, int | None, Message | None]
+"""A line's number in its file, its node, its date, its time since boot, and its message.
+
+An entry with no message only gives a time: of an end of the log, or near a line that has none.
+"""
+
+
+@dataclass
+class Log:
+    name: str
+    lines_before: int
+    """Lines are numbered on through all the files of a record."""
+    line_count: int = 0
+    entries: list[Entry] = field(default_factory=list)
+    """In the file's order."""
+    first_undated: LineError | None = None
+    """The error to raise if a change that is timed only from boot has to be given a date."""
+
+
+class _Shape(NamedTuple):
+    """What lines that differ only in their digits have in common."""
+
+    message_at: int
+    header: HeaderLayout
+
+
+_NO_EVENT = _Shape(-1, HeaderLayout())
+
+
+def unreadable(number: int, line: str, problem: str) -> LineError:
+    text = printable(line.strip())
+    return LineError(
+        number, f'{problem}: "{text[:_QUOTED_CHARS]}{"..." * (len(text) > _QUOTED_CHARS)}"'
+    )
 
 
 class LogReader:
-    def __init__(self, builder: RecordBuilder, year: int | None, file_name: str) -> None:
-        self._builder, self._year = builder, year
-        self._file_name = file_name
+    def __init__(self, log: Log, builder: RecordBuilder, default_node: str, room: int) -> None:
+        """`room` is how many more events the record may hold."""
+        self._log, self._builder, self._room = log, builder, room
+        self._default_node = default_node
         self._prompt_node: str | None = None
-        self._used_file_name = False
-        self._events: list[_LinkEvent] = []
+        self._shapes: dict[bytes, _Shape] = {}
+        self._recent: deque[tuple[int, str]] = deque(maxlen=_NEAR_LINES)
+        """The last lines that were no events, since the last search among them for a time."""
+        self._wants_time = True
+        """Whether to note the next time: at the start, and after an event that had none."""
 
     def read(self, lines: Iterable[str]) -> None:
-        rest = iter(lines)
-        first = list(islice(rest, _EDGE_LINES))
-        last: deque[str] = deque(maxlen=_EDGE_LINES)
-        self._scan(chain(first, rest), last)
-        edges = [_first_timed_header(first), _first_timed_header(reversed(last))]
-        if not (self._events or any(edges)):
-            raise InputError(
-                "this is not a log with times in it, a CSV with columns such as "
-                "node, port, start and duration, or the InfiniteHBD trace"
-            )
-        if self._used_file_name:
-            assumption = f"lines that name no host are {self._file_name}'s, after the file"
-            self._builder.assumptions.append(assumption)
-        stamps = (event[2] for event in self._events)
-        dated = any(stamps if self._events else (edge and edge.stamp for edge in edges))
-        pair_changes(self._by_calendar(edges) if dated else self._by_uptime(edges), self._builder)
-
-    def _scan(self, lines: Iterable[str], last: deque[str]) -> None:
-        """Collect the link events. A message that a terminal wrapped is joined to the next line."""
-        wrapped = ""
+        pieces: list[str] = []
+        number = 0
         for number, line in enumerate(chain(lines, [""]), 1):
-            last.append(line := line[:_READ_CHARS])
-            if wrapped:
-                start, wrapped = wrapped, ""
-                if not find_timestamp(line) and (joined := _unwrap(start, line)):
-                    self._add_event(number - 1, *joined)
+            if pieces:
+                if continues(pieces, line[:_READ_CHARS]):
+                    pieces.append(line[:_READ_CHARS])
                     continue
-                self._builder.skip(number - 1, "a link message in a form that is not known")
-            clock = _END_OF_TIMESTAMP.search(line)  # what follows it recurs, and so is cached
-            if message := find_message(line[clock.end() :] if clock else line):
-                self._add_event(number, line, message)
-            elif has_link_tag(line):
-                wrapped = line
-            elif line.strip():
-                self._prompt_node = node_in_prompt(line) or self._prompt_node
-                self._builder.skip(number, "not a link event")
+                self._read_wrapped(number - len(pieces), pieces)
+                pieces = []
+            if len(line) in TERMINAL_WIDTHS or not self._read_line(number, line[:_READ_CHARS]):
+                pieces = [line[:_READ_CHARS]]
+        self._log.line_count = number - 1
+        self._note_last_time()
 
-    def _add_event(self, number: int, line: str, message: Message) -> None:
-        if reason := why_ignored(message.port):
-            self._builder.skip(number, reason)
-            return
-        header = line[: -message.length]
-        node, stamp, uptime_ns = read_header(header, from_kernel=message.from_kernel)
-        if stamp is None and uptime_ns is None:
-            self._builder.skip(number, "a link event with no time that can be read")
-            return
-        if len(self._events) == limits.REPORTS:
-            raise LineError(number, f"past the limit of {limits.REPORTS:,} link events")
-        if not (node := node or self._prompt_node):
-            node, self._used_file_name = self._file_name, True
-        self._events.append((number, node, stamp, uptime_ns, message))
+    def _read_wrapped(self, first: int, pieces: list[str]) -> None:
+        entry, count = rejoin(pieces) if pieces[1:] else (pieces[0], 1)
+        if count > 1 and (find_message(entry) or suspected_event(entry)):
+            for number in range(first + 1, first + count):
+                self._skip(number, "the rest of a wrapped line")
+            lines = [(first, entry), *islice(enumerate(pieces, first), count, None)]
+        else:
+            lines = list(enumerate(pieces, first))
+        for number, line in lines:
+            if not self._read_line(number, line):
+                problem = f"this seems to be {suspected_event(line)}, in a form that is not known"
+                raise unreadable(number, line, problem)
 
-    def _by_calendar(self, edges: list[Header | None]) -> Iterator[StateChange]:
-        """Yield the link events, timed by their dates."""
-        stamps = [(node, stamp) for _, node, stamp, _, _ in self._events if stamp]
-        first, last = ([(h.node or "", h.stamp)] if h and h.stamp else [] for h in edges)
-        times_ns = unix_times([*first, *stamps, *last], self._year, self._builder)
-        edges_ns = [next(times_ns) for _ in first]
-        boots_ns: dict[str, int] = {}
-        for line, node, stamp, uptime_ns, (port, state, cause, format_id, _, _) in self._events:
-            if stamp is None:
-                self._builder.skip(line, "a link event with no date, among others that have one")
-            elif (t_ns := next(times_ns)) is None:
-                self._builder.skip(line, "a link event on a date that does not exist")
+    def _read_line(self, number: int, line: str) -> bool:
+        """Read a line, or return False if it seems to be an event and cannot be read."""
+        key = line.encode().translate(_DIGITS_AS_ZEROS)
+        shape = self._shapes.get(key)
+        if shape is _NO_EVENT:
+            self._pass_over(number, line, NO_CHANGE)
+            return True
+        message = find_message(line[shape.message_at :]) if shape else None
+        if not (shape and message):
+            if not (message := find_message(line) if (may_match := has_keyword(line)) else None):
+                return self._read_other(number, line, None if may_match else key)
+            start = len(line) - message.length
+            header = find_header_layout(line[:start], from_kernel=message.from_kernel)
+            shape = _Shape(start, header)
+            self._remember(key, shape)
+        return self._add(number, line, shape.header, message)
+
+    def _add(self, number: int, line: str, header: HeaderLayout, message: Message) -> bool:
+        report, _, _, _, node, stamp = message
+        if type(report) is str:
+            self._pass_over(number, line, report)
+            return True
+        place, read_stamp, read_uptime = header
+        stamp = (read_stamp and read_stamp(line)) or stamp
+        uptime_ns = read_uptime(line) if read_uptime else None
+        if stamp:
+            self._wants_time = False
+        else:
+            self._check_undated(number, line, message, uptime_ns)
+        entries = self._log.entries
+        if len(entries) >= self._room:
+            raise LineError(number, f"past the limit of {limits.REPORTS:,} events")
+        node = node or intern(line[place]) or self._unnamed_node()
+        entries.append((number, node, stamp, uptime_ns, message))
+        return True
+
+    def _check_undated(self, number: int, line: str, message: Message, uptime: int | None) -> None:
+        what = "link event" if isinstance(message.report, Link) else "session change"
+        if isinstance(message.report, Job) or message.node:  # a job's log often has no times
+            self._note_last_time()
+            self._wants_time = True
+        elif uptime is None:
+            raise unreadable(number, line, f"this {what} has no time that can be read")
+        elif not self._log.first_undated:
+            problem = f"this {what} is timed only from boot, and the other lines have dates"
+            self._log.first_undated = unreadable(number, line, problem)
+
+    def _read_other(self, number: int, line: str, key: bytes | None) -> bool:
+        if suspected_event(line):
+            return False
+        if node := node_in_prompt(line):
+            self._prompt_node = node
+        elif key is not None:
+            self._remember(key, _NO_EVENT)
+        self._pass_over(number, line, NO_CHANGE)
+        return True
+
+    def _remember(self, key: bytes, shape: _Shape) -> None:
+        if len(self._shapes) == _MOST_SHAPES:
+            self._shapes.clear()
+        self._shapes[key] = shape
+
+    def _pass_over(self, number: int, line: str, reason: str) -> None:
+        if line.strip():
+            self._skip(number, reason)
+            if self._wants_time and (header := leading_header(line)):
+                self._note_time(number, header)
             else:
-                if uptime_ns is not None:
-                    # The kernel's own count is finer than syslog's, but drifts, and starts anew.
-                    boot_ns = t_ns - uptime_ns
-                    if abs(boots_ns.setdefault(node, boot_ns) - boot_ns) > DUPLICATE_WINDOW_NS:
-                        boots_ns[node] = boot_ns
-                    t_ns = boots_ns[node] + uptime_ns
-                yield StateChange(t_ns, line, node, port, state, cause, format_id)
-        self._builder.times_ns += [t_ns for t_ns in (*edges_ns, *times_ns) if t_ns is not None]
+                self._recent.append((number, line))
 
-    def _by_uptime(self, edges: list[Header | None]) -> Iterator[StateChange]:
-        """Yield the link events, timed from boot, for a log that has no dates."""
-        self._builder.times_ns += [h.uptime_ns for h in edges if h and h.uptime_ns is not None]
-        self._builder.dated = any(
-            (t_ns or 0) > MIN_UNIX_TIME_NS for *_, t_ns, _ in self._events[:1]
-        )
-        clocks_ns: dict[str, tuple[int, int]] = {}
-        for line, node, _, uptime_ns, (port, state, cause, format_id, _, _) in self._events:
-            now_ns = uptime_ns or 0
-            boot_ns, before_ns = clocks_ns.get(node, (0, 0))
-            if now_ns + _REBOOT_NS < before_ns / 2:
-                boot_ns += before_ns
-                self._builder.assumptions.append(
-                    f"line {line} follows a restart, which took no time"
-                )
-            clocks_ns[node] = boot_ns, now_ns
-            yield StateChange(boot_ns + now_ns, line, node, port, state, cause, format_id)
+    def _note_last_time(self) -> None:
+        """Note the time of the last line that has one, unless it is already an entry."""
+        last_entry = self._log.entries[-1][0] if self._log.entries else 0
+        for number, line in reversed(self._recent):
+            if number < last_entry or self._wants_time:
+                break
+            if header := leading_header(line):
+                self._note_time(number, header)
+                break
+        self._recent.clear()
 
+    def _note_time(self, number: int, header: Header) -> None:
+        self._log.entries.append((number, header.node or "", header.stamp, header.uptime_ns, None))
+        self._wants_time = False
 
-def _unwrap(start: str, rest: str) -> tuple[str, Message] | None:
-    """Rejoin a wrapped line, trying a break within a word and then a break at a space."""
-    for line in (start + rest, f"{start.rstrip()} {rest.lstrip()}"):
-        if message := find_message(line):
-            return line, message
-    return None
+    def _unnamed_node(self) -> str:
+        if self._prompt_node:
+            return self._prompt_node
+        assumption = f"lines that name no host are {self._default_node}'s, after the file"
+        if assumption not in self._builder.assumptions:
+            self._builder.assumptions.append(assumption)
+        return self._default_node
 
-
-def _first_timed_header(lines: Iterable[str]) -> Header | None:
-    """The header of the first line that starts with a time. A time inside a banner is ignored."""
-    for line in lines:
-        found = find_timestamp(line)
-        if found and (found.start > 80 or _PROSE.search(line, 0, found.start)):
-            continue
-        header = read_header(line[: found.end + 80 if found else 24])
-        if header.stamp or header.uptime_ns is not None:
-            return header
-    return None
+    def _skip(self, number: int, reason: str) -> None:
+        self._builder.skip(self._log.lines_before + number, reason)

@@ -1,18 +1,28 @@
-"""Parses the header of a log line, the part before its message, into a host name and a time."""
+"""Parses the header of a log line, the part before its message, into a host name and a time.
+
+Lines that differ only in their digits have these in the same places. So the slow search is made
+once, and gives a `HeaderLayout` that reads all such lines quickly.
+"""
 
 import re
+from collections.abc import Callable, Iterable
+from datetime import timedelta
 from functools import lru_cache
+from itertools import islice
 from sys import intern
 from typing import NamedTuple
 
 from testbed.faults.traces.names import is_address
 from testbed.faults.traces.timestamps import (
+    DAY_NS,
+    EPOCH,
     Timestamp,
     TimestampMatch,
     find_timestamp,
     find_uptime,
     nanoseconds,
 )
+from testbed.spec.units import S
 
 _PRIORITY = re.compile(r"(?:\d{1,5} )?<\d{1,3}>(?:1 )?")  # with the length that TCP puts first
 _WORD = re.compile(r'[^\s,;|"]+')  # a collector may export its fields as a table
@@ -26,7 +36,9 @@ _NOT_A_HOSTNAME = re.compile(
 _SINCE_BOOT = re.compile(
     r"(?<!\S)(?:(\d{1,4})d)?(\d\d)[:h](\d\d)[:m](\d\d)(?:\.(\d{1,9}))?s?:", re.ASCII
 )
-_MINUTES = re.compile(r":(?<!\d{3}:)([0-5]\d):([0-5]\d)(?:([.,])(\d{1,9}))?", re.ASCII)
+_MINUTES = re.compile(r"(?<!\d{3}):(\d\d:\d\d)(?:[.,](\d{1,9}))?", re.ASCII)
+_MINUTES_NS = {f"{m:02}:{s:02}": (m * 60 + s) * S for m in range(60) for s in range(61)}
+_PROSE = re.compile(r"[A-Za-z] [a-z]+:? ")
 _UNIX = re.compile(r"([12]\d{9})\.(\d{1,9}) ", re.ASCII)  # journalctl -o short-unix
 _PROMPT = re.compile(
     r"\s{0,8}(?:RP/[\w/]{1,20}:|[<\[])?(?:[\w.-]{1,40}@)?"
@@ -35,6 +47,7 @@ _PROMPT = re.compile(
     r"(?:sho?w? log|dis\w{0,4} (?:log|trap)|dmesg|journalctl)"
 )
 _ZONE_STEP_NS = 15 * 60 * 10**9
+_NOWHERE = slice(0, 0)
 
 
 class Header(NamedTuple):
@@ -43,62 +56,57 @@ class Header(NamedTuple):
     uptime_ns: int | None
 
 
+class HeaderLayout(NamedTuple):
+    """Where a header has its host name, and how its times are read."""
+
+    node: slice = _NOWHERE
+    stamp: Callable[[str], Timestamp | None] | None = None
+    uptime_ns: Callable[[str], int] | None = None
+
+    def read(self, line: str) -> Header:
+        stamp = self.stamp(line) if self.stamp else None
+        uptime_ns = self.uptime_ns(line) if self.uptime_ns else None
+        return Header(intern(line[self.node]) or None, stamp, uptime_ns)
+
+
 def read_header(text: str, *, from_kernel: bool = False) -> Header:
-    """Parse a header.
-
-    A device's headers within one hour differ only in their minutes and seconds, so the rest is
-    parsed once and cached.
-    """
-    if len(parts := _MINUTES.split(text)) == 6:
-        before, minute, second, mark, fraction, after = parts
-        if (unnumbered := before.lstrip("<>0123456789")).startswith(": "):  # as Cisco numbers them
-            before = unnumbered
-        on_the_hour = f"{before}:00:00{mark + '0' if mark else ''}{after}"
-        node, stamp, uptime_ns = _parse(on_the_hour, from_kernel)
-        if stamp:
-            year, month, day, time_ns, zone = stamp
-            time_ns += nanoseconds(int(minute) * 60 + int(second), fraction)
-            return Header(node, Timestamp(year, month, day, time_ns, zone), uptime_ns)
-    return _parse(text, from_kernel)
+    return find_header_layout(text, from_kernel=from_kernel).read(text)
 
 
-@lru_cache(maxsize=16_384)
-def _parse(text: str, from_kernel: bool) -> Header:
-    if match := _PRIORITY.match(text):
-        text = text[match.end() :]
-    uptime = find_uptime(text) if "[" in text else None
-    stamp, uptime_ns = None, uptime[0] if uptime else None
-    first = find_timestamp(text)
-    if first and not _MINUTES.search(text, first.start, first.end):
-        first = None  # as `dmesg -H` has it, with no seconds
-    if first:
-        stamp, start, end = first
-        if second := find_timestamp(text, end):
-            between = _WORD.findall(text, end, second.start)
-            after = _leading_hostname(text[second.end :])
-            return Header(
-                _prefer_hostname(*map(_as_hostname, between), after),
-                _choose_timestamp(first, second),
-                uptime_ns,
-            )
+def find_header_layout(text: str, *, from_kernel: bool = False) -> HeaderLayout:
+    begin = match.end() if (match := _PRIORITY.match(text)) else 0
+    stamp = uptime_ns = None
+    if uptime := find_uptime(text):
+        uptime_ns = _seconds_reader(uptime)
+    first = find_timestamp(text, begin)
+    if first and (stamp := _stamp_reader(text, first)):
+        _, start, end = first
+        second = find_timestamp(text, end)
+        if second and (of_device := _stamp_reader(text, second)):
+            names = [*_hostnames(text, end, second.start), *_leading_hostname(text, second.end)]
+            return HeaderLayout(_prefer_hostname(text, names), _either(stamp, of_device), uptime_ns)
     elif uptime:
-        _, start, end = uptime
-    elif match := _UNIX.match(text):
-        uptime_ns, (start, end) = nanoseconds(int(match[1]), match[2]), match.span()
-    elif match := _SINCE_BOOT.search(text):
-        days, hours, minutes, seconds = (int(part or 0) for part in match.groups()[:4])
-        uptime_ns = nanoseconds(((days * 24 + hours) * 60 + minutes) * 60 + seconds, match[5])
-        start, end = match.span()
+        start, end = uptime.span()
+    elif match := _UNIX.match(text, begin):
+        stamp, (start, end) = _unix_reader(match), match.span()
+    elif match := _SINCE_BOOT.search(text, begin):
+        uptime_ns, (start, end) = _since_boot_reader(match.start()), match.span()
     else:
-        return Header(None, None, None)
+        return HeaderLayout()
     # What follows dmesg's own time is a driver's name.
-    is_dmesg = from_kernel and " kernel" not in text and (not first or "," in text[start:end])
-    after = None if is_dmesg else _leading_hostname(text[end:])
-    return Header(
-        after or _prefer_hostname(*map(_as_hostname, reversed(_WORD.findall(text, 0, start)))),
-        stamp,
-        uptime_ns,
-    )
+    is_dmesg = from_kernel and " kernel" not in text and (not stamp or "," in text[start:end])
+    after = [] if is_dmesg else _leading_hostname(text, end)
+    node = _prefer_hostname(text, after or reversed(_hostnames(text, begin, start)))
+    return HeaderLayout(node, stamp, uptime_ns)
+
+
+def leading_header(line: str) -> Header | None:
+    """The header of any line that starts with a time. A time inside a banner is ignored."""
+    found = find_timestamp(line[:160])
+    if found and (found.start > 80 or _PROSE.search(line, 0, found.start)):
+        return None
+    header = read_header(line[: found.end + 80 if found else 40])
+    return header if header.stamp or header.uptime_ns is not None else None
 
 
 def node_in_prompt(line: str) -> str | None:
@@ -108,12 +116,11 @@ def node_in_prompt(line: str) -> str | None:
     return match["node"] if match else None
 
 
-def _choose_timestamp(collector: TimestampMatch, device: TimestampMatch) -> Timestamp:
+def _choose_timestamp(of_collector: Timestamp, of_device: Timestamp) -> Timestamp:
     """Choose between the collector's timestamp and the device's.
 
     The device's is finer and includes no delivery delay, but its clock may never have been set.
     """
-    of_collector, of_device = collector.stamp, device.stamp
     days_apart = abs((of_device.month - of_collector.month) * 31 + of_device.day - of_collector.day)
     if 4 < days_apart < 12 * 31 - 4:
         return of_collector
@@ -134,24 +141,92 @@ def _choose_timestamp(collector: TimestampMatch, device: TimestampMatch) -> Time
     return of_device._replace(year=of_device.year or year, zone=of_device.zone or of_collector.zone)
 
 
-def _leading_hostname(text: str) -> str | None:
-    """The host name at the start of `text`. A word that ends in a colon is a program's tag."""
-    for word in _WORD.findall(text)[:2] if text[:1] not in (":", "]") else ():
-        if word.endswith(":"):
+def _stamp_reader(text: str, found: TimestampMatch) -> Callable[[str], Timestamp | None] | None:
+    """A reader of timestamps in this place, or None if they have no seconds, as in `dmesg -H`."""
+    if not (match := _MINUTES.search(text, found.start, found.end)):
+        return None
+    hour, zone = slice(found.start, match.start()), slice(match.end(), found.end)
+    minutes, fraction = slice(*match.span(1)), slice(*match.span(2))
+    unit_ns = 10 ** (9 - len(match[2])) if match[2] else 0
+
+    def read(line: str) -> Timestamp | None:
+        stamp, time_ns = _on_the_hour(line[hour], line[zone]), _MINUTES_NS.get(line[minutes])
+        if stamp is None or time_ns is None:
             return None
-        if (name := _as_hostname(word)) or not _NOT_A_HOSTNAME.fullmatch(word):
+        year, month, day, hour_ns, zone_name = stamp
+        time_ns += hour_ns + int(line[fraction]) * unit_ns if unit_ns else hour_ns
+        return tuple.__new__(Timestamp, (year, month, day, time_ns, zone_name))
+
+    return read
+
+
+@lru_cache(maxsize=16_384)
+def _on_the_hour(hour: str, zone: str) -> Timestamp | None:
+    found = find_timestamp(f"{hour}:00:00.0{zone}")
+    return found.stamp if found else None
+
+
+def _either(
+    of_collector: Callable[[str], Timestamp | None], of_device: Callable[[str], Timestamp | None]
+) -> Callable[[str], Timestamp | None]:
+    def read(line: str) -> Timestamp | None:
+        first, second = of_collector(line), of_device(line)
+        return _choose_timestamp(first, second) if first and second else first
+
+    return read
+
+
+def _seconds_reader(match: re.Match[str]) -> Callable[[str], int]:
+    """A reader of a count of seconds, whose whole and fractional parts are the match's groups."""
+    whole, fraction = slice(*match.span(1)), slice(*match.span(2))
+    unit_ns = 10 ** (9 - len(match[2]))
+    return lambda line: int(line[whole] + line[fraction]) * unit_ns
+
+
+def _unix_reader(match: re.Match[str]) -> Callable[[str], Timestamp]:
+    unix_ns = _seconds_reader(match)
+
+    def read(line: str) -> Timestamp:
+        days, time_ns = divmod(unix_ns(line), DAY_NS)
+        date = EPOCH + timedelta(days)
+        return Timestamp(date.year, date.month, date.day, time_ns, "Z")
+
+    return read
+
+
+def _since_boot_reader(start: int) -> Callable[[str], int]:
+    def read(line: str) -> int:
+        match = _SINCE_BOOT.match(line, start)
+        assert match
+        days, hours, minutes, seconds = (int(part or 0) for part in match.groups()[:4])
+        return nanoseconds(((days * 24 + hours) * 60 + minutes) * 60 + seconds, match[5])
+
+    return read
+
+
+def _leading_hostname(text: str, start: int) -> list[slice]:
+    """The host name at `start`, if there is one. A word that ends in a colon is a program's tag."""
+    if text[start : start + 1] in (":", "]"):
+        return []
+    for word in islice(_WORD.finditer(text, start), 2):
+        if word[0].endswith(":"):
+            break
+        if (name := _hostnames(text, *word.span())) or not _NOT_A_HOSTNAME.fullmatch(word[0]):
             return name
-    return None
+    return []
 
 
-@lru_cache(maxsize=65_536)
-def _as_hostname(word: str) -> str | None:
-    word = word.strip(":*.")
-    return (
-        intern(word) if _HOSTNAME.fullmatch(word) and not _NOT_A_HOSTNAME.fullmatch(word) else None
-    )
+def _hostnames(text: str, start: int, end: int) -> list[slice]:
+    """The places of the words between `start` and `end` that could be host names."""
+    places = []
+    for word in _WORD.finditer(text, start, end):
+        name = word[0].strip(":*.")
+        if _HOSTNAME.fullmatch(name) and not _NOT_A_HOSTNAME.fullmatch(name):
+            at = text.index(name, word.start())
+            places.append(slice(at, at + len(name)))
+    return places
 
 
-def _prefer_hostname(*names: str | None) -> str | None:
+def _prefer_hostname(text: str, places: Iterable[slice]) -> slice:
     """The first name that is not an IP address, or else the first address."""
-    return min(filter(None, names), key=is_address, default=None)
+    return min(places, key=lambda place: is_address(text[place]), default=_NOWHERE)

@@ -35,9 +35,15 @@ _TERMINAL_NOISE = re.compile(
 @contextmanager
 def open_text(path: Path) -> Iterator[str]:
     """Yield the file's text. An `InputError` raised in this block gains the file's name."""
-    name = printable(str(path))
-    try:
+    with blaming(printable(str(path))):
         yield decode(_read_bytes(path), path)
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Put a file's name, and any line number, before an error that this block raises."""
+    try:
+        yield
     except DamagedTextError:
         raise
     except LineError as error:

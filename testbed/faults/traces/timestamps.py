@@ -1,10 +1,12 @@
 """Finds timestamps in text, as written. `unix_time` supplies a missing year or zone."""
 
 import re
+from datetime import datetime
 from typing import NamedTuple
 
 from testbed.spec.units import S
 
+EPOCH = datetime(1970, 1, 1)
 DAY_NS = 86_400 * S
 MIN_UNIX_TIME_NS = 10**9 * S
 """A time greater than this, about 31 years, is taken for a Unix time."""
@@ -39,6 +41,7 @@ _YEAR = r"(?:19|2[01])\d\d"
 _STAMP = re.compile(
     rf"""(?<![0-9A-Za-z])
     (?: ({_YEAR})[-/](\d\d?)[-/](\d\d?)(?:T|\ {{1,2}})       # 2025-03-04T
+      | [IWEF]({_YEAR})?([01]\d)([0-3]\d)\ (?=[\d:]{{8}}\.)  # E0304, as PyTorch has it
       | (?:({_YEAR})\ )?((?i:{"|".join(MONTHS)}))[a-z]{{0,6}}  # [2025] Mar  4 [2025]
         \ {{1,2}}(\d\d?),?\ {{1,2}}(?:({_YEAR}),?\ )? )
     (\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{{1,9}})(?:\.\d\b)?)?)?  # Huawei ends with a further digit
@@ -74,7 +77,9 @@ class TimestampMatch(NamedTuple):
 def find_timestamp(text: str, start: int = 0) -> TimestampMatch | None:
     if not (match := _STAMP.search(text, start)):
         return None
-    year, month, day, before, name, named_day, between, *rest = match.groups()
+    groups = match.groups()
+    year, month, day = groups[:3] if groups[0] else groups[3:6]
+    before, name, named_day, between, *rest = groups[6:]
     hour, minute, second, fraction, am_pm, offset, known, unknown, after = rest
     hours = int(hour) % 12 + 12 * (am_pm == "PM") if am_pm else int(hour)
     if hours > 23 or minute > "59" or (second or "") > "60":
@@ -99,10 +104,9 @@ def parse_timestamp(text: str) -> Timestamp | None:
     return found.stamp if found and (found.start, found.end) == (0, len(text)) else None
 
 
-def find_uptime(text: str) -> tuple[int, int, int] | None:
-    """Find the kernel's `[  12.345678]`. Returns its nanoseconds, its start and its end."""
-    match = _UPTIME.search(text)
-    return (nanoseconds(int(match[1]), match[2]), *match.span()) if match else None
+def find_uptime(text: str) -> re.Match[str] | None:
+    """Find the kernel's `[  12.345678]`. The groups are its seconds and their fraction."""
+    return _UPTIME.search(text)
 
 
 def nanoseconds(seconds: int, fraction: str | None) -> int:

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 from testbed.errors import FieldError, InputError, at_field, did_you_mean, quote
 from testbed.faults.traces.record import FaultRecord, Outage, RecordBuilder
-from testbed.faults.traces.timestamps import parse_timestamp
-from testbed.faults.traces.unix_time import EPOCH, unix_times
+from testbed.faults.traces.timestamps import EPOCH, parse_timestamp
+from testbed.faults.traces.unix_time import unix_times
 from testbed.spec.units import TIME, US
 
 
@@ -75,7 +75,7 @@ def _parse_time_ns(text: str, record: FaultRecord) -> int:
         [stamp.year] if stamp.year and record.has_year else range(first.year - 1, first.year + 2)
     )
     stamps = [(str(year), stamp._replace(year=year)) for year in years]
-    times_ns = unix_times(stamps, None, RecordBuilder(zone=record.zone))
+    times_ns = unix_times([stamps], None, RecordBuilder(zone=record.zone))
     if not (candidates_ns := [t_ns - record.epoch_ns for t_ns in times_ns if t_ns is not None]):
         raise InputError(f"there is no such date as {quote(text)}")
     return min(candidates_ns, key=lambda t_ns: max(record.begins_ns - t_ns, t_ns - record.ends_ns))
