@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 from testbed.errors import InputError
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Cabling, End, Fabric, Node
+from testbed.fabric.spellings import port_key
 from testbed.faults.kinds.random import Random
 from testbed.faults.kinds.replay import Replay
 from testbed.faults.schedule import Scheduler
 from testbed.faults.traces.fit import fit
-from testbed.faults.traces.names import port_key
 from testbed.faults.traces.pacing import best_gap, onsets
 from testbed.faults.traces.read import read_record
 from testbed.spec.load import load_topology

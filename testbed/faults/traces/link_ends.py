@@ -11,8 +11,9 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
+from testbed.fabric.spellings import name_variants, port_key
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
-from testbed.faults.traces.names import is_nic, is_rdma_device, name_variants, port_key
+from testbed.faults.traces.names import is_nic, is_rdma_device
 from testbed.faults.traces.record import FaultRecord, Outage
 from testbed.spec.units import MS, TIME, S
 

@@ -12,7 +12,7 @@ from itertools import islice
 from sys import intern
 from typing import NamedTuple
 
-from testbed.faults.traces.names import is_address
+from testbed.fabric.spellings import is_address
 from testbed.faults.traces.timestamps import (
     DAY_NS,
     EPOCH,

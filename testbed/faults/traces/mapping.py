@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from testbed.errors import FieldError, InputError, at_field, did_you_mean, quote
 from testbed.fabric.graph import End, Fabric, Port
+from testbed.fabric.spellings import name_variants, port_key
 from testbed.faults.targets import link_names
-from testbed.faults.traces.names import name_variants, port_key
 from testbed.faults.traces.record import Outage
 
 Target = Port | str

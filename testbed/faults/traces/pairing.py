@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from math import inf
 from operator import attrgetter, gt, lt
 
+from testbed.fabric.spellings import port_key
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, StateChange
-from testbed.faults.traces.names import port_key
 from testbed.faults.traces.record import Outage, RecordBuilder, scope_of
 
 DUPLICATE = "another report of the same change"
