@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from testbed.errors import InputError, quote
+from testbed.errors import InputError, printable, quote
 from testbed.faults.traces.csv_cells import CellParser
 from testbed.faults.traces.csv_columns import Layout
 from testbed.faults.traces.events import State, StateChange
@@ -23,8 +23,17 @@ _STATES: dict[State, str] = {
     "admin": "admindown administrativelydown admin shutdown disabled",
 }
 _STATE_OF = {word: state for state, words in _STATES.items() for word in words.split()}
-_NOT_DATA = re.compile(r"#.*|```|total", re.IGNORECASE)
-_BLANKS = ("", "-", "n/a", "na", "null", "none", "nan", "never", "inf")
+_NOT_DATA = re.compile(r"#(?!N/A$|\w{1,6}[!?]$).*|```|total", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"[-–—?]{1,3}|#?n/a|<?na>?|n\.a\.|null|nil|none|nan|unknown|tbd|\\n|#\w{1,6}[!?]", re.IGNORECASE
+)
+_IF_EMPTY = {
+    "node": "name the node, or remove the row",
+    "link": "name the link, or remove the row",
+    "port": "leave it empty only if the whole node failed",
+    "duration": "leave it empty only if the fault never ended",
+    "end": "leave it empty only if the fault never ended",
+}
 
 
 def read_table(
@@ -91,13 +100,21 @@ def _rows(
             row = blank | {
                 key: cells[column.position].strip() for key, column in layout.columns.items()
             }
-            row |= {key: "" for key in ("port", "end", "duration") if row[key].lower() in _BLANKS}
+            _refuse_placeholders(line, row, layout)
             for key in ("start", "end") if row["date"] else ():
                 if ":" in row[key][:3]:  # a time of day
                     row[key] = f"{row['date']} {row[key]}"
             yield line, row
     except csv.Error as error:
         raise LineError(next_line, f"not valid CSV: {error}") from None
+
+
+def _refuse_placeholders(line: int, row: Row, layout: Layout) -> None:
+    """Refuse a cell such as `n/a`. Taken as empty, it would make a fault far worse than it was."""
+    for key, advice in _IF_EMPTY.items():
+        if _PLACEHOLDER.fullmatch(row[key]):
+            title = printable(layout.columns[key].title)
+            raise LineError(line, f"{title}: {quote(row[key])} is not a value; {advice}")
 
 
 def _times(

@@ -16,6 +16,7 @@ JobEventKind = Literal[
     "watchdog",
     "failed",
     "finished",
+    "cancelled",
     "port-error",
     "port-active",
 ]

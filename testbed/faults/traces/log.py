@@ -18,17 +18,17 @@ from testbed.faults.traces.log_headers import (
     leading_header,
     node_in_prompt,
 )
-from testbed.faults.traces.log_suspects import suspected_event
+from testbed.faults.traces.log_suspects import find_suspect, has_tag, may_be_event
 from testbed.faults.traces.log_wrapping import TERMINAL_WIDTHS, continues, rejoin
 from testbed.faults.traces.record import LineError, RecordBuilder
 from testbed.faults.traces.systems.catalog import Message, find_message, has_keyword
-from testbed.faults.traces.systems.form import NO_CHANGE, Job, Link
+from testbed.faults.traces.systems.form import NO_CHANGE, Link, Suspect
 from testbed.faults.traces.timestamps import Timestamp
 from testbed.spec import replay as limits
 
 _READ_CHARS = 1000  # of a line; no message that is read is longer
 _QUOTED_CHARS = 300
-_NEAR_LINES = 100  # in which to look for a time: at each end of a log, and before an event
+_NEAR_LINES = 100  # in which to look for a time: at the end of a log, and before an event
 _MOST_SHAPES = 1 << 16
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
@@ -47,6 +47,12 @@ class Log:
     line_count: int = 0
     entries: list[Entry] = field(default_factory=list)
     """In the file's order."""
+    has_events: bool = False
+    linux_switches: set[str] = field(default_factory=set)
+    suspect_texts: dict[int, str] = field(default_factory=dict)
+    """By line number, to quote if the line turns out to be no echo."""
+    unreadable: LineError | None = None
+    """The first line that is refused for certain. A suspect before it may be refused instead."""
     first_undated: LineError | None = None
     """The error to raise if a change that is timed only from boot has to be given a date."""
 
@@ -61,11 +67,14 @@ class _Shape(NamedTuple):
 _NO_EVENT = _Shape(-1, HeaderLayout())
 
 
-def unreadable(number: int, line: str, problem: str) -> LineError:
+def unknown_form(number: int, line: str, what: str) -> LineError:
+    return _refusal(number, line, f"this seems to be a {what}, in a form that is not known")
+
+
+def _refusal(number: int, line: str, problem: str) -> LineError:
     text = printable(line.strip())
-    return LineError(
-        number, f'{problem}: "{text[:_QUOTED_CHARS]}{"..." * (len(text) > _QUOTED_CHARS)}"'
-    )
+    shown = text if len(text) <= _QUOTED_CHARS else text[:_QUOTED_CHARS] + "..."
+    return LineError(number, f'{problem}: "{shown}"')
 
 
 class LogReader:
@@ -83,87 +92,110 @@ class LogReader:
     def read(self, lines: Iterable[str]) -> None:
         pieces: list[str] = []
         number = 0
-        for number, line in enumerate(chain(lines, [""]), 1):
+        for number, whole_line in enumerate(chain(lines, [""]), 1):
+            line = whole_line[:_READ_CHARS]
             if pieces:
-                if continues(pieces, line[:_READ_CHARS]):
-                    pieces.append(line[:_READ_CHARS])
+                if continues(pieces, line):
+                    pieces.append(line)
                     continue
                 self._read_wrapped(number - len(pieces), pieces)
                 pieces = []
-            if len(line) in TERMINAL_WIDTHS or not self._read_line(number, line[:_READ_CHARS]):
-                pieces = [line[:_READ_CHARS]]
+            if len(line) in TERMINAL_WIDTHS or not self._read_line(number, line):
+                pieces = [line]
         self._log.line_count = number - 1
         self._note_last_time()
 
     def _read_wrapped(self, first: int, pieces: list[str]) -> None:
-        entry, count = rejoin(pieces) if pieces[1:] else (pieces[0], 1)
-        if count > 1 and (find_message(entry) or suspected_event(entry)):
-            for number in range(first + 1, first + count):
-                self._skip(number, "the rest of a wrapped line")
-            lines = [(first, entry), *islice(enumerate(pieces, first), count, None)]
-        else:
-            lines = list(enumerate(pieces, first))
-        for number, line in lines:
+        entry, count = rejoin(pieces)
+        for number in range(first + 1, first + count):
+            self._skip(number, "the rest of a wrapped line")
+        for number, line in [(first, entry), *islice(enumerate(pieces, first), count, None)]:
             if not self._read_line(number, line):
-                problem = f"this seems to be {suspected_event(line)}, in a form that is not known"
-                raise unreadable(number, line, problem)
+                self._refuse(unknown_form(number, line, has_tag(line) or ""))
 
     def _read_line(self, number: int, line: str) -> bool:
-        """Read a line, or return False if it seems to be an event and cannot be read."""
+        """Read a line, or return False if it has the tag of an event and cannot be read."""
         key = line.encode().translate(_DIGITS_AS_ZEROS)
         shape = self._shapes.get(key)
         if shape is _NO_EVENT:
             self._pass_over(number, line, NO_CHANGE)
             return True
-        message = find_message(line[shape.message_at :]) if shape else None
+        message = find_message(line[shape[0] :]) if shape else None
         if not (shape and message):
-            if not (message := find_message(line) if (may_match := has_keyword(line)) else None):
+            may_match = has_keyword(line)
+            if not (may_match and (message := find_message(line))):
                 return self._read_other(number, line, None if may_match else key)
             start = len(line) - message.length
-            header = find_header_layout(line[:start], from_kernel=message.from_kernel)
-            shape = _Shape(start, header)
-            self._remember(key, shape)
-        return self._add(number, line, shape.header, message)
+            header = find_header_layout(line[:start], from_kernel=message.source == "kernel")
+            self._remember(key, shape := _Shape(start, header))
+        self._add(number, line, shape[1], message)
+        return True
 
-    def _add(self, number: int, line: str, header: HeaderLayout, message: Message) -> bool:
-        report, _, _, _, node, stamp = message
+    def _add(self, number: int, line: str, header: HeaderLayout, message: Message) -> None:
+        report, _, _, source, node, stamp = message
+        place, read_stamp, read_uptime = header
+        node = node or intern(line[place])
+        if source == "linux-switch":
+            self._log.linux_switches.add(node or self._prompt_node or self._default_node)
         if type(report) is str:
             self._pass_over(number, line, report)
-            return True
-        place, read_stamp, read_uptime = header
+            return
         stamp = (read_stamp and read_stamp(line)) or stamp
         uptime_ns = read_uptime(line) if read_uptime else None
+        if type(report) is Suspect:
+            self._add_suspect(number, line, Header(node, stamp, uptime_ns), report)
+            return
         if stamp:
             self._wants_time = False
         else:
             self._check_undated(number, line, message, uptime_ns)
-        entries = self._log.entries
-        if len(entries) >= self._room:
-            raise LineError(number, f"past the limit of {limits.REPORTS:,} events")
-        node = node or intern(line[place]) or self._unnamed_node()
-        entries.append((number, node, stamp, uptime_ns, message))
-        return True
+        self._log.has_events = True
+        self._append((number, node or self._unnamed_node(), stamp, uptime_ns, message))
+
+    def _append(self, entry: Entry) -> None:
+        if len(self._log.entries) >= self._room:
+            raise LineError(entry[0], f"past the limit of {limits.REPORTS:,} events")
+        self._log.entries.append(entry)
 
     def _check_undated(self, number: int, line: str, message: Message, uptime: int | None) -> None:
         what = "link event" if isinstance(message.report, Link) else "session change"
-        if isinstance(message.report, Job) or message.node:  # a job's log often has no times
+        if message.source == "job":
             self._note_last_time()
-            self._wants_time = True
+            self._wants_time = uptime is None
         elif uptime is None:
-            raise unreadable(number, line, f"this {what} has no time that can be read")
-        elif not self._log.first_undated:
-            problem = f"this {what} is timed only from boot, and the other lines have dates"
-            self._log.first_undated = unreadable(number, line, problem)
+            self._refuse(_refusal(number, line, f"this {what} has no time that can be read"))
+        else:
+            self._wants_time = False
+            if not self._log.first_undated:
+                problem = f"this {what} is timed only from boot, and other lines have dates"
+                self._log.first_undated = _refusal(number, line, problem)
 
     def _read_other(self, number: int, line: str, key: bytes | None) -> bool:
-        if suspected_event(line):
-            return False
+        if may_be_event(line):
+            if has_tag(line):
+                return False
+            header = leading_header(line) or Header(None, None, None)
+            suspect = find_suspect(line.replace(header.node, "", 1) if header.node else line)
+            # The output of `show interfaces` has no times, and says that a port "is down".
+            if suspect and (header.stamp or header.uptime_ns is not None or not suspect.is_status):
+                self._add_suspect(number, line, header, suspect)
+                return True
         if node := node_in_prompt(line):
             self._prompt_node = node
         elif key is not None:
             self._remember(key, _NO_EVENT)
         self._pass_over(number, line, NO_CHANGE)
         return True
+
+    def _add_suspect(self, number: int, line: str, header: Header, suspect: Suspect) -> None:
+        self._log.suspect_texts[number] = line
+        message = Message(suspect, -1, 0, "device", None, None)
+        self._append((number, header.node or "", header.stamp, header.uptime_ns, message))
+
+    def _refuse(self, error: LineError) -> None:
+        if not self._log.suspect_texts:
+            raise error
+        self._log.unreadable = self._log.unreadable or error
 
     def _remember(self, key: bytes, shape: _Shape) -> None:
         if len(self._shapes) == _MOST_SHAPES:

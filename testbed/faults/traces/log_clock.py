@@ -1,19 +1,11 @@
-"""Puts the entries of one or more logs on one clock, and adds them to a record as events."""
+"""Puts the entries of one or more logs on one clock."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from testbed.errors import InputError
-from testbed.faults.traces.events import (
-    DUPLICATE_WINDOW_NS,
-    JobEvent,
-    SessionChange,
-    StateChange,
-)
+from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
 from testbed.faults.traces.log import Entry, Log
-from testbed.faults.traces.pairing import pair_changes
 from testbed.faults.traces.record import LineError, RecordBuilder
-from testbed.faults.traces.systems.form import Job, Link, Session
 from testbed.faults.traces.text import blaming
 from testbed.faults.traces.timestamps import MIN_UNIX_TIME_NS
 from testbed.faults.traces.unix_time import unix_times
@@ -22,29 +14,23 @@ from testbed.spec.units import S
 _REBOOT_NS = 60 * S
 
 
-def add_events(logs: Sequence[Log], year: int | None, builder: RecordBuilder) -> None:
-    changes: list[StateChange] = []
-    if _is_dated(logs):
-        stamps = [[(entry[1], entry[2]) for entry in log.entries if entry[2]] for log in logs]
-        times_ns = unix_times(stamps, year, builder)
-        for log, of_log in zip(logs, stamps, strict=True):
-            with blaming(log.name):
-                if log.first_undated:
-                    raise log.first_undated
-                timed = _by_calendar(log.entries, islice(times_ns, len(of_log)))
-                _add_log(log, timed, changes, builder)
-    else:
-        for log in logs:
-            _add_log(log, _by_uptime(log.entries, builder), changes, builder)
-        builder.dated = min(builder.times_ns, default=0) > MIN_UNIX_TIME_NS
-    end_ns = max(builder.times_ns, default=0)
-    builder.job_events[:] = (
-        event._replace(t_ns=end_ns) if event.timing == "unknown" else event
-        for event in builder.job_events
-    )
-    if not changes:
-        _refuse_port_events(builder)
-    pair_changes(changes, builder)
+def entry_times(
+    logs: Sequence[Log], year: int | None, builder: RecordBuilder
+) -> Iterator[list[int | None]]:
+    """For each log, yield the time of each of its entries, or None if that has none."""
+    if not _is_dated(logs):
+        of_entries_ns = list(_by_uptime(logs[0].entries, builder))
+        builder.dated = next(filter(None, of_entries_ns), 0) > MIN_UNIX_TIME_NS
+        yield of_entries_ns
+        return
+    stamps = [[(entry[1], entry[2]) for entry in log.entries if entry[2]] for log in logs]
+    times_ns = unix_times(stamps, year, builder)
+    for log, of_log in zip(logs, stamps, strict=True):
+        with blaming(log.name):
+            if log.first_undated:
+                raise log.first_undated
+            of_entries_ns = list(_by_calendar(log.entries, islice(times_ns, len(of_log))))
+        yield of_entries_ns
 
 
 def _is_dated(logs: Sequence[Log]) -> bool:
@@ -83,50 +69,3 @@ def _by_uptime(entries: list[Entry], builder: RecordBuilder) -> Iterator[int | N
             builder.assumptions.append(f"line {line} follows a restart, which took no time")
         clocks_ns[node] = boot_ns, now_ns
         yield boot_ns + now_ns
-
-
-def _add_log(
-    log: Log, times_ns: Iterator[int | None], changes: list[StateChange], builder: RecordBuilder
-) -> None:
-    known_ns: list[int] = []
-    untimed: list[JobEvent] = []
-    for (line, node, _, _, message), t_ns in zip(log.entries, times_ns, strict=True):
-        line += log.lines_before
-        report = message[0] if message else None
-        if t_ns is None:
-            if isinstance(report, Link):
-                report = Job(
-                    "port-active" if report.state == "up" else "port-error", "", None, report.port
-                )
-            if isinstance(report, Job):
-                untimed.append(JobEvent(0, line, node, *report, timing="unknown"))
-            continue
-        if untimed:
-            window_ns = max(t_ns - known_ns[-1], 0) if known_ns else None
-            builder.job_events += (
-                event._replace(t_ns=t_ns, timing="by", window_ns=window_ns) for event in untimed
-            )
-            untimed.clear()
-        known_ns.append(t_ns)
-        if message and type(report) is Link:
-            port, state, cause, bus = report
-            changes.append(StateChange(t_ns, line, node, port, state, cause, message[1], "", bus))
-        elif type(report) is Session:
-            builder.sessions.append(SessionChange(t_ns, line, node, *report))
-        elif type(report) is Job:
-            builder.job_events.append(JobEvent(t_ns, line, node, *report))
-    if known_ns:
-        untimed = [event._replace(t_ns=known_ns[-1], timing="after") for event in untimed]
-        builder.times_ns += min(known_ns), max(known_ns)
-    builder.job_events += untimed
-
-
-def _refuse_port_events(builder: RecordBuilder) -> None:
-    """Refuse a record whose only reports of a port are ones that cannot be made into a fault."""
-    for event in builder.job_events:
-        if event.kind == "port-error":
-            name, before = next(file for file in reversed(builder.files) if file[1] < event.line)
-            raise InputError(
-                f"{name}:{event.line - before}: NCCL reports a port error here, but not both when "
-                "and on which device; add the host's kernel log or the switch's log"
-            )

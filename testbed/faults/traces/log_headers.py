@@ -36,7 +36,7 @@ _NOT_A_HOSTNAME = re.compile(
 _SINCE_BOOT = re.compile(
     r"(?<!\S)(?:(\d{1,4})d)?(\d\d)[:h](\d\d)[:m](\d\d)(?:\.(\d{1,9}))?s?:", re.ASCII
 )
-_MINUTES = re.compile(r"(?<!\d{3}):(\d\d:\d\d)(?:[.,](\d{1,9}))?", re.ASCII)
+_MINUTES = re.compile(r"(?<!\d{3}):(\d\d:\d\d)(?:(?:[.,:]| (?=\d{6}))(\d{1,9}))?", re.ASCII)
 _MINUTES_NS = {f"{m:02}:{s:02}": (m * 60 + s) * S for m in range(60) for s in range(61)}
 _PROSE = re.compile(r"[A-Za-z] [a-z]+:? ")
 _UNIX = re.compile(r"([12]\d{9})\.(\d{1,9}) ", re.ASCII)  # journalctl -o short-unix
@@ -107,6 +107,12 @@ def leading_header(line: str) -> Header | None:
         return None
     header = read_header(line[: found.end + 80 if found else 40])
     return header if header.stamp or header.uptime_ns is not None else None
+
+
+def is_log_entry(line: str) -> bool:
+    """Whether a line starts with a time, and has words after it."""
+    found = find_timestamp(line[:160])
+    return bool(leading_header(line)) and any(map(str.isalpha, line[found.end if found else 0 :]))
 
 
 def node_in_prompt(line: str) -> str | None:

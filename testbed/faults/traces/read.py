@@ -4,15 +4,18 @@ import gc
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from testbed.errors import InputError, at_field, printable
 from testbed.faults.traces.csv_columns import find_layout
 from testbed.faults.traces.csv_table import read_table
 from testbed.faults.traces.infinitehbd import read_infinitehbd
-from testbed.faults.traces.log import Log, LogReader
-from testbed.faults.traces.log_clock import add_events
+from testbed.faults.traces.log import Log, LogReader, unknown_form
+from testbed.faults.traces.log_events import add_events
+from testbed.faults.traces.log_headers import is_log_entry, node_in_prompt
+from testbed.faults.traces.other_formats import seeming_format
 from testbed.faults.traces.record import FaultRecord, RecordBuilder
 from testbed.faults.traces.text import lines, open_text
 from testbed.faults.traces.unix_time import parse_zone
@@ -20,6 +23,7 @@ from testbed.spec import replay as limits
 
 _JSON = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')  # dmesg begins with a bracket too
 _FIRST_CHARS = 256
+_SAMPLE_LINES = 1000  # by which to judge whether a file with no events is a log
 _TITLE_LINES = 30  # that may stand above a table's header
 
 
@@ -36,31 +40,64 @@ def read_record(*paths: Path, year: int | None = None, zone: str | None = None) 
             log = Log(printable(str(path)), sum(log.line_count for log in logs))
             builder.files.append((log.name, log.lines_before))
             with open_text(path) as text:
-                if not text:
-                    raise InputError("the file is empty")
-                rest = lines(text)
-                is_json = _JSON.match(text, 0, _FIRST_CHARS)
-                first = [] if is_json else list(islice(rest, _TITLE_LINES))
-                layout = find_layout(first)
-                if paths[1:] and (is_json or layout):
-                    raise InputError("this is not a log, and only logs can be read together")
-                if is_json:
-                    read_infinitehbd(text, builder)
-                    return builder.finish("infinitehbd")
-                if layout:
-                    read_table(chain(first, rest), layout, year, builder)
-                    return builder.finish("csv")
+                if form := _read_table(text, year, builder, is_alone=not paths[1:]):
+                    return builder.finish(form)
                 node = printable(path.name.partition(".")[0])
                 room = limits.REPORTS - sum(len(log.entries) for log in logs)
-                LogReader(log, builder, node, room).read(chain(first, rest))
-                if not log.entries:
-                    raise InputError(
-                        "this is not a log with times in it, a CSV with columns such as "
-                        "node, port, start and duration, or the InfiniteHBD trace"
-                    )
+                LogReader(log, builder, node, room).read(lines(text))
+                if not log.has_events:
+                    _check_is_log(text, log)
             logs.append(log)
         add_events(logs, year, builder)
         return builder.finish("log")
+
+
+def _read_table(
+    text: str, year: int | None, builder: RecordBuilder, *, is_alone: bool
+) -> Literal["csv", "infinitehbd"] | None:
+    """Read the text if it is JSON or a CSV, and return its format."""
+    if not text:
+        raise InputError("the file is empty")
+    is_json = _JSON.match(text, 0, _FIRST_CHARS)
+    try:
+        layout = None if is_json else find_layout(list(islice(lines(text), _TITLE_LINES)))
+        if not (is_json or layout):
+            return None
+        if not is_alone:
+            raise InputError("this is not a log, and only logs can be read together")
+        if layout is None:
+            read_infinitehbd(text, builder)
+            return "infinitehbd"
+    except InputError:
+        _refuse_other_format(text)
+        raise
+    read_table(lines(text), layout, year, builder)
+    return "csv"
+
+
+def _check_is_log(text: str, log: Log) -> None:
+    """Refuse a file with no events, unless it is plainly a log. Many outputs have a date or two."""
+    first = [line for line in islice(lines(text), _SAMPLE_LINES) if line.strip()]
+    timed = sum(map(is_log_entry, first))
+    if timed * 2 <= len(first):
+        _refuse_other_format(text)
+    if timed * 20 <= len(first) and not any(map(_is_sign_of_log, first)):
+        for number, line in log.suspect_texts.items():
+            raise unknown_form(number, line, "link event")
+        raise InputError(
+            "this is not a log with times in it, a CSV with columns such as "
+            "node, port, start and duration, or the InfiniteHBD trace"
+        )
+
+
+def _is_sign_of_log(line: str) -> bool:
+    """A job's log may have no times, and a switch's buffer may be empty."""
+    return " NCCL INFO " in line or node_in_prompt(line) is not None
+
+
+def _refuse_other_format(text: str) -> None:
+    if name := seeming_format(text):
+        raise InputError(f"this is no record of faults; it seems to be {name}") from None
 
 
 @contextmanager

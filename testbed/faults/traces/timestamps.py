@@ -38,17 +38,20 @@ ZONES = {name: hours for hours, names in _ZONES_AT.items() for name in names.spl
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _YEAR = r"(?:19|2[01])\d\d"
+_NOT_ZONES = "BGP|BFD|ZEBRA|OSPF|ISIS|MGMTD|PIM|LDP|RIP|VRRP|PBR|INFO|WARN|ERROR|DEBUG"
 _STAMP = re.compile(
     rf"""(?<![0-9A-Za-z])
     (?: ({_YEAR})[-/](\d\d?)[-/](\d\d?)(?:T|\ {{1,2}})       # 2025-03-04T
-      | [IWEF]({_YEAR})?([01]\d)([0-3]\d)\ (?=[\d:]{{8}}\.)  # E0304, as PyTorch has it
+      | [IWEF]({_YEAR})?([01]?\d)([0-3]\d)\ (?=[\d:]{{8}}\.) # E0304, as PyTorch has it
       | (?:({_YEAR})\ )?((?i:{"|".join(MONTHS)}))[a-z]{{0,6}}  # [2025] Mar  4 [2025]
         \ {{1,2}}(\d\d?),?\ {{1,2}}(?:({_YEAR}),?\ )? )
-    (\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{{1,9}})(?:\.\d\b)?)?)?  # Huawei ends with a further digit
+    (\d\d?):(\d\d)(?::(\d\d)
+      (?:(?:[.,]|:(?=\d{{3}}\b)|\ (?=\d{{6}}\ \[))            # H3C has a colon, and OpenSM a space
+        (\d{{1,9}})(?:\.\d\b)?)?)?                            # Huawei ends with a further digit
     (?:\ ?([AP]M)\b)?
     (?: \ ?(?:UTC|GMT)?([-+]\d\d(?::?\d\d)?)(?!\d)
       | \ ?({"|".join(ZONES)}|CST|IST)(?![\w.-])
-      | \ ([A-Z]{{3,5}})(?=\ ?:) )?                           # Cisco's zones are free text
+      | \ (?!{_NOT_ZONES})([A-Z]{{3,5}})(?=\ ?:) )?          # Cisco's zones are free text
     (?:\ ({_YEAR})(?=[\ \]]|$))?                              # as `date` has it
     """,
     re.VERBOSE | re.ASCII,

@@ -1,12 +1,16 @@
 """Finds the message in a line of a log, by trying the forms of every system in turn."""
 
 from functools import lru_cache
+from types import ModuleType
 from typing import NamedTuple
 
 from testbed.faults.traces.names import why_ignored
 from testbed.faults.traces.systems import (
+    cumulus,
+    dell,
     eos,
     frr,
+    h3c,
     huawei,
     ios,
     junos,
@@ -15,16 +19,44 @@ from testbed.faults.traces.systems import (
     netiron,
     networkd,
     nxos,
+    pytorch,
     slurm,
     sonic,
+    srlinux,
+    subnet_manager,
 )
-from testbed.faults.traces.systems.form import Link, Report
+from testbed.faults.traces.systems.form import Form, Link, Report, Source, Suspect
 from testbed.faults.traces.timestamps import Timestamp, parse_timestamp
 
-# The kernel's wordings are the least distinctive, and so come last.
-_SYSTEMS = (ios, eos, nxos, junos, sonic, frr, huawei, netiron, nccl, slurm, networkd, linux)
-_FORMS = tuple(enumerate(form for system in _SYSTEMS for form in system.FORMS))
-_KEYWORDS = frozenset(form.keyword for _, form in _FORMS)
+# The first match decides, so the least distinctive wordings come last.
+_SYSTEMS: dict[Source, tuple[ModuleType, ...]] = {
+    "linux-switch": (sonic, cumulus),
+    "device": (
+        ios,
+        eos,
+        nxos,
+        junos,
+        frr,
+        dell,
+        huawei,
+        h3c,
+        srlinux,
+        netiron,
+        subnet_manager,
+        networkd,
+    ),
+    "job": (nccl, pytorch, slurm),
+    "kernel": (linux,),
+}
+_FORMS: tuple[tuple[int, tuple[Form, Source]], ...] = tuple(
+    enumerate(
+        (form, source)
+        for source, systems in _SYSTEMS.items()
+        for system in systems
+        for form in system.FORMS
+    )
+)
+_KEYWORDS = frozenset(form.keyword for _, (form, _) in _FORMS)
 
 
 class Message(NamedTuple):
@@ -33,7 +65,7 @@ class Message(NamedTuple):
     """The index of the form that matched. One change is often logged in several."""
     length: int
     """The characters from the message's start to the end of the line. The rest is header."""
-    from_kernel: bool
+    source: Source
     node: str | None
     stamp: Timestamp | None
 
@@ -44,13 +76,13 @@ def has_keyword(text: str) -> bool:
 
 @lru_cache(maxsize=1 << 17)  # a flapping port says the same again and again
 def find_message(text: str) -> Message | None:
-    for format_id, (keyword, pattern, read, from_kernel) in _FORMS:
+    for format_id, ((keyword, pattern, read), source) in _FORMS:
         if keyword in text and (match := pattern.search(text)):
             fields = {name: part for name, part in match.groupdict().items() if part is not None}
             report = read(fields)
-            if isinstance(report, Link):
+            if isinstance(report, Link | Suspect) and report.port:
                 report = why_ignored(report.port) or report
             stamp = parse_timestamp(fields["time"]) if "time" in fields else None
             length = len(text) - match.start()
-            return Message(report, format_id, length, from_kernel, fields.get("node"), stamp)
+            return Message(report, format_id, length, source, fields.get("node"), stamp)
     return None

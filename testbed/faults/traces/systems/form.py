@@ -7,6 +7,14 @@ from typing import Literal, NamedTuple
 from testbed.faults.traces.events import JobEventKind, Reason, State
 from testbed.faults.traces.systems.reasons import reason_of
 
+Protocol = Literal["bfd", "bgp"]
+Source = Literal["device", "linux-switch", "kernel", "job"]
+"""What wrote a message.
+
+A `linux-switch` is managed through `eth0`. The `kernel` puts a driver's name where others put the
+host's. A `job` need not give a time.
+"""
+
 
 class Link(NamedTuple):
     port: str
@@ -16,13 +24,19 @@ class Link(NamedTuple):
 
 
 class Session(NamedTuple):
-    protocol: Literal["bfd", "bgp"]
+    protocol: Protocol
     peer: str
     up: bool
     reason: Reason = "other"
     detail: str = ""
     port: str | None = None
     peer_node: str | None = None
+
+
+class Notification(NamedTuple):
+    """A BGP notification. It often has the only account of why a session ended."""
+
+    session: Session
 
 
 class Job(NamedTuple):
@@ -32,13 +46,24 @@ class Job(NamedTuple):
     device: str | None = None
 
 
-Report = Link | Session | Job | str
+class Suspect(NamedTuple):
+    """A line that seems to report a change, but does not say enough to be read."""
+
+    about: Literal["link event", "session change"]
+    up: bool
+    port: str | None = None
+    is_status: bool = False
+    """It may only repeat a state that began long before."""
+
+
+Report = Link | Session | Notification | Job | Suspect | str
 """A string is the reason why a known message reports no change."""
 Fields = Mapping[str, str]
 """The named groups that took part in a match."""
 
 NO_CHANGE = "not a link event"
 HANDSHAKE = "a step of a session that is not up"
+ENABLED = "a port was enabled, which is not yet an up"
 
 
 class Form(NamedTuple):
@@ -48,59 +73,79 @@ class Form(NamedTuple):
     """
 
     keyword: str
-    """A substring of every such line, which is much quicker to search for than the pattern."""
+    """A substring of every such line, with no digit. It is quicker to find than the pattern."""
     pattern: re.Pattern[str]
     read: Callable[[Fields], Report]
-    from_kernel: bool
 
 
 _PLACEHOLDERS = {
     "<PORT>": r"(?P<port>\w[\w/:.-]{0,62}\w)",
-    "<NETDEV>": r"(?P<port>(?=[\w.-]{1,14}\d|[\w.-]\d)[A-Za-z][\w.-]{1,14})",
+    "<NETDEV>": r"(?<![^\s\](])(?P<port>(?=[\w.-]{1,14}\d)[A-Za-z][\w.-]{1,14})",
     "<UPDOWN>": r"(?P<state>(?i:up|down))\b",
-    "<PEER>": r"(?P<peer>[\w:][\w:./-]{0,62}[\w:])",
+    "<FROMTO>": r"(?P<old>[\w-]{1,16})(?: to | ?-> ?)(?P<state>[\w-]{1,16})",
+    "<PEER>": r"(?P<peer>[\w:][\w:./-]{0,62}(?:\w|::))(?:%<PEERPORT>)?",
+    "<PEERPORT>": r"(?P<peer_port>\w[\w/:.-]{0,62}\w)",
     "<DETAIL>": r"(?P<detail>.{0,200})",
     "<ANY>": r".{0,300}?",
 }
+_UP = ("up", "active", "established")
+_INTERFACE = re.compile(r"(?![0-9A-Fa-f]{0,4}:)[A-Za-z]\S{1,62}")
 
 
-def form(
-    keyword: str, pattern: str, read: Callable[[Fields], Report], *, kernel: bool = False
-) -> Form:
+def form(keyword: str, pattern: str, read: Callable[[Fields], Report]) -> Form:
     for name, expansion in _PLACEHOLDERS.items():
         pattern = pattern.replace(name, expansion)
-    return Form(keyword, re.compile(pattern), read, kernel)
+    return Form(keyword, re.compile(pattern), read)
 
 
-def link(keyword: str, pattern: str, state: State | None = None, *, kernel: bool = False) -> Form:
-    """A port's change, with the groups `port` and `state`, and perhaps `admin` and `cause`."""
-    return form(keyword, pattern, lambda fields: read_link(fields, state), kernel=kernel)
+def link(keyword: str, pattern: str, state: State | None = None) -> Form:
+    """A port's change, with the groups `port` and `state`, and perhaps `admin`, `cause`, `bus`."""
+    return form(keyword, pattern, lambda fields: read_link(fields, state))
 
 
 def read_link(fields: Fields, state: State | None = None) -> Link:
     if state is None:
         down: State = "admin" if "admin" in fields else "down"
-        state = "up" if fields["state"].lower() in ("up", "active") else down
+        state = "up" if fields["state"].lower() in _UP else down
     return Link(fields["port"], state, fields.get("cause", "").strip(), fields.get("bus", ""))
 
 
-def session(protocol: Literal["bfd", "bgp"], keyword: str, pattern: str) -> Form:
+def rdma_port(fields: Fields) -> str:
+    """The name of an RDMA device's port: `mlx5_0` for the first, and then `mlx5_0/2`."""
+    number = fields["number"]
+    return fields["port"] if number == "1" else f"{fields['port']}/{number}"
+
+
+def session(protocol: Protocol, keyword: str, pattern: str, state: str = "down") -> Form:
     """A session's change, with the group `peer`.
 
-    It may have `old` and `state`, `detail`, `port` and `peer_node`. With no `state` it is a down.
+    It may have the states `old` and `state`, and `detail`, `port` and `peer_node`.
     """
-    return form(keyword, pattern, lambda fields: read_session(protocol, fields))
+    return form(keyword, pattern, lambda fields: read_session(protocol, {"state": state, **fields}))
 
 
-def read_session(protocol: Literal["bfd", "bgp"], fields: Fields) -> Session | str:
-    old, new = fields.get("old", "up").lower(), fields.get("state", "down").lower()
+def read_session(protocol: Protocol, fields: Fields) -> Session | str:
+    old, new = fields.get("old", "up").lower(), fields["state"].lower()
     up = new in ("up", "established")
     if not up and old not in ("up", "established"):
         return HANDSHAKE
-    detail = "" if up else fields.get("detail", "").strip(" ,.-")
-    reason = "other" if up else "admin" if "admin" in new else reason_of(protocol, detail)
-    peer, port, peer_node = fields["peer"], fields.get("port"), fields.get("peer_node")
-    return Session(protocol, peer, up, reason, detail, port, peer_node)
+    detail = "" if up else " ".join(fields.get("detail", "").split()).strip(" ,.-")
+    reason = "admin" if new.startswith("adm") else reason_of(protocol, detail)
+    peer, port = fields["peer"], fields.get("port") or fields.get("peer_port")
+    if _INTERFACE.fullmatch(peer):  # an unnumbered session is named after its interface
+        port = port or peer
+    return Session(protocol, peer, up, reason, detail, port, fields.get("peer_node"))
+
+
+def notification(keyword: str, pattern: str) -> Form:
+    """A BGP notification, with the groups `peer`, `way` (sent or received) and `detail`."""
+
+    def read(fields: Fields) -> Report:
+        detail = f"{fields['way'].lower()} {fields['detail']}"
+        down = read_session("bgp", {**fields, "state": "down", "detail": detail})
+        return Notification(down) if isinstance(down, Session) else down
+
+    return form(keyword, pattern, read)
 
 
 def job(keyword: str, pattern: str, kind: JobEventKind) -> Form:

@@ -1,21 +1,34 @@
-"""FRR, as SONiC, Cumulus Linux and hosts run it."""
+"""FRR, as SONiC, Cumulus Linux and hosts run it, through syslog or in its own log file."""
 
-from testbed.faults.traces.names import is_address
-from testbed.faults.traces.systems.form import Fields, Report, form, read_session
+from testbed.faults.traces.systems.form import link, notification, session
 
-
-def _read_bgp(fields: Fields) -> Report:
-    known = {name: text for name, text in fields.items() if text != "Unknown"}
-    if not is_address(fields["peer"]):  # an unnumbered session is named after its interface
-        known["port"] = fields["peer"]
-    return read_session("bgp", known)
-
+_NEIGHBOUR = r"<PEER>(?:\((?:Unknown|(?P<peer_node>[^)]{1,80}))\))?"
 
 FORMS = (
-    form(
+    session(
+        "bgp",
         "%ADJCHANGE",
-        r"%ADJCHANGE: neighbor <PEER>(?:\((?P<peer_node>[^)]{1,80})\))?(?: in vrf \S{1,40})? "
-        r"<UPDOWN><DETAIL>",
-        _read_bgp,
+        rf"%ADJCHANGE: neighbor {_NEIGHBOUR}(?: in vrf \S{{1,40}})? <UPDOWN><DETAIL>",
     ),
+    notification(
+        "%NOTIFICATION",
+        rf"%NOTIFICATION(?:\(Hard Reset\))?: (?P<way>sent|received) (?:to|from) "
+        rf"neighbor {_NEIGHBOUR}"
+        r"<ANY> \d{1,3}/\d{1,3} \((?P<detail>[^)]{1,200})\)",
+    ),
+    session(
+        "bgp",
+        " went from ",
+        rf"(?<!\S){_NEIGHBOUR}(?: fd -?\d{{1,6}})? went from "
+        r"(?=Established|\w{{1,16}} to Established)"
+        r"<FROMTO>",
+    ),
+    session(
+        "bfd",
+        "mhop:",
+        r"(?i:-change): \[(?:data plane: )?mhop:\w{2,3} peer:<PEER>"
+        r"[^\]]{0,200}?(?:ifname:<PORT>)?\] "
+        r"<FROMTO>(?: reason:<DETAIL>)?",
+    ),
+    link("Intf ", r"Intf <PORT>\(\d{1,10}\) has (?:gone|come) <UPDOWN>"),
 )

@@ -7,16 +7,18 @@ from testbed.faults.traces.events import Reason
 # Matched against the words in lower case, with nothing between them. The first match decides.
 _BFD: dict[Reason, str] = {
     "admin": r"admin|delete|removed",
-    "timeout": r"expire|timeout|timedout|detecttime|echo(function)?fail|echofailure",
-    "peer": r"neighbou?r|nbr|remote|peer|rxdown",
+    "timeout": r"expir|timeout|timedout|detect(time|down)|echo(function)?fail",
+    "peer": r"neigh|nbr|nbor|remote|peer|rxdown",
     "carrier": r"pathdown|interface|linkdown",
 }
 _BGP: dict[Reason, str] = {
     "bfd": r"bfd",
     "timeout": r"holdtime",
-    "admin": r"admin|user|clear|config|delete|shutdown|removed|changed",
-    "carrier": r"interface|intfdown|linkdown|fastexternalfall?over",
-    "peer": r"receiv|recv|peerclosed|closedbypeer|resetbypeer|remoteclos",
+    # Several systems give "other configuration change" as the reason when a port goes down.
+    "other": r"^sent\w{0,40}otherconfig|^otherconfig|prefix",
+    "carrier": r"interface(down|flap)|intfdown|linkdown|fastexternal",
+    "admin": r"admin|user|clear|manual|deconfig|unconfig|configchange|delete|shutdown",
+    "peer": r"receiv|recv|^closed|peerclos|closedbypeer|resetbypeer|remoteclos",
 }
 
 
