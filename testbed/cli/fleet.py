@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from testbed.cli.output import json_option, print_json, write_new
+from testbed.cli.trace import load_cabling
 from testbed.errors import InputError
 from testbed.fleet.inputs import INPUT_SPECS, option
 
@@ -29,7 +30,14 @@ def _input_options(function: Callable[..., None]) -> Callable[..., None]:
 @click.argument("file", type=_PATH, required=False)
 @_input_options
 @click.option("--from", "results", type=_PATH, metavar="RESULTS", help="A campaign's figures.")
-@click.option("--trace", type=_PATH, metavar="FILE", help="Rates from a record of real faults.")
+@click.option(
+    "--trace",
+    type=_PATH,
+    metavar="FILE",
+    multiple=True,
+    help="Rates from a record of real faults. Repeat it for several logs.",
+)
+@click.option("--topology", metavar="FILE", help="The cabling of what the record covers.")
 @click.option("--trace-gpus", type=click.IntRange(1, 10**8), help="How many GPUs that covers.")
 @click.option("--seed", type=click.IntRange(0), default=1, help="Seeds the simulation.")
 @click.option("--sources", is_flag=True, help="List every input, and where it comes from.")
@@ -39,7 +47,8 @@ def _input_options(function: Callable[..., None]) -> Callable[..., None]:
 def command(
     file: Path | None,
     results: Path | None,
-    trace: Path | None,
+    trace: tuple[Path, ...],
+    topology: str | None,
     trace_gpus: int | None,
     seed: int,
     sources: bool,
@@ -57,10 +66,14 @@ def command(
     from testbed.fleet.as_data import as_data
     from testbed.fleet.study import study
 
-    if trace_gpus and not trace:
-        raise InputError("--trace-gpus: this describes a record, so also give --trace")
+    for name, value in (("--trace-gpus", trace_gpus), ("--topology", topology)):
+        if value and not trace:
+            raise InputError(f"{name}: this describes a record, so also give --trace")
     given = (values.from_file(file) if file else {}) | values.from_options(texts)
-    found = study(given, results=results, trace=trace, trace_gpus=trace_gpus, seed=seed)
+    fabric = load_cabling(topology)
+    found = study(
+        given, results=results, trace=trace, trace_gpus=trace_gpus, fabric=fabric, seed=seed
+    )
     if html:
         from testbed.fleet.page import page
 

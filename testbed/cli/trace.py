@@ -13,14 +13,17 @@ import click
 from testbed.cli.output import json_option, print_columns, print_json, set_option
 from testbed.errors import FieldError, InputError, printable
 from testbed.text.durations import format_seconds
-from testbed.text.wording import counted
+from testbed.text.wording import counted, join
 
 if TYPE_CHECKING:
+    from testbed.fabric.graph import Fabric
+    from testbed.faults.traces.merged_record import MergedRecord
     from testbed.faults.traces.record import FaultRecord, Outage
     from testbed.faults.traces.replay import ReplayPlan
     from testbed.faults.traces.summary import FaultCount, Summary
 
 _MAX_ROWS_SHOWN = 10
+_MAX_NOTES_SHOWN = 20
 _MAX_LINES_SHOWN = 6
 
 
@@ -30,7 +33,8 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("file", type=Path)
+@click.argument("files", metavar="FILE...", type=Path, nargs=-1, required=True)
+@click.option("--topology", metavar="FILE", help="The cabling, which says whose reports are one.")
 @click.option("--since", metavar="TIME", help="A date and time, or a time after the first fault.")
 @click.option("--until", metavar="TIME", help="Likewise.")
 @click.option("--causes", multiple=True, metavar="WORD", help="Only these. May be repeated.")
@@ -43,16 +47,16 @@ def command() -> None:
     "--speedup", type=click.FloatRange(1e-6, 1e9), default=1, help="Multiplies the fit's rate."
 )
 @json_option
-def show(file: Path, unused: bool, only_fit: bool, as_json: bool, **options: Any) -> None:
+def show(
+    files: tuple[Path, ...], unused: bool, only_fit: bool, as_json: bool, **options: Any
+) -> None:
     """Show a record's rates, durations and repeat offenders, and fit a random source to it.
 
-    FILE is a switch's or a kernel's log, a CSV, or the InfiniteHBD trace.
+    FILE is a CSV, the InfiniteHBD trace, or any number of switches', hosts' and jobs' logs.
     """
-    from testbed.faults.traces.fit import fit
-    from testbed.faults.traces.link_ends import merge_link_ends
-    from testbed.faults.traces.read import read_record
+    from testbed.faults.traces.fit import fit, fit_notes
+    from testbed.faults.traces.read import without_garbage_collection
     from testbed.faults.traces.summary import summarise
-    from testbed.faults.traces.window import select
     from testbed.spec.units import TIME
 
     try:
@@ -61,26 +65,55 @@ def show(file: Path, unused: bool, only_fit: bool, as_json: bool, **options: Any
         raise InputError(f"--stall-limit: {error}") from None
     if not options["speedup"] > 0:
         raise InputError("--speedup: must be a number")
+    click.get_current_context().with_resource(without_garbage_collection())
+    merged = _read(files, options)
+    record = merged.record
+    if unused and not as_json:
+        _print_unused(files, record)
+        return
+    fits = [fit(record, stall_limit_ns, options["speedup"], silent=it) for it in (False, True)]
+    sources = list(filter(None, fits))
+    notes = [*merged.notes(), *(fit_notes(record) if sources else ())]
+    record = replace(record, assumptions=(*notes, *record.assumptions))
+    if as_json:
+        counts = {"merged": merged.merged, "merged_by": merged.merged_by}
+        doubts = {"doubtful": merged.doubtful, "uncabled": merged.uncabled}
+        fitted = {"fit": fits[0], "silent_fit": fits[1]}
+        print_json(_record_json(record, summarise(record)) | counts | doubts | fitted)
+    elif not only_fit:
+        _print_summary(record, summarise(record), sources)
+    elif sources:
+        click.echo("\n".join([*(f"# {printable(note)}" for note in notes), _as_yaml(sources)]))
+    else:
+        name = printable(str(files[0]))
+        raise InputError(f"{name}: a fit needs faults, and some time between lines")
+
+
+def load_cabling(topology: str | None) -> Fabric | None:
+    """The fabric that `--topology` gives."""
+    if topology is None:
+        return None
+    from testbed.fabric.generators import generate
+    from testbed.spec.load import load_topology
+
     try:
-        record = read_record(file, year=options["year"], zone=options["zone"])
-        record = select(record, options["since"], options["until"], options["causes"])
+        return generate(load_topology(topology))
+    except InputError as error:
+        raise InputError(f"--topology: {error}") from None
+
+
+def _read(files: Sequence[Path], options: dict[str, Any]) -> MergedRecord:
+    from testbed.faults.traces.link_ends import one_fault_each
+    from testbed.faults.traces.read import read_record
+
+    fabric = load_cabling(options["topology"])
+    try:
+        record = read_record(*files, year=options["year"], zone=options["zone"])
+        merged = one_fault_each(record, fabric)
+        return merged.select(options["since"], options["until"], options["causes"])
     except FieldError as error:
         option = "" if error.path == ("file",) else f"--{error.path[0]}: "
         raise InputError(f"{option}{error}") from None
-    ends = merge_link_ends(record)
-    record = replace(ends.record, assumptions=(*ends.notes(), *record.assumptions))
-    fitted = fit(record, stall_limit_ns, options["speedup"])
-    if as_json:
-        more = {"merged": ends.merged, "doubtful": ends.doubtful, "fit": fitted}
-        print_json(_record_json(record, summarise(record)) | more)
-    elif unused:
-        _print_unused(file, record)
-    elif not only_fit:
-        _print_summary(record, summarise(record), fitted)
-    elif fitted:
-        click.echo("\n".join([*(f"# {note}" for note in ends.notes()), _as_yaml(fitted)]))
-    else:
-        raise InputError(f"{printable(str(file))}: a fit needs faults, and some time between lines")
 
 
 @command.command()
@@ -129,6 +162,7 @@ def _replayed_faults(replay_plan: ReplayPlan) -> Iterator[dict[str, Any]]:
     for outage, fault in replay_plan.played:
         lasts_s = fault.duration_ns and fault.duration_ns / 1e9
         played = {"target": fault.target, "onset_s": fault.at_ns / 1e9, "duration_s": lasts_s}
+        played["mode"] = fault.mode
         yield _outage_json(outage) | {"played": played, "left_out": None}
     for reason, outages in replay_plan.left_out.items():
         yield from (
@@ -144,7 +178,9 @@ def _replay_row(fault: dict[str, Any]) -> tuple[object, ...]:
     what = f"left out: {fault['left_out']}"
     if played := fault["played"]:
         what = f"{played['target']} at {played['onset_s']:.3f}s {lasting(played['duration_s'])}"
-    return fault["line"], f"{location} {lasting(fault['duration_s'])}", printable(what)
+        what += ", silent" * (played["mode"] == "silent")
+    logged = "for an unknown time" if fault["up_unlogged"] else lasting(fault["duration_s"])
+    return fault["line"], f"{location} {logged}", printable(what)
 
 
 def _record_json(record: FaultRecord, summary: Summary) -> dict[str, Any]:
@@ -154,6 +190,9 @@ def _record_json(record: FaultRecord, summary: Summary) -> dict[str, Any]:
         "span_s": summary.span_s,
         "per_day": summary.per_day,
         "durations_s": summary.durations_s,
+        "never_ended": summary.never_ended,
+        "unknown_length": summary.unknown_length,
+        "silent": sum(summary.silent.values()),
         "repeat_offenders": [row._asdict() for row in summary.repeat_offenders],
         "causes": [row._asdict() for row in summary.causes],
         "faults": list(map(_outage_json, record.faults)),
@@ -162,6 +201,7 @@ def _record_json(record: FaultRecord, summary: Summary) -> dict[str, Any]:
             {"reason": reason, "count": len(lines), "lines": list(lines)}
             for reason, lines in record.unused.items()
         ],
+        "files": [{"file": name, "lines_before": before} for name, before in record.files],
         "assumptions": record.assumptions,
     }
 
@@ -175,10 +215,14 @@ def _outage_json(outage: Outage) -> dict[str, Any]:
         "cause": outage.cause or None,
         "category": outage.category or None,
         "line": outage.line,
+        "also_on": outage.also_on,
+        "seen_by": outage.seen_by,
+        "ended_by": None if outage.duration_ns is None else outage.ended_by,
+        "up_unlogged": outage.up_unlogged,
     }
 
 
-def _print_summary(record: FaultRecord, summary: Summary, fitted: dict[str, Any] | None) -> None:
+def _print_summary(record: FaultRecord, summary: Summary, fitted: list[dict[str, Any]]) -> None:
     noun = "port" if all(fault.port for fault in record.faults) else "place"
     noun = noun if any(fault.port for fault in record.faults) or not record.faults else "node"
     found = f"{counted(len(record.faults), 'fault')} on {counted(len(summary.locations), noun)}"
@@ -186,7 +230,11 @@ def _print_summary(record: FaultRecord, summary: Summary, fitted: dict[str, Any]
     durations = ", ".join(
         f"{name} {format_seconds(value)}" for name, value in summary.durations_s.items()
     )
+    silent = [f"{count:,} that only {name.upper()} saw" for name, count in summary.silent.items()]
+    flaps = len(record.faults) - sum(summary.silent.values())
+    unknown = summary.unknown_length
     rows = [
+        ("kinds", silent and join([f"{flaps:,} that lost carrier"] * bool(flaps) + silent)),
         ("begins", _format_date(record.begins_ns, record)),
         (
             "rate",
@@ -194,8 +242,9 @@ def _print_summary(record: FaultRecord, summary: Summary, fitted: dict[str, Any]
         ),
         ("durations", durations),
         ("never ended", summary.never_ended),
+        ("unknown length", unknown and f"{unknown:,}, whose ups were not logged"),
         ("admin downs", record.admin_downs and f"{len(record.admin_downs):,}, which are no faults"),
-        *(("assumed", printable(text)) for text in record.assumptions[:_MAX_ROWS_SHOWN]),
+        *(("assumed", printable(text)) for text in record.assumptions[:_MAX_NOTES_SHOWN]),
     ]
     print_columns([row for row in rows if row[1]], indent="  ")
     _print_counts("repeat offender", summary.repeat_offenders)
@@ -203,7 +252,7 @@ def _print_summary(record: FaultRecord, summary: Summary, fitted: dict[str, Any]
     if record.unused:
         click.echo()
         unused = [
-            (why, f"{len(lines):,}", _first_line_numbers(lines))
+            (why, f"{len(lines):,}", _first_line_numbers(lines, record))
             for why, lines in record.unused.items()
         ]
         print_columns([("not used (--unused prints them)", "lines", "at"), *unused])
@@ -221,22 +270,23 @@ def _print_counts(title: str, counts: Sequence[FaultCount]) -> None:
         click.echo(f"and {len(counts) - _MAX_ROWS_SHOWN:,} more; --json has them all")
 
 
-def _print_unused(file: Path, record: FaultRecord) -> None:
+def _print_unused(files: Sequence[Path], record: FaultRecord) -> None:
     from testbed.faults.traces.text import lines, open_text
 
-    if not file.is_file():
+    if not all(file.is_file() for file in files):
         raise InputError("--unused reads the file again, so it cannot take a pipe")
     reasons = {line: reason for reason, numbers in record.unused.items() for line in numbers}
-    with open_text(file) as text:
-        found = [(n, line) for n, line in enumerate(lines(text), 1) if n in reasons]
-    for number, line in found:
-        click.echo(f"{number}: {reasons[number]}: {printable(line)}")
+    for file, (_, before) in zip(files, record.files, strict=True):
+        with open_text(file) as text:
+            found = [(n, line) for n, line in enumerate(lines(text), before + 1) if n in reasons]
+        for number, line in found:
+            click.echo(f"{_line_name(number, record)}: {reasons[number]}: {printable(line)}")
 
 
-def _as_yaml(source: dict[str, Any]) -> str:
+def _as_yaml(sources: list[dict[str, Any]]) -> str:
     import yaml
 
-    return yaml.safe_dump([source], default_flow_style=None, sort_keys=False).rstrip()
+    return yaml.safe_dump(sources, default_flow_style=None, sort_keys=False).rstrip()
 
 
 def _format_date(t_ns: int, record: FaultRecord) -> str | None:
@@ -247,6 +297,14 @@ def _format_date(t_ns: int, record: FaultRecord) -> str | None:
     return date.isoformat(" ") if record.has_year else f"{date:%b} {date.day} {date:%X}"
 
 
-def _first_line_numbers(lines: Sequence[int]) -> str:
+def _first_line_numbers(lines: Sequence[int], record: FaultRecord) -> str:
     """The first few line numbers, as text."""
-    return ", ".join(map(str, lines[:_MAX_LINES_SHOWN])) + ", ..." * (len(lines) > _MAX_LINES_SHOWN)
+    most = _MAX_LINES_SHOWN // 3 if record.files[1:] else _MAX_LINES_SHOWN
+    return ", ".join(_line_name(line, record) for line in lines[:most]) + ", ..." * (
+        len(lines) > most
+    )
+
+
+def _line_name(line: int, record: FaultRecord) -> str:
+    """A line's number, and its file if there are several."""
+    return ":".join(map(str, record.where(line))) if record.files[1:] else str(line)

@@ -2,14 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from testbed.errors import InputError
-from testbed.faults.traces.link_ends import merge_link_ends
+from testbed.errors import InputError, printable
+from testbed.fabric.graph import Fabric
+from testbed.faults.traces.lengths import allowances, when_dead
+from testbed.faults.traces.link_ends import one_fault_each
+from testbed.faults.traces.merged_record import MergedRecord
 from testbed.faults.traces.read import read_record
 from testbed.faults.traces.record import FaultRecord, Outage
 from testbed.faults.traces.window import between
@@ -20,6 +24,7 @@ from testbed.fleet.stalls import Burst, Span, total_s
 from testbed.fleet.values import Value, Values
 from testbed.spec.replay import INSTANT_NS
 from testbed.spec.units import S
+from testbed.text.wording import counted
 
 _MIN_FAULTS = 5
 _INFINITEHBD_GPUS = 400 * 8  # as published: the trace omits servers that had no fault
@@ -40,15 +45,21 @@ class _Incident(NamedTuple):
 
 
 class TraceFit:
-    def __init__(self, path: Path, gpus: int | None) -> None:
-        """`gpus` is the number of GPUs that the record covers."""
+    def __init__(
+        self, paths: Path | Sequence[Path], gpus: int | None, fabric: Fabric | None = None
+    ) -> None:
+        """`gpus` is the number of GPUs that the record covers, and `fabric` their cabling."""
         try:
-            ends = merge_link_ends(read_record(path))
+            record = read_record(*([paths] if isinstance(paths, Path) else paths))
         except InputError as error:
             raise InputError(f"--trace: {error}") from None
-        self._record = ends.record
-        self.notes = [f"In the record, {note}." for note in ends.notes()]
-        if len(faults := self._record.faults) < _MIN_FAULTS or not faults[-1].start_ns:
+        merged = one_fault_each(record, fabric)
+        self._record = _back_end_as_it_was_dead(merged)
+        self.notes = [printable(f"In the record, {note}.") for note in _notes(merged, self._record)]
+        if (
+            len(faults := self._record.faults) < _MIN_FAULTS
+            or faults[-1].start_ns == faults[0].start_ns
+        ):
             raise InputError(
                 f"--trace: a rate takes {_MIN_FAULTS} faults or more, at different times"
             )
@@ -66,17 +77,25 @@ class TraceFit:
         source = f"{len(record.faults):,} faults of {self._gpus:,} GPUs in {days:.3g} days"
         fitted = self._fit_nodes(inputs) | self._fit_repeats()
         found = {}
-        if any(one.scope == "link" for one in self._incidents):
+        if links := [fault for fault in record.faults if fault.scope == "link"]:
             bursts = self._bursts(inputs)
             fitted |= _describe(bursts, inputs.stall_limit)
+            sizes = [(count, len(burst)) for count, burst in bursts]
+            sizes.append((sum(fault.up_unlogged for fault in links), 1))
             scale = 8000 / self._gpus / days
-            rate = scale * sum(count * len(burst) for count, burst in bursts)
+            rate = scale * sum(count * size for count, size in sizes)
             # Bursts are Poisson, so this is the count's standard deviation.
-            error = scale * math.sqrt(sum(count * len(burst) ** 2 for count, burst in bursts))
+            error = scale * math.sqrt(sum(count * size**2 for count, size in sizes))
             ends = max(0, rate - _HALF_RANGE * error), rate + _HALF_RANGE * error
             found["flaps_per_day_per_8k"] = Value(rate, "measured", source, ends)
-            if record.format == "log":
-                reason = "a log's flaps all lost carrier; it cannot show those that did not"
+            if record.sessions:
+                silent = sum(fault.seen_by != "carrier" for fault in links)
+                reason = f"only a session's timer saw {silent:,} of {len(links):,} link faults"
+                found["silent_share"] = Value(silent / len(links), "measured", reason)
+            elif record.format == "log":
+                reason = (
+                    "the log's flaps all lost carrier; it has no sessions to show any that did not"
+                )
                 found["silent_share"] = Value(0, "measured", reason)
         return found | {name: Value(value, "measured", source) for name, value in fitted.items()}
 
@@ -95,15 +114,20 @@ class TraceFit:
                 after_s = _lengths_s(second, scope)
                 days = sum(before_s) / DAY_S, sum(after_s) / DAY_S
                 found.append(Prediction(f"{scope} faults", len(before_s), len(after_s)))
-                found.append(Prediction(f"{scope}-days down", *days))
+                if not any(it.up_unlogged and it.scope == scope for it in record.faults):
+                    found.append(Prediction(f"{scope}-days down", *days))
         return found
 
     def _bursts(self, inputs: Inputs) -> list[Weighted]:
-        """The links' bursts, less the hard failures that `link_afr` already counts.
+        """The links' timed bursts, less the hard failures that `link_afr` already counts.
 
         Only an outage that is longer than a restart is taken for a possible hard failure.
         """
-        bursts = [one.burst for one in self._incidents if one.scope == "link"]
+        timed = self._incidents
+        if any(fault.up_unlogged for fault in self._record.faults):
+            faults = tuple(fault for fault in self._record.faults if not fault.up_unlogged)
+            timed = list(_incidents(replace(self._record, faults=faults)))
+        bursts = [one.burst for one in timed if one.scope == "link"]
         lasting = [len(burst) == 1 and total_s(burst) > inputs.restore_time for burst in bursts]
         hard = inputs.link_afr * self._gpus * self._record.span_ns / S / YEAR_S
         kept = max(0, 1 - hard / max(1, sum(lasting)))
@@ -114,10 +138,10 @@ class TraceFit:
         if not (nodes := _lengths_s(self._record, "node")):
             return {}
         long = [length for length in nodes if length > inputs.restore_time]
-        return {
-            "gpu_mtbf": self._gpus * self._record.span_ns / S / len(nodes),
-            "replace_share": len(long) / len(nodes),
-        } | ({"repair_time": fmean(long)} if long else {})
+        timed = sum(it.scope == "node" and not it.up_unlogged for it in self._record.faults)
+        found = {"gpu_mtbf": self._gpus * self._record.span_ns / S / len(nodes)}
+        found |= {"replace_share": len(long) / timed} if timed else {}
+        return found | ({"repair_time": fmean(long)} if long else {})
 
     def _fit_repeats(self) -> dict[str, float]:
         """A repeat begins within a day of the last incident in the same place."""
@@ -127,6 +151,28 @@ class TraceFit:
             return {}
         share = min(len(gaps_s) / len(self._incidents), INPUT_SPECS["repeat_share"].most)
         return {"repeat_share": share, "repeat_gap": fmean(gaps_s)}
+
+
+def _back_end_as_it_was_dead(merged: MergedRecord) -> FaultRecord:
+    """The faults that can stall a job, each for as long as its link was dead."""
+    faults = tuple(
+        fault if fault.seen_by == "carrier" else fault._replace(duration_ns=when_dead(fault)[1])
+        for fault in merged.record.faults
+        if fault.line not in merged.other_networks
+    )
+    return replace(merged.record, faults=faults)
+
+
+def _notes(merged: MergedRecord, used: FaultRecord) -> Iterator[str]:
+    yield from merged.notes()
+    if others := len(merged.record.faults) - len(used.faults):
+        yield f"the rates leave out {counted(others, 'fault')} outside the back end"
+    if unknown := sum(fault.up_unlogged for fault in used.faults):
+        timed = any(fault.duration_ns is not None for fault in used.faults)
+        lengths = "the timed ones' lengths" if timed else "assumed lengths"
+        yield f"no up was logged for {counted(unknown, 'flap')}, so they have {lengths}"
+    if seen_by := {fault.seen_by for fault in used.faults} - {"carrier"}:
+        yield f"it is taken that {allowances(seen_by)}"
 
 
 def _describe(bursts: list[Weighted], limit_s: float) -> dict[str, float]:
@@ -180,6 +226,6 @@ def _lengths_s(record: FaultRecord, scope: str) -> list[float]:
 
 
 def _length_s(fault: Outage, record: FaultRecord) -> float:
-    """A fault's duration, cut off at the end of the record."""
-    duration_ns = math.inf if fault.duration_ns is None else fault.duration_ns
+    """A fault's duration, cut off at the end of the record. Zero if it is not known."""
+    duration_ns = math.inf if fault.never_ended else fault.duration_ns or 0
     return min(record.ends_ns - fault.start_ns, duration_ns) / S

@@ -2,11 +2,13 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from testbed.errors import InputError
+from testbed.fabric.graph import Fabric
 from testbed.fleet import settings, uncertainty, values
 from testbed.fleet.backtest import Prediction, backtest
 from testbed.fleet.checkpoints import checkpointing
@@ -84,8 +86,9 @@ def study(
     given: Values,
     *,
     results: Path | None = None,
-    trace: Path | None = None,
+    trace: Path | Sequence[Path] = (),
     trace_gpus: int | None = None,
+    fabric: Fabric | None = None,
     seed: int = 1,
 ) -> Study:
     """Study a fleet. Given inputs override measured ones, which override the defaults."""
@@ -107,7 +110,7 @@ def study(
     elif inputs.stressed_share:
         raise InputError("--stressed-share: this weighs a campaign's trials, so also give --from")
     if trace:
-        record = TraceFit(trace, trace_gpus)
+        record = TraceFit(trace, trace_gpus, fabric)
         measured |= record.values(inputs)
         set_aside += record.notes
         validation["trace"], recorded = record.backtest(), record.flaps(inputs)

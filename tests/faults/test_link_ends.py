@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from testbed.faults.traces.link_ends import OTHER_END, merge_link_ends
+from testbed.faults.traces.coincidence import OTHER_END
+from testbed.faults.traces.link_ends import one_fault_each
 from testbed.faults.traces.read import read_record
 from testbed.spec.units import MS
 
@@ -14,6 +15,10 @@ ENDS = ["leaf0,swp1,0.5,3", "h0,ens1,0.506,3"]
 @pytest.fixture
 def table(write):
     return lambda rows: write("\n".join(["node,port,start,duration_s", *rows]), "f.csv")
+
+
+def merge(file):
+    return one_fault_each(read_record(file), None)
 
 
 def each(row, count=4):
@@ -54,7 +59,8 @@ SEPARATE = {
 @pytest.mark.parametrize("case", ONE_LINK_EACH)
 def test_a_flap_that_both_ends_report_is_one_fault_at_the_switchs_end(table, case):
     rows, flaps = ONE_LINK_EACH[case]
-    record, merged, _ = merge_link_ends(read_record(table(rows)))
+    found = merge(table(rows))
+    record, merged = found.record, found.merged
     assert (len(record.faults), merged) == (flaps, len(rows) - flaps)
     assert all(fault.node.startswith("leaf") for fault in record.faults)
     assert len(record.unused[OTHER_END]) == merged
@@ -64,23 +70,24 @@ def test_a_flap_that_both_ends_report_is_one_fault_at_the_switchs_end(table, cas
 def test_separate_flaps_stay_apart(table, case):
     record = read_record(table(SEPARATE[case]))
     assert len(record.faults) == len(SEPARATE[case])
-    assert merge_link_ends(record)[:2] == (record, 0)
+    assert one_fault_each(record, None).record == record
 
 
 def test_a_crowd_that_may_hold_both_ends_is_owned_up_to(table):
-    (note,) = merge_link_ends(read_record(table(SEPARATE["a rail's switches"]))).notes()
+    (note,) = merge(table(SEPARATE["a rail's switches"])).notes()
     assert note.startswith("8 of the reports")
-    assert not list(merge_link_ends(read_record(table(SEPARATE["a switch's own ports"]))).notes())
+    assert not list(merge(table(SEPARATE["a switch's own ports"])).notes())
 
 
-def test_a_nics_rdma_name_does_not_keep_the_two_ends_apart(table):
-    record, merged, doubtful = merge_link_ends(read_record(table([*ENDS, "h0,mlx5_0,0.51,3"])))
-    assert ([fault.port for fault in record.faults], merged, doubtful) == (["swp1", "mlx5_0"], 1, 1)
+def test_a_nics_rdma_name_is_the_same_fault_as_both_ends(table):
+    found = merge(table([*ENDS, "h0,mlx5_0,0.51,3"]))
+    assert [(fault.port, fault.also_on) for fault in found.record.faults] == [("swp1", (3, 4))]
+    assert (found.merged, found.merged_by["nic_coincidence"], found.doubtful) == (1, 1, 0)
 
 
 def test_a_link_keeps_one_name_whichever_end_reports_first(table):
     rows = ["h0,ens1,0.4,3", "leaf0,swp1,0.5,3", "leaf0,swp1,10.4,3", "h0,ens1,10.5,3"]
-    faults = merge_link_ends(read_record(table(rows))).record.faults
+    faults = merge(table(rows)).record.faults
     found = [(fault.location, fault.start_ns / MS) for fault in faults]
     assert found == [("leaf0:swp1", 0), ("leaf0:swp1", 10_000)]
 

@@ -237,6 +237,10 @@ def test_show_gives_the_same_json_in_any_time_zone(testbed):
         "cause": "link-flap error",
         "category": None,
         "line": 13,
+        "also_on": [],
+        "seen_by": "carrier",
+        "ended_by": "carrier",
+        "up_unlogged": False,
     }
 
 
@@ -285,7 +289,12 @@ def test_a_log_replays_on_its_own_containerlab_file_without_what_was_shut(write)
     assert brief(schedule(write(dedent(log), "a.log"), fabric)) == [("leaf1:eth2", 0, 1)]
 
 
-def test_a_replay_warns_that_ports_which_an_import_numbered_may_be_others(write, table, caplog):
+def test_ports_that_an_import_numbered_never_match_a_logs(write, table):
     fabric = generate(load_topology(str(write("SwitchName=leaf1 Nodes=gpu[1-4]", "topology.conf"))))
-    assert schedule(table("leaf1,swp3,0,1"), fabric)
-    assert "left ports unnamed" in caplog.text
+    file = table("leaf1,swp3,0,1")
+    for settings in ({}, {"map": "name"}, {"names": {"leaf1": "leaf1"}}):
+        with pytest.raises(InputError, match='does not name the ports of "leaf1"'):
+            schedule(file, fabric, **settings)
+    (fault,) = schedule(file, fabric, names={"leaf1:swp3": "leaf1--gpu1"})
+    assert fabric.port(fault.target).neighbour == "gpu1"
+    assert schedule(file, fabric, map="seeded")

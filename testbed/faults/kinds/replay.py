@@ -20,9 +20,10 @@ Words = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v
 class Replay(FaultKind):
     """The faults of a real record, with the quiet time between them shortened.
 
-    Each becomes a `flap`, or a `fail` if it never ends. [Fault records](fault-records.md) has the
-    formats, and how a record is paced and placed on the fabric. `plan`, `run` and `inject` say on
-    stderr what was changed and what was left out.
+    Each becomes a `flap`, or a `fail` if it never ends. One that only a session's timer saw is
+    played as `silent`, whatever `mode` says. [Fault records](fault-records.md) has the formats, and
+    how a record is paced and placed on the fabric. `plan`, `run` and `inject` say on stderr what
+    was changed and what was left out.
     """
 
     kind: Literal["replay"] = "replay"
@@ -46,6 +47,15 @@ class Replay(FaultKind):
     """Cut longer faults to this."""
     instant: Length = written(f"{INSTANT_NS // MS}ms")
     """The length of a fault whose down and up bear the same time. This is an assumption."""
+    unknown: Length | None = None
+    """The length of a flap whose up was not logged. By default it is the median of the timed
+    faults, or else `instant`."""
+    detection: Duration | None = None
+    """How long before its session timed out a silent fault began. By default 900 ms for BFD, and
+    9 s for BGP's hold timer."""
+    recovery: Duration | None = None
+    """How long before its session came back a silent fault ended. By default 500 ms for BFD and
+    5 s for BGP, and at most half the time that the session was down."""
     since: str | None = None
     """Leave out the faults that began before this: a date and time (`2025-03-04 09:00`, `Mar 4`),
     or a time after the first fault (`36h`)."""

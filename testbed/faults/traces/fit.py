@@ -4,45 +4,68 @@ The fit has neither the record's bursts nor its repeat offenders. A replay keeps
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
-from functools import cache
 from statistics import fmean
 from typing import Any
 
-from testbed.faults.fault import Fault
+from testbed.faults.kinds.random import Random
+from testbed.faults.traces.lengths import allowances, when_dead
 from testbed.faults.traces.record import FaultRecord
 from testbed.faults.traces.summary import per_day
 from testbed.spec import limits
 from testbed.spec.replay import INSTANT_NS
 from testbed.spec.units import FREQUENCY, MS, TIME
+from testbed.text.wording import counted
 
 LONGEST_NS = 4 * limits.DURATION_NS
 """The longest flap that a campaign accepts. It outlasts any trial, so longer ones are cut."""
+_USUAL_MIX: dict[str, float] = Random.model_fields["mix"].default
 
 
-def fit(record: FaultRecord, stall_limit_ns: int, speedup: float = 1) -> dict[str, Any] | None:
-    """The fitted source as a campaign would write it, or None if the record has no rate.
+def fit(
+    record: FaultRecord, stall_limit_ns: int, speedup: float = 1, *, silent: bool = False
+) -> dict[str, Any] | None:
+    """The source fitted to the losses of carrier, or to the silent faults. None if it has no rate.
 
-    `speedup` multiplies the rate and nothing else.
+    `speedup` multiplies the rate and nothing else. Flaps of unknown length count in the rate, and
+    are shared among the classes as the timed ones are, or else as a `random` source's are.
     """
-    if not (rate := per_day(record)):
+    faults = tuple(fault for fault in record.faults if (fault.seen_by != "carrier") == silent)
+    if not (rate := per_day(replace(record, faults=faults))):
         return None
-    classify = cache(lambda ns: Fault("flap", "", duration_ns=ns).classify(stall_limit_ns))
-    by_class: dict[str, list[int]] = defaultdict(list)
-    for outage in record.faults:
-        duration_ns = None
-        if outage.duration_ns is not None:
-            duration_ns = min(max(MS, (outage.duration_ns or INSTANT_NS) // MS * MS), LONGEST_NS)
-        by_class[classify(duration_ns)].append(duration_ns or 0)
-    classes = sorted(by_class.items(), key=lambda item: min(item[1]) or math.inf)
+    lengths_ns = (
+        (when_dead(it)[1] for it in faults) if silent else (it.duration_ns for it in faults)
+    )
+    by_class: dict[str, list[int]] = {"self-healing": [], "disruptive": []}
+    for length_ns in lengths_ns:
+        if length_ns is not None:
+            played_ns = min(max(MS, (length_ns or INSTANT_NS) // MS * MS), LONGEST_NS)
+            by_class["self-healing" if played_ns < stall_limit_ns else "disruptive"].append(
+                played_ns
+            )
+    timed = sum(map(len, by_class.values()))
+    hard = sum(fault.never_ended for fault in faults) / len(faults)
+    shares = {name: len(ns) / timed for name, ns in by_class.items()} if timed else _USUAL_MIX
+    mix = {name: share * (1 - hard) for name, share in shares.items()} | {"hard": hard}
     return {
         "kind": "random",
         "rate": _format_rate(rate * speedup),
-        "mix": {name: round(len(ns) / len(record.faults), 4) for name, ns in classes},
-        "durations": {name: _log_uniform_bounds(ns) for name, ns in classes if name != "hard"},
+        **({"mode": "silent"} if silent else {}),
+        "mix": {name: round(share, 4) for name, share in mix.items() if share},
+        "durations": {name: _log_uniform_bounds(ns) for name, ns in by_class.items() if ns},
     }
+
+
+def fit_notes(record: FaultRecord) -> Iterator[str]:
+    """What the fit had to assume about lengths."""
+    if unknown := sum(fault.up_unlogged for fault in record.faults):
+        timed = any(fault.duration_ns is not None for fault in record.faults)
+        how = "the timed ones' lengths" if timed else "a random source's default mix and lengths"
+        yield f"the fit gives {counted(unknown, 'flap')} of unknown length {how}"
+    if seen_by := {fault.seen_by for fault in record.faults} - {"carrier"}:
+        yield f"the fit takes it that {allowances(seen_by)}"
 
 
 def _log_uniform_bounds(durations_ns: Sequence[int]) -> list[str]:

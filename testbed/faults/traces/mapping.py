@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from itertools import cycle
 from random import Random as Stream
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from testbed.errors import FieldError, InputError, at_field, did_you_mean, quote
-from testbed.fabric.graph import End, Fabric, Port
+from testbed.fabric.graph import BACK_END, End, Fabric, Port
 from testbed.fabric.spellings import name_variants, port_key
 from testbed.faults.targets import link_names
+from testbed.faults.traces.events import SessionChange
+from testbed.faults.traces.names import device_keys, is_ip_address
 from testbed.faults.traces.record import Outage
 
 Target = Port | str
@@ -25,73 +26,143 @@ def location_of(fault: Outage) -> Location:
     return fault.node, fault.port, fault.scope
 
 
+class Cable(NamedTuple):
+    """The cable in a record's port, under the cabling's names."""
+
+    near: End
+    far: End
+    network: str
+
+
 class NameResolver:
     """Looks up a fabric's nodes and ports by the names that a record may use for them."""
 
-    def __init__(self, fabric: Fabric, names: Mapping[str, str]) -> None:
+    def __init__(
+        self, fabric: Fabric, names: Mapping[str, str] | None = None, recorded: Iterable[str] = ()
+    ) -> None:
+        """`names` is the user's own mapping, and `recorded` has the record's nodes."""
         self._fabric = fabric
+        self._ports = {node: [port.name for port in ports] for node, ports in fabric.ports.items()}
+        for node, port in fabric.other_ports:
+            self._ports.setdefault(node, []).append(port)
         self._by_full_name: dict[str, list[str]] = defaultdict(list)
         self._by_short_name: dict[str, list[str]] = defaultdict(list)
-        for node in fabric.nodes:
+        for node in self._ports:
             full_name, *shorter = name_variants(node)
             self._by_full_name[full_name].append(node)
             for name in shorter:
                 self._by_short_name[name].append(node)
         self._user_mapped: dict[tuple[str, str], Target] = {}
-        for recorded, ours in names.items():
-            with at_field("names", recorded):
+        for theirs, ours in (names or {}).items():
+            with at_field("names", theirs):
                 is_link = ":" in ours or "--" in ours
-                self._user_mapped[_key(recorded)] = (
+                self._user_mapped[_key(theirs)] = (
                     fabric.port(ours) if is_link else fabric.node(ours).name
                 )
-                if is_link != (":" in recorded or "--" in recorded):
+                if is_link != (":" in theirs or "--" in theirs):
                     raise InputError("map a node to a node, or a node:port to a link")
+        self._shared = _shared_short_names(recorded)
+        self._cables: dict[tuple[str, str | None, str | None], Cable | None] = {}
 
     def knows(self, node: str) -> bool:
-        return bool(self._node(node.partition("--")[0]))
+        """Whether the fabric has a node of this name, even if it is not clear which."""
+        spellings = name_variants(node.partition("--")[0])
+        return spellings[0] in self._by_short_name or any(map(self._by_full_name.get, spellings))
 
-    def given(self, location: Location) -> Target | None:
+    def given(self, node: str, port: str | None) -> Port | None:
         """The link that the user's `names` gives for this port, if any."""
-        node, port, _ = location
         found = (
             self._user_mapped.get((name, port_key(port or ""))) for name in name_variants(node)
         )
         return next((target for target in found if isinstance(target, Port)), None)
 
+    def port_of(self, report: Outage | SessionChange) -> Port | None:
+        """The reporting end of the back-end link that an outage or a session is on, if known."""
+        cable = self.cable(report.node, report.port, report.peer_node)
+        return self._port(cable) if cable else None
+
+    def cable(self, node: str, port: str | None, peer_node: str | None = None) -> Cable | None:
+        """The cable in a port, on any network, or else the only one that leads to `peer_node`."""
+        if (key := (node, port, peer_node)) not in self._cables:
+            near = self._end(*key)
+            found = near and self._fabric.cable_at(near)
+            self._cables[key] = Cable(near, found.far, found.network) if near and found else None
+        return self._cables[key]
+
     def find(self, location: Location, draw: float) -> Target | None:
-        """The fabric's port or node for a location in the record, or None if there is none.
+        """The back end's port or node for a location in the record, or None if there is none.
 
         If the record says only that one of a node's links failed, `draw`, from 0 to 1, picks the
         link.
         """
         name, port, scope = location
-        if given := self.given(location):
-            return given
-        if port is None and "--" in name and not self._node(name):
-            with suppress(InputError):
-                return self._fabric.port("--".join(self._node(n) or n for n in name.split("--")))
+        if cable := self.cable(name, port):
+            return self._port(cable)
+        if port or (node := self.node(name)) is None or node not in self._fabric.nodes:
             return None
-        if (node := self._node(name)) is None or scope == "node":
-            return node
         ports = self._fabric.ports[node]
-        if port is None:
-            return ports[int(draw * len(ports))] if ports else None
-        exact = [ours for ours in ports if ours.name == port]
-        spelled = {
-            ours: self._fabric.aliases.get(End(node, ours.name), ours.name) for ours in ports
-        }
-        return _only(exact or [ours for ours in ports if port_key(spelled[ours]) == port_key(port)])
+        return node if scope == "node" else ports[int(draw * len(ports))] if ports else None
 
-    def _node(self, name: str) -> str | None:
+    def node(self, name: str) -> str | None:
         """Find a node, with or without its domain. Names in different domains do not match."""
         spellings = name_variants(name)
         for spelling in spellings:
             if isinstance(given := self._user_mapped.get((spelling, "")), str):
                 return given
-        if name in self._fabric.nodes:
+        if name in self._ports:
             return name
-        found = (self._by_full_name.get(spelling) for spelling in spellings)
+        clear = [spellings[0], *(short for short in spellings[1:] if short not in self._shared)]
+        found = (self._by_full_name.get(spelling) for spelling in clear)
         return _only(next(filter(None, found), self._by_short_name.get(spellings[0], [])))
+
+    def ends_between(self, node: str, other: str) -> list[End] | None:
+        """The ports of `node` that lead to `other`. None if the cabling lacks either device."""
+        ours, theirs = self.node(node), self.node(other)
+        if ours is None or theirs is None:
+            return None
+        ends = (End(ours, port) for port in self._ports[ours])
+        return [end for end in ends if (it := self._fabric.cable_at(end)) and it.far.node == theirs]
+
+    def is_host(self, node: str) -> bool:
+        """Whether one of the fabric's own nodes is a host under a switch."""
+        return node in self._fabric.nodes and not self._fabric.forwards(node)
+
+    def is_named(self, end: End) -> bool:
+        return end not in self._fabric.invented_ports
+
+    def has_unnamed_ports(self, node: str) -> bool:
+        ours = self.node(node) or ""
+        return any(End(ours, p) in self._fabric.invented_ports for p in self._ports.get(ours, ()))
+
+    def _port(self, cable: Cable) -> Port | None:
+        return self._fabric.port(str(cable.near)) if cable.network == BACK_END else None
+
+    def _end(self, name: str, port: str | None, peer_node: str | None) -> End | None:
+        fabric = self._fabric
+        if given := self.given(name, port):
+            return End(given.node, given.name)
+        if (node := self.node(name)) is None:
+            one, dashes, other = name.partition("--")
+            return _only(self.ends_between(one, other) or []) if dashes and not port else None
+        ends = [End(node, ours) for ours in self._ports[node]]
+        named = [end for end in ends if end not in fabric.invented_ports]
+        if End(node, port or "") in named:
+            return End(node, port or "")
+        key = port_key(port or "")
+        if end := _only([e for e in named if port_key(fabric.aliases.get(e, e.port)) == key]):
+            return end
+        # A port that the cabling does not have is another cable, unless the cabling names none.
+        end = _only(self.ends_between(name, peer_node) or []) if peer_node else None
+        return end if not port or is_ip_address(port) or end in fabric.invented_ports else None
+
+
+def _shared_short_names(nodes: Iterable[str]) -> set[str]:
+    """The short names that several of a record's devices have, which so stand for none of them."""
+    devices: dict[str, set[str]] = defaultdict(set)
+    for node, device in device_keys(nodes).items():
+        for short in name_variants(node)[1:]:
+            devices[short].add(device)
+    return {short for short, sharing in devices.items() if len(sharing) > 1}
 
 
 def check_names(names: Iterable[str], locations: Iterable[Location]) -> None:

@@ -1,26 +1,54 @@
-"""Recognises a NIC's names, and ports that have no fabric cable."""
+"""Recognises a NIC's names, a device's names, and ports that have no fabric cable."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 
-_LOGICAL = re.compile(
-    r"(vlan|vlanif|vl|loopback|lo|tunnel(-ip|-te)?|tu|null|nve|vxlan|irb|bvi|bdi|vtep|ve|lsi"
-    r"|port-?channel|po|bundle-ether|be|ae|reth|eth-trunk|lag|bond|team|br|virbr|docker|tap|tun"
-    r"|dialer|virtual-access|cni|wlan|ata|usb|optics|coherentdsp)[ -]?[\d/]*"
-    r"|(veth|cali|lxc|br-|wlp).*|.*\.\d+",
+from testbed.fabric.spellings import name_variants
+
+MANAGEMENT_PORT = "about a management port"
+
+_BUNDLE_OR_VLAN = re.compile(
+    r"(vlan|vlanif|vl|vlan-interface|irb|bvi|bdi|ve|port-?channel|po|bundle-ether|be|ae|reth"
+    r"|eth-trunk|lag|lag-|trk|bond|team|(bridge|route)-aggregation|bagg|ragg|mlag-port-channel|mpo"
+    r"|peerlink|br|bridge)[ -]?[\d/]*|bond[\w-]+|br[-_].*",
     re.IGNORECASE,
 )
-_MANAGEMENT = re.compile(r"(management|mgmt(eth)?|meth|fxp|me|ma) ?\d.*", re.IGNORECASE)
-_RDMA_DEVICE = re.compile(r"(mlx\d_|bnxt_re|irdma|ionic_|roce|rdma)\w+")
+_LOGICAL = re.compile(
+    r"(loopback|inloopback|lo|tunnel(-ip|-te)?|tu|null|nve|vxlan|vx|vni|vtep|lsi|virbr|docker|tap"
+    r"|tun|tunl|gre|gretap|sit|ipip|wg|dummy|ifb|vrf|dialer|multilink|nvi|vethernet|vfc|cni|wlan"
+    r"|ata|usb|optics|coherentdsp|virtual-[a-z]+|(embedded-)?service-engine|appgigabitethernet"
+    r"|stackport|cpu|recirc|ethernet-(bp|ib|rec)|switch|fabric|vnet|vmnet|vif|macvlan|macvtap"
+    r"|ipvlan|dsc|esi|fti|jsrv|mtun|pime|pimd|pip|bme|cbp|rbeb|demux|pp|st|sup-eth|system"
+    r"|(gr|ip|lt|mt|pd|pe|vt|pfe|pfh|lc|sp|si|ms|vcp)-)[ -]?[\d/]*"
+    r"|(veth|cali|lxc|wlp|cilium_|flannel|kube-|ovs-|ovn-|genev_|vxlan[_.]|tap|qv[ob]|qbr|fw(br|pr|ln)"
+    r"|podman|nodelocal|tmfifo_|virbr|tailscale).*|.*\.\d+"
+    r"|(en\w+)?pf\d+(vf\d+|sf\d+|hpf)(_r)?|en\w+(_\d+|r\d+|_rep\d*)|eth\d+_\d+",  # representors
+    re.IGNORECASE,
+)
+_MANAGEMENT = re.compile(
+    r"(management|mgmt(eth)?|meth|m-(gigabit)?ethernet|mge|fxp|me|ma|oob_net|oobm?) ?\d.*"
+    r"|(re\d:)?mgmt(-\d+)?|vme|oobm|idrac|bmc\w*",
+    re.IGNORECASE,
+)
+_RDMA_DEVICE = re.compile(r"(mlx\d_|bnxt_re|irdma|ionic_|roce|rdma|hfi1_|qedr|erdma_)\w+(/\d+)?")
+_ADDRESS = re.compile(r"[\d.]+|[0-9A-Fa-f]{0,4}:[0-9A-Fa-f]{0,4}:[0-9A-Fa-f:.]*(%.+)?")
 _NIC = re.compile(r"(en[opsP]|ib[opsP]?|rail)\d\w*|enx[0-9a-f]{12}")
 
 
 @lru_cache(maxsize=65_536)
 def why_ignored(port: str) -> str | None:
     """The reason to ignore a logical or management port, or None for a fabric port."""
-    if _LOGICAL.fullmatch(port):
+    if is_bundle_or_vlan(port) or _LOGICAL.fullmatch(port):
         return "about a bundle or another logical interface"
-    return "about a management port" if _MANAGEMENT.fullmatch(port) else None
+    return MANAGEMENT_PORT if _MANAGEMENT.fullmatch(port) else None
+
+
+@lru_cache(maxsize=65_536)
+def is_bundle_or_vlan(port: str) -> bool:
+    """Whether this is a logical interface that stands for some of a device's own cables."""
+    return bool(_BUNDLE_OR_VLAN.fullmatch(port))
 
 
 @lru_cache(maxsize=65_536)
@@ -32,3 +60,28 @@ def is_rdma_device(port: str) -> bool:
 def is_nic(port: str) -> bool:
     """Whether only a host would give a port this name. A switch may have an `eth1` too."""
     return bool(_NIC.fullmatch(port)) or is_rdma_device(port)
+
+
+def is_ip_address(name: str) -> bool:
+    """Whether a peer is named by address. A port, such as `et-0/0/1:2`, may have a colon too."""
+    return bool(_ADDRESS.fullmatch(name))
+
+
+def is_link_local(address: str) -> bool:
+    return address.lower().startswith("fe80:")
+
+
+def device_keys(nodes: Iterable[str]) -> dict[str, str]:
+    """A key for each name that is equal for one device's names, such as `gpu1` and `GPU1.dc`.
+
+    A short name that several long ones share, as `leaf1.dc1` and `leaf1.dc2` do, joins neither.
+    """
+    variants = {node: name_variants(node) for node in nodes}
+    names = {spellings[0]: spellings[1:] for spellings in variants.values()}
+    shortened = {short for shorter in names.values() for short in shorter}
+    longest = (shorter for name, shorter in names.items() if name not in shortened)
+    sharing = Counter(short for shorter in longest for short in shorter)
+    return {
+        node: next((s for s in reversed(shorter) if s in names and sharing[s] == 1), name)
+        for node, (name, *shorter) in variants.items()
+    }

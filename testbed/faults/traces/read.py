@@ -35,7 +35,7 @@ def read_record(*paths: Path, year: int | None = None, zone: str | None = None) 
     with at_field("zone"):
         builder = RecordBuilder() if zone is None else RecordBuilder(zone=parse_zone(zone))
     logs: list[Log] = []
-    with at_field("file"), _without_garbage_collection():
+    with at_field("file"), without_garbage_collection():
         for path in paths:
             log = Log(printable(str(path)), sum(log.line_count for log in logs))
             builder.files.append((log.name, log.lines_before))
@@ -101,7 +101,7 @@ def _refuse_other_format(text: str) -> None:
 
 
 @contextmanager
-def _without_garbage_collection() -> Iterator[None]:
+def without_garbage_collection() -> Iterator[None]:
     """The collector would go through a long record again and again, for nothing."""
     was_enabled = gc.isenabled()
     gc.disable()

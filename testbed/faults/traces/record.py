@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -15,7 +15,7 @@ from testbed.faults.traces.events import JobEvent, SessionChange
 class Outage(NamedTuple):
     node: str
     port: str | None
-    """None if the record names only the node."""
+    """None if the record names only the node. A session with no port has its peer's address."""
     start_ns: int
     duration_ns: int | None
     """None if the record ends first. Zero if it was too short for the record's clock."""
@@ -32,10 +32,30 @@ class Outage(NamedTuple):
     """The port came back, but the record does not say when. `duration_ns` is then None."""
     also_on: tuple[int, ...] = ()
     """The first lines of the other ends, layers and functions that reported the same event."""
+    ended_by: Literal["carrier", "bfd", "bgp"] = "carrier"
+    """A session comes back after its link does, so a length that one gives is an upper bound."""
+    shut: bool = False
+    """Somebody shut the port on purpose."""
+    bus: str = ""
+    """The PCI address of the NIC's function, if the record gives it."""
+    peer_node: str | None = None
+    """The device at the far end, if a session names it."""
 
     @property
     def location(self) -> str:
         return self.node if self.port is None else f"{self.node}:{self.port}"
+
+    @property
+    def end_ns(self) -> int:
+        """The last time at which the record shows the outage. With no length, that is its onset."""
+        return self.start_ns + (self.duration_ns or 0)
+
+    @property
+    def never_ended(self) -> bool:
+        return self.duration_ns is None and not self.up_unlogged
+
+
+BY_ONSET = attrgetter("start_ns", "line")
 
 
 def scope_of(node: str, port: str | None) -> Literal["link", "node"]:
@@ -76,6 +96,21 @@ class FaultRecord:
     def span_ns(self) -> int:
         return self.ends_ns - self.begins_ns
 
+    def from_first_fault(self) -> "FaultRecord":
+        """The same record, with its times counted from what is now its first fault."""
+        if not (self.faults and (zero_ns := self.faults[0].start_ns)):
+            return self
+        return replace(
+            self,
+            faults=_from_zero(self.faults, zero_ns),
+            admin_downs=_from_zero(self.admin_downs, zero_ns),
+            begins_ns=self.begins_ns - zero_ns,
+            ends_ns=self.ends_ns - zero_ns,
+            epoch_ns=None if self.epoch_ns is None else self.epoch_ns + zero_ns,
+            sessions=tuple(one._replace(t_ns=one.t_ns - zero_ns) for one in self.sessions),
+            job_events=tuple(one._replace(t_ns=one.t_ns - zero_ns) for one in self.job_events),
+        )
+
 
 class LineError(InputError):
     """Bad input at a line of a file, whose name the caller adds."""
@@ -115,7 +150,7 @@ class RecordBuilder:
         return FaultRecord(
             form,
             _from_zero(self.faults, zero_ns),
-            _from_zero(self.admin_downs, zero_ns),
+            _from_zero((one._replace(shut=True) for one in self.admin_downs), zero_ns),
             first_ns - zero_ns,
             last_ns - zero_ns,
             zero_ns if self.dated else None,
@@ -130,5 +165,5 @@ class RecordBuilder:
 
 
 def _from_zero(outages: Iterable[Outage], zero_ns: int) -> tuple[Outage, ...]:
-    in_order = sorted(outages, key=attrgetter("start_ns", "line"))
+    in_order = sorted(outages, key=BY_ONSET)
     return tuple(Outage(o.node, o.port, o.start_ns - zero_ns, *o[3:]) for o in in_order)

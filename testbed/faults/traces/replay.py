@@ -1,19 +1,20 @@
 """Turns a record into faults on a fabric. Each fault is played, or left out with a reason."""
 
-from bisect import bisect_left
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from random import Random as Stream
+from statistics import median_low
 
 from testbed.errors import FieldError, printable, quote
 from testbed.fabric.graph import Fabric, Port
 from testbed.faults.fault import Fault
 from testbed.faults.kinds.replay import Replay
 from testbed.faults.traces import pacing
-from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
+from testbed.faults.traces.lengths import allowances, when_dead
+from testbed.faults.traces.link_ends import one_fault_each
 from testbed.faults.traces.mapping import (
     Location,
     NameResolver,
@@ -22,12 +23,16 @@ from testbed.faults.traces.mapping import (
     location_of,
     map_by_seed,
 )
+from testbed.faults.traces.merged_record import MergedRecord
+from testbed.faults.traces.places import nodes_of
 from testbed.faults.traces.read import read_record
-from testbed.faults.traces.record import FaultRecord, Outage
-from testbed.faults.traces.window import select
+from testbed.faults.traces.record import BY_ONSET, FaultRecord, Outage
 from testbed.spec.units import MS, TIME
 
 _MAX_LOCATIONS_LISTED = 3
+_UNNAMED = "on ports that the cabling does not name (see names)"
+
+_Placed = tuple[Outage, Target]
 
 
 @dataclass
@@ -50,32 +55,32 @@ class ReplayPlan:
 
 def replay(source: Replay, fabric: Fabric, seed: int, until_ns: int) -> ReplayPlan:
     whole = _read(source)
-    record = select(whole, source.since, source.until, source.causes)
-    if not record.faults:
-        among = " among those selected" if whole.faults else ""
+    if source.names:
+        check_names(source.names, _locations(whole))
+    resolver = NameResolver(fabric, source.names, nodes_of(whole))
+    named = bool(source.names) or any(map(resolver.knows, nodes_of(whole)))
+    by_name = source.map == "name" or (source.map == "auto" and named)
+    every = one_fault_each(whole, fabric if by_name else None, source.names)
+    merged = every.select(source.since, source.until, source.causes)
+    if not merged.record.faults:
+        among = " among those selected" if every.record.faults else ""
         hint = "`testbed trace show` says what it has"
         raise FieldError(f"{quote(Path(source.file).name)} has no fault{among}; {hint}", "file")
-    check_names(source.names, dict.fromkeys(map(location_of, whole.faults)) if source.names else ())
-    replay_plan = ReplayPlan()
-    if record.admin_downs:
-        replay_plan.left_out["shut on purpose"] += record.admin_downs
-    resolver = NameResolver(fabric, source.names)
-    targets = _targets(record, source, resolver, fabric, Stream(f"{seed}/replay"), replay_plan)
-    faults = _drop_admin_downs(record, targets, resolver, fabric, replay_plan)
-    faults = _merge_link_ends(faults, targets, fabric, replay_plan)
-    spans = [(fault.start_ns, _played_duration_ns(fault, source)) for fault in faults]
-    room_ns = until_ns - source.at
-    gap_ns = source.gap or pacing.best_gap(spans, room_ns)
-    onsets_ns = pacing.onsets(spans, gap_ns, room_ns)
-    for outage, at_ns, (_, duration_ns) in zip(faults, onsets_ns, spans, strict=False):
-        target = targets[location_of(outage)]
-        name = target if isinstance(target, str) else f"{target.node}:{target.name}"
-        kind, whole_node = "fail" if duration_ns is None else "flap", isinstance(target, str)
-        fault = Fault(kind, name, source.mode, source.at + at_ns, duration_ns, whole_node)
-        replay_plan.played.append((outage, fault))
-    if late := faults[len(onsets_ns) :]:
-        replay_plan.left_out["past the trial's end (see duration, since and longest)"] += late
-    replay_plan.changes += _describe_changes(replay_plan.played, gap_ns)
+    replay_plan = ReplayPlan(changes=list(merged.guesses()))
+    reports = {report.line: report for report in whole.faults}
+    for shut in merged.record.admin_downs:
+        replay_plan.left_out["shut on purpose"].append(shut)
+    stream = Stream(f"{seed}/replay")
+    if by_name:
+        placed = _place_by_name(merged, reports, resolver, stream, replay_plan)
+    else:
+        placed = _place_by_seed(merged.record, source, resolver, fabric, stream, replay_plan)
+    _play(placed, source, until_ns, replay_plan)
+    for fault in merged.record.faults:
+        for report in filter(None, map(reports.get, fault.also_on)):
+            same = report.node == fault.node
+            why = "under another name" if same else "by the link's other end"
+            replay_plan.left_out[f"already reported {why}"].append(report)
     return replay_plan
 
 
@@ -93,104 +98,126 @@ def _read_cached(path: Path, year: int | None, zone: str | None, _version: objec
     return read_record(path, year=year, zone=zone)
 
 
-def _targets(
+def _locations(record: FaultRecord) -> set[Location]:
+    sessions = ((one.node, one.port or one.peer, "link") for one in record.sessions)
+    return {*map(location_of, record.faults), *sessions}
+
+
+def _place_by_name(
+    merged: MergedRecord,
+    reports: Mapping[int, Outage],
+    resolver: NameResolver,
+    stream: Stream,
+    replay_plan: ReplayPlan,
+) -> list[_Placed]:
+    """Put each fault on the port that first reported it, of those that the fabric has."""
+    faults = merged.record.faults
+    find = cache(lambda location: resolver.find(location, stream.random()))
+    placed = []
+    for fault in faults:
+        ends = filter(None, map(reports.get, (fault.line, *fault.also_on)))
+        targets = (find(location_of(end)) for end in sorted(ends, key=BY_ONSET))
+        if target := next(filter(None, targets), None) or resolver.port_of(fault):
+            placed.append((fault, target))
+        elif network := merged.other_networks.get(fault.line):
+            replay_plan.left_out[f"on the {network} network"].append(fault)
+        elif fault.port and resolver.has_unnamed_ports(fault.node):
+            replay_plan.left_out[_UNNAMED].append(fault)
+        else:
+            replay_plan.left_out["with no place in the fabric"].append(fault)
+    if not placed:
+        problem = f"the fabric has none of its ports, such as {quote(faults[0].location)}"
+        if unnamed := replay_plan.left_out.get(_UNNAMED):
+            node, port = quote(unnamed[0].node), quote(unnamed[0].port)
+            problem = f"the cabling does not name the ports of {node}, so {port} could be any"
+        raise FieldError(f"{problem}; give names, or set map: seeded", "file")
+    if drawn := sum(not (it.port or "--" in it.node) and it.scope == "link" for it, _ in placed):
+        replay_plan.changes.append(f"{drawn:,} name no port, so the seed picks one of the node's")
+    return placed
+
+
+def _place_by_seed(
     record: FaultRecord,
     source: Replay,
     resolver: NameResolver,
     fabric: Fabric,
     stream: Stream,
     replay_plan: ReplayPlan,
-) -> dict[Location, Target]:
-    """Map each location in the record to a port or node of the fabric, by name or by seed."""
-    locations = list(dict.fromkeys(map(location_of, record.faults)))
-    named = source.names or any(resolver.knows(node) for node, _, _ in locations)
-    if source.map == "name" or (source.map == "auto" and named):
-        found = {location: resolver.find(location, stream.random()) for location in locations}
-        if not any(found.values()):
-            example, hint = quote(record.faults[0].location), "give names, or set map: seeded"
-            raise FieldError(f"the fabric has none of its ports, such as {example}; {hint}", "file")
-        if fabric.invented_ports:
-            replay_plan.changes.append(
-                "the cabling file left ports unnamed, so names may not match it"
-            )
-        return {location: target for location, target in found.items() if target}
+) -> list[_Placed]:
     if source.map == "auto":
         replay_plan.changes.append(
             "the fabric has none of its nodes, so the seed places its faults"
         )
-    given = {location: target for location in locations if (target := resolver.given(location))}
+    locations = list(dict.fromkeys(map(location_of, record.faults)))
+    given = {where: target for where in locations if (target := resolver.given(*where[:2]))}
     drawn = map_by_seed(
         [location for location in locations if location not in given], source.links, fabric, stream
     )
-    if (targets := len(set(drawn.values()))) < len(drawn):
-        replay_plan.changes.append(f"its {len(drawn):,} ports or nodes share {targets:,} here")
-    return drawn | given
+    if (count := len(set(drawn.values()))) < len(drawn):
+        replay_plan.changes.append(f"its {len(drawn):,} ports or nodes share {count:,} here")
+    targets = drawn | given
+    return [(fault, targets[location_of(fault)]) for fault in record.faults]
 
 
-def _drop_admin_downs(
-    record: FaultRecord,
-    targets: Mapping[Location, Target],
-    resolver: NameResolver,
-    fabric: Fabric,
-    replay_plan: ReplayPlan,
-) -> list[Outage]:
-    """Drop the faults that a port reported because its far end was shut on purpose."""
-    shut_ns: dict[Target | None, list[int]] = defaultdict(list)
-    for shut in record.admin_downs:
-        if isinstance(port := resolver.find(location_of(shut), 0), Port):
-            shut_ns[fabric.peer(port)].append(shut.start_ns)
-    faults: list[Outage] = []
-    for fault in record.faults:
-        times_ns = shut_ns.get(targets.get(location_of(fault)), [])
-        first = bisect_left(times_ns, fault.start_ns - DUPLICATE_WINDOW_NS)
-        was_shut = first < len(times_ns) and times_ns[first] <= fault.start_ns + DUPLICATE_WINDOW_NS
-        (replay_plan.left_out["shut on purpose"] if was_shut else faults).append(fault)
-    return faults
+def _play(placed: list[_Placed], source: Replay, until_ns: int, replay_plan: ReplayPlan) -> None:
+    timed_ns = [it.duration_ns for it, _ in placed if it.duration_ns and it.scope == "link"]
+    unknown_ns = source.unknown or (median_low(timed_ns) if timed_ns else source.instant)
+    placed.sort(key=lambda one: when_dead(one[0], source.detection)[0])
+    spans = _spans(placed, source, unknown_ns)
+    room_ns = until_ns - source.at
+    gap_ns = source.gap or pacing.best_gap(spans, room_ns)
+    onsets_ns = pacing.onsets(spans, gap_ns, room_ns)
+    for (outage, target), at_ns, (_, duration_ns) in zip(placed, onsets_ns, spans, strict=False):
+        name = target if isinstance(target, str) else f"{target.node}:{target.name}"
+        kind, whole_node = "fail" if duration_ns is None else "flap", isinstance(target, str)
+        mode = source.mode if outage.seen_by == "carrier" else "silent"
+        fault = Fault(kind, name, mode, source.at + at_ns, duration_ns, whole_node)
+        replay_plan.played.append((outage, fault))
+    if late := [outage for outage, _ in placed[len(onsets_ns) :]]:
+        replay_plan.left_out["past the trial's end (see duration, since and longest)"] += late
+    shifts_ns = {span[0] - at_ns for span, at_ns in zip(spans, onsets_ns, strict=False)}
+    if gap_ns and len(shifts_ns) > 1:
+        replay_plan.changes.append(f"quiet gaps are shortened to {TIME.show(gap_ns)}")
+    replay_plan.changes += _describe_lengths(replay_plan.played, source, unknown_ns)
 
 
-def _merge_link_ends(
-    faults: Sequence[Outage],
-    targets: Mapping[Location, Target],
-    fabric: Fabric,
-    replay_plan: ReplayPlan,
-) -> list[Outage]:
-    """Keep only the first report of a fault that both ends of its link reported."""
-    kept: list[Outage] = []
-    unconfirmed: dict[Target, deque[int]] = defaultdict(deque)
-    for fault in faults:
-        if (target := targets.get(location_of(fault))) is None:
-            replay_plan.left_out["with no place in the fabric"].append(fault)
-            continue
-        theirs = unconfirmed[fabric.peer(target)] if isinstance(target, Port) else deque()
-        while theirs and not _may_be_same_fault(kept[theirs[0]], fault):
-            theirs.popleft()
-        if not theirs:
-            unconfirmed[target].append(len(kept))
-            kept.append(fault)
-            continue
-        if (first := kept[index := theirs.popleft()]).duration_ns is None:
-            kept[index] = first._replace(duration_ns=fault.duration_ns)  # its own up was lost
-        replay_plan.left_out["already reported by the link's other end"].append(fault)
-    return kept
+def _spans(placed: Sequence[_Placed], source: Replay, unknown_ns: int) -> list[pacing.Span]:
+    """Each fault's onset, and how long to play it for, which is None if it never ends."""
+    spans: list[pacing.Span] = []
+    next_ns: dict[object, int] = {}
+    for outage, target in reversed(placed):
+        start_ns, length_ns = when_dead(outage, source.detection, source.recovery)
+        link = target.link if isinstance(target, Port) else target
+        if outage.up_unlogged:
+            length_ns = unknown_ns + outage.start_ns - start_ns
+            if link in next_ns:  # the link was up before it next went down
+                length_ns = min(length_ns, (next_ns[link] - start_ns) * 9 // 10)
+        if length_ns is not None:
+            length_ns = max(MS, length_ns or source.instant)
+            length_ns = min(length_ns, source.longest or length_ns)
+        spans.append((start_ns, length_ns))
+        next_ns[link] = start_ns
+    return spans[::-1]
 
 
-def _may_be_same_fault(first: Outage, second: Outage) -> bool:
-    return second.start_ns - first.start_ns <= max(DUPLICATE_WINDOW_NS, first.duration_ns or 0)
-
-
-def _played_duration_ns(fault: Outage, source: Replay) -> int | None:
-    """How long to play a fault for, or None if it never ends."""
-    if fault.duration_ns is None:
-        return None
-    duration_ns = max(MS, fault.duration_ns or source.instant)
-    return min(duration_ns, source.longest or duration_ns)
-
-
-def _describe_changes(played: Sequence[tuple[Outage, Fault]], gap_ns: int | None) -> Iterator[str]:
-    if gap_ns and len({outage.start_ns - fault.at_ns for outage, fault in played}) > 1:
-        yield f"quiet gaps are shortened to {TIME.show(gap_ns)}"
-    durations_ns = [(outage.duration_ns or 0, fault.duration_ns or 0) for outage, fault in played]
-    if cut := [ours for theirs, ours in durations_ns if ours < theirs]:
+def _describe_lengths(
+    played: Sequence[tuple[Outage, Fault]], source: Replay, unknown_ns: int
+) -> Iterator[str]:
+    lengths_ns = [
+        (when_dead(outage, source.detection, source.recovery)[1] or 0, fault.duration_ns or 0)
+        for outage, fault in played
+        if outage.duration_ns is not None
+    ]
+    if cut := [ours for theirs, ours in lengths_ns if ours < theirs]:
         yield f"{len(cut):,} cut short, to {TIME.show(cut[0])}"
-    if lengthened := [ours for theirs, ours in durations_ns if ours > theirs]:
+    if lengthened := [ours for theirs, ours in lengths_ns if ours > theirs]:
         yield f"{len(lengthened):,} too brief to time, and given {TIME.show(max(lengthened))}"
+    outages = [outage for outage, _ in played]
+    if unknown := sum(outage.up_unlogged for outage in outages):
+        given_ns = min(unknown_ns, source.longest or unknown_ns)
+        yield f"{unknown:,} of unknown length, and given {TIME.show(given_ns)} (see unknown)"
+    if bounded := sum(it.seen_by == "carrier" != it.ended_by for it in outages):
+        yield f"{bounded:,} with no up logged, and played until a session came back"
+    if silent := [outage.seen_by for outage in outages if outage.seen_by != "carrier"]:
+        assumed = allowances(set(silent), source.detection, source.recovery)
+        yield f"{len(silent):,} played as silent, as if {assumed} (see detection and recovery)"

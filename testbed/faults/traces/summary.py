@@ -1,9 +1,10 @@
 """A record's statistics: the fault rate, the durations, and counts by location and cause."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
+from operator import attrgetter
 from statistics import median
 from typing import NamedTuple
 
@@ -25,6 +26,10 @@ class Summary:
     per_day: float | None
     """None if the record covers no time."""
     never_ended: int
+    unknown_length: int
+    """The faults that ended at a time that the record does not give."""
+    silent: dict[str, int]
+    """The faults that kept carrier, by the protocol that saw them."""
     durations_s: dict[str, float]
     """The `min`, `median`, `p90`, `p99` and `max` duration of the faults that ended."""
     locations: list[FaultCount]
@@ -47,10 +52,14 @@ def summarise(record: FaultRecord) -> Summary:
             **high,
             "max": durations[-1],
         }
+    unknown = sum(map(attrgetter("up_unlogged"), record.faults))
+    seen_by = Counter(map(attrgetter("seen_by"), record.faults))
     return Summary(
         record.span_ns / S,
         per_day(record),
-        len(record.faults) - len(durations),
+        len(record.faults) - len(durations) - unknown,
+        unknown,
+        {name: count for name, count in seen_by.items() if name != "carrier"},
         durations_s,
         _count_by(record, lambda fault: fault.location),
         _count_by(record, lambda fault: fault.category or fault.cause),

@@ -18,6 +18,8 @@ def select(
     causes: Sequence[str] = (),
 ) -> FaultRecord:
     """Filter a record. `since` and `until` are dates, or times after its first fault."""
+    if since is None and until is None and not causes:
+        return record
     with at_field("since"):
         begins_ns = record.begins_ns if since is None else _parse_time_ns(since, record)
     with at_field("until"):

@@ -1,0 +1,136 @@
+"""Says whether a loss of carrier, or a shut, explains why sessions went down."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import inf
+from operator import attrgetter
+
+from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
+from testbed.faults.traces.places import Places
+from testbed.faults.traces.record import Outage
+from testbed.faults.traces.sessions import NEARBY, Loss
+from testbed.spec.units import S
+
+_DEBOUNCE_NS = 10 * S
+"""A port may report a loss of carrier this long after a session's timer noticed it."""
+
+
+class CarrierLosses:
+    """The losses of carrier and the shuts, by port and by device."""
+
+    def __init__(self, outages: list[Outage], reports: Sequence[Outage], places: Places) -> None:
+        self._outages, self._places = outages, places
+        by_line = {report.line: report for report in reports}
+        self._on: dict[object, list[int]] = defaultdict(list)
+        for index, outage in enumerate(outages):
+            ports = {places.of(by_line[line]) for line in (outage.line, *outage.also_on)}
+            ports.add(places.of(outage))
+            keys: set[object] = {*ports, *(port.device for port in ports)}
+            keys.update(port.cable.far for port in ports if port.cable)
+            keys.update(port.neighbour for port in ports if port.neighbour)
+            if len({port.device for port in ports}) == 1:
+                keys.add(None)
+            for key in keys:
+                self._on[key].append(index)
+
+    def explain(self, losses: list[Loss]) -> bool:
+        """Whether a loss of carrier explains these. If it has no length, their return bounds it."""
+        exact = [index for loss in losses for index in self._on_its_link(loss)]
+        found = exact or [index for loss in losses for index in self._perhaps_on_its_link(loss)]
+        if not found:
+            return False
+        outage = self._outages[index := found[0]]
+        lines = (report.line for loss in losses for report in loss.reports)
+        outage = outage._replace(also_on=(*outage.also_on, *lines))
+        up = min((loss.up for loss in losses if loss.up), default=None, key=attrgetter("t_ns"))
+        if up and outage.duration_ns is None and (exact or len(set(found)) == 1):
+            following = self._next(self._places.of(outage), outage.start_ns)
+            if outage.start_ns <= up.t_ns <= (following.start_ns if following else inf):
+                length_ns = up.t_ns - outage.start_ns
+                outage = outage._replace(
+                    duration_ns=length_ns, up_unlogged=False, ended_by=up.protocol
+                )
+        self._outages[index] = outage
+        return True
+
+    def cut_short(self, fault: Outage, losses: list[Loss]) -> Outage:
+        """End a silent fault where its link loses carrier or is shut, which has its own outage."""
+        later = (self._next(key, fault.start_ns) for loss in losses for key in self._keys(loss))
+        length_ns = min((it.start_ns - fault.start_ns for it in later if it), default=None)
+        if length_ns is None or fault.up_unlogged:
+            return fault
+        if fault.duration_ns is not None and fault.duration_ns <= length_ns:
+            return fault
+        return fault._replace(duration_ns=length_ns, ended_by="carrier")
+
+    def _keys(self, loss: Loss) -> list[object]:
+        node, port, _, peer_node = loss.end
+        resolver = self._places.resolver
+        cable = resolver.cable(node, port, peer_node) if resolver else None
+        keys: list[object] = [self._places.at(node, port)] if loss.end.on_one_port else []
+        if cable and resolver and resolver.is_named(cable.near):
+            keys += self._places.at(*cable.near), cable.near
+        return keys
+
+    def _on_its_link(self, loss: Loss) -> Iterator[int]:
+        for key in self._keys(loss):
+            yield from (at for at in self._near(key, loss) if self._covers(self._outages[at], loss))
+
+    def _perhaps_on_its_link(self, loss: Loss) -> Iterator[int]:
+        """The outages that began with the loss, on a port that may be on its link."""
+        places, end = self._places, loss.end
+        ours = places.at(end.node, end.port)
+        neighbour = end.neighbour(places)
+        placed = bool(self._keys(loss))
+        earliest_ns = loss.start_ns - loss.notice_ns
+        for key in (neighbour,) if placed else {ours.device, neighbour}:
+            for index in self._near(key, loss):
+                outage = self._outages[index]
+                if outage.start_ns < earliest_ns:
+                    continue
+                theirs = places.of(outage)
+                if not self._covers(outage, loss) or (placed and theirs.device == ours.device):
+                    continue
+                if theirs.device == ours.device:
+                    fits = neighbour is None or theirs.neighbour in (None, neighbour)
+                else:
+                    fits = theirs.neighbour in (None, ours.device) and not (
+                        theirs.cable and ours.cable
+                    )
+                    fits = fits and (key is not None or _in_step_with(outage, loss))
+                if fits:
+                    yield index
+
+    def _covers(self, outage: Outage, loss: Loss) -> bool:
+        """Whether the port was down as the session's timer ran, or before the session returned."""
+        if outage.start_ns > loss.start_ns + DUPLICATE_WINDOW_NS:
+            return not outage.shut and outage.start_ns < loss.end_ns
+        if outage.duration_ns is None:
+            return loss.start_ns - outage.start_ns <= loss.notice_ns
+        return loss.start_ns <= outage.end_ns + DUPLICATE_WINDOW_NS
+
+    def _near(self, key: object, loss: Loss) -> Iterator[int]:
+        """The outages under a key that may explain a loss: the nearest in onset first."""
+        indexes = self._on.get(key, [])
+        at = bisect_right(indexes, loss.start_ns + DUPLICATE_WINDOW_NS, key=self._onset_ns)
+        past = bisect_right(indexes, loss.start_ns + _DEBOUNCE_NS, key=self._onset_ns)
+        nearby = indexes[max(0, at - NEARBY) : min(past, at + NEARBY)]
+        return iter(sorted(nearby, key=lambda index: abs(self._onset_ns(index) - loss.start_ns)))
+
+    def _next(self, key: object, after_ns: int) -> Outage | None:
+        indexes = self._on.get(key, [])
+        at = bisect_right(indexes, after_ns, key=self._onset_ns)
+        return self._outages[indexes[at]] if at < len(indexes) else None
+
+    def _onset_ns(self, index: int) -> int:
+        return self._outages[index].start_ns
+
+
+def _in_step_with(outage: Outage, loss: Loss) -> bool:
+    """Whether a session went down with a stranger's port, and came back just after it."""
+    if abs(outage.start_ns - loss.start_ns) > DUPLICATE_WINDOW_NS:
+        return False
+    if outage.duration_ns is None or loss.up is None:
+        return outage.duration_ns is None and (outage.up_unlogged or loss.up is None)
+    return -DUPLICATE_WINDOW_NS <= loss.up.t_ns - outage.end_ns <= _DEBOUNCE_NS
