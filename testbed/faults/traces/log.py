@@ -21,7 +21,12 @@ from testbed.faults.traces.log_headers import (
 from testbed.faults.traces.log_suspects import find_suspect, has_tag, may_be_event
 from testbed.faults.traces.log_wrapping import TERMINAL_WIDTHS, continues, rejoin
 from testbed.faults.traces.record import LineError, RecordBuilder
-from testbed.faults.traces.systems.catalog import Message, find_message, has_keyword
+from testbed.faults.traces.systems.catalog import (
+    DIGITS_AS_ZEROS,
+    Message,
+    find_message,
+    possible_forms,
+)
 from testbed.faults.traces.systems.form import NO_CHANGE, Link, Suspect
 from testbed.faults.traces.timestamps import Timestamp
 from testbed.spec import replay as limits
@@ -30,7 +35,6 @@ _READ_CHARS = 1000  # of a line; no message that is read is longer
 _QUOTED_CHARS = 300
 _NEAR_LINES = 100  # in which to look for a time: at the end of a log, and before an event
 _MOST_SHAPES = 1 << 16
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 Entry = tuple[int, str, Timestamp | None, int | None, Message | None]
 """A line's number in its file, its node, its date, its time since boot, and its message.
@@ -47,7 +51,6 @@ class Log:
     line_count: int = 0
     entries: list[Entry] = field(default_factory=list)
     """In the file's order."""
-    has_events: bool = False
     linux_switches: set[str] = field(default_factory=set)
     suspect_texts: dict[int, str] = field(default_factory=dict)
     """By line number, to quote if the line turns out to be no echo."""
@@ -55,6 +58,10 @@ class Log:
     """The first line that is refused for certain. A suspect before it may be refused instead."""
     first_undated: LineError | None = None
     """The error to raise if a change that is timed only from boot has to be given a date."""
+
+    @property
+    def has_events(self) -> bool:
+        return any(entry[4] and entry[0] not in self.suspect_texts for entry in self.entries)
 
 
 class _Shape(NamedTuple):
@@ -91,7 +98,7 @@ class LogReader:
 
     def read(self, lines: Iterable[str]) -> None:
         pieces: list[str] = []
-        number = 0
+        entries, number = self._log.entries, 0
         for number, whole_line in enumerate(chain(lines, [""]), 1):
             line = whole_line[:_READ_CHARS]
             if pieces:
@@ -102,6 +109,8 @@ class LogReader:
                 pieces = []
             if len(line) in TERMINAL_WIDTHS or not self._read_line(number, line):
                 pieces = [line]
+            if len(entries) > self._room:
+                raise LineError(number, f"past the limit of {limits.REPORTS:,} events")
         self._log.line_count = number - 1
         self._note_last_time()
 
@@ -115,14 +124,14 @@ class LogReader:
 
     def _read_line(self, number: int, line: str) -> bool:
         """Read a line, or return False if it has the tag of an event and cannot be read."""
-        key = line.encode().translate(_DIGITS_AS_ZEROS)
+        key = line.encode().translate(DIGITS_AS_ZEROS)
         shape = self._shapes.get(key)
         if shape is _NO_EVENT:
             self._pass_over(number, line, NO_CHANGE)
             return True
         message = find_message(line[shape[0] :]) if shape else None
         if not (shape and message):
-            may_match = has_keyword(line)
+            may_match = possible_forms(key)
             if not (may_match and (message := find_message(line))):
                 return self._read_other(number, line, None if may_match else key)
             start = len(line) - message.length
@@ -149,13 +158,7 @@ class LogReader:
             self._wants_time = False
         else:
             self._check_undated(number, line, message, uptime_ns)
-        self._log.has_events = True
-        self._append((number, node or self._unnamed_node(), stamp, uptime_ns, message))
-
-    def _append(self, entry: Entry) -> None:
-        if len(self._log.entries) >= self._room:
-            raise LineError(entry[0], f"past the limit of {limits.REPORTS:,} events")
-        self._log.entries.append(entry)
+        self._log.entries.append((number, node or self._unnamed_node(), stamp, uptime_ns, message))
 
     def _check_undated(self, number: int, line: str, message: Message, uptime: int | None) -> None:
         what = "link event" if isinstance(message.report, Link) else "session change"
@@ -190,7 +193,9 @@ class LogReader:
     def _add_suspect(self, number: int, line: str, header: Header, suspect: Suspect) -> None:
         self._log.suspect_texts[number] = line
         message = Message(suspect, -1, 0, "device", None, None)
-        self._append((number, header.node or "", header.stamp, header.uptime_ns, message))
+        self._log.entries.append(
+            (number, header.node or "", header.stamp, header.uptime_ns, message)
+        )
 
     def _refuse(self, error: LineError) -> None:
         if not self._log.suspect_texts:

@@ -25,6 +25,8 @@ def add_events(logs: Sequence[Log], year: int | None, builder: RecordBuilder) ->
     events = _Events(builder, set[str]().union(*(log.linux_switches for log in logs)))
     for log, times_ns in zip(logs, entry_times(logs, year, builder), strict=True):
         events.add_log(log, times_ns)
+    for log in logs:
+        log.entries.clear()  # they take more memory than everything that is made from them
     add_sessions(events.sessions, builder)
     _refuse_unread(logs, events, builder)
     end_ns = max(builder.times_ns, default=0)

@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import os
 import re
@@ -24,12 +23,13 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_BLOCK_SIZE = 1 << 20
+_BLOCK_SIZE = 1 << 16
 _LINE_END = re.compile(r"\r\n?|\n")
 # Colours and cursor moves, a pager's prompt, and the control characters that erase it.
 _TERMINAL_NOISE = re.compile(
     r"\x1b\[[0-9;?]{0,20}[A-Za-z]|<?-{2,4} ?\(?[Mm]ore[ 0-9%]{0,5}\)? ?-{2,4}>?|[\x00\x08\ufeff]"
 )
+_SIGNS_OF_NOISE = ("\x1b", "\x00", "\x08", "\ufeff", "\xa0", "--")
 
 
 @contextmanager
@@ -57,16 +57,23 @@ def blaming(name: str) -> Iterator[None]:
 
 
 def lines(text: str) -> Iterator[str]:
-    """Yield each line as a terminal would have shown it, without its ending."""
-    blocks = (io.StringIO(block, newline=None) for block in _text_blocks(text))
-    for number, line in enumerate(chain.from_iterable(blocks), 1):
-        if len(line) > limits.LINE_BYTES:
+    """Each line as a terminal would have shown it, without its ending."""
+    return chain.from_iterable(_line_blocks(text))
+
+
+def _line_blocks(text: str) -> Iterator[list[str]]:
+    count = 0
+    for raw in _text_blocks(text):
+        block = raw.replace("\r\n", "\n").replace("\r", "\n") if "\r" in raw else raw
+        if any(map(block.__contains__, _SIGNS_OF_NOISE)):
+            block = _TERMINAL_NOISE.sub("", block).replace("\xa0", " ")
+        found = block.removesuffix("\n").split("\n")
+        if max(map(len, found)) > limits.LINE_BYTES:
+            number = count + 1 + [len(line) > limits.LINE_BYTES for line in found].index(True)
             raise LineError(number, f"longer than the limit of {limits.LINE_BYTES >> 20} MiB")
-        if number > limits.RECORD_LINES:
+        if (count := count + len(found)) > limits.RECORD_LINES:
             raise _too_large()  # lines that end in a carriage return were not counted as bytes
-        line = line.rstrip("\n")
-        clean = line.isprintable() and "--" not in line
-        yield line if clean else _TERMINAL_NOISE.sub("", line).replace("\xa0", " ")
+        yield found
 
 
 def _text_blocks(text: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Finds the message in a line of a log, by trying the forms of every system in turn."""
 
 from functools import lru_cache
+from itertools import compress, count
 from types import ModuleType
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from testbed.faults.traces.systems import (
     srlinux,
     subnet_manager,
 )
-from testbed.faults.traces.systems.form import Form, Link, Report, Source, Suspect
+from testbed.faults.traces.systems.form import Link, Report, Source, Suspect
 from testbed.faults.traces.timestamps import Timestamp, parse_timestamp
 
 # The first match decides, so the least distinctive wordings come last.
@@ -48,15 +49,15 @@ _SYSTEMS: dict[Source, tuple[ModuleType, ...]] = {
     "job": (nccl, pytorch, slurm),
     "kernel": (linux,),
 }
-_FORMS: tuple[tuple[int, tuple[Form, Source]], ...] = tuple(
-    enumerate(
-        (form, source)
-        for source, systems in _SYSTEMS.items()
-        for system in systems
-        for form in system.FORMS
-    )
+_FORMS = tuple(
+    (form, source)
+    for source, systems in _SYSTEMS.items()
+    for system in systems
+    for form in system.FORMS
 )
-_KEYWORDS = frozenset(form.keyword for _, (form, _) in _FORMS)
+_KEYWORDS = tuple(form.keyword for form, _ in _FORMS)
+DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+"""Translates a line into its shape, which lines that differ only in their digits share."""
 
 
 class Message(NamedTuple):
@@ -70,14 +71,17 @@ class Message(NamedTuple):
     stamp: Timestamp | None
 
 
-def has_keyword(text: str) -> bool:
-    return any(map(text.__contains__, _KEYWORDS))
+@lru_cache(maxsize=1 << 14)
+def possible_forms(shape: bytes) -> tuple[int, ...]:
+    """The indexes of the forms whose keywords are in a line of this shape."""
+    return tuple(compress(count(), map(shape.decode().__contains__, _KEYWORDS)))
 
 
 @lru_cache(maxsize=1 << 17)  # a flapping port says the same again and again
 def find_message(text: str) -> Message | None:
-    for format_id, ((keyword, pattern, read), source) in _FORMS:
-        if keyword in text and (match := pattern.search(text)):
+    for format_id in possible_forms(text.encode().translate(DIGITS_AS_ZEROS)):
+        (_, pattern, read), source = _FORMS[format_id]
+        if match := pattern.search(text):
             fields = {name: part for name, part in match.groupdict().items() if part is not None}
             report = read(fields)
             if isinstance(report, Link | Suspect) and report.port:
