@@ -7,11 +7,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from testbed.analysis.tables import analyse
+from testbed.campaign import agents
 from testbed.campaign.live_trial import run_trial
 from testbed.campaign.plan import make_plan
 from testbed.campaign.trial_result import TrialResult
 from testbed.errors import InputError
 from testbed.journal import stored
+from testbed.lab.starter import kept
 from testbed.spec.load import load_campaign
 
 pytest_plugins = ["tests.lanes", "tests.debian13", "tests.lab.impaired"]
@@ -25,6 +27,19 @@ OVER_TCP = {"workload": "ring", "responses": "reroute"}
 QUICK = {"warmup": "500ms", "telemetry": "none"}
 
 os.environ["PATH"] += ":/usr/sbin:/sbin"  # where `ip` and `tc` are, even for a plain user
+
+
+@pytest.fixture(scope="session", autouse=True)
+def starter():
+    """As in a run, the labs of this process are forked from one starter."""
+    with kept() as starter:
+        yield starter
+
+
+@pytest.fixture(autouse=True)
+def warm_starter(request, starter):
+    if request.node.get_closest_marker("live"):
+        starter.warm_up([agents.MODULE, "testbed.jobs.coordinator"])
 
 
 @pytest.fixture(autouse=True)

@@ -6,13 +6,10 @@ FRR's own dry run checks only the syntax. Its daemons refuse much that passes th
 from collections.abc import Sequence
 from dataclasses import replace
 
-from testbed.campaign import convergence
+from testbed.campaign import agents, convergence
 from testbed.campaign.plan import Plan
 from testbed.lab.client import open_lab
-from testbed.node.node import NodeSettings
 from testbed.spec.backends import BackendChoice
-
-_AGENTS = "testbed.node.daemon"
 
 
 def refuse_rejected_lines(plans: Sequence[Plan], backend: BackendChoice) -> None:
@@ -24,8 +21,7 @@ def refuse_rejected_lines(plans: Sequence[Plan], backend: BackendChoice) -> None
                 continue
             checked.add(configs.digest)
             at_once = replace(detector, start=replace(daemons, converge_ns=0))
-            fabric, preload = plan.fabric_under(name), {"agents": _AGENTS}
+            fabric, preload = plan.fabric_under(name), {agents.NAME: agents.MODULE}
             with open_lab(fabric, plan.transport, backend, preload=preload) as lab:
-                lab.launch("agents", _AGENTS, NodeSettings(at_once, "reroute", seed=1))
-                lab.wait_ready("agents", convergence.ready_within_s(at_once))
+                agents.arm(lab, at_once, "reroute")
                 convergence.check_lines(lab.events())

@@ -10,6 +10,7 @@ from testbed.campaign.results import Folder
 from testbed.campaign.run import Run
 from testbed.campaign.series import Series
 from testbed.campaign.simulation import Simulation
+from testbed.campaign.warm_start import keeping_starter
 from testbed.errors import InputError
 from testbed.exporter import serving
 from testbed.spec.backends import BackendChoice
@@ -29,7 +30,11 @@ def prepare(
     backend.check()
     if metrics is not None:
         _check_metrics(series, backend, scheduler)
-    with serving(metrics) as endpoint, connect(scheduler) if scheduler else nullcontext() as client:
+    with (
+        keeping_starter(series, scheduler),
+        serving(metrics) as endpoint,
+        connect(scheduler) if scheduler else nullcontext() as client,
+    ):
         executor: Executor
         if backend.simulated:
             executor = Simulation(client)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from testbed.campaign.partial import JournalSink
 from testbed.campaign.plan import Plan, Trial, slug
-from testbed.campaign.trial import program_modules, run_in
+from testbed.campaign.trial import imported_modules, program_modules, run_in
 from testbed.campaign.trial_result import TrialResult, failure
 from testbed.errors import InputError, MachineError
 from testbed.lab.capture import WHOLE, Capture
@@ -34,9 +34,12 @@ def run_trial(
     `sink` is given the journal as it grows, from the start of the warm-up.
     """
     modules, fabric = program_modules(plan, trial), plan.fabric_under(trial.detector)
+    imports = imported_modules(plan, trial)
     try:
         with ExitStack() as stack:
-            lab = stack.enter_context(open_lab(fabric, plan.transport, backend, preload=modules))
+            lab = stack.enter_context(
+                open_lab(fabric, plan.transport, backend, preload=modules, imports=imports)
+            )
             captures = list(map(stack.enter_context, _captures(lab, plan, folder)))
             if endpoint:
                 stack.enter_context(_export_metrics(lab, plan, endpoint))

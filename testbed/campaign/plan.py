@@ -108,7 +108,7 @@ class Plan:
             return sim_checks.estimate_s(self.fabric, max(len(it.schedule) for it in self.trials))
         set_up_s = max((job.settings.runner.set_up_s for job in self.jobs), default=_IDLE_SET_UP_S)
         set_up_s += _SET_UP_S_PER_LINK * len(self.fabric.links)
-        return set_up_s + (3 * self.ideal_step_ns + self.warmup_ns + self.campaign.duration) / S
+        return set_up_s + (self.ideal_step_ns + self.warmup_ns + self.campaign.duration) / S
 
 
 def make_plan(

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from testbed import journal
-from testbed.campaign import convergence, monitoring, trial_result
+from testbed.campaign import agents, convergence, monitoring, trial_result
 from testbed.campaign.partial import JournalSink
 from testbed.campaign.plan import Plan, Trial
 from testbed.campaign.transcript import Transcript, copying
@@ -20,12 +20,12 @@ from testbed.errors import InputError, MachineError
 from testbed.faults.fault import Fault, Timetable
 from testbed.inject.programs.outage_stream import StreamSettings
 from testbed.jobs.ledger.program import LedgerSettings
-from testbed.node.node import NodeSettings
 from testbed.runtime.mechanisms import Mechanisms
+from testbed.spec.engines import ENGINES
 from testbed.spec.workload import Ledger
 
-_ACTING_FOR_NODES = ("agents", "ledger", "telemetry", "clocks")
-_LEAD_NS = 50_000_000  # for the injector to get ready in
+_ACTING_FOR_NODES = (agents.NAME, "ledger", "telemetry", "clocks")
+_LEAD_NS = 5_000_000  # for the injector to get ready in
 
 
 class TrialLab(Protocol):
@@ -83,7 +83,7 @@ def run_in(lab: TrialLab, plan: Plan, trial: Trial, sink: JournalSink | None = N
             for name in stage:
                 programs.append(name)
                 mechanisms |= _with_all_engines(mechanisms, lab.wait_ready(name, within_s))
-            if "agents" in stage and detector.owns_routes:
+            if agents.NAME in stage and detector.owns_routes:
                 header = convergence.check(plan, header, lab.events())
         zero_ns = lab.now_ns() + _LEAD_NS + plan.warmup_ns
         if campaign.stream:
@@ -110,6 +110,13 @@ def program_modules(plan: Plan, trial: Trial) -> dict[str, str]:
     return {name: module for stage in _stages(plan, trial) for name, (module, _) in stage.items()}
 
 
+def imported_modules(plan: Plan, trial: Trial) -> list[str]:
+    """The trial's programs, and the engines that their ranks are forked with."""
+    engines = (ENGINES[job.settings.engine] for job in plan.jobs if not job.settings.command)
+    forked = (engine.module for engine in engines if engine.started_by != "mpirun")
+    return [*program_modules(plan, trial).values(), *forked]
+
+
 def _with_date(header: journal.Trial, zero_ns: int, lab: TrialLab) -> journal.Trial:
     """The header, with time zero as a Unix time."""
     return replace(header, zero_unix_ns=time.time_ns() - lab.now_ns() + zero_ns)
@@ -131,9 +138,6 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
     Agents and jobs are given their own settings. Neither is given the schedule.
     """
     detector = plan.detectors[trial.detector]
-    agents: dict[str, tuple[str, object]] = {
-        "agents": ("testbed.node.daemon", NodeSettings(detector, trial.response, trial.seed))
-    }
     traffic = monitoring.programs(plan.campaign, plan.fabric, trial.seed)
     for job in plan.jobs:
         settings = job.under(trial.response, trial.seed)
@@ -146,4 +150,4 @@ def _stages(plan: Plan, trial: Trial) -> list[dict[str, tuple[str, object]]]:
             "testbed.inject.programs.outage_stream",
             StreamSettings(interval_ns, trial.schedule),
         )
-    return [agents, traffic]
+    return [{agents.NAME: agents.program(detector, trial.response, trial.seed)}, traffic]

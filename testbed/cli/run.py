@@ -44,11 +44,14 @@ def command(
     """
     from testbed.campaign.plan import slug
     from testbed.campaign.series import make_series
+    from testbed.campaign.warm_start import keeping_starter
     from testbed.spec.load import load_campaign
 
     if options["resume"] and not out:
         raise InputError("--resume needs --out, to say which run")
     series = make_series(load_campaign(campaign, settings), simulated=options["backend"] == "sim")
+    # The labs' modules are imported while this process imports its own.
+    click.get_current_context().with_resource(keeping_starter(series, options["scheduler"]))
 
     from testbed.campaign.launch import prepare
     from testbed.campaign.results import Folder

@@ -26,10 +26,11 @@ class FaultInjection:
         network: Network,
         backend: Backend,
         journal_fd: int,
+        start_program: Callable[[str, str], Child],
         announce_power: Callable[[Power], None],
     ) -> None:
         """This also sets up the delays and queues that the fabric has without any fault."""
-        self._site, self._journal_fd = network.site, journal_fd
+        self._site, self._start_program = network.site, start_program
         self.timers, writer = Timers(), journal.Writer(journal_fd)
         effects = Effects(network, backend, self.timers, self._launch, announce_power)
         self._impairments = effects.get(Impairments)
@@ -62,7 +63,7 @@ class FaultInjection:
             return self._queues.count(self._site.fabric.links)
 
     def _launch(self, name: str, module: str) -> Child:
-        child = Child(name, module, self._journal_fd)
+        child = self._start_program(name, module)
         child.tell((self._site, None))
         return child
 

@@ -106,7 +106,7 @@ class Coordinator:
                 if not ready:
                     sys.exit(death.before_faults)
                 return record_state(self._program, "died", *death)
-            if not ready and (ready := watchdog.settled):
+            if not ready and (ready := watchdog.is_under_way):
                 self._program.ready(engine=version)
 
     def _read_reports(self) -> Death | None:

@@ -42,6 +42,7 @@ class Watchdog:
         """When the job dies unless another step ends. None until the first step has ended."""
         self._ranks = ranks
         self._limit_ns = limit_ns
+        self._last_step_ns = limit_ns
         self._finished: Counter[int] = Counter()
 
     def on_step(self, step: Step) -> None:
@@ -49,6 +50,7 @@ class Watchdog:
         if self._finished[step.step] == self._ranks:
             del self._finished[step.step]
             self.steps += 1
+            self._last_step_ns = step.t_ns - step.start_ns
             self.restart(step.t_ns)
 
     def restart(self, from_ns: int) -> None:
@@ -64,6 +66,11 @@ class Watchdog:
     def settled(self) -> bool:
         """Whether the job has taken enough steps for the trial to begin."""
         return self.steps >= _STEPS_TO_SETTLE
+
+    @property
+    def is_under_way(self) -> bool:
+        """As `settled`, but one step will do if it leaves no doubt that the limit can be kept."""
+        return self.settled or 2 * self._last_step_ns < self._limit_ns
 
     def expired(self, now_ns: int) -> bool:
         return self.deadline_ns is not None and now_ns > self.deadline_ns

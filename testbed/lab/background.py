@@ -5,17 +5,14 @@ import select
 import subprocess
 import threading
 from contextlib import ExitStack, suppress
-from typing import IO, Self
+from typing import Self
 
 from testbed.dataplane.backends import Launch
 from testbed.errors import MachineError, printable
 from testbed.lab.command import Command
+from testbed.runtime.environment import memory_file
 
 _READ_BYTES = 1 << 20
-
-
-def memory_file() -> IO[bytes]:
-    return os.fdopen(os.memfd_create("testbed"), "r+b")
 
 
 class _Output:

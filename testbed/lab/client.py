@@ -19,11 +19,12 @@ from testbed.errors import MachineError
 from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Fault, Timetable
 from testbed.lab import control
-from testbed.lab.background import Background, memory_file
+from testbed.lab.background import Background
 from testbed.lab.capture import WHOLE, Tap
+from testbed.lab.starter import Starter, for_one_lab
 from testbed.lab.supervisor import Supervisor
 from testbed.runtime.child import last_output
-from testbed.runtime.environment import python_command, python_environment
+from testbed.runtime.environment import memory_file
 from testbed.runtime.mechanisms import Mechanisms
 from testbed.spec import limits
 from testbed.spec.backends import NETNS, BackendChoice
@@ -148,11 +149,13 @@ class LabClient:
 class OwnedLab(LabClient):
     """A lab that this process started, with `open_lab`."""
 
-    def __init__(self, name: str, journal_file: IO[bytes], output: IO[bytes]) -> None:
+    def __init__(
+        self, name: str, journal_file: IO[bytes], output: IO[bytes], starter: Starter
+    ) -> None:
         super().__init__(name)
         self.mechanisms: Mechanisms = {}
         self._journal_file = journal_file
-        self._output = output
+        self._output, self._starter = output, starter
 
     def now_ns(self) -> int:
         """The lab's clock, which is the machine's monotonic one."""
@@ -174,7 +177,7 @@ class OwnedLab(LabClient):
 
     def _why_ended(self) -> str:
         reason = "" if self._output.closed else last_output(self._output)
-        return reason or super()._why_ended()
+        return reason or self._starter.last_output() or super()._why_ended()
 
 
 @contextmanager
@@ -184,35 +187,29 @@ def open_lab(
     backend: BackendChoice = NETNS,
     name: str | None = None,
     preload: Mapping[str, str] | None = None,
+    imports: Sequence[str] = (),
 ) -> Iterator[OwnedLab]:
     """Bring a fabric up. Nothing of it outlives the block, or this process.
 
-    `preload` maps the names of programs that will be launched to their modules. Those are imported
-    while the fabric is being built.
+    `preload` maps the names of programs that will be launched to their modules. Those start
+    while the fabric is being built. `imports` are the modules that a starter which is kept should
+    import for them.
     """
     if sys.platform != "linux":
         raise MachineError("a lab needs Linux; run it in a Linux virtual machine")
     selection.require(backend)
     with ExitStack() as stack:
+        starter = stack.enter_context(for_one_lab())
         journal_file, output = (
             stack.enter_context(memory_file()),
             stack.enter_context(memory_file()),
         )
         name, identity = name or secrets.token_hex(6), secrets.token_hex(6)
         with control.listen(name) as listener, _appender(journal_file) as appender:
-            lab = OwnedLab(name, journal_file, output)
+            lab = OwnedLab(name, journal_file, output, starter)
             stack.callback(lab.close)
             fds = (listener.fileno(), appender.fileno())
-            shim = subprocess.Popen(
-                python_command("testbed.lab.sandbox", identity, backend.kind, os.getpid(), *fds),
-                env=python_environment(),
-                pass_fds=fds,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # Ctrl-C is for the caller, which then ends the lab
-            )
-            stack.callback(_end_lab, shim)
+            stack.enter_context(starter.sandbox((identity, backend.kind), fds, output, imports))
         for program, module in (preload or {}).items():
             lab.preload(program, module)
         build = _remote(Supervisor.build, _BUILD_S_PER_LINK * len(fabric.links))
@@ -226,9 +223,3 @@ def _appender(journal_file: IO[bytes]) -> IO[bytes]:
     return os.fdopen(
         os.open(f"/proc/self/fd/{journal_file.fileno()}", os.O_WRONLY | os.O_APPEND), "ab"
     )
-
-
-def _end_lab(shim: subprocess.Popen[bytes]) -> None:
-    with suppress(subprocess.TimeoutExpired):
-        shim.communicate(b"\n", timeout=_ANSWER_WITHIN_S)
-    shim.kill()

@@ -3,8 +3,8 @@
 A call is declared once, as a public method of `Supervisor`. A client sends the method itself with
 its arguments, so the type checker holds both ends to that one signature.
 
-The supervisor's start-up delays every trial. So this module imports little until it must, and the
-programs that it preloads can start their own imports at once.
+Unless a starter has done them already, the supervisor's imports delay its lab. So this module
+imports little until it must, and the programs that it preloads can start their own imports at once.
 """
 
 from __future__ import annotations
@@ -48,8 +48,16 @@ _ADVICE = {
 
 
 class Supervisor:
-    def __init__(self, name: str, journal_fd: int, privileges: str, outside_proc: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        journal_fd: int,
+        privileges: str,
+        outside_proc: int,
+        fork_server: socket.socket,
+    ) -> None:
         """`outside_proc` is a descriptor of the machine's /proc, which the sandbox hides."""
+        self._start_program = partial(Child, server=fork_server, journal_fd=journal_fd)
         self._name, self._journal_fd = name, journal_fd
         self._privileges, self._outside_proc = privileges, outside_proc
         self._metadata = b""
@@ -131,7 +139,7 @@ class Supervisor:
 
     def preload(self, name: str, module: str) -> None:
         """Start a program's process, so that its imports are done before it is launched."""
-        self._programs[name] = Child(name, module, self._journal_fd)
+        self._programs[name] = self._start_program(name, module)
 
     def launch(
         self, name: str, module: str, settings: object, *, acts_for_nodes: bool = False
@@ -210,7 +218,11 @@ class Supervisor:
         with self._injection_lock:
             if self._injection is None:
                 self._injection = FaultInjection(
-                    self._network, self._backend, self._journal_fd, self._announce_power
+                    self._network,
+                    self._backend,
+                    self._journal_fd,
+                    self._start_program,
+                    self._announce_power,
                 )
         return self._injection
 

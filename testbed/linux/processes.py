@@ -24,6 +24,13 @@ def become_subreaper() -> None:
     libc.call("prctl", _PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
 
 
+def set_title(title: str) -> None:
+    """Overwrite the command line that `ps` shows for this process, as far as there is room."""
+    start, end = map(int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45:47])
+    if room := end - start:
+        ctypes.memmove(start, title.encode()[: room - 1].ljust(room, b"\0"), room)
+
+
 def cpu_ns(pid: int) -> int:
     """A process's CPU time. The kernel derives the id of its CPU clock from its pid."""
     return time.clock_gettime_ns(~pid << 3 | 2)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from testbed.campaign import convergence, doctor, trial_result
+from testbed.campaign import agents, convergence, doctor, trial_result
 from testbed.campaign.monitoring import COLLECTOR
 from testbed.campaign.plan import make_plan
 from testbed.errors import MachineError
@@ -17,7 +17,6 @@ from testbed.journal import Optics
 from testbed.lab import client, directory
 from testbed.live.lab import Lab, LabMetadata
 from testbed.monitor.collector import CollectorSettings
-from testbed.node.node import NodeSettings
 from testbed.spec import limits
 from testbed.spec.backends import BackendChoice, Kind
 from testbed.spec.load import load_lab
@@ -80,9 +79,7 @@ def open_lab(
             client.open_lab(fabric, plan.transport, BackendChoice(backend, image), address)
         )
         if not idle:
-            agents = NodeSettings(configured, response, seed=1)
-            lab.launch("agents", "testbed.node.daemon", agents, acts_for_nodes=True)
-            lab.mechanisms |= lab.wait_ready("agents", convergence.ready_within_s(configured))
+            lab.mechanisms |= agents.arm(lab, configured, response)
         notes = plan.routing_notes
         try:
             if configured.owns_routes:

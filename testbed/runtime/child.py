@@ -6,13 +6,12 @@ If the program fails, the error quotes the last of its output.
 import os
 import re
 import socket
-import subprocess
 import tempfile
 from multiprocessing.connection import Connection
 from typing import IO, Any
 
 from testbed.errors import MachineError, printable
-from testbed.runtime.environment import python_command
+from testbed.runtime.fork_server import Fork, Request
 from testbed.runtime.mechanisms import Mechanisms
 
 _FINISH_WITHIN_S = 10
@@ -20,19 +19,14 @@ _MAX_LINES = 12
 
 
 class Child:
-    def __init__(self, name: str, module: str, journal_fd: int) -> None:
-        """Start the process. It does its imports, and waits for the layout and its settings."""
+    def __init__(self, name: str, module: str, server: socket.socket, journal_fd: int) -> None:
+        """Have the lab's fork server start the process, which then waits for its settings."""
         self._name = name
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the lab
         ours, theirs = socket.socketpair()
         with theirs:
-            self._process = subprocess.Popen(
-                python_command(module, theirs.fileno(), journal_fd),
-                pass_fds=(theirs.fileno(), journal_fd),
-                stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=self._output,
-            )
+            request, fds = Request([module], dict(os.environ)), (theirs.fileno(), journal_fd)
+            self._process = Fork(server, request, self._output.fileno(), fds)
         self._control: Connection[Any, Any] = Connection(ours.detach())
 
     def wait_ready(self, timeout_s: float) -> Mechanisms:
@@ -54,18 +48,15 @@ class Child:
 
     def verify(self) -> None:
         """Raise if the program has ended."""
-        if (status := self._process.poll()) is not None:
+        if (status := self._process.wait(0)) is not None:
             raise self._failure(f"ended with status {status}")
 
     def stop(self) -> None:
         """Ask the program to finish, wait for it, and raise if it failed."""
         self._control.close()
-        if self._process.poll() is None:  # Popen's own timed wait polls, so it would return late
-            with Connection(os.pidfd_open(self._process.pid)) as ended:
-                if not ended.poll(_FINISH_WITHIN_S):
-                    self._process.kill()
-                    raise self._failure("did not stop when asked")
-        status = self._process.wait()
+        if (status := self._process.wait(_FINISH_WITHIN_S)) is None:
+            self._process.kill()
+            raise self._failure("did not stop when asked")
         if status:
             raise self._failure(f"ended with status {status}")
 

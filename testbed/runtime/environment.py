@@ -4,7 +4,7 @@ import mmap
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 if TYPE_CHECKING:
     from testbed.fabric.graph import Fabric
@@ -23,6 +23,10 @@ def shared_memory(name: str, size: int) -> mmap.mmap:
         return mmap.mmap(fd, size)
     finally:
         os.close(fd)
+
+
+def memory_file() -> IO[bytes]:
+    return os.fdopen(os.memfd_create("testbed"), "r+b")
 
 
 def node_commands(fabric: "Fabric", node: str) -> Path:

@@ -84,11 +84,12 @@ def test_another_user_is_refused():
 @pytest.mark.parametrize(
     ("victim", "processes", "delay_s", "engine"),
     [
-        ("caller", 2, 0, "ring"),  # as the sandbox starts
-        ("caller", 4, 0.3, "ring"),  # as the lab is built
-        ("caller", 10, 0.5, "ring"),  # under a running job
-        ("caller", 13, 0.5, "mpi"),
-        ("shim", 10, 0, "ring"),
+        ("caller", 2, 0, "ring"),  # as the starter imports
+        ("caller", 5, 0, "ring"),  # as the lab is built
+        ("caller", 12, 0.5, "ring"),  # under a running job
+        ("caller", 15, 0.5, "mpi"),
+        ("starter", 12, 0, "ring"),
+        ("shim", 12, 0, "ring"),
     ],
 )
 def test_sigkill_at_any_moment_leaves_nothing(tmp_path, write, victim, processes, delay_s, engine):
@@ -99,7 +100,10 @@ def test_sigkill_at_any_moment_leaves_nothing(tmp_path, write, victim, processes
         eventually(lambda: len(marked_processes(mark)) >= processes)
         campaign.unlink()  # teardown needs nothing on disk
         time.sleep(delay_s)
-        os.kill(caller.pid if victim == "caller" else only_child(caller.pid), signal.SIGKILL)
+        pid = caller.pid
+        for _ in range(("caller", "starter", "shim").index(victim)):
+            pid = only_child(pid)
+        os.kill(pid, signal.SIGKILL)
         assert caller.wait(60) == (-signal.SIGKILL if victim == "caller" else 3)
     eventually(lambda: not marked_processes(mark))
     eventually(lambda: surroundings() == before)
