@@ -38,7 +38,9 @@ def starter():
 
 @pytest.fixture(autouse=True)
 def warm_starter(request, starter):
-    if request.node.get_closest_marker("live"):
+    from tests.lanes import builds_labs
+
+    if builds_labs(request.node):
         starter.warm_up([agents.MODULE, "testbed.jobs.coordinator"])
 
 

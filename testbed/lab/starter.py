@@ -26,22 +26,28 @@ _SUPERVISOR_MODULES = (
     "testbed.transport.selection",
 )
 _END_WITHIN_S = 60
+_EXITS_WITHIN_S = 0.1  # of closing its sockets
 
 
 class Starter:
-    """Its process starts when it is first needed, and again if it has ended."""
+    """Its process starts when it is first needed, and again if it has ended.
+
+    It also starts again if the caller has changed what a lab inherits and cannot be sent.
+    """
 
     def __init__(self, *, is_kept: bool) -> None:
         self._is_kept = is_kept
         self._process: subprocess.Popen[bytes] | None = None
+        self._inherited: tuple[object, ...] = ()
 
     def warm_up(self, modules: Iterable[str]) -> None:
         """Start the process, if need be. It imports these modules while the caller goes on."""
-        python_path = (environment := python_environment())["PYTHONPATH"]
-        if self._process and self._process.poll() is None and self._python_path == python_path:
+        environment = python_environment()
+        inherited = (environment["PYTHONPATH"], os.geteuid(), *_scheduling())
+        if self._process and self._process.poll() is None and self._inherited == inherited:
             return
         self.close()
-        self._python_path, self._output = python_path, memory_file()
+        self._inherited, self._output = inherited, memory_file()
         self._server, theirs = fork_server.socket_pair()
         with theirs:
             self._process = subprocess.Popen(
@@ -82,8 +88,11 @@ class Starter:
                 shim.kill()
 
     def last_output(self) -> str:
-        """What the process has printed, which is nothing unless it has failed."""
-        return last_output(self._output) if self._process else ""
+        """Why the process failed, if it has."""
+        with suppress(subprocess.TimeoutExpired):
+            if self._process and self._process.wait(_EXITS_WITHIN_S) > 0:
+                return last_output(self._output)
+        return ""
 
     def close(self) -> None:
         if process := self._process:
@@ -96,6 +105,10 @@ class Starter:
     def _imports(self, modules: Iterable[str]) -> tuple[str, ...]:
         """A single lab is up sooner if each of its processes does its own imports, all at once."""
         return (*_SUPERVISOR_MODULES, *modules) if self._is_kept else ()
+
+
+def _scheduling() -> tuple[object, ...]:
+    return os.sched_getscheduler(0), os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0)
 
 
 _kept: ContextVar[Starter | None] = ContextVar("starter", default=None)

@@ -89,10 +89,11 @@ def serve(
             request: Request = channel.recv()
             load(request.imports)
             if not (pid := os.fork()):
-                for closable in (server, channel, *(other for _, other in forks.values())):
-                    closable.close()
-                for fd in forks:
-                    os.close(fd)
+                server.close()
+                channel.close()
+                for pidfd, (_, other) in forks.items():
+                    other.close()
+                    os.close(pidfd)
                 return _take_over(request, *received)
             forks[os.pidfd_open(pid)] = pid, channel
         for fd in received:

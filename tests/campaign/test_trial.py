@@ -101,7 +101,7 @@ def test_agents_are_ready_before_anything_else_starts_and_are_stopped_last(plan)
 def test_the_warm_up_begins_once_every_program_is_ready(plan):
     run_in(lab := MemoryLab(plan.fabric), plan, plan.trials[0])
     ready_ns = 42 * S + 5 * START_UP_NS
-    assert lab.timetable.zero_ns == ready_ns + 50 * MS + plan.warmup_ns
+    assert lab.timetable.zero_ns == ready_ns + 5 * MS + plan.warmup_ns
     assert lab.messages == {"stream": lab.timetable.zero_ns}
     assert lab.timetable.faults == plan.trials[0].schedule
 
@@ -116,7 +116,7 @@ def test_the_journal_is_timed_from_time_zero_on_the_labs_own_clock(plan):
     header, *events, end = run_in(MemoryLab(plan.fabric), plan, plan.trials[0]).events
     assert (header.trial, header.t_ns) == (
         plan.trials[0].name,
-        -(5 * START_UP_NS + 50 * MS + plan.warmup_ns),
+        -(5 * START_UP_NS + 5 * MS + plan.warmup_ns),
     )
     assert [(event.type, event.t_ns // MS) for event in events] == [
         ("fault", 600_000),

@@ -21,7 +21,6 @@ PROGRAM = """if True:
 
     program = Program.join()
     if program.settings:
-        print("some detail")
         exec(program.settings)
     held = (type(it).__name__ for it in gc.get_objects())
     program.ready(
@@ -70,14 +69,14 @@ def test_a_warm_program_has_the_callers_surroundings_and_none_of_the_faults(
 def test_a_programs_failure_quotes_its_own_output(importable_program):
     causes = {
         "1 / 0": "ZeroDivisionError: division by zero",
-        "sys.exit('no such rail')": "no such rail some detail",
+        "sys.exit('no such rail')": "no such rail",
         "os.kill(os.getpid(), 9)": "ended with status -9",
     }
     with rail_lab(rails=1) as lab:
         for code, cause in causes.items():
             with pytest.raises(MachineError) as error:
                 report(lab, code)
-            assert sorted(str(error.value).split()) == sorted(f"own {code}: {cause}".split())
+            assert str(error.value) == f"own {code}: {cause}"
 
 
 def test_a_starter_serves_many_labs_is_replaced_if_it_dies_and_ends_with_its_block():
@@ -105,5 +104,18 @@ def test_a_starter_that_cannot_start_says_why(write, monkeypatch):
     def work():
         with pytest.raises(MachineError, match="no such library"), rail_lab(rails=1):
             pass
+
+    in_new_thread(work)
+
+
+def test_a_lab_runs_on_the_cores_that_its_caller_has_now(importable_program):
+    cores, check = os.sched_getaffinity(0), "assert os.sched_getaffinity(0) == {}"
+
+    def work():
+        with kept():
+            for allowed in (cores, {min(cores)}):
+                os.sched_setaffinity(0, allowed)
+                with rail_lab(rails=1) as lab:
+                    assert report(lab, check.format(allowed))["imported"]
 
     in_new_thread(work)
