@@ -66,6 +66,8 @@ FLAPS = {
     "changed state to {notpresent|up}",
     "sw1:ens2f0np0": "kernel: bnxt_en 0000:3b:00.0 ens2f0np0: NIC Link is {Down|Up, 400000 Mbps}",
     "sw1:ibp5s0/2": "kernel: infiniband ibp5s0: Port: 2 Link {DOWN|ACTIVE}",
+    "sw1:eno4": "kernel: bond0: link status {down|up again after 100 ms} for interface eno4",
+    "sw1:Gi 0/1": "%LINK-3-UPDOWN: Interface Gi 0/1, changed state to {down|up}.",
     "sw1:igc1": "kernel: igc1: link state changed to {DOWN|UP}",
     "sw1:eno3": "NetworkManager[9]: <info>  device (eno3): carrier: link {disconnected|connected}",
     "ib-leaf2:7": "opensm[9]: osm_spst_rcv_process: Switch 0x0000000000000a02 "
@@ -129,6 +131,22 @@ def test_an_entry_reads_the_same_wherever_a_terminal_breaks_it(write, host, widt
     assert lengths(record.faults) == [(f"{host}:et-0/0/12", 3)]
 
 
+def test_an_entry_may_be_broken_at_a_space_in_the_last_column(write):
+    start = "%Mar  4 10:00:00:250 2025 s1 IFNET/3/PHY_UPDOWN: Physical state on the interface"
+    record = read_record(write(f"{start}\nHGE1/0/2 changed to down.", "a.log"))
+    assert (len(start), record.faults[0].location) == (80, "s1:HGE1/0/2")
+    assert record.epoch_ns % S == 250 * MS
+
+
+def test_the_rest_of_a_wrapped_entry_is_judged_with_its_start(write):
+    entry = (
+        "Mar  4 2025 10:00:00 ce1 %%01ISIS/2/isisAdjacencyChange_active(l):CID=0x80890438-alarmID="
+        "0x0001009e;Adjacency changed. (IfName=GE1/0/1, Reason=The physical interface went Down)"
+    )
+    record = read_record(write("\n".join(entry[at : at + 80] for at in (0, 80, 160)), "a.log"))
+    assert list(record.unused["the rest of a wrapped line"]) == [2, 3]
+
+
 FRR_DOWN = "bgpd[9]: [AB12C-D34EF] %ADJCHANGE: neighbor 10.0.0.2(sp1) in vrf default Down "
 FRR_SENT = "bgpd[9]: %NOTIFICATION: sent to neighbor 10.0.0.2 "
 FRR_BFD = "bfdd[9]: state-change: [mhop:no peer:10.0.0.2 local:10.0.0.1 vrf:default ifname:swp1] "
@@ -158,6 +176,7 @@ SESSION_DOWNS = [
         "bfd other Ethernet8",
         "orchagent: BFD session state for default|Ethernet8|10.0.0.2 changed from Up to Down",
     ),
+    ("bfd timeout", "ptmd[9]: Session 0x1 down peer 10.0.0.2 Rsn DetectTime prev st Up"),
     ("bgp timeout", EOS_BGP + "HoldTime new state Idle"),
     (
         "bgp bfd",
@@ -360,7 +379,7 @@ def test_a_port_error_with_no_time_or_no_device_needs_another_log(write, line):
         "swss#portsyncd: :- onMsg: nlmsg type:16 key:Ethernet4 admin:1 oper:0 ifindex:9",
         "OpenSM[9]: Reporting Generic Notice type:1 num:128 (Link state change) from LID:4",
         "routed: BGP neighbor 10.0.0.2 went down",
-        "ptmd[9]: ptm_bfd.c:100 Session 0x1 down peer 10.0.0.2",
+        "agent: BFD session to 10.0.0.2 changed state from up to down",
         "dn_alm: %BFD_STATE_CHANGE: something new",
     ],
 )
@@ -409,6 +428,8 @@ lacpd[9]: LACPD_TIMEOUT: et-0/0/1: lacp current while timer expired, link down
 %ETHPORT-5-SPEED: Interface Ethernet1/2, operational speed changed to 400 Gbps
 %ILPOWER-5-IEEE_DISCONNECT: Interface Gi1/0/3: PD removed
 %BFD-5-SESSION_REMOVED: BFD session to neighbor 10.0.0.2 on interface Eth1/6 has been removed
+isisd[9]: %ADJCHANGE: Adjacency to r2 (swp1) for level-2 changed from Up to Down
+bgpcfgd: Peer 'default|10.0.0.2' admin state is set to 'down'
 bgpd[9]: Terminating on signal, shutting down
 orchagent: :- updatePortOperStatus: Port Ethernet8 oper state set from unknown to down
 xcvrd: Ethernet8 handle_port_update_event() fvp {'admin_status': 'down', 'mtu': '9100'}

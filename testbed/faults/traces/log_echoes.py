@@ -4,7 +4,7 @@ When a port goes down, many daemons say so, each in its own words. Such a line i
 harmless. Any other may be the only report of a fault, and so the record is refused.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from testbed.faults.traces.events import SessionChange, StateChange
 from testbed.faults.traces.systems.form import Suspect
 from testbed.spec.units import S
 
-ECHO = "repeats a change that another line reports"
+ECHO = "in unknown words, and adds nothing to the changes that were read"
 _ECHO_NS = 10 * S
 
 
@@ -72,7 +72,10 @@ def _is_echo(line: SuspectLine, times_ns: _Times) -> bool:
     # When a port goes down, so do its sessions, though they may not be logged.
     places = (place, "") if place == _SESSIONS else (place,)
     for of_place_ns in (times_ns.get((node, place, suspect.up), []) for place in places):
-        at = bisect_left(of_place_ns, (t_ns or 0) - _ECHO_NS)
-        if t_ns is not None and of_place_ns[at : at + 1] and of_place_ns[at] <= t_ns + _ECHO_NS:
+        if of_place_ns and (t_ns is None or _has_near(of_place_ns, t_ns)):
             return True
     return False
+
+
+def _has_near(times_ns: list[int], t_ns: int) -> bool:
+    return bisect_left(times_ns, t_ns - _ECHO_NS) < bisect_right(times_ns, t_ns + _ECHO_NS)

@@ -8,7 +8,7 @@ from testbed.faults.traces.log import Log, unknown_form
 from testbed.faults.traces.log_clock import entry_times
 from testbed.faults.traces.log_echoes import ECHO, SuspectLine, first_unexplained
 from testbed.faults.traces.log_sessions import add_sessions
-from testbed.faults.traces.names import why_ignored
+from testbed.faults.traces.names import MANAGEMENT_PORT
 from testbed.faults.traces.pairing import pair_changes
 from testbed.faults.traces.record import LineError, RecordBuilder
 from testbed.faults.traces.systems.form import Job, Link, Notification, Session, Suspect
@@ -61,16 +61,14 @@ class _Events:
             if message is None:
                 continue
             report = message[0]
-            if type(report) is Link and t_ns is not None:
+            if node in self._linux_switches and _is_about_eth0(report):
+                self._builder.skip(line, MANAGEMENT_PORT)
+            elif type(report) is Link and t_ns is not None:
                 port, state, cause, bus = report
-                if port == "eth0" and node in self._linux_switches:
-                    self._builder.skip(line, why_ignored("Management0") or "")
-                else:
-                    change = t_ns, line, node, port, state, cause, message[1], "", bus
-                    self.changes.append(_new_change(change))
+                change = t_ns, line, node, port, state, cause, message[1], "", bus
+                self.changes.append(_new_change(change))
             elif isinstance(report, Suspect):
-                if not (report.port == "eth0" and node in self._linux_switches):
-                    self.suspects.append(SuspectLine(t_ns, line, node, report))
+                self.suspects.append(SuspectLine(t_ns, line, node, report))
                 self._builder.skip(line, ECHO)
             elif t_ns is not None:
                 self._add_timed(t_ns, line, node, report)
@@ -89,6 +87,10 @@ class _Events:
             self.sessions.append((SessionChange(t_ns, line, node, *report.session), True))
         elif isinstance(report, Job):
             self._builder.job_events.append(JobEvent(t_ns, line, node, *report))
+
+
+def _is_about_eth0(report: object) -> bool:
+    return isinstance(report, (Link, Suspect)) and report.port == "eth0"
 
 
 def _as_job(report: object) -> Job | None:

@@ -12,6 +12,7 @@ from testbed.faults.traces.record import RecordBuilder
 from testbed.faults.traces.systems.form import HANDSHAKE
 
 _REPEAT = "another report of the same session change"
+_TIMERS = ("timeout", "bfd")
 _VAGUE = ("other", "peer")
 
 
@@ -39,9 +40,9 @@ def _add_peer(reports: list[tuple[SessionChange, bool]], builder: RecordBuilder)
         else:
             at = len(changes)
             changes.append(report)
-            # Notifications also end attempts to connect. One for the hold timer needs no second
-            # line, unless the session is known to be down.
-            if is_notification and (report.reason != "timeout" or (last and not last.up)):
+            # Notifications also end attempts to connect. One for a timer needs no second line,
+            # unless the session is known to be down.
+            if is_notification and (report.reason not in _TIMERS or (last and not last.up)):
                 unconfirmed.add(at)
         last_on[report.port] = at
     for at, change in enumerate(changes):

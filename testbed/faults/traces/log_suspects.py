@@ -15,7 +15,7 @@ _TAG = re.compile(
     r"|oper state set from"
 )
 _SESSION_TAG = re.compile(
-    r"BGP-\d-ADJCHANGE|%ADJCHANGE|BFD-\d-(?:SESSION_STATE_(?:UP|DOWN)|STATE_CHANGE)"
+    r"BGP-\d-ADJCHANGE|%ADJCHANGE: neighbor|BFD-\d-(?:SESSION_STATE_(?:UP|DOWN)|STATE_CHANGE)"
     r"|RPD_BGP_NEIGHBOR_STATE|BFDD_(?:STATE_UP_TO|TRAP_\w{0,5}STATE)|BFD_STATE_CHANGE"
 )
 # The rest is matched in lower case.
@@ -106,7 +106,7 @@ def find_suspect(text: str) -> Suspect | None:
     if _OTHER_SUBJECT.search(text):
         return None
     if _SESSION.search(text):
-        changed = _PEER.search(text) and _SESSION_CHANGE.search(text)
+        changed = "admin" not in text and _PEER.search(text) and _SESSION_CHANGE.search(text)
         return Suspect("session change", up=False) if changed else None
     change = next((one for one in _CHANGE.finditer(text) if not one["admin"]), None)
     if change is None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from testbed.faults.traces.log_suspects import has_tag
 from testbed.faults.traces.systems.catalog import find_message
 from testbed.faults.traces.timestamps import find_timestamp, find_uptime
 
@@ -26,7 +25,10 @@ def continues(pieces: Sequence[str], line: str) -> bool:
 
 
 def rejoin(pieces: Sequence[str]) -> tuple[str, int]:
-    """The longest entry that has a known message, and how many of the pieces it takes."""
+    """The longest entry that has a known message, and how many of the pieces it takes.
+
+    With no known message, it is all of them.
+    """
     width = max(80, *map(len, pieces))
     for count in range(len(pieces), 1, -1):
         kept = pieces[:count]
@@ -44,10 +46,9 @@ def rejoin(pieces: Sequence[str]) -> tuple[str, int]:
         for entry in entries:
             if find_message(entry):
                 return entry, count
-    whole = "".join(pieces)
-    return (
-        (whole, len(pieces)) if has_tag(whole) and not find_message(pieces[0]) else (pieces[0], 1)
-    )
+    if pieces[1:] and not find_message(pieces[0]):
+        return "".join(piece.ljust(width) for piece in pieces).rstrip(), len(pieces)
+    return pieces[0], 1
 
 
 def _has_time(line: str) -> bool:

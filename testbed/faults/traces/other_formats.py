@@ -13,6 +13,7 @@ _FORMATS = {
     r"\[ {0,4}\d{0,3}\] ==\(": f"iblinkinfo's {_CABLING}",
     r"^\s{0,8}(?:strict )?(?:di)?graph\b[^\n{]{0,80}\s{0,8}\{": f"DOT {_CABLING}",
     r"^(?i:SwitchName|BlockName)=|^- topology:": f"Slurm's {_CABLING}",
+    r"\A\d+ \d+ \d+ \d+ \d+ [A-Z]\w+\s*$": f"SimAI's {_CABLING}",
     r"^faults:|^detectors:": "a campaign, which `testbed run` reads",
     r"^topology:|^links:|^nodes:": f"containerlab's or netlab's {_CABLING}",
     r'"nodes"\s{0,8}:\s{0,8}[\[{]|^StartDevice,|^Hostname,ManagementIp': _CABLING,

@@ -83,7 +83,7 @@ _PLACEHOLDERS = {
     "<NETDEV>": r"(?<![^\s\](])(?P<port>(?=[\w.-]{1,14}\d)[A-Za-z][\w.-]{1,14})",
     "<UPDOWN>": r"(?P<state>(?i:up|down))\b",
     "<FROMTO>": r"(?P<old>[\w-]{1,16})(?: to | ?-> ?)(?P<state>[\w-]{1,16})",
-    "<PEER>": r"(?P<peer>[\w:][\w:./-]{0,62}(?:\w|::))(?:%<PEERPORT>)?",
+    "<PEER>": r"\*?(?P<peer>[\w:][\w:./-]{0,62}(?:\w|::))(?:%<PEERPORT>)?",
     "<PEERPORT>": r"(?P<peer_port>\w[\w/:.-]{0,62}\w)",
     "<DETAIL>": r"(?P<detail>.{0,200})",
     "<ANY>": r".{0,300}?",

@@ -2,7 +2,7 @@
 
 from testbed.faults.traces.systems.form import link, session
 
-_CHANGE = r"<ANY>(?<!\S)<PORT> (?:changed to|(?:link status )?is) <UPDOWN>"
+_CHANGE = r"<ANY>(?:interface|[:;]) <PORT> (?:changed to|(?:link status )?is) <UPDOWN>"
 
 FORMS = (
     link("PHY_UPDOWN", r"PHY_UPDOWN\b" + _CHANGE),

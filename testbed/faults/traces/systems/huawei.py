@@ -6,9 +6,10 @@ _PEER_ADDRESS = r"PeerRemoteAddr=<PEER>"
 
 
 def _read_bfd(fields: Fields) -> Report:
-    """A BFD session is named only by its local discriminator."""
+    """The line names no peer. A session that comes back may have a new discriminator."""
     state = "up" if fields["way"] == "UP" else "down"
-    return read_session("bfd", {**fields, "state": state, "peer": f"session {fields['number']}"})
+    peer = fields.get("port", f"session {fields['number']}")
+    return read_session("bfd", {**fields, "state": state, "peer": peer})
 
 
 FORMS = (

@@ -11,7 +11,10 @@ from testbed.faults.traces.systems.form import (
     session,
 )
 
-_INTERFACE = r"Interface <PORT>(?: ?\(<ANY>\))?, changed state to "
+_INTERFACE = (
+    r"Interface (?P<port>(?:[A-Za-z-]{1,30} (?=\d))?\w[\w/:.-]{0,63})"
+    r"(?: ?\(<ANY>\))?, changed state to "
+)
 _CHANGE = r"(?P<admin>(?i:administratively ))?(?P<state>(?i:up|down|lowerlayerdown|notpresent))\b"
 
 

@@ -14,9 +14,9 @@ _BFD: dict[Reason, str] = {
 _BGP: dict[Reason, str] = {
     "bfd": r"bfd",
     "timeout": r"holdtime",
+    "carrier": r"interface(down|flap|change)|intfdown|linkdown|fastexternal",
     # Several systems give "other configuration change" as the reason when a port goes down.
     "other": r"^sent\w{0,40}otherconfig|^otherconfig|prefix",
-    "carrier": r"interface(down|flap)|intfdown|linkdown|fastexternal",
     "admin": r"admin|user|clear|manual|deconfig|unconfig|configchange|delete|shutdown",
     "peer": r"receiv|recv|^closed|peerclos|closedbypeer|resetbypeer|remoteclos",
 }
