@@ -56,8 +56,8 @@ def check(
 ) -> None:
     """Say of each port: healthy, watch, replace or unknown, and why.
 
-    FILE is the output of `ethtool -m`, of `mlxlink -m -c`, or of EOS's `show interfaces
-    transceiver`; - is standard input. A missing reading is unknown, never healthy.
+    FILE is the output of `ethtool -m` or `mlxlink -m -c`, or the transceiver readings of SONiC,
+    EOS, Junos, NX-OS or IOS; - is standard input. A missing reading is unknown, never healthy.
     """
     from testbed.health.optics import port_checks, render
     from testbed.health.optics.baselines import open_baselines

@@ -14,6 +14,8 @@ NOTABLE_BER = 2e-8
 CORRECTABLE_SYMBOLS, NEARLY_LOST_SYMBOLS = 15, 12
 REPLACE_EFFECTIVE_BER = 1e-12
 """The loosest error ratio that Ethernet's optical links are specified to deliver."""
+_HAVE_2X_PORTS = ("HDR", "NDR", "XDR")
+"""HDR100, NDR200 and split ports have two lanes, and mlxlink does not say how many a port has."""
 
 
 def ber(now: Reading, past: Sequence[Reading]) -> Iterator[Reason]:
@@ -107,7 +109,11 @@ def speed(now: Reading) -> Iterator[Reason]:
         # The two have the same nominal rate, but QDR carries a fifth less data.
         yield Reason("speed", "replace", None, "runs at QDR, rated FDR10")
     if now.width and now.rated_width and now.width < now.rated_width:
-        yield Reason("speed", "replace", None, f"runs on {now.width} of {now.rated_width} lanes")
+        text = f"runs on {now.width} of {now.rated_width} lanes"
+        if now.width == 2 and now.generation in _HAVE_2X_PORTS:
+            yield Reason("speed", "watch", None, f"{text}, which is right only for a 2x port")
+        else:
+            yield Reason("speed", "replace", None, text)
 
 
 def _format_speed(bps: int) -> str:

@@ -1,13 +1,20 @@
-"""Rules on a module's own diagnostics: optical power, bias, temperature, eSNR and alarms.
+"""Rules on a module's own diagnostics: optical power, bias, temperature and eSNR.
 
 Differences are rounded before they are compared, so that -1.88 to -3.88 dBm is exactly 2 dB.
 """
 
 from collections.abc import Iterator, Sequence
-from math import inf
 
-from testbed.health.optics.grades import Grade, Reason, on_lane
-from testbed.health.optics.reading import DARK_DBM, NAMES, NO_LIGHT_DBM, Limits, Reading, dark_lanes
+from testbed.health.optics.grades import Reason
+from testbed.health.optics.reading import (
+    DARK_DBM,
+    NAMES,
+    NO_LIGHT_DBM,
+    OFF_DBM,
+    OFF_MA,
+    Limits,
+    Reading,
+)
 
 WATCH_DRIFT_DB, REPLACE_DROP_DB, LANE_SPREAD_DB = 1, 2, 2
 FLOOR_DBM = -20
@@ -15,13 +22,6 @@ FLOOR_DBM = -20
 WATCH_BIAS_RISE, REPLACE_BIAS_RISE = 0.05, 0.15
 WATCH_C, REPLACE_C, ABOVE_NEIGHBOURS_C = 60, 65, 10
 WATCH_SNR_DB, REPLACE_SNR_DB, SNR_DROP_DB = 20, 18, 1
-_UNITS = {
-    "temperature_c": "°C",
-    "voltage_v": "V",
-    "bias_ma": "mA",
-    "tx_dbm": "dBm",
-    "rx_dbm": "dBm",
-}
 
 
 def rx_power(now: Reading, day_one: Reading) -> Iterator[Reason]:
@@ -43,15 +43,32 @@ def rx_power(now: Reading, day_one: Reading) -> Iterator[Reason]:
 
 
 def tx_power(now: Reading) -> Iterator[Reason]:
-    for lane, dbm in now.tx_dbm.items():
-        if dbm <= NO_LIGHT_DBM:
+    off = lasers_off(now)
+    for lane in sorted(off | now.tx_dbm.keys()):
+        if lane in off:
+            text = f"lane {lane} sends no light: its laser is off, as on a port that is shut"
+            yield Reason("tx-power", "watch", lane, text)
+        elif (dbm := now.tx_dbm[lane]) <= NO_LIGHT_DBM:
             yield Reason("tx-power", "watch", lane, f"lane {lane} sends no light")
         elif dbm < FLOOR_DBM:
             yield from _below_floor(now, "tx-power", "tx_dbm", lane, dbm)
 
 
+def lasers_off(now: Reading) -> set[int]:
+    """The lanes with next to no bias and next to no light. NX-OS prints no bias as N/A."""
+    if not (now.format or now.tx_dbm):  # a lab's modules have no Tx power to tell by
+        return set()
+    lanes = now.bias_ma.keys() | (now.tx_dbm.keys() if "bias_ma" in now.limits else set())
+    return {
+        lane
+        for lane in lanes
+        if now.bias_ma.get(lane, 0) < OFF_MA and now.tx_dbm.get(lane, DARK_DBM) < OFF_DBM
+    }
+
+
 def _below_floor(now: Reading, rule: str, quantity: str, lane: int, dbm: float) -> Iterator[Reason]:
-    if not _crossed(-inf, now.limits.get(quantity, Limits())):  # no low limit of its own
+    own = now.limits.get(quantity, Limits()).usable()
+    if own.low_alarm is None and own.low_warning is None:
         what = f"lane {lane} {NAMES[quantity]} {dbm:g} dBm"
         yield Reason(rule, "watch", lane, f"{what} is below an assumed floor, {FLOOR_DBM}")
 
@@ -74,7 +91,9 @@ def temperature(now: Reading, neighbours_c: Sequence[float]) -> Iterator[Reason]
         yield Reason("temperature", "watch", None, f"module at {celsius:g} °C, not below {WATCH_C}")
     if neighbours_c and (excess := round(celsius - _median(neighbours_c), 6)) >= ABOVE_NEIGHBOURS_C:
         text = f"module at {celsius:g} °C, {excess:.3g} above its neighbours"
-        yield Reason("temperature", "replace", None, text)
+        # A file that names no parts may be comparing a module with ones that draw less power.
+        is_like_them = now.part or not now.format
+        yield Reason("temperature", "replace" if is_like_them else "watch", None, text)
 
 
 def esnr(now: Reading, day_one: Reading) -> Iterator[Reason]:
@@ -88,45 +107,6 @@ def esnr(now: Reading, day_one: Reading) -> Iterator[Reason]:
         elif db <= WATCH_SNR_DB:
             text = f"lane {lane} eSNR {db:g} dB is not above {WATCH_SNR_DB}"
             yield Reason("esnr", "watch", lane, text)
-
-
-def own_alarms(now: Reading) -> Iterator[Reason]:
-    """Check the module's thresholds and flags. A dark lane is left to the rules on power."""
-    if not (now.limits or now.flags):
-        return
-    unlit = dark_lanes(now.tx_dbm)
-    dark = {"rx_dbm": dark_lanes(now.rx_dbm), "tx_dbm": unlit, "bias_ma": unlit}
-    for quantity, limits in now.limits.items():
-        highs = limits._replace(low_alarm=None, low_warning=None) if any(limits) else Limits()
-        read = getattr(now, quantity)
-        for lane, value in read.items() if isinstance(read, dict) else [(None, read)]:
-            bounds = highs if lane in dark.get(quantity, ()) else limits
-            if value is not None and (crossed := _crossed(value, bounds)):
-                verdict, threshold = crossed
-                what = f"{on_lane(lane)}{NAMES[quantity]} {value:g} {_UNITS[quantity]}"
-                yield Reason("threshold", verdict, lane, f"{what} is {threshold}")
-    for flag in now.flags:
-        if any(
-            flag.lane in dark[name] and flag.name.startswith(f"{NAMES[name]} low") for name in dark
-        ):
-            continue
-        text = f"{on_lane(flag.lane)}{flag.name} is flagged"
-        yield Reason("flag", "replace" if flag.is_alarm else "watch", flag.lane, text)
-
-
-def _crossed(value: float, limits: Limits) -> tuple[Grade, str] | None:
-    levels: tuple[tuple[Grade, str, float | None, float | None], ...] = (
-        ("replace", "alarm", limits.low_alarm, limits.high_alarm),
-        ("watch", "warning", limits.low_warning, limits.high_warning),
-    )
-    for verdict, level, low, high in levels:
-        if low == high:  # a module without thresholds reports them all as zero
-            continue
-        if low is not None and value < low:
-            return verdict, f"below the module's low {level}, {low:g}"
-        if high is not None and value > high:
-            return verdict, f"above the module's high {level}, {high:g}"
-    return None
 
 
 def _above_or_below(change: float) -> str:

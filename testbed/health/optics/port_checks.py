@@ -39,24 +39,30 @@ class StoreResult(NamedTuple):
 
 def read_ports(files: Sequence[str], *, one_device: bool = False) -> list[Port]:
     read = [(file, reading) for file in dict.fromkeys(files) for reading in read_file(file)]
-    devices: dict[object, list[Reading]] = defaultdict(list)
+    alike: dict[object, list[Reading]] = defaultdict(list)
     ports_of: dict[object, set[object]] = defaultdict(set)
     for file, reading in read:
-        devices[one_device or (file, reading.device)].append(reading)
-        ports_of[file, reading.serial].add((reading.device, reading.port))
-    median_neighbours = {
-        device: _median_neighbours(readings) for device, readings in devices.items()
-    }
+        alike[one_device or (file, reading.device), _kind(reading)].append(reading)
+        ports_of[file, reading.serial].add(_place(reading))
+    median_neighbours = {group: _median_neighbours(readings) for group, readings in alike.items()}
     ports = []
     for file, reading in read:
         why = None if reading.serial else "no serial"
         if reading.serial and len(ports_of[file, reading.serial]) > 1:
             why = "its serial is on another port too"
-        neighbours = median_neighbours[one_device or (file, reading.device)].get(
-            _module_key(reading), ()
-        )
+        group = one_device or (file, reading.device), _kind(reading)
+        neighbours = median_neighbours[group].get(_module_key(reading), ())
         ports.append(Port(file, reading, neighbours, why))
     return ports
+
+
+def _kind(reading: Reading) -> str | int:
+    """What neighbours have in common. A 400G module runs far warmer than an SFP beside it."""
+    return reading.part or len(reading.rx_dbm) + len(reading.sibling_rx_dbm)
+
+
+def _place(reading: Reading) -> tuple[str | None, str]:
+    return reading.device, reading.cage or reading.port
 
 
 def _module_key(reading: Reading) -> str:
@@ -103,7 +109,7 @@ def shared_serials(ports: Sequence[Port]) -> dict[str, list[Port]]:
     ports_of: dict[str, dict[object, Port]] = defaultdict(dict)
     for port in ports:
         if (reading := port.reading).serial and not port.untraceable:
-            ports_of[reading.serial].setdefault((reading.device, reading.port), port)
+            ports_of[reading.serial].setdefault(_place(reading), port)
     return {serial: list(group.values()) for serial, group in ports_of.items() if len(group) > 1}
 
 

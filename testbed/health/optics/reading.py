@@ -7,6 +7,8 @@ DARK_DBM = -40.0
 """A module counts light in steps of 0.1 µW, so this is the least that it can report."""
 NO_LIGHT_DBM = -30
 """What EOS prints for darkness. Other tools print less."""
+OFF_MA, OFF_DBM = 1, -10
+"""No laser works below this bias. One that is off may report some light, but less than this."""
 
 BY_LANE = ("ber", "symbol_errors", "rx_dbm", "tx_dbm", "bias_ma", "esnr_db")
 NAMES = {
@@ -23,6 +25,14 @@ NAMES = {
     "effective_ber": "BER after FEC",
     "recoveries": "link error recoveries",
 }
+UNITS = {
+    "temperature_c": "°C",
+    "voltage_v": "V",
+    "bias_ma": "mA",
+    "tx_dbm": "dBm",
+    "rx_dbm": "dBm",
+}
+"""The quantities that a module with diagnostics measures. Every format can carry them."""
 
 
 def dark_lanes(dbm: dict[int, float]) -> set[int]:
@@ -37,6 +47,15 @@ class Limits(NamedTuple):
     high_warning: float | None = None
     high_alarm: float | None = None
 
+    def usable(self) -> "Limits":
+        """These without a pair that leaves no room, as the zeros of a module with no thresholds."""
+        low_alarm, low_warning, high_warning, high_alarm = self
+        if low_alarm is not None and high_alarm is not None and low_alarm >= high_alarm:
+            low_alarm = high_alarm = None
+        if low_warning is not None and high_warning is not None and low_warning >= high_warning:
+            low_warning = high_warning = None
+        return Limits(low_alarm, low_warning, high_warning, high_alarm)
+
 
 class Flag(NamedTuple):
     """An alarm or a warning that the module itself raises."""
@@ -44,6 +63,19 @@ class Flag(NamedTuple):
     name: str
     is_alarm: bool
     lane: int | None = None
+    quantity: str | None = None
+    """The field whose reading would bear the flag out."""
+    level: str | None = None
+    """The threshold that it says was crossed, such as `low_alarm`. A fault has none."""
+
+
+class Monitor(NamedTuple):
+    """A reading with no rule of its own, such as a laser's temperature. Its thresholds judge it."""
+
+    name: str
+    lane: int | None
+    value: float
+    limits: Limits = Limits()
 
 
 @dataclass(frozen=True)
@@ -78,12 +110,13 @@ class Reading:
     limits: dict[str, Limits] = field(default_factory=dict)
     """The module's thresholds, by the name of the field that they apply to."""
     flags: tuple[Flag, ...] = ()
+    other_monitors: tuple[Monitor, ...] = ()
     missing: tuple[str, ...] = ()
     """A sentence for each value that the format can carry and this reading lacks."""
     sibling_rx_dbm: tuple[float, ...] = ()
     """The Rx power of the module's other lanes, if the source lists each as a port."""
     cage: str | None = None
-    """The name that such ports share, as `Et3` for `Et3/1` and `Et3/2`."""
+    """The name that the ports of one module share, as `Et3` for `Et3/1` and `Et3/2`."""
     device: str | None = None
     part: str | None = None
     format: str | None = None

@@ -43,6 +43,10 @@ def describe(judged: JudgedPort) -> dict[str, Any]:
         "not_judged": judgement.not_judged,
         "readings": _readings(reading),
         "thresholds": {name: limits._asdict() for name, limits in reading.limits.items()},
+        "other_monitors": [
+            monitor._asdict() | {"limits": monitor.limits._asdict()}
+            for monitor in reading.other_monitors
+        ],
         "day_one": judged.day_one and _readings(judged.day_one),
     }
 

@@ -5,10 +5,10 @@ This runs inside labs, so it and the rules are pure, quick, and import nothing h
 
 from collections.abc import Iterator, Sequence
 
-from testbed.health.optics import link_rules, module_rules
+from testbed.health.optics import alarm_rules, link_rules, module_rules
 from testbed.health.optics.day_one import day_one_of
 from testbed.health.optics.grades import SEVERITY, Judgement, Reason
-from testbed.health.optics.reading import BY_LANE, NAMES, Reading
+from testbed.health.optics.reading import BY_LANE, NAMES, Limits, Reading
 
 RECENT = 3
 """How many of a module's latest readings the rules use, besides its day one."""
@@ -38,7 +38,7 @@ def judge(
         *module_rules.bias(reading, day_one),
         *module_rules.temperature(reading, neighbours_c),
         *module_rules.esnr(reading, day_one),
-        *module_rules.own_alarms(reading),
+        *alarm_rules.own_alarms(reading),
         *link_rules.speed(reading),
         *(Reason("missing", "unknown", None, item) for item in _missing(reading, first)),
     ]
@@ -94,8 +94,18 @@ def _not_judged(
             lacks[rule] = "dark when stored, so no day one" if was_dark else "no day one"
     if now.temperature_c is not None and not has_neighbours:
         lacks["temperature-excess"] = "no neighbours"
-    if now.format and not now.limits:
+    if now.format:
+        lacks |= _not_judged_in_file(now)
+    return lacks
+
+
+def _not_judged_in_file(now: Reading) -> dict[str, str]:
+    lacks = {} if now.tx_dbm else {"tx-power": "no reading"}
+    if all(limits.usable() == Limits() for limits in now.limits.values()):
         lacks["threshold"] = "none given"
+    for monitor in now.other_monitors:
+        if monitor.limits.usable() == Limits():
+            lacks[monitor.name] = "no rule or threshold"
     if now.unused_lanes:
         lacks[f"lanes {now.unused_lanes[0]}-{now.unused_lanes[-1]}"] = "all zero, so unused"
     return lacks

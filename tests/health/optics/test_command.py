@@ -51,11 +51,47 @@ def test_bad_input_is_refused_by_name_and_nothing_is_stored(optics, write, tmp_p
 
 
 def test_neighbours_are_the_other_modules_of_one_file_or_of_all_if_told(ports, write):
-    hot = write(dump("sfp.txt", ("41.50", "55.00")), "eth0.txt")
-    assert ports(hot, DUMPS / "qsfp.txt")[0]["verdict"] == "healthy"
-    assert ports(hot, DUMPS / "qsfp.txt", "--one-device")[0]["verdict"] == "replace"
-    lanes = ports(write(dump("eos.txt", ("38.40", "43.65"))))[-2:]
-    assert [it["reasons"] for it in lanes] == [["module at 43.65 °C, 10 above its neighbours"]] * 2
+    hot = write(dump("sfp.txt", ("41.50", "59.00"), ("LAMP0001", "LAMP0002")), "eth0.txt")
+    assert ports(hot, SFP)[0]["verdict"] == "healthy"
+    assert ports(hot, SFP, "--one-device")[0]["verdict"] == "replace"
+    assert ports(hot, DUMPS / "qsfp.txt", "--one-device")[0]["verdict"] == "healthy"
+
+
+def test_with_no_parts_named_neighbours_have_as_many_lanes_and_only_draw_a_watch(ports, write):
+    warm = dump("eos.txt", ("38.40", "48.40"))
+    assert [it["reasons"] for it in ports(write(warm))[-2:]] == [[], []]
+    beside = "".join(f"Et50/{n} 38.40 3.26 41.00 0.70 0.30 0:00:02 ago\n" for n in (1, 2))
+    lanes = ports(write(warm + beside))[-4:-2]
+    assert [it["verdict"] for it in lanes] == ["watch"] * 2
+    assert [it["reasons"] for it in lanes] == [["module at 48.4 °C, 10 above its neighbours"]] * 2
+
+
+def test_a_breakouts_ports_share_one_history(optics, ports, write):
+    module = dump("sonic.txt").partition("Ethernet8")[0]
+    both = write(module + module.replace("Ethernet0", "Ethernet4"))
+    outcomes = [it["outcome"] for it in ports(both, verb="baseline")]
+    assert outcomes == ["stored as day one", "already stored"]
+    far_end = module.replace("Ethernet0", "Ethernet4").replace("0.2500dBm", "1.2500dBm")
+    assert "its serial is on another port too" in optics("baseline", write(module + far_end))[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "verdicts", "lanes"),
+    [
+        ("ndr-4x-on-8x-cable.txt", {"mlx5_2": "healthy"}, set()),
+        ("copper-lane-flags.txt", {"copper-lane-flags": "unknown"}, {None}),
+        ("cmis-lane1-dark.txt", {"cmis-lane1-dark": "watch"}, {1}),
+        ("sonic-dom-hot.txt", {"Ethernet24": "replace"}, {None, 2}),
+        ("junos-two-lanes.txt", {"et-0/0/7": "replace"}, {1}),
+        ("nxos-details.txt", {"Ethernet1/9": "healthy"}, set()),
+        ("ios-table.txt", {"Te1/0/5": "healthy", "Te1/0/6": "replace"}, {1}),
+        ("ethtool-option-value.txt", {"ens5": "healthy"}, set()),
+    ],
+)
+def test_a_verdict_falls_on_the_right_port_and_lane(ports, name, verdicts, lanes):
+    judged = ports(DUMPS.with_name("cases") / name)
+    assert {port["port"]: port["verdict"] for port in judged} == verdicts
+    assert {finding["lane"] for port in judged for finding in port["findings"]} == lanes
 
 
 def test_a_module_is_judged_by_its_own_day_one_wherever_it_goes(ports, write):

@@ -44,15 +44,15 @@ def test_mlxlinks_text_and_json_read_alike():
         ("sfp.txt", ("-3.10 dBm", "-12.00 dBm"), "watch", "low warning, -11"),
         ("sfp.txt", ("-3.10 dBm", "-inf dBm"), "watch", "receives no light"),
         ("sfp.txt", ("0.4898 mW / -3.10 dBm", "0.0100 mW"), "replace", "-20 dBm"),
-        ("sfp.txt", (": Off", ": On"), "replace", "Rx power high alarm is flagged"),
-        ("sfp.txt", ("41.50 degrees", "41,50 degrees"), "unknown", "temperature"),
-        ("sfp.txt", ("30.000 mA", "nan mA"), "unknown", "bias"),
+        ("sfp.txt", (": Off", ": On"), "watch", "high alarm is flagged, though Rx power reads"),
+        ("sfp.txt", ("41.50 degrees C / 106.70", "167.00"), "replace", "module at 75 °C"),
+        ("sfp.txt", ("30.000 mA", "0.000 mA"), "unknown", "no reading of bias"),
+        ("sfp.txt", ("3.2900 V", "0.0000 V"), "unknown", "no reading of voltage"),
         ("qsfp.txt", ("0.9441 mW / -0.25 dBm", "N/A"), "unknown", "Rx power on lane 3"),
-        ("qsfp.txt", (": None", ": [ No, Yes, No, No ]"), "replace", "lane 2 Tx fault"),
+        ("qsfp.txt", (": None", ": [ No, Yes, No, No ]"), "watch", "lane 2 Tx fault"),
         ("copper.txt", ("WIRE", "WIRE"), "unknown", "copper"),
         ("copper.txt", ("Copper cable", "850 nm"), "unknown", "no diagnostics"),
         ("eos.txt", ("-2.60", "-30.00"), "watch", "no light"),
-        ("eos.txt", ("7.20", "    "), "unknown", "no readings"),
         ("eos-detail.txt", ("-2.60", "-12.00"), "watch", "low warning"),
         ("eos-detail.txt", ("-2.60", "-14.00 (-13.90) --"), "replace", "low alarm is flagged"),
         ("mlxlink.json", ("3E-9", "3E-5"), "replace", "lane 1 BER 3e-5"),
@@ -62,11 +62,9 @@ def test_mlxlinks_text_and_json_read_alike():
         ("mlxlink.json", ('"400G"', '"200G"'), "replace", "200G, rated 400G"),
         ("mlxlink.json", ('"4x"', '"2x"'), "replace", "2 of 4 lanes"),
         ("mlxlink.json", ("Active", "Polling"), "unknown", "not up"),
-        ("mlxlink.json", ("Module Info", "Other"), "unknown", "with -m"),
-        ("mlxlink.json", ("Physical Counters", "Other"), "unknown", "with -c"),
         ("mlxlink.txt", ("47 [", "N/A ["), "unknown", "temperature"),
         ("mlxlink.txt", ("3270 [", "2800 ["), "replace", "voltage 2.8 V"),
-        ("mlxlink.txt", (": 0,0,0,0", ": 0,0,1,0"), "replace", "lane 2 Tx Fault"),
+        ("mlxlink.txt", (": 0,0,0,0", ": 0,0,1,0"), "watch", "lane 2 Tx Fault"),
     ],
 )
 def test_what_is_wrong_or_missing_in_a_dump_is_named(name, change, verdict, why):
@@ -98,6 +96,31 @@ def test_mlxlinks_states_and_errors_after_correction_are_judged(line, verdict, w
     )
     assert found == verdict
     assert why in reasons
+
+
+@pytest.mark.parametrize(
+    ("section", "option"), [("Module Info", "-m"), ("Physical Counters and BER Info", "-c")]
+)
+def test_mlxlink_without_a_section_is_unknown_and_told_which_option_adds_it(section, option):
+    document = json.loads(dump("mlxlink.json"))
+    del document["result"]["output"][section]
+    verdict, reasons = verdict_and_reasons(read(json.dumps(document))[0])
+    assert (verdict, reasons[-15:]) == ("unknown", f"mlxlink with {option}")
+
+
+@pytest.mark.parametrize(
+    ("width", "verdict"), [("4x", "healthy"), ("2x", "watch"), ("1x", "replace")]
+)
+def test_an_infiniband_port_is_not_rated_wider_than_a_port_can_be(width, verdict):
+    cable = ("Cable Type", "IB Cable Width : 1x,2x,4x,8x\nCable Type")
+    changes = (("400G_4X,200G_2X", "NDR"), (": 400G", ": IB-NDR"), (": 4x", f": {width}"), cable)
+    assert verdict_and_reasons(read(dump("mlxlink.txt", *changes))[0])[0] == verdict
+
+
+def test_a_rate_that_port_and_cable_offer_on_different_lanes_is_not_shared():
+    cable = ("Cable Speed (Ext.)    : 0x00011000 (400G_4X", "Cable Speed (Ext.) : 0x9000 (400G_8X")
+    (link,) = read(dump("mlxlink.txt", cable, (": 400G", ": 200G"), (": 4x", ": 2x")))
+    assert verdict_and_reasons(link) == ("healthy", "")
 
 
 def test_a_module_state_of_fault_counts_in_ethtool_too():
@@ -231,7 +254,7 @@ def test_encodings_line_ends_colours_and_pagers_change_nothing(name):
 @given(st.lists(st.sampled_from(["sfp.txt", "cmis.txt", "copper.txt", "mlxlink.txt"]), min_size=1))
 def test_modules_in_one_file_read_as_they_do_alone(names):
     def nameless(readings):
-        return sorted(repr(replace(reading, port="")) for reading in readings)
+        return sorted(repr(replace(reading, port="", cage=None)) for reading in readings)
 
     assert nameless(read("".join(map(dump, names)))) == nameless(read(dump(it))[0] for it in names)
 
@@ -253,8 +276,12 @@ def test_a_damaged_dump_is_read_or_refused_and_what_is_healthy_has_every_monitor
     with suppress(InputError):
         for it in read(text[:start] + junk + text[start + data.draw(st.integers(0, 400)) :]):
             if judge(it).verdict == "healthy":
-                assert it.rx_dbm.keys() == it.tx_dbm.keys() == it.bias_ma.keys() != set()
-                assert None not in (it.temperature_c, it.voltage_v)
+                assert it.rx_dbm
+                assert it.temperature_c is not None
+                for by_lane in (it.tx_dbm, it.bias_ma):
+                    assert by_lane.keys() in (it.rx_dbm.keys(), set())
+                if it.format in ("ethtool", "mlxlink", "eos"):  # these always print all five
+                    assert all((it.tx_dbm, it.bias_ma, it.voltage_v))
 
 
 KEYS = st.sampled_from(["values", "Temperature [C]", "Bin 1", "Speed", "rxPower", "details"])

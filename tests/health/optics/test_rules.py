@@ -69,7 +69,8 @@ NEW = Reading(
         ({"limits": {"temperature_c": Limits(0, 5, 44, 50)}}, "watch", "threshold"),
         ({"limits": {"rx_dbm": Limits(-1, 0, 3, 4)}}, "replace", "threshold"),
         ({"limits": {"rx_dbm": Limits(0, 0, 0, 0)}}, "healthy", None),
-        ({"flags": (Flag("Tx fault", True, 1),)}, "replace", "flag"),
+        ({"limits": {"rx_dbm": Limits(4, 3, 0, -1)}}, "healthy", None),
+        ({"flags": (Flag("module state Fault", True),)}, "replace", "flag"),
         ({"ber": {}}, "unknown", "missing"),
         ({"temperature_c": None}, "unknown", "missing"),
         ({"rx_dbm": {0: -1.88}}, "unknown", "missing"),
@@ -79,6 +80,33 @@ def test_each_rule_turns_where_the_table_says(change, verdict, rule):
     judgement = judge(replace(NEW, **change), [NEW])
     assert judgement.verdict == verdict
     assert {reason.rule for reason in judgement.reasons} == {rule} - {None}
+
+
+LOW_ALARM = Flag("Rx power low alarm", True, 1, "rx_dbm", "low_alarm")
+TX_FAULT = Flag("Tx fault", True, 1, "tx_dbm")
+OWN = {"rx_dbm": Limits(-13, -11, 4, 5)}
+
+
+@pytest.mark.parametrize(
+    ("flag", "change", "verdict"),
+    [
+        (LOW_ALARM, {"limits": OWN}, "watch"),
+        (LOW_ALARM, {"limits": OWN, "rx_dbm": lanes(-12.9)}, "watch"),
+        (LOW_ALARM, {"limits": OWN, "rx_dbm": lanes(-13)}, "replace"),
+        (LOW_ALARM, {"limits": OWN, "rx_dbm": lanes(-14, -1)}, None),
+        (LOW_ALARM, {"rx_dbm": lanes(-5.9)}, "watch"),
+        (LOW_ALARM, {"rx_dbm": lanes(-15)}, "replace"),
+        (LOW_ALARM, {"rx_dbm": lanes(-1, -40)}, None),
+        (LOW_ALARM, {"rx_dbm": {}}, "watch"),
+        (TX_FAULT, {"tx_dbm": lanes(1)}, "watch"),
+        (TX_FAULT, {"tx_dbm": lanes(-40, 1)}, "watch"),
+        (TX_FAULT, {"tx_dbm": lanes(1, -40)}, "replace"),
+    ],
+)
+def test_a_flag_says_replace_only_if_its_own_lanes_reading_bears_it_out(flag, change, verdict):
+    reasons = judge(replace(NEW, flags=(flag,), **change)).reasons
+    assert [it.verdict for it in reasons if it.rule == "flag"] == [verdict] * bool(verdict)
+    assert reasons
 
 
 def test_lanes_may_differ_by_two_decibels_and_no_more():

@@ -1,177 +1,142 @@
-"""Parses Arista's `show interfaces transceiver`: the summary, `detail`, and `| json`."""
+"""Parses Arista's `show interfaces transceiver`: the summary, `detail`, and any `| json`."""
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-from testbed.health.optics.formats import values
+from testbed.errors import quote
+from testbed.health.optics.formats import breakouts, port_table, values
+from testbed.health.optics.formats.breakouts import last_number
+from testbed.health.optics.formats.documents import naming_port
+from testbed.health.optics.formats.draft import Draft
 from testbed.health.optics.formats.transcript import CommandOutput
-from testbed.health.optics.reading import BY_LANE, NAMES, Flag, Limits, Reading
+from testbed.health.optics.formats.values import UnreadableError
+from testbed.health.optics.reading import BY_LANE, Reading
 
-_HEADINGS = {
-    "temp": "temperature_c",
-    "voltage": "voltage_v",
-    "current": "bias_ma",
-    "tx power": "tx_dbm",
-    "rx power": "rx_dbm",
+PORT = re.compile(r"(?:Et|Ma)[a-z]{0,10}[0-9]{1,4}(?:/[0-9]{1,4}){0,2}")
+
+_KEYS = {
+    "temperature": ("temperature_c", "C"),
+    "voltage": ("voltage_v", "V"),
+    "txBias": ("bias_ma", "mA"),
+    "txPower": ("tx_dbm", "dBm"),
+    "rxPower": ("rx_dbm", "dBm"),
 }
-_HEADING = re.compile("|".join(_HEADINGS))
-_LEVEL = re.compile("(high|low) (alarm|warn)")
-_KEYS = dict(
-    zip(("temperature", "voltage", "txBias", "txPower", "rxPower"), values.MONITORS, strict=True)
-)
-_ROW = re.compile(r"((?:Et|Ma)[a-z]{0,10}\d{1,4}(?:/\d{1,4}){0,2})(?: (.*))?")
-# The time of the last update, and the uncalibrated value that may follow a calibrated one.
-_IGNORED = re.compile(r"(?:\d+ days?, )?\d+:\d\d.*|never$|\([^()]*\)")
-_MARKS = {"++": "high alarm", "+": "high warning", "-": "low warning", "--": "low alarm"}
-_CELL = re.compile(r"(\S*[^\s+-])(?: ?(\+\+?|--?)(?= |$))?")
-_MAX_LANES, _SAME_MODULE_C = 8, 1
-_MAX_LINE_CHARS = 300
-
-
-@dataclass
-class _Port:
-    read: dict[str, float | None] = field(default_factory=dict)
-    limits: dict[str, Limits] = field(default_factory=dict)
-    marks: list[tuple[str, str]] = field(default_factory=list)
-
-    def set_value(self, name: str, text: str, mark: str = "") -> None:
-        self.read[name] = values.power_dbm(text) if name.endswith("dbm") else values.number(text)
-        if mark and self.read[name] is not None:
-            self.marks.append((name, _MARKS[mark]))
+_LEVELS = {
+    "lowAlarm": "low_alarm",
+    "lowWarn": "low_warning",
+    "highWarn": "high_warning",
+    "highAlarm": "high_alarm",
+}
 
 
 def read(output: CommandOutput) -> Iterator[Reading]:
-    # Every reader is shown every line, and looking for headings in them all is slow.
-    if not any(line.startswith(("Et", "Ma")) and _ROW.match(line) for line in output.lines):
-        return
-    ports: dict[str, _Port] = {}
-    columns: list[str] = []
-    levels: list[str] = []
-    for line in output.lines:
-        line = " ".join(line[:_MAX_LINE_CHARS].split())
-        if not (row := _ROW.fullmatch(line)):
-            columns, levels = _headings(line.lower(), columns, levels)
-        elif columns:
-            if row[1] in ports and columns[0] in ports[row[1]].read:  # the command, run again
-                yield from _readings(ports)
-                ports = {}
-            _parse_row(ports.setdefault(row[1], _Port()), row[2] or "", columns, levels)
-    yield from _readings(ports)
+    for drafts in port_table.runs(output, PORT, "eos"):
+        readings = {draft.port: draft.reading() for draft in drafts}
+        cages: dict[str, list[Draft]] = {}
+        for draft in drafts:
+            cages.setdefault(draft.port.rpartition("/")[0], []).append(draft)
+        for cage, ports in cages.items():
+            if cage and _are_lanes([readings[draft.port] for draft in ports]):
+                lanes = [_on_own_lane(draft).reading() for draft in ports]
+                readings |= {it.port: it for it in breakouts.as_siblings(cage, lanes)}
+        yield from readings.values()
 
 
-def _headings(line: str, columns: list[str], levels: list[str]) -> tuple[list[str], list[str]]:
-    """The quantities and thresholds of the table that this line is in, in the table's order."""
-    named = [_HEADINGS[heading] for heading in _HEADING.findall(line)]
-    if len(found := _LEVEL.findall(line)) == len(Limits._fields):
-        return [], [f"{side}_{level.replace('warn', 'warning')}" for side, level in found]
-    if len(set(named)) == len(named) == len(_HEADINGS):
-        return named, []
-    if len(named) == 1 and levels and line.count("threshold") == len(levels):
-        return named, levels
-    is_another_table = line.startswith("port ") and "(" not in line
-    return [] if is_another_table else columns, levels
-
-
-def _parse_row(port: _Port, row: str, columns: list[str], levels: list[str]) -> None:
-    cells = _CELL.findall(" ".join(_IGNORED.sub(" ", row).split()))
-    width = len(columns) + len(levels)
-    if not levels and cells[width:] == [("N/A", "")]:  # the last update
-        del cells[width:]
-    if len(cells) != width:  # there is no telling which cell is gone
-        cells = [("", "")] * width
-    for name, cell in zip(columns, cells, strict=False):
-        port.set_value(name, *cell)
-    thresholds = [values.number(text) for text, _ in cells[len(columns) :]]
-    if any(value is not None for value in thresholds):
-        port.limits[columns[0]] = Limits(**dict(zip(levels, thresholds, strict=True)))
-
-
-def _readings(ports: dict[str, _Port]) -> Iterator[Reading]:
-    """Yield a reading for each port, with the Rx power of its module's other lanes."""
-    cages: dict[str, list[str]] = {}
-    for name in ports:
-        cages.setdefault(name.rpartition("/")[0], []).append(name)
-    shared = {cage for cage, names in cages.items() if cage and _are_lanes(names, ports)}
-    for name, port in ports.items():
-        if (cage := name.rpartition("/")[0]) not in shared:
-            yield _reading(name, {1: port})
-            continue
-        others = (ports[other].read.get("rx_dbm") for other in cages[cage] if other != name)
-        sibling_dbm = tuple(dbm for dbm in others if dbm is not None)
-        yield replace(_reading(name, {_lane(name): port}), cage=cage, sibling_rx_dbm=sibling_dbm)
-
-
-def _are_lanes(names: list[str], ports: dict[str, _Port]) -> bool:
+def _are_lanes(ports: list[Reading]) -> bool:
     """Whether ports are lanes of one module.
 
     Et3/1 and Et3/2 are lanes on a fixed switch, and separate modules on a chassis.
     """
-    if not all(1 <= _lane(name) <= _MAX_LANES for name in names):
+    if not all(_has_lane(port.port) for port in ports):
         return False
-    temperatures = [c for name in names if (c := ports[name].read.get("temperature_c")) is not None]
+    temperatures = [port.temperature_c for port in ports if port.temperature_c is not None]
     return (
-        names[0].count("/") == 2
+        ports[0].port.count("/") == 2
         or not temperatures
-        or max(temperatures) - min(temperatures) <= _SAME_MODULE_C
+        or max(temperatures) - min(temperatures) <= breakouts.SAME_MODULE_C
     )
 
 
-def _lane(name: str) -> int:
-    return values.count(name.rpartition("/")[2]) or 0
+def _has_lane(port: str) -> bool:
+    return 1 <= last_number(port) <= breakouts.MAX_PORTS
 
 
-def _reading(name: str, lanes: dict[int, _Port]) -> Reading:
-    read: dict[str, Any] = {}
-    for quantity in values.MONITORS:
-        found = {
-            n: item for n, port in lanes.items() if (item := port.read.get(quantity)) is not None
-        }
-        read[quantity] = found if quantity in BY_LANE else max(found.values(), default=None)
-    flags = tuple(
-        Flag(f"{NAMES[what]} {level}", level.endswith("alarm"), lane if what in BY_LANE else None)
-        for lane, port in lanes.items()
-        for what, level in port.marks
-    )
-    missing = tuple(values.describe_missing(read, values.MONITORS, lanes))
-    if all(value in (None, {}) for value in read.values()):
-        missing = ("no readings: an empty cage, a copper cable, or a module without diagnostics",)
-    limits = next(iter(lanes.values())).limits
-    return Reading(
-        name, format="eos", first_lane=1, limits=limits, flags=flags, missing=missing, **read
-    )
+def _on_own_lane(draft: Draft) -> Draft:
+    """A port's one lane, with the number that its name gives it."""
+    if any(lane not in (None, 1) for cells in draft.cells.values() for lane in cells):
+        return draft
+    own = last_number(draft.port)
+    cells = {
+        name: {lane and own: value for lane, value in cells.items()}
+        for name, cells in draft.cells.items()
+    }
+    flags = [flag._replace(lane=flag.lane and own) for flag in draft.flags]
+    return replace(draft, cells=cells, flags=flags)
 
 
 def read_json(document: Mapping[str, Any]) -> Iterator[Reading]:
-    """Parse the JSON form. It has serials, so the ports of one module are joined."""
+    """Parse the JSON forms. They have serials, so the ports of one module are joined."""
     interfaces = document.get("interfaces")
     if not isinstance(interfaces, dict):
         return
     given = {name: item for name, item in interfaces.items() if isinstance(item, dict)}
-    if not any(
-        not item or item.keys() & {"vendorSn", "mediaType", *_KEYS} for item in given.values()
-    ):
+    known = {"vendorSn", "parameters", *_KEYS}
+    if any(given.values()) and not any(item.keys() & known for item in given.values()):
         return
-    modules: dict[tuple[str, str | None], list[str]] = {}
+    if odd := interfaces.keys() - given.keys():
+        raise UnreadableError(f"port {quote(min(odd))} is not given once, as an object")
+    modules: dict[tuple[str, str | None], list[Draft]] = {}
     for name, fields in given.items():
-        serial = values.serial(str(fields.get("vendorSn", "")))
-        has_lane = serial and "/" in name and 1 <= _lane(name) <= _MAX_LANES
-        modules.setdefault((name.rpartition("/")[0] if has_lane else name, serial), []).append(name)
-    for (_, serial), names in modules.items():
-        names.sort(key=_lane)
-        media = str(given[names[0]].get("mediaType", ""))
-        is_parallel = len(names) > 1 or ("/" in names[0] and re.match(r"(40|[1248]00)G", media))
-        lanes = {_lane(name) if is_parallel else 1: _from_json(given[name]) for name in names}
-        port = names[0] + f"-{_lane(names[-1])}" * (len(names) > 1)
-        yield replace(_reading(port, lanes), serial=serial, part=media or None)
+        with naming_port(name):
+            draft = _from_json(name, fields)
+        cage = name.rpartition("/")[0] if draft.serial and _has_lane(name) else name
+        modules.setdefault((cage, draft.serial), []).append(draft)
+    for drafts in modules.values():
+        drafts.sort(key=lambda draft: last_number(draft.port))
+        is_fast = re.match(r"(40|[1248]00)G", drafts[0].part or "")
+        is_parallel = len(drafts) > 1 or (is_fast and _has_lane(drafts[0].port))
+        ports = [(_on_own_lane(draft) if is_parallel else draft).reading() for draft in drafts]
+        yield from breakouts.join_lanes(ports)
 
 
-def _from_json(fields: Mapping[str, Any]) -> _Port:
-    port, details = _Port(), fields.get("details")
-    for key, name in _KEYS.items():
-        port.set_value(name, str(fields.get(key)))
-        if isinstance(details, dict) and isinstance(levels := details.get(key), dict):
-            order = ("lowAlarm", "lowWarn", "highWarn", "highAlarm")
-            port.limits[name] = Limits(*(values.number(str(levels.get(item))) for item in order))
-    return port
+def _from_json(port: str, fields: Mapping[str, Any]) -> Draft:
+    draft = Draft(port, "eos", why_unmonitored=port_table.NO_READINGS)
+    draft.serial = values.serial(str(fields.get("vendorSn", "")))
+    draft.part = str(fields.get("mediaType", "")) or None
+    details = _object(fields, "details")
+    for key in filter(fields.__contains__, _KEYS):
+        _add(draft, key, None, fields[key], _object(details, key))
+    for key in (parameters := _object(fields, "parameters")):  # from `dom | json`
+        parameter = _object(parameters, key)
+        for channel, value in _object(parameter, "channels").items():
+            lane = None if channel == "-" else values.lane(channel)
+            _add(draft, key, lane, value, _object(parameter, "threshold"), parameter.get("unit"))
+    return draft
+
+
+def _add(
+    draft: Draft,
+    key: str,
+    lane: int | None,
+    value: object,
+    thresholds: Mapping[str, Any],
+    unit: object = None,
+) -> None:
+    levels = {level: str(thresholds.get(name)) for name, level in _LEVELS.items()}
+    if key not in _KEYS:
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            for level, text in ({None: str(value)} | levels).items():
+                draft.add_other(key, lane, text, level)
+        return
+    quantity, usual = _KEYS[key]
+    draft.add_value(quantity, lane if quantity in BY_LANE else None, str(value), str(unit or usual))
+    for level, text in levels.items():
+        draft.add_limit(quantity, level, text, str(unit or usual))
+
+
+def _object(fields: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    if not isinstance(value := fields.get(key) or {}, dict):
+        raise UnreadableError(f"{quote(key)} is not an object")
+    return value

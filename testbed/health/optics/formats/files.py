@@ -1,32 +1,55 @@
 """Reads a file of optics output in any of the formats, or several, recognised by content."""
 
-import json
-import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from testbed.errors import InputError, printable
-from testbed.health.optics.formats import eos, ethtool, mlxlink
-from testbed.health.optics.formats.transcript import (
-    CommandOutput,
-    clean,
-    echoed_port,
-    split_commands,
+from testbed.health.optics.formats import (
+    breakouts,
+    eos,
+    eos_dom,
+    ethtool,
+    ios,
+    junos,
+    mlxlink,
+    nxos,
+    sonic,
+    sonic_status,
+    unread,
 )
+from testbed.health.optics.formats.documents import take_documents
+from testbed.health.optics.formats.transcript import CommandOutput, clean, split_commands
+from testbed.health.optics.formats.values import UnreadableError
 from testbed.health.optics.reading import Reading
 from testbed.text.decoding import DamagedTextError, decode
 
 MAX_BYTES, MAX_LINES, MAX_PORTS = 16 << 20, 500_000, 10_000
 STDIN = "-"
 
-# At the start of a line, or wherever `cat` left it after a file that lacks a last newline.
-_JSON_START = re.compile(
-    r'^(?:\[\s{0,9})?\{\s*(?:["}]|\Z)|\{\s{0,9}"(?:result|status|interfaces)"', re.MULTILINE
+_TEXT_READERS: tuple[Callable[[CommandOutput], Iterator[Reading]], ...] = (
+    sonic.read,
+    sonic_status.read,
+    junos.read,  # these come before ethtool, which has some of their labels
+    ethtool.read,
+    eos.read,
+    ios.read,
+    mlxlink.read,
+    nxos.read,
+    eos_dom.read,
 )
-_FORMATS = "`ethtool -m`, `mlxlink -m -c` or EOS `show interfaces transceiver [detail]`"
+_JSON_READERS: tuple[Callable[[Mapping[str, Any]], Iterator[Reading]], ...] = (
+    ethtool.read_json,
+    mlxlink.read_json,
+    eos.read_json,
+    nxos.read_json,
+    junos.read_json,
+)
+_MAX_WRAPPERS = 8
+"""How deep in lists and objects an API's reply may hold a command's output."""
 
 
 def read_file(file: str) -> list[Reading]:
@@ -51,7 +74,7 @@ def parse(data: bytes, file: str) -> list[Reading]:
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise _too_large(f"{MAX_LINES:,} lines")
     if not (text := clean(decode(data, file))).strip():
-        raise InputError(f"is empty; expected the output of {_FORMATS}")
+        raise InputError(f"is empty; expected {unread.FORMATS}")
     found = (
         replace(reading, device=part.device)
         for part in split_commands(text)
@@ -61,41 +84,48 @@ def parse(data: bytes, file: str) -> list[Reading]:
     if len(readings) > MAX_PORTS:
         raise _too_large(f"{MAX_PORTS:,} ports")
     if not readings:
-        raise InputError(f"has no module in it; expected the output of {_FORMATS}")
+        raise unread.no_module(text)
+    readings = sonic_status.join_to_readings(readings)
     nameless = [n for n, reading in enumerate(readings) if not reading.port]
     for number, n in enumerate(nameless, 1):
         readings[n] = replace(readings[n], port=f"{name}#{number}" if nameless[1:] else name)
-    return readings
+    return list(breakouts.share_cages(readings))
 
 
 def _read(output: CommandOutput) -> Iterator[Reading]:
-    if not (output.tool or any(output.lines)):
+    if not (output.tool or output.text.strip()):
         return
-    text, plain_text, at = "\n".join(output.lines), [], 0
-    while start := _JSON_START.search(text, at):
-        plain_text.append(before := text[at : start.start()])
-        document, at = _document(text, start.start(), output.first_line)
-        port = output.port or echoed_port(before.rstrip().rpartition("\n")[2]) or ""
-        for entry in document if isinstance(document, list) else [document]:
-            if isinstance(entry, dict):
-                yield from (replace(reading, port=port) for reading in mlxlink.read_json(entry))
-                yield from eos.read_json(entry)
-    if plain_text:
-        output = CommandOutput(
-            output.first_line, lines="\n".join([*plain_text, text[at:]]).split("\n")
-        )
-    for reader in (ethtool.read, eos.read, mlxlink.read):
-        yield from reader(output)
-
-
-def _document(text: str, start: int, first_line: int) -> tuple[object, int]:
+    whole = output.text
+    for content, line, echoed in take_documents(output):
+        output.tool = None  # it printed something, so empty text is no failure
+        try:
+            for reading in _read_json(content, line):
+                yield replace(reading, port=reading.port or output.port or echoed or "")
+        except UnreadableError as error:
+            raise InputError(f"in the data from line {line}: {error}") from None
     try:
-        return json.JSONDecoder().raw_decode(text, start)
-    except json.JSONDecodeError as error:
-        line = first_line + error.lineno - 1
-        raise InputError(f"line {line}: its JSON is damaged or cut short: {error.msg}") from None
-    except (RecursionError, ValueError):
-        raise InputError("its JSON is nested too deeply, or has too long a number") from None
+        for reader in _TEXT_READERS:
+            yield from reader(output)
+    except UnreadableError as error:
+        raise output.error(str(error)) from None
+    unread.refuse_readings_left(output, whole)
+
+
+def _read_json(content: object, line: int, depth: int = 0) -> Iterator[Reading]:
+    if isinstance(content, dict):
+        for reader in _JSON_READERS:
+            if readings := list(islice(reader(content), MAX_PORTS + 1)):
+                yield from readings
+                return
+    if depth == _MAX_WRAPPERS:
+        unread.refuse_document(content, line)
+    elif isinstance(content, dict):
+        unread.refuse_document(list(content), line)
+        for inner in content.values():
+            yield from _read_json(inner, line, depth + 1)
+    elif isinstance(content, list):
+        for inner in content:
+            yield from _read_json(inner, line, depth + 1)
 
 
 def _too_large(limit: str) -> InputError:
