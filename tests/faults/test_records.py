@@ -176,13 +176,13 @@ def test_a_header_gives_the_devices_own_name_and_time(head, node, time):
 @pytest.mark.parametrize(
     ("down", "up", "node"),
     [
-        ("[   10.500000] tg3", "[   12.000000] tg3", "sw9"),
-        ("kern  :info  : [   10.500000] tg3", "kern  :info  : [   12.000000] tg3", "sw9"),
+        ("[  910.500000] tg3", "[  912.000000] tg3", "sw9"),
+        ("kern  :info  : [  910.500000] tg3", "kern  :info  : [  912.000000] tg3", "sw9"),
         ("2025-03-04T10:00:00,500000+00:00 tg3", "2025-03-04T10:00:02,000000+00:00 tg3", "sw9"),
-        ("[   10.500000] gpu1 kernel:", "[   12.000000] gpu1 kernel:", "gpu1"),
+        ("[  910.500000] gpu1 kernel:", "[  912.000000] gpu1 kernel:", "gpu1"),
         ("1741082400.500000 gpu1 kernel:", "1741082402.000000 gpu1 kernel:", "gpu1"),
-        ("[root@gpu1 ~]# dmesg\n[10.5] tg3", "[12.0] tg3", "gpu1"),
-        ("00:00:10.500:", "00:00:12.000:", "sw9"),
+        ("[root@gpu1 ~]# dmesg\n[910.5] tg3", "[912.0] tg3", "gpu1"),
+        ("00:15:10.500:", "00:15:12.000:", "sw9"),
     ],
 )
 def test_each_of_the_kernels_clocks_is_read(read, down, up, node):

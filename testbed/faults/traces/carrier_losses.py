@@ -3,11 +3,12 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from math import inf
 from operator import attrgetter
 
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
-from testbed.faults.traces.places import Places
+from testbed.faults.traces.places import Place, Places
 from testbed.faults.traces.record import Outage
 from testbed.faults.traces.sessions import NEARBY, Loss
 from testbed.spec.units import S
@@ -21,17 +22,12 @@ class CarrierLosses:
 
     def __init__(self, outages: list[Outage], reports: Sequence[Outage], places: Places) -> None:
         self._outages, self._places = outages, places
+        keys_of = cache(_index_keys)
         by_line = {report.line: report for report in reports}
         self._on: dict[object, list[int]] = defaultdict(list)
         for index, outage in enumerate(outages):
-            ports = {places.of(by_line[line]) for line in (outage.line, *outage.also_on)}
-            ports.add(places.of(outage))
-            keys: set[object] = {*ports, *(port.device for port in ports)}
-            keys.update(port.cable.far for port in ports if port.cable)
-            keys.update(port.neighbour for port in ports if port.neighbour)
-            if len({port.device for port in ports}) == 1:
-                keys.add(None)
-            for key in keys:
+            others = (places.of(by_line[line]) for line in outage.also_on)
+            for key in keys_of(places.of(outage), *others):
                 self._on[key].append(index)
 
     def explain(self, losses: list[Loss]) -> bool:
@@ -66,11 +62,9 @@ class CarrierLosses:
 
     def _keys(self, loss: Loss) -> list[object]:
         node, port, _, peer_node = loss.end
-        resolver = self._places.resolver
-        cable = resolver.cable(node, port, peer_node) if resolver else None
         keys: list[object] = [self._places.at(node, port)] if loss.end.on_one_port else []
-        if cable and resolver and resolver.is_named(cable.near):
-            keys += self._places.at(*cable.near), cable.near
+        if named := self._places.named_end(node, port, peer_node):
+            keys += self._places.at(*named), named
         return keys
 
     def _on_its_link(self, loss: Loss) -> Iterator[int]:
@@ -84,22 +78,20 @@ class CarrierLosses:
         neighbour = end.neighbour(places)
         placed = bool(self._keys(loss))
         earliest_ns = loss.start_ns - loss.notice_ns
-        for key in (neighbour,) if placed else {ours.device, neighbour}:
+        for key in (neighbour,) if placed else (ours.device, neighbour):
             for index in self._near(key, loss):
                 outage = self._outages[index]
                 if outage.start_ns < earliest_ns:
                     continue
                 theirs = places.of(outage)
-                if not self._covers(outage, loss) or (placed and theirs.device == ours.device):
-                    continue
                 if theirs.device == ours.device:
-                    fits = neighbour is None or theirs.neighbour in (None, neighbour)
+                    fits = not placed and (not neighbour or theirs.neighbour in (None, neighbour))
+                elif theirs.cable and ours.cable:
+                    fits = False
                 else:
-                    fits = theirs.neighbour in (None, ours.device) and not (
-                        theirs.cable and ours.cable
-                    )
+                    fits = theirs.neighbour in (None, ours.device)
                     fits = fits and (key is not None or _in_step_with(outage, loss))
-                if fits:
+                if fits and self._covers(outage, loss):
                     yield index
 
     def _covers(self, outage: Outage, loss: Loss) -> bool:
@@ -125,6 +117,14 @@ class CarrierLosses:
 
     def _onset_ns(self, index: int) -> int:
         return self._outages[index].start_ns
+
+
+def _index_keys(*ports: Place) -> set[object]:
+    """An outage is found by each of its ports and devices. One with no far end is under None."""
+    keys: set[object] = {*ports, *(port.device for port in ports)}
+    keys.update(port.cable.far for port in ports if port.cable)
+    keys.update(port.neighbour for port in ports if port.neighbour)
+    return keys | ({None} if len({port.device for port in ports}) == 1 else set())
 
 
 def _in_step_with(outage: Outage, loss: Loss) -> bool:

@@ -55,6 +55,7 @@ class SessionChange(NamedTuple):
     """The line's own words for the reason."""
     port: str | None = None
     peer_node: str | None = None
+    multihop: bool = False
 
 
 class JobEvent(NamedTuple):

@@ -81,11 +81,13 @@ def _join_functions(tracks: _Tracks, places: Places, merger: Merger) -> _Tracks:
 def _join_cabled_ends(tracks: _Tracks, merger: Merger) -> list[Outage]:
     """Take the tracks of each cable that both ends report on out of `tracks`, and join them."""
     by_end: dict[End, Place] = {place.cable.near: place for place in tracks if place.cable}
-    outages = []
-    for near in by_end.values():
-        if near.cable and (far := by_end.get(near.cable.far)) and near.rank < far.rank:
-            outages += merger.join(tracks.pop(near), tracks.pop(far), CABLED_END)
-    return outages
+    links = [
+        (tracks.pop(near), tracks.pop(far))
+        for near in by_end.values()
+        if near.cable and (far := by_end.get(near.cable.far)) and near.rank < far.rank
+    ]
+    merger.compare_clocks(links)
+    return [outage for near, far in links for outage in merger.join(near, far, CABLED_END)]
 
 
 def _other_networks(outages: list[Outage], resolver: NameResolver | None) -> dict[int, str]:

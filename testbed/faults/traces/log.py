@@ -27,7 +27,7 @@ from testbed.faults.traces.systems.catalog import (
     find_message,
     possible_forms,
 )
-from testbed.faults.traces.systems.form import NO_CHANGE, Link, Suspect
+from testbed.faults.traces.systems.form import NO_CHANGE, Link, Started, Suspect
 from testbed.faults.traces.timestamps import Timestamp
 from testbed.spec import replay as limits
 
@@ -61,7 +61,8 @@ class Log:
 
     @property
     def has_events(self) -> bool:
-        return any(entry[4] and entry[0] not in self.suspect_texts for entry in self.entries)
+        reports = (entry[4].report for entry in self.entries if entry[4])
+        return any(not isinstance(report, Suspect | Started) for report in reports)
 
 
 class _Shape(NamedTuple):
@@ -141,7 +142,7 @@ class LogReader:
         return True
 
     def _add(self, number: int, line: str, header: HeaderLayout, message: Message) -> None:
-        report, _, _, source, node, stamp = message
+        report, _, _, source, node, stamp, _ = message
         place, read_stamp, read_uptime = header
         node = node or intern(line[place])
         if source == "linux-switch":
@@ -154,7 +155,9 @@ class LogReader:
         if type(report) is Suspect:
             self._add_suspect(number, line, Header(node, stamp, uptime_ns), report)
             return
-        if stamp:
+        if type(report) is Started:
+            self._pass_over(number, line, NO_CHANGE)
+        elif stamp:
             self._wants_time = False
         else:
             self._check_undated(number, line, message, uptime_ns)

@@ -9,9 +9,16 @@ from testbed.faults.traces.log_clock import entry_times
 from testbed.faults.traces.log_echoes import ECHO, SuspectLine, first_unexplained
 from testbed.faults.traces.log_sessions import add_sessions
 from testbed.faults.traces.names import MANAGEMENT_PORT
+from testbed.faults.traces.not_faults import (
+    BOOTING_NS,
+    Start,
+    with_members_shut,
+    without_first_states,
+)
 from testbed.faults.traces.pairing import pair_changes
 from testbed.faults.traces.record import LineError, RecordBuilder
-from testbed.faults.traces.systems.form import Job, Link, Notification, Session, Suspect
+from testbed.faults.traces.systems.catalog import Message
+from testbed.faults.traces.systems.form import Job, Link, Notification, Session, Started, Suspect
 from testbed.faults.traces.text import blaming
 
 _UNPLACED_PORT_ERROR = (
@@ -34,20 +41,22 @@ def add_events(logs: Sequence[Log], year: int | None, builder: RecordBuilder) ->
         event._replace(t_ns=end_ns) if event.timing == "unknown" else event
         for event in builder.job_events
     ]
-    pair_changes(events.changes, builder)
+    changes = without_first_states(events.changes, events.starts, builder)
+    pair_changes(with_members_shut(changes, builder), builder)
 
 
 class _Events:
     def __init__(self, builder: RecordBuilder, linux_switches: set[str]) -> None:
         self._builder, self._linux_switches = builder, linux_switches
         self.changes: list[StateChange] = []
+        self.starts: list[Start] = []
         self.sessions: list[tuple[SessionChange, bool]] = []
         self.suspects: list[SuspectLine] = []
 
     def add_log(self, log: Log, times_ns: list[int | None]) -> None:
         untimed: list[JobEvent] = []
         last_ns = None
-        for (number, node, _, _, message), t_ns in zip(log.entries, times_ns, strict=True):
+        for (number, node, _, uptime_ns, message), t_ns in zip(log.entries, times_ns, strict=True):
             line = log.lines_before + number
             if t_ns is not None:
                 if untimed:
@@ -58,6 +67,8 @@ class _Events:
                     )
                     untimed.clear()
                 last_ns = t_ns
+                if message and (message[6] or uptime_ns is not None):
+                    self._note_port(t_ns, node, uptime_ns, message)
             if message is None:
                 continue
             report = message[0]
@@ -80,9 +91,21 @@ class _Events:
             self._builder.times_ns += min(known_ns), max(known_ns)
         self._builder.job_events += untimed
 
+    def _note_port(self, t_ns: int, node: str, uptime_ns: int | None, message: Message) -> None:
+        """Note a port's description, and whether its device has only just booted."""
+        if not isinstance(link := message.report, Link):
+            return
+        if message.description:
+            self._builder.descriptions[node, link.port] = message.description
+        if uptime_ns is not None and uptime_ns < BOOTING_NS:
+            boot_ns = t_ns - uptime_ns
+            self.starts.append(Start(boot_ns, boot_ns + BOOTING_NS, node, link.port))
+
     def _add_timed(self, t_ns: int, line: int, node: str, report: object) -> None:
         if isinstance(report, Session):
             self.sessions.append((SessionChange(t_ns, line, node, *report), False))
+        elif isinstance(report, Started):
+            self.starts.append(Start.logged(t_ns, node, report.port))
         elif isinstance(report, Notification):
             self.sessions.append((SessionChange(t_ns, line, node, *report.session), True))
         elif isinstance(report, Job):

@@ -67,4 +67,5 @@ def _merge(first: SessionChange, second: SessionChange) -> SessionChange:
         detail=why.detail,
         port=first.port or second.port,
         peer_node=first.peer_node or second.peer_node,
+        multihop=first.multihop or second.multihop,
     )

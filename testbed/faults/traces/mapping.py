@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import cycle
 from random import Random as Stream
 from typing import NamedTuple, TypeVar
@@ -62,6 +63,8 @@ class NameResolver:
                 if is_link != (":" in theirs or "--" in theirs):
                     raise InputError("map a node to a node, or a node:port to a link")
         self._shared = _shared_short_names(recorded)
+        self.node = cache(self._node)
+        self._towards: dict[str, dict[str, list[End]]] = {}
         self._cables: dict[tuple[str, str | None, str | None], Cable | None] = {}
 
     def knows(self, node: str) -> bool:
@@ -103,7 +106,7 @@ class NameResolver:
         ports = self._fabric.ports[node]
         return node if scope == "node" else ports[int(draw * len(ports))] if ports else None
 
-    def node(self, name: str) -> str | None:
+    def _node(self, name: str) -> str | None:
         """Find a node, with or without its domain. Names in different domains do not match."""
         spellings = name_variants(name)
         for spelling in spellings:
@@ -120,8 +123,12 @@ class NameResolver:
         ours, theirs = self.node(node), self.node(other)
         if ours is None or theirs is None:
             return None
-        ends = (End(ours, port) for port in self._ports[ours])
-        return [end for end in ends if (it := self._fabric.cable_at(end)) and it.far.node == theirs]
+        if ours not in self._towards:
+            self._towards[ours] = defaultdict(list)
+            for port in self._ports[ours]:
+                if cable := self._fabric.cable_at(end := End(ours, port)):
+                    self._towards[ours][cable.far.node].append(end)
+        return self._towards[ours].get(theirs, [])
 
     def is_host(self, node: str) -> bool:
         """Whether one of the fabric's own nodes is a host under a switch."""

@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from operator import attrgetter
 
 from testbed.faults.traces.coincidence import OTHER_END
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
 from testbed.faults.traces.mapping import NameResolver
+from testbed.faults.traces.names import is_nic
 from testbed.faults.traces.nic_functions import SAME_PORT, SAME_PORT_BY_TIME
 from testbed.faults.traces.record import FaultRecord
 from testbed.faults.traces.silent import NO_TIMEOUT, SAME_SILENT_FAULT
 from testbed.faults.traces.window import select
-from testbed.spec.units import TIME, S
+from testbed.spec.units import MS, TIME, S
 from testbed.text.durations import format_seconds
 from testbed.text.wording import counted, first_few
 
@@ -28,6 +29,8 @@ _RULES = {
     "session": SAME_SILENT_FAULT,
 }
 _MOST_LISTED = 3
+_SAME_LENGTH_NS = 50 * MS
+_FEWEST_ECHOES = 3
 
 
 @dataclass(frozen=True)
@@ -103,11 +106,36 @@ class MergedRecord:
                 f"{self.doubtful:,} of the reports came when three or more ports went down "
                 "together and could not be paired, so a link among them may count twice"
             )
+        if echoes := self._echoes():
+            yield (
+                f"{echoes[0]:,} flaps each follow a like one on another device by "
+                f"{format_seconds(echoes[1])}; if clocks differ, each counts twice until "
+                "the cabling is given"
+            )
         if skews := [
             f"{far} is {format_seconds(abs(ns) / S)} {'ahead of' if ns > 0 else 'behind'} {near}"
             for (near, far), ns in self.skews_ns.items()
         ]:
             yield f"like flaps show that clocks differ: {first_few(skews, _MOST_LISTED, ', ')}"
+
+    def _echoes(self) -> tuple[int, int] | None:
+        """How many unmerged flaps repeat the last after the same number of seconds, and that."""
+        if self.resolver:
+            return None
+        alone = (it for it in self.record.faults if it.port and it.duration_ns and not it.also_on)
+        delays_s = Counter(
+            round((b.start_ns - a.start_ns) / S)
+            for a, b in pairwise(alone)
+            if abs((a.duration_ns or 0) - (b.duration_ns or 0)) <= _SAME_LENGTH_NS
+            and is_nic(a.port or "") != is_nic(b.port or "")
+        )
+        for delay_s, count in delays_s.most_common(1):
+            if (
+                count >= max(_FEWEST_ECHOES, delays_s.total() / 4)
+                and delay_s * S >= DUPLICATE_WINDOW_NS
+            ):
+                return count, delay_s
+        return None
 
     def _of_lengths(self) -> Iterator[str]:
         kinds = Counter(map(attrgetter("seen_by", "ended_by"), self.record.faults))

@@ -7,12 +7,17 @@ from functools import lru_cache
 
 from testbed.fabric.spellings import name_variants
 
+LOGICAL_PORT = "about a bundle or another logical interface"
 MANAGEMENT_PORT = "about a management port"
 
-_BUNDLE_OR_VLAN = re.compile(
-    r"(vlan|vlanif|vl|vlan-interface|irb|bvi|bdi|ve|port-?channel|po|bundle-ether|be|ae|reth"
-    r"|eth-trunk|lag|lag-|trk|bond|team|(bridge|route)-aggregation|bagg|ragg|mlag-port-channel|mpo"
-    r"|peerlink|br|bridge)[ -]?[\d/]*|bond[\w-]+|br[-_].*",
+_BUNDLE = re.compile(
+    r"(port-?channel|po|bundle-ether|be|ae|reth|eth-trunk|lag|trk|team|(bridge|route)-aggregation"
+    r"|bagg|ragg|mlag-port-channel|mpo|peerlink)[ -]?[\d/]*|bond[\w-]*",
+    re.IGNORECASE,
+)
+_VLAN = re.compile(
+    r"(vlan|vlanif|vl|vlan-interface|virtual-network|irb|bvi|bdi|ve|br|bridge)[ -]?[\d/]*"
+    r"|br[-_].*|(irb|vlan)\.\d+",
     re.IGNORECASE,
 )
 _LOGICAL = re.compile(
@@ -41,14 +46,18 @@ _NIC = re.compile(r"(en[opsP]|ib[opsP]?|rail)\d\w*|enx[0-9a-f]{12}")
 def why_ignored(port: str) -> str | None:
     """The reason to ignore a logical or management port, or None for a fabric port."""
     if is_bundle_or_vlan(port) or _LOGICAL.fullmatch(port):
-        return "about a bundle or another logical interface"
+        return LOGICAL_PORT
     return MANAGEMENT_PORT if _MANAGEMENT.fullmatch(port) else None
+
+
+def is_bundle(port: str) -> bool:
+    return bool(_BUNDLE.fullmatch(port))
 
 
 @lru_cache(maxsize=65_536)
 def is_bundle_or_vlan(port: str) -> bool:
     """Whether this is a logical interface that stands for some of a device's own cables."""
-    return bool(_BUNDLE_OR_VLAN.fullmatch(port))
+    return is_bundle(port) or bool(_VLAN.fullmatch(port))
 
 
 @lru_cache(maxsize=65_536)

@@ -86,6 +86,8 @@ class FaultRecord:
     """Both are in order of time, on the faults' clock."""
     files: tuple[tuple[str, int], ...] = ()
     """Lines are numbered on through all the files. This has each file, and the lines before it."""
+    descriptions: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """What a switch's lines say of each node's port, which often names its far end."""
 
     def where(self, line: int) -> tuple[str, int]:
         """The file that holds a line, and the line's number in that file."""
@@ -136,6 +138,7 @@ class RecordBuilder:
     sessions: list[SessionChange] = field(default_factory=list)
     job_events: list[JobEvent] = field(default_factory=list)
     files: list[tuple[str, int]] = field(default_factory=list)
+    descriptions: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def skip(self, line: int, reason: str) -> None:
         self.unused[reason].append(line)
@@ -161,6 +164,7 @@ class RecordBuilder:
             tuple(one._replace(t_ns=one.t_ns - zero_ns) for one in sorted(self.sessions)),
             tuple(one._replace(t_ns=one.t_ns - zero_ns) for one in sorted(self.job_events)),
             tuple(self.files),
+            self.descriptions,
         )
 
 

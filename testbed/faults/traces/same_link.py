@@ -3,8 +3,8 @@
 A link works only while neither report has it down, so outages that overlap are one.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
@@ -15,7 +15,9 @@ _LAG_NS = 250 * MS
 _LAG_SHARE = 0.2
 """Two ends' lengths may differ by the larger of these, as one sees the link return first."""
 _LONE_SKEW_NS = 10 * S
-"""One like flap is enough to show that two clocks differ by this much. More takes two."""
+"""One like flap is enough to show that two clocks differ by this much. More takes two flaps,
+or three links."""
+_LINKS_AGREEING = 3
 _FIRST_FEW, _SAMPLE = 3, 200
 """How many of each port's outages suggest how far the clocks differ, and how many test it."""
 
@@ -28,9 +30,25 @@ class Merger:
 
     def __init__(self, epoch_ns: int | None) -> None:
         self._epoch_ns = epoch_ns or 0
+        self._usual_s: set[int] = set()
         self.lines: dict[str, list[int]] = defaultdict(list)
         self.skews_ns: dict[tuple[str, str], int] = {}
         """For two devices whose clocks differ, how far the second is ahead of the first."""
+
+    def compare_clocks(self, links: Iterable[tuple[Track, Track]]) -> None:
+        """Learn the offsets that several links share, as when hosts log in another time zone."""
+        firsts = ((near[0], far[0]) for near, far in links)
+        offsets = Counter(
+            round((b.start_ns - a.start_ns) / S)
+            for a, b in firsts
+            if a.duration_ns is not None and b.duration_ns is not None and self.alike(a, b)
+        )
+        self._usual_s = {
+            offset_s + step
+            for offset_s in offsets
+            if sum(offsets[offset_s + step] for step in (-1, 0, 1)) >= _LINKS_AGREEING
+            for step in (-1, 0, 1)
+        }
 
     def alike(self, a: Outage, b: Outage) -> bool:
         """Whether two lengths agree. A clock's offset cancels in a length, but not its tick."""
@@ -106,7 +124,8 @@ class Merger:
         firsts = product(near[:_FIRST_FEW], far[:_FIRST_FEW])
         offsets_ns = {b.start_ns - a.start_ns for a, b in firsts if self.alike(a, b)}
         for skew_ns in sorted(offsets_ns, key=lambda ns: (abs(ns), ns)):
-            enough = max(most + 1, fewer / 2, 1 + (abs(skew_ns) > _LONE_SKEW_NS))
+            is_likely = abs(skew_ns) <= _LONE_SKEW_NS or round(skew_ns / S) in self._usual_s
+            enough = max(most + 1, fewer / 2, 1 if is_likely else 2)
             if (count := agreeing(skew_ns)) >= enough:
                 best_ns, most = skew_ns, count
         return best_ns

@@ -21,7 +21,6 @@ NEARBY = 64
 """How many outages or losses, on either side in time, are compared with each loss."""
 
 _BFD_NS = 10 * S
-_MULTIHOP = re.compile(r"multi-?hop|mhop:? ?yes|vxlan|evpn", re.IGNORECASE)
 _SUBINTERFACE = re.compile(r"\.\d+$")
 
 
@@ -113,16 +112,65 @@ def find_losses(
             of_session = [change for change in of_peer if change.protocol == protocol]
             downs += _downs(of_session, (end.node, protocol) in logs_ups, unused)
         by_end[place] = known._replace(peer_node=known.peer_node or end.peer_node), downs
-    losses = (loss for end, downs in by_end.values() for loss in _together(end, downs))
+    by_device: dict[str, list[Loss]] = defaultdict(list)
+    for end, downs in by_end.values():
+        by_device[places.device(end.node)] += _together(end, downs)
+    losses = (loss for of_device in by_device.values() for loss in _one_each(of_device, places))
     return sorted(losses, key=attrgetter("start_ns"))
+
+
+def _one_each(losses: list[Loss], places: Places) -> Iterator[Loss]:
+    """Add each of a device's losses that names no port to another that may be on its link.
+
+    A link often has a session for each address family, and only BFD's lines may name the port.
+    """
+    losses.sort(key=attrgetter("start_ns"))
+    taken: set[Loss] = set()
+    for at, loss in enumerate(losses):
+        if loss.end.port is None:
+            others = (
+                other
+                for other in losses[max(0, at - NEARBY) : at + NEARBY]
+                if other is not loss
+                and other not in taken
+                and _may_share_a_link(loss, other, places)
+            )
+            nearest = min(others, default=None, key=lambda it: abs(it.start_ns - loss.start_ns))
+            if nearest:
+                for down in loss.downs:
+                    nearest.add(down)
+                nearest.downs.sort(key=attrgetter("start_ns"))
+                nearest.start_ns = nearest.downs[0].start_ns
+                taken.add(loss)
+    return (loss for loss in losses if loss not in taken)
+
+
+def _may_share_a_link(unplaced: Loss, other: Loss, places: Places) -> bool:
+    apart_ns = abs(unplaced.start_ns - other.start_ns)
+    overlap = max(unplaced.start_ns, other.start_ns) < min(unplaced.end_ns, other.end_ns)
+    if apart_ns > DUPLICATE_WINDOW_NS and not (overlap and apart_ns <= unplaced.notice_ns):
+        return False
+    ours, theirs = unplaced.end.neighbour(places), other.end.neighbour(places)
+    if ours and theirs and ours != theirs:
+        return False
+    # A link has one peer of each family. Another is at the end of another link.
+    peers = {down.session[1] for down in (*unplaced.downs, *other.downs)}
+    repeats = {down.session for down in unplaced.downs} & {down.session for down in other.downs}
+    return not repeats and len(set(map(_family, peers))) == len(peers)
+
+
+def _family(peer: str) -> str:
+    if not is_ip_address(peer):
+        return "other"
+    return "link-local" if is_link_local(peer) else "IPv6" if ":" in peer else "IPv4"
 
 
 def _locate(of_peer: list[SessionChange], places: Places) -> SessionEnd | None:
     """Where the sessions with one peer run, from all their lines. None if not over one link."""
     node, peer = of_peer[0].node, of_peer[0].peer
-    port = next((one.port for one in of_peer if one.port), None if is_ip_address(peer) else peer)
+    port = next((one.port for one in of_peer if one.port), None)
     peer_node = next((one.peer_node for one in of_peer if one.peer_node), None)
-    if any(map(_MULTIHOP.search, {one.detail for one in of_peer})):
+    if any(one.multihop for one in of_peer):
         return None
     if port:
         port = _SUBINTERFACE.sub("", port)

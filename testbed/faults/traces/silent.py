@@ -5,6 +5,7 @@ One such fault is one outage, however many sessions and ends report it.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from ipaddress import ip_address
 from math import inf
 
@@ -52,9 +53,11 @@ def _why_no_fault(changes: list[SessionChange]) -> str:
         return ON_PURPOSE
     if "carrier" in early:
         return LOST_CARRIER
-    # BGP's word that BFD went down stands for a timeout only if BFD gives no reason of its own.
-    by_bfd = any(it.protocol == "bfd" and it.reason != "other" for it in changes)
-    timed_out = any(it.reason == "timeout" or (it.reason == "bfd" and not by_bfd) for it in changes)
+    # Some systems give no reason for BFD. Short of an order, one end's timer ended it.
+    timed_out = any(
+        change.reason in ("timeout", "bfd") or (change.protocol, change.reason) == ("bfd", "other")
+        for change in changes
+    )
     return "" if timed_out else NO_TIMEOUT
 
 
@@ -63,9 +66,8 @@ def _as_fault(losses: list[Loss], changes: list[SessionChange], places: Places) 
     near = min(losses, key=lambda loss: _rank(loss.end, places))
     node, port, peer, peer_node = near.end
     peer_node = next((loss.end.node for loss in losses if loss is not near), peer_node)
-    cable = places.resolver.cable(node, port, peer_node) if places.resolver else None
-    if port is None and cable and places.resolver and places.resolver.is_named(cable.near):
-        port = cable.near.port
+    if port is None and (named := places.named_end(node, port, peer_node)):
+        port = named.port
     ended = [(loss.up.t_ns - loss.start_ns, loss.up.protocol) for loss in losses if loss.up]
     duration_ns, ended_by = min(ended, default=(None, changes[0].protocol))
     by_bfd = any("bfd" in (change.protocol, change.reason) for change in changes)
@@ -144,6 +146,7 @@ def _face(one: SessionEnd, other: SessionEnd, places: Places) -> bool | None:
     return False if same_peer else None
 
 
+@lru_cache(maxsize=65_536)
 def _adjacent(one: str, other: str) -> bool:
     """Whether two addresses are the pair of a point-to-point subnet, such as a /31 or a /30."""
     try:

@@ -1,11 +1,12 @@
 """Finds the message in a line of a log, by trying the forms of every system in turn."""
 
+import re
 from functools import lru_cache
 from itertools import compress, count
 from types import ModuleType
 from typing import NamedTuple
 
-from testbed.faults.traces.names import why_ignored
+from testbed.faults.traces.names import is_bundle, why_ignored
 from testbed.faults.traces.systems import (
     cumulus,
     dell,
@@ -24,9 +25,10 @@ from testbed.faults.traces.systems import (
     slurm,
     sonic,
     srlinux,
+    starts,
     subnet_manager,
 )
-from testbed.faults.traces.systems.form import Link, Report, Source, Suspect
+from testbed.faults.traces.systems.form import Link, Report, Session, Source, Suspect
 from testbed.faults.traces.timestamps import Timestamp, parse_timestamp
 
 # The first match decides, so the least distinctive wordings come last.
@@ -47,7 +49,7 @@ _SYSTEMS: dict[Source, tuple[ModuleType, ...]] = {
         networkd,
     ),
     "job": (nccl, pytorch, slurm),
-    "kernel": (linux,),
+    "kernel": (linux, starts),
 }
 _FORMS = tuple(
     (form, source)
@@ -56,6 +58,8 @@ _FORMS = tuple(
     for form in system.FORMS
 )
 _KEYWORDS = tuple(form.keyword for form, _ in _FORMS)
+_MULTIHOP = re.compile(r"mhop:yes|type:(?:multihop|vxlan)|_MHOP_|\(IFL 0\)")
+_DESCRIPTION = re.compile(r"Interface \S{1,64}? ?\((.{1,300}?)\)(?:, changed state| is )")
 DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 """Translates a line into its shape, which lines that differ only in their digits share."""
 
@@ -69,6 +73,8 @@ class Message(NamedTuple):
     source: Source
     node: str | None
     stamp: Timestamp | None
+    description: str = ""
+    """The port's description, which some switches give."""
 
 
 @lru_cache(maxsize=1 << 14)
@@ -85,8 +91,15 @@ def find_message(text: str) -> Message | None:
             fields = {name: part for name, part in match.groupdict().items() if part is not None}
             report = read(fields)
             if isinstance(report, Link | Suspect) and report.port:
-                report = why_ignored(report.port) or report
+                # A bundle's shut explains why its members went down.
+                is_shut = isinstance(report, Link) and report.state == "admin"
+                if not (is_shut and is_bundle(report.port)):
+                    report = why_ignored(report.port) or report
+            elif isinstance(report, Session) and _MULTIHOP.search(text, match.start()):
+                report = report._replace(multihop=True)
+            described = "(" in text and _DESCRIPTION.search(text, match.start())
             stamp = parse_timestamp(fields["time"]) if "time" in fields else None
             length = len(text) - match.start()
-            return Message(report, format_id, length, source, fields.get("node"), stamp)
+            node, description = fields.get("node"), described[1] if described else ""
+            return Message(report, format_id, length, source, node, stamp, description)
     return None

@@ -31,6 +31,13 @@ class Session(NamedTuple):
     detail: str = ""
     port: str | None = None
     peer_node: str | None = None
+    multihop: bool = False
+
+
+class Started(NamedTuple):
+    """A device booted, or a driver made a port, which is then not yet up."""
+
+    port: str | None = None
 
 
 class Notification(NamedTuple):
@@ -56,7 +63,7 @@ class Suspect(NamedTuple):
     """It may only repeat a state that began long before."""
 
 
-Report = Link | Session | Notification | Job | Suspect | str
+Report = Link | Session | Started | Notification | Job | Suspect | str
 """A string is the reason why a known message reports no change."""
 Fields = Mapping[str, str]
 """The named groups that took part in a match."""
