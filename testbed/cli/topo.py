@@ -4,7 +4,7 @@ from collections import Counter
 
 import click
 
-from testbed.cli import export, risk
+from testbed.cli import export, risk, topo_diff
 from testbed.cli.output import json_option, print_columns, print_json, set_option, warn_of_skipped
 from testbed.text.wording import counted
 
@@ -70,5 +70,5 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
         click.echo(f"and {len(fabric.nodes) - _MOST_NODES_SHOWN:,} more; --json has every cable")
 
 
-for verb in (export.export, export.draw, risk.command):
+for verb in (export.export, export.draw, risk.command, topo_diff.command):
     command.add_command(verb)

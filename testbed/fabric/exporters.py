@@ -14,8 +14,8 @@ from xml.etree import ElementTree
 
 from testbed.errors import InputError, quote
 from testbed.fabric.graph import LABELS, End, Fabric, Link
-from testbed.fabric.importers.containerlab import OUTSIDE
-from testbed.fabric.importers.sheets import BLANKS, FORMULA
+from testbed.fabric.importers.readers.containerlab import OUTSIDE
+from testbed.fabric.importers.readers.sheets import BLANKS, FORMULA
 from testbed.spec.units import RATE
 
 _CONTAINER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")

@@ -1,6 +1,8 @@
 """The ways in which devices spell one node's or port's name: case, domain and abbreviation."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 
 # A switch accepts any prefix of these. A prefix that several share means the first of them.
@@ -45,3 +47,31 @@ def name_variants(node: str) -> list[str]:
     """The name and each shorter form: `a.b.c`, `a.b`, `a`. A host name may contain a dot."""
     parts = [node] if is_address(node) else node.split(".")
     return [".".join(parts[:kept]).casefold() for kept in range(len(parts), 0, -1)]
+
+
+class NodeNames:
+    """Finds a node by its name in any case, with or without its domain."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self._exact: set[str] = set()
+        self._by_full_name: dict[str, list[str]] = defaultdict(list)
+        self._by_short_name: dict[str, list[str]] = defaultdict(list)
+        for name in names:
+            self.add(name)
+
+    def add(self, name: str) -> str:
+        full_name, *shorter = name_variants(name)
+        self._exact.add(name)
+        self._by_full_name[full_name].append(name)
+        for short_name in shorter:
+            self._by_short_name[short_name].append(name)
+        return name
+
+    def find(self, name: str) -> str | None:
+        """The one node that `name` can mean. Names in different domains do not match."""
+        if name in self._exact:
+            return name
+        spellings = name_variants(name)
+        by_full_name = filter(None, map(self._by_full_name.get, spellings))
+        found = next(by_full_name, self._by_short_name.get(spellings[0], []))
+        return found[0] if len(found) == 1 else None

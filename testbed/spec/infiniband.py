@@ -17,3 +17,14 @@ FDR10 has the nominal rate of QDR, but carries a quarter more data, since its li
 """
 GENERATION = "|".join(sorted(LANE_GBPS, key=len, reverse=True))
 """A regular expression for a generation's name, which does not take FDR10 for FDR."""
+SIGNALLING_GBPS = {
+    "SDR": 2.5,
+    "DDR": 5,
+    "QDR": 10,
+    "FDR": 14.0625,
+    "EDR": 25.78125,
+    "HDR": 53.125,
+    "NDR": 106.25,
+    "XDR": 212.5,
+}
+"""The rate of one lane as `iblinkinfo` prints it, which includes the line code."""

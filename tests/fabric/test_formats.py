@@ -1,6 +1,8 @@
 """Each format as its tools write it, and as people save it."""
 
 import io
+import json
+import re
 import zipfile
 from datetime import date
 
@@ -26,6 +28,7 @@ PAIR = {
     ("right:eth3", "top:eth3", 400 * G),
 }
 TEXTS = {path.name: path.read_text() for path in sorted(FIXTURES.iterdir())}
+CASES = FIXTURES.with_name("cases")
 HEADINGS = "node,port,peer,peer port\n"
 
 
@@ -90,6 +93,104 @@ SW     1  2 0x00a1 4x SDR                                    'MF0;ib1:MSB7800/U1
 CA     2  1 0x00b1 4x EDR - SW     1  1 0x00a1 ( 'n1 HCA-1' - 'MF0;ib1:MSB7800/U1' )
 """
     assert cables(imported(text)) == {("n1:HCA-1", "ib1:1", 100 * G)}
+
+
+def line_form(text):
+    """Rewrite iblinkinfo's usual output as `--line` prints it."""
+    rows, guids = [], {}
+    for line in text.splitlines():
+        if header := re.fullmatch(r"\w+: (0x\w+ )?(.*):", line):
+            switch, description = header.groups()
+        else:
+            guid, lid, rest = re.fullmatch(r" *(0x\w+ )? *(\d+)(.*)", line).groups()
+            guids[lid] = guid or switch
+            rows.append(f'{guids[lid]}"{description:>30}" {lid:>6}{rest}\n')
+    return re.sub(r"(?<===>  ) *(\d+)", lambda far: guids[far[1]] + far[0], "".join(rows))
+
+
+def switches_only(text):
+    return re.sub(r"CA: .*\n(?: +0x.*\n)+", "", text)
+
+
+@pytest.mark.parametrize("form", [str, line_form, switches_only])
+def test_iblinkinfo_gives_the_cables_that_ibnetdiscover_does(imported, form):
+    fabric = imported("root@alpha:~# iblinkinfo\n" + form(TEXTS["pair.iblinkinfo"]))
+    assert cables(fabric) == cables(imported(TEXTS["pair.ibnet"]))
+    assert skip_reasons(fabric) == {"an aggregation node": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "links"),
+    [
+        ("segments.dot", {"host": 2, "leaf": 2, "spine": 1}, 4),
+        ("air.json", {"host": 2, "leaf": 1}, 2),
+        ("netlab.yml", {"host": 2, "leaf": 1}, 2),
+        ("iblinkinfo.txt", {"host": 2, "leaf": 1}, 2),
+        ("slurm-topology.yaml", {"host": 4, "leaf": 2, "spine": 1}, 6),
+    ],
+)
+def test_a_small_file_of_each_tool_has_its_nodes_and_links(imported, name, nodes, links):
+    fabric = imported((CASES / name).read_bytes())
+    assert (roles(fabric), len(fabric.links)) == (nodes, links)
+
+
+AIR = json.loads(TEXTS["pair.air.json"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXTS["pair.air.json"],
+        json.dumps(AIR["content"], indent="\t"),
+        json.dumps(AIR | {"content": json.dumps(AIR["content"])}, separators=(",", ":")),
+    ],
+    ids=["export", "content alone", "content as a string"],
+)
+def test_air_s_open_ends_and_management_network_are_left_out(imported, text):
+    fabric = imported(text)
+    assert {cable[:2] for cable in cables(fabric)} == {cable[:2] for cable in PAIR}
+    assert roles(fabric) == {"host": 2, "leaf": 2, "spine": 1}
+    assert len(fabric.skipped) == 5
+
+
+def neighbours(fabric):
+    return sorted(tuple(end.node for end in link.ends) for link in fabric.links)
+
+
+def test_each_of_netlab_s_spellings_gives_its_cable(imported):
+    fabric = imported(TEXTS["pair.netlab.yml"])
+    assert neighbours(fabric) == neighbours(imported(TEXTS["pair.csv"]))
+    named = {str(end) for link in fabric.links for end in set(link.ends) - fabric.invented_ports}
+    assert (named, len(fabric.skipped)) == ({"beta:ens5"}, 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "nodes: [h1, h2, {name: leaf1}]\nlinks: [h1-h2-leaf1]",
+        'graph { "bridge-1" [label="10.0.0.0/24"]; {h1 h2 leaf1} -- "bridge-1" }',
+    ],
+)
+def test_a_segment_of_three_ports_needs_a_bridge(imported, text):
+    assert [port.neighbour for port in imported(text).ports["bridge-1"]] == ["h1", "h2", "leaf1"]
+
+
+def test_dot_s_record_fields_are_ports_and_its_addresses_are_not(imported):
+    text = 'graph { s [shape=record label="s|{<f0> swp7|<f1> swp8}"]; h1:eth3 -- s:f1:n\n'
+    fabric = imported(text + 'h2 -- s:f0 [taillabel="10.0.0.1/31"]; s:swp9 -- outbound }')
+    assert {cable[:2] for cable in cables(fabric)} == {("h1:eth3", "s:swp8"), ("h2:eth1", "s:swp7")}
+
+
+TREE = "- topology: NAME\n  tree: {switches: [{switch: s, nodes: 'NAME[1-2]'}]}\n"
+BLOCK = "- topology: nvl\n  cluster_default: true\n  block: {blocks: [{block: b, nodes: n1}]}\n"
+
+
+def test_of_slurm_s_topologies_the_default_tree_is_read_or_else_the_only_one(imported):
+    first, second = (TREE.replace("NAME", name) for name in "ab")
+    assert imported(f"---\n{first}{second}  cluster_default: true\n").hosts == ["b1", "b2"]
+    fabric = imported(BLOCK + first)
+    assert fabric.hosts == ["a1", "a2"]
+    assert fabric.skipped == ['topology "nvl" (block): "a" is read instead']
 
 
 def test_simai_s_gpus_become_the_rails_of_hosts(imported):
@@ -229,6 +330,28 @@ REFUSALS = [
     ("SwitchName=s Nodes=n[1-", ':1: "n[1-" has a bracket without its partner'),
     ("SwitchName=s Switches=t", ':1: no line defines the switch "t"'),
     ("BlockName=b1 Nodes=n[1-4]", ":1: topology/block has no cables"),
+    (BLOCK, 'has "nvl" (block); only a tree has cables'),
+    (TREE + TREE, "none is the cluster_default"),
+    (TREE.replace("nodes", "node"), ':2: unknown key "node"; did you mean "nodes"?'),
+    (HEADINGS + "h1,a,s,1\nh2,a,n/a,n/a", ':3: "n/a" is not a device or a port'),
+    (HEADINGS + "h1,a,s,1\n#REF!,a,s,2", ':3: "#REF!" is not a device or a port'),
+    (HEADINGS + "h1,a,s,1\nh2,-,s,2", ':3: "-" is not a device or a port'),
+    ('graph { h1:"TBD" -- s:1 }', ':1: "TBD" is not a device or a port'),
+    ("from,to,speed\na:1,b:1,TBD", ':2: "TBD" is not a link speed'),
+    ("from,to,speed\na:1,b:1,n/a", ':2: "n/a" is not a link speed'),
+    (HEADINGS + 'h1,"eth1, eth2",s,1', ':2: "eth1, eth2" is several ports'),
+    (HEADINGS + "h1,a,s,1\npeer port,peer,port,node\n2,s,a,h2", ":3: a second table"),
+    (CLAB + "  - {type: vet, endpoint: {node: a}}", ":4: a link needs two endpoints"),
+    (CLAB + "  - endpoints: [a:e1, b:$PORT]", ':4: "b:$PORT" has a variable'),
+    (TEXTS["pair.air.json"].replace('"outbound"', '"out"'), ':25: "[{"node": "top", "interface'),
+    (TEXTS["pair.air.json"].replace('"node": "beta"', '"node": "bet"'), ":18: there is no node"),
+    (TEXTS["pair.iblinkinfo"].rpartition("CA: ")[0], ':7: port 1 of "beta HCA-1", at the far end'),
+    (TEXTS["pair.iblinkinfo"][:-20], ":25: the far end of this port cannot be read"),
+    (TEXTS["pair.iblinkinfo"][:-60], '25.78125 Gbps Acti" is cut short'),
+    (TEXTS["pair.iblinkinfo"].replace("106.25", "400"), ":4: 400 Gbps is not the rate of"),
+    ("nodes: [a, b]\nlinks:\n- a:\n  c:", ':3: a link names "c", which is no node'),
+    ("plugin: [fabric]\nfabric.leafs: 4", 'plugin "fabric" needs netlab to expand it'),
+    ("components: {pod: {nodes: [a]}}\nnodes: {p: {include: pod}}", '"components" needs netlab'),
 ]
 
 
@@ -237,6 +360,35 @@ def test_a_bad_file_is_refused_with_its_line_and_the_cause(imported, content, sa
     with pytest.raises(InputError) as refusal:
         imported(content() if callable(content) else content)
     assert says in str(refusal.value)
+
+
+OTHER_FILES = {
+    "a log": "Mar  3 10:00:00 leaf1 Ebra: %LINEPROTO-5-UPDOWN: Interface Ethernet1, changed state",
+    "a reading of optics": "\tIdentifier : 0x11 (QSFP28)\n\tLaser bias current : 6.7 mA",
+    "a Kubernetes manifest": "apiVersion: v1\nkind: Pod\nspec:\n  endpoints: [a]\n  topology: x",
+    "an Ansible playbook": "- hosts: leaves\n  tasks: []",
+    "an Ansible inventory": "all:\n  hosts: {leaf1: }",
+    "a GNS3 project": '{"project_id": "7", "topology": {"nodes": [], "links": []}}',
+    "NetBox JSON": '{"count": 1, "next": null, "results": [{"id": 1}]}',
+    "node-link JSON": '{"directed": false, "nodes": [{"id": 1}], "links": []}',
+    "ibstat": "CA 'mlx5_0'\n\tCA type: MT4129\n\tNumber of ports: 1",
+    "nvidia-smi topo": "\t\x1b[4mGPU0\tGPU1\tCPU Affinity\nGPU0\t X \tNV18\t0-55",
+    "LLDP output": '{"lldp": {"interface": []}}',
+    "slurm.conf": "ClusterName=a\nNodeName=gpu[1-2] CPUs=8",
+    "YAML or JSON": "colour: red\nsize: 3",
+}
+
+
+@pytest.mark.parametrize("seems", OTHER_FILES)
+def test_a_refusal_names_what_the_file_seems_to_be(imported, seems):
+    with pytest.raises(InputError, match=seems) as refusal:
+        imported(OTHER_FILES[seems])
+    assert "is missing" not in str(refusal.value)
+
+
+def test_our_own_yaml_keeps_its_own_errors(imported):
+    with pytest.raises(InputError, match='the key "kind" is missing'):
+        imported("hosts: 8\nrails: 2")
 
 
 @pytest.mark.parametrize("name", TEXTS)
@@ -258,7 +410,10 @@ def test_a_damaged_file_gives_a_sound_fabric_or_a_message(imported, name, data):
     assert message is None or "plan" in message
 
 
-@pytest.mark.parametrize("name", ["pair.dot", "pair.graphml", "pair.ibnet", "pair.simai"])
+@pytest.mark.parametrize(
+    "name",
+    ["pair.air.json", "pair.dot", "pair.graphml", "pair.iblinkinfo", "pair.ibnet", "pair.simai"],
+)
 def test_a_format_that_shows_truncation_is_never_read_in_part(imported, name):
     lines = TEXTS[name].splitlines(keepends=True)
     for kept in range(1, len(lines)):

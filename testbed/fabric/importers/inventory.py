@@ -1,13 +1,14 @@
 """The devices and cables that a file lists, with their lines, before any inference."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 from unicodedata import normalize
 
 from testbed.errors import InputError, printable, quote
 from testbed.fabric.graph import End
+from testbed.fabric.importers.placeholders import FILL_IN, NOT_VALUES
 from testbed.fabric.importers.speeds import Speed, find_speed
 from testbed.spec import limits
 
@@ -15,9 +16,13 @@ from testbed.spec import limits
 class Line(NamedTuple):
     number: int
     sheet: str = ""
+    file: str = ""
+    """Which file, where an inventory is read from several."""
 
     def __str__(self) -> str:
-        return f"row {self.number} of {quote(self.sheet)}" if self.sheet else f"line {self.number}"
+        if self.sheet:
+            return f"row {self.number} of {quote(self.sheet)}"
+        return f"line {self.number}" + f" of {self.file}" * bool(self.file)
 
 
 class Cable(NamedTuple):
@@ -33,13 +38,23 @@ class Cable(NamedTuple):
 
 
 class Inventory:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, planned: Collection[str] = ()) -> None:
         self.source = source
+        self.planned = planned
+        """The devices of a plan that the file is compared with. It may then show only a part."""
         self.devices: dict[str, dict[str, str]] = {}
         """Each device's labels. `role` is trusted, and the others are only hints."""
         self.cables: list[Cable] = []
         self.skipped: list[str] = []
         self.notes: list[str] = []
+        self.observed: set[str] | None = None
+        """The devices whose every cable the file would show, if that is not all of them."""
+        self.nameless: set[str] = set()
+        """The devices that gave no name, and go by an address."""
+        self.unclear_ports: set[End] = set()
+        """The ports that are cabled to something, though the file does not say to what."""
+        self.assumed_ports: set[End] = set()
+        """The ends of parallel cables, where the file does not say which cable has which."""
 
     def add_device(self, name: str, line: Line, labels: Mapping[str, str] | None = None) -> str:
         """Add a device, or add to its labels. Returns its normalized name."""
@@ -72,7 +87,8 @@ class Inventory:
     def error(self, line: Line | None, message: str) -> InputError:
         sheet = f"[{line.sheet}]" if line and line.sheet else ""
         number = f":{line.number}" if line else ""
-        return InputError(printable(f"{self.source}{sheet}{number}: {message}"))
+        source = line.file if line and line.file else self.source
+        return InputError(printable(f"{source}{sheet}{number}: {message}"))
 
     @contextmanager
     def at(self, line: Line | None) -> Iterator[None]:
@@ -87,6 +103,8 @@ class Inventory:
         if len(name) > limits.NAME_LENGTH or not name.isprintable():
             advice = f"use up to {limits.NAME_LENGTH} printable characters"
             raise self.error(line, f"{quote(name)} is not a name: {advice}")
+        if name.lower() in NOT_VALUES:
+            raise self.error(line, f"{quote(name)} is not a device or a port; {FILL_IN}")
         return name
 
 

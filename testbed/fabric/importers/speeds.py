@@ -21,7 +21,6 @@ _HEADING = re.compile(
     r"(?:link|port|cable|interface)?(?:speed|bandwidth|bw|rate|capacity|datarate)"
     r"(?:in)?(raw|[kmg]?b(?:ps|s|its?)?|[kmg])?"
 )
-_UNKNOWN = ("", "-", "?", "0", "auto", "n/a", "na", "none", "null", "tbd", "unknown")
 
 
 class Speed(NamedTuple):
@@ -70,7 +69,7 @@ def choose_scale(speeds: Sequence[int], host_bps: int, rate_bps: int | None) -> 
 
 @lru_cache(maxsize=256)
 def _parse(written: str) -> Speed | None:
-    if (text := "".join(written.lower().split())) in _UNKNOWN:
+    if not (text := "".join(written.lower().split())):
         return None
     if match := _INFINIBAND.fullmatch(text):
         return Speed(int(match[3] or 0) or int(match[1] or 4) * LANE_GBPS[match[2].upper()], 10**9)
@@ -79,7 +78,9 @@ def _parse(written: str) -> Speed | None:
     ):
         text = re.sub(r"[,.']", "", text)  # thousands
     if not (match := _NUMBER.fullmatch(text.replace(",", "."))):
-        raise InputError(f"{quote(written)} is not a link speed; write it like 400G")
+        raise InputError(
+            f"{quote(written)} is not a link speed; write it like 400G, or leave it blank"
+        )
     number = int(match[1] or 1) * float(match[2])
     if not number:
         return None

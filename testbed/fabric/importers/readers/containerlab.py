@@ -3,34 +3,44 @@
 from testbed.errors import did_you_mean, quote
 from testbed.fabric.graph import End
 from testbed.fabric.importers.inventory import Inventory, Line, split_end
-from testbed.spec import document, limits
-from testbed.spec.document import Node, Origin
+from testbed.fabric.importers.readers.trees import (
+    as_list,
+    as_mapping,
+    line_of,
+    parse,
+    text_of,
+    texts_of,
+)
+from testbed.spec.document import Node
 
 # What an endpoint may name without there being such a node.
 OUTSIDE = ("host", "mgmt-net", "macvlan")
 _GENERAL_KINDS = ("", "linux", "ext-container", "generic_vm", "k8s-kind", "keysight_ixia-c-one")
+_BRIDGES = ("bridge", "ovs-bridge")
+_ONE_ENDED = ("host", "mgmt-net", "macvlan", "vxlan", "vxlan-stitch", "dummy")
 
 
 def read(text: str, inventory: Inventory) -> None:
-    if len(text) > limits.CABLING_YAML_BYTES:
-        raise inventory.error(
-            None, f"larger than the limit of {limits.CABLING_YAML_BYTES >> 20} MiB"
-        )
     _refuse_template(text, inventory)
-    root = document.parse(text, Origin(inventory.source, line=1), large=len(text) > 1 << 16)
-    topology = _mapping(_mapping(root).get("topology"))
-    if not (nodes := _mapping(topology.get("nodes"))):
+    root = parse(text, inventory)
+    topology = as_mapping(as_mapping(root).get("topology"))
+    if not (nodes := as_mapping(topology.get("nodes"))):
         raise root.origin.error("there is no topology.nodes")
     labels = {name: _labels(node, topology) for name, node in nodes.items()}
-    has_network_os = any(node_labels["software"] == "network" for node_labels in labels.values())
+    has_network_os = any(
+        it["kind"].lower() not in _GENERAL_KINDS + _BRIDGES for it in labels.values()
+    )
     names = {}
     for name, node_labels in labels.items():
+        _refuse_variable(name, nodes[name])
+        if node_labels["kind"] in _BRIDGES:
+            node_labels["function"] = "switch"
         if not has_network_os:  # where every node is Linux, that is no hint of a host
             del node_labels["software"]
         names[name] = inventory.add_device(
-            node_labels.get("testbed-name", name), _line(nodes[name]), node_labels
+            node_labels.get("testbed-name", name), line_of(nodes[name]), node_labels
         )
-    for link in _items(topology.get("links")):
+    for link in as_list(topology.get("links")):
         _read_link(link, names, inventory)
 
 
@@ -41,28 +51,37 @@ def _refuse_template(text: str, inventory: Inventory) -> None:
             raise inventory.error(Line(number), cause)
 
 
+def _refuse_variable(name: str, node: Node) -> None:
+    if "$" in name or "{{" in name:
+        cause = "has a variable, which is never filled in; import the file that it renders to"
+        raise node.origin.error(f"{quote(name)} {cause}")
+
+
 def _labels(node: Node, topology: dict[str, Node]) -> dict[str, str]:
     """A node's labels, with those inherited from its group, its kind and the defaults."""
-    own, defaults = _mapping(node), _mapping(topology.get("defaults"))
-    group = _mapping(_mapping(topology.get("groups")).get(_text((defaults | own).get("group"))))
-    kind = _text((defaults | group | own).get("kind"))
+    own, defaults = as_mapping(node), as_mapping(topology.get("defaults"))
+    group = as_mapping(
+        as_mapping(topology.get("groups")).get(text_of((defaults | own).get("group")))
+    )
+    kind = text_of((defaults | group | own).get("kind"))
     labels = {"software": "general" if kind.lower() in _GENERAL_KINDS else "network", "kind": kind}
-    for layer in (defaults, _mapping(_mapping(topology.get("kinds")).get(kind)), group, own):
-        labels |= {key: _text(layer[key]) for key in ("group", "image") if key in layer}
-        labels |= _texts(layer.get("labels"))
+    for layer in (defaults, as_mapping(as_mapping(topology.get("kinds")).get(kind)), group, own):
+        labels |= {key: text_of(layer[key]) for key in ("group", "image") if key in layer}
+        labels |= texts_of(layer.get("labels"))
     return labels | ({"role": "placeholder"} if kind == "host" else {})
 
 
 def _read_link(link: Node, names: dict[str, str], inventory: Inventory) -> None:
-    fields = _mapping(link)
-    if (kind := _text(fields.get("type")) or "veth") != "veth" and "endpoints" not in fields:
-        near = _end(fields["endpoint"]) if "endpoint" in fields else _line(link)
+    fields = as_mapping(link)
+    if (kind := text_of(fields.get("type"))) in _ONE_ENDED and "endpoints" not in fields:
+        near = _end(fields["endpoint"]) if "endpoint" in fields else line_of(link)
         inventory.skip(near, f"a {kind} link, which leads to no other node")
         return
-    ends = list(map(_end, _items(fields.get("endpoints"))))
+    ends = list(map(_end, as_list(fields.get("endpoints"))))
     if len(ends) != 2 or not all(end.port for end in ends):
         raise link.origin.error('a link needs two endpoints, as in ["leaf1:eth1", "spine1:eth1"]')
     for end in ends:
+        _refuse_variable(str(end), link)
         if end.node in names:
             continue
         if end.node not in OUTSIDE:
@@ -71,43 +90,15 @@ def _read_link(link: Node, names: dict[str, str], inventory: Inventory) -> None:
         where = "the management network" if end.node == "mgmt-net" else "the lab's own machine"
         inventory.skip(f"{ends[0]} to {ends[1]}", f"leads to {where}")
         return
-    labels = _texts(fields.get("vars")) | _texts(fields.get("labels"))
+    labels = texts_of(fields.get("vars")) | texts_of(fields.get("labels"))
     a, b = (
         End(names[end.node], labels.get(f"testbed-port-{side}", end.port))
         for side, end in zip("az", ends, strict=True)
     )
-    inventory.add_cable(a, b, _line(link), labels)
+    inventory.add_cable(a, b, line_of(link), labels)
 
 
 def _end(endpoint: Node) -> End:
     if isinstance(fields := endpoint.value, dict):
-        return End(_text(fields.get("node")), _text(fields.get("interface")))
-    return split_end(_text(endpoint))
-
-
-def _mapping(node: Node | None) -> dict[str, Node]:
-    if node is None or node.value is None:
-        return {}
-    if not isinstance(node.value, dict):
-        raise node.origin.error("expected a mapping here; is the file cut short?")
-    return node.value
-
-
-def _items(node: Node | None) -> list[Node]:
-    if node is None or node.value is None:
-        return []
-    if not isinstance(node.value, list):
-        raise node.origin.error("expected a list here")
-    return node.value
-
-
-def _text(node: Node | None) -> str:
-    return "" if node is None or isinstance(node.value, dict | list | None) else str(node.value)
-
-
-def _texts(node: Node | None) -> dict[str, str]:
-    return {key: _text(value) for key, value in _mapping(node).items()}
-
-
-def _line(node: Node) -> Line:
-    return Line(node.origin.line or 1)
+        return End(text_of(fields.get("node")), text_of(fields.get("interface")))
+    return split_end(text_of(endpoint))

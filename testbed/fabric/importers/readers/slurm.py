@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from testbed.errors import did_you_mean, quote
 from testbed.fabric.graph import End
@@ -12,30 +13,47 @@ _KEYS = ("SwitchName", "Switches", "Nodes", "LinkSpeed", "Level")
 _PAIR = re.compile(r'\s*+(\w++)\s*+=\s*+(?:"([^"]*+)"|((?:[^\s,]|,\s*+(?!\w+=)|,)*+))')
 
 
+class Switch(NamedTuple):
+    """A switch of a tree, with the host lists of the switches and of the nodes below it."""
+
+    name: str
+    switches: str
+    nodes: str
+    line: Line
+
+
 def read(text: str, inventory: Inventory) -> None:
-    switches: dict[str, tuple[Line, dict[str, str]]] = {}
-    for line, statement in _statements(text):
-        fields = _fields(statement, line, inventory)
-        if (name := fields["switchname"]) in switches:
-            raise inventory.error(line, f"{quote(name)} was defined on {switches[name][0]} already")
-        switches[name] = line, fields
+    lines = [(line, _fields(statement, line, inventory)) for line, statement in _statements(text)]
+    # scontrol also lists all the nodes that are anywhere below a switch.
+    tree = [
+        Switch(it["switchname"], it.get("switches", ""), it.get("nodes", ""), line)
+        for line, it in lines
+    ]
+    add_tree(tree, inventory)
+    if len({fields.get("linkspeed") for _, fields in lines}) > 1:
+        inventory.notes.append("LinkSpeed has no unit, and is not carried over")
+
+
+def add_tree(tree: list[Switch], inventory: Inventory) -> None:
+    """Cable each switch to the switches that it lists, or else to its nodes."""
+    switches: dict[str, Line] = {}
+    for name, _, _, line in tree:
+        if name in switches:
+            raise inventory.error(line, f"{quote(name)} was defined on {switches[name]} already")
+        switches[name] = line
         inventory.add_device(name, line, {"role": "switch"})
-    for name, (line, fields) in switches.items():
-        # scontrol also lists all the nodes that are anywhere below a switch.
-        has_switches = bool(fields.get("switches"))
+    for name, below, nodes, line in tree:
         with inventory.at(line):
-            children = expand("".join(fields["switches" if has_switches else "nodes"].split()))
+            children = expand("".join((below or nodes).split()))
         for child in dict.fromkeys(children):
-            if has_switches and child not in switches:
+            if below and child not in switches:
                 cause = f"no line defines the switch {quote(child)}; is the file cut short?"
                 raise inventory.error(line, cause)
-            if not has_switches:
+            if not below:
                 if child in switches:
                     raise inventory.error(line, f"{quote(child)} names both a node and a switch")
                 inventory.add_device(child, line, {"role": "host"})
             inventory.add_cable(End(child, ""), End(name, ""), line)
-    if len({fields.get("linkspeed") for _, fields in switches.values()}) > 1:
-        inventory.notes.append("LinkSpeed has no unit, and is not carried over")
 
 
 def _statements(text: str) -> Iterator[tuple[Line, str]]:
@@ -58,8 +76,8 @@ def _fields(statement: str, line: Line, inventory: Inventory) -> dict[str, str]:
     position = 0
     while pair := _PAIR.match(statement, position):
         key, position = pair[1].lower(), pair.end()
-        if key.startswith("block"):
-            raise inventory.error(line, "topology/block has no cables; export topology/tree")
+        if plugin := re.match("block|ring", key):
+            raise inventory.error(line, f"topology/{plugin[0]} has no cables; export topology/tree")
         if key not in map(str.lower, _KEYS):
             raise inventory.error(line, f"unknown key {quote(pair[1])}; {did_you_mean(key, _KEYS)}")
         if key in fields:

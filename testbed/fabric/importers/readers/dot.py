@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from testbed.errors import InputError, quote
 from testbed.fabric.graph import End
-from testbed.fabric.importers.inventory import Inventory, Line, split_end
+from testbed.fabric.importers.inventory import Cable, Inventory, Line, split_end
+from testbed.fabric.importers.readers.segments import add_segment
 from testbed.spec import limits
 
 # A bare name may have dashes, dots and slashes, as people write them and Graphviz does not allow.
@@ -28,6 +29,11 @@ _ESCAPE = re.compile(r'\\(?:\n|(["\\]))')
 _ANGLE = re.compile(r"[<>]")
 _COMPASS = ("n", "ne", "e", "se", "s", "sw", "w", "nw", "c", "_")
 
+_SUBNET = re.compile(r"(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}:[\da-f:]{1,40})/\d{1,3}", re.I)
+_ADDRESS = re.compile(r"[\d.]*\.\d++(?:/\d++)?|[\da-f]*+:[\da-f]*+:[\da-f:]*+(?:/\d++)?", re.I)
+# A field of a record whose anchor is only a serial number, and whose text is the port's name.
+_FIELD = re.compile(r"<((?:f|p|port)\d{1,4})> *+([A-Za-z][\w./:-]{0,60}\d) *+(?=[|}]|$)")
+
 Attributes = dict[str, str]
 
 
@@ -41,6 +47,45 @@ class _Token(NamedTuple):
 
 def read(text: str, inventory: Inventory) -> None:
     _Parser(_tokens(text, inventory), inventory).graph()
+    _name_record_ports(inventory)
+    if "outbound" in inventory.devices:  # Air's word for the world outside
+        inventory.devices["outbound"].setdefault("role", "placeholder")
+    _join_through_subnets(inventory)
+
+
+def _name_record_ports(inventory: Inventory) -> None:
+    """An edge to `leaf1:f0` ends at the field `<f0> swp1` of that node's label."""
+    fields = {
+        End(name, anchor): End(name, port)
+        for name, labels in inventory.devices.items()
+        for anchor, port in _FIELD.findall(labels.get("label", ""))
+    }
+    inventory.cables[:] = [
+        cable._replace(a=fields.get(cable.a, cable.a), b=fields.get(cable.b, cable.b))
+        for cable in inventory.cables
+    ]
+
+
+def _join_through_subnets(inventory: Inventory) -> None:
+    """A box that is labelled with a prefix, or a bare point, is a wire and not a device."""
+    boxes: dict[str, list[Cable]] = {
+        name: []
+        for name, labels in inventory.devices.items()
+        if _SUBNET.fullmatch(labels.get("label", name).split("\\n")[0].strip())
+        or labels.get("shape") == "point"
+    }
+    direct = []
+    for cable in inventory.cables:
+        if cable.a.node in boxes and cable.b.node in boxes:
+            raise inventory.error(cable.line, f"{cable} joins two subnets, and no device")
+        boxes.get(cable.a.node, boxes.get(cable.b.node, direct)).append(cable)
+    inventory.cables[:] = direct
+    for name, spokes in boxes.items():
+        del inventory.devices[name]
+        if spokes:
+            ends = [spoke.b if spoke.a.node == name else spoke.a for spoke in spokes]
+            speed = next((spoke.speed for spoke in spokes if spoke.speed), None)
+            add_segment(name, ends, spokes[0].line, inventory, speed)
 
 
 def _tokens(text: str, inventory: Inventory) -> Iterator[_Token]:
@@ -66,6 +111,14 @@ def _end_of_html(text: str, start: int) -> int:
         if not (depth := depth + (1 if angle[0] == "<" else -1)):
             return angle.end()
     return -1
+
+
+def _port_in(attributes: Attributes, side: str) -> str:
+    """The port that an edge's attributes give its tail or head. Drawings put addresses there."""
+    if (port := attributes.get(f"{side}port", "")) and port not in _COMPASS:
+        return port
+    label = attributes.get(f"{side}label", "").split("\\n")[0].strip()
+    return "" if _ADDRESS.fullmatch(label) else label
 
 
 class _Parser:
@@ -138,10 +191,10 @@ class _Parser:
         ]
 
     def _edge(self, tail: End, head: End, line: Line, attributes: Attributes) -> None:
-        if attributes.get("style") == "invis":  # it only steers the layout
+        if "invis" in attributes.get("style", ""):  # it only steers the layout
             return
         a, b = (
-            End(node, port or attributes.get(f"{side}port") or attributes.get(f"{side}label", ""))
+            End(node, port or _port_in(attributes, side))
             for side, (node, port) in (("tail", tail), ("head", head))
         )
         if not (self._strict and frozenset((a, b)) in self._joined):

@@ -15,6 +15,7 @@ from defusedxml import DefusedXmlException, sax
 from testbed.errors import quote
 from testbed.fabric.graph import End
 from testbed.fabric.importers.inventory import Inventory, Line
+from testbed.fabric.importers.placeholders import NOT_VALUES
 from testbed.spec import limits
 
 _MAX_KEYS = 256
@@ -64,7 +65,7 @@ def _add_nodes(nodes: list[_Element], inventory: Inventory) -> dict[str, str]:
     for node, key, label in zip(nodes, ids, labels, strict=True):
         if key in names:
             raise inventory.error(node.line, f"two nodes have the id {quote(key)}")
-        name = label if label and uses[label] == 1 else key
+        name = label if label and uses[label] == 1 and label.lower() not in NOT_VALUES else key
         names[key] = inventory.add_device(name, node.line, {"group": label} | node.data)
     return names
 

@@ -1,5 +1,6 @@
 """Reads a cabling table, with a row for each cable or cable end, and a table of devices."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,17 +8,26 @@ from typing import NamedTuple
 
 from testbed.errors import quote
 from testbed.fabric.graph import LABELS, End
-from testbed.fabric.importers.headings import Side, classify, find_sides
 from testbed.fabric.importers.inventory import Inventory, Line, split_end
-from testbed.fabric.importers.sheets import BLANKS, DATE, FORMULA, TITLE_ROWS, Row, read_sheets
+from testbed.fabric.importers.placeholders import FILL_IN, NOT_VALUES
+from testbed.fabric.importers.readers.headings import Side, classify, find_sides
+from testbed.fabric.importers.readers.sheets import (
+    BLANKS,
+    DATE,
+    FORMULA,
+    TITLE_ROWS,
+    Row,
+    read_sheets,
+)
 from testbed.fabric.importers.speeds import speed_key
 from testbed.spec import cabling
 
 _HINTS = ("role", "type", *LABELS)
 _NO_HEADINGS = (
     "it is in no known format, and no row has headings such as A-Node, A-Port, Z-Node, Z-Port; "
-    "name them with `columns`. A topology in YAML needs a `kind`"
+    "name them with `columns`"
 )
+_SEVERAL_PORTS = re.compile(r"\d(?:, ?| & | and | to |\.\.)[A-Za-z]{0,20}\d|\[\d++-\d++\]")
 
 
 class _CableRow(NamedTuple):
@@ -43,8 +53,9 @@ def read_cables(data: bytes, inventory: Inventory, columns: Sequence[str] | None
         else:
             inventory.skip(f"sheet {quote(rows[0].line.sheet)}", "no headings for cables")
     if not found:
-        missing = f"no row has the headings {', '.join(columns)}" if columns else _NO_HEADINGS
-        raise inventory.error(None, missing)
+        if columns:
+            raise inventory.error(None, f"no row has the headings {', '.join(columns)}")
+        raise inventory.error(None, cabling.why_unread(data, inventory.source, _NO_HEADINGS))
     _add_cables(cable_rows, inventory)
 
 
@@ -56,7 +67,7 @@ def read_devices(path: Path, inventory: Inventory) -> None:
         for start, row in enumerate(rows[:TITLE_ROWS]):
             if columns := _device_columns(row.cells):
                 for line, cells in rows[start + 1 :]:
-                    labels = {key: _cell(cells, [column]) for key, column in columns.items()}
+                    labels = {key: _hint(cells, [column]) for key, column in columns.items()}
                     if name := labels.pop("node"):
                         with table.at(None):
                             inventory.add_device(known.get(name.casefold(), name), line, labels)
@@ -89,7 +100,8 @@ def _cable_rows(
         if cells == headings.cells:
             continue
         ends = [_end(cells, side) for side in sides]
-        if cells[0].startswith("#") and ([0] in needed or len(cells) < width):
+        is_comment = cells[0].startswith("#") and cells[0].lower() not in BLANKS
+        if is_comment and ([0] in needed or len(cells) < width):
             inventory.skip(line, "a comment")
         elif sum(map(bool, cells)) == 1 and not _is_cut_short(row, rows):
             inventory.skip(f"{line}, {quote(''.join(cells))}", "not a cable")
@@ -97,6 +109,8 @@ def _cable_rows(
             raise inventory.error(line, "the row is cut short")
         elif DATE in (*ends[0], *ends[1]):
             raise inventory.error(line, "the spreadsheet has turned a name into a date")
+        elif problem := _not_one_cable(cells, ends):
+            raise inventory.error(line, problem)
         elif not (any(ends[0]) and any(ends[1])):
             inventory.skip(line, "a row without two ends")
         elif not all(
@@ -104,10 +118,22 @@ def _cable_rows(
         ):
             raise inventory.error(line, "a node or a port is blank; fill in every row in full")
         else:
-            hints = [{key: _cell(cells, side.get(key, [])) for key in _HINTS} for side in sides]
+            hints = [{key: _hint(cells, side.get(key, [])) for key in _HINTS} for side in sides]
             yield _CableRow(
                 line, ends, hints, {key: _cell(cells, [n]) for key, n in speeds.items()}
             )
+
+
+def _not_one_cable(cells: list[str], ends: list[End]) -> str | None:
+    """Why a row whose cells are filled in still does not name the ends of one cable."""
+    texts = [*ends[0], *ends[1]]
+    if placeholder := next((text for text in texts if text.lower() in NOT_VALUES), None):
+        return f"{quote(placeholder)} is not a device or a port; {FILL_IN}"
+    if several := next((end.port for end in ends if _SEVERAL_PORTS.search(end.port)), None):
+        return f"{quote(several)} is several ports; give each cable a row"
+    if all(texts) and not any(map(str.isdigit, "".join(texts))) and find_sides(cells, None):
+        return "a second table with other headings starts here; give it a sheet of its own"
+    return None
 
 
 def _is_cut_short(row: Row, rows: list[Row]) -> bool:
@@ -125,9 +151,12 @@ def _end(cells: list[str], side: Side) -> End:
 
 def _cell(cells: list[str], columns: list[int]) -> str:
     text = cells[columns[0]] if columns and columns[0] < len(cells) else ""
-    if text.lower() in BLANKS:
-        return ""
     return text.removeprefix("'") if FORMULA.match(text) else text
+
+
+def _hint(cells: list[str], columns: list[int]) -> str:
+    """A role, pod, rail or plane. A spine has no rail, so `n/a` is a fair answer here."""
+    return "" if (text := _cell(cells, columns)).lower() in BLANKS else text
 
 
 def _add_cables(cable_rows: list[_CableRow], inventory: Inventory) -> None:

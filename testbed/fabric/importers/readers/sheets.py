@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 from testbed.errors import InputError
 from testbed.fabric.importers.inventory import Inventory, Line
+from testbed.fabric.importers.placeholders import NOT_VALUES
 from testbed.spec import cabling, limits
 
 TITLE_ROWS = 50
 """How many rows are searched for the headings."""
 DATE = "\0date"
 """The text given to a cell that a spreadsheet has converted to a date."""
-BLANKS = ("", "-", "--", "n/a", "#n/a")
-"""What people put in a cell that has no value."""
+BLANKS = NOT_VALUES | {""}
+"""What a cell that has no value may hold."""
 FORMULA = re.compile(r"'*[-=+@#]")
 """The start of a cell that needs a leading apostrophe, or would be a formula or a comment."""
 

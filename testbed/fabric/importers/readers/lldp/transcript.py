@@ -1,0 +1,66 @@
+"""Splits a transcript into each command's output, and finds which device gave it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from testbed.fabric.importers.inventory import Line
+from testbed.fabric.importers.readers.lldp.neighbour import Lines
+from testbed.spec.cabling import LLDP_ENTRY, LLDP_HEADINGS
+from testbed.text.terminal import SHELL_PROMPT
+
+_MOST_CHARS = 500  # of a line
+_NAME = r"(\w[\w.-]{0,99}+)"
+_PROMPT = re.compile(
+    rf"(?:{SHELL_PROMPT}|(?:RP/[\w/]{{1,20}}:)?(?P<switch>\w[\w.-]{{0,99}}+)(?:\([\w/.:-]{{1,40}}\))?"
+    r"[#>]|\$(?= )|(?=sh(?:ow)? \w))(?P<command>.*)"
+)
+# A name that a loop, Ansible or `tail` prints above a device's output.
+_BANNER = re.compile(rf"[-=#*>\[]{{2,99}}+ *+{_NAME}:? *+[-=#*<\]]*+|{_NAME} \| [A-Z]++ \|.*>>")
+_ELSEWHERE = re.compile(r"\b(?:ssh|docker exec|kubectl exec|for|pdsh|clush|ansible) ")
+_SSH = re.compile(rf"(?:sudo )?ssh (?:-[qtTn]++ )*+(?:[\w.-]++@)?{_NAME} ")
+# pdsh and clush start each line with its device's name.
+_PREFIX = re.compile(rf"{_NAME}(?::| ++\|)(?: |$)")
+_PREFIXED_START = re.compile(
+    rf"^{_NAME}(?::| ++\|) ++(?:{'|'.join(LLDP_HEADINGS.values())}|{LLDP_ENTRY})", re.MULTILINE
+)
+
+
+@dataclass
+class Output:
+    device: str
+    """Empty if the transcript does not say."""
+    command: str = ""
+    lines: Lines = field(default_factory=list)
+
+
+def split_by_device(text: str, file: str) -> Iterator[Output]:
+    prefixed: dict[str, Lines] = defaultdict(list)
+    devices = {found[1] for found in _PREFIXED_START.finditer(text)}
+    output = Output("")
+    for number, whole in enumerate(text.split("\n"), 1):
+        line, words = Line(number, file=file), whole[:_MOST_CHARS].expandtabs().rstrip()
+        if (prefix := _PREFIX.match(words)) and prefix[1] in devices:
+            if rest := words[prefix.end() :]:
+                prefixed[prefix[1]].append((line, rest))
+        elif prompt := _PROMPT.match(words.lstrip()):
+            yield output
+            output = Output(_device(prompt, output.device), prompt["command"])
+        elif banner := _BANNER.fullmatch(words.lstrip()):
+            yield output
+            output = Output((banner[1] or banner[2]).rstrip("-").removesuffix(".txt"))
+        elif words:
+            output.lines.append((line, words))
+    yield output
+    yield from (Output(device, lines=lines) for device, lines in prefixed.items())
+
+
+def _device(prompt: re.Match[str], before: str) -> str:
+    """The prompt's device, unless its command is run on another."""
+    command = prompt["command"].strip()
+    if _ELSEWHERE.search(command):
+        return ssh[1] if (ssh := _SSH.match(command)) else ""
+    if command.startswith("cat "):
+        return ""
+    return prompt["host"] or prompt["switch"] or before
