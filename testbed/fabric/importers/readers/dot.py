@@ -74,7 +74,7 @@ def _join_through_subnets(inventory: Inventory) -> None:
         if _SUBNET.fullmatch(labels.get("label", name).split("\\n")[0].strip())
         or labels.get("shape") == "point"
     }
-    direct = []
+    direct: list[Cable] = []
     for cable in inventory.cables:
         if cable.a.node in boxes and cable.b.node in boxes:
             raise inventory.error(cable.line, f"{cable} joins two subnets, and no device")
