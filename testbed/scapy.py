@@ -60,6 +60,7 @@ class Token(_Padded):
         XIntField("epoch", 0),
         XIntField("peer_epoch", 0),
         IntField("number", 0),
+        IntField("limit", 0),
     ]
 
     def mysummary(self) -> str:

@@ -185,6 +185,7 @@ def configure_detectors(
         from testbed.node.kernel import programs  # it needs Linux
 
         deployment = Deployment(fabric, campaign.responses, programs.unavailable())
+    deployment = replace(deployment, own_timers=campaign.own_timers)
     detectors = {}
     for index, written in enumerate(campaign.detectors):
         with at_field("detectors", index):
@@ -207,7 +208,7 @@ def _schedules(
     campaign: Campaign, fabric: Fabric, jobs: tuple[PlacedJob, ...], stall_limit_ns: int
 ) -> dict[tuple[int, str], Schedule]:
     trainers = tuple(host for job in jobs for host in job.trainers)
-    scheduler = Scheduler(fabric, campaign.duration, stall_limit_ns, trainers)
+    scheduler = Scheduler(fabric, campaign.duration, stall_limit_ns, trainers, campaign.own_timers)
     schedules, total = {}, 0
     for seed, (scenario, sources) in product(campaign.seeds, campaign.faults_by_scenario.items()):
         with at_field(*campaign.path_to_faults(scenario)):

@@ -142,6 +142,8 @@ class Detector:
     interval_ns: int | None = None
     """The longest time between a machine's periodic frames, by which the lab tells whether it
     was short of CPU. If it is None, the longest wait that a machine asks for is used."""
+    drift_ppb: int | None = None
+    """If each node is to have a timer of its own, the most that one gains or loses."""
 
     stands_for: RuntimeName | None = None
     """The runtime whose place its machine takes in the simulator, if not user space."""

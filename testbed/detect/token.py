@@ -31,6 +31,8 @@ class Frame(NamedTuple):
     epoch: int
     peer_epoch: int
     number: int
+    limit: int
+    """The sender's, which `testbed.detect.patience` passes from the leader to the follower."""
 
 
 class Phase(IntEnum):
@@ -80,7 +82,8 @@ def give_up(end: End) -> End:
 
 
 def _offer(end: End, hello: Frame) -> Transition:
-    if end.identity >= hello.sender:
+    already_offering = end.phase is Phase.OFFERING and hello.epoch == end.peer_epoch
+    if end.identity >= hello.sender or already_offering:
         return end, None
     end = end._replace(phase=Phase.OFFERING, peer_epoch=hello.epoch)
     return end, _frame(Kind.TOKEN, end)
@@ -113,7 +116,7 @@ def _same_session(end: End, frame: Frame) -> bool:
 
 
 def _frame(kind: Kind, end: End) -> Frame:
-    return Frame(kind, end.identity, end.epoch, end.peer_epoch, end.number)
+    return Frame(kind, end.identity, end.epoch, end.peer_epoch, end.number, end.limit)
 
 
 _SENT_EACH_ROUND = {

@@ -1,4 +1,4 @@
-"""Adapts `testbed.detect.token` to the `Machine` interface, with a wire format and a timer.
+"""Adapts the token's rules to the `Machine` interface, with a wire format and a timer.
 
 The timer paces the rounds, and the protocol never sees the time. However late the timer fires, it
 yields one round, so a pause long enough to trip a timeout raises no alarm.
@@ -8,15 +8,20 @@ Every frame names its sender. A frame from any port but the planned peer is igno
 
 from random import Random
 
-from testbed.detect import token
+from testbed.detect import patience, token
+from testbed.detect.patience import Patience
 from testbed.detect.wire import Layout, Protocol
 
-_LAYOUT = Layout(Protocol.TOKEN, "BxIIII")
+_LAYOUT = Layout(Protocol.TOKEN, "BxIIIII")
 
 
-def initial_end(port_id: int, stream: Random, limit: int) -> token.End:
-    """A port's state at boot, with a random epoch. Both runtimes start from it."""
-    return token.End(port_id, limit, epoch=stream.randrange(token.NUMBERS))
+def initial_words(port_id: int, stream: Random, bounds: Patience) -> tuple[int, ...]:
+    """A port's state at boot, as the kernel runtime's `struct end` and `struct patience`."""
+    return *_initial_end(port_id, stream, bounds), *bounds
+
+
+def _initial_end(port_id: int, stream: Random, bounds: Patience) -> token.End:
+    return token.End(port_id, bounds.least, epoch=stream.randrange(token.NUMBERS))
 
 
 class TokenMachine:
@@ -28,26 +33,35 @@ class TokenMachine:
         stream: Random,
         *,
         interval_ns: int,
-        limit: int,
+        bounds: Patience,
         retry_ns: int | None = None,
     ) -> None:
         """With `retry_ns`, an end that has missed a round gets its next ones that far apart."""
-        self.memory_ns = 2 * (limit + 2) * interval_ns
         self.due_ns: int | None = 0
         self.wrong_peer: int | None = None
         self._interval_ns, self._retry_ns = interval_ns, retry_ns
-        self._end = initial_end(port_id, stream, limit)
+        self._end, self._patience = _initial_end(port_id, stream, bounds), bounds
 
     @property
     def up(self) -> bool:
         return self._end.up
 
+    @property
+    def memory_ns(self) -> int:
+        """A raised limit has to be unlearned, and a hold has to run out."""
+        least, most, usual, *_, owed = self._patience
+        rounds = 2 * (least + 2) + (self._patience.hold if owed else 0)
+        if self._end.limit > least and self.up:
+            rounds += 2 * (most + patience.TRIPS * (usual + 1))
+        return rounds * self._interval_ns
+
     def on_timer(self, now_ns: int) -> bytes | None:
         if self.due_ns is None or now_ns < self.due_ns:
             return None
-        self._end, frame = token.on_round(self._end)
+        self._end, self._patience, frame = patience.on_round(self._end, self._patience)
         # A follower's rounds fall anywhere between its leader's, so one quiet round is usual.
         waiting = self._end.quiet > (self._end.phase is token.Phase.FOLLOWING)
+        waiting = waiting and patience.may_hurry(self._end, self._patience)
         self.due_ns = now_ns + self._retry_ns if self._retry_ns and waiting else self._next(now_ns)
         return _LAYOUT.pack(*frame) if frame else None
 
@@ -60,7 +74,7 @@ class TokenMachine:
                 self.wrong_peer = received.sender
             return None
         self.wrong_peer = None
-        self._end, frame = token.on_frame(self._end, received)
+        self._end, self._patience, frame = patience.on_frame(self._end, self._patience, received)
         if self._retry_ns and not self._end.quiet and self.due_ns > now_ns:
             self.due_ns = self._next(now_ns)
         return _LAYOUT.pack(*frame) if frame else None

@@ -6,13 +6,16 @@ Each kind expands itself, so nothing here names a kind.
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from testbed.errors import FieldError, at_field
 from testbed.fabric.graph import Fabric
 from testbed.faults.fault import Fault
 from testbed.faults.kind import Context, FaultKind
+from testbed.faults.node_pauses import node_pauses
 from testbed.faults.registry import fault_kinds
 from testbed.spec import limits
+from testbed.spec.own_timers import OwnTimers
 
 Schedule = tuple[Fault, ...]
 
@@ -26,6 +29,7 @@ class Scheduler:
     stall_limit_ns: int
     trainers: tuple[str, ...] = ()
     """The hosts and spares of a training job. Only these have a modelled accelerator."""
+    own_timers: OwnTimers | None = None
     _warned: set[str] = field(default_factory=set, init=False, compare=False)
     _checked: set[str] = field(default_factory=set, init=False, compare=False)
 
@@ -40,6 +44,13 @@ class Scheduler:
                     faults.append(fault if entry.includes_training else self._with_training(fault))
                     if len(faults) > limits.FAULTS:
                         raise FieldError(f"past the limit of {limits.FAULTS:,} faults in a trial")
+        if self.own_timers:
+            faults += islice(node_pauses(self.own_timers, context), limits.FAULTS + 1)
+            if len(faults) > limits.FAULTS:
+                raise FieldError(
+                    f"with the pauses of own_timers, past the limit of {limits.FAULTS:,} faults "
+                    "in a trial; raise its `every`"
+                )
         faults.sort(key=lambda fault: fault.at_ns)
         check_together(faults, self.fabric)
         return tuple(replace(fault, id=number) for number, fault in enumerate(faults))

@@ -13,6 +13,7 @@ from testbed.fabric.graph import Port
 from testbed.fabric.routes import Router
 from testbed.linux.fib import Change, Fib
 from testbed.node.agent import Agent
+from testbed.node.clock import LAB_CLOCK, NodeClock
 from testbed.node.kernel.runtime import KernelRuntime
 from testbed.node.ports import Ports
 from testbed.node.probe.runtime import ProbeRuntime
@@ -112,12 +113,14 @@ class Node:
 
     def _runtime(self, site: Site, router: Router, seed: int) -> Runtime:
         name, start = self._name, self._detector.start
+        drift_ppb = self._detector.drift_ppb
+        clock = LAB_CLOCK if drift_ppb is None else NodeClock.drawn(seed, name, drift_ppb)
         if callable(start):
             ports, interval_ns = site.fabric.ports[name], self._detector.interval_ns
-            return UserRuntime(ports, start, interval_ns, seed, self.ports.send, self)
+            return UserRuntime(ports, start, interval_ns, seed, self.ports.send, self, clock)
         match start:
             case InKernel():
-                return KernelRuntime(site, name, start, seed, self)
+                return KernelRuntime(site, name, start, seed, clock, self)
             case RoutingDaemons():
                 return DaemonRuntime(site, name, start, self)
             case ProbeMesh():

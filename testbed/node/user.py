@@ -5,6 +5,7 @@ from collections.abc import Callable
 from testbed.detect.machine import ChecksCabling, Machine, Start
 from testbed.detect.wire import FRAME_BYTES
 from testbed.fabric.graph import Port
+from testbed.node.clock import LAB_CLOCK, NodeClock
 from testbed.node.pace import PaceCounter
 from testbed.node.runtime import Listener, Usage, port_stream
 from testbed.runtime.program import Power
@@ -21,7 +22,10 @@ class UserRuntime:
         seed: int,
         send: Callable[[Port, bytes], None],
         listener: Listener,
+        clock: NodeClock = LAB_CLOCK,
     ) -> None:
+        """The machines are given the readings of `clock`, and set their timers by it."""
+        self._clock = clock
         self._frames_sent, self._pace = 0, PaceCounter(interval_ns)
         self.watched: dict[int, Callable[[], None]] = {}
         self._streams = {port: port_stream(seed, port) for port in ports}
@@ -46,7 +50,7 @@ class UserRuntime:
         return Usage(frames, frames * FRAME_BYTES, 0, pace.sent, int(pace.due))
 
     def on_timer(self, now_ns: int) -> None:
-        self.due_ns = None
+        self.due_ns, now_ns = None, self._clock.reading(now_ns)
         for port, machine in self._machines.items():
             was_due_ns = machine.due_ns
             self._after_event(port, machine.on_timer(now_ns))
@@ -54,7 +58,7 @@ class UserRuntime:
                 self._count_if_timer_moved(machine, was_due_ns, now_ns)
 
     def on_frame(self, port: Port, payload: bytes, now_ns: int) -> None:
-        machine = self._checking_cabling.get(port)
+        machine, now_ns = self._checking_cabling.get(port), self._clock.reading(now_ns)
         known_wrong_peer = machine and machine.wrong_peer
         was_due_ns = self._machines[port].due_ns
         self._after_event(port, reply := self._machines[port].on_frame(payload, now_ns))
@@ -64,7 +68,7 @@ class UserRuntime:
             self._listener.on_wrong_peer(port, machine.wrong_peer)
 
     def on_carrier(self, port: Port, present: bool, now_ns: int) -> None:
-        self._machines[port].on_carrier(present, now_ns)
+        self._machines[port].on_carrier(present, self._clock.reading(now_ns))
         self._after_event(port, None)
 
     def on_power(self, power: Power) -> None:
@@ -85,6 +89,6 @@ class UserRuntime:
         if (up := machine.up) != self._up[port]:
             self._up[port] = up
             self._listener.on_verdict(port, up)
-        due_ns = machine.due_ns
-        if due_ns is not None and (self.due_ns is None or due_ns < self.due_ns):
-            self.due_ns = due_ns
+        if (reading_ns := machine.due_ns) is not None:
+            due_ns = self._clock.time_of(reading_ns)
+            self.due_ns = due_ns if self.due_ns is None else min(self.due_ns, due_ns)

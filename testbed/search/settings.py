@@ -21,7 +21,7 @@ Axes = dict[str, list[Node]]
 
 FAULT_KEYS = ("faults", "scenarios")
 TRIAL_KEYS = (*FAULT_KEYS, "duration", "warmup")
-_CONDITION_KEYS = (*TRIAL_KEYS, "hardware")
+_CONDITION_KEYS = (*TRIAL_KEYS, "hardware", "own_timers")
 """Nobody chooses these, so a setting must hold at every value that the campaign sweeps."""
 
 

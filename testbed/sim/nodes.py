@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from random import Random
 
 from testbed import journal
 from testbed.detect.policy import PolicyFilter
 from testbed.fabric.graph import Port
+from testbed.node.clock import NodeClock
 from testbed.node.control_plane import ControlPlane
 from testbed.node.response import RESPONSES
 from testbed.node.view import Report
@@ -15,24 +15,6 @@ from testbed.sim.flooding import Flooding
 from testbed.sim.forwarding import Forwarding
 from testbed.sim.recorder import Recorder
 from testbed.sim.setup import Setup
-
-_BILLION = 10**9
-_UPTIMES_NS = 10**15, 2 * 10**15  # longer than any set-up, so that no reading is negative
-
-
-class NodeClock:
-    """It starts anywhere, and gains or loses at a steady rate."""
-
-    def __init__(self, stream: Random, most_ppb: int) -> None:
-        self._offset_ns = stream.randrange(*_UPTIMES_NS)
-        self._pace = _BILLION + stream.randint(-most_ppb, most_ppb)
-
-    def reading(self, t_ns: int) -> int:
-        return self._offset_ns + t_ns * self._pace // _BILLION
-
-    def time_of(self, reading_ns: int) -> int:
-        """The first instant at which it reads at least this."""
-        return -((self._offset_ns - reading_ns) * _BILLION // self._pace)
 
 
 class Node(ControlPlane):
@@ -59,9 +41,10 @@ class Node(ControlPlane):
 
     @cached_property
     def clock(self) -> NodeClock:
-        return NodeClock(
-            Random(f"{self._setup.seed}/clock/{self.name}"), self._setup.hardware.drift
-        )
+        setup = self._setup
+        if (most_ppb := setup.detector.drift_ppb) is None:
+            most_ppb = setup.hardware.drift
+        return NodeClock.drawn(setup.seed, self.name, most_ppb)
 
     def when_running(self, action: Callable[[], None]) -> None:
         """Do something in the node's software: now, or else as soon as that resumes."""

@@ -88,7 +88,7 @@ class Session:
         """Run up to the present, before something changes."""
         now_ns = self._around.agenda.now_ns
         while (next_ns := self._next_ns()) < now_ns:
-            resume_ns = now_ns - (self._around.memory_ns or 0)
+            resume_ns = now_ns - self._memory_ns()
             if self._is_steady(next_ns) and next_ns < resume_ns:
                 self._skip_to(resume_ns)
             else:
@@ -128,11 +128,19 @@ class Session:
             self.keep_awake()
 
     def _is_steady(self, t_ns: int) -> bool:
-        memory_ns, loss = self._around.memory_ns, self._around.wires.loss
-        if memory_ns is None or t_ns <= self._changed_ns + memory_ns:
+        least_ns, loss = self._around.memory_ns, self._around.wires.loss
+        if least_ns is None or t_ns <= self._changed_ns + least_ns:
             return False
         cut = self._around.wires.cut
-        return not any(end.port in loss and end.port not in cut for end in self._ends)
+        if any(end.port in loss and end.port not in cut for end in self._ends):
+            return False
+        return t_ns > self._changed_ns + self._memory_ns()
+
+    def _memory_ns(self) -> int:
+        """A machine may remember for longer after trouble than when it was new."""
+        if self._around.memory_ns is None:
+            return 0
+        return max(cast(Skippable, end.machine).memory_ns or 0 for end in self._ends)
 
     def _next_ns(self) -> int:
         next_ns = self._in_flight[0][0] if self._in_flight else NEVER_NS

@@ -15,6 +15,7 @@ from testbed.spec.clocks import Clocks
 from testbed.spec.expect import Expectation
 from testbed.spec.hardware import Hardware
 from testbed.spec.model import Count, Model, Name, written
+from testbed.spec.own_timers import OwnTimers
 from testbed.spec.responses import ResponseName
 from testbed.spec.sweep import cell
 from testbed.spec.sweep import check as check_sweep
@@ -56,6 +57,8 @@ class Campaign(Model):
     """What is read from every port into the journal, or `none`."""
     clocks: Clocks | None = None
     """Give the nodes clocks with offset and drift, and a probe mesh that measures them."""
+    own_timers: OwnTimers | None = None
+    """Give each node's detector a phase and a drift of its own, and each node its own pauses."""
     hardware: Hardware = written({})
     """The timings of the equipment that the simulator stands for."""
     remedies: tuple[Policy, ...] = ()

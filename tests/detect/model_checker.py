@@ -54,7 +54,8 @@ class CounterexampleError(AssertionError):
 class Model:
     def __init__(self, protocol, limit, epochs=(1000, 2000)):
         self.protocol, self.limit = protocol, limit
-        self.start = World(tuple(End(side, limit, epochs[side]) for side in SIDES))
+        self.new_end = getattr(protocol, "new_end", End)
+        self.start = World(tuple(self.new_end(side, limit, epochs[side]) for side in SIDES))
         self.act = cache(self._act)
 
     def _act(self, end, step):
@@ -69,7 +70,7 @@ class Model:
                 after = self.protocol.give_up(end)
             case "restarts":  # any unused epoch would do, and the next one makes the fewest worlds
                 epoch = end.epoch + 1 if step.epoch is None else step.epoch
-                after = End(end.identity, end.limit, epoch)
+                after = self.new_end(end.identity, self.limit, epoch)
         renewed = step.action in _RESETTING or (end.up and not after.up)
         return after, frame and Step(1 - step.side, "receives", frame), renewed
 
@@ -242,7 +243,8 @@ def shape(ends):
         for end, peer in (ends, ends[::-1])
     )
     lead = max(-2, min(2, leader.number - follower.number)) if all(names_peer) else None
-    return (*((end.phase, end.quiet, end.number == 0) for end in ends), names_peer, lead)
+    learned = tuple((end.limit, getattr(end, "patience", None)) for end in ends)
+    return (*((end.phase, end.quiet, end.number == 0) for end in ends), names_peer, lead, learned)
 
 
 def _by_shape(pairs):

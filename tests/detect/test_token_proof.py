@@ -11,7 +11,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from testbed.detect import token
+from testbed.detect import patience, token
 from testbed.detect.token import End, Frame, Kind, Phase
 from tests.detect.model_checker import (
     DEAD,
@@ -30,6 +30,7 @@ from tests.detect.model_checker import (
 )
 from tests.machine import CHECKOUT
 
+TIMELESS = {"End", "Frame", "Kind", "Patience"}
 RENEWALS = 2
 NUMBERS_BY_LIMIT = {2: 3, 3: 2, 4: 2}
 # The rounds past the limit in which a link settles.
@@ -106,11 +107,14 @@ def test_the_manual_gives_the_size_of_the_search(proof):
 def impurities(source):
     """Whatever would let a module's functions depend on more than an end and a frame."""
     harmless = {"collections.abc", "enum", "typing", "bool", "dict", "int", "property", "tuple"}
+    harmless |= {"max", "min", "testbed.detect.token"}
     used = set()
     for node in ast.walk(ast.parse(source)):
         match node:
             case ast.Import(names=names):
                 used |= {alias.name for alias in names}
+            case ast.ImportFrom(module="testbed.detect", names=names):
+                used |= {f"testbed.detect.{alias.name}" for alias in names}
             case ast.ImportFrom(module=module):
                 used.add(module)
             case ast.Name(id=name) if hasattr(builtins, name):
@@ -120,15 +124,16 @@ def impurities(source):
             case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
                 used.add("shared state")
             case ast.arg(arg=name, annotation=annotation) if name != "self":
-                if not annotation or ast.unparse(annotation) not in {"End", "Frame", "Kind"}:
+                if not annotation or ast.unparse(annotation) not in TIMELESS:
                     used.add(name)
     return used - harmless
 
 
 def test_a_verdict_depends_on_an_end_and_a_frame_and_neither_holds_a_time():
     assert impurities(inspect.getsource(token)) == set()
+    assert impurities(inspect.getsource(patience)) == {"limit"}  # a count of rounds
     assert End._fields == ("identity", "limit", "epoch", "phase", "peer_epoch", "number", "quiet")
-    assert Frame._fields == ("kind", "sender", "epoch", "peer_epoch", "number")
+    assert Frame._fields == ("kind", "sender", "epoch", "peer_epoch", "number", "limit")
 
 
 @pytest.mark.parametrize(
@@ -204,8 +209,8 @@ def test_an_end_that_counts_a_repeated_token_as_progress_is_caught():
 def test_an_end_that_keeps_reflecting_after_giving_up_is_caught():
     def on_frame(end, frame):
         if end.phase is Phase.HELLO and frame.kind == Kind.TOKEN and frame.peer_epoch != end.epoch:
-            echo = Frame(Kind.REFLECTION, end.identity, frame.peer_epoch, frame.epoch, frame.number)
-            return end, echo
+            epochs = frame.peer_epoch, frame.epoch
+            return end, Frame(Kind.REFLECTION, end.identity, *epochs, frame.number, end.limit)
         return token.on_frame(end, frame)
 
     claim, trace, ends = refute(

@@ -6,14 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testbed.detect import wire
-from testbed.detect.token_machine import TokenMachine, initial_end
+from testbed.detect import patience, wire
+from testbed.detect.patience import Patience
+from testbed.detect.token_machine import TokenMachine, initial_words
 from testbed.linux import bpf
 from testbed.node.kernel.programs import Command, EventKind, PortProgram
 
 pytestmark = pytest.mark.live
 
 LOOPBACK, REDIRECTED, PASSED_ON = 1, 7, 2**32 - 1
+INTERVAL_NS = 10
+BOUNDS = Patience(3, 12, usual=1)
 MAC = bytes.fromhex("020000000001")
 HEADER = wire.DESTINATION + MAC + wire.ETHERTYPE.to_bytes(2)
 
@@ -21,16 +24,20 @@ HEADER = wire.DESTINATION + MAC + wire.ETHERTYPE.to_bytes(2)
 class BothRuntimes:
     """One end, in both runtimes at once. Every event goes to both, and they must answer alike."""
 
-    def __init__(self, program, identity, limit, seed):
-        self.python = TokenMachine(identity, Random(seed), interval_ns=1, limit=limit)
+    def __init__(self, program, identity, bounds, seed):
+        timing = {"interval_ns": INTERVAL_NS, "retry_ns": 1}
+        self.python = TokenMachine(identity, Random(seed), bounds=bounds, **timing)
         self._program, self._up, self._now_ns = program, False, 0
         self._wrong_peer = None
-        program.start(LOOPBACK, initial_end(identity, Random(seed), limit), MAC)
+        program.start(LOOPBACK, initial_words(identity, Random(seed), bounds), MAC, own_timer=True)
         list(program.events())
 
     def round(self):
-        self._now_ns += 1
-        return self._compare(self.python.on_timer(self._now_ns), bytes(50), Command.ROUND)
+        self._now_ns += INTERVAL_NS
+        frame = self._compare(self.python.on_timer(self._now_ns), bytes(50), Command.ROUND)
+        hurries = self.python.due_ns == self._now_ns + 1
+        assert bool(self._program.unfinished[LOOPBACK]) == hurries
+        return frame
 
     def receive(self, payload):
         return self._compare(self.python.on_frame(payload, self._now_ns), payload, 0)
@@ -78,9 +85,12 @@ HISTORY = st.lists(
 
 
 @settings(max_examples=300)
-@given(HISTORY, st.integers(2, 4))
-def test_both_runtimes_send_the_same_frames_and_reach_the_same_verdicts(programs, history, limit):
-    ends = [BothRuntimes(programs[side], side, limit, seed=side) for side in (0, 1)]
+@given(HISTORY, st.integers(2, 4), st.integers(0, 9), st.integers(1, 2))
+def test_both_runtimes_send_the_same_frames_and_reach_the_same_verdicts(
+    programs, history, limit, learnable, usual
+):
+    bounds = Patience(limit, limit + learnable, usual)
+    ends = [BothRuntimes(programs[side], side, bounds, seed=side) for side in (0, 1)]
     sent = [[end.round()] for end in ends]
     handshake = [("answer", side, 0) for side in (0, 1, 0)]
     for count, (action, side, number) in enumerate(handshake + history):
@@ -88,17 +98,38 @@ def test_both_runtimes_send_the_same_frames_and_reach_the_same_verdicts(programs
         if count == len(handshake):
             assert all(end.python.up for end in ends)
         if action == "restart":
-            ends[side], frame = BothRuntimes(programs[side], side, limit, seed=count), None
+            ends[side], frame = BothRuntimes(programs[side], side, bounds, seed=count), None
         elif action == "round":
             frame = end.round()
         elif action == "carrier":
             frame = end.lose_carrier_and_receive(from_peer[-2:])
         elif action == "corrupt":
-            flipped = int.from_bytes(from_peer[-1], "little") ^ 1 << number % 160
+            flipped = int.from_bytes(from_peer[-1], "little") ^ 1 << number % 192
             frame = end.receive(flipped.to_bytes(50, "little"))
         else:
             frame = end.receive(from_peer[-1 if action == "answer" else number % len(from_peer)])
         sent[side] += [frame] if frame else []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_both_runtimes_learn_unlearn_and_hold_alike(programs, seed):
+    """Stretches of each delay and loss, long enough for a limit to fall and a hold to double."""
+    ends = [BothRuntimes(programs[side], side, BOUNDS, seed=side) for side in (0, 1)]
+    stream, in_flight, limits, longest_hold = Random(seed), [], set(), 0
+    stretches = [(0, 0), (1, 0), (3, 0), (9, 0), (0, 0.1), (0, 0.7), (0, 1), (0, 0)]
+    for delay, loss in stream.sample(stretches, len(stretches)):
+        for _ in range(2 * patience.TRIPS + 50):
+            in_flight = [(left - 1, side, frame) for left, side, frame in in_flight]
+            in_flight += [(delay, 1 - side, ends[side].round()) for side in (1, 0)]
+            while arrived := [it for it in in_flight if it[0] <= 0]:
+                in_flight = [it for it in in_flight if it[0] > 0]
+                for _, side, frame in arrived:
+                    if frame and stream.random() >= loss:
+                        in_flight.append((delay, 1 - side, ends[side].receive(frame)))
+            limits.add(ends[0].python._end.limit)
+            longest_hold = max(longest_hold, ends[0].python._patience.hold)
+    assert limits >= {BOUNDS.least, BOUNDS.most}
+    assert longest_hold > patience.SHORTEST_HOLD
 
 
 @pytest.mark.parametrize("payload", [b"\x01\x01\x01", b"\x03\x01".ljust(50), b"\x01\x02".ljust(50)])
@@ -108,8 +139,8 @@ def test_a_short_frame_or_one_of_another_protocol_is_passed_on(programs, payload
 
 def test_both_runtimes_report_a_wrong_peer_and_never_answer_it(programs):
     end, wrong_peer = (
-        BothRuntimes(programs[0], 0, 3, seed=0),
-        BothRuntimes(programs[1], 7, 3, seed=1),
+        BothRuntimes(programs[0], 0, BOUNDS, seed=0),
+        BothRuntimes(programs[1], 7, BOUNDS, seed=1),
     )
     assert end.receive(wrong_peer.round()) is None
     assert (end.python.wrong_peer, end.python.up) == (7, False)

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from testbed.detect.heartbeat import HeartbeatMachine
+from testbed.detect.patience import Patience
 from testbed.detect.token_machine import TokenMachine
 from testbed.fabric.generators import generate
 from testbed.node.user import UserRuntime
@@ -13,7 +14,7 @@ from testbed.spec.topology import Rail
 from testbed.spec.units import MS
 
 HEARTBEAT = partial(HeartbeatMachine, interval_ns=10 * MS, multiplier=3)
-TOKEN = partial(TokenMachine, interval_ns=10 * MS, limit=3)
+TOKEN = partial(TokenMachine, interval_ns=10 * MS, bounds=Patience(3, 6, usual=1))
 (PORT,) = generate(Rail(hosts=2, rails=1, spines=0)).ports["h0"]
 
 

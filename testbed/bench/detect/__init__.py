@@ -25,8 +25,9 @@ from testbed.errors import MachineError
 from testbed.node.kernel import programs
 from testbed.spec.units import S
 
+_BIRDS_BEST = "BIRD's best"
 _TARGETS = (
-    (TOKEN, {BIRD.name: 10, FRR.name: 20}),
+    (TOKEN, {BIRD.name: 25, FRR.name: 25, _BIRDS_BEST: 3}),
     (TOKEN_4X4, {FRR.name: 40}),
     (TOKEN_4X4_TUNED, {FRR.name: 40}),
 )
@@ -54,10 +55,10 @@ class Results:
                         else None
                     )
                     what = f"{label} over {token.name} on {token.links} links, {mode}"
-                    yield Figure(what, ratio, at_least=targets.get(label))
+                    yield Figure(what, ratio, at_least=targets.get(label.partition(" (")[0]))
         small, large = (self._detection(token.name, token.links) for token in (TOKEN, TOKEN_640))
         if small:
-            yield Figure("cores for the token on 96 links", small.cores, at_most=0.5)
+            yield Figure("cores for the token on 96 links", small.cores, at_most=0.35)
         if small and large:
             ratio = _cpu_per_frame(large) / _cpu_per_frame(small)
             yield Figure("CPU for a link's round, 640 links over 96", ratio, at_most=2)
@@ -75,7 +76,7 @@ class Results:
         birds = (self._detection(bird.name, bird.links) for bird in BIRDS if bird.name in stable)
         best = next((bird for bird in birds if bird and not bird.false_alarms), None)
         return baselines | {
-            f"BIRD's best ({best.name.partition(' ')[2] if best else 'none'})": best
+            f"{_BIRDS_BEST} ({best.name.partition(' ')[2] if best else 'none'})": best
         }
 
     def _detection(self, name: str, links: int) -> Detection | None:

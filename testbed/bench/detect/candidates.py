@@ -25,6 +25,7 @@ class Candidate:
     """How many faults it meets in each mode."""
     rejoin_ns: int = 50 * MS
     """How long a link is left alone after its repair."""
+    own_timers: Settings | None = None
 
 
 def _bird(interval_ms: int) -> Candidate:

@@ -67,6 +67,7 @@ def plan_for(
         faults=faults or "none",
         detectors={**candidate.detector, "name": candidate.name},
         responses="none",
+        own_timers=candidate.own_timers,
         duration=f"{duration_ns}ns",
     )
 

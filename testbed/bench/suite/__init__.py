@@ -11,6 +11,7 @@ from typing import NamedTuple
 from testbed.bench.harness import Benchmark, Figure, Run
 from testbed.bench.suite import (
     clocks,
+    fair_clock,
     faults,
     fleet,
     fleet_blind,
@@ -45,6 +46,7 @@ CASES = {
     "simulator": Case(simulator.speed, 240),
     "published": Case(simulator.published, 10),
     "hunt": Case(hunt.hunt, 60),
+    "fair-clock": Case(fair_clock.fair_clock, 180),
     "scale": Case(faults.scale, 120),
     "failover": Case(local_repair.outage, 120),
     "ledger": Case(local_repair.ledger, 200),

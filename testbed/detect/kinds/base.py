@@ -12,6 +12,7 @@ from testbed.errors import FieldError
 from testbed.fabric.graph import Fabric
 from testbed.spec.hardware import Hardware
 from testbed.spec.model import Model, Name
+from testbed.spec.own_timers import OwnTimers
 from testbed.spec.responses import ResponseName
 from testbed.spec.units import TIME, US, Duration, S
 
@@ -33,6 +34,7 @@ class Deployment:
     """Why this machine cannot use the kernel runtime, or None if it can."""
     hardware: Hardware | None = None
     """The simulator's timings. None in a live lab."""
+    own_timers: OwnTimers | None = None
 
     @property
     def links(self) -> int:
@@ -92,6 +94,7 @@ class DetectorKind(Model):
         return replace(
             built,
             bound_ns=built.bound_ns + SCHEDULING_NS + carrier_ns,
+            drift_ppb=deployment.own_timers.drift if deployment.own_timers else None,
             policy=self.policy.factory() if self.policy else None,
             mechanisms={"runtime": built.runtime, **built.mechanisms},
         )

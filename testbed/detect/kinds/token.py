@@ -8,9 +8,10 @@ from pydantic import Field, model_validator
 
 from testbed.detect.kinds.base import ActiveDetector, Deployment
 from testbed.detect.machine import Detector, InKernel, Start
-from testbed.detect.token_machine import TokenMachine, initial_end
+from testbed.detect.patience import Patience
+from testbed.detect.token_machine import TokenMachine, initial_words
 from testbed.errors import FieldError
-from testbed.spec.model import Count
+from testbed.spec.model import Count, written
 from testbed.spec.units import MS, TIME, US, Duration, S
 
 
@@ -30,7 +31,7 @@ class _DefaultInterval(NamedTuple):
 
 _DEFAULT_INTERVAL = {
     "user": _DefaultInterval(per_link_ns=200 * US, step_ns=MS, shortest_ns=2 * MS),
-    "kernel": _DefaultInterval(per_link_ns=18 * US, step_ns=100 * US, shortest_ns=MS),
+    "kernel": _DefaultInterval(per_link_ns=10 * US, step_ns=100 * US, shortest_ns=MS),
     "hardware": _DefaultInterval(per_link_ns=0, step_ns=US, shortest_ns=10 * US),
 }
 _RELAYED_NS = 150 * US  # more for each link with a standing delay, whose frames a relay may hold
@@ -42,18 +43,21 @@ class Token(ActiveDetector):
     """A numbered token that crosses the link and back each round. Verdicts count rounds."""
 
     runtimes = ("kernel", "user", "hardware")
-    bound = "2 × (limit + 1) intervals"
+    bound = "2 × (limit + 1) intervals, with the limit at its highest"
 
     kind: Literal["token"] = "token"
     interval: Annotated[Duration, TIME.between(US, 60 * S)] | None = None
     """The pause between rounds, from 100us to 60s. The default grows with the fabric, to bound the
-    CPU used, and the manifest records it. In the kernel it is 18us for each link and at least 1ms.
+    CPU used, and the manifest records it. In the kernel it is 10us for each link and at least 1ms.
     In user space it is 200us for each link and at least 2ms. A link with a standing delay adds
     150us. In the simulator each node has a CPU of its own, so only the least values apply. In
     `hardware` it may be as short as 1us, and by default is 10us, which is an assumption."""
     misses: Annotated[Count, Field(ge=2, le=255)] = 3
     """From 2 to 255. The *limit* is this plus the whole rounds in the topology's `round_trip`.
     An end that sees no progress for more rounds than the limit declares the link down."""
+    max_round_trip: Annotated[Duration, TIME.between(0, 60 * S)] = written("30ms")
+    """On a slow or lossy link, the ends raise their limit by up to the rounds in this time,
+    and lower it again afterwards. With 0s the limit is fixed, and no link is held down."""
     runtime: Literal["kernel", "user", "hardware"] | None = None
     """By default `kernel`. Where BPF is not allowed the default is `user`, and the manifest says
     why."""
@@ -70,23 +74,27 @@ class Token(ActiveDetector):
             delays_ns = deployment.fabric.physical.delay_ns.values()
             round_trip_ns = 2 * max([deployment.hardware.cable, *delays_ns])
         limit = self.misses + round_trip_ns // interval_ns
+        most = limit + math.ceil(self.max_round_trip / interval_ns)
+        bounds = Patience(limit, most, usual=1 + round_trip_ns // interval_ns)
         chosen: dict[str, str | int] = {"interval": TIME.show(interval_ns), "limit_rounds": limit}
+        chosen["highest_limit_rounds"] = most
         if deployment.why_not_kernel and not self.runtime:
             chosen["why_not_kernel"] = deployment.why_not_kernel
         start: Start | InKernel
-        machine = partial(TokenMachine, interval_ns=interval_ns, limit=limit)
+        machine = partial(TokenMachine, interval_ns=interval_ns, bounds=bounds)
         match runtime:
             case "user" | "hardware":
                 start = machine
             case "kernel":
                 retry_ns = deployment.kernel_retry_ns(interval_ns) if self.hurry else None
-                start = InKernel("token", partial(initial_end, limit=limit), interval_ns, retry_ns)
+                words = partial(initial_words, bounds=bounds)
+                start = InKernel("token", words, interval_ns, retry_ns)
                 if deployment.hardware:  # a test holds the BPF program to the machine's rules
                     start = partial(machine, retry_ns=retry_ns)
             case _:
                 assert_never(runtime)
         # One end gives up within limit + 1 rounds; at worst that is when the other starts counting.
-        bound_ns = 2 * (limit + 1) * interval_ns
+        bound_ns = 2 * (most + 1) * interval_ns
         return Detector(
             start, bound_ns, mechanisms=chosen, interval_ns=interval_ns, stands_for=runtime
         )

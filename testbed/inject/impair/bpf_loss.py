@@ -10,7 +10,8 @@ from testbed.inject.impair.divert import Divert
 from testbed.linux import attach, bpf, port_state
 
 _COMPILED = Path(__file__).with_name("programs.json")
-_SETTINGS = Struct("9Q")
+_SETTINGS = Struct("10Q")
+_OTHER_STREAM = 1 << 63  # half of the generator's period away
 
 
 def unavailable() -> str | None:
@@ -38,7 +39,8 @@ class BpfLoss:
     def set(self, quality: Quality) -> None:
         losses = (quality.loss, quality.loss_in_burst, quality.bursts.begin, quality.bursts.end)
         chances = (round(c * 2**63) for c in (*losses, quality.codeword_loss, quality.duplicate))
-        packed = _SETTINGS.pack(quality.seed, quality.starts_in_burst, *chances, self.divert.far)
+        seeds = quality.seed, quality.seed ^ _OTHER_STREAM
+        packed = _SETTINGS.pack(*seeds, quality.starts_in_burst, *chances, self.divert.far)
         self._settings.words[:] = memoryview(packed).cast("I")
 
     def cut(self) -> None:

@@ -6,7 +6,7 @@
  */
 
 enum state { ADMIN_DOWN, DOWN, INIT, UP };
-enum packet { NO_PACKET, CONTROL, ECHO };
+enum packet { NO_PACKET, CONTROL, ECHO, PEERS_ECHO };
 
 struct session {
 	u32 state, mine, yours, interval_us;

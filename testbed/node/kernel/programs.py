@@ -16,8 +16,9 @@ _OLDEST_KERNEL = (5, 15)  # for redirect_peer, and a mark that survives a redire
 _EVENT = struct.Struct("QHHI")
 _MAX_PORTS = 24
 # The size of `struct port`, and the offsets of its fields, in 32-bit words.
-_WORDS = 14
-_QUIET, _NO_CARRIER, _STOPPED, _FRAMES_SENT, _ADDRESSES, _WRONG_PEER = 6, 7, 8, 9, 10, 13
+_WORDS = 24
+_UNFINISHED, _OWN_TIMER, _NO_CARRIER, _STOPPED, _FRAMES_SENT = 14, 16, 17, 18, 19
+_ADDRESSES, _WRONG_PEER = 20, 23
 
 
 class Command(IntEnum):
@@ -27,6 +28,8 @@ class Command(IntEnum):
     CARRIER_LOST = 2
     CARRIER_BACK = 3
     EXTRA_ROUND = 4
+    FOLLOWERS_ROUND = 5
+    RESUME = 6
 
 
 class EventKind(IntEnum):
@@ -68,13 +71,14 @@ class PortProgram:
         self.fd = _load(name, ports=ports.fd, verdicts=self.ring.fd)
         self.fan_out_fd = _load(f"{name}_fan_out", ports=ports.fd)
         self._words = ports.words
-        self.quiet = self._words[_QUIET::_WORDS]
-        """By ifindex, nonzero for an end that is waiting to hear from its peer."""
+        self.unfinished = self._words[_UNFINISHED::_WORDS]
+        """By ifindex, nonzero for an end whose round is still due, or that waits for its peer."""
 
-    def start(self, ifindex: int, state: Sequence[int], mac: bytes) -> None:
+    def start(self, ifindex: int, state: Sequence[int], mac: bytes, *, own_timer: bool) -> None:
         """Reset one port to `state`, the initial words of its protocol's struct."""
         first = ifindex * _WORDS
-        for offset, value in (*enumerate(state), (_NO_CARRIER, 0), (_WRONG_PEER, 0)):
+        cleared = ((_UNFINISHED, 0), (_NO_CARRIER, 0), (_WRONG_PEER, 0))
+        for offset, value in (*enumerate(state), *cleared, (_OWN_TIMER, own_timer)):
             self._words[first + offset] = value
         self._words[first + _ADDRESSES :][:3] = memoryview(wire.DESTINATION + mac).cast("I")
 

@@ -13,6 +13,7 @@ from testbed.fabric.addresses import mac_address
 from testbed.fabric.graph import Port
 from testbed.linux import attach, port_state
 from testbed.linux.netlink import Netlink
+from testbed.node.clock import LAB_CLOCK, NodeClock
 from testbed.node.kernel.programs import Command, EventKind, PortProgram, command_frames
 from testbed.node.runtime import Listener, Usage, port_stream
 from testbed.runtime.program import Power
@@ -25,8 +26,15 @@ class KernelRuntime:
     due_ns = None  # the pacer runs the rounds
 
     def __init__(
-        self, site: Site, node: str, detector: InKernel, seed: int, listener: Listener
+        self,
+        site: Site,
+        node: str,
+        detector: InKernel,
+        seed: int,
+        clock: NodeClock,
+        listener: Listener,
     ) -> None:
+        self.clock = clock
         self._ports = {site.ifindex[port.id]: port for port in site.fabric.ports[node]}
         self._ifindex = {port: ifindex for ifindex, port in self._ports.items()}
         self._detector, self._listener = detector, listener
@@ -40,10 +48,12 @@ class KernelRuntime:
         attach.program(netlink, [_LOOPBACK], self._program.fan_out_fd, attach.EGRESS)
         attach.program(netlink, self._ports, self._program.fd, attach.INGRESS)
         self.ends = len(self._ports)
-        self.rounds = [self._round(Command.ROUND, side) for side in (0, 1)]
+        self.rounds = [self._round(Command.ROUND, 0), self._round(Command.FOLLOWERS_ROUND, 1)]
         """For each side of a link, the frames that run one round on the node's ports there."""
         self.extra_rounds = [self._round(Command.EXTRA_ROUND, side) for side in (0, 1)]
         """The same, for only the ends that are waiting."""
+        self._resume = command_frames(Command.RESUME, list(self._ports))
+        self.send_frame, self.unfinished = self._loopback.send, self._program.unfinished
         self.command: Callable[[list[bytes]], None] = self.send
         """Sends any other command to the ports. `PacerProcess.start` replaces it."""
         self.sockets = [self._loopback]
@@ -60,11 +70,15 @@ class KernelRuntime:
     @property
     def waiting(self) -> bool:
         """Whether an end has yet to see this round's progress."""
-        return any(self._program.quiet) and not self._program.stopped
+        return any(self.unfinished) and not self._program.stopped
 
     def send(self, frames: list[bytes]) -> None:
         for frame in frames:
             self._loopback.send(frame)
+
+    def resume(self) -> None:
+        """Run the round on the ports that it did not reach."""
+        self.send(self._resume)
 
     def on_timer(self, now_ns: int) -> None:
         pass
@@ -92,7 +106,8 @@ class KernelRuntime:
 
     def _start(self, port: Port) -> None:
         first = self._detector.initial_state(port.id, self._streams[port])
-        self._program.start(self._ifindex[port], first, mac_address(port))
+        own_timer = self.clock is not LAB_CLOCK
+        self._program.start(self._ifindex[port], first, mac_address(port), own_timer=own_timer)
 
     def _give_up(self, port: Port, now_ns: int) -> None:
         """Declare a link down from user space. A port that is set down runs no BPF commands."""

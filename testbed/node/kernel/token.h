@@ -7,7 +7,7 @@ enum kind { NOTHING, HELLO, TOKEN, REFLECTION };
 enum phase { GREETING = 1, OFFERING, LEADING, FOLLOWING };
 
 struct token {
-	u32 kind, sender, epoch, peer_epoch, number;
+	u32 kind, sender, epoch, peer_epoch, number, limit;
 };
 
 struct end {
@@ -40,7 +40,9 @@ INLINE int same_session(const struct end *end, const struct token *frame)
 
 INLINE enum kind offer(struct end *end, const struct token *hello)
 {
-	if (end->identity >= hello->sender)
+	int already_offering = end->phase == OFFERING && hello->epoch == end->peer_epoch;
+
+	if (end->identity >= hello->sender || already_offering)
 		return NOTHING;
 	end->phase = OFFERING;
 	end->peer_epoch = hello->epoch;
