@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from testbed.bench.campaigns import Reruns
+from testbed.bench.campaigns import Reruns, Settings
 from testbed.bench.detect import trials
 from testbed.bench.detect.candidates import Candidate
 from testbed.bench.suite.demo import Findings
 from testbed.spec.units import S
 
-_TOKEN = {"kind": "token", "interval": "1ms"}
-_CONTROL = {"kind": "heartbeat", "runtime": "kernel", "interval": "1ms"}
+_TOKEN: Settings = {"kind": "token", "interval": "1ms"}
+_CONTROL: Settings = {"kind": "heartbeat", "runtime": "kernel", "interval": "1ms"}
 # Each kind at its quickest, and then just patient enough for the longest pause.
-_DETECTORS = {
+_DETECTORS: dict[str, Settings] = {
     "token": _TOKEN,
     "token, no hurry": _TOKEN | {"hurry": False},
     "token, no hurry, 12 misses": _TOKEN | {"hurry": False, "misses": 12},
