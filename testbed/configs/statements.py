@@ -47,7 +47,7 @@ def daemons(config: Config) -> list[str]:
         if found := _UNFOLLOWED.fullmatch(" ".join(line.words)):
             what = found["protocol"] or found["policy"]
             raise line.error(f"the lab runs BGP, OSPF, BFD and static routes, and not {what}")
-    texts = [" ".join(line.words) for line in config if "description" not in line.words]
+    texts = _commands(config)
     return [name for name, sign in _DAEMONS.items() if any(re.fullmatch(sign, it) for it in texts)]
 
 
@@ -113,8 +113,13 @@ def shut_down(config: Config) -> Iterator[str]:
 
 def undefined(config: Config) -> Iterator[str]:
     """What it refers to and does not define. FRR accepts that without a word."""
-    texts = [" ".join(line.words) for line in config if "description" not in line.words]
+    texts = _commands(config)
     for (used, defined), effect in _REFERENCES.items():
         names = (dict.fromkeys(re.findall(it, "\n".join(texts), re.M)) for it in (used, defined))
         wanted, given = names
         yield from (effect.format(name) for name in wanted if name not in given)
+
+
+def _commands(config: Config) -> list[str]:
+    """Its lines with single spaces, and without descriptions, whose words mean nothing."""
+    return [" ".join(line.words) for line in config if "description" not in line.words]

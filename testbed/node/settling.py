@@ -58,13 +58,19 @@ class Settling:
             node.on_settled()
         timeouts_ns = (it.timeout_ns for found in sessions.values() for it in found)
         bound_ns = 2 * max(timeouts_ns, default=0) + self._fabric.round_trip_ns + SCHEDULING_NS
-        down, settled = self._down(sessions, bfd=False), quiet_ns >= _QUIET_NS
         guarded = {it.port.link for its in sessions.values() for it in its if it.port}
-        bare = [link.name for link in self._fabric.links if link not in guarded]
-        # The routes that were last read are stamped before this.
-        what = list(routers), bound_ns, down, bfd_down, rejected, bare, settled
-        shut, hints = sorted(link.name for link in self._shut), list(self._hints(sessions))
-        return journal.Routing(time.monotonic_ns(), *what, shut, hints)
+        return journal.Routing(
+            time.monotonic_ns(),  # the routes that were last read are stamped before this
+            list(routers),
+            bound_ns,
+            sessions_down=self._down(sessions, bfd=False),
+            bfd_down=bfd_down,
+            rejected=rejected,
+            without_sessions=[link.name for link in self._fabric.links if link not in guarded],
+            settled=quiet_ns >= _QUIET_NS,
+            shut_down=sorted(link.name for link in self._shut),
+            hints=list(self._hints(sessions)),
+        )
 
     def _read(self) -> dict[str, list[Session]]:
         """Each node's sessions, but for those on a link that either end has shut down."""
