@@ -131,6 +131,11 @@ def test_an_entry_reads_the_same_wherever_a_terminal_breaks_it(write, host, widt
     assert lengths(record.faults) == [(f"{host}:et-0/0/12", 3)]
 
 
+def test_wrapped_lines_may_be_padded(write):
+    padded = (RECORDS / "huawei-80col.log").read_text().replace("\n", "   \n")
+    assert lengths(read_record(write(padded, "a.log")).faults) == [("ce1:100GE1/0/1", 3)]
+
+
 def test_an_entry_may_be_broken_at_a_space_in_the_last_column(write):
     start = "%Mar  4 10:00:00:250 2025 s1 IFNET/3/PHY_UPDOWN: Physical state on the interface"
     record = read_record(write(f"{start}\nHGE1/0/2 changed to down.", "a.log"))
@@ -532,7 +537,7 @@ def test_only_an_empty_cell_means_that_a_fault_never_ended(write, cell, column):
         read_record(write(table + cell, "a.csv"))
 
 
-@pytest.mark.parametrize("row", ["#N/A,swp1,10,2", "leaf0,n/a,10,2"])
+@pytest.mark.parametrize("row", ["#N/A,swp1,10,2", "#DIV/0!,swp1,10,2", "leaf0,n/a,10,2"])
 def test_a_place_that_is_not_a_value_is_refused(write, row):
     with pytest.raises(InputError, match="is not a value"):
         read_record(write(f"node,port,start,duration\n{row}", "a.csv"))

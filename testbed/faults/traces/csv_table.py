@@ -23,9 +23,10 @@ _STATES: dict[State, str] = {
     "admin": "admindown administrativelydown admin shutdown disabled",
 }
 _STATE_OF = {word: state for state, words in _STATES.items() for word in words.split()}
-_NOT_DATA = re.compile(r"#(?!N/A$|\w{1,6}[!?]$).*|```|total", re.IGNORECASE)
+_NOT_DATA = re.compile(r"#(?!N/A$|[\w/]{1,6}[!?]$).*|```|total", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
-    r"[-–—?]{1,3}|#?n/a|<?na>?|n\.a\.|null|nil|none|nan|unknown|tbd|\\n|#\w{1,6}[!?]", re.IGNORECASE
+    r"[-–—?]{1,3}|#?n/a|<?na>?|n\.a\.|null|nil|none|nan|unknown|tbd|\\n|#[\w/]{1,6}[!?]",
+    re.IGNORECASE,
 )
 _IF_EMPTY = {
     "node": "name the node, or remove the row",

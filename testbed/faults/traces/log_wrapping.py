@@ -38,7 +38,7 @@ def rejoin(pieces: Sequence[str]) -> tuple[str, int]:
         # At 79 columns, a space may have been lost at the break, or a word may go on.
         is_narrow = all(len(piece) < width for piece in kept)
         if not is_cut:
-            entries = [by_word, "".join(kept)]
+            entries = [by_word, "".join(kept), "".join(map(str.rstrip, kept))]
         elif is_narrow:
             entries = ["".join(kept), by_word]
         else:
