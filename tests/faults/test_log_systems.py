@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from testbed.bench.suite.logs import flapping_log
 from testbed.errors import InputError
 from testbed.faults.traces.read import read_record
 from testbed.faults.traces.systems import catalog
@@ -453,12 +454,14 @@ def test_a_line_that_only_repeats_a_change_that_was_read_is_accepted(read):
     down, up = down_and_up("orchagent: Port Ethernet8 oper state set from {up to down|down to up}")
     echo = "syncd: event_thread_func: Port Ethernet8 changed state to down"
     assert lengths(read(echo, down, up).faults) == [("sw1:Ethernet8", 1)]
+    assert len(read(down, up, 60, "agent: Ethernet8 is down").faults) == 1
     for unexplained in (
         [60, echo],
         [echo.replace("8", "16")],
+        ["agent: Ethernet16 is down"],
         [60, down, echo.replace("down", "up")],
     ):
-        with pytest.raises(InputError, match="changed state to"):
+        with pytest.raises(InputError, match="seems to be a link event"):
             read(down, up, *unexplained)
 
 
@@ -515,10 +518,13 @@ def test_what_cannot_share_a_clock_is_refused(name, says):
     ("text", "says"),
     [
         ("# nThread 1 nGpus 1 minBytes 8\ngpu1:4:4 [0] NCCL INFO Bootstrap\n", "nccl-tests"),
-        ('# generated on Tue Mar  4 10:00:00 2025\nSwitch\t36 "S-0a01"\n', "ibnetdiscover's"),
+        (
+            '# generated on Tue Mar  4 10:00:00 2025\nSwitch\t36 "S-0a01"\n',
+            "cabling .ibnetdiscover",
+        ),
         ("Tue Mar  4 10:00:00.123 UTC\nEthernet1/9\n    transceiver is present\n", "optics check"),
-        ('{"content": {"nodes": {"a": {}}}}', "topo show"),
-        ("graph g { h1 -- leaf1 }", "DOT cabling"),
+        ('{"format": "JSON", "content": {"nodes": {"a": {}}}}', "topo show"),
+        ("graph g { h1 -- leaf1 }", "cabling .dot"),
         ("Tue Mar  4 10:00:00.123 UTC\nname   value\n", "this is not a log"),
         ("eth1 link down\n", ':1: this seems to be a link event.*"eth1 link down"'),
     ],
@@ -541,3 +547,9 @@ def test_only_an_empty_cell_means_that_a_fault_never_ended(write, cell, column):
 def test_a_place_that_is_not_a_value_is_refused(write, row):
     with pytest.raises(InputError, match="is not a value"):
         read_record(write(f"node,port,start,duration\n{row}", "a.csv"))
+
+
+def test_the_benchmarks_log_is_read_as_the_flaps_that_it_holds(write):
+    record = read_record(write("".join(flapping_log(600)), "syslog"))
+    assert (len(record.faults), record.unused) == (300, {})
+    assert all(40 * MS < fault.duration_ns < 3001 * MS for fault in record.faults)

@@ -173,7 +173,7 @@ class LogReader:
         else:
             self._wants_time = False
             if not self._log.first_undated:
-                problem = f"this {what} is timed only from boot, and other lines have dates"
+                problem = f"this {what} is timed only from boot, on no clock that the rest share"
                 self._log.first_undated = _refusal(number, line, problem)
 
     def _read_other(self, number: int, line: str, key: bytes | None) -> bool:
@@ -183,7 +183,8 @@ class LogReader:
             header = leading_header(line) or Header(None, None, None)
             suspect = find_suspect(line.replace(header.node, "", 1) if header.node else line)
             # The output of `show interfaces` has no times, and says that a port "is down".
-            if suspect and (header.stamp or header.uptime_ns is not None or not suspect.is_status):
+            is_timed = header.stamp or header.uptime_ns is not None
+            if suspect and (is_timed or suspect.echo_of == "change"):
                 self._add_suspect(number, line, header, suspect)
                 return True
         if node := node_in_prompt(line):

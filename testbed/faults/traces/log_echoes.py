@@ -67,14 +67,14 @@ def _place(suspect: Suspect) -> str:
 def _is_echo(line: SuspectLine, times_ns: _Times) -> bool:
     t_ns, _, node, suspect = line
     place = _place(suspect)
-    if suspect.is_status:  # then it is enough that this node's changes are logged at all
+    if suspect.echo_of == "node":
         return (node, "", True) in times_ns or (node, "", False) in times_ns
     # When a port goes down, so do its sessions, though they may not be logged.
     places = (place, "") if place == _SESSIONS else (place,)
-    for of_place_ns in (times_ns.get((node, place, suspect.up), []) for place in places):
-        if of_place_ns and (t_ns is None or _has_near(of_place_ns, t_ns)):
-            return True
-    return False
+    candidates_ns = [times_ns.get((node, place, suspect.up), []) for place in places]
+    if t_ns is None or suspect.echo_of == "port":
+        return any(candidates_ns)
+    return any(_has_near(some_ns, t_ns) for some_ns in candidates_ns)
 
 
 def _has_near(times_ns: list[int], t_ns: int) -> bool:

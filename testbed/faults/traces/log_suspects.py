@@ -19,18 +19,7 @@ _SESSION_TAG = re.compile(
     r"|RPD_BGP_NEIGHBOR_STATE|BFDD_(?:STATE_UP_TO|TRAP_\w{0,5}STATE)|BFD_STATE_CHANGE"
 )
 # The rest is matched in lower case.
-_HINTS = (
-    "down",
-    "up",
-    "link",
-    "carrier",
-    "-line",
-    "operational",
-    "bgp",
-    "bfd",
-    "adjchange",
-    "state",
-)
+_HINTS = ("down", "up", "link", "carrier", "-line", "operational", "bgp", "bfd", "adjch", "state")
 # Other things that have links and ports, protocols that only follow a port, typed commands, and
 # operations that failed.
 _OTHER_SUBJECT = re.compile(
@@ -70,8 +59,8 @@ _PORTS = (
 )
 _CHANGE = re.compile(
     rf"(?P<admin>admin\w{{0,10}}[ _-]?)?(?P<subject>link|state|status|oper|carrier|protocol|port"
-    rf"|interface"
-    rf"|{_NAME}|(?<![\w.])\d{{1,3}}(?:[/:.]\d{{1,3}}){{0,2}}(?= (?:is|was|has|went|changed) ))"
+    rf"|interface|{_NAME}"
+    r"|(?<![\w.])\d{1,3}(?:[/:.]\d{1,3}){0,2}(?= (?:is|was|has|went|changed) ))"
     rf"(?P<filler>{_FILLER}){_STATE}"
     r"|(?P<lost>(?:lost|loss of) (?:carrier|link)|(?:carrier|link) (?:is |was )?(?:lost|off\b))"
 )
@@ -114,10 +103,9 @@ def find_suspect(text: str) -> Suspect | None:
     port = _port(text)
     if why_ignored(port) if port else not _OF_A_NIC.search(text):
         return None
-    is_status = (change["filler"] or "").strip() in ("is", "", ":", "=") and change[
-        "subject"
-    ] != "link"
-    return Suspect("link event", change["state"] in ("up", "on-line"), port, is_status)
+    up, filler = change["state"] in ("up", "on-line"), (change["filler"] or "").strip()
+    is_status = change["subject"] not in (None, "link") and filler in ("is", "", ":", "=")
+    return Suspect("link event", up, port, "port" if is_status else "change")
 
 
 def _port(text: str) -> str | None:

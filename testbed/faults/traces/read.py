@@ -22,8 +22,10 @@ from testbed.faults.traces.unix_time import parse_zone
 from testbed.spec import replay as limits
 
 _JSON = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')  # dmesg begins with a bracket too
+_SIGN_OF_LOG = re.compile(r" NCCL (?:INFO|WARN) |^Syslog logging:|^Log(?:ging)? [Bb]uffer")
 _FIRST_CHARS = 256
 _SAMPLE_LINES = 1000  # by which to judge whether a file with no events is a log
+_FEW_LINES = 10
 _TITLE_LINES = 30  # that may stand above a table's header
 
 
@@ -81,7 +83,7 @@ def _check_is_log(text: str, log: Log) -> None:
     timed = sum(map(is_log_entry, first))
     if timed * 2 <= len(first):
         _refuse_other_format(text)
-    if timed * 20 <= len(first) and not any(map(_is_sign_of_log, first)):
+    if timed < _FEW_LINES and timed * 20 <= len(first) and not any(map(_is_sign_of_log, first)):
         for number, line in log.suspect_texts.items():
             raise unknown_form(number, line, "link event")
         raise InputError(
@@ -92,7 +94,7 @@ def _check_is_log(text: str, log: Log) -> None:
 
 def _is_sign_of_log(line: str) -> bool:
     """A job's log may have no times, and a switch's buffer may be empty."""
-    return " NCCL INFO " in line or node_in_prompt(line) is not None
+    return bool(_SIGN_OF_LOG.search(line) or node_in_prompt(line))
 
 
 def _refuse_other_format(text: str) -> None:

@@ -59,8 +59,12 @@ class Suspect(NamedTuple):
     about: Literal["link event", "session change"]
     up: bool
     port: str | None = None
-    is_status: bool = False
-    """It may only repeat a state that began long before."""
+    echo_of: Literal["change", "port", "node"] = "change"
+    """What must have been read for the line to be harmless.
+
+    That is the same change; or any down of its port, if it may tell of a state that began long
+    before; or any change on its node, if it is known to come only beside other reports.
+    """
 
 
 Report = Link | Session | Started | Notification | Job | Suspect | str

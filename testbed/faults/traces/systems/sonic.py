@@ -16,7 +16,7 @@ from testbed.faults.traces.systems.form import (
 def _read_netlink(fields: Fields) -> Report:
     """portsyncd prints a port's state whenever anything about the port changes."""
     is_down = (fields["enabled"], fields["oper"]) == ("1", "0")
-    return Suspect("link event", False, fields["port"], is_status=True) if is_down else NO_CHANGE
+    return Suspect("link event", False, fields["port"], echo_of="node") if is_down else NO_CHANGE
 
 
 FORMS = (

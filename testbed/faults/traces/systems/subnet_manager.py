@@ -14,7 +14,7 @@ def _read_state(fields: Fields) -> Link:
 
 def _read_trap(_: Fields) -> Report:
     """Trap 128 says neither which of a switch's ports changed, nor in which direction."""
-    return Suspect("link event", up=False, is_status=True)
+    return Suspect("link event", up=False, echo_of="node")
 
 
 FORMS = (
