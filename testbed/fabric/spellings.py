@@ -39,6 +39,11 @@ def port_key(name: str) -> str:
     return port_type + re.sub(r"\D", "/", match[2])
 
 
+def port_style(name: str) -> str:
+    """A key that is equal for the ports of one scheme of naming, such as `swp1` and `swp32`."""
+    return re.sub(r"\d+", "0", port_key(name))
+
+
 def is_address(node: str) -> bool:
     return ":" in node or node.replace(".", "").isdigit()
 

@@ -1,6 +1,5 @@
 """Reads a plan and what was seen of it, and brings both to the same names for comparison."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from testbed.fabric.importers.assemble import assemble
 from testbed.fabric.importers.cables import deduplicate
 from testbed.fabric.importers.inventory import Inventory
 from testbed.fabric.importers.readers import read_import, read_observations
-from testbed.fabric.spellings import NodeNames, port_key
+from testbed.fabric.spellings import NodeNames, port_key, port_style
 from testbed.spec.topology import Import, Topology
 from testbed.text.wording import some_of
 
@@ -44,10 +43,9 @@ def survey(topology: Topology, paths: Sequence[Path]) -> Survey:
     nodes = dict.fromkeys(end.node for cable in plan.cables for end in cable)
     inventories = read_observations(paths, nodes)
     seen = _in_the_plan_s_names(inventories, plan, NodeNames([*nodes, *plan.left_out]))
-    if nodes.keys().isdisjoint(seen.observed):
-        theirs, ours = (
-            some_of(sorted(it, key=natural_key)) for it in (seen.observed or ["no device"], nodes)
-        )
+    named = seen.observed or {end.node for cable in seen.cables for end in cable}
+    if nodes.keys().isdisjoint(named):
+        ours, theirs = (some_of(sorted(it, key=natural_key) or ["none"]) for it in (nodes, named))
         raise InputError(f"no device that was observed is in the plan: it has {ours}, not {theirs}")
     unlike = _with_unlike_port_names(plan, seen.cables)
     seen.cables = _without_ports(seen.cables, unlike)
@@ -124,7 +122,7 @@ def _with_unlike_port_names(plan: _Plan, seen: Iterable[Cable]) -> set[str]:
     for of_node, cables in zip(styles, (plan.cables, seen), strict=True):
         for end in (end for cable in cables for end in cable):
             name = plan.aliases.get(end, end.port)
-            of_node[end.node] |= {re.sub(r"\d+", "0", port_key(name))} - {""}
+            of_node[end.node] |= {port_style(name)} - {""}
     planned, found = styles
     return {node for node in planned.keys() & found.keys() if planned[node].isdisjoint(found[node])}
 

@@ -62,7 +62,7 @@ _SIGNATURES: dict[Format, str] = {
     "ns3": r"\A(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*+\d++(?:[ \t]++\d++){2,5}(?:[ \t]++\w++)?[ \t]*+$",
 }
 _AIR_NODE = re.compile(r'\\?"(?:os|interface|oob|cpu)\\?"\s*+:')
-_NETLAB_KEYS = {"nodes", "links", "provider", "plugin", "module", "components", "fabric"}
+_NETLAB_KEYS = {"nodes", "links", "groups", "provider", "plugin", "module", "components", "fabric"}
 # A topology of our own that lacks its `kind`, for which the YAML loader has the best errors.
 _OUR_KEYS = {"file", "hosts", "rails", "pods", "spines", "leaves", "rate", "faults", "detectors"}
 _OUR_KIND = re.compile(r"""^[ \t{]*+["']?(?:kind|topology)["']? *+:""", re.MULTILINE)
@@ -100,6 +100,8 @@ def why_unread(data: bytes, file: object, otherwise: str = "") -> str:
     sample = "" if is_workbook(data) else _sample(data, file)
     if seems := lookalikes.by_keys(keys := _top_keys(sample)) or lookalikes.by_text(sample):
         return seems
+    if keys and _is_ours(sample, keys):
+        return "this is a topology or a campaign of testbed's own, and not a cabling file"
     known = f"not recognised as any of {', '.join(get_args(Format))}"
     if _is_json(sample) or len(keys) > 1:
         return f"this is YAML or JSON, but no topology with a `kind`, and is {known}"

@@ -13,19 +13,19 @@ _BY_KEYS = (
     (("lab", "nodes"), "a Cisco Modeling Labs topology", _EXPORT),
     (("count", "results"), "NetBox JSON", "export NetBox's cables as CSV"),
     (("directed", "nodes"), "NetworkX's node-link JSON", "write it as GraphML"),
-    (("all",), "an Ansible inventory", _NO_CABLES),
-    (("services",), "a Docker Compose file", _NO_CABLES),
-    (("network",), "a Netplan configuration", _NO_CABLES),
 )
 _BY_TEXT = (
     (r'"[ab]_terminations"|"termination_a"', "NetBox JSON", "export NetBox's cables as CSV"),
     (r"^[ -]*+a_node *:", "a KNE topology", _EXPORT),
     (
-        r"^- (?:hosts|import_playbook) *:|^  (?:hosts|tasks|roles) *:.*+\n(?:.*+\n){0,20}? *- ",
+        r"^- (?:hosts|import_playbook) *:|^- name *:.*+\n  hosts *:|^  tasks *:",
         "an Ansible playbook",
         _NO_CABLES,
     ),
-    (r"^\[[\w-]++:(?:children|vars)\]|\bansible_host\b", "an Ansible inventory", _NO_CABLES),
+    (r"^\[[\w-]++:(?:children|vars)\]|^all:|\bansible_host\b", "an Ansible inventory", _NO_CABLES),
+    (r"^services:$", "a Docker Compose file", _NO_CABLES),
+    (r"^network:$", "a Netplan configuration", _NO_CABLES),
+    (r"^# nThread \d", "the output of nccl-tests", _NO_CABLES),
     (
         r"^[ \t]*+(?:CA '\w++'$|hca_id:|Infiniband device ')",
         "the output of ibstat or the like",
@@ -43,7 +43,7 @@ _BY_TEXT = (
     ),
     (r"<system version=", "NCCL's topology XML", "it describes the inside of one host"),
     (
-        r"(?i:\b(?:[rt]x|receive|transmit|optical|output) power\b|\bbias current\b|\blaser bias\b)",
+        r"(?i:\b(?:(?:[rt]x\d?|receive|transmit|optical|output) ?power|bias current)\b)",
         "a reading of optics",
         "`testbed optics check` reads those",
     ),

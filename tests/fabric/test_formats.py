@@ -175,6 +175,10 @@ def test_a_segment_of_three_ports_needs_a_bridge(imported, text):
     assert [port.neighbour for port in imported(text).ports["bridge-1"]] == ["h1", "h2", "leaf1"]
 
 
+def test_netlab_s_links_in_both_directions_are_two_cables(imported):
+    assert len(imported("nodes: [h1, leaf1]\nlinks: [h1-leaf1, leaf1-h1]").links) == 2
+
+
 def test_dot_s_record_fields_are_ports_and_its_addresses_are_not(imported):
     text = 'graph { s [shape=record label="s|{<f0> swp7|<f1> swp8}"]; h1:eth3 -- s:f1:n\n'
     fabric = imported(text + 'h2 -- s:f0 [taillabel="10.0.0.1/31"]; s:swp9 -- outbound }')

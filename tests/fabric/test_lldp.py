@@ -1,22 +1,13 @@
 """LLDP neighbours, as each system prints them and as people collect them."""
 
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testbed.api import InputError, load_fabric
+from tests.fabric.lldp_tables import IOS, JUNOS, NXOS, SONIC, TRANSCRIPT, eos, ios
 from tests.fabric.summaries import roles, skip_reasons
-
-TRANSCRIPT = Path(__file__).with_name("lldp").joinpath("transcript.txt").read_text()
-EOS = "Port       Neighbor Device ID       Neighbor Port ID       TTL\n"
-IOS = "Device ID           Local Intf     Hold-time  Capability      Port ID\n"
-NXOS = "Device ID            Local Intf      Hold-time  Capability  Port ID\n"
-JUNOS = (
-    "Local Interface    Parent Interface    Chassis Id          Port info          System Name\n"
-)
-SONIC = "LocalPort    RemoteDevice    RemotePortID       Capability    RemotePortDescr\n"
 
 
 def ends(fabric):
@@ -67,6 +58,15 @@ FORMS = {
         + "et-0/0/1.0         ae0                 02:00:00:00:00:01   to the first leaf  gpu1\n"
         "\n{master:0}\n",
         ("gpu1", "leaf1:et-0/0/1"),
+    ),
+    "junos, with a long description": (
+        JUNOS + "et-0/0/1           -                   02:00:00:00:00:01   "
+        "first uplink of the rack to leaf1 gpu1\n",
+        ("gpu1", "leaf1:et-0/0/1"),
+    ),
+    "ios, with a name like a prompt": (
+        IOS + "gpu#a               Gi1/0/1        120        S               eth1\n",
+        ("gpu#a:eth1", "leaf1:Gi1/0/1"),
     ),
     "junos, with no name": (
         JUNOS + "et-0/0/1           -                   02:00:00:00:00:01   eth1\n",
@@ -123,16 +123,6 @@ def test_each_form_gives_its_cable(imported, output, cable):
     assert ends(imported(f"leaf1#show lldp neighbors\n{output}leaf1#")) == {cable}
 
 
-def eos(*rows):
-    return EOS + "".join(f"{port:<11}{name:<25}{far:<23}120\n" for port, name, far in rows)
-
-
-def ios(*rows):
-    return IOS + "".join(
-        f"{name:<20.20}{port:<15}120{'B':>9}{far:>24}\n" for port, name, far in rows
-    )
-
-
 TABLES = {"leaf1": eos(("Et1", "gpu1", "eth1")), "leaf2": eos(("Et1", "gpu1", "eth2"))}
 BOTH = {("gpu1:eth1", "leaf1:Et1"), ("gpu1:eth2", "leaf2:Et1")}
 
@@ -172,6 +162,14 @@ def test_a_name_that_was_cut_short_is_completed_by_the_far_end_s_table(imported)
     assert ends(imported(text)) >= {("leaf1:Gi1", f"{first}:Et1"), ("leaf1:Gi2", f"{second}:Et1")}
 
 
+def test_a_cut_name_is_not_completed_by_a_device_whose_table_lacks_the_cable(imported):
+    first, second = (f"hall-two-row-nine-spine{n}" for n in (1, 2))
+    text = "leaf1#\n" + ios(("Gi2", second, "Et1"), ("Gi3", "gpu1", "eth1"))
+    fabric = imported(text + f"{first}#\n{eos(('Et7', 'leaf2', 'Gi1'))}")
+    assert ("leaf1:Gi2", "hall-two-row-nine-sp:Et1") in ends(fabric)
+    assert 'the name "hall-two-row-nine-sp" may be cut short' in fabric.notes
+
+
 def test_a_port_that_hears_several_devices_is_left_out_by_name(imported):
     rows = eos(("Et1", "gpu1", "eth1"), ("Et2", "vm1", "eth0"), ("Et2", "vm2", "eth0"))
     fabric = imported("leaf1#\n" + rows)
@@ -181,6 +179,24 @@ def test_a_port_that_hears_several_devices_is_left_out_by_name(imported):
     )
 
 
+def test_a_host_s_own_table_names_the_nic_that_its_leaf_hears(imported):
+    text = "leaf1#\n" + eos(("Et1", "0200.0000.0001", "0200.0000.0001"), ("Et2", "localhost", "e1"))
+    fabric = imported(text + TRANSCRIPT[TRANSCRIPT.index("[root@gpu1") :])
+    assert ends(fabric) == {("gpu1:ens1", "leaf1:Et1"), ("unnamed-1:e1", "leaf1:Et2")}
+
+
+def test_rows_that_name_other_ports_are_not_paired(imported):
+    text = f"leaf1#\n{eos(('Et1', 'spine1', 'Et5'))}spine1#\n{eos(('Et6', 'leaf1', 'Et2'))}"
+    assert ends(imported(text)) == {("leaf1:Et1", "spine1:Et5"), ("leaf1:Et2", "spine1:Et6")}
+
+
+def test_rows_that_name_no_ports_are_paired_in_order_and_say_so(imported):
+    text = "leaf1#\n" + eos(("Et1", "spine1", "513"), ("Et2", "spine1", "514"))
+    fabric = imported(text + "spine1#\n" + eos(("Et5", "leaf1", "601"), ("Et6", "leaf1", "602")))
+    assert ends(fabric) == {("leaf1:Et1", "spine1:Et5"), ("leaf1:Et2", "spine1:Et6")}
+    assert "the cables between leaf1 and spine1 were paired in port order" in fabric.notes
+
+
 def test_colours_and_a_pager_change_nothing(imported):
     saved = TRANSCRIPT.replace("Et2 ", " --More-- " + "\b" * 10 + " " * 10 + "\b" * 10 + "Et2 ")
     saved = saved.replace("admin@spine2", "\x1b[01;32madmin@spine2\x1b[00m").replace("\n", "\r\r\n")
@@ -188,6 +204,8 @@ def test_colours_and_a_pager_change_nothing(imported):
 
 
 REFUSALS = [
+    (f"sw#\n{TABLES['leaf1']}sw#\n{eos(('Et1', 'gpu2', 'e1'))}", "do two devices have one name?"),
+    (f"leaf1#\n{TABLES['leaf1']}-- snip --\nEt9", '"-- snip --" is not a row'),
     (TABLES["leaf1"], ":1: this is a list of LLDP neighbours, but nothing says whose"),
     (f"me@desk:~$ for s in a b; do ssh $s x; done\n{TABLES['leaf1']}", "nothing says whose"),
     (f"leaf1#\n{TABLES['leaf1']}{TABLES['leaf2']}", ":4: a second table"),

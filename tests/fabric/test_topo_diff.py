@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from testbed.api import InputError, export_fabric, load_fabric
 from testbed.cli.topo import command
+from tests.fabric.lldp_tables import TRANSCRIPT, eos, ios
 from tests.fabric.summaries import FIXTURES
-from tests.fabric.test_lldp import TRANSCRIPT, eos, ios
 
 PLAN = """From,To
 gpu1:ens1,leaf1:Ethernet1
@@ -64,6 +64,14 @@ def test_a_swap_a_missing_cable_and_an_unplanned_one(diff):
         "not observed, so judged only by what their neighbours saw:\n"
         "  gpu1 gpu2 leaf2 spine1 spine2\n"
     )
+
+
+@pytest.mark.parametrize("narrowed", ["Ethernet1", "| exclude spine"])
+def test_a_table_of_only_some_ports_shows_nothing_to_be_missing(diff, narrowed):
+    seen = f"leaf2#\n{eos()}leaf1#show lldp neighbors {narrowed}\n{eos(('Et1', 'gpu1', 'ens1'))}"
+    _, report = diff(PLAN, seen=seen)
+    assert (report["as_planned"], len(report["missing"]), len(report["not_judged"])) == (1, 4, 3)
+    assert all("leaf2" in a + b for a, b in report["missing"])
 
 
 def test_a_cable_in_the_wrong_port_of_the_right_switch(diff):

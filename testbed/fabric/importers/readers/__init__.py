@@ -16,11 +16,11 @@ from testbed.spec.topology import Import
 from testbed.text.terminal import without_noise, without_prompts
 
 
-def read_import(spec: Import, planned: Collection[str] = ()) -> Inventory:
-    """Read a file, or a folder of LLDP tables. `planned` is as for an `Inventory`."""
-    inventory, path = Inventory(spec.file, planned), Path(spec.file)
+def read_import(spec: Import) -> Inventory:
+    """Read a file, or a folder of LLDP tables."""
+    inventory, path = Inventory(spec.file), Path(spec.file)
     if path.is_dir():
-        lldp.read_files([path], inventory)
+        lldp.read_files(lldp.files_in(path), inventory)
     else:
         _read_file(spec, cabling.read(path), inventory)
     if spec.devices:
@@ -29,11 +29,19 @@ def read_import(spec: Import, planned: Collection[str] = ()) -> Inventory:
 
 
 def read_observations(paths: Sequence[Path], planned: Collection[str]) -> list[Inventory]:
-    """Read what was seen of a planned fabric. All the LLDP tables make one inventory."""
-    heard = [p for p in paths if p.is_dir() or cabling.recognise(cabling.read(p), p) == "lldp"]
-    inventories = [read_import(Import(file=str(p)), planned) for p in paths if p not in heard]
+    """Read what was seen of the `planned` devices. All the LLDP tables make one inventory."""
+    inventories: list[Inventory] = []
+    heard: list[tuple[Path, bytes]] = []
+    for path in paths:
+        if path.is_dir():
+            heard += lldp.files_in(path)
+        elif cabling.recognise(data := cabling.read(path), path) == "lldp":
+            heard.append((path, data))
+        else:
+            inventories.append(Inventory(str(path), planned))
+            _read_file(Import(file=str(path)), data, inventories[-1])
     if heard:
-        inventories.append(Inventory(str(heard[0]), planned))
+        inventories.append(Inventory(str(heard[0][0]), planned))
         lldp.read_files(heard, inventories[-1])
     return inventories
 

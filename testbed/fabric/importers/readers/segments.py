@@ -14,7 +14,8 @@ def add_segment(
     if len(ends) == 1:
         inventory.skip(f"{ends[0].node} on {line}", "a stub network, which has no other node")
         return
-    pairs = [(ends[0], ends[1])]
+    # In one order, so that two segments between the same nodes never read as one from both ends.
+    pairs = [(min(ends), max(ends))]
     if len(ends) > 2:
         bridge = End(inventory.add_device(name, line, {"role": "switch"}), "")
         inventory.notes.append(f"{name} is the bridge that a segment of {len(ends)} ports needs")

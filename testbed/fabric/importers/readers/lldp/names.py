@@ -1,9 +1,10 @@
 """Gives each device one name, however the tables spell it: by case, domain, or cut short."""
 
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from testbed.errors import quote
 from testbed.fabric.importers.inventory import Inventory
@@ -13,12 +14,14 @@ from testbed.fabric.spellings import NodeNames, is_address, port_key
 Heard = dict[str, list[Neighbour]]
 """Each device's neighbours."""
 
+_FACTORY_NAME = re.compile(r"(?:localhost|sonic|cumulus|switch)(?:\..*)?", re.IGNORECASE)
 _MOST_CANDIDATES = 256  # that a name which was cut short is compared with
 
 
 def unify(heard: Heard, inventory: Inventory) -> Heard:
-    """Rename the devices and their neighbours. A name that cannot be completed is emptied."""
+    """Rename the devices and their neighbours. A name that tells no device apart is emptied."""
     whole = [it.name for rows in heard.values() for it in rows if it.name and not it.is_cut]
+    whole = [name for name in whole if name in heard or not _FACTORY_NAME.fullmatch(name)]
     spelling: dict[str, str] = {}
     known = NodeNames()
     for name in dict.fromkeys([*heard, *sorted(whole, key=len, reverse=True)]):
@@ -39,7 +42,7 @@ class _Completer:
     def __init__(
         self, heard: Heard, names: Collection[str], known: NodeNames, inventory: Inventory
     ) -> None:
-        self._known, self._inventory = known, inventory
+        self._heard, self._known, self._inventory = heard, known, inventory
         planned = (name for name in inventory.planned if not known.find(name))
         self._sorted = sorted((name.casefold(), name) for name in (*names, *planned))
         self._rows: dict[tuple[str, str], list[Neighbour]] = {}
@@ -59,13 +62,16 @@ class _Completer:
             host = row.name.partition(".")[0]
             return row._replace(name=self._known.find(host) or self._known.add(host))
         prefix = row.name.casefold()
-        later = islice(self._sorted, bisect_left(self._sorted, (prefix, "")), None)
-        starting = takewhile(lambda it: it[0].startswith(prefix), islice(later, _MOST_CANDIDATES))
-        names = [name for _, name in starting]
+        first = bisect_left(self._sorted, (prefix, ""))
+        later = self._sorted[first : first + _MOST_CANDIDATES]
+        names = [name for _, name in takewhile(lambda it: it[0].startswith(prefix), later)]
         agreeing = [name for name in names if self._agrees(name, device, row)]
+        if row.far_ports:  # a device with a table of its own would have agreed
+            names = [name for name in names if name not in self._heard or name == row.name]
         if len(found := agreeing or names) == 1:
             return row._replace(name=found[0])
-        if not names and self._ports[row.name] == 1:
+        if not found and self._ports[row.name] == 1:
+            self._inventory.notes.append(f"the name {quote(row.name)} may be cut short")
             return row
         if self._inventory.planned:
             return row._replace(name="")

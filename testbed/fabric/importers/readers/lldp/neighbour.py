@@ -13,7 +13,12 @@ PORT = re.compile(r"[A-Za-z][A-Za-z_-]{0,30} ?\d[\w/:.-]{0,40}+|vme|en[ops]\w{1,
 MAC = re.compile(r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}", re.I)
 
 _NOT_GIVEN = re.compile(r"-?|(?:- )?not advertised|null|n/a|none|unknown", re.IGNORECASE)
-_DEFAULT_NAME = re.compile(r"localhost(?:\..*)?")
+# A description is free text, so it names a port only if it starts as real ports' names do.
+_DESCRIBED_PORT = re.compile(
+    r"(?:eth?|en[a-z]|em|ib[a-z]?|p|swp|vmnic|rail|rdma|(?:[gx]e|et)-|[a-z]{0,20}(?:ethernet|gige)-?"
+    r"|gi|te|fa|fo|hu|twe|fxp|me|mgmt|management) ?\d[\w/:.]{0,20}",
+    re.IGNORECASE,
+)
 _LLDPAD_PORT = re.compile(r"Interface +\d+ as (\S+)")
 _SONIC_ALIAS = re.compile(r"etp\d+[a-z]?|[a-z][A-Za-z]+GigE\d+/\d+|Eth\d+(?:/\d+)?\(Port\d+\)")
 _UNIT = re.compile(r"\.\d{1,5}$")
@@ -32,6 +37,8 @@ class Neighbour(NamedTuple):
     is_cut: bool = False
     """Whether the table may have cut its name short."""
     speed: str = ""
+    table: int = 0
+    """Which command's output it is from."""
 
 
 def neighbour(line: Line, fields: dict[str, str], *, is_cut: bool = False) -> Neighbour:
@@ -41,11 +48,11 @@ def neighbour(line: Line, fields: dict[str, str], *, is_cut: bool = False) -> Ne
     address = given.get("chassis") or next(filter(MAC.fullmatch, (name, port_id)), "")
     if name.endswith(("...", "\u2026")):
         name, is_cut = name.rstrip(".\u2026"), True
-    if MAC.fullmatch(name) or _DEFAULT_NAME.fullmatch(name):
+    if MAC.fullmatch(name):
         name = ""
     if found := _LLDPAD_PORT.fullmatch(description):
         description = found[1]
-    names = [port_id, description]
+    names = [port_id, description if _DESCRIBED_PORT.fullmatch(description) else ""]
     # SONiC advertises a port's alias, and describes it by the name that its own table uses.
     if _SONIC_ALIAS.fullmatch(port_id) and re.fullmatch(r"Ethernet\d+", description):
         names.reverse()

@@ -20,8 +20,8 @@ _HEADINGS = {system: re.compile(it, re.IGNORECASE) for system, it in LLDP_HEADIN
 _FIELDS = {
     "port": r"Local ?(?:Port|Interface)|Loc PortID|Interface|Port",
     "name": r"Neighbor Device ID|System Name|Remote {0,2}(?:Device|Host)|Rem Host Name",
-    "far_port": r"Neighbor Port ID|Port info|Remote ?Port(?:ID)?|Rem Port Id",
-    "description": r"RemotePortDescr",
+    "far_port": r"Neighbor Port ID|Remote ?Port(?:ID)?|Rem Port Id",
+    "description": r"RemotePortDescr|Port info",
     "chassis": r"(?:Rem )?Chassis Id",
     "speed": r"Speed",
     "ttl": r"TTL",
@@ -71,10 +71,10 @@ def _column_rows(headings: str, rows: Lines, inventory: Inventory) -> Iterator[N
     for line, words in rows:
         cells = dict(zip(keys, _cells(words, [start for _, start in columns]), strict=True))
         fields = {key: cell for key, cell in cells.items() if key}
-        port = fields["port"] = fields["port"] or port
-        if lists_every_port and not (fields["name"] or fields["far_port"]):
+        port = fields["port"] = fields.get("port") or port
+        if lists_every_port and not (fields.get("name") or fields.get("far_port")):
             continue
-        has_far_end = fields["far_port"] or fields.get("chassis")
+        has_far_end = fields.get("far_port") or fields.get("chassis")
         is_port = PORT.fullmatch(port) or port.isdigit()
         if not (is_port and has_far_end and fields.pop("ttl", "0").isdigit()):
             raise _unreadable(line, words, inventory)
@@ -92,7 +92,9 @@ def _cells(row: str, starts: list[int]) -> list[str]:
         if cells[column] and column + 1 < len(starts):
             column += 1
         for word in re.compile(r"\S++").finditer(row, phrase.start(), phrase.end()):
-            if cells[column] and column + 1 < len(starts) and word.start() >= starts[column + 1]:
+            # Of a phrase that runs into the last column, only the last word belongs there.
+            last = len(starts) - (1 if word.end() == phrase.end() else 2)
+            if cells[column] and column < last and word.start() >= starts[column + 1]:
                 column += 1
             cells[column].append(word[0])
     return [" ".join(words) for words in cells]

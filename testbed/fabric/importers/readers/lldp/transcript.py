@@ -14,11 +14,13 @@ _MOST_CHARS = 500  # of a line
 _NAME = r"(\w[\w.-]{0,99}+)"
 _PROMPT = re.compile(
     rf"(?:{SHELL_PROMPT}|(?:RP/[\w/]{{1,20}}:)?(?P<switch>\w[\w.-]{{0,99}}+)(?:\([\w/.:-]{{1,40}}\))?"
-    r"[#>]|\$(?= )|(?=sh(?:ow)? \w))(?P<command>.*)"
+    r"[#>](?= ?(?:[a-z!]|$))(?!.*\S   +\S)|\$(?= )|(?=sh(?:ow)? \w))(?P<command>.*)"
 )
 # A name that a loop, Ansible or `tail` prints above a device's output.
 _BANNER = re.compile(rf"[-=#*>\[]{{2,99}}+ *+{_NAME}:? *+[-=#*<\]]*+|{_NAME} \| [A-Z]++ \|.*>>")
-_ELSEWHERE = re.compile(r"\b(?:ssh|docker exec|kubectl exec|for|pdsh|clush|ansible) ")
+_ELISION = re.compile(r"\b(?:snip(?:ped)?|cut|truncated|omitted)\b", re.IGNORECASE)
+# A shell's prompt names the device only for a command that asks that device itself.
+_LOCAL = re.compile(r"(?:sudo |run |/[\w/]*/)*(?:sh|show|lldpctl|lldpcli|nv|net)\b|$")
 _SSH = re.compile(rf"(?:sudo )?ssh (?:-[qtTn]++ )*+(?:[\w.-]++@)?{_NAME} ")
 # pdsh and clush start each line with its device's name.
 _PREFIX = re.compile(rf"{_NAME}(?::| ++\|)(?: |$)")
@@ -42,12 +44,13 @@ def split_by_device(text: str, file: str) -> Iterator[Output]:
     for number, whole in enumerate(text.split("\n"), 1):
         line, words = Line(number, file=file), whole[:_MOST_CHARS].expandtabs().rstrip()
         if (prefix := _PREFIX.match(words)) and prefix[1] in devices:
+            output.command = ""  # its output is elsewhere
             if rest := words[prefix.end() :]:
                 prefixed[prefix[1]].append((line, rest))
         elif prompt := _PROMPT.match(words.lstrip()):
             yield output
             output = Output(_device(prompt, output.device), prompt["command"])
-        elif banner := _BANNER.fullmatch(words.lstrip()):
+        elif (banner := _BANNER.fullmatch(words.lstrip())) and not _ELISION.search(words):
             yield output
             output = Output((banner[1] or banner[2]).rstrip("-").removesuffix(".txt"))
         elif words:
@@ -57,10 +60,10 @@ def split_by_device(text: str, file: str) -> Iterator[Output]:
 
 
 def _device(prompt: re.Match[str], before: str) -> str:
-    """The prompt's device, unless its command is run on another."""
+    """The device on which the prompt's command ran, if it says."""
     command = prompt["command"].strip()
-    if _ELSEWHERE.search(command):
-        return ssh[1] if (ssh := _SSH.match(command)) else ""
-    if command.startswith("cat "):
-        return ""
-    return prompt["host"] or prompt["switch"] or before
+    if ssh := _SSH.match(command):
+        return ssh[1]
+    if prompt["switch"] or _LOCAL.match(command):
+        return prompt["host"] or prompt["switch"] or before
+    return ""
