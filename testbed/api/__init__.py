@@ -12,9 +12,11 @@ from testbed.api.fabrics import (
     load_fabric,
     to_mininet,
 )
+from testbed.api.incidents import incident
 from testbed.api.searches import hunt, tune
 from testbed.errors import InputError, MachineError
 from testbed.fabric.graph import Fabric
+from testbed.incident.output import Incident
 from testbed.search.hunt.output import Hunting
 from testbed.search.tune.output import Tuning
 
@@ -41,6 +43,7 @@ __all__ = [
     "Capture",
     "Fabric",
     "Hunting",
+    "Incident",
     "Injection",
     "InputError",
     "Lab",
@@ -56,6 +59,7 @@ __all__ = [
     "fabric_risk",
     "from_mininet",
     "hunt",
+    "incident",
     "load",
     "load_fabric",
     "open_lab",

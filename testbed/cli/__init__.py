@@ -21,6 +21,7 @@ from testbed.cli import (
     fleet,
     heal,
     hunt,
+    incident,
     init,
     inject,
     lab,
@@ -52,7 +53,7 @@ def testbed() -> None:
 
 for verb in (bench, check, doctor, init, listing, plan, report, run, schema, topo, trace):
     testbed.add_command(verb.command)
-for verb in (tune, hunt, paths):
+for verb in (tune, hunt, incident, paths):
     testbed.add_command(verb.command)
 for verb in (lab, execute, inject, heal, status, capture, fleet, diagnose, metrics, optics):
     testbed.add_command(verb.command)

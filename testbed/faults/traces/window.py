@@ -21,9 +21,9 @@ def select(
     if since is None and until is None and not causes:
         return record
     with at_field("since"):
-        begins_ns = record.begins_ns if since is None else _parse_time_ns(since, record)
+        begins_ns = record.begins_ns if since is None else parse_record_time_ns(since, record)
     with at_field("until"):
-        ends_ns = record.ends_ns + 1 if until is None else _parse_time_ns(until, record)
+        ends_ns = record.ends_ns + 1 if until is None else parse_record_time_ns(until, record)
     if since is not None and until is not None and ends_ns <= begins_ns:
         raise FieldError(f"{quote(until)} is not later than {quote(since)}", "until")
     record = between(record, begins_ns, ends_ns)
@@ -63,7 +63,7 @@ def date_of(t_ns: int, record: FaultRecord) -> datetime | None:
     return utc.astimezone(record.zone)
 
 
-def _parse_time_ns(text: str, record: FaultRecord) -> int:
+def parse_record_time_ns(text: str, record: FaultRecord) -> int:
     """Parse a date, or a time after the first fault, into a time on the record's clock."""
     if not (stamp := parse_timestamp(text)):
         try:
