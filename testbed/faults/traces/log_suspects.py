@@ -19,7 +19,11 @@ _SESSION_TAG = re.compile(
     r"|RPD_BGP_NEIGHBOR_STATE|BFDD_(?:STATE_UP_TO|TRAP_\w{0,5}STATE)|BFD_STATE_CHANGE"
 )
 # The rest is matched in lower case.
-_HINTS = ("down", "up", "link", "carrier", "-line", "operational", "bgp", "bfd", "adjch", "state")
+_HINTS = (
+    *("down", "carrier", "lost", "loss of", "link", "-line", "operational", "disconnected"),
+    *("bgp", "bfd", "adjchange", "ifnet/", "ostate_", "oper state"),
+)
+_UP = re.compile(r"up(?![a-z])(?<![a-z]up)")
 # Other things that have links and ports, protocols that only follow a port, typed commands, and
 # operations that failed.
 _OTHER_SUBJECT = re.compile(
@@ -86,7 +90,7 @@ def has_tag(line: str) -> str | None:
 def may_be_event(line: str) -> bool:
     """A quick test that rules out most of a log."""
     low = line.lower()
-    return any(map(low.__contains__, _HINTS))
+    return any(map(low.__contains__, _HINTS)) or bool(_UP.search(low))
 
 
 def find_suspect(text: str) -> Suspect | None:

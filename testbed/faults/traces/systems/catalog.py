@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from itertools import compress, count
 from types import ModuleType
 from typing import NamedTuple
 
@@ -80,7 +79,8 @@ class Message(NamedTuple):
 @lru_cache(maxsize=1 << 14)
 def possible_forms(shape: bytes) -> tuple[int, ...]:
     """The indexes of the forms whose keywords are in a line of this shape."""
-    return tuple(compress(count(), map(shape.decode().__contains__, _KEYWORDS)))
+    text = shape.decode()
+    return tuple([index for index, keyword in enumerate(_KEYWORDS) if keyword in text])
 
 
 @lru_cache(maxsize=1 << 17)  # a flapping port says the same again and again
