@@ -1,247 +1,58 @@
 """A node's routing table as a pure function of its view: the links that it believes dead.
 
-Traffic takes the shortest paths through switches; hosts forward only in a mesh. A rail address is
-reached over its own NIC while that works, and otherwise over another of the host's that does.
-Nodes that hold the same view agree on that NIC, so their tables have no loop. A pinned host's
-traffic on a rail comes and goes only by the ports of that rail's NIC.
+No route leaves by a link that is believed dead, even if the belief is wrong. Where a view leaves no
+path, the table has a discard route. Merely leaving the prefix out would hand its traffic to the
+aggregate that covers it. The one exception is a link that the node still only *doubts*: that stays
+in use for traffic that has no other path.
 
-No route leaves by a link that is believed dead, even if the belief is wrong and the link is the
-last path. Where a view leaves no path, the table has a discard route. Merely leaving the prefix out
-would hand its traffic to the aggregate that covers it.
-
-Tables stay small, and take time in proportion to their size. Blocks whose leaves have the same
-upstream switches have the same next hops from any node not next to them, so one route covers all.
+`testbed.fabric.next_hops` has the rules for paths, and `testbed.fabric.node_routes` writes tables.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from itertools import chain, islice
-from operator import attrgetter
-from typing import NamedTuple
+from functools import cached_property
 
-from testbed.errors import InputError
-from testbed.fabric.addresses import Addresses, Block, Prefix, dotted, rail_prefix
-from testbed.fabric.graph import Fabric, Link, Port
+from testbed.fabric.addresses import Prefix
+from testbed.fabric.graph import Fabric
+from testbed.fabric.next_hops import HEALTHY, Dead, Hops, NextHops
+from testbed.fabric.node_routes import Blocks, NodeRoutes, Route, Routing, Table
 
-Dead = frozenset[Link]
-"""The links that a node believes to be down."""
-Hops = tuple[Port, ...]
+__all__ = ["HEALTHY", "Dead", "Hops", "Route", "Router", "Routing", "Table", "lookup"]
 
 
-class Route(NamedTuple):
-    hops: Hops
-    """The ports that share the traffic equally. A discard route has none."""
-    source: int | None
-    """On a host, the address that a socket gets if it binds none."""
-
-
-Table = dict[Prefix, Route]
-
-_HEALTHY: Dead = frozenset()
-
-
-class Router:
+class Router(NextHops):
     def __init__(self, fabric: Fabric) -> None:
-        self.fabric = fabric
-        self.addresses = Addresses(fabric)
-        self._trunk_links = frozenset(
-            link for link in fabric.links if all(fabric.forwards(end.node) for end in link.ends)
-        )
-        self._trunks = {
-            node: [port for port in ports if port.link in self._trunk_links]
-            for node, ports in fabric.ports.items()
-            if fabric.forwards(node)
+        super().__init__(fabric)
+        self._nodes: dict[str, NodeRoutes] = {}
+
+    def table(self, node: str, dead: Dead = HEALTHY) -> Table:
+        """A node's routing table, given the links that it believes dead. Do not change it."""
+        return self.routing(node, dead, HEALTHY).table
+
+    def routing(self, node: str, dead: Dead, doubted: Dead) -> Routing:
+        """The same, but what has no path is routed as if the `doubted` links were not dead."""
+        routes = self._routes_of(node)
+        routing = routes.under(dead, doubted)
+        if not self.addresses.moved:
+            return routing
+        moved = {
+            Prefix(self.addresses.of(host, rail)): route
+            for host, rail in self.addresses.moved
+            if host != node
+            and (route := routes.route_to(routing.table, self._blocks.of[host, rail], host))
         }
-        self._cached_neighbours = lru_cache(maxsize=4096)(self._neighbours)
-        self._distances = lru_cache(maxsize=4096)(self._breadth_first)
-        self._cached_lost_rails = lru_cache(maxsize=16)(self._lost_rails)
-        self._healthy: dict[str, Table] = {}
-        self._ports_to: dict[tuple[str, str], list[Port]] = defaultdict(list)
-        for port in chain.from_iterable(fabric.ports.values()):
-            self._ports_to[port.node, port.neighbour].append(port)
-        self._blocks_on: dict[str, list[Block]] = defaultdict(list)
-        self._by_upstream: dict[tuple[int | None, frozenset[str]], list[Block]] = defaultdict(list)
-        self._by_rail: dict[int | None, list[Block]] = defaultdict(list)
-        for block in self.addresses.blocks:
-            self._by_rail[block.rail].append(block)
-            self._by_upstream[
-                block.rail, self._cached_neighbours(frozenset(block.leaves), _HEALTHY)
-            ].append(block)
-            for leaf in block.leaves:
-                self._blocks_on[leaf].append(block)
+        return routing._replace(table=routing.table | moved)
 
-    def table(self, node: str, dead: Dead = _HEALTHY) -> Table:
-        """A node's routing table, given the links that it believes dead."""
-        table, addresses = self._planned_table(node, dead), self.addresses
-        if not addresses.moved:
-            return table
-        return table | {
-            Prefix(addresses.of(host, rail)): route
-            for (host, rail), planned in addresses.moved.items()
-            if host != node and (route := lookup(table, planned))
-        }
+    def prepare(self, node: str) -> None:
+        """Do now the work that a node's first reroute would otherwise wait for."""
+        self._routes_of(node).prepare()
 
-    def _planned_table(self, node: str, dead: Dead) -> Table:
-        if node not in self._healthy:
-            self._healthy[node] = self._healthy_table(node)
-        healthy = self._healthy[node]
-        if not dead:
-            return healthy
-        table = {prefix: Route((), route.source) for prefix, route in healthy.items()}
-        table.update(self._routes(node, self.addresses.blocks, dead))
-        for rail, blocks in self._by_rail.items():
-            if usual := healthy.get(whole := rail_prefix(rail)):
-                covered = (b.prefix for b in blocks if node not in b.leaves)
-                discard = Route((), usual.source)
-                routes = {p: table.pop(p, discard) for p in covered if p not in healthy}
-                table[whole] = commonest = Counter(routes.values()).most_common(1)[0][0]
-                table |= {prefix: route for prefix, route in routes.items() if route != commonest}
-        return table
+    def _routes_of(self, node: str) -> NodeRoutes:
+        if node not in self._nodes:
+            self._nodes[node] = NodeRoutes(self, self._blocks, node)
+        return self._nodes[node]
 
-    def hops(self, node: str, host: str, rail: int | None, dead: Dead) -> Hops:
-        """The next hops from `node` to one address of `host`. Empty if `dead` leaves no path."""
-        if self.fabric.is_mesh:
-            return self._towards(node, [host], rail, dead)
-        pinned = self._pinned_ports(host, rail, dead) if dead else []
-        nics = [port for port in pinned or self.fabric.ports[host] if port.link not in dead]
-        choices = (
-            [nics] if rail is None else [[n] for n in self._by_preference(host, nics, rail, dead)]
-        )
-        for choice in choices:
-            attached = tuple(self.fabric.peer(nic) for nic in choice if nic.neighbour == node)
-            if hops := attached or self._towards(node, (n.neighbour for n in choice), rail, dead):
-                return hops
-        return ()
-
-    def spread(self, node: str, address: int, dead: Dead = _HEALTHY) -> dict[Port, float]:
-        """The share of the traffic from `node` to `address` that leaves by each port."""
-        shares: dict[Port, float] = defaultdict(float)
-        share_at, (host, rail) = {node: 1.0}, self.addresses.holder(address)
-        for _ in self.fabric.nodes:  # a hop at a time, since a mesh has too many paths to list
-            onward: dict[str, float] = defaultdict(float)
-            for holder, share in share_at.items():
-                if not (hops := self.hops(holder, host, rail, dead)):
-                    raise InputError(f"no path leads from {holder} to {dotted(address)}")
-                for port in hops:
-                    shares[port] += share / len(hops)
-                    onward[port.neighbour] += share / len(hops)
-            onward.pop(host, None)
-            if not (share_at := onward):
-                break
-        return shares
-
-    def _healthy_table(self, node: str) -> Table:
-        around = (node, *(port.neighbour for port in self.fabric.ports[node]))
-        near = dict.fromkeys(block for leaf in around for block in self._blocks_on.get(leaf, ()))
-        table: Table = {}
-        unaggregated = list(near)
-        for (rail, _), blocks in self._by_upstream.items():
-            far, whole = (block for block in blocks if block not in near), rail_prefix(rail)
-            first = list(islice(far, 2))
-            if len(first) == 2 and whole not in table and self._is_routed(node, first[0]):
-                table[whole] = next(self._routes(node, first, _HEALTHY))[1]
-            else:
-                unaggregated += [*first, *far]
-        for block in unaggregated:
-            routes = dict(self._routes(node, [block], _HEALTHY))
-            if routes != {block.prefix: table.get(rail_prefix(block.rail))}:
-                table |= routes
-        return table
-
-    def _is_routed(self, node: str, block: Block) -> bool:
-        return bool(self._towards(node, block.leaves, block.rail, _HEALTHY))
-
-    def _routes(
-        self, node: str, blocks: Iterable[Block], dead: Dead
-    ) -> Iterator[tuple[Prefix, Route]]:
-        """A route for each reachable block, and for each host whose next hops differ."""
-        with_dead_access_link = {end.node for link in dead - self._trunk_links for end in link.ends}
-        for block in blocks:
-            source, shared = self._source(node, block), Hops()
-            if block.leaves and node not in block.leaves:
-                shared = self._towards(node, block.leaves, block.rail, dead)
-            if shared:
-                yield block.prefix, Route(shared, source)
-            for host, address in (
-                block.members.items() if with_dead_access_link or not shared else ()
-            ):
-                if host != node and (host in with_dead_access_link or not shared):
-                    hops = self.hops(node, host, block.rail, dead)
-                    if hops != shared:
-                        yield Prefix(address), Route(hops, source)
-
-    def _towards(self, node: str, targets: Iterable[str], rail: int | None, dead: Dead) -> Hops:
-        """The first hops of the shortest paths to the nearest of `targets`."""
-        goal, pinned = frozenset(targets), self._pinned_ports(node, rail, dead)
-        hops = self._shortest(node, goal, pinned, dead)
-        if pinned and not (hops or dead):  # that NIC is cabled to no path
-            hops = self._shortest(node, goal, [], dead)
-        if len(hops) > 1 and rail is not None and node not in self._trunks:
-            return tuple(self._by_preference(node, hops, rail, dead)[:1])
-        return hops
-
-    def _shortest(self, node: str, goal: frozenset[str], only: list[Port], dead: Dead) -> Hops:
-        """The first hops of the shortest paths that begin with one of `only`, if it has any."""
-        direct = (port for name in goal for port in self._ports_to.get((node, name), ()))
-        usable = [p for p in direct if p.link not in dead and (not only or p in only)]
-        if usable:
-            return tuple(sorted(usable, key=attrgetter("number")))
-        cut = dead & self._trunk_links
-        distance = self._distances(self._cached_neighbours(goal, cut), cut)
-        exits = only or self._trunks.get(node, self.fabric.ports[node])
-        usable = [p for p in exits if p.link not in dead and p.neighbour in distance]
-        least = min((distance[port.neighbour] for port in usable), default=0)
-        return tuple(port for port in usable if distance[port.neighbour] == least)
-
-    def _pinned_ports(self, node: str, rail: int | None, dead: Dead) -> list[Port]:
-        """The ports to which a node's traffic on this rail must keep. Empty if it is free."""
-        fabric = self.fabric
-        if rail is None or node not in fabric.pinned or (dead and not fabric.pins_hold):
-            return []
-        return fabric.nic_ports(node, rail)
-
-    def _by_preference(self, host: str, ports: Iterable[Port], rail: int, dead: Dead) -> list[Port]:
-        """Sort a host's ports by preference for carrying `rail`.
-
-        The rail's own port comes first, then the rest of its NIC, then ports on a rail that another
-        host has lost (a job may be leaving those idle), and then the following ports, wrapping
-        round.
-        """
-        count, width = len(self.fabric.ports[host]), self.fabric.ports_per_nic
-        lost = self._cached_lost_rails(dead)
-
-        def preference(port: Port) -> tuple[bool, bool, bool, int]:
-            after = (port.number - rail) % count
-            return after > 0, port.number // width != rail // width, port.number not in lost, after
-
-        return sorted(ports, key=preference)
-
-    def _lost_rails(self, dead: Dead) -> set[int]:
-        ends = (port for link in dead for port in self.fabric.ends(link))
-        return {port.number for port in ends if self.fabric.is_host(port.node)}
-
-    def _source(self, node: str, block: Block) -> int | None:
-        if not self.fabric.is_host(node):
-            return None
-        on_rail = block.rail is not None and block.rail < self.fabric.rails_of(node)
-        return self.addresses.of(node, block.rail if on_rail else None)
-
-    def _neighbours(self, nodes: frozenset[str], dead: Dead) -> frozenset[str]:
-        """The switches next to `nodes`. Many leaves share them, so searches start here."""
-        ports = (port for node in nodes for port in self._trunks[node])
-        return frozenset(port.neighbour for port in ports if port.link not in dead)
-
-    def _breadth_first(self, targets: frozenset[str], dead: Dead) -> dict[str, int]:
-        """Hops from each node that forwards to the nearest of `targets`, breadth first."""
-        distance = dict.fromkeys(targets, 0)
-        frontier = list(targets)
-        for node in frontier:
-            for port in self._trunks[node]:
-                if port.link not in dead and port.neighbour not in distance:
-                    distance[port.neighbour] = distance[node] + 1
-                    frontier.append(port.neighbour)
-        return distance
+    @cached_property
+    def _blocks(self) -> Blocks:
+        return Blocks(self)
 
 
 def lookup(table: Table, address: int) -> Route | None:
