@@ -88,7 +88,8 @@ class PerFault:
         MS,
         "network.detection",
         FABRIC,
-        "Until the last route has moved off its links",
+        "Until the last route has moved off its links. A route that is kept for the detector's "
+        "`grace`, and then discarded, does not count",
         if_missed=math.inf,
     )
     ghost_up_s = FaultColumn(

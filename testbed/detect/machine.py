@@ -147,6 +147,8 @@ class Detector:
 
     stands_for: RuntimeName | None = None
     """The runtime whose place its machine takes in the simulator, if not user space."""
+    grace_ns: int = 0
+    """How long after a node first believes a link dead, traffic with no other path keeps to it."""
 
     @property
     def runtime(self) -> RuntimeName:

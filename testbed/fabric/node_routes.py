@@ -179,7 +179,8 @@ class NodeRoutes:
 
     def _search(self, wanted: Iterable[_Destination], dead: Dead) -> dict[_Destination, Hops]:
         """The next hops to each. A block that has none brings in all its members."""
-        node, hops_to, found = self._node, self._paths.hops, {}
+        node, hops_to = self._node, self._paths.hops
+        found: dict[_Destination, Hops] = {}
         for block, host in dict.fromkeys(wanted):
             if host:
                 found[block, host] = hops_to(node, host, block.rail, dead)

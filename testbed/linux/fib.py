@@ -100,10 +100,11 @@ class Fib:
         self._ingress_tables: list[Fib] = []
         self._table = attribute(_TABLE, u32(_table_number(ingress_port)))
         self._metrics_attribute = attribute(_METRICS, metrics)
+        self._hop = cache(self._packed_hop)
 
     def install(self, table: Table) -> bool:
         """Make the kernel's routes equal to `table`. Returns whether anything had to change."""
-        return self.apply(self.prepare(table))
+        return table is not self._installed and self.apply(self.prepare(table))
 
     def prepare(self, table: Table) -> Change:
         """Pack a change in advance, so that applying it later takes only one `send`."""
@@ -219,7 +220,7 @@ class Fib:
             return hops
         return hops + attribute(_PREFSRC, route.source.to_bytes(4)) + self._metrics_attribute
 
-    def _hop(self, port: Port) -> bytes:
+    def _packed_hop(self, port: Port) -> bytes:
         gateway = attribute(_GATEWAY, link_address(port.id ^ 1).to_bytes(4))
         flags = _ON_LINK if port.id in self._readdressed else 0
         return _HOP.pack(_HOP.size + len(gateway), flags, 0, self._ifindex[port.id]) + gateway

@@ -35,7 +35,7 @@ class LocalAgent(Agent):
                 record(event)
 
         super().__init__(name, fabric, response, send, record_verdict, clock)
-        self._tells_its_leaves = tells_its_leaves
+        self._tells_its_leaves, self._urgent_ports = tells_its_leaves, self._ports
 
     def on_verdict(self, port: Port, up: bool, t_ns: int | None = None) -> None:
         if up and self._tells_its_leaves:  # the leaf may have rebooted

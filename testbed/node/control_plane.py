@@ -3,6 +3,10 @@
 Every detector feeds this same code through `on_verdict`, wherever the detector itself runs, so a
 difference in a result is due to the detector. A subclass carries the reports between nodes: in
 frames in a live lab, and in waves in the simulator.
+
+For a grace after a node first believes a link dead, it only *doubts* the link: traffic that has
+another path moves at once, and traffic that has none keeps its route. Discarding that traffic when
+the grace ends is no reroute, so it is journalled only as a change of forwarding.
 """
 
 from abc import ABC, abstractmethod
@@ -10,6 +14,7 @@ from collections.abc import Callable
 
 from testbed import journal
 from testbed.fabric.graph import Fabric, Link, Port
+from testbed.fabric.routes import HEALTHY, Dead
 from testbed.node.drains import Drains
 from testbed.node.response import Response
 from testbed.node.view import Report, View
@@ -27,8 +32,13 @@ class ControlPlane(ABC):
         response: Response,
         record: Callable[[journal.Event], None],
         clock: Callable[[], int],
+        grace_ns: int = 0,
     ) -> None:
         self.name = name
+        self.grace_ends_ns: int | None = None
+        """When to call `end_grace`. None unless the node has kept a route over a doubted link."""
+        self._grace_ns, self._grace_ended = grace_ns, False
+        self._doubted_until_ns: dict[Link, int] = {}
         self.view = View(fabric)
         self.drains = Drains(fabric)
         self._ports = fabric.ports[name]
@@ -57,6 +67,7 @@ class ControlPlane(ABC):
         for link in sorted(self.view.dead, key=lambda link: link.index):
             self._record(journal.View(self._clock(), self.name, link.name, "up"))
         self.view.forget()
+        self._doubted_until_ns.clear()
         for port in self._ports:
             self._record(journal.Verdict(self._clock(), self.name, port.link.name, _state(up)))
             if self.view.learn(Report(port.id, first, up)):
@@ -75,8 +86,12 @@ class ControlPlane(ABC):
     def learn(self, report: Report, received_on: Port | None) -> None:
         """Take a report that is newer than the one held, and flood it onward."""
         if link := self.view.learn(report):
-            state = _state(link not in self.view.dead)
-            self._record(journal.View(self._clock(), self.name, link.name, state))
+            now_ns = self._clock()
+            self._record(journal.View(now_ns, self.name, link.name, _state(report.up)))
+            if report.up:
+                self._doubted_until_ns.pop(link, None)
+            elif self._grace_ns:
+                self._doubted_until_ns[link] = now_ns + self._grace_ns
             if not report.up and link in self._own_links:
                 self._repair_locally(link)
         self._flood(report, received_on)
@@ -84,27 +99,47 @@ class ControlPlane(ABC):
     def drain(self, link: Link, drained: bool) -> None:
         """Move traffic off a link, or allow it back."""
         self.drains.set(link, drained)
-        self._response.converge(self.drains.avoided(self.view.dead))
+        self._converge()
+
+    def end_grace(self, now_ns: int) -> None:
+        """If a grace is over, have the node respond again. An early call does no harm."""
+        if self.grace_ends_ns is not None and now_ns >= self.grace_ends_ns:
+            self.grace_ends_ns, self._grace_ended = None, True
 
     @property
     def must_respond(self) -> bool:
-        return bool(self._locally_repaired) or self.view.dead != self._responded_to
+        return (
+            self.view.dead != self._responded_to
+            or self._grace_ended
+            or bool(self._locally_repaired)
+        )
 
     def respond(self) -> None:
         """Run the response once, for all that has changed since it last ran."""
-        dead, changed = (
-            self.view.dead,
-            (self.view.dead ^ self._responded_to) | self._locally_repaired,
-        )
-        self._responded_to, self._locally_repaired = dead, frozenset()
-        if self._response.converge(self.drains.avoided(dead)):
+        dead = self.view.dead
+        changed = (dead ^ self._responded_to) | self._locally_repaired
+        self._responded_to, self._locally_repaired, self._grace_ended = dead, HEALTHY, False
+        if self._converge():
             t_ns = self._clock()
             for link in sorted(changed, key=lambda link: link.index):
                 self._record(journal.Route(t_ns, self.name, link.name, _state(link not in dead)))
 
+    def _converge(self) -> bool:
+        outcome = self._response.converge(self.drains.avoided(self.view.dead), self._doubted())
+        ends_ns = self._doubted_until_ns.values()
+        self.grace_ends_ns = min(ends_ns) if outcome.keeps_last_path else None
+        return outcome.changed
+
+    def _doubted(self) -> Dead:
+        if not self._doubted_until_ns:
+            return HEALTHY
+        now_ns, until_ns = self._clock(), self._doubted_until_ns
+        self._doubted_until_ns = {link: ns for link, ns in until_ns.items() if ns > now_ns}
+        return frozenset(self._doubted_until_ns)
+
     def _repair_locally(self, link: Link) -> None:
         """Route round one of the node's own links. `respond` must follow, even if it comes back."""
-        if self._response.local_repair(self.drains.avoided(self.view.dead)):
+        if self._response.local_repair(self.drains.avoided(self.view.dead), self._doubted()):
             self._record(journal.Route(self._clock(), self.name, link.name, "down"))
             self._locally_repaired |= {link}
 

@@ -3,6 +3,8 @@
 The nodes share a process because a detector that counts rounds cannot tell a descheduled peer from
 a dead link; here all of them pause together. They share nothing else, and can be stopped singly.
 Waiting frames are always read before a timer fires, so no verdict is due to an unread frame.
+
+Work is done in order of urgency: verdicts, frames, timers, responses, and last each node's backlog.
 """
 
 import gc
@@ -22,12 +24,14 @@ from testbed.node.kernel.runtime import KernelRuntime
 from testbed.node.node import Node
 from testbed.node.routed_node import RoutedNode
 from testbed.node.settling import Settling
+from testbed.node.timers import Timers
 from testbed.runtime.drain_orders import DrainOrders
 from testbed.runtime.program import Power, Program, leave
 from testbed.spec.responses import RESPONSE_KINDS
 
 _COST_EVERY_NS = 250_000_000
 _MAX_PASSES = 64  # over the sockets, before the timers run even if frames are still waiting
+_BACKLOG_SLICE_NS = 500_000  # between timers, so that busy detectors cannot starve the flooding
 
 
 class NodeDaemon:
@@ -39,7 +43,12 @@ class NodeDaemon:
         has_delays = bool(program.site.fabric.physical.delay_ns)
         self._waits_for_relays = has_delays and program.settings.detector.runtime == "user"
         self._pacer_process = PacerProcess(has_delays)
-        self._handlers: dict[int, Callable[[], None]] = {}
+        self._handlers: dict[int, tuple[Callable[[], None], str | None]] = {}
+        """For each descriptor, what to call when it is readable, and the node that it is for."""
+        self._timers = Timers()
+        self._must_respond: dict[str, Node] = {}
+        self._backlog: dict[str, Node] = {}
+        """These two are queues of running nodes, oldest first."""
         self._watch(program.control.fileno(), self._on_control)
         self._orders, self._refused = DrainOrders(), set[Link]()
         self._watch(self._orders.fd, self._on_drain_orders)
@@ -68,24 +77,55 @@ class NodeDaemon:
 
     def run(self, scheduling: str) -> None:
         """Run until the control channel closes. `scheduling` is the priority, for the manifest."""
+        try:
+            self._serve(scheduling)
+        finally:
+            self._record_cost()
+
+    def _serve(self, scheduling: str) -> None:
         announced, cost_due_ns = False, 0
         while not self._stopping:
             self._read_sockets()
             self._fire_timers()
-            for node in self._running.values():
-                if node.agent.must_respond:
-                    self._take_verdicts()
-                    node.agent.respond()
+            self._respond()
+            self._work_on_backlog()
             if not announced and self._is_ready():
                 announced = True
                 self._program.ready(agents=scheduling)
             if time.monotonic_ns() >= cost_due_ns:
                 cost_due_ns = self._record_cost() + _COST_EVERY_NS
-            deadlines_ns = [due for n in self._running.values() if (due := n.due_ns) is not None]
-            wait_ns = min([cost_due_ns, *deadlines_ns]) - time.monotonic_ns()
-            # epoll itself would round the wait up to a millisecond.
-            select.select([self._epoll], [], [], 0 if self._stopping else max(0, wait_ns) / 1e9)
-        self._record_cost()
+            if not (self._stopping or self._must_respond or self._backlog):
+                wait_ns = self._timers.next_ns(cost_due_ns) - time.monotonic_ns()
+                # epoll itself would round the wait up to a millisecond.
+                select.select([self._epoll], [], [], max(0, wait_ns) / 1e9)
+
+    def _note(self, name: str) -> None:
+        """Queue whatever a node now has to do. This follows anything that may have changed it."""
+        if node := self._running.get(name):
+            if node.agent.must_respond:
+                self._must_respond[name] = node
+            if node.has_backlog:
+                self._backlog[name] = node
+            if (due_ns := node.due_ns) is not None:
+                self._timers.set(name, due_ns)
+
+    def _respond(self) -> None:
+        """Each waiting node responds once. A verdict that comes meanwhile is taken first."""
+        for name in list(self._must_respond):
+            self._take_verdicts()
+            if (agent := self._must_respond.pop(name).agent).must_respond:
+                agent.respond()
+                self._note(name)
+
+    def _work_on_backlog(self) -> None:
+        """Clear one node's backlog at a time, for as long as no node has to respond."""
+        until_ns = time.monotonic_ns() + _BACKLOG_SLICE_NS
+        while self._backlog:
+            self._backlog.pop(name := next(iter(self._backlog))).clear_backlog()
+            self._note(name)
+            self._read_sockets()
+            if self._must_respond or time.monotonic_ns() >= until_ns:
+                return
 
     def _is_ready(self) -> bool:
         if self._settling is None:
@@ -101,32 +141,38 @@ class NodeDaemon:
             # The control channel has the lowest descriptor, so a failed node is stopped first.
             for fd, _ in sorted(ready):
                 self._take_verdicts()
-                if handle := self._handlers.get(fd):
-                    handle()
+                self._handle(fd)
 
     def _take_verdicts(self) -> None:
         """Read the kernel runtime's verdicts ahead of all other work except the control channel."""
         if not self._in_kernel:
             return
-        ready = [fd for fd, _ in self._verdict_epoll.poll(0)]
-        if self._program.control.fileno() not in ready:
-            for fd in ready:
-                if handle := self._handlers.get(fd):
-                    handle()
+        ready = self._verdict_epoll.poll(0)
+        if ready and all(fd != self._program.control.fileno() for fd, _ in ready):
+            for fd, _ in ready:
+                self._handle(fd)
+
+    def _handle(self, fd: int) -> None:
+        if watched := self._handlers.get(fd):
+            handler, name = watched
+            handler()
+            if name is not None:
+                self._note(name)
 
     def _fire_timers(self) -> None:
         now_ns = time.monotonic_ns()
-        deadlines_ns = (node.due_ns for node in self._running.values())
-        if self._waits_for_relays and any(
-            due is not None and due <= now_ns for due in deadlines_ns
-        ):
+        if not (names := self._timers.take_due(now_ns)):
+            return
+        if self._waits_for_relays:
             priority.wait_for_relay()
             self._read_sockets()
-        for node in self._running.values():
-            if (due_ns := node.due_ns) is not None and due_ns <= now_ns:
+        for name in names:
+            node = self._running.get(name)
+            if node and (due_ns := node.due_ns) is not None and due_ns <= now_ns:
                 node.on_timer(now_ns)
                 if self._settling:  # a router starts its daemons in turn
-                    self._watch_new(node)
+                    self._watch_new(name)
+            self._note(name)
         self._read_sockets()
 
     def _on_control(self) -> None:
@@ -146,8 +192,9 @@ class NodeDaemon:
             remedy = journal.Remedy(time.monotonic_ns(), policy, link.name, reason, lifted=lifted)
             if lifted or decider.drains.allows(link, decider.view.dead):
                 self._program.journal.write(remedy)
-                for node in self._nodes.values():
+                for name, node in self._nodes.items():
                     node.agent.drain(link, not lifted)
+                    self._note(name)
             elif link not in self._refused:
                 self._refused.add(link)
                 self._program.journal.write(replace(remedy, refused="it is the last path"))
@@ -159,19 +206,22 @@ class NodeDaemon:
         node.runtime.on_power(power)
         if power.software and power.node not in self._running:
             self._running[power.node] = node
-            self._watch_new(node)
+            self._watch_new(power.node)
         elif not power.software and power.node in self._running:
-            del self._running[power.node]
+            for nodes in (self._running, self._must_respond, self._backlog):
+                nodes.pop(power.node, None)
+            node.route_log.flush()
             for fd in node.watched:
                 self._unwatch(fd)
+        self._note(power.node)
 
-    def _watch_new(self, node: Node) -> None:
-        for fd, handler in node.watched.items():
+    def _watch_new(self, name: str) -> None:
+        for fd, handler in self._nodes[name].watched.items():
             if fd not in self._handlers:
-                self._watch(fd, handler)
+                self._watch(fd, handler, name)
 
-    def _watch(self, fd: int, handler: Callable[[], None]) -> None:
-        self._handlers[fd] = handler
+    def _watch(self, fd: int, handler: Callable[[], None], name: str | None = None) -> None:
+        self._handlers[fd] = handler, name
         self._epoll.register(fd, select.EPOLLIN)
 
     def _unwatch(self, fd: int) -> None:

@@ -84,6 +84,16 @@ class Node:
         due = (self.runtime.due_ns, self.agent.due_ns, held_ns)
         return None if due == (None, None, None) else min(ns for ns in due if ns is not None)
 
+    @property
+    def has_backlog(self) -> bool:
+        return self.agent.has_backlog or self.route_log.has_backlog
+
+    def clear_backlog(self) -> None:
+        """Do what no reroute waits for: the rest of the flooding, and the journal."""
+        if self.agent.has_backlog:
+            self.agent.send_backlog()
+        self.route_log.flush()
+
     def on_timer(self, now_ns: int) -> None:
         self.runtime.on_timer(now_ns)
         self.agent.on_timer(now_ns)
@@ -108,8 +118,11 @@ class Node:
         self.agent.on_verdict(port, up, t_ns)
 
     def _agent(self, router: Router, response: str, fib: Fib, tell: Tell) -> Agent:
-        respond, record = RESPONSES[response](self._name, router, fib, tell), self._journal.write
-        return Agent(self._name, self._fabric, respond, self.ports.send, record, time.monotonic_ns)
+        if RESPONSE_KINDS[response].moves_routes:
+            router.prepare(self._name)
+        respond = RESPONSES[response](self._name, router, fib, tell)
+        wiring = respond, self.ports.send, self.route_log.note, time.monotonic_ns
+        return Agent(self._name, self._fabric, *wiring, self._detector.grace_ns)
 
     def _runtime(self, site: Site, router: Router, seed: int) -> Runtime:
         name, start = self._name, self._detector.start

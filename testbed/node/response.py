@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from testbed.fabric.graph import Port
-from testbed.fabric.routes import Dead, Router, Table
+from testbed.fabric.routes import HEALTHY, Dead, Router, Table
 from testbed.fabric.uturns import UTurns
 
 Tell = Callable[[Dead], None]
@@ -27,40 +27,60 @@ class RouteTable(Protocol):
     def add_ingress_table(self, port: Port) -> "RouteTable": ...
 
 
+class Outcome(NamedTuple):
+    changed: bool
+    """Whether any route changed."""
+    keeps_last_path: bool = False
+    """Whether traffic that has no other path was left to a doubted link."""
+
+
 class Response(NamedTuple):
-    converge: Callable[[Dead], bool]
-    """Install the routes for a new view. Returns whether any changed, once the kernel has them."""
-    local_repair: Callable[[Dead], bool] = lambda dead: False
-    """The same, but called as soon as one of the node's own links dies, before it floods."""
+    """Both functions take the links believed dead, and those of them that are only doubted."""
+
+    converge: Callable[[Dead, Dead], Outcome]
+    """Install the routes for a new view. It returns once the kernel has them."""
+    local_repair: Callable[[Dead, Dead], bool] = lambda dead, doubted: False
+    """Called as soon as one of the node's own links dies, before it floods. Returns whether any
+    route changed."""
 
 
 def do_nothing(node: str, router: Router, fib: RouteTable, tell: Tell) -> Response:
-    return Response(lambda dead: False)
+    return Response(lambda dead, doubted: Outcome(changed=False))
 
 
 def reroute(node: str, router: Router, fib: RouteTable, tell: Tell) -> Response:
     """Move traffic to another spine or another NIC, and back again, under a running job."""
-    return Response(lambda dead: fib.install(router.table(node, dead)))
+
+    def converge(dead: Dead, doubted: Dead) -> Outcome:
+        table, keeps_last_path = router.routing(node, dead, doubted)
+        return Outcome(fib.install(table), keeps_last_path)
+
+    return Response(converge)
 
 
 def detour(node: str, router: Router, fib: RouteTable, tell: Tell) -> Response:
     """Like `reroute`, but a link's two ends first repair it locally, with precomputed routes."""
-    single_failures = [frozenset([port.link]) for port in router.fabric.ports[node]]
-    prepared = {dead: fib.prepare(router.table(node, dead)) for dead in single_failures}
+    prepared: dict[tuple[Dead, Dead], Any] = {}
+    for dead in (frozenset([port.link]) for port in router.fabric.ports[node]):
+        table, keeps_last_path = router.routing(node, dead, dead)
+        prepared[dead, dead] = prepared[dead, HEALTHY] = fib.prepare(table)
+        if keeps_last_path:
+            prepared[dead, HEALTHY] = fib.prepare(router.table(node, dead))
     u_turns = UTurns(router, node)
     arrivals = {port: fib.add_ingress_table(port) for port in u_turns.ports}
 
-    def repair(dead: Dead) -> bool:
-        return fib.apply(prepared.get(dead) or fib.prepare(router.table(node, dead)))
+    def repair(dead: Dead, doubted: Dead) -> bool:
+        change = prepared.get((dead, doubted))
+        return fib.apply(change or fib.prepare(router.routing(node, dead, doubted).table))
 
-    def converge(dead: Dead) -> bool:
-        table = prepared[dead].new if dead in prepared else router.table(node, dead)
+    def converge(dead: Dead, doubted: Dead) -> Outcome:
+        table, keeps_last_path = router.routing(node, dead, doubted)
         changed = fib.install(table)
         for port, routes in u_turns.routes_while_dead(dead, table).items():
             changed |= arrivals[port].install(routes)
-        return changed
+        return Outcome(changed, keeps_last_path)
 
-    converge(frozenset())
+    converge(HEALTHY, HEALTHY)
     return Response(converge, repair)
 
 
@@ -70,10 +90,10 @@ def failover(node: str, router: Router, fib: RouteTable, tell: Tell) -> Response
     if not router.fabric.is_host(node):
         return rerouting
 
-    def converge(dead: Dead) -> bool:
-        changed = rerouting.converge(dead)
+    def converge(dead: Dead, doubted: Dead) -> Outcome:
+        outcome = rerouting.converge(dead, doubted)
         tell(dead)
-        return changed
+        return outcome
 
     return Response(converge)
 

@@ -1,4 +1,4 @@
-"""Journals a node's routes, so that paths can be traced afterwards.
+"""Journals a node's beliefs, and its routes so that paths can be traced afterwards.
 
 A change is only timestamped as it happens. Formatting waits for `flush`, and so delays no reroute.
 """
@@ -16,12 +16,23 @@ class RouteLog:
     def __init__(self, node: str, writer: journal.Writer) -> None:
         self._node, self._journal = node, writer
         self._entries: list[tuple[int, Port | None, Table, Collection[Prefix]]] = []
+        self._events: list[journal.Event] = []
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._events or self._entries)
+
+    def note(self, event: journal.Event) -> None:
+        self._events.append(event)
 
     def record(self, arrivals: Port | None, table: Table, changed: Collection[Prefix]) -> None:
         """Note a change. `arrivals` is the ingress port that `table` is for, or None for all."""
         self._entries.append((time.monotonic_ns(), arrivals, table, changed))
 
     def flush(self) -> None:
+        for event in self._events:
+            self._journal.write(event)
+        self._events.clear()
         for t_ns, arrivals, table, changed in self._entries:
             self._journal.write(forwarding_event(t_ns, self._node, arrivals, table, changed))
         self._entries.clear()

@@ -7,13 +7,13 @@ from testbed import journal
 from testbed.detect.carrier import CarrierMachine
 from testbed.detect.machine import RoutingDaemons
 from testbed.fabric.graph import Link, Port
-from testbed.fabric.routes import Dead, Router, Table, lookup
+from testbed.fabric.routes import HEALTHY, Dead, Router, Table, lookup
 from testbed.linux.fib import Change, Fib
 from testbed.node.access_links import LocalAgent, routes_to_hosts
 from testbed.node.agent import Agent
 from testbed.node.kernel_routes import KernelRoutes
 from testbed.node.node import Node, NodeSettings
-from testbed.node.response import RESPONSES, Response, Tell
+from testbed.node.response import RESPONSES, Outcome, Response, Tell
 from testbed.node.routing_daemons import frr
 from testbed.node.routing_daemons.router_runtime import RouterRuntime
 from testbed.node.routing_daemons.runtime import launcher_for
@@ -73,8 +73,10 @@ class RoutedNode(Node):
         if name in self._routers:
             around = dict.fromkeys(port.neighbour for port in fabric.ports[name])
             hosts = [it for it in around if fabric.is_host(it) and it not in self._routers]
-            respond = Response(lambda dead: fib.install(routes_to_hosts(router, name, hosts, dead)))
-            respond.converge(frozenset())
+            respond = Response(
+                lambda dead, _: Outcome(fib.install(routes_to_hosts(router, name, hosts, dead)))
+            )
+            respond.converge(HEALTHY, HEALTHY)
         else:
             respond = RESPONSES[response](name, router, fib, tell)
         wiring = respond, self.ports.send, self._journal.write, time.monotonic_ns

@@ -7,13 +7,12 @@ from typing import NamedTuple
 from testbed import journal
 from testbed.fabric.addresses import Prefix
 from testbed.fabric.graph import Fabric, Port
-from testbed.fabric.routes import Dead, Hops, Route, Router, Table, lookup
+from testbed.fabric.routes import HEALTHY, Dead, Hops, Route, Router, Routing, Table, lookup
 from testbed.node.route_log import forwarding_event
 from testbed.sim.agenda import Agenda
 from testbed.sim.setup import Setup
 from testbed.spec.responses import RESPONSE_KINDS
 
-_HEALTHY: Dead = frozenset()
 _MAX_HOPS = 64  # a packet's time to live
 _WORD = (1 << 64) - 1
 
@@ -36,18 +35,27 @@ class Landing(NamedTuple):
 class _UnwrittenTable(dict[Prefix, Route]):
     """Stands for the table of a view. Its routes are worked out as they are used."""
 
-    def __init__(self, dead: Dead) -> None:
-        self.dead = dead
+    def __init__(self, dead: Dead, certain: Dead) -> None:
+        """What has no path while `dead` is down takes the one that it has while `certain` is."""
+        self.dead, self.certain = dead, certain
 
 
 class _TableRouter(Router):
     def __init__(self, fabric: Fabric, *, writes_tables: bool) -> None:
         super().__init__(fabric)
-        self._written = lru_cache(maxsize=4096)(super().table) if writes_tables else None
-        self._unwritten = lru_cache(maxsize=64)(_UnwrittenTable)
+        self._written = lru_cache(maxsize=4096)(super().routing) if writes_tables else None
+        self._unwritten = lru_cache(maxsize=64)(self._stand_in)
+        self._tables = lru_cache(maxsize=64)(_UnwrittenTable)
 
-    def table(self, node: str, dead: Dead = _HEALTHY) -> Table:
-        return self._written(node, dead) if self._written else self._unwritten(dead)
+    def routing(self, node: str, dead: Dead, doubted: Dead) -> Routing:
+        if self._written:
+            return self._written(node, dead, doubted)
+        return self._unwritten(dead, doubted)
+
+    def _stand_in(self, dead: Dead, doubted: Dead) -> Routing:
+        """With no table to look at, a node is taken to keep a last path if any node might."""
+        keeps = bool(doubted) and self.may_strand(dead)
+        return Routing(self._tables(dead, dead - doubted if keeps else dead), keeps)
 
 
 class _Prepared(NamedTuple):
@@ -98,7 +106,7 @@ class Forwarding:
         self.fibs = {node: Fib(self, node, self.router.table(node)) for node in self.fabric.nodes}
         self.lands_ns = 0
         """When the latest change takes effect."""
-        self.view_of: Callable[[str], Dead] = lambda node: _HEALTHY
+        self.view_of: Callable[[str], Dead] = lambda node: HEALTHY
         self.before_landing: Callable[[], None] = lambda: None
         self.on_landing: Callable[[Landing], None] = lambda landing: None
         self._agenda, self._record, self._journalled = agenda, record, setup.keeps_tables
@@ -123,7 +131,7 @@ class Forwarding:
         node = sender
         for _ in range(_MAX_HOPS):
             if healthy:
-                hops = self._route(node, receiver, rail, _HEALTHY)
+                hops = self._route(node, receiver, rail, HEALTHY)
             else:
                 hops = self._hops(node, ports[-1] if ports else None, receiver, rail)
             if not hops:
@@ -138,8 +146,9 @@ class Forwarding:
 
     def _hops(self, node: str, sent_by: Port | None, receiver: str, rail: int) -> Hops:
         fib = self.fibs[node]
-        if isinstance(fib.table, _UnwrittenTable):
-            return self._route(node, receiver, rail, fib.table.dead)
+        if isinstance(table := fib.table, _UnwrittenTable):
+            hops = self._route(node, receiver, rail, table.dead)
+            return hops or self._route(node, receiver, rail, table.certain)
         address = self.router.addresses.of(receiver, rail)
         first = sent_by and fib.ingress_tables.get(self.fabric.peer(sent_by))
         route = (first and lookup(first.table, address)) or lookup(fib.table, address)

@@ -29,7 +29,8 @@ class Node(ControlPlane):
     ) -> None:
         respond, tell = RESPONSES[setup.response], partial(forwarding.tell, name)
         response = respond(name, forwarding.router, forwarding.fibs[name], tell)
-        super().__init__(name, forwarding.fabric, response, self._journal, agenda.clock)
+        wiring = response, self._journal, agenda.clock, setup.detector.grace_ns
+        super().__init__(name, forwarding.fabric, *wiring)
         self.software = self.kernel = True
         """What is running."""
         self._setup, self._agenda, self._recorder = setup, agenda, recorder
@@ -82,7 +83,16 @@ class Node(ControlPlane):
 
     def respond(self) -> None:
         if self.must_respond:
+            awaited_ns = self.grace_ends_ns
             super().respond()
+            if self.grace_ends_ns is not None and self.grace_ends_ns != awaited_ns:
+                self._agenda.at(self.grace_ends_ns, self._on_grace_end)
+
+    def _on_grace_end(self) -> None:
+        if self.grace_ends_ns is not None:
+            self.end_grace(self._agenda.now_ns)
+            if self.software:  # otherwise it responds as it resumes
+                self.respond()
 
     def _take_verdict(self, port: Port, up: bool, t_ns: int) -> None:
         if not self._policy or self._policy.passes(port.id, up, self.clock.reading(t_ns)):

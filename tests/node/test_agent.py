@@ -2,27 +2,30 @@
 
 from random import Random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from testbed import journal
 from testbed.fabric.generators import generate
+from testbed.fabric.spanning_tree import spanning_tree
 from testbed.node.agent import Agent
 from testbed.node.flooding import RETRY_NS
-from testbed.node.response import Response
-from testbed.spec.topology import Rail
+from testbed.node.response import Outcome, Response
+from testbed.spec.topology import Mesh, Rail
 
 
 class Network:
     def __init__(self, spec=None, loss=0, seed=0, repairs_locally=False):
         self.fabric = generate(spec or Rail(hosts=3, rails=2))
-        self.events, self.in_flight, self.cut = [], [], set()
+        self.events, self.in_flight, self.cut, self.frames = [], [], set(), 0
         self.loss, self._random, self._now_ns = loss, Random(seed), 0
-        response = Response(lambda dead: True, lambda dead: repairs_locally)
+        response = Response(lambda *view: Outcome(True), lambda *view: repairs_locally)
         wiring = (response, self._send, self.events.append, lambda: self._now_ns)
         self.agents = {name: Agent(name, self.fabric, *wiring) for name in self.fabric.nodes}
 
     def _send(self, port, frame):
+        self.frames += 1
         if port.link not in self.cut and self._random.random() >= self.loss:
             self.in_flight.append((self.fabric.peer(port), frame))
 
@@ -32,11 +35,18 @@ class Network:
         for port in self.fabric.ends(link):
             self.agents[port.node].on_verdict(port, up)
 
+    def deliver(self):
+        while self.in_flight:
+            port, frame = self.in_flight.pop(self._random.randrange(len(self.in_flight)))
+            self.agents[port.node].on_frame(port, frame)
+
     def settle(self, retries=60):
         for _ in range(retries):
-            while self.in_flight:
-                port, frame = self.in_flight.pop(self._random.randrange(len(self.in_flight)))
-                self.agents[port.node].on_frame(port, frame)
+            self.deliver()
+            while behind := [agent for agent in self.agents.values() if agent.has_backlog]:
+                self._random.choice(behind).send_backlog()
+                if self._random.random() < 0.5 or len(behind) == 1:
+                    self.deliver()
             self._now_ns += RETRY_NS
             for agent in self.agents.values():
                 agent.on_timer(self._now_ns)
@@ -51,6 +61,35 @@ def test_a_report_reaches_every_node_even_where_only_hosts_join_the_rails():
     network.set("h0:rail1", up=False)
     network.settle(retries=1)
     assert network.nodes_believing_down("h0:rail1") == set(network.fabric.nodes)
+    assert all(agent.due_ns is None for agent in network.agents.values())
+
+
+@pytest.mark.parametrize("spec", [Rail(hosts=6, pods=2), Rail(hosts=3, spines=0), Mesh()])
+def test_any_links_news_reaches_every_node_with_no_backlog_and_a_frame_each_from_each_end(spec):
+    for link in generate(spec).links:
+        network = Network(spec)
+        network.set(link.name, up=False)
+        network.deliver()
+        assert network.nodes_believing_down(link.name) == set(network.fabric.nodes)
+        assert network.frames <= 2 * len(network.fabric.nodes)
+
+
+def test_the_backlog_carries_one_ends_news_past_a_silent_break_in_the_tree():
+    network = Network()
+    network.cut = {port.link for port in network.fabric.ports["h1"]} & spanning_tree(network.fabric)
+    network.agents["h2"].on_verdict(network.fabric.port("h2:rail0"), False)
+    network.agents["h2"].send_backlog()
+    network.deliver()
+    assert "h1" not in network.nodes_believing_down("h2:rail0")
+    network.settle(retries=1)
+    assert network.nodes_believing_down("h2:rail0") == set(network.fabric.nodes)
+
+
+def test_a_report_costs_each_link_two_frames_even_where_its_copies_cross():
+    network = Network(Rail(hosts=6, pods=2))
+    network.agents["leaf0"].on_verdict(network.fabric.port("leaf0--spine0"), False)
+    network.settle()
+    assert network.frames <= 2 * len(network.fabric.links)
     assert all(agent.due_ns is None for agent in network.agents.values())
 
 
@@ -119,12 +158,12 @@ def test_a_malformed_report_changes_no_view(junk, kind):
 def test_local_repair_is_done_by_the_ends_alone_and_before_they_flood():
     network = Network(repairs_locally=True)
     network.in_flight = network.events  # one list, to show the order
-    network.set("h0:rail0", up=False)
+    network.set("h0:rail1", up=False)
     kinds = [getattr(entry, "type", "frame") for entry in network.events]
     assert kinds[:4] == ["verdict", "view", "route", "frame"]
     network.in_flight = [entry for entry in network.events if isinstance(entry, tuple)]
     network.settle()
-    assert [e.node for e in network.events if isinstance(e, journal.Route)] == ["h0", "leaf0"]
+    assert [e.node for e in network.events if isinstance(e, journal.Route)] == ["h0", "leaf1"]
 
 
 def test_local_repair_is_undone_even_if_the_link_is_back_before_the_response():

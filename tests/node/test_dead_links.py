@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from testbed.campaign.live_trial import run_trial
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Cabling, End, Fabric, Node
-from testbed.fabric.routes import Router
+from testbed.fabric.routes import HEALTHY, Router
 from testbed.faults.fault import Fault
 from testbed.lab.client import open_lab
 from testbed.node.drains import Drains
@@ -94,7 +94,7 @@ def test_under_any_view_no_route_takes_a_dead_link_and_all_that_can_arrive_does(
 ):
     nodes, dead = responding(fabric, response), data.draw(views(fabric))
     for node, its in nodes.tables.items():
-        nodes.responses[node].converge(dead)
+        nodes.responses[node].converge(dead, HEALTHY)
         assert dead.isdisjoint(links_in(its.table, *(t.table for t in its.arrivals.values())))
     assert_only_these_arrive(nodes, connected_pairs(fabric, dead))
 
@@ -104,7 +104,7 @@ def test_the_table_that_a_detour_has_prepared_for_a_link_never_takes_it(fabric):
     nodes = responding(fabric, "detour")
     for link in fabric.links:
         for end in link.ends:
-            nodes.responses[end.node].local_repair(frozenset([link]))
+            nodes.responses[end.node].local_repair(frozenset([link]), HEALTHY)
             assert link not in links_in(nodes.tables[end.node].table)
 
 
@@ -115,14 +115,14 @@ def test_a_drained_link_still_carries_what_has_no_other_path(fabric, data):
         drains.set(link, True)
     dead = data.draw(st.frozensets(st.sampled_from(fabric.links), max_size=2))
     for response in nodes.responses.values():
-        response.converge(drains.avoided(dead))
+        response.converge(drains.avoided(dead), HEALTHY)
     assert_only_these_arrive(nodes, connected_pairs(fabric, dead))
 
 
 def test_the_response_none_keeps_every_healthy_route():
     nodes = responding(FABRICS[0], "none")
     for node, response in nodes.responses.items():
-        assert not response.converge(frozenset(FABRICS[0].links))
+        assert not response.converge(frozenset(FABRICS[0].links), HEALTHY).changed
         assert nodes.tables[node].table == Router(FABRICS[0]).table(node)
 
 
@@ -182,3 +182,20 @@ def test_the_job_stands_still_while_its_only_path_is_believed_dead_and_then_goes
     assert not [s for s in steps if withdrawn.t_ns < s.start_ns and s.t_ns < restored.t_ns]
     assert max(step.start_ns for step in steps) > restored.t_ns
     assert all(step.ok for step in steps)
+
+
+@pytest.mark.live
+def test_a_live_node_keeps_its_last_path_for_the_grace_and_then_discards(plan_of):
+    plan = plan_of(
+        topology=TWO_RACKS,
+        workload="none",
+        faults="{kind: flap, link: leaf1--spine0, mode: silent, at: 50ms, duration: 500ms}",
+        detectors="{kind: token, grace: 150ms}",
+        duration="500ms",
+    )
+    events = [event for event in run_trial(plan, plan.trials[0]).events if event.t_ns > 0]
+    believed_ns = {e.node: e.t_ns for e in reversed(events) if e.type == "view"}
+    changed = {e.node: e for e in reversed(events) if e.type == "forwarding"}
+    assert changed.keys() == believed_ns.keys() == plan.fabric.nodes.keys()
+    assert all(e.discards and e.t_ns >= believed_ns[n] + 150 * 10**6 for n, e in changed.items())
+    assert not [e for e in events if e.type == "route" and e.state == "down"]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testbed.fabric.generators import generate
-from testbed.fabric.routes import Router, lookup
+from testbed.fabric.routes import HEALTHY, Router, lookup
 from testbed.node.response import detour, reroute
 from testbed.spec.topology import LeafSpine, Mesh, Rail
 
@@ -98,17 +98,17 @@ def test_any_one_link_is_repaired_without_a_loop_when_only_its_ends_know(name, s
     for link in nodes.fabric.links:
         ends = [nodes.responses[end.node] for end in link.ends]
         for response in ends:
-            getattr(response, step)(frozenset([link]))
+            getattr(response, step)(frozenset([link]), HEALTHY)
         nodes.assert_repaired(link)
         for response in ends:
-            response.converge(frozenset())
+            response.converge(HEALTHY, HEALTHY)
 
 
 def test_without_u_turns_a_clos_would_loop():
     nodes = Nodes(SPECS["rail"], reroute)
     link = nodes.fabric.port("h0:rail1").link
     for end in link.ends:
-        nodes.responses[end.node].converge(frozenset([link]))
+        nodes.responses[end.node].converge(frozenset([link]), HEALTHY)
     with pytest.raises(AssertionError, match="a routing loop"):
         nodes.assert_repaired(link)
 
@@ -116,7 +116,7 @@ def test_without_u_turns_a_clos_would_loop():
 def test_on_a_mesh_the_ends_reach_each_other_through_their_common_neighbours():
     nodes = Nodes(Mesh())
     dead = frozenset([nodes.fabric.port("h4--h5").link])
-    nodes.responses["h4"].local_repair(dead)
+    nodes.responses["h4"].local_repair(dead, HEALTHY)
     routes = {tuple(port.neighbour for port in path) for path in nodes.paths("h4", "h5", 0, dead)}
     assert routes == {(common, "h5") for common in ("h1", "h2", "h7", "h8")}
 
@@ -128,7 +128,7 @@ def test_the_repair_holds_however_far_the_report_has_spread(name, data):
     informed = data.draw(st.sets(st.sampled_from(list(nodes.fabric.nodes))))
     informed |= {end.node for end in link.ends}
     for node, response in nodes.responses.items():
-        response.converge(frozenset([link] if node in informed else []))
+        response.converge(frozenset([link] if node in informed else []), HEALTHY)
     nodes.assert_repaired(link)
 
 
@@ -137,7 +137,7 @@ def test_once_views_agree_traffic_that_has_a_path_goes_where_reroute_sends_it(na
     nodes = shared(name)
     dead = data.draw(st.frozensets(st.sampled_from(nodes.fabric.links), max_size=5))
     for response in nodes.responses.values():
-        response.converge(dead)
+        response.converge(dead, HEALTHY)
     for source, destination, rail in nodes.flows():
         paths = nodes.paths(source, destination, rail, dead)
         if nodes.router.hops(source, destination, rail, dead):

@@ -73,7 +73,8 @@ def test_an_outage_that_the_window_outlasts_draws_a_nak_at_line_rate():
 
 
 def test_an_adaptive_timer_starts_at_2_ms_and_doubles():
-    fault = tables(faults=flap("20ms"), workload=job(retransmit="adaptive")).faults.iloc[0]
+    keys = {"faults": flap("20ms"), "detectors": {"kind": "token", "grace": "0s"}}
+    fault = tables(workload=job(retransmit="adaptive"), **keys).faults.iloc[0]
     assert fault.stall_ms == pytest.approx(4096 * 2**9 * (1 + 2 + 4 + 8 + 16) / 1e6, abs=1)
 
 

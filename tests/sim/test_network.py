@@ -11,7 +11,7 @@ import pytest
 from testbed import api
 from testbed.detect.kinds import plugin
 from testbed.node.agent import Agent
-from testbed.node.response import Response
+from testbed.node.response import Outcome, Response
 from tests.sim.campaigns import REAL, TWO_PODS, flap, journals, plan_of, tables
 
 EXAMPLE = Path(__file__).parents[2] / "examples/echo-detector"
@@ -97,13 +97,15 @@ def test_news_reaches_each_node_when_the_live_agents_frames_would_bring_it(link)
             takes_ns = 10**6 + fabric.physical.delay_ns.get(port.link, 500)
             heapq.heappush(frames, (now_ns + takes_ns, next(order), fabric.peer(port), frame))
 
-    wiring = Response(lambda dead: False), send, journal.append, lambda: now_ns
+    wiring = Response(lambda *view: Outcome(False)), send, journal.append, lambda: now_ns
     agents = {node: Agent(node, fabric, *wiring) for node in fabric.nodes}
     for port in fabric.ends(cut):
         agents[port.node].on_verdict(port, False)
+        agents[port.node].send_backlog()
     while frames:
         now_ns, _, port, frame = heapq.heappop(frames)
         agents[port.node].on_frame(port, frame)
+        agents[port.node].send_backlog()
     live, simulated = (
         {it.node: it.t_ns for it in found if it.type == "view" and it.state == "down"}
         for found in (journal, events)

@@ -1,8 +1,14 @@
 """How true a lab is to the wire and the schedule, and how it does under faults and at scale."""
 
+from dataclasses import replace
+
+from testbed.analysis.tables import Tables, analyse
+from testbed.bench.campaigns import plan_campaign, run_checked
 from testbed.bench.harness import Figure
 from testbed.bench.suite.demo import Findings, flapping, run
 from testbed.spec.engines import ENGINES
+
+_FLAPPED = {"NIC": "h1:rail0", "uplink": "leaf0--spine0"}
 
 
 def healthy(small: bool) -> Findings:
@@ -37,19 +43,51 @@ def backoff(small: bool) -> Findings:
 
 
 def scale(small: bool) -> Findings:
-    """Silent flaps under the token, on fabrics up to the limit of a lab."""
+    """Silent flaps of a NIC and of an uplink under the token, on fabrics up to a lab's limit."""
+    smallest: dict[str, tuple[int, float]] = {}
     for hosts, pods in [(8, 1)] if small else [(8, 1), (64, 4), (224, 8)]:
-        topology = {"kind": "rail", "hosts": hosts, "rails": 8, "pods": pods, "spines": 4}
-        repeat, length_ms = 1 if small else 9, 10 * hosts
-        flaps = flapping("silent", length_ms, 2.13 * length_ms, repeat)
-        tables = yield from run(topology=topology, workload="none", detectors="token", **flaps)
-        faults, trial = tables.faults, tables.trials.iloc[0]
-        yield (
-            f"{8 * (hosts + 4 * pods)} links: "
-            f"agree_ms {faults['agree_ms'].median():.1f}, "
-            f"reroute_ms {faults['reroute_ms'].median():.0f}, "
-            f"false_alarms {trial['false_alarms']}, missed_faults {trial['missed_faults']}"
-        )
+        links = 8 * (hosts + 4 * pods)
+        for pinned in (False,) if small else (False, True):
+            tables = _flaps_at_scale(hosts, pods, 1 if small else 9, pinned=pinned)
+            trial = tables.trials.iloc[0]
+            where = f"{links} links, pinned" if pinned else f"{links} links"
+            if trial["status"] == "inconclusive":
+                yield f"{where}: the trial was inconclusive: {trial['reason']}"
+            for column in ("false_alarms", "missed_faults"):
+                yield Figure(f"{where}: {column}", int(trial[column]), at_most=0)
+            for what, link in _FLAPPED.items():
+                faults = tables.faults[tables.faults["target"] == link]
+                agree_ms, reroute_ms = (faults[it].median() for it in ("agree_ms", "reroute_ms"))
+                name = f"{where}, {what}"
+                yield Figure(f"{name}: agree_ms", agree_ms)
+                yield Figure(f"{name}: reroute_ms", reroute_ms)
+                yield Figure(f"{name}: reroute_ms over agree_ms", reroute_ms / agree_ms, at_most=5)
+                fewest, least_ms = smallest.setdefault(f"{what} {pinned}", (links, reroute_ms))
+                if links > fewest:
+                    growth = reroute_ms / least_ms / (links / fewest)
+                    yield Figure(f"{name}: growth of reroute_ms over the links'", growth, at_most=1)
+
+
+def _flaps_at_scale(hosts: int, pods: int, repeat: int, *, pinned: bool) -> Tables:
+    """Flap each of the two links in turn. Pinned routes are laid with no job to take the CPU."""
+    length_ms = 100 + hosts
+    every_ms = 4.26 * length_ms
+    flaps = [
+        {"kind": "flap", "link": link, "mode": "silent", "repeat": repeat}
+        | {"at": f"{100 + turn * every_ms / 2:.0f}ms", "every": f"{every_ms:.2f}ms"}
+        | {"duration": f"{length_ms}ms"}
+        for turn, link in enumerate(_FLAPPED.values())
+    ]
+    plan = plan_campaign(
+        topology={"kind": "rail", "hosts": hosts, "rails": 8, "pods": pods, "spines": 4},
+        workload="none",
+        detectors="token",
+        faults=flaps,
+        duration=f"{100 + every_ms * repeat:.0f}ms",
+    )
+    if pinned:
+        plan = replace(plan, fabric=plan.fabric.with_pins(plan.fabric.hosts))
+    return analyse([run_checked(plan, plan.trials[0], "scale")])
 
 
 def impairments(small: bool) -> Findings:

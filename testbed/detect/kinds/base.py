@@ -117,9 +117,19 @@ class DetectorKind(Model):
 class ActiveDetector(DetectorKind):
     """A detector that sends frames of its own."""
 
+    default_grace_ns: ClassVar[int] = 0
+
     carrier: bool = True
     """Whether loss of carrier also takes a link down, as it does for real detectors."""
+    grace: Annotated[Duration, TIME.between(0, 60 * S)] | None = None
+    """For this long after a node first believes a link dead, traffic that has no other path keeps
+    its route, in case the verdict is withdrawn. Other traffic moves at once. Up to 60s. By default
+    50ms under `token`, and otherwise 0s, as real BFD withdraws a route at once."""
 
     def configure(self, deployment: Deployment) -> Detector:
+        if self.grace and self.installs_routes:
+            raise FieldError("FRR withdraws a route at once when it owns the routes", "grace")
         detector = super().configure(deployment)
-        return replace(detector, heeds_carrier=detector.heeds_carrier and self.carrier)
+        heeds_carrier = detector.heeds_carrier and self.carrier
+        grace_ns = self.default_grace_ns if self.grace is None else self.grace
+        return replace(detector, heeds_carrier=heeds_carrier, grace_ns=grace_ns)

@@ -44,6 +44,7 @@ class Token(ActiveDetector):
 
     runtimes = ("kernel", "user", "hardware")
     bound = "2 × (limit + 1) intervals, with the limit at its highest"
+    default_grace_ns = 50 * MS  # a link that has only become slow is up again by then
 
     kind: Literal["token"] = "token"
     interval: Annotated[Duration, TIME.between(US, 60 * S)] | None = None
