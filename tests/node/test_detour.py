@@ -113,6 +113,13 @@ def test_without_u_turns_a_clos_would_loop():
         nodes.assert_repaired(link)
 
 
+def test_a_leaf_has_u_turn_routes_for_single_addresses_only_of_its_own_hosts():
+    nodes = Nodes(Rail(hosts=6, rails=2, pods=2))
+    prefixes = {prefix for it in nodes.tables["leaf0"].arrivals.values() for prefix in it.table}
+    hosts = {nodes.router.addresses.holder(it.address)[0] for it in prefixes if it.length == 32}
+    assert hosts == {"h0", "h1", "h2"}
+
+
 def test_on_a_mesh_the_ends_reach_each_other_through_their_common_neighbours():
     nodes = Nodes(Mesh())
     dead = frozenset([nodes.fabric.port("h4--h5").link])
