@@ -55,14 +55,13 @@ def tx_power(now: Reading) -> Iterator[Reason]:
 
 
 def lasers_off(now: Reading) -> set[int]:
-    """The lanes with next to no bias and next to no light. NX-OS prints no bias as N/A."""
+    """The lanes with next to no bias and next to no light."""
     if not (now.format or now.tx_dbm):  # a lab's modules have no Tx power to tell by
         return set()
-    lanes = now.bias_ma.keys() | (now.tx_dbm.keys() if "bias_ma" in now.limits else set())
     return {
         lane
-        for lane in lanes
-        if now.bias_ma.get(lane, 0) < OFF_MA and now.tx_dbm.get(lane, DARK_DBM) < OFF_DBM
+        for lane, ma in now.bias_ma.items()
+        if ma < OFF_MA and now.tx_dbm.get(lane, DARK_DBM) < OFF_DBM
     }
 
 

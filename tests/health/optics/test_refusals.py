@@ -24,6 +24,7 @@ def refusal(text):
         ("sfp.txt", "low alarm                  : Off", "low alarm : O", "not a value of a flag"),
         ("sfp.txt", "Receiver signal", "Received signal", "cannot read this reading"),
         ("eos.txt", "7.20", "", "5 columns of values, and this row 4"),
+        ("eos.txt", "-2.60 ", "*Mar 1 00:01:02: %LINK-3-UPDOWN: ", "columns of values"),
         ("eos.txt", "Et2 ", "Po2 ", "not named like the others"),
         ("eos-detail.txt", "-2.70", "low", '"low" is not a value of Rx power'),
         ("mlxlink.txt", "50,51,", "50,5l,", '"5l" is not a value of bias'),
@@ -36,6 +37,7 @@ def refusal(text):
         ("sonic-status.txt", "1.05  ", "", "not a row of"),
         ("junos.txt", "Lane 1", "Lane one", '"one" is not a lane'),
         ("nxos.txt", "0.25 dBm", "", "expected a value and four thresholds"),
+        ("nxos.txt", "Low         High", "High Warn  Low", "not NX-OS's columns"),
         ("ios-detail.txt", "2     51.0", "B     51.0", '"B" is not a lane'),
         ("eos-dom.txt", "-3.10 dBm", "faint", "this row has no value"),
         ("eos-dom-thresholds.txt", "0.25      5.00", "0.25", "a value and four thresholds"),
@@ -60,6 +62,7 @@ def test_the_error_quotes_the_line_that_cannot_be_read(name, old, new, why):
         ("junos.xml", "</rpc-reply>", "", "its XML is cut short"),
         ("junos.xml", "</name>", "", "its XML is damaged"),
         ("mlxlink.json", "3E-9", "bad", '"bad" is not a value'),
+        ("mlxlink.json", "Rx Power Current", "Rx OMA", "not a power that mlxlink is known"),
     ],
 )
 def test_the_error_names_the_value_that_cannot_be_read_in_json_or_xml(name, old, new, why):
@@ -107,6 +110,12 @@ def test_other_commands_in_a_transcript_are_passed_over():
 )
 def test_a_file_of_another_kind_is_told_what_it_seems_to_be(text, seems):
     assert f"it seems to be {seems}" in refusal(text)
+
+
+def test_more_ports_than_can_be_are_refused():
+    rows = "".join(f"Et{n // 99}/{n % 99} 30 3.3 7 -2 -3\n" for n in range(10_001))
+    assert "limit of 10,000 ports" in refusal(dump("eos.txt") + rows)
+    assert "Port 7 has over 16 interfaces" in refusal(dump("eos-dom.txt") + "Ethernet7\n" * 17)
 
 
 def test_ethtools_raw_eeprom_is_not_taken_for_an_empty_cage():

@@ -88,7 +88,8 @@ def test_a_dump_with_no_prompt_after_it_does_not_swallow_the_next(name):
         ("junos.xml", (">off<", ">on<"), "watch", "lane 0 Rx power low warning is flagged"),
         ("nxos.txt", (" 0.25 dBm   ", "-13.00 dBm --"), "replace", "lane 2 Rx power low alarm"),
         ("nxos.txt", (" 0.25 dBm   ", "4.00 dBm +"), "watch", "lane 2 Rx power high warning"),
-        ("nxos.txt", (" 0.25 dBm   ", "N/A"), "unknown", "Rx power on lane 2"),
+        ("nxos.txt", (" 0.25 dBm   ", "N/A"), "watch", "lane 2 receives no light"),
+        ("nxos.txt", ("1.20 dBm", "N/A"), "unknown", "Tx power on lane 2"),
         ("nxos.txt", ("Count = 0", "Count = 3"), "watch", "transmit fault count of 3"),
         (
             "nxos.txt",
@@ -121,8 +122,9 @@ def test_a_port_with_no_readings_says_why():
     assert "eeprom --dom" in brief.missing[0]
 
 
-def test_a_shut_port_is_watched_whatever_its_low_alarms():
-    assert verdict_and_reasons(read(dump("nxos.txt"))[2]) == (
+@pytest.mark.parametrize("bias", ["0.30 mA --", "N/A"])
+def test_a_shut_port_is_watched_whatever_its_low_alarms(bias):
+    assert verdict_and_reasons(read(dump("nxos.txt", ("0.30 mA --", bias)))[2]) == (
         "watch",
         "lane 1 sends no light: its laser is off, as on a port that is shut",
     )

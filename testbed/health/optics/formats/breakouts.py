@@ -1,13 +1,13 @@
 """Finds the ports that share one module, where a tool lists a breakout's ports one by one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from testbed.health.optics.reading import Reading
 
-MAX_PORTS = 8
+MAX_BREAKOUT = 8
 SAME_MODULE_C = 1
 _SAME_LANE_DB = 0.3
 
@@ -38,12 +38,12 @@ def _is_same(one: Reading, other: Reading) -> bool:
     )
 
 
-def join_lanes(readings: Sequence[Reading]) -> Iterator[Reading]:
+def join_lanes(readings: Iterable[Reading]) -> Iterator[Reading]:
     """Make one reading of ports such as Ethernet49/1 and /2 with one serial, and a lane each."""
     for (_, serial), group in groupby(readings, lambda it: (it.port.rpartition("/")[0], it.serial)):
         ports = list(group)
         lanes = [lane for port in ports for lane in {*port.rx_dbm, *port.tx_dbm, *port.bias_ma}]
-        if serial and 1 < len(ports) <= MAX_PORTS and lanes and len(set(lanes)) == len(lanes):
+        if serial and 1 < len(ports) <= MAX_BREAKOUT and lanes and len(set(lanes)) == len(lanes):
             yield _joined(ports)
         else:
             yield from ports

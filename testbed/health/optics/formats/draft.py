@@ -65,8 +65,7 @@ class Draft:
     def add_flag(self, quantity: str, lane: int | None, level: str) -> None:
         name = f"{NAMES[quantity]} {level.replace('_', ' ')}"
         lane = lane if quantity in BY_LANE else None
-        if (flag := Flag(name, level.endswith("alarm"), lane, quantity, level)) not in self.flags:
-            self.flags.append(flag)
+        self.flags.append(Flag(name, level.endswith("alarm"), lane, quantity, level))
 
     def add_other(self, name: str, lane: int | None, text: str, level: str | None = None) -> None:
         """Add a monitor that has no rule of its own or, with `level`, one of its thresholds."""
@@ -93,7 +92,8 @@ class Draft:
             found = {lane: x for lane, x in cells if x is not None and lane not in unused}
             read[name] = found if name in BY_LANE else found.get(None)
         limits, flags = self.limits, [flag for flag in self.flags if flag.lane not in unused]
-        is_copper = self.why_unmonitored == values.COPPER and not any(read["bias_ma"].values())
+        is_optical = any(read["bias_ma"].values()) or self._has_limits("rx_dbm")
+        is_copper = self.why_unmonitored == values.COPPER and not is_optical
         if _is_monitored(read) and not is_copper:
             self._drop_unmeasured(read)
             expected = [name for name in UNITS if name in self.expected or name in self.cells]
@@ -111,7 +111,7 @@ class Draft:
             part=self.part,
             format=self.format,
             limits=limits,
-            flags=tuple(flags),
+            flags=tuple(dict.fromkeys(flags)),
             other_monitors=tuple(
                 Monitor(name, lane, value, self.other_limits.get(name, Limits()))
                 for (name, lane), value in self.others.items()
@@ -133,9 +133,11 @@ class Draft:
         read["voltage_v"] = read["voltage_v"] or None
         read["bias_ma"] = {n: ma for n, ma in bias.items() if ma or tx.get(n, DARK_DBM) < OFF_DBM}
         is_driven = len(bias) > 1 and min(bias.values()) >= OFF_MA
-        has_limits = self.limits.get("tx_dbm", Limits()).usable() != Limits()
-        if is_driven and set(tx.values()) == {DARK_DBM} and not has_limits:
+        if is_driven and set(tx.values()) == {DARK_DBM} and not self._has_limits("tx_dbm"):
             read["tx_dbm"] = {}
+
+    def _has_limits(self, quantity: str) -> bool:
+        return self.limits.get(quantity, Limits()).usable() != Limits()
 
     def _lane(self, quantity: str, lane: int | None) -> int | None:
         return None if quantity not in BY_LANE else self.first_lane if lane is None else lane

@@ -60,7 +60,7 @@ def _are_lanes(ports: list[Reading]) -> bool:
 
 
 def _has_lane(port: str) -> bool:
-    return 1 <= last_number(port) <= breakouts.MAX_PORTS
+    return 1 <= last_number(port) <= breakouts.MAX_BREAKOUT
 
 
 def _on_own_lane(draft: Draft) -> Draft:

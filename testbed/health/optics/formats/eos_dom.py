@@ -27,6 +27,7 @@ _CHANNEL = re.compile(r"(?:Channel|Ch) (\S{1,20})(?: |$)(.*)")
 _ROW = re.compile(r"([A-Za-z][^:]{0,60}?)(?: ((?:[-+.]?[0-9]|N/?A\b|-inf).*))?")
 _CELL = re.compile(r"[-+.]?[0-9].*|N/?A|-inf")
 _INDICATORS = ("ALARM", "WARN", "WARNING")
+_MAX_INTERFACES = 16
 
 
 def read(output: CommandOutput) -> Iterator[Reading]:
@@ -45,6 +46,8 @@ def read(output: CommandOutput) -> Iterator[Reading]:
         elif not drafts:
             continue
         elif PORT.fullmatch(line):
+            if len(drafts) > _MAX_INTERFACES:
+                raise UnreadableError(f"{drafts[0].port} has over {_MAX_INTERFACES} interfaces")
             drafts.append(deepcopy(drafts[0]))
             drafts[-1].port = line
         elif channel := _CHANNEL.fullmatch(line):

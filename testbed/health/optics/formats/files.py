@@ -23,11 +23,11 @@ from testbed.health.optics.formats import (
 )
 from testbed.health.optics.formats.documents import take_documents
 from testbed.health.optics.formats.transcript import CommandOutput, clean, split_commands
-from testbed.health.optics.formats.values import UnreadableError
+from testbed.health.optics.formats.values import MAX_PORTS, UnreadableError
 from testbed.health.optics.reading import Reading
 from testbed.text.decoding import DamagedTextError, decode
 
-MAX_BYTES, MAX_LINES, MAX_PORTS = 16 << 20, 500_000, 10_000
+MAX_BYTES, MAX_LINES = 16 << 20, 500_000
 STDIN = "-"
 
 _TEXT_READERS: tuple[Callable[[CommandOutput], Iterator[Reading]], ...] = (
@@ -112,6 +112,8 @@ def _read(output: CommandOutput) -> Iterator[Reading]:
 
 
 def _read_json(content: object, line: int, depth: int = 0) -> Iterator[Reading]:
+    if not content:
+        return
     if isinstance(content, dict):
         for reader in _JSON_READERS:
             if readings := list(islice(reader(content), MAX_PORTS + 1)):

@@ -80,6 +80,8 @@ class _Port:
                 raise UnreadableError(f"{quote(text)} is not a value of {key}")
             if (codewords := values.count(found[2], key)) is not None:
                 self.link.setdefault("fec_histogram", {})[int(found[1])] = codewords
+        elif key.endswith(("[dBm]", "[mW]")):
+            raise UnreadableError(f"{quote(key)} is not a power that mlxlink is known to print")
         else:
             self.module.flags += _module_flags(key, text)
 

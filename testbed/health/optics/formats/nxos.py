@@ -46,16 +46,14 @@ _CELL = re.compile(
     r"(\S{0,30}[^\s+-](?: (?!N/?A\b)[A-Za-z%][^\s+-]{0,10})?)(?: ?(\+\+?|--?)(?= |$))?"
 )
 _FAULTS = re.compile(r"T(?:ransmit|x) Fault [Cc]ount ?[=:] ?(.*)")
+_ZEROS = {"bias_ma": "0 mA", "rx_dbm": "0 mW"}
+_TABLE_STARTS = ("SFP Detail Diagnostics", "SFP Diagnostics", "Lane Number")
 _NO_DETAILS = "no readings; `show interface transceiver details` prints them"
 
 
 def read(output: CommandOutput) -> Iterator[Reading]:
-    if any(sign in output.text for sign in ("transceiver is ", "sfp is ", "SFP Detail Diag")):
-        yield from _modules(list(_drafts(output)))
-
-
-def _modules(drafts: list[Draft]) -> Iterator[Reading]:
-    return breakouts.join_lanes([draft.reading() for draft in drafts])
+    if any(sign in output.text for sign in ("transceiver is ", "sfp is ", *_TABLE_STARTS)):
+        yield from breakouts.join_lanes(draft.reading() for draft in _drafts(output))
 
 
 def _drafts(output: CommandOutput) -> Iterator[Draft]:
@@ -65,7 +63,7 @@ def _drafts(output: CommandOutput) -> Iterator[Draft]:
         if _PORT.fullmatch(line):
             named = line
         elif (presence := _PRESENCE.fullmatch(line)) or (
-            line.startswith(("SFP Detail Diag", "Lane Number")) and (named or not draft)
+            line.startswith(_TABLE_STARTS) and (named or not draft)
         ):
             if draft:
                 yield draft
@@ -76,7 +74,7 @@ def _drafts(output: CommandOutput) -> Iterator[Draft]:
             continue
         if found := _LANE.fullmatch(line):
             lane = values.lane(found[1])
-        elif line.endswith("Low") and "High" in line:
+        elif "High" in line and "Low" in line:
             if not line.endswith("High Low High Low"):
                 raise UnreadableError("these are not NX-OS's columns of thresholds")
             in_table = True
@@ -133,13 +131,24 @@ def _cells(row: str) -> list[tuple[str, str]]:
 
 def _add_row(draft: Draft, quantity: str, lane: int, row: str) -> None:
     (text, mark), *thresholds = _cells(row)
-    draft.add_value(quantity, lane, text)
+    _add_value(draft, quantity, lane, text)
     if mark:
         draft.add_flag(quantity, lane, values.MARKS[mark])
     for (text, _), level in zip(thresholds, _LEVELS.values(), strict=False):
         draft.add_limit(quantity, level, text)
     if draft.why_unmonitored == _NO_DETAILS:
         draft.why_unmonitored = values.UNMONITORED
+
+
+def _add_value(draft: Draft, quantity: str, lane: int, text: str, unit: str = "") -> None:
+    """NX-OS prints zero as N/A. In a module that measures, that is no bias or no light.
+
+    Tx power stays missing, since many modules that work do not measure it.
+    """
+    measures = any(draft.cells.get("temperature_c", {}).values())
+    if measures and quantity in _ZEROS and values.is_placeholder(text):
+        text = _ZEROS[quantity]
+    draft.add_value(quantity, lane, text, unit)
 
 
 def _add_faults(draft: Draft, lane: int | None, text: str) -> None:
@@ -149,7 +158,7 @@ def _add_faults(draft: Draft, lane: int | None, text: str) -> None:
 
 def read_json(document: Mapping[str, Any]) -> Iterator[Reading]:
     rows = _table(document, "interface")
-    yield from _modules([_from_json(row) for row in rows if "sfp" in row])
+    yield from breakouts.join_lanes(_from_json(row).reading() for row in rows if "sfp" in row)
 
 
 def _table(parent: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
@@ -175,7 +184,7 @@ def _from_json(row: Mapping[str, Any]) -> Draft:
 def _add_json_lane(draft: Draft, lane: int, fields: Mapping[str, Any]) -> None:
     for quantity, (key, stem, unit) in _KEYS.items():
         if key in fields or f"{stem}_alrm_hi" in fields:  # what the text gives as N/A is left out
-            draft.add_value(quantity, lane, str(fields.get(key)), unit)
+            _add_value(draft, quantity, lane, str(fields.get(key)), unit)
         for suffix, level in _LEVELS.items():
             draft.add_limit(quantity, level, str(fields.get(f"{stem}_{suffix}")), unit)
         if mark := values.MARKS.get(str(fields.get(f"{stem}_flag")).strip()):

@@ -63,7 +63,7 @@ def runs(output: CommandOutput, own_port: re.Pattern[str], form: str) -> Iterato
         elif table and (own_port.fullmatch(first) or (port and _is_lane_row(table, first))):
             if not first.isdigit():
                 port, line = first, rest
-            if _is_repeat(table, drafts.get(port or ""), line):
+            if len(drafts) > values.MAX_PORTS or _is_repeat(table, drafts.get(port or ""), line):
                 yield list(drafts.values())
                 drafts = {}
             draft = Draft(port or "", form, why_unmonitored=NO_READINGS)

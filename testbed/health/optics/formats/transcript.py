@@ -22,8 +22,11 @@ _DUMPS_A_MODULE = {"-m", "--module-info", "--dump-module-eeprom"}
 _LABEL = re.compile(r"(?:(?i:interface|port|device):? )?([A-Za-z][\w./:@-]{0,60}+)")
 # A command with no prompt, or the heading that `show tech-support` gives it.
 _SHOW = re.compile(r"[-#>$*`= ]{0,80}show [a-z]")
-# A message that a switch's console printed in the middle of a command's output.
-_CONSOLE_LOG = re.compile(r"%[A-Z][A-Z0-9_-]{1,40}-[0-7]-[A-Z0-9_]{1,60} ?:")
+# A message that a switch's console printed between two lines of a command's output.
+_CONSOLE_LOG = re.compile(
+    r"(?:[*.]?(?:[0-9]{1,10}[-:]|(?:[0-9]{4} )?[A-Z][a-z]{2} ).{0,120})?"
+    r"%[A-Z][A-Z0-9_-]{1,40}-[0-7]-[A-Z0-9_]{1,60} ?:"
+)
 _JOINED = "\tIdentifier "
 _MAX_COMMAND_CHARS, _MAX_LINE_CHARS = 400, 1000
 
@@ -46,7 +49,7 @@ class CommandOutput:
         self._lines = [
             (number, part.strip()[:_MAX_LINE_CHARS])
             for number, line in enumerate(text.split("\n"), self.first_line)
-            if line and not ("%" in line and _CONSOLE_LOG.search(line[:_MAX_LINE_CHARS]))
+            if line and not ("%" in line and _CONSOLE_LOG.match(line))
             # `cat` joins two of ethtool's dumps if the first lacks its last newline.
             for part in line.replace(_JOINED, f"\n{_JOINED}").split("\n")
         ]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from testbed.errors import InputError, quote
 from testbed.health.optics.reading import DARK_DBM, NAMES, UNITS, Flag
 
-MAX_LANES = 64
+MAX_LANES, MAX_PORTS = 64, 10_000
 
 COPPER = "a copper cable, which has no optical readings"
 UNMONITORED = "the module gives no diagnostics"
