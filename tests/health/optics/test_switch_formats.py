@@ -74,6 +74,7 @@ def test_a_dump_with_no_prompt_after_it_does_not_swallow_the_next(name):
         ("sonic.txt", ("0.2500dBm", "-14.0dBm"), "replace", "lane 2 Rx power -14 dBm is below"),
         ("sonic.txt", ("0.2500dBm", "-infdBm"), "watch", "lane 2 receives no light"),
         ("sonic.txt", ("0.2500dBm", "N/A"), "unknown", "Rx power on lane 2"),
+        ("sonic.txt", ("Lane Count: 2", "Lane Count: 4"), "watch", "lane 3 receives no light"),
         ("sonic.txt", ("3.2700Volts", "2.8Volts"), "replace", "voltage 2.8 V is below"),
         ("junos.txt", ("1.059 mW / 0.25", "0.000 mW / - Inf"), "watch", "lane 1 receives no"),
         ("junos.txt", ("45 degrees C", "59 degrees C"), "replace", "lane 1 laser temperature 59"),

@@ -42,6 +42,7 @@ class Draft:
     why_unmonitored: str = values.UNMONITORED
     """What to say if the module turns out to have no readings."""
     lane_count: int | None = None
+    """How many lanes the module says that it has. A twin-port module may count one port's."""
     cells: dict[str, dict[int | None, float | None]] = field(default_factory=dict)
     limits: dict[str, Limits] = field(default_factory=dict)
     flags: list[Flag] = field(default_factory=list)
@@ -147,8 +148,8 @@ class Draft:
         bias, tx, rx = (self.cells.get(name, {}) for name in ("bias_ma", "tx_dbm", "rx_dbm"))
 
         def is_idle(n: int, lane: int) -> bool:
-            if self.lane_count and n > self.lane_count and not bias.get(lane):
-                return True
+            if self.lane_count:
+                return n > self.lane_count and not bias.get(lane)
             light = (tx.get(lane, DARK_DBM), rx.get(lane))
             return bias.get(lane) == 0 and all(x is not None and x <= NO_LIGHT_DBM for x in light)
 
