@@ -85,6 +85,14 @@ def compare(plan: Collection[Cable], seen: Observation) -> Differences:
     return found
 
 
+def merged(sightings: Iterable[list[Cable]]) -> list[Cable]:
+    """Each cable once, however many of the lists have it."""
+    cables: list[Cable] = []
+    for more in sightings:
+        cables += _unmatched(cables, more)[1]
+    return cables
+
+
 class _Pool:
     """Cables that can each be taken once, by any of their keys."""
 

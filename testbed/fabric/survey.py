@@ -1,12 +1,12 @@
 """Reads a plan and what was seen of it, and brings both to the same names for comparison."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from testbed.errors import InputError
-from testbed.fabric.differences import Cable, Differences, Observation, compare
+from testbed.fabric.differences import Cable, Differences, Observation, compare, merged
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import End
 from testbed.fabric.hostlist import natural_key, select
@@ -42,13 +42,14 @@ def survey(topology: Topology, paths: Sequence[Path]) -> Survey:
     plan = _read_plan(topology)
     nodes = dict.fromkeys(end.node for cable in plan.cables for end in cable)
     inventories = read_observations(paths, nodes)
-    seen = _in_the_plan_s_names(inventories, plan, NodeNames([*nodes, *plan.left_out]))
-    named = seen.observed or {end.node for cable in seen.cables for end in cable}
+    seen, sightings = _renamed_as_planned(inventories, plan, NodeNames([*nodes, *plan.left_out]))
+    every = [cable for cables in sightings for cable in cables]
+    named = seen.observed or {end.node for cable in every for end in cable}
     if nodes.keys().isdisjoint(named):
         ours, theirs = (some_of(sorted(it, key=natural_key) or ["none"]) for it in (nodes, named))
         raise InputError(f"no device that was observed is in the plan: it has {ours}, not {theirs}")
-    unlike = _with_unlike_port_names(plan, seen.cables)
-    seen.cables = _without_ports(seen.cables, unlike)
+    unlike = _with_unlike_port_names(plan, every)
+    seen.cables = merged(_without_ports(cables, unlike) for cables in sightings)
     seen.unclear_ports |= {End(node, "") for node, _ in seen.unclear_ports if node in unlike}
     return Survey(
         compare(_without_ports(plan.cables, unlike), seen),
@@ -87,9 +88,10 @@ def _cables(inventory: Inventory, left_out: set[str]) -> list[Cable]:
     return [Cable(cable.a, cable.b) for cable in deduplicate(kept, inventory)]
 
 
-def _in_the_plan_s_names(
+def _renamed_as_planned(
     inventories: Iterable[Inventory], plan: _Plan, nodes: NodeNames
-) -> Observation:
+) -> tuple[Observation, list[list[Cable]]]:
+    """What was observed, and apart from that the cables of each inventory."""
     ends = [end for cable in plan.cables for end in cable]
     planned, exact = {end.node for end in ends}, set(ends)
     ports = {(end.node, port_key(plan.aliases.get(end, end.port))): end for end in ends}
@@ -101,19 +103,17 @@ def _in_the_plan_s_names(
         end = End(node_name(end.node), end.port)
         return end if end in exact else ports.get((end.node, port_key(end.port)), end)
 
-    seen, cables = Observation(), Counter[Cable]()
+    seen, sightings = Observation(), []
     for inventory in inventories:
         left_out = {name for name in _left_out(inventory) if node_name(name) not in planned}
         left_out |= {name for name in inventory.devices if node_name(name) in plan.left_out}
         sure = _without_ports(_cables(inventory, left_out), inventory.assumed_ports)
-        # A cable that several files show is one cable.
-        cables |= Counter(Cable(*sorted(map(renamed, cable))) for cable in sure)
+        sightings.append([Cable(*sorted(map(renamed, cable))) for cable in sure])
         observed = inventory.devices if inventory.observed is None else inventory.observed
         seen.observed.update(map(node_name, observed))
         seen.nameless |= {name for name in inventory.nameless if not nodes.find(name)}
         seen.unclear_ports.update(map(renamed, inventory.unclear_ports))
-    seen.cables = list(cables.elements())
-    return seen
+    return seen, sightings
 
 
 def _with_unlike_port_names(plan: _Plan, seen: Iterable[Cable]) -> set[str]:

@@ -34,8 +34,8 @@ LLDP_HEADINGS = {
     "eos": r"Port ++Neighbor Device ID ++Neighbor Port ID",
     "junos": r"Local Interface ++(?:Parent Interface ++)?Chassis Id ++Port info",
     "sonic": r"LocalPort ++RemoteDevice ++RemotePortID",
-    "cumulus": r"(?:Local ?Port|Interface) .{0,80}? Remote {0,2}Host\b(?=.*Remote ?Port)"
-    r"|Local ?Port .{0,80}? Remote ?Port ++Remote {0,2}Host",
+    "cumulus": r"(?:Local ?Port|Interface) [\w ]{0,80}? Remote {0,2}Host\b(?=.*Remote ?Port)"
+    r"|Local ?Port [\w ]{0,80}? Remote ?Port ++Remote {0,2}Host",
     "os10": r"Loc PortID ++Rem Host Name ++Rem Port Id",
 }
 """How the line of headings starts in each system's table of LLDP neighbours."""

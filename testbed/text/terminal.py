@@ -12,7 +12,7 @@ SHELL_PROMPT = (
     r"(?:[: ][^#$%>\n]{0,200}+|\]|\([\w-]{1,40}\))?[#$%>](?= |$)"
 )
 """A regular expression for a prompt such as `root@gpu1:~#`, `[root@gpu1 ~]$` or `noc@mx1>`."""
-_PROMPT_LINE = re.compile(rf"^[ \t]*+(?:{SHELL_PROMPT}|\$(?= |$)).*", re.MULTILINE)
+_PROMPT_LINE = re.compile(rf"^[ \t]*+(?:{SHELL_PROMPT}|\$(?= |$)|```).*", re.MULTILINE)
 
 
 def without_noise(text: str) -> str:
@@ -20,5 +20,5 @@ def without_noise(text: str) -> str:
 
 
 def without_prompts(text: str) -> str:
-    """Blank each line that has a shell's prompt. The other lines keep their numbers."""
+    """Blank each line that has a shell's prompt or a code fence. The others keep their numbers."""
     return _PROMPT_LINE.sub("", text)

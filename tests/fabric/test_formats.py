@@ -258,6 +258,7 @@ def test_dot_without_ports_has_the_edges_that_graphviz_would_draw(imported, text
         "Host,Host Port,Switch,Switch Port\nh1,p1,s1,p2",
         "node1|port1|node2|port2\nh1|p1|s1|p2",
         "From\tTo\nh1:p1\ts1:p2",
+        "Host | Interface | Remote Host | Remote Port\nh1 | p1 | s1 | p2",
         'sep=;\nCabling, hall 2\n\n;;;\nNODE ; Port;PEER;peer_port\n h1 ;"p1";s1;p2\nH1;P1;S1;P2',
     ],
 )
@@ -284,6 +285,12 @@ def test_a_workbook_gives_the_cables_of_all_its_sheets(imported):
 def test_a_file_saved_on_windows_reads_like_a_clean_one(imported, name, encoding):
     saved = (TEXTS[name].replace("\n", " \r\n") + "\r\n").encode(encoding)
     assert cables(imported(saved)) == cables(imported(TEXTS[name]))
+
+
+@pytest.mark.parametrize("name", sorted(TEXTS.keys() - {"pair.csv"}))
+def test_a_file_pasted_with_its_prompt_and_a_code_fence_reads_like_a_clean_one(imported, name):
+    pasted = f"```text\n\x1b[32mme@desk\x1b[0m:~$ cat {name}\n{TEXTS[name]}```\n"
+    assert cables(imported(pasted)) == cables(imported(TEXTS[name]))
 
 
 def zip_bomb():

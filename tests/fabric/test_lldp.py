@@ -1,6 +1,5 @@
 """LLDP neighbours, as each system prints them and as people collect them."""
 
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

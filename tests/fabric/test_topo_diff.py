@@ -49,6 +49,11 @@ def test_other_spellings_and_management_cables_are_no_difference(diff):
     assert report["not_observed"] == ["gpu2"]
 
 
+def test_a_cable_that_two_files_show_is_one_cable(diff):
+    status, report = diff(PLAN, lldp=TRANSCRIPT, table=PLAN)
+    assert (status, report["as_planned"], report["not_observed"]) == (0, 8, [])
+
+
 def test_a_swap_a_missing_cable_and_an_unplanned_one(diff):
     rows = [("Et1", "gpu2", "0200.0000.0201"), ("Et2", "gpu1", "0200.0000.0101")]
     rows += [("Et3", "gpu9", "ens1"), ("Et49/1", "spine1", "Eth1/1")]

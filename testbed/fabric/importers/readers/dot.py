@@ -30,7 +30,7 @@ _ANGLE = re.compile(r"[<>]")
 _COMPASS = ("n", "ne", "e", "se", "s", "sw", "w", "nw", "c", "_")
 
 _SUBNET = re.compile(r"(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}:[\da-f:]{1,40})/\d{1,3}", re.I)
-_ADDRESS = re.compile(r"[\d.]*\.\d++(?:/\d++)?|[\da-f]*+:[\da-f]*+:[\da-f:]*+(?:/\d++)?", re.I)
+_ADDRESS = re.compile(r"[\d.]*\.\d++(?:/\d++)?|[\da-f:]{0,40}::[\da-f:]*+(?:/\d++)?", re.I)
 # A field of a record whose anchor is only a serial number, and whose text is the port's name.
 _FIELD = re.compile(r"<((?:f|p|port)\d{1,4})> *+([A-Za-z][\w./:-]{0,60}\d) *+(?=[|}]|$)")
 

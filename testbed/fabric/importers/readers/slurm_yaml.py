@@ -18,7 +18,10 @@ def read(text: str, inventory: Inventory) -> None:
         if other is not chosen:
             inventory.skip(f"topology {_describe(other)}", f"{_name(chosen)} is read instead")
     switches = as_list(as_mapping(as_mapping(chosen)["tree"]).get("switches"))
-    add_tree(list(map(_switch, switches)), inventory)
+    tree = list(map(_switch, switches))
+    add_tree(tree, inventory)
+    if bare := [switch.name for switch in tree if not (switch.switches or switch.nodes)]:
+        inventory.notes.append(f"the file lists nothing below {some_of(bare, 'or')}")
 
 
 def _choose(topologies: list[Node], inventory: Inventory) -> Node:
