@@ -39,6 +39,7 @@ class Observation:
     nameless: set[str] = field(default_factory=set)
     """The devices that gave no name, and so may be any of the plan's."""
     unclear_ports: set[End] = field(default_factory=set)
+    management_ports: set[End] = field(default_factory=set)
 
 
 @dataclass

@@ -51,8 +51,9 @@ def survey(topology: Topology, paths: Sequence[Path]) -> Survey:
     unlike = _with_unlike_port_names(plan, every)
     seen.cables = merged(_without_ports(cables, unlike) for cables in sightings)
     seen.unclear_ports |= {End(node, "") for node, _ in seen.unclear_ports if node in unlike}
+    planned = [cable for cable in plan.cables if seen.management_ports.isdisjoint(cable)]
     return Survey(
-        compare(_without_ports(plan.cables, unlike), seen),
+        compare(_without_ports(planned, unlike), seen),
         sorted(nodes.keys() - seen.observed, key=natural_key),
         sorted(unlike, key=natural_key),
         [what for inventory in inventories for what in inventory.skipped],
@@ -113,6 +114,7 @@ def _renamed_as_planned(
         seen.observed.update(map(node_name, observed))
         seen.nameless |= {name for name in inventory.nameless if not nodes.find(name)}
         seen.unclear_ports.update(map(renamed, inventory.unclear_ports))
+        seen.management_ports.update(map(renamed, inventory.management_ports))
     return seen, sightings
 
 

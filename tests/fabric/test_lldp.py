@@ -202,7 +202,10 @@ def test_colours_and_a_pager_change_nothing(imported):
     assert ends(imported(saved)) == ends(imported(TRANSCRIPT))
 
 
+DETAIL = FORMS["eos in detail"][0]
 REFUSALS = [
+    (f"leaf1#\n{DETAIL}{DETAIL}", ":13: a second list of LLDP neighbours"),
+    (f"leaf1#\n{DETAIL}<leaf2>show lldp neighbors detail\n{DETAIL}", "nothing says whose"),
     (f"sw#\n{TABLES['leaf1']}sw#\n{eos(('Et1', 'gpu2', 'e1'))}", "do two devices have one name?"),
     (f"leaf1#\n{TABLES['leaf1']}-- snip --\nEt9", '"-- snip --" is not a row'),
     (TABLES["leaf1"], ":1: this is a list of LLDP neighbours, but nothing says whose"),

@@ -44,9 +44,9 @@ def findings(report):
 
 
 def test_other_spellings_and_management_cables_are_no_difference(diff):
-    status, report = diff(PLAN, seen=TRANSCRIPT)
+    status, report = diff(PLAN + "leaf2:eth0,outofband:swp8\n", seen=TRANSCRIPT)
     assert (status, report["as_planned"], findings(report)) == (0, 8, {})
-    assert report["not_observed"] == ["gpu2"]
+    assert report["not_observed"] == ["gpu2", "outofband"]
 
 
 def test_a_cable_that_two_files_show_is_one_cable(diff):

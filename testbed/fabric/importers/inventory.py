@@ -53,6 +53,8 @@ class Inventory:
         """The devices that gave no name, and go by an address."""
         self.unclear_ports: set[End] = set()
         """The ports that are cabled to something, though the file does not say to what."""
+        self.management_ports: set[End] = set()
+        """The ports whose cables the reader left out as management's."""
         self.assumed_ports: set[End] = set()
         """The ends of parallel cables, where the file does not say which cable has which."""
 

@@ -58,6 +58,7 @@ def _data_ports(heard: Heard, inventory: Inventory) -> Iterator[_Row]:
         ends = [near, *(End(row.name, port) for port in row.far_ports[:1])]
         if any(_is_management(end, switches) for end in ends):
             inventory.skip(near, "a management port")
+            inventory.management_ports.add(near)
         elif len(names) < 2:
             yield device, row
         elif len({(it.table, it.name) for it in rows}) == len({it.table for it in rows}):

@@ -25,6 +25,7 @@ _FIELDS = {
     "sysname": "name",
     "systemname": "name",
 }
+_SECOND_LIST = "a second list of LLDP neighbours starts here, and no prompt says whose"
 
 _Entry = tuple[Line, str, dict[str, str]]
 
@@ -33,8 +34,7 @@ def read(lines: Lines, inventory: Inventory) -> list[Neighbour] | None:
     """The neighbours in one command's output, or None if it is not a detailed form."""
     tops = [line for line, words in lines if words.strip() == "LLDP neighbors:"]
     if len(tops) > 1:
-        cause = "a second list of LLDP neighbours starts here, and no prompt says whose"
-        raise inventory.error(tops[1], cause)
+        raise inventory.error(tops[1], _SECOND_LIST)
     entries = list(_entries(lines, inventory))
     is_detailed = tops or any(_EOS_PORT.match(words.lstrip()) for _, words in lines)
     if not is_detailed and not any("far_port" in fields for _, _, fields in entries):
@@ -53,12 +53,15 @@ def _entries(lines: Lines, inventory: Inventory) -> Iterator[_Entry]:
     entry: _Entry | None = None
     eos_port: tuple[Line, str] | None = None
     promised = 0
+    first_lines: dict[str, Line] = {}
     for line, indented in lines:
         words = indented.strip()
         key = value = ""
         if found := _EOS_PORT.match(words):
             _check_count(eos_port, promised, inventory)
             eos_port, promised = (line, found[1]), int(found[2])
+            if first_lines.setdefault(found[1], line) != line:
+                raise inventory.error(line, _SECOND_LIST)
         elif eos_port and re.match(r"Neighbor .*, age ", words):
             key, value, promised = "port", eos_port[1], promised - 1
         elif found := _LLDPD_PORT.match(words):

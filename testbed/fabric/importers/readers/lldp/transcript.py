@@ -14,10 +14,11 @@ _MOST_CHARS = 500  # of a line
 _NAME = r"(\w[\w.-]{0,99}+)"
 _PROMPT = re.compile(
     rf"(?:{SHELL_PROMPT}|(?:RP/[\w/]{{1,20}}:)?(?P<switch>\w[\w.-]{{0,99}}+)(?:\([\w/.:-]{{1,40}}\))?"
-    r"[#>](?= ?(?:[a-z!]|$))(?!.*\S   +\S)|\$(?= )|(?=sh(?:ow)? \w))(?P<command>.*)"
+    r"[#>](?= {0,2}(?:[a-z!]|S[Hh]|$))(?!.*\S   +\S)|\$(?= )|(?=sh(?:ow)? \w))(?P<command>.*)"
 )
 # A name that a loop, Ansible or `tail` prints above a device's output.
 _BANNER = re.compile(rf"[-=#*>\[]{{2,99}}+ *+{_NAME}:? *+[-=#*<\]]*+|{_NAME} \| [A-Z]++ \|.*>>")
+_COMMAND = re.compile(r"[#>$%\]] *+(?:sudo )?(?:(?:sh|dis)\w*+ lldp|lldpc)", re.IGNORECASE)
 _ELISION = re.compile(r"\b(?:snip(?:ped)?|cut|truncated|omitted)\b", re.IGNORECASE)
 # A shell's prompt names the device only for a command that asks that device itself.
 _LOCAL = re.compile(r"(?:sudo |run |/[\w/]*/)*(?:sh|show|lldpctl|lldpcli|nv|net)\b|$")
@@ -53,6 +54,9 @@ def split_by_device(text: str, file: str) -> Iterator[Output]:
         elif (banner := _BANNER.fullmatch(words.lstrip())) and not _ELISION.search(words):
             yield output
             output = Output((banner[1] or banner[2]).rstrip("-").removesuffix(".txt"))
+        elif _COMMAND.search(words):  # after a prompt of an unknown kind
+            yield output
+            output = Output("", words.lower())
         elif words:
             output.lines.append((line, words))
     yield output
