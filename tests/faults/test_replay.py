@@ -298,3 +298,27 @@ def test_ports_that_an_import_numbered_never_match_a_logs(write, table):
     (fault,) = schedule(file, fabric, names={"leaf1:swp3": "leaf1--gpu1"})
     assert fabric.port(fault.target).neighbour == "gpu1"
     assert schedule(file, fabric, map="seeded")
+
+
+def test_a_log_does_not_land_by_line_order_on_a_cabling_that_names_no_ports(plan_of):
+    faults = f"{{kind: replay, file: {RECORDS / 'num.log'}}}"
+    with pytest.raises(InputError, match="give names, or set map: seeded"):
+        plan_of(scenarios="null", topology=RECORDS / "num.dot", faults=faults)
+
+
+def test_two_sites_devices_of_one_short_name_do_not_land_on_one_node(table):
+    with pytest.raises(InputError, match="none of its ports"):
+        schedule(table("leaf0.dc1,swp1,0,1", "leaf0.dc2,swp1,9,1"))
+
+
+def test_a_link_that_the_seed_picks_is_said(caplog):
+    assert schedule(RECORDS / "servers.json", names={"a": "h0"}, longest="1s")
+    assert "1 name no port, so the seed picks" in caplog.text
+
+
+def test_a_flap_of_unknown_length_is_given_one_aloud_and_is_never_permanent(write, caplog):
+    file = RECORDS / "junos-notice.log"
+    assert [(f.kind, f.duration_ns) for f in schedule(file)] == [("flap", 100 * MS)] * 4
+    assert "4 of unknown length, and given 100ms (see unknown)" in caplog.text
+    lengths_s = [fault.duration_ns / S for fault in schedule(file, seconds=2000, unknown="250s")]
+    assert lengths_s == [250, 216, 250, 250]

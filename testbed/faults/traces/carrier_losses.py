@@ -2,12 +2,11 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
-from math import inf
 from operator import attrgetter
 
-from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
+from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, SessionChange
 from testbed.faults.traces.places import Place, Places
 from testbed.faults.traces.record import Outage
 from testbed.faults.traces.sessions import NEARBY, Loss
@@ -18,17 +17,31 @@ _DEBOUNCE_NS = 10 * S
 
 
 class CarrierLosses:
-    """The losses of carrier and the shuts, by port and by device."""
+    """The losses of carrier and the shuts, by port and by device. None has those of a lone end."""
 
-    def __init__(self, outages: list[Outage], reports: Sequence[Outage], places: Places) -> None:
+    def __init__(
+        self,
+        outages: list[Outage],
+        reports: Iterable[Outage],
+        losses: Iterable[Loss],
+        places: Places,
+    ) -> None:
+        """Only the outages of the losses' own devices and neighbours are indexed by port."""
         self._outages, self._places = outages, places
+        ends = {loss.end for loss in losses}
+        devices = {places.device(end.node) for end in ends} | {
+            end.neighbour(places) for end in ends
+        }
+        nodes = {node for node in places.nodes if places.device(node) in devices}
+        nearby = {report.line: places.of(report) for report in reports if report.node in nodes}
         keys_of = cache(_index_keys)
-        by_line = {report.line: report for report in reports}
         self._on: dict[object, list[int]] = defaultdict(list)
+        self._on[None] = [index for index, outage in enumerate(outages) if not outage.also_on]
         for index, outage in enumerate(outages):
-            others = (places.of(by_line[line]) for line in outage.also_on)
-            for key in keys_of(places.of(outage), *others):
-                self._on[key].append(index)
+            if outage.line in nearby or not nearby.keys().isdisjoint(outage.also_on):
+                others = filter(None, map(nearby.get, (outage.line, *outage.also_on)))
+                for key in keys_of(places.of(outage), *others):
+                    self._on[key].append(index)
 
     def explain(self, losses: list[Loss]) -> bool:
         """Whether a loss of carrier explains these. If it has no length, their return bounds it."""
@@ -36,19 +49,24 @@ class CarrierLosses:
         found = exact or [index for loss in losses for index in self._perhaps_on_its_link(loss)]
         if not found:
             return False
-        outage = self._outages[index := found[0]]
+        outage = self._outages[found[0]]
         lines = (report.line for loss in losses for report in loss.reports)
-        outage = outage._replace(also_on=(*outage.also_on, *lines))
+        self._outages[found[0]] = outage._replace(also_on=(*outage.also_on, *lines))
         up = min((loss.up for loss in losses if loss.up), default=None, key=attrgetter("t_ns"))
-        if up and outage.duration_ns is None and (exact or len(set(found)) == 1):
-            following = self._next(self._places.of(outage), outage.start_ns)
-            if outage.start_ns <= up.t_ns <= (following.start_ns if following else inf):
-                length_ns = up.t_ns - outage.start_ns
-                outage = outage._replace(
-                    duration_ns=length_ns, up_unlogged=False, ended_by=up.protocol
-                )
-        self._outages[index] = outage
+        ports = {self._places.of(self._outages[index]) for index in exact[:1] or found}
+        if up and len(ports) == 1:
+            self._end_by(up, ports.pop())
         return True
+
+    def _end_by(self, up: SessionChange, port: Place) -> None:
+        """A session that comes back shows that its port's last outage is over."""
+        indexes = self._on.get(port, [])
+        if at := bisect_right(indexes, up.t_ns, key=self._onset_ns):
+            outage = self._outages[indexes[at - 1]]
+            if outage.duration_ns is None:
+                self._outages[indexes[at - 1]] = outage._replace(
+                    duration_ns=up.t_ns - outage.start_ns, up_unlogged=False, ended_by=up.protocol
+                )
 
     def cut_short(self, fault: Outage, losses: list[Loss]) -> Outage:
         """End a silent fault where its link loses carrier or is shut, which has its own outage."""
@@ -120,11 +138,11 @@ class CarrierLosses:
 
 
 def _index_keys(*ports: Place) -> set[object]:
-    """An outage is found by each of its ports and devices. One with no far end is under None."""
+    """An outage is found by each of its ports and devices."""
     keys: set[object] = {*ports, *(port.device for port in ports)}
     keys.update(port.cable.far for port in ports if port.cable)
     keys.update(port.neighbour for port in ports if port.neighbour)
-    return keys | ({None} if len({port.device for port in ports}) == 1 else set())
+    return keys
 
 
 def _in_step_with(outage: Outage, loss: Loss) -> bool:

@@ -4,14 +4,15 @@ Reports merge in pairs only, and only where coincidence leaves little doubt. A s
 that goes down takes many separate links with it, so doubtful reports stay apart, and are counted.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import inf
+from operator import attrgetter
 
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
 from testbed.faults.traces.places import Place, Places
-from testbed.faults.traces.record import BY_ONSET, Outage
+from testbed.faults.traces.record import Outage, in_order
 from testbed.faults.traces.same_link import Merger, Track, in_step
 from testbed.spec.units import MS
 
@@ -30,45 +31,54 @@ _Pair = tuple[int, int]
 def join_by_coincidence(
     outages: list[Outage], places: Places, merger: Merger
 ) -> tuple[list[Outage], set[int]]:
-    """The outages with each pair made one, and the lines of those that may count twice."""
-    outages = sorted(outages, key=BY_ONSET)
-    at = [places.of(outage) for outage in outages]
-    matcher = _Matcher(outages, at, places, merger)
-    joined: dict[Place, Track] = defaultdict(list)
-    partners: dict[Place, set[Place]] = defaultdict(set)
-    alone = set(range(len(outages)))
+    """The outages with each pair made one, and the lines of those that may count twice.
+
+    `outages` must be in order of onset.
+    """
+    matcher = _Matcher(outages, places, merger)
+    kept: list[Outage | None] = list(outages)
+    links: set[tuple[Place, Place]] = set()
     for group in matcher.by_onset(range(len(outages)), DUPLICATE_WINDOW_NS):
-        for near, far in matcher.pairs(group):
-            if at[far].rank < at[near].rank:
-                near, far = far, near
-            joined[at[near]].append(merger.pair(outages[near], outages[far], OTHER_END))
-            partners[at[near]].add(at[far])
-            partners[at[far]].add(at[near])
-            alone -= {near, far}
-    left: dict[Place, Track] = defaultdict(list)
-    for index in sorted(alone):
-        left[at[index]].append(outages[index])
-    # Two ports that only ever pair with each other are a link, whose other outages may overlap.
-    for near_end in joined:
-        far_end, *others = partners[near_end]
-        if not others and len(partners[far_end]) == 1 and far_end in left:
-            ours = sorted(joined[near_end] + left.pop(near_end, []), key=BY_ONSET)
-            joined[near_end] = merger.join(ours, left.pop(far_end), OTHER_END, same_clock=True)
-    return [
-        one for side in (joined, left) for track in side.values() for one in track
-    ], matcher.doubtful
+        for one, other in matcher.pairs(group):
+            near, far = outages[one], outages[other]
+            ends = places.of(near), places.of(far)
+            if ends[1].rank < ends[0].rank:
+                near, far, ends = far, near, ends[::-1]
+            kept[one] = kept[other] = None
+            kept[min(one, other)] = merger.pair(near, far, OTHER_END)
+            links.add(ends)
+    if not links:
+        return outages, matcher.doubtful
+    return _join_the_rest(list(filter(None, kept)), links, places, merger), matcher.doubtful
+
+
+def _join_the_rest(
+    outages: list[Outage], links: set[tuple[Place, Place]], places: Places, merger: Merger
+) -> list[Outage]:
+    """Two ports that only ever pair with each other are a link, whose other outages may overlap."""
+    partners = Counter(chain(*links))
+    unpaired = {places.of(one) for one in outages if not one.also_on}
+    links = {(a, b) for a, b in links if b in unpaired and partners[a] == partners[b] == 1}
+    if not links:
+        return outages
+    tracks: dict[Place, Track] = {place: [] for place in chain(*links)}
+    others: list[Outage] = []
+    for outage in outages:
+        tracks.get(places.of(outage), others).append(outage)
+    for near, far in sorted(links, key=lambda ends: ends[0].rank):
+        others += merger.join(tracks[near], tracks[far], OTHER_END, same_clock=True)
+    return in_order(others)
 
 
 class _Matcher:
-    def __init__(
-        self, outages: list[Outage], at: list[Place], places: Places, merger: Merger
-    ) -> None:
-        self._outages, self._at, self._places, self._merger = outages, at, places, merger
+    def __init__(self, outages: list[Outage], places: Places, merger: Merger) -> None:
+        self._outages, self._places, self._merger = outages, places, merger
+        self._onsets_ns = list(map(attrgetter("start_ns"), outages))
         self.doubtful: set[int] = set()
 
     def by_onset(self, group: _Group, gap_ns: int) -> Iterator[_Group]:
         """The runs of two or more reports that each follow the last by less than `gap_ns`."""
-        onsets_ns = [self._outages[index].start_ns for index in group]
+        onsets_ns = map(self._onsets_ns.__getitem__, group)
         cuts = [at for at, (a, b) in enumerate(pairwise(onsets_ns), 1) if b - a >= gap_ns]
         return (group[a:b] for a, b in pairwise([0, *cuts, len(group)]) if b - a > 1)
 
@@ -76,19 +86,19 @@ class _Matcher:
         """Pair the reports of ports that went down together."""
         if (pairs := self._of_one_link(group)) is not None:
             return pairs
-        named = self._of_neighbours(group)
+        named = self._of_neighbours(group) if self._places.knows_neighbours else []
         rest = sorted(set(group).difference(*named)) if named else group
-        ports = {self._at[index] for index in rest}
+        ports = {self._at(index) for index in rest}
         if (
             len({port.device for port in ports}) < 2
             or all(port.is_nic for port in ports)
             or all(port.cable for port in ports)
         ):
             return named
-        if (pairs := self._of_one_link(rest)) is None:
+        if not named or (pairs := self._of_one_link(rest)) is None:
             pairs = self._of_one_device(rest) or self._of_several(rest)
             unpaired = set(rest).difference(*pairs)
-            self.doubtful.update(self._outages[i].line for i in unpaired if not self._at[i].cable)
+            self.doubtful.update(self._outages[i].line for i in unpaired if not self._at(i).cable)
         return named + pairs
 
     def _of_one_link(self, group: _Group) -> list[_Pair] | None:
@@ -97,7 +107,7 @@ class _Matcher:
             return [(group[0], group[1])] if self._match(*group) else []
         by_port: dict[Place, list[int]] = {}
         for index in group:
-            by_port.setdefault(self._at[index], []).append(index)
+            by_port.setdefault(self._at(index), []).append(index)
             if len(by_port) > 2:
                 return None
         if len(by_port) < 2 or not self._places.may_be_cabled(*by_port):
@@ -110,13 +120,13 @@ class _Matcher:
         """Pair the ports that are known to lead to a device with that device's own reports."""
         towards: dict[tuple[str, str], list[int]] = defaultdict(list)
         for index in group:
-            if (place := self._at[index]).neighbour:
+            if (place := self._at(index)).neighbour:
                 towards[place.device, place.neighbour].append(index)
         if not towards:
             return []
         free: dict[str, list[int]] = defaultdict(list)
         for index in group:
-            if not (place := self._at[index]).neighbour:
+            if not (place := self._at(index)).neighbour:
                 free[place.device].append(index)
         pairs = []
         for (device, neighbour), ours in towards.items():
@@ -131,13 +141,13 @@ class _Matcher:
 
     def _of_one_device(self, group: _Group) -> list[_Pair]:
         """Pair one device's ports with just as many others: as NICs, or as ports that were shut."""
-        nics = [index for index in group if self._at[index].is_nic]
+        nics = [index for index in group if self._at(index).is_nic]
         shut = [index for index in group if self._outages[index].shut]
         for ours in (nics, shut):
             if 2 * len(ours) != len(group):
                 continue
             sides = ours, sorted(set(group).difference(ours))
-            if all(len({self._at[index].device for index in side}) > 1 for side in sides):
+            if all(len({self._at(index).device for index in side}) > 1 for side in sides):
                 continue
             pairs = list(zip(*(sorted(side, key=self._length_ns) for side in sides), strict=True))
             if all(self._match(*pair) for pair in pairs):
@@ -168,7 +178,10 @@ class _Matcher:
 
     def _match(self, one: int, other: int) -> bool:
         together = self._merger.coincide(self._outages[one], self._outages[other])
-        return together and self._places.may_be_cabled(self._at[one], self._at[other])
+        return together and self._places.may_be_cabled(self._at(one), self._at(other))
+
+    def _at(self, index: int) -> Place:
+        return self._places.of(self._outages[index])
 
     def _length_ns(self, index: int) -> float:
         duration_ns = self._outages[index].duration_ns

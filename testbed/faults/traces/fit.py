@@ -4,9 +4,11 @@ The fit has neither the record's bursts nor its repeat offenders. A replay keeps
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
@@ -21,6 +23,7 @@ from testbed.text.wording import counted
 
 LONGEST_NS = 4 * limits.DURATION_NS
 """The longest flap that a campaign accepts. It outlasts any trial, so longer ones are cut."""
+_DURATION_NS, _UP_UNLOGGED = attrgetter("duration_ns"), attrgetter("up_unlogged")
 _USUAL_MIX: dict[str, float] = Random.model_fields["mix"].default
 
 
@@ -35,18 +38,13 @@ def fit(
     faults = tuple(fault for fault in record.faults if (fault.seen_by != "carrier") == silent)
     if not (rate := per_day(replace(record, faults=faults))):
         return None
-    lengths_ns = (
-        (when_dead(it)[1] for it in faults) if silent else (it.duration_ns for it in faults)
-    )
-    by_class: dict[str, list[int]] = {"self-healing": [], "disruptive": []}
-    for length_ns in lengths_ns:
-        if length_ns is not None:
-            played_ns = min(max(MS, (length_ns or INSTANT_NS) // MS * MS), LONGEST_NS)
-            by_class["self-healing" if played_ns < stall_limit_ns else "disruptive"].append(
-                played_ns
-            )
-    timed = sum(map(len, by_class.values()))
-    hard = sum(fault.never_ended for fault in faults) / len(faults)
+    lengths_ns = (when_dead(it)[1] for it in faults) if silent else map(_DURATION_NS, faults)
+    played_ns = sorted((ns or INSTANT_NS) // MS * MS or MS for ns in lengths_ns if ns is not None)
+    timed, too_long = len(played_ns), bisect_left(played_ns, LONGEST_NS)
+    played_ns[too_long:] = [LONGEST_NS] * (timed - too_long)
+    brief = bisect_left(played_ns, stall_limit_ns)
+    by_class = {"self-healing": played_ns[:brief], "disruptive": played_ns[brief:]}
+    hard = (len(faults) - timed - sum(map(_UP_UNLOGGED, faults))) / len(faults)
     shares = {name: len(ns) / timed for name, ns in by_class.items()} if timed else _USUAL_MIX
     mix = {name: share * (1 - hard) for name, share in shares.items()} | {"hard": hard}
     return {
@@ -60,7 +58,7 @@ def fit(
 
 def fit_notes(record: FaultRecord) -> Iterator[str]:
     """What the fit had to assume about lengths."""
-    if unknown := sum(fault.up_unlogged for fault in record.faults):
+    if unknown := sum(map(_UP_UNLOGGED, record.faults)):
         timed = any(fault.duration_ns is not None for fault in record.faults)
         how = "the timed ones' lengths" if timed else "a random source's default mix and lengths"
         yield f"the fit gives {counted(unknown, 'flap')} of unknown length {how}"
@@ -76,7 +74,7 @@ def _log_uniform_bounds(durations_ns: Sequence[int]) -> list[str]:
     """
     logs = list(map(math.log, durations_ns))
     mean = fmean(logs)
-    spread = math.sqrt(3 * fmean((log - mean) ** 2 for log in logs))
+    spread = math.dist(logs, [mean] * len(logs)) * math.sqrt(3 / len(logs))
     half_width = min(spread, mean - min(logs), max(logs) - mean)
     return [TIME.show(round(math.exp(mean + side * half_width) / MS) * MS) for side in (-1, 1)]
 

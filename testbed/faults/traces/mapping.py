@@ -62,6 +62,7 @@ class NameResolver:
                 )
                 if is_link != (":" in theirs or "--" in theirs):
                     raise InputError("map a node to a node, or a node:port to a link")
+        self.has_other_networks = bool(fabric.other_networks)
         self._shared = _shared_short_names(recorded)
         self.node = cache(self._node)
         self._towards: dict[str, dict[str, list[End]]] = {}

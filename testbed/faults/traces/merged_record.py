@@ -63,7 +63,8 @@ class MergedRecord:
     @cached_property
     def doubtful(self) -> int:
         """The faults that coincide with too many others to be paired."""
-        return sum(fault.line in self.doubtful_lines for fault in self.record.faults)
+        lines = map(attrgetter("line"), self.record.faults if self.doubtful_lines else ())
+        return sum(map(self.doubtful_lines.__contains__, lines))
 
     @cached_property
     def uncabled(self) -> list[str]:

@@ -5,7 +5,7 @@ Two real ports never join, even if they are on one card and go down together.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from testbed.faults.traces.names import is_rdma_device
@@ -39,17 +39,17 @@ def may_repeat_a_port(port: str, bus: str) -> bool:
     return is_rdma_device(port) or _is_virtual(port, bus)
 
 
-def join_functions(tracks: list[Track], merger: Merger) -> list[Track]:
-    """One track for each real port, given the tracks of one device."""
-    functions = list(map(_describe, tracks))
-    ports = [one for one in functions if not (one.rdma or one.virtual)]
+def join_functions(tracks: list[Track], cabled: Set[str | None], merger: Merger) -> list[Track]:
+    """One track for each real port of one device. Those in `cabled` are known to be real."""
+    ports, others = list[_Function](), list[_Function]()
+    for one in map(_describe, tracks):
+        is_real = one.track[0].port in cabled or not (one.rdma or one.virtual)
+        (ports if is_real else others).append(one)
     if len(ports) > _MOST_PORTS:
         return tracks
-    has_rdma: set[int] = set()
+    has_rdma = {at for at, port in enumerate(ports) if port.rdma}
     # A real port's RDMA device comes first, since it stands for the port if nothing else does.
-    for one in sorted(functions, key=lambda one: (one.virtual, not one.bus)):
-        if not (one.rdma or one.virtual):
-            continue
+    for one in sorted(others, key=lambda one: (one.virtual, not one.bus)):
         is_repeat = one.virtual or _is_past_second_function(one)
         free = [at for at in range(len(ports)) if is_repeat or at not in has_rdma]
         at, why = next(_parents(one, ports, free, merger), (None, ""))

@@ -13,7 +13,7 @@ from operator import attrgetter, gt, lt
 from testbed.fabric.spellings import port_key
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, StateChange
 from testbed.faults.traces.names import device_keys
-from testbed.faults.traces.record import Outage, RecordBuilder, scope_of
+from testbed.faults.traces.record import Outage, RecordBuilder, make_outage, scope_of
 
 DUPLICATE = "another report of the same change"
 NO_DOWN = "an up with no down before it"
@@ -22,6 +22,8 @@ _JUNOS_PORT = re.compile(r"(et|xe|ge|mge)-\d+/.*")
 """Junos logs a down as a warning and an up as information, which its usual settings leave out."""
 _DOWNS_WITHOUT_UPS = 5
 """If a message reports this many separate downs, and never an up, the ups were filtered out."""
+_STATE_AND_FORMAT = attrgetter("state", "format_id")
+_PLAIN = Outage("", "", 0, 0, 0)[Outage._fields.index("scope") : Outage._fields.index("bus")]
 
 _Port = list[StateChange]
 """One port's reports, in order of time."""
@@ -35,7 +37,8 @@ def pair_changes(reports: Iterable[StateChange], builder: RecordBuilder) -> None
     for ports, logs_ups in zip(nodes, has_ups, strict=True):
         blind = not logs_ups and any(one.format_id in lacking for port in ports for one in port)
         for port in ports:
-            _pair_port(port, builder, ups_unlogged=blind)
+            if not _add_plain_flaps(port, builder):
+                _pair_port(port, builder, ups_unlogged=blind)
 
 
 def _by_node(reports: list[StateChange]) -> Iterable[list[StateChange]]:
@@ -90,6 +93,21 @@ def _repeats(down: StateChange, report: StateChange) -> bool:
         and report.state == down.state == "down"
         and (report.format_id, report.cause) == (down.format_id, down.cause)
     )
+
+
+def _add_plain_flaps(reports: _Port, builder: RecordBuilder) -> bool:
+    """Add a port's flaps at once if one message's downs and ups take turns, as most ports' do."""
+    downs, ups = reports[::2], reports[1::2]
+    if len(downs) != len(ups) or not reports[0].port:
+        return False
+    for side, state in ((downs, "down"), (ups, "up")):
+        if set(map(_STATE_AND_FORMAT, side)) != {(state, side[0].format_id)}:
+            return False
+    builder.faults += [
+        make_outage((node, port, t_ns, up[0] - t_ns, line, cause, category, *_PLAIN, bus, None))
+        for (t_ns, line, node, port, _, cause, _, category, bus), up in zip(downs, ups, strict=True)
+    ]
+    return True
 
 
 def _pair_port(reports: _Port, builder: RecordBuilder, *, ups_unlogged: bool) -> None:

@@ -32,6 +32,7 @@ class Places:
     def __init__(self, record: FaultRecord, resolver: NameResolver | None) -> None:
         self.resolver = resolver
         logging = nodes_of(record)
+        self.nodes = logging
         self._keys = device_keys(logging | {s.peer_node for s in record.sessions if s.peer_node})
         self._devices: dict[str, str] = {}
         self._logging = set(map(self.device, logging))
@@ -43,6 +44,7 @@ class Places:
             for one in record.sessions
             if one.port and one.peer_node
         }
+        self.knows_neighbours = bool(resolver or self._peers)
         self._by_spelling: dict[tuple[str, str | None], Place] = {}
         self._by_key: dict[object, Place] = {}
 
@@ -100,8 +102,8 @@ class Places:
         short_names = {name_variants(node)[-1]: self.device(node) for node in sorted(logging)}
         for (node, port), text in descriptions.items():
             if node in logging:
-                words = set(_WORD.findall(text.casefold()))
-                named = {short_names[word] for word in words & short_names.keys()}
+                words = _WORD.findall(text.casefold())
+                named = {short_names[word] for word in words if word in short_names}
                 if len(named := named - {self.device(node)}) == 1:
                     yield (self.device(node), port_key(port)), named.pop()
 

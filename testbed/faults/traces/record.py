@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
+from functools import partial
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -55,7 +56,13 @@ class Outage(NamedTuple):
         return self.duration_ns is None and not self.up_unlogged
 
 
-BY_ONSET = attrgetter("start_ns", "line")
+make_outage = partial(tuple.__new__, Outage)
+"""Takes all the fields, as one tuple. For a long record it is much quicker than the class."""
+
+
+def in_order(outages: Iterable[Outage]) -> list[Outage]:
+    """By onset, and then by line. Two sorts by a number are quicker than one by a pair."""
+    return sorted(sorted(outages, key=attrgetter("line")), key=attrgetter("start_ns"))
 
 
 def scope_of(node: str, port: str | None) -> Literal["link", "node"]:
@@ -146,10 +153,12 @@ class RecordBuilder:
     def finish(self, form: Literal["log", "csv", "infinitehbd"]) -> FaultRecord:
         """Build the record, with its faults sorted and its times counted from the first fault."""
         outages = [*self.faults, *self.admin_downs]
-        first_ns = min([*self.times_ns, *(one.start_ns for one in outages)], default=0)
-        ends_ns = (one.start_ns + (one.duration_ns or 0) for one in outages)
-        last_ns = max([*self.times_ns, *ends_ns], default=0)
-        zero_ns = min((fault.start_ns for fault in self.faults), default=first_ns)
+        onset_ns = attrgetter("start_ns")
+        first_ns = min([*self.times_ns, *map(onset_ns, outages)], default=0)
+        last_ns = max(
+            [*self.times_ns, *[one.start_ns + (one.duration_ns or 0) for one in outages]], default=0
+        )
+        zero_ns = min(map(onset_ns, self.faults), default=first_ns)
         return FaultRecord(
             form,
             _from_zero(self.faults, zero_ns),
@@ -169,5 +178,4 @@ class RecordBuilder:
 
 
 def _from_zero(outages: Iterable[Outage], zero_ns: int) -> tuple[Outage, ...]:
-    in_order = sorted(outages, key=BY_ONSET)
-    return tuple(Outage(o.node, o.port, o.start_ns - zero_ns, *o[3:]) for o in in_order)
+    return tuple([make_outage((o[0], o[1], o[2] - zero_ns, *o[3:])) for o in in_order(outages)])

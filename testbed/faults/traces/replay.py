@@ -26,7 +26,7 @@ from testbed.faults.traces.mapping import (
 from testbed.faults.traces.merged_record import MergedRecord
 from testbed.faults.traces.places import nodes_of
 from testbed.faults.traces.read import read_record
-from testbed.faults.traces.record import BY_ONSET, FaultRecord, Outage
+from testbed.faults.traces.record import FaultRecord, Outage, in_order
 from testbed.spec.units import MS, TIME
 
 _MAX_LOCATIONS_LISTED = 3
@@ -116,7 +116,7 @@ def _place_by_name(
     placed = []
     for fault in faults:
         ends = filter(None, map(reports.get, (fault.line, *fault.also_on)))
-        targets = (find(location_of(end)) for end in sorted(ends, key=BY_ONSET))
+        targets = (find(location_of(end)) for end in in_order(ends))
         if target := next(filter(None, targets), None) or resolver.port_of(fault):
             placed.append((fault, target))
         elif network := merged.other_networks.get(fault.line):

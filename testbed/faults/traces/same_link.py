@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
-from testbed.faults.traces.record import Outage
+from testbed.faults.traces.record import Outage, make_outage
 from testbed.spec.units import MS, S
 
 _LAG_NS = 250 * MS
@@ -70,24 +70,26 @@ class Merger:
     def pair(self, near: Outage, far: Outage, why: str) -> Outage:
         """The near report, from the earlier onset, with what only the far one knows."""
         self.lines[why].append(far.line)
-        node, port, start_ns, duration_ns, line, cause, category, scope, seen_by, *_ = near
+        node, port, start_ns, duration_ns, line, cause, category, scope, seen_by = near[:9]
         duration_ns = far.duration_ns if duration_ns is None else duration_ns
-        return Outage(
-            node,
-            port,
-            min(start_ns, far.start_ns),
-            duration_ns,
-            line,
-            cause or far.cause,
-            category or far.category,
-            scope,
-            seen_by,
-            near.up_unlogged and far.up_unlogged,
-            (*near.also_on, far.line, *far.also_on),
-            near.ended_by,
-            near.shut or far.shut,
-            near.bus,
-            near.peer_node,
+        return make_outage(
+            (
+                node,
+                port,
+                min(start_ns, far.start_ns),
+                duration_ns,
+                line,
+                cause or far.cause,
+                category or far.category,
+                scope,
+                seen_by,
+                near.up_unlogged and far.up_unlogged,
+                (*near.also_on, far.line, *far.also_on),
+                near.ended_by,
+                near.shut or far.shut,
+                near.bus,
+                near.peer_node,
+            )
         )
 
     def join(self, near: Track, far: Track, why: str, *, same_clock: bool = False) -> Track:

@@ -55,8 +55,8 @@ class Down(NamedTuple):
         return self.reports[0].t_ns
 
     @property
-    def session(self) -> tuple[str, str]:
-        return self.reports[0].protocol, self.reports[0].peer
+    def session(self) -> tuple[str, str, str | None]:
+        return self.reports[0].protocol, self.reports[0].peer, self.reports[0].port
 
 
 @dataclass(eq=False)
@@ -95,11 +95,7 @@ def find_losses(
     changes: Sequence[SessionChange], places: Places, unused: dict[str, list[int]]
 ) -> list[Loss]:
     """Every loss, in order of onset. Lines that belong to none are added to `unused`."""
-    by_peer: dict[tuple[str, str], list[SessionChange]] = defaultdict(list)
-    for change in changes:
-        # A link-local address may be the same on every port.
-        scope = port_key(change.port or "") if is_link_local(change.peer) else ""
-        by_peer[places.device(change.node), change.peer.lower() + scope].append(change)
+    by_peer = _by_peer(changes, places)
     logs_ups = {(one.node, one.protocol) for one in changes if one.up}
     by_end: dict[object, tuple[SessionEnd, list[Down]]] = {}
     for key, of_peer in by_peer.items():
@@ -119,6 +115,20 @@ def find_losses(
     return sorted(losses, key=attrgetter("start_ns"))
 
 
+def _by_peer(changes: Sequence[SessionChange], places: Places) -> dict[object, list[SessionChange]]:
+    """A line with no port takes the peer's, unless the same address is a peer on several ports."""
+    keys = [(places.device(one.node), one.peer.lower()) for one in changes]
+    ports: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for key, change in zip(keys, changes, strict=True):
+        if change.port:
+            ports[key].add(port_key(change.port))
+    by_peer: dict[object, list[SessionChange]] = defaultdict(list)
+    for key, change in zip(keys, changes, strict=True):
+        port = port_key(change.port) if change.port and len(ports[key]) > 1 else ""
+        by_peer[key, port].append(change)
+    return by_peer
+
+
 def _one_each(losses: list[Loss], places: Places) -> Iterator[Loss]:
     """Add each of a device's losses that names no port to another that may be on its link.
 
@@ -126,7 +136,7 @@ def _one_each(losses: list[Loss], places: Places) -> Iterator[Loss]:
     """
     losses.sort(key=attrgetter("start_ns"))
     taken: set[Loss] = set()
-    for at, loss in enumerate(losses):
+    for at, loss in reversed(list(enumerate(losses))):
         if loss.end.port is None:
             others = (
                 other
@@ -205,7 +215,7 @@ def _downs(
 
 def _together(end: SessionEnd, downs: list[Down]) -> Iterator[Loss]:
     loss: Loss | None = None
-    sessions: set[tuple[str, str]] = set()
+    sessions: set[object] = set()
     for down in sorted(downs, key=attrgetter("start_ns")):
         if (
             loss is None

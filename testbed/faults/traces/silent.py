@@ -33,9 +33,10 @@ def add_silent_faults(
 
     `outages` are the merged events, in order of onset, and `reports` all that went into them.
     """
-    carrier = CarrierLosses(outages, reports, places)
+    every = find_losses(sessions, places, unused)
+    carrier = CarrierLosses(outages, reports, every, places)
     silent = []
-    for losses in _both_ends(find_losses(sessions, places, unused), places):
+    for losses in _both_ends(every, places):
         changes = sorted(report for loss in losses for report in loss.reports)
         if carrier.explain(losses):
             why = LOST_CARRIER

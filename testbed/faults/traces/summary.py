@@ -1,16 +1,18 @@
 """A record's statistics: the fault rate, the durations, and counts by location and cause."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import ceil
 from operator import attrgetter
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from testbed.faults.traces.record import FaultRecord, Outage
+from testbed.faults.traces.record import FaultRecord
 from testbed.faults.traces.timestamps import DAY_NS
 from testbed.spec.units import S
+
+_Key = TypeVar("_Key")
 
 
 class FaultCount(NamedTuple):
@@ -54,6 +56,8 @@ def summarise(record: FaultRecord) -> Summary:
         }
     unknown = sum(map(attrgetter("up_unlogged"), record.faults))
     seen_by = Counter(map(attrgetter("seen_by"), record.faults))
+    places = map(attrgetter("node", "port"), record.faults)
+    by_place = _count_by(zip(places, map(attrgetter("duration_ns"), record.faults), strict=True))
     return Summary(
         record.span_ns / S,
         per_day(record),
@@ -61,8 +65,14 @@ def summarise(record: FaultRecord) -> Summary:
         unknown,
         {name: count for name, count in seen_by.items() if name != "carrier"},
         durations_s,
-        _count_by(record, lambda fault: fault.location),
-        _count_by(record, lambda fault: fault.category or fault.cause),
+        _ranked({":".join(filter(None, place)): ns for place, ns in by_place.items()}),
+        _ranked(
+            _count_by(
+                (cause, it.duration_ns)
+                for it in record.faults
+                if (cause := it.category or it.cause)
+            )
+        ),
     )
 
 
@@ -70,9 +80,13 @@ def per_day(record: FaultRecord) -> float | None:
     return len(record.faults) * DAY_NS / record.span_ns if record.span_ns else None
 
 
-def _count_by(record: FaultRecord, name_of: Callable[[Outage], str]) -> list[FaultCount]:
-    durations_ns: dict[str, list[int]] = defaultdict(list)
-    for fault in record.faults:
-        durations_ns[name_of(fault)].append(fault.duration_ns or 0)
+def _count_by(named_ns: Iterable[tuple[_Key, int | None]]) -> dict[_Key, list[int]]:
+    durations_ns: dict[_Key, list[int]] = defaultdict(list)
+    for key, duration_ns in named_ns:
+        durations_ns[key].append(duration_ns or 0)
+    return durations_ns
+
+
+def _ranked(durations_ns: Mapping[str, list[int]]) -> list[FaultCount]:
     counts = [FaultCount(name, len(ns), sum(ns) / S) for name, ns in durations_ns.items() if name]
     return sorted(counts, key=lambda count: (-count.faults, -count.down_s, count.name))
