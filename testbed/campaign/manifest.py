@@ -6,7 +6,7 @@ from typing import Any
 
 from testbed.analysis.gate import Gate
 from testbed.analysis.tables import Tables
-from testbed.campaign import fingerprint, machine
+from testbed.campaign import fingerprint, machine, pace
 from testbed.campaign.series import Series
 from testbed.errors import InputError, printable
 from testbed.spec.backends import BackendChoice
@@ -43,6 +43,8 @@ class Manifest:
             "mechanisms": {},
             "trials": {"planned": len(series.trials), "finished": 0},
         }
+        if any(plan.chosen for plan in series.plans):
+            data["chosen"] = [pace.as_written(plan.chosen) for plan in series.plans]
         if series.fabric_is_given:
             links = series.plans[0].fabric.links
             del data["campaign"]["topology"]

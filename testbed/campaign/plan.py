@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from testbed.campaign import ack_wait, pinning, sim_checks, speeds
+from testbed.campaign import ack_wait, pace, pinning, sim_checks, speeds
 from testbed.campaign.jobs import (
     PlacedJob,
     align_for,
@@ -29,7 +29,7 @@ from testbed.spec.units import S
 from testbed.transport import Transport
 
 _WARMUP_STEPS = 10
-_IDLE_SET_UP_S = 0.6  # rough, for the estimate only
+_IDLE_SET_UP_S = 0.2  # rough, for the estimate only
 _SET_UP_S_PER_LINK = 0.008
 
 
@@ -58,6 +58,10 @@ class Plan:
     line_rate_bps: int
     """The speed of the real links that the hosts' links stand for."""
     simulated: bool = False
+    chosen: pace.Values = field(default_factory=dict)
+    """What was chosen for this machine in place of a default. `campaign` has these values."""
+    warnings: tuple[str, ...] = ()
+    """Why its trials would be of little use on this machine, and what to change."""
 
     def fabric_under(self, detector: str) -> Fabric:
         """The fabric with the addresses that this detector's routing configurations give it."""
@@ -123,6 +127,23 @@ def make_plan(
 
     Random flaps are sized by `faults_limit_ns` if it is given, in place of the job's stall limit.
     """
+
+    def plan_for(campaign: Campaign) -> Plan:
+        return _plan(
+            replace(file, campaign=campaign), fabric, most_links, simulated, faults_limit_ns
+        )
+
+    plan = plan_for(file.campaign)
+    return plan if simulated else pace.settle(plan, plan_for, fabric_is_given=bool(fabric))
+
+
+def _plan(
+    file: CampaignFile,
+    fabric: Fabric | None,
+    most_links: int | None,
+    simulated: bool,
+    faults_limit_ns: int | None,
+) -> Plan:
     campaign, capacity = file.campaign, limits.SIMULATED if simulated else limits.LIVE
     most_links = most_links or capacity.links
     with file.locating_errors():

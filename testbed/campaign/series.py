@@ -1,17 +1,19 @@
 """All of a campaign's trials, over every point of its sweep, and the order in which they run."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count, product
 from typing import NamedTuple
 
+from testbed.campaign import pace
 from testbed.campaign.plan import Plan, Trial, make_plan, numbered
 from testbed.errors import InputError, printable
 from testbed.fabric.graph import Fabric
 from testbed.spec import limits
 from testbed.spec.campaign import Campaign
 from testbed.spec.load import CampaignFile
-from testbed.spec.sweep import cell
+from testbed.spec.sweep import Point, cell
 
 
 class PlannedTrial(NamedTuple):
@@ -52,21 +54,47 @@ def make_series(
     plans: list[Plan] = []
     faults = 0
     by_seed: dict[int, dict[tuple[int, str], Block]] = defaultdict(lambda: defaultdict(list))
+    points: list[tuple[Point, CampaignFile]] = []
     try:
         for point, point_file in file.points():
             plan = make_plan(point_file, fabric, simulated=simulated)
-            for trial in plan.trials:
-                block = by_seed[trial.seed][len(plans), trial.scenario]
-                faults += 0 if block else len(trial.schedule)
-                block.append(PlannedTrial(plan, replace(trial, sweep=point)))
+            faults += sum({(it.seed, it.scenario): len(it.schedule) for it in plan.trials}.values())
             _check_size(faults, sum(len(each.trials) for each in (*plans, plan)))
             plans.append(plan)
+            points.append((point, point_file))
     except InputError as error:
         raise _at_point(error, file.campaign, len(plans)) from None
+    plans = _at_one_rate([point_file for _, point_file in points], plans)
+    for index, ((point, _), plan) in enumerate(zip(points, plans, strict=True)):
+        for trial in plan.trials:
+            block = by_seed[trial.seed][index, trial.scenario]
+            block.append(PlannedTrial(plan, replace(trial, sweep=point)))
     blocks = [block for of_seed in by_seed.values() for block in of_seed.values()]
+    campaign = pace.with_values(file.campaign, {} if file.campaign.sweep else plans[0].chosen)
     return Series(
-        file.campaign, plans, _number_and_rotate(blocks, len(blocks) // len(by_seed)), bool(fabric)
+        campaign, plans, _number_and_rotate(blocks, len(blocks) // len(by_seed)), bool(fabric)
     )
+
+
+def _at_one_rate(files: list[CampaignFile], plans: list[Plan]) -> list[Plan]:
+    """Points on the same topology all get the lowest rate that was chosen for any of them.
+
+    Otherwise the rate would vary along with what is swept.
+    """
+    rates = [
+        (file.campaign.topology, plan.chosen[pace.RATE_KEY])
+        for file, plan in zip(files, plans, strict=True)
+        if pace.RATE_KEY in plan.chosen
+    ]
+    plans = list(plans)
+    for index, (file, plan) in enumerate(zip(files, plans, strict=True)):
+        lowest = min((bps for of, bps in rates if of == file.campaign.topology), default=None)
+        if lowest and lowest != plan.chosen.get(pace.RATE_KEY):
+            chosen = {**plan.chosen, pace.RATE_KEY: lowest}
+            slower = replace(file, campaign=pace.with_values(file.campaign, chosen))
+            with suppress(InputError):  # this point keeps its own rate, which `plan` shows
+                plans[index] = replace(make_plan(slower), chosen=chosen)
+    return plans
 
 
 def _number_and_rotate(blocks: list[Block], blocks_per_seed: int) -> list[Block]:

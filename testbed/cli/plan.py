@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _MOST_FAULTS_SHOWN = 12
 _MOST_HOSTS_SHOWN = 12
+_MOST_POINTS_SHOWN = 4
 
 
 @click.command("plan")
@@ -76,9 +77,29 @@ def headline(series: Series, trials: list[PlannedTrial]) -> str:
 
 
 def placement_notes(series: Series) -> list[str]:
-    """Notes on the jobs that hosts with unequal NICs affect, and on routing configurations."""
+    """Notes on hosts with unequal NICs, on routing configurations, and on the jobs' pace."""
     notes = (note for it in series.plans for note in (*_placement_notes(it), *it.routing_notes))
-    return [printable(note) for note in dict.fromkeys(notes)]
+    return [printable(note) for note in (*dict.fromkeys(notes), *_pace_notes(series))]
+
+
+def _pace_notes(series: Series) -> Iterator[str]:
+    """Each note once, with the points of the sweep that it is about, unless it is about all."""
+    from testbed.campaign import pace
+
+    points: dict[str, dict[str, None]] = {}
+    for plan, trial in (block[0] for block in series.blocks):
+        notes = [f"Warning: {warning}" for warning in plan.warnings]
+        if plan.chosen:
+            why = "Chosen so that the links set the pace on this machine"
+            notes.insert(0, f"{why}: {pace.describe(plan.chosen)}")
+        for note in notes:
+            point = " ".join(f"{key}={value}" for key, value in trial.sweep.items())
+            points.setdefault(note, {})[point] = None
+    for note, where in points.items():
+        at_some = len(where) < len(series.plans)
+        yield (
+            note + f" (where the sweep has {first_few(list(where), _MOST_POINTS_SHOWN)})" * at_some
+        )
 
 
 def _placement_notes(plan: Plan) -> Iterator[str]:
@@ -193,6 +214,8 @@ def _fault_row(fault: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _describe(series: Series) -> dict[str, Any]:
+    from testbed.campaign import pace
+
     keys = ("scenario", "detector", "response", "seed", "sweep")
     return {
         "campaign": series.campaign.as_written(),
@@ -209,6 +232,8 @@ def _describe(series: Series) -> dict[str, Any]:
             for job in series.plans[0].jobs
         ],
         "hosts_left_out": series.plans[0].hosts_left_out,
+        "chosen": [pace.as_written(plan.chosen) for plan in series.plans],
+        "warnings": [list(plan.warnings) for plan in series.plans],
         "notes": placement_notes(series),
         "trials": [
             {"trial": trial.name} | {key: getattr(trial, key) for key in keys}

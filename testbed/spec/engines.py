@@ -56,7 +56,19 @@ class Runner:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CpuCost:
+    """Roughly the CPU time that an engine takes on one x86 server core, with the kernel's part."""
+
+    exchange_ns: int
+    """For each turn in which a rank sends a row on all its rails."""
+    message_ns: int
+    """For each such row, on one connection."""
+    packet_ns: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Engine(Runner):
+    cpu: CpuCost
     module: str
     """The module that implements the engine."""
     collectives: tuple[CollectiveName, ...]
@@ -82,13 +94,14 @@ ENGINES: dict[str, Engine] = {
             "in user space. Its ports are fixed too."
         ),
         module="testbed.jobs.engines.roce",
+        cpu=CpuCost(exchange_ns=0, message_ns=35_000, packet_ns=25_000),
         collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
         started_by="offload",
         requires=(),
         transport="RoCEv2",
         binds_to_rails=True,
         steerable=True,
-        set_up_s=0.8,
+        set_up_s=0.3,
     ),
     "ring": Engine(
         description=(
@@ -96,13 +109,14 @@ ENGINES: dict[str, Engine] = {
             "are fixed, so its flows take the same spines in every trial."
         ),
         module="testbed.jobs.engines.ring",
+        cpu=CpuCost(exchange_ns=25_000, message_ns=3_000, packet_ns=14_000),
         collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
         started_by="fork",
         requires=(),
         transport="TCP",
         binds_to_rails=True,
         steerable=True,
-        set_up_s=0.8,
+        set_up_s=0.3,
     ),
     "gloo": Engine(
         description=(
@@ -112,6 +126,7 @@ ENGINES: dict[str, Engine] = {
             "leaf and spine."
         ),
         module="testbed.jobs.engines.gloo",
+        cpu=CpuCost(exchange_ns=0, message_ns=180_000, packet_ns=14_000),
         collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
         started_by="fork",
         requires=(PythonPackage(module="torch", extra="gloo"),),
@@ -128,6 +143,8 @@ ENGINES: dict[str, Engine] = {
             "ports."
         ),
         module="testbed.jobs.engines.mpi",
+        # Its ranks spin, so their CPU time tells nothing. It takes at least what `ring` does.
+        cpu=CpuCost(exchange_ns=25_000, message_ns=3_000, packet_ns=14_000),
         collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
         started_by="mpirun",
         requires=(PythonPackage(module="mpi4py", extra="mpi"), *_OPEN_MPI),

@@ -24,15 +24,23 @@ _ONE_FLAP = "{kind: flap, at: 50ms, link: 'h0:rail0', duration: 300ms, mode: sil
 _FIVE_DETECTORS = (
     "[none, carrier, {kind: heartbeat, interval: 20ms}, {kind: phi, interval: 20ms}, token]"
 )
+_OVERHEAD_TRIALS = {
+    "ring without telemetry": ["telemetry=none", "workload=ring", "responses=reroute"],
+    "the demo's roce": [],
+}
 
 
 def overhead(small: bool) -> Findings:
     """From one trial's start to the next's, minus its warm-up and measured time."""
-    settings = ["faults=none", "duration=100ms", "detectors=token", "telemetry=none"]
-    settings += ["workload=ring", "responses=reroute"]
-    series = make_series(
-        load_campaign("demo", [*settings, f"seeds={list(range(2 if small else 31))}"])
-    )
+    for name, settings in _OVERHEAD_TRIALS.items():
+        extra_s = _overheads_s(settings, trials=2 if small else 31)
+        yield Figure(f"{name}, median seconds", statistics.median(extra_s), at_most=0.5)
+        yield Figure(f"{name}, worst seconds", max(extra_s))
+
+
+def _overheads_s(settings: list[str], trials: int) -> list[float]:
+    brief = ["faults=none", "duration=100ms", "detectors=token", f"seeds={list(range(trials))}"]
+    series = make_series(load_campaign("demo", [*brief, *settings]))
     starts: list[float] = []
     with (
         TemporaryDirectory() as out,
@@ -40,9 +48,7 @@ def overhead(small: bool) -> Findings:
     ):
         run.execute(lambda trial: starts.append(time.monotonic()))
     own_s = (series.plans[0].warmup_ns + series.campaign.duration) / 1e9
-    extra_s = [later - earlier - own_s for earlier, later in pairwise(starts)]
-    yield Figure("median seconds", statistics.median(extra_s), at_most=1)
-    yield Figure("worst seconds", max(extra_s))
+    return [later - earlier - own_s for earlier, later in pairwise(starts)]
 
 
 def analysis(small: bool) -> Findings:
