@@ -36,7 +36,7 @@ RATE_KEY = "topology.rate"
 _SMALL_NICS = 32  # jobs with no more than this in all have the same defaults on every machine
 _CHOOSE_BELOW, _WARN_BELOW = 0.9, 0.7  # of the links' pace; the second is inconclusive
 _SHARES_TO_USE = (0.5, 0.7)  # of the spare CPU, which leaves room for a slower machine
-_KEPT_FOR_DETECTORS = 0.5  # cores; more than any default takes, so they all meet the same job
+_KEPT_FOR_DETECTORS = 0.5  # cores, whichever they are, so that all of them meet the same job
 _LEAST_ROW_BYTES = 2048  # a shorter message costs as much CPU, and more of it is headers
 _FEWEST_STEPS = 4  # one for a fault to hit, and three to show that the job is back at full speed
 _ROUND_NUMBERS = (80, 60, 50, 40, 30, 25, 20, 15, 12, 10)
@@ -48,7 +48,7 @@ def settle(plan: "Plan", replan: Callable[[Campaign], "Plan"], *, fabric_is_give
         return plan  # what a user's own program sends is not known
     jobs = [job.settings for job in plan.jobs]
     nics = sum(len(job.hosts) * plan.fabric.rails_shared_by(job.hosts) for job in jobs)
-    spare = _spare_cores(plan, _KEPT_FOR_DETECTORS)
+    spare = _left_by(_KEPT_FOR_DETECTORS)
     is_too_much = nics > _SMALL_NICS and _share_of_pace(Load.of(plan), spare) < _CHOOSE_BELOW
     if is_too_much:
         plan = _with_choice(plan, replan, spare, fabric_is_given)
@@ -125,7 +125,8 @@ def _slowed(plan: "Plan", resizable: list[str], cores: float) -> Load:
 def _warnings(
     plan: "Plan", replan: Callable[[Campaign], "Plan"], fabric_is_given: bool
 ) -> Iterator[str]:
-    load, spare = Load.of(plan), _spare_cores(plan)
+    needs = (cpu_load.detector_cores(it, plan.fabric) for it in plan.detectors.values())
+    load, spare = Load.of(plan), _left_by(max(needs))
     if _share_of_pace(load, spare) >= _WARN_BELOW:
         if longer := _longer_duration(plan, plan.ideal_step_ns):
             yield (
@@ -133,7 +134,7 @@ def _warnings(
                 f"show the job's recovery from a fault; use {longer}"
             )
         return
-    spare_for_choice = _spare_cores(plan, _KEPT_FOR_DETECTORS)
+    spare_for_choice = _left_by(_KEPT_FOR_DETECTORS)
     slowed = _slowed(plan, _resizable(plan), _SHARES_TO_USE[0] * spare_for_choice)
     advice = "use fewer hosts or rails"
     if (values := _changes(slowed)) and slowed.cores <= spare_for_choice:
@@ -172,10 +173,9 @@ def _share_of_pace(load: Load, spare: float) -> float:
     return load.step_ns() / load.step_ns(spare)
 
 
-def _spare_cores(plan: "Plan", least_for_detector: float = 0) -> float:
+def _left_by(detector_cores: float) -> float:
     """A detector that takes over half of the machine has a problem that no rate can mend."""
-    needs = (cpu_load.detector_cores(it, plan.fabric) for it in plan.detectors.values())
-    return cpu_load.cores() - min(max(least_for_detector, *needs), cpu_load.cores() / 2)
+    return max(cpu_load.cores() - detector_cores, cpu_load.cores() / 2)
 
 
 def _resizable(plan: "Plan") -> list[str]:

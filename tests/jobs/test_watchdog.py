@@ -1,5 +1,7 @@
 """The watchdog that enforces `stall_limit`."""
 
+import pytest
+
 from testbed.jobs.watchdog import Watchdog
 from testbed.journal import Step
 

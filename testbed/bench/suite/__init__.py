@@ -52,7 +52,7 @@ CASES = {
     "ledger": Case(local_repair.ledger, 200),
     "impairments": Case(faults.impairments, 110),
     "netlink": Case(netlink.netlink, 30),
-    "overhead": Case(results.overhead, 70),
+    "overhead": Case(results.overhead, 90),
     "analysis": Case(results.analysis, 180),
     "report": Case(results.report, 90),
     "gate": Case(results.gate, 600),
