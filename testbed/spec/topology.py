@@ -228,6 +228,8 @@ class Import(BaseTopology):
     pods: dict[str, GroupNumber] | None = None
     rails: dict[str, GroupNumber] | None = None
     planes: dict[str, GroupNumber] | None = None
+    networks: dict[str, Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,31}$")]] | None = None
+    """Switches' networks, by name, range or pattern: `back-end`, or a name such as `storage`."""
     devices: str | None = None
     """A table with a row for each device, and columns for its name and its role or type."""
     columns: tuple[str, str, str, str] | None = None
