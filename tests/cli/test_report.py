@@ -71,20 +71,22 @@ def test_many_journals_are_read_on_every_core_to_the_same_tables(testbed, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("bounds", "status", "tag"),
+    ("bounds", "status", "tags"),
     [
-        ({"below": 20}, 0, "system-out"),
-        ({"below": 10}, 1, "failure"),
-        ({"below": 20, "mode": "one-way"}, 4, "skipped"),
+        ({"below": 20}, 0, []),
+        ({"below": 10}, 1, ["failure"]),
+        ({"below": 20, "mode": "one-way"}, 4, ["skipped"]),
     ],
 )
-def test_check_exits_by_its_verdict_and_writes_junit(testbed, tmp_path, bounds, status, tag):
+def test_check_exits_by_its_verdict_and_writes_junit(testbed, tmp_path, bounds, status, tags):
     expect = [{"metric": "agree_ms", "detector": NASTY, **bounds}]
     results = keep(tmp_path / "out", [survives(15, detector=NASTY)], expect, name=NASTY + "\x01")
     assert testbed("check", results, "--junit", "new/junit.xml").returncode == status
     (suite,) = ElementTree.parse(tmp_path / "new/junit.xml").getroot()
-    (case,) = suite
-    assert (suite.get("tests"), suite.get("failures"), case[0].tag) == ("1", str(status % 2), tag)
+    (case,) = suite.iter("testcase")
+    assert (suite.get("tests"), suite.get("failures")) == ("1", str(status % 2))
+    assert [child.tag for child in case] == tags
+    assert case.get("name") in suite.findtext("system-out")
     assert NASTY in case.get("name")
 
 
