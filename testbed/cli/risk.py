@@ -50,8 +50,9 @@ def command(
     radix: int,
     as_json: bool,
 ) -> None:
-    """Find a fabric's weak points, and count ratio parts. Nothing is emulated."""
+    """Find a fabric's weak points, and count its parts. Nothing is emulated."""
     from testbed.fabric.generators import generate
+    from testbed.fabric.listing import describe_other_networks
     from testbed.fabric.risk import assess
     from testbed.spec.load import load_topology
 
@@ -65,6 +66,8 @@ def command(
     nouns = {"hosts": "host", "switches": "switch", "cables": "cable", "optics": "optic"}
     islands = f", in {counts['islands']} separate islands" * (counts["islands"] > 1)
     click.echo(", ".join(counted(counts[key], noun) for key, noun in nouns.items()) + islands)
+    for line in [*describe_other_networks(fabric), *(f"note: {note}" for note in fabric.notes)]:
+        click.echo(line)
     _print_list(
         "Single points of failure",
         [

@@ -26,6 +26,7 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
     TOPOLOGY is a library name, a file, or inline YAML: '{kind: rail, hosts: 8}'. A file may be
     containerlab YAML, DOT, GraphML, CSV, XLSX, ibnetdiscover, ns-3 text or Slurm's topology.conf.
     """
+    from testbed.fabric import listing
     from testbed.fabric.generators import generate
     from testbed.spec.load import load_topology
     from testbed.spec.units import RATE
@@ -41,7 +42,11 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
         sizes = {"nodes": len(fabric.nodes), "links": len(fabric.links), "rails": fabric.nics}
         about = {"scale": fabric.scale, "skipped": fabric.skipped, "notes": fabric.notes}
         labels = {name: node.labels for name, node in fabric.nodes.items()}
-        print_json({**sizes, "roles": roles, **about, "labels": labels, "cables": cables})
+        rest = {
+            "islands": listing.islands(fabric),
+            "other_networks": listing.other_networks(fabric),
+        }
+        print_json({**sizes, "roles": roles, **about, "labels": labels, "cables": cables, **rest})
         return
 
     warn_of_skipped(fabric.skipped)
@@ -55,6 +60,10 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
         click.echo(f"{counted(number, tier)} at {RATE.show(rate_bps)}{real}")
     if fabric.scale != 1:
         click.echo(f"scale 1:{fabric.scale:,.6g}")
+    for line in filter(
+        None, [listing.describe_islands(fabric), *listing.describe_other_networks(fabric)]
+    ):
+        click.echo(line)
     for note in fabric.notes:
         click.echo(f"note: {note}")
     shown = dict.fromkeys(key for node in fabric.nodes.values() for key in node.labels)

@@ -27,8 +27,24 @@ def compute_size(leaves: Mapping[str, Sequence[str]]) -> int:
     return max(hosts_with, key=lambda size: (hosts_with[size], size), default=0)
 
 
+def gpu_hosts(leaves: Mapping[str, Sequence[str]]) -> list[str]:
+    """The likely compute hosts, with any that have as many ports and a name that says nothing."""
+    likely, usual = set(_likely_compute_hosts(leaves)), compute_size(leaves)
+    return [
+        host
+        for host, ports in leaves.items()
+        if (host in likely and 2 * len(ports) > usual)
+        or (len(ports) >= usual and not is_service(host))
+    ]
+
+
+def is_service(host: str) -> bool:
+    """Whether a host is named as a storage, login or head node."""
+    return bool(_SERVICE_NAME.search(host))
+
+
 def _likely_compute_hosts(leaves: Mapping[str, Sequence[str]]) -> list[str]:
-    hosts = [host for host in leaves if not _SERVICE_NAME.search(host)]
+    hosts = [host for host in leaves if not is_service(host)]
     if len(hosts) < 2:
         hosts = list(leaves)
     if len(named := list(filter(_GPU_NAME.search, hosts))) >= 2:

@@ -77,6 +77,8 @@ class Network(NamedTuple):
     """`front-end`, `storage` or `management`, with a number if there are several, or the user's."""
     nodes: tuple[Node, ...]
     """Every node that its cables reach, including any that are in the back end too."""
+    switches: tuple[str, ...]
+    """The switches that are its own."""
     cables: tuple[Cabling, ...]
     """Their rates are the real speeds, or 0 where the file gives none."""
 
@@ -147,6 +149,9 @@ class Fabric:
         """The ports that the source file does not name. No device knows them by our names."""
         self.other_networks: tuple[Network, ...] = ()
         """The source file's other networks. `aliases` and `invented_ports` cover them too."""
+        self.has_stated_networks = False
+        """Whether the user or the source file says which switches are the back end."""
+        self.is_slice = False
         self.skipped: list[str] = []
         """What the source file had and the fabric leaves out, each as `thing: reason`."""
         self.notes: list[str] = []

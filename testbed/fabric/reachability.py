@@ -1,6 +1,6 @@
 """Reachability in a fabric. Only switches forward, unless the fabric is a mesh."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import combinations
@@ -87,15 +87,20 @@ def check_runnable(fabric: Fabric) -> None:
         raise InputError(f"a lab needs two hosts, and this fabric has {found}; name them in roles")
     if fabric.is_mesh and len(fabric.hosts) > limits.MESH_HOSTS:
         raise InputError(f"past the limit of {limits.MESH_HOSTS} hosts without switches")
-    component_of = numbered_components(forwarding_graph(fabric))
-    by_components: dict[frozenset[int], list[str]] = defaultdict(list)
     for host in fabric.hosts:
         if fabric.rails_of(host) > limits.RAILS:
             raise InputError(f"{host} is past the limit of {limits.RAILS} ports on a host")
-        by_components[
-            frozenset(component_of[node] for node in fabric.leaves_of(host) or [host])
-        ].append(host)
-    for (parts, hosts), (other_parts, others) in combinations(by_components.items(), 2):
-        if parts.isdisjoint(other_parts):
-            message = f"no path through switches joins {hosts[0]} to {others[0]}"
-            raise InputError(f"{message}; take a slice of hosts that are joined")
+    if pair := unjoined_hosts(fabric):
+        message = f"no path through switches joins {pair[0]} to {pair[1]}"
+        raise InputError(f"{message}; take a slice of hosts that are joined")
+
+
+def unjoined_hosts(fabric: Fabric) -> tuple[str, str] | None:
+    """Two hosts that no path through switches joins, if there are any."""
+    component_of = numbered_components(forwarding_graph(fabric))
+    first_on: dict[frozenset[int], str] = {}
+    for host in fabric.hosts:
+        reached = frozenset(component_of[node] for node in fabric.leaves_of(host) or [host])
+        first_on.setdefault(reached, host)
+    pairs = combinations(first_on, 2)
+    return next(((first_on[a], first_on[b]) for a, b in pairs if a.isdisjoint(b)), None)

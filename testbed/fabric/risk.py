@@ -6,6 +6,7 @@ from typing import Any
 from testbed.fabric.cost import Bill, Prices, rail_only, rail_optimized
 from testbed.fabric.failure_impact import FailureAnalysis
 from testbed.fabric.graph import Fabric
+from testbed.fabric.listing import other_networks
 from testbed.fabric.rails import compute_host_ports, rail_violations
 
 Json = dict[str, Any]
@@ -29,7 +30,9 @@ def assess(fabric: Fabric, prices: Prices) -> Json:
         ],
         "incomplete_hosts": [host for host in fabric.hosts if len(fabric.ports[host]) < usual],
         "cost": _costs(fabric, bill, prices),
+        "other_networks": other_networks(fabric),
         "skipped": fabric.skipped,
+        "notes": fabric.notes,
     }
 
 

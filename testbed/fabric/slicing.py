@@ -39,7 +39,8 @@ def take_slice(fabric: Fabric, spec: Slice) -> Fabric:
     part.physical = Physical({new: delays_ns[old] for old, new in pairs if old in delays_ns})
     part.skipped, part.scale = fabric.skipped, fabric.scale
     part.aliases, part.invented_ports = fabric.aliases, fabric.invented_ports
-    part.other_networks = fabric.other_networks
+    part.other_networks, part.is_slice = fabric.other_networks, True
+    part.has_stated_networks = fabric.has_stated_networks
     whole = f"{len(fabric.hosts):,} hosts and {len(fabric.links):,} links"
     part.notes = [*fabric.notes, f"this is a slice of {whole}"]
     return part

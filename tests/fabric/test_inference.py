@@ -85,6 +85,44 @@ def test_speeds_are_scaled_down_and_keep_their_ratios(imported, host, trunk, opt
     assert (tuple(link.rate_bps / 1e6 for link in fabric.links), fabric.scale) == (mbit, scale)
 
 
+@pytest.mark.parametrize(
+    ("rows", "gbit", "note"),
+    [
+        (
+            "h1,leaf,100G h2,leaf, leaf,spine1,800G leaf,spine2,800G",
+            [100, 100, 800, 800],
+            "1 host-leaf cable had no speed, and got 100Gbit, the usual one in that tier",
+        ),
+        (
+            "h1,leaf,100G h2,leaf,100G leaf,spine1,800G leaf,spine2,",
+            [100, 100, 800, 800],
+            "1 leaf-spine cable had no speed, and got 800Gbit, the usual one in that tier",
+        ),
+        (
+            "h1,leaf,400G h1,leaf,400G h2,leaf, h2,leaf, h3,leaf,100G h4,leaf,",
+            [400, 400, 400, 400, 100, 100],
+            "2 host-leaf cables had no speed, and got 400Gbit, the usual one in that tier",
+        ),
+        (
+            "h1,leaf,100G leaf,spine, spine,core1,800G spine,core2,800G",
+            [100, 100, 800, 800],
+            "1 leaf-spine cable had no speed, nor has any in that tier; "
+            "100Gbit is assumed, as for host-leaf",
+        ),
+        (
+            "h1,leaf, leaf,spine,400G spine,core1,800G spine,core2,800G",
+            [400, 400, 800, 800],
+            "1 host-leaf cable had no speed, nor has any in that tier; "
+            "400Gbit is assumed, as for leaf-spine",
+        ),
+    ],
+)
+def test_a_blank_speed_takes_its_own_tier_s_and_says_so(imported, rows, gbit, note):
+    fabric = imported("\n".join(["from,to,speed", *rows.split()]))
+    assert [fabric.speed_of(link) / 1e9 for link in fabric.links] == gbit
+    assert note in fabric.notes
+
+
 def test_every_link_can_be_named_whatever_its_nodes_are_called(imported):
     fabric = imported("node,port,peer,peer port\nh:1,et-0/0/1:3,a--leaf,1\na--leaf,2,my spine,1")
     assert [link.name for link in fabric.links] == ["h_1:et-0/0/1:3", "a--leaf:2"]

@@ -1,6 +1,6 @@
 """Imports another tool's cabling file. Nothing in it is run, and no file that it names is opened.
 
-    file -> a reader for its format -> Inventory -> roles -> cables -> speeds -> labels -> Fabric
+    file -> a reader for its format -> Inventory -> roles -> networks -> speeds -> labels -> Fabric
 
 A reader only records what its file says. Inference comes after, and is the same for each format.
 """

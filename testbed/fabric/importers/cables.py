@@ -20,7 +20,7 @@ def deduplicate(cables: list[Cable], inventory: Inventory) -> list[Cable]:
     kept: dict[object, Cable] = {}
     for number, cable in enumerate(_drop_mirrored(cables)):
         a, b, speed, line = cable
-        if _MANAGEMENT_PORT.fullmatch(a.port) or _MANAGEMENT_PORT.fullmatch(b.port):
+        if has_management_port(cable):
             inventory.skip(cable, "a management port")
             continue
         for end in (a, b):
@@ -40,6 +40,21 @@ def deduplicate(cables: list[Cable], inventory: Inventory) -> list[Cable]:
         if cable.a.node == cable.b.node:
             inventory.skip(cable, "a self-loop")
     return [cable for cable in kept.values() if cable.a.node != cable.b.node]
+
+
+def has_management_port(cable: Cable) -> bool:
+    return any(_MANAGEMENT_PORT.fullmatch(end.port) for end in (cable.a, cable.b))
+
+
+def on_free_ports(cables: list[Cable], beside: list[Cable]) -> list[Cable]:
+    """Those of `cables` that neither repeat nor contradict an earlier one, or one in `beside`."""
+    used = {end for cable in beside for end in (cable.a, cable.b)}
+    kept = []
+    for cable in _drop_mirrored(cables):
+        if cable.a.node != cable.b.node and used.isdisjoint((cable.a, cable.b)):
+            kept.append(cable)
+            used.update(end for end in (cable.a, cable.b) if end.port)
+    return kept
 
 
 def name_ports(cables: list[Cable], classes: Mapping[str, str]) -> list[Cable]:

@@ -8,6 +8,7 @@ from itertools import combinations
 from testbed.fabric.compute_hosts import compute_size
 from testbed.fabric.graph import Cabling, End, Fabric
 from testbed.fabric.hostlist import natural_key
+from testbed.fabric.peers import namings, strays
 from testbed.fabric.rails import compute_host_ports, majority, port_indexes
 from testbed.fabric.reachability import forwarding_graph, numbered_components
 from testbed.spec import limits
@@ -60,16 +61,24 @@ def planes(fabric: Fabric) -> dict[str, int]:
     tiered = {
         component for node, component in component_of.items() if fabric.nodes[node].role != "leaf"
     }
-    spans = ({component_of[leaf] for leaf in fabric.leaves_of(host)} for host in fabric.hosts)
+    spans = ({component_of[leaf] for leaf in leaves} for leaves in _intended_leaves(fabric))
     return component_of if any(len(span & tiered) > 1 for span in spans) else {}
 
 
 def rails(fabric: Fabric) -> dict[str, int]:
-    """Each leaf's rail: that of the NIC which most of its hosts cable to it."""
-    nics = defaultdict(list)
+    """Each leaf's rail: that of the NIC which its GPU hosts cable to it, if there is just one."""
+    belongs_on, gpus = strays(fabric), namings(fabric)
+    of_gpus: dict[str, list[int]] = defaultdict(list)
+    of_others: dict[str, list[int]] = defaultdict(list)
     for port, index in port_indexes(fabric).items():
-        nics[port.neighbour].append(index // fabric.ports_per_nic)
-    found = {leaf: rail for leaf in nics if (rail := majority(nics[leaf])) is not None}
+        votes = of_gpus if port.node in gpus else of_others
+        votes[belongs_on.get(port, port.neighbour)].append(index // fabric.ports_per_nic)
+    nics = of_others | of_gpus
+    found = {
+        leaf: rail
+        for leaf, votes in nics.items()
+        if (rail := majority(votes)) is not None and 3 * votes.count(rail) >= 2 * len(votes)
+    }
     return found if len(set(found.values())) > 1 and 2 * len(found) > len(nics) else {}
 
 
@@ -78,8 +87,7 @@ def pods(fabric: Fabric) -> dict[str, int]:
     served: Counter[str] = Counter()
     shared: Counter[tuple[str, str]] = Counter()
     most = limits.RAILS if compute_host_ports(fabric) > 1 else 0
-    leaf_sets = (frozenset(fabric.leaves_of(host)) for host in fabric.hosts)
-    racks = Counter(leaves for leaves in leaf_sets if 1 < len(leaves) <= most)
+    racks = Counter(leaves for leaves in _intended_leaves(fabric) if 1 < len(leaves) <= most)
     for leaves, hosts in racks.items():
         served.update(dict.fromkeys(leaves, hosts))
         shared.update(dict.fromkeys(combinations(sorted(leaves), 2), hosts))
@@ -97,6 +105,15 @@ def pods(fabric: Fabric) -> dict[str, int]:
     }
     has_cores = len(below) + len(fabric.hosts) < len(fabric.nodes)
     return numbered_components(below) if has_cores else {}
+
+
+def _intended_leaves(fabric: Fabric) -> list[frozenset[str]]:
+    """Each host's leaves, as they would be with every stray cable put right."""
+    belongs_on = strays(fabric)
+    return [
+        frozenset(belongs_on.get(port, port.neighbour) for port in fabric.ports[host])
+        for host in fabric.hosts
+    ]
 
 
 def host_pods(fabric: Fabric, pod_of: Mapping[str, int]) -> dict[str, int]:

@@ -24,7 +24,7 @@ _WORDS = {
     "core": r".*superspine|ssp?|(?:ib)?cores?|internet",
     "spine": r".*spines?|spn?|aggr?|aggregation|dist|distribution",
     "leaf": r".*leafs?|leaves|lf|tors?|exit|border|access",
-    "host": r".*hosts?|.*servers?|serv|srv|clients?|compute|gpu|[dh]gx|workers?|storage|pc|ixia",
+    "host": r".*hosts?|.*servers?|se?rv|svr|clients?|compute|gpu|[dh]gx|workers?|storage|pc|ixia",
     "switch": r".*switch(?:es)?|(?:ib)?sw|.*routers?|rtr|bridge|sonic|fanout|firewall",
 }
 _LABELS = ("function", "device_role", "type", "node_type", "group", "tier", "layer", "graph-icon")
@@ -49,6 +49,12 @@ def stated_class(name: str, labels: Mapping[str, str]) -> str | None:
     image = labels.get("image", labels.get("os", "")).lower()
     routes = labels.get("software") == "network" or _ROUTING_SOFTWARE.search(image)
     return "switch" if routes else None
+
+
+def management_class(name: str) -> str:
+    """Whether a device of the management network is a host or a switch, going by its name."""
+    words = re.findall(r"[a-z]+", name.lower())
+    return "host" if "host" in map(_class_of_word, words) else "switch"
 
 
 def guess_hosts(
