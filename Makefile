@@ -25,7 +25,7 @@ test-system: .venv/dev extras .venv/docker .venv/prometheus .venv/kernel .venv/v
 # One install runs at a time, because apt takes a lock and pip takes none.
 tools:
 	MAKEFLAGS= $(MAKE) extras $(BIN)/actionlint
-	scripts/system-packages ip ping tshark
+	scripts/system-packages ip ping tshark dot
 
 gate: .venv/base
 	scripts/gate $(OUT) $(ARGS)
@@ -37,6 +37,7 @@ docs: .venv/base
 	$(BIN)/python -m docs.generate
 
 quick: lint
+	scripts/system-packages dot
 	$(BIN)/pytest -m "not live" $(ARGS)
 
 lint: .venv/dev

@@ -54,7 +54,10 @@ def export(
         raise InputError(f"give --format: one of {', '.join(_SUFFIXES)}")
     fabric = generate(load_topology(topology, settings))
     text = custom_file(fabric) if form == "mininet" else EXPORTERS[form](fabric)
-    _write_or_print(text, form, [*fabric.skipped, *left_out(fabric)], out, force, as_json)
+    skipped = [*fabric.skipped, *left_out(fabric)]
+    if form == "mininet" or fabric.is_slice:
+        skipped += (f"{network.name}: not the back end" for network in fabric.other_networks)
+    _write_or_print(text, form, skipped, out, force, as_json)
 
 
 @click.command()

@@ -1,8 +1,10 @@
 import csv
 import io
 import json
+import subprocess
 from xml.etree import ElementTree
 
+import jsonschema
 import networkx as nx
 import pytest
 import yaml
@@ -14,6 +16,7 @@ from testbed.api import InputError, draw_fabric, export_fabric, load_fabric
 from testbed.cli.topo import command
 from testbed.fabric.exporters import EXPORTERS
 from testbed.fabric.graph import Cabling, End, Fabric, Node
+from tests.fabric.clusters import DESIGNS
 from tests.fabric.summaries import FIXTURES, cables
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -49,6 +52,66 @@ def test_any_names_survive_the_round_trip(imported, form, host, port, leaf):
     names = (f"{host}x{port}", f"{port}y:{leaf}", f"{leaf}z{host}")
     original = star(*(" ".join(name.split()) for name in names))
     assert cables(imported(export_fabric(original, form))) == cables(original)
+
+
+@pytest.mark.parametrize("form", EXPORTERS)
+@pytest.mark.parametrize(
+    ("design", "networks"),
+    [
+        ("two stripes, a front end and storage", None),
+        ("planes with a shared core", None),
+        ("one fast port, and two slow ones", {"fe-*": "back-end", "be-*": "tenant"}),
+        ("rail-only, and an MLAG pair", {"*": "back-end"}),
+    ],
+)
+def test_an_export_keeps_every_network_and_the_user_s_choice(imported, design, networks, form):
+    original = imported(DESIGNS[design]().table(), networks=networks)
+    fabric = imported(export_fabric(original, form))
+    assert (fabric.nodes, cables(fabric)) == (original.nodes, cables(original))
+    assert fabric.other_networks == original.other_networks
+
+
+def test_a_slice_is_exported_without_the_other_networks(imported):
+    part = imported(DESIGNS["two planes"]().table(), slice=2)
+    assert imported(export_fabric(part, "csv")).nodes == part.nodes
+    assert "fe-" not in export_fabric(part, "csv")
+
+
+AWKWARD = ["et-0/0/1:3", "Ethernet 1/1", "n", "eth0", "7", 'a"b', "c\\", "<&amp;>", "${X}", "é|{}"]
+
+
+@pytest.fixture(scope="module")
+def fabrics(imported):
+    """Generated fabrics, imported ones, and one with names that each tool could trip on."""
+    hosts = [Node(name.replace(":", " "), "host") for name in [*AWKWARD, "host", "x" * 70]]
+    plan = [
+        Cabling(End(host.name, port), End("graph", f"{port}{n or ''}"), 10**7)
+        for n, host in enumerate(hosts)
+        for port in AWKWARD[n % 2 :: 2]
+    ]
+    files = (FIXTURES / name for name in ("pair.ibnet", "front-and-back.clab.yml"))
+    return [
+        *map(load_fabric, ["dual-tor", "mesh-3x3", "three-tiers", *files]),
+        imported(DESIGNS["rail-only, and a slow switch"]().table()),
+        Fabric([*hosts, Node("graph", "leaf")], plan),
+    ]
+
+
+def test_containerlab_s_schema_accepts_the_export(fabrics):
+    schema = json.loads((FIXTURES.parents[1] / "schemas/clab.schema.json").read_text())
+    validator = jsonschema.Draft7Validator(schema)
+    for text in (export_fabric(fabric, "containerlab") for fabric in fabrics):
+        validator.validate(yaml.safe_load(text))
+    assert not validator.is_valid(yaml.safe_load(text.replace("vars:", "labels:")))
+
+
+def test_graphviz_draws_every_cable_with_no_warning(fabrics):
+    for fabric in fabrics:
+        text = export_fabric(fabric, "dot").encode()
+        done = subprocess.run(["dot", "-Tsvg"], input=text, capture_output=True, check=True)
+        others = sum(len(network.cables) for network in fabric.other_networks)
+        assert done.stderr.decode() == ""
+        assert done.stdout.count(b'class="edge"') == len(fabric.links) + others
 
 
 def test_names_stay_text_in_every_tool():

@@ -14,7 +14,8 @@ _SIDES |= dict.fromkeys(("z", "b", "2", "end", "destination", "dest", "dst", "ta
 _SIDES |= dict.fromkeys(("remote", "peer", "neighbor", "neighbour", "right", "far"), 1)
 _NODE = {"node", "device", "host", "hostname", "switch", "server", "system", "sys", "equipment"}
 _PORT = {"port", "interface", "intf", "iface", "int", "if", "termination", "hca", "nic"}
-_FIELDS = {"role": "role", "type": "type", "function": "type"} | {key: key for key in LABELS}
+_FIELDS = {"role": "role", "type": "type", "function": "type", "network": "network"}
+_FIELDS |= {key: key for key in LABELS}
 _FILLERS = {"side", "name", "id", "number", "num", "no", "desc", "description"}
 _KNOWN = sorted({*_SIDES, *_NODE, *_PORT, *_FIELDS, *_FILLERS}, key=len, reverse=True)
 _WORD = re.compile("|".join(_KNOWN))

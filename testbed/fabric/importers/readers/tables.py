@@ -22,7 +22,7 @@ from testbed.fabric.importers.readers.sheets import (
 from testbed.fabric.importers.speeds import speed_key
 from testbed.spec import cabling
 
-_HINTS = ("role", "type", *LABELS)
+_HINTS = ("role", "type", "network", *LABELS)
 _NO_HEADINGS = (
     "it is in no known format, and no row has headings such as A-Node, A-Port, Z-Node, Z-Port; "
     "name them with `columns`"
