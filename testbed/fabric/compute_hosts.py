@@ -33,7 +33,7 @@ def gpu_hosts(leaves: Mapping[str, Sequence[str]]) -> list[str]:
     return [
         host
         for host, ports in leaves.items()
-        if (host in likely and 2 * len(ports) > usual)
+        if (host in likely and 4 * len(ports) >= 3 * usual)
         or (len(ports) >= usual and not is_service(host))
     ]
 

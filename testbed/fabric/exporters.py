@@ -44,8 +44,8 @@ class _Plan:
                 if node.name in network.switches:
                     labels |= node.labels | {"network": network.name}
         self.ports: dict[str, list[str]] = {name: [] for name in self.labels}
-        for node, port in (end for a, b, _ in self.cables for end in (a, b)):
-            self.ports[node].append(port)
+        for end in (end for a, b, _ in self.cables for end in (a, b)):
+            self.ports[end.node].append(end.port)
 
 
 def containerlab(fabric: Fabric) -> str:

@@ -111,6 +111,7 @@ DESIGNS = {
         Cluster().back_end(1, pods=2, speed="400G").front_end(speed="25G")
     ),
     "one port, and a bond": lambda: Cluster().back_end(1, pods=2).front_end(mlag=True),
+    "one port, and dual-homed servers": lambda: Cluster().back_end(1, pods=2).front_end(),
     "more storage hosts than GPU hosts": lambda: Cluster(4).back_end().front_end(servers=12),
     "a shared border": lambda: (
         Cluster().back_end(3, pods=2).front_end().join("border0", "be-spine0", "fe-spine0")
@@ -130,6 +131,12 @@ DESIGNS = {
         .front_end(speed="100G")
     ),
     "one network": lambda: Cluster().back_end(pods=2),
+    "racks named for their use": lambda: (
+        (c := Cluster())
+        .back_end(2, name="compute", spines=1, on=c.gpus[:4])
+        .back_end(2, name="storage", spines=1, on=c.gpus[4:])
+        .cable("compute-spine0", "storage-spine0")
+    ),
     "storage on the last rails": lambda: (
         Cluster(3).back_end().server("s0", "be-p0-leaf2", "be-p0-leaf3").server("s1", "be-p0-leaf3")
     ),

@@ -35,8 +35,8 @@ class Part:
     speed_bps: int | None
     """The usual speed of the GPU hosts' links."""
     has_spines: bool
-    is_bonded: bool
-    """Whether a host has two ports, on leaves with a peer link between them."""
+    has_peer_links: bool
+    """Whether any of its leaves are cabled to each other, as an MLAG pair is."""
     hint: str | None
     """The network that its names suggest."""
     is_chosen: bool
@@ -44,8 +44,14 @@ class Part:
 
     @property
     def shape(self) -> tuple[int, bool]:
-        """A host's ports on average, which swapped cables leave as it is, and `has_spines`."""
+        """A host's ports on average, which swapped cables leave as it is, and if it has spines."""
         return int(self.ports.total() / len(self.ports) + 0.5), self.has_spines
+
+    @property
+    def is_bonded(self) -> bool:
+        """Whether a host's two ports look like one bond, as they do if all servers have two."""
+        others = list(self.other_hosts.values())
+        return self.shape[0] == 2 and (self.has_peer_links or (len(others) > 1 and min(others) > 1))
 
 
 def outside_back_end(parts: Sequence[Part], cut: Cut) -> Iterator[list[Part]]:
@@ -56,7 +62,9 @@ def outside_back_end(parts: Sequence[Part], cut: Cut) -> Iterator[list[Part]]:
         first_hint = first_hint or back[0].hint or BACK_END
         served, rest = _ports(back), set(parts).difference(back)
         is_named = {part: part.hint not in (None, BACK_END, first_hint) for part in parts}
-        beside = {part for part in rest if _shares_hosts(part, served) or is_named[part]}
+        beside = {part for part in rest if _shares_hosts(part, served)}
+        if cut is Cut.NOTHING:  # under the same spines, other hosts' leaves are the same network
+            beside |= {part for part in rest if is_named[part]}
         for group in _alike([part for part in parts if part in beside], by_hosts=True):
             if is_named[group[0]] or _is_apart(group, back, cut):
                 yield group
@@ -98,9 +106,9 @@ def _is_apart(group: Sequence[Part], back: Sequence[Part], cut: Cut) -> bool:
     if speed_ratio > 1 or part.shape != model.shape:
         is_needed = _mostly([not _is_round(n) and _is_round(total) for n, total in counts])
         return has_others or speed_ratio >= 4 or not is_needed
-    # Planes and rails mirror each other, and a host with two ports would use two of them.
+    # Planes and rails mirror each other, and a server with two ports would use two of them.
     reach = sorted(map(_hosts_per_leaf, (part, model)))
-    is_unlike = reach[1] >= 2 * reach[0] or max(part.other_hosts.values(), default=0) > 1
+    is_unlike = reach[1] >= 2 * reach[0] or (part.is_bonded and not model.is_bonded)
     return has_others and (is_surplus or is_unlike or (model.hint, part.hint) == (BACK_END, None))
 
 

@@ -93,14 +93,13 @@ class _Cluster:
         usual = ports.total() / len(ports)
         speeds = [speed for host, speed in cables if speed and host in self._gpus]
         inside = set(leaves)
-        has_peer_links = any(not inside.isdisjoint(self._trunks[leaf]) for leaf in leaves)
         return Part(
             leaves=leaves,
             ports=Counter({host: n for host, n in ports.items() if 2 * n > usual}),  # no strays
             other_hosts=Counter(host for host, _ in cables if host not in self._gpus),
             speed_bps=median_high(speeds) if speeds else None,
             has_spines=len(switches) > len(leaves),
-            is_bonded=round(usual) == 2 and has_peer_links,
+            has_peer_links=any(not inside.isdisjoint(self._trunks[leaf]) for leaf in leaves),
             hint=self._hint(leaves) or self._hint(switches),
             is_chosen=any(switch in self.stated for switch in switches),
         )
