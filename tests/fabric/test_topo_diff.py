@@ -54,6 +54,14 @@ def test_a_cable_that_two_files_show_is_one_cable(diff):
     assert (status, report["as_planned"], report["not_observed"]) == (0, 8, [])
 
 
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.iterdir()))
+def test_no_file_differs_from_itself(diff, name):
+    text = (FIXTURES / name).read_text()
+    status, report = diff(text, seen=text)
+    assert (status, findings(report)) == (0, {})
+    assert report["as_planned"] >= len(load_fabric(FIXTURES / name).links)
+
+
 def test_a_swap_a_missing_cable_and_an_unplanned_one(diff):
     rows = [("Et1", "gpu2", "0200.0000.0201"), ("Et2", "gpu1", "0200.0000.0101")]
     rows += [("Et3", "gpu9", "ens1"), ("Et49/1", "spine1", "Eth1/1")]
