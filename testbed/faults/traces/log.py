@@ -142,15 +142,15 @@ class LogReader:
         return True
 
     def _add(self, number: int, line: str, header: HeaderLayout, message: Message) -> None:
-        report, _, _, source, node, stamp, _ = message
-        place, read_stamp, read_uptime = header
-        node = node or intern(line[place])
-        if source == "linux-switch":
+        report = message.report
+        node = message.node or intern(line[header.node])
+        if message.source == "linux-switch":
             self._log.linux_switches.add(node or self._prompt_node or self._default_node)
         if type(report) is str:
             self._pass_over(number, line, report)
             return
-        stamp = (read_stamp and read_stamp(line)) or stamp
+        read_stamp, read_uptime = header.stamp, header.uptime_ns
+        stamp = (read_stamp and read_stamp(line)) or message.stamp
         uptime_ns = read_uptime(line) if read_uptime else None
         if type(report) is Suspect:
             self._add_suspect(number, line, Header(node, stamp, uptime_ns), report)

@@ -130,6 +130,8 @@ def _choose_timestamp(of_collector: Timestamp, of_device: Timestamp) -> Timestam
     days_apart = abs((of_device.month - of_collector.month) * 31 + of_device.day - of_collector.day)
     if 4 < days_apart < 12 * 31 - 4:
         return of_collector
+    if of_device.year and of_device.zone:
+        return of_device
     lag_ns = (
         of_collector.time_ns - of_device.time_ns + _ZONE_STEP_NS // 2
     ) % _ZONE_STEP_NS - _ZONE_STEP_NS // 2
@@ -167,9 +169,10 @@ def _stamp_reader(text: str, found: TimestampMatch) -> Callable[[str], Timestamp
 
 
 @lru_cache(maxsize=16_384)
-def _on_the_hour(hour: str, zone: str) -> Timestamp | None:
+def _on_the_hour(hour: str, zone: str) -> tuple[int | None, int, int, int, str | None] | None:
+    """A `Timestamp`'s fields, as a plain tuple, which Python unpacks much sooner."""
     found = find_timestamp(f"{hour}:00:00.0{zone}")
-    return found.stamp if found else None
+    return found.stamp[:] if found else None
 
 
 def _either(

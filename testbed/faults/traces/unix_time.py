@@ -115,7 +115,7 @@ def _years(files: Sequence[Stamps], first: int | None, builder: RecordBuilder) -
         if first and not any(written):
             early = first - min(of_file[0] for of_file in years)
             years = [[year + early for year in of_file] for of_file in years]
-    if first or all(stamp.year for stamps in files for _, stamp in stamps):
+    if first or all(stamp.year for _, stamp in chain(*files)):
         return years
     if any(written):
         builder.assumptions.append("lines with no year take that of the lines around them")
