@@ -72,10 +72,10 @@ def _saved_by(found: Findings) -> dict[str, Any] | None:
     timeout, replays = remedies.timeout, found.replayer.replays if found.replayer else []
     tried = replays[replays.index(remedies.fatal) + 1 :]
     return {
-        "ib_timeout": timeout and timeout.replay.budget.ib_timeout,
-        "ib_retry_cnt": timeout and timeout.replay.budget.ib_retry_cnt,
-        "stall_s": timeout and timeout.replay.stall_ns / S,
-        "margin_s": timeout and _seconds(timeout.margin_ns),
+        "ib_timeout": timeout and timeout.budget.ib_timeout,
+        "ib_retry_cnt": timeout and timeout.budget.ib_retry_cnt,
+        "stall_s": timeout and timeout.stall_ns / S,
+        "margin_s": _seconds(remedies.margin_ns),
         "others": [it.title for it in remedies.others if not it.deaths],
         "tried": [_replay(it, found.evidence) for it in tried],
     }

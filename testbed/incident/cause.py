@@ -89,7 +89,8 @@ def miss_ns(after_ns: float, budget: Budget) -> float | None:
 
     It may be late by a timeout and a step's compute, since nothing need be in flight at the onset.
     """
-    early_ns, late_ns = budget.survives_ns - after_ns, after_ns - budget.error_ns
+    early_ns = max(budget.survives_ns, 0.75 * budget.error_ns) - after_ns
+    late_ns = after_ns - budget.error_ns
     if early_ns > SLACK_NS or late_ns > SLACK_NS + budget.timeout_ns + budget.compute_ns:
         return None
     return max(0, early_ns, late_ns)
@@ -150,9 +151,10 @@ class Suspects:
         return best and self.cause(best.fault, best.fit, best.ib_timeout)
 
     def worst(self, before_ns: float) -> list[tuple[LinkFault, ...]]:
-        """The bursts that could do most harm, the worst first."""
+        """The bursts that could do most harm, the worst first. A shut is not among them."""
         found = bursts(
-            (it for it in self.faults if it.start_ns < before_ns), self._budget.timeout_ns
+            (it for it in self.faults if it.start_ns < before_ns and not it.is_shut),
+            self._budget.timeout_ns,
         )
         return sorted(found, key=lambda it: (self._harm(it[0]), -self.known_span_ns(it)))
 

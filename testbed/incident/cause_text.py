@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from math import inf
 
 from testbed.faults.traces.events import JobEvent
-from testbed.incident.cause import Cause, is_timed, miss_ns, span_ns
+from testbed.incident.cause import Cause, is_timed, miss_ns, span_ns, window_ns
 from testbed.incident.evidence import Evidence, LinkFault
 from testbed.incident.failures import ECHO_NS, Failure
 from testbed.incident.findings import Findings
@@ -25,7 +25,10 @@ def cause_text(found: Findings) -> str:
     if not failure:
         return sentences(_no_failure(found), _would_kill(cause, found) if cause else None)
     if not cause:
-        what = f"The logs hold no network cause. {_error(failure.error, found.evidence)}."
+        lead = "The logs hold no network cause"
+        if _uncabled(failure.error, found):
+            lead = "No fault on the cabling's links accounts for the failure"
+        what = f"{lead}. {_error(failure.error, found.evidence)}."
         return sentences(what, *_why_none(failure, found), _other_failures(found))
     lead = "The first cause is" if found.is_confirmed else "No cause is confirmed. The suspect is"
     if found.is_confirmed and not is_timed(failure.error):
@@ -94,21 +97,29 @@ def _the_rest(cause: Cause, failure: Failure, found: Findings) -> str | None:
     blamed = {*cause.burst, *(cause.device.faults if cause.device else ())}
     error, ours = failure.error, set(found.suspects.faults)
     failed_ns = error.t_ns if error.timing in ("exact", "by") else inf
+    played = [it.fault for it in found.replayer.schedule.played] if found.replayer else []
+    meanwhile = [it for it in played if it.link not in cause.links]
     reasons: dict[str, int] = {}
     for fault in found.evidence.faults:
         if fault in blamed or fault.is_shut:
             continue
+        if fault in meanwhile:
+            continue
         if fault not in ours:
-            reason = "not on the job's links"
+            reason = (
+                "not on the job's links" if fault.link or fault.network else "not in the cabling"
+            )
         elif fault.start_ns > failed_ns:
             reason = "after the failure"
         elif fault.end_ns < cause.fault.start_ns:
             reason = "that ended before it"
         else:
-            reason = "with a worse fit"
+            reason = "that began too early or too late"
         reasons[reason] = reasons.get(reason, 0) + 1
     listed = ", ".join(f"{counted(number, 'fault')} {why}" for why, number in reasons.items())
-    return f"Ruled out: {listed}." if listed else None
+    places = list(dict.fromkeys(it.place for it in meanwhile))
+    also = f"Also down then, and in the replay: {some_of(places)}." if places else None
+    return sentences(also, f"Ruled out: {listed}." if listed else None)
 
 
 def _why_none(failure: Failure, found: Findings) -> Iterator[str]:
@@ -132,8 +143,18 @@ def _why_none(failure: Failure, found: Findings) -> Iterator[str]:
             f"The nearest fault began {apart} {side} that: {nearest.place}, {how_long(nearest)}"
             f"{where} ({evidence.where(nearest.outage.line)})."
         )
+    if ports := _uncabled(error, found):
+        unnamed = ", and names only some ports" * bool(evidence.fabric.invented_ports)
+        yield f"The cabling lacks {some_of(ports)}{unnamed}. If that is the job's link, add it."
     if is_timed(error) and (hint := _clock_hint(error, found)):
         yield hint
+
+
+def _uncabled(error: JobEvent, found: Findings) -> list[str]:
+    """The ports that went down at the right time, and that the cabling has on no network."""
+    earliest_ns, latest_ns = window_ns(error, found.setup.budget)
+    near = (it for it in found.evidence.faults if earliest_ns <= it.start_ns <= latest_ns)
+    return list(dict.fromkeys(it.place for it in near if not (it.link or it.network)))
 
 
 def _clock_hint(error: JobEvent, found: Findings) -> str | None:

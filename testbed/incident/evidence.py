@@ -61,6 +61,10 @@ class Places:
         """The back end's node of this name."""
         return found if (found := self._node(name)) in self.fabric.nodes else None
 
+    def knows(self, name: str) -> bool:
+        """Whether the cabling has this device, on any network."""
+        return self._resolver.knows(name)
+
     def port(self, report: Outage | SessionChange) -> Port | None:
         return self._resolver.port_of(report)
 
@@ -141,7 +145,8 @@ class DeviceDown:
 
     @property
     def links(self) -> str:
-        down = len({it.link for it in self.faults})
+        if (down := len({it.link for it in self.faults})) == self.ports == 2:
+            return "both its links"
         return (
             f"all its {down} links" if down == self.ports else f"{down} of its {self.ports} links"
         )

@@ -98,8 +98,7 @@ def _replay(found: Findings, on_step: OnStep) -> None:
         _compare_with_survival(found, found.replay)
     fatal = found.explanation or found.replay
     if found.cause and fatal.deaths_on(found.cause.links):
-        is_access = found.suspects.is_access(found.cause.fault)
-        found.remedies = find_remedies(replayer, fatal, found.cause, is_access=is_access)
+        found.remedies = find_remedies(replayer, fatal, found.cause, found.suspects)
 
 
 def _schedule(found: Findings) -> schedule.Schedule:
@@ -131,6 +130,8 @@ def _test_cause(
                 f"Seed {replay.fates[-1].seed} was sought out, since its ECMP hash puts the job on "
                 "the faulty link and those before it do not."
             )
+    if not replay.deaths_on(cause.links) and (rival := _timely_killer(found, failure, replay)):
+        found.cause = cause = rival  # two faults fit, and the replay says which of them came first
     if replay.deaths_on(cause.links) and cause.fit != Fit.OTHER_BUDGET:
         if cause.fit == Fit.IN_FORCE:
             found.agreement = "disagrees"
@@ -167,24 +168,30 @@ def _explanations(
         timeouts = sorted((it for it in NCCL_DEFAULTS if it < own), reverse=True)
     tries = [(f"NCCL_IB_TIMEOUT={it}", [f"{TIMEOUT_KEY}={it}"]) for it in timeouts]
     yield from tries
-    if is_used and not found.suspects.is_access(cause.fault):
+    if is_used and cause.fit != Fit.TOO_SHORT:
         title, changes = tries[0] if cause.fit == Fit.OTHER_BUDGET else ("", [])
         yield f"{title}, no rerouting".removeprefix(", "), [*changes, NO_REROUTING]
 
 
 def _look_for_cause(found: Findings, failure: Failure, replay: Replay) -> None:
     """Faults that are harmless one by one may kill together, which only a replay shows."""
+    killer = _timely_killer(found, failure, replay)
+    if killer and not found.suspects.is_access(killer.fault):  # a NIC's has been ruled out already
+        found.cause, found.agreement, found.is_confirmed = killer, "agrees", True
+    else:
+        found.agreement = "disagrees"
+
+
+def _timely_killer(found: Findings, failure: Failure, replay: Replay) -> Cause | None:
+    """What the replay died of, if it died when the real job could have."""
     error, budget = failure.error, found.setup.budget
-    found.agreement = "disagrees"
     earliest_ns = error.t_ns - budget.timeout_ns - 2 * SLACK_NS if is_timed(error) else -inf
     latest_ns = error.t_ns + SLACK_NS if error.timing in ("exact", "by") else inf
     for fate in replay.deaths if error.kind != "completion-error" else ():
-        killer = fate.killer
-        is_new = killer and not found.suspects.is_access(killer)  # a NIC's has been ruled out
-        began_in_time = is_new and killer and killer.start_ns >= window_ns(error, budget)[0]
+        began_in_time = fate.killer and fate.killer.start_ns >= window_ns(error, budget)[0]
         if began_in_time and earliest_ns <= (fate.died_ns or 0) <= latest_ns:
-            found.cause, found.agreement, found.is_confirmed = _killer(found, fate), "agrees", True
-            return
+            return _killer(found, fate)
+    return None
 
 
 def _compare_with_survival(found: Findings, replay: Replay) -> None:

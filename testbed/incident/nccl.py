@@ -1,19 +1,18 @@
 """Finds the settings that NCCL and PyTorch printed in a job's log."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from testbed.faults.traces.text import open_text
+from testbed.faults.traces.text import lines, open_text
 
 _VARIABLES = "IB_TIMEOUT|IB_RETRY_CNT|IB_QPS_PER_CONNECTION|IB_RESILIENCY_PORT_FAILOVER"
-# Each pattern begins with fixed text, which makes the search of a long log quick.
-_SET = re.compile(rf"NCCL_({_VARIABLES})(?: set by environment to |(=))(\d{{1,3}})\b")
+_SET = re.compile(rf"NCCL_({_VARIABLES}) set by environment to (\d{{1,3}})\b")
+_ASSIGNED = re.compile(rf"(?:^|[+:] )(?:export )?NCCL_({_VARIABLES})=(\d{{1,3}})\s{{0,9}}$")
+"""As `env` or a shell's trace prints it, and not as a line of advice does."""
 _VERSION = re.compile(r"NCCL version:? (\d{1,2})\.(\d{1,3})\.\d{1,3}")
 _WATCHDOG = re.compile(r"Timeout\(ms\)=(\d{3,9})\) ran for")
-_BEFORE_ASSIGNMENT = re.compile(r"(?:[\r\n]|\A|\+ |\d: )(?:export )?\Z")
-"""`NAME=VALUE` counts where `env` or a shell's trace printed it, and not in a line of advice."""
 _FIRST_VERSIONS = {20: (2, 23), 18: (2, 14), 14: (0, 0)}
 """The first version of NCCL with each default of NCCL_IB_TIMEOUT."""
 
@@ -22,9 +21,9 @@ class Printed(NamedTuple):
     name: str
     """A variable without its `NCCL_`, `default` for the timeout of a version, or `watchdog_ms`."""
     value: int
+    text: str
     file: str
     line: int
-    text: str
 
 
 def printed_settings(paths: Iterable[Path]) -> list[Printed]:
@@ -32,10 +31,9 @@ def printed_settings(paths: Iterable[Path]) -> list[Printed]:
     found = []
     for path in filter(Path.is_file, paths):
         with open_text(path) as text:
-            line, counted_to = 1, 0
-            for start, name, value, words in sorted(_mentions(text)):
-                line, counted_to = line + text.count("\n", counted_to, start), start
-                found.append(Printed(name, value, str(path), line, words))
+            for number, line in enumerate(lines(text) if "NCCL" in text else (), 1):
+                if "NCCL" in line and (setting := _setting_in(line)):
+                    found.append(Printed(*setting, str(path), number))
     return found
 
 
@@ -46,14 +44,12 @@ def in_force(printed: Iterable[Printed], failed_at: tuple[str, int] | None) -> d
     return {it.name: it for it in ranked}
 
 
-def _mentions(text: str) -> Iterator[tuple[int, str, int, str]]:
-    for match in _SET.finditer(text):
-        start = match.start()
-        if not match[2] or _BEFORE_ASSIGNMENT.search(text, max(0, start - 12), start):
-            yield start, match[1], int(match[3]), match[0]
-    for match in _VERSION.finditer(text):
+def _setting_in(line: str) -> tuple[str, int, str] | None:
+    if match := _SET.search(line) or _ASSIGNED.search(line):
+        return match[1], int(match[2]), match[0]
+    if match := _VERSION.search(line):
         version = int(match[1]), int(match[2])
         default = next(value for value, first in _FIRST_VERSIONS.items() if version >= first)
-        yield match.start(), "default", default, match[0]
-    for match in _WATCHDOG.finditer(text):
-        yield match.start(), "watchdog_ms", int(match[1]), match[0]
+        return "default", default, match[0]
+    match = _WATCHDOG.search(line)
+    return ("watchdog_ms", int(match[1]), match[0]) if match else None

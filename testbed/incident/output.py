@@ -96,9 +96,9 @@ def _commands(found: Findings, out: Path) -> dict[str, str]:
     campaign = f"./{campaign}" if campaign.startswith("-") else campaign
     basis = found.explanation or found.replay
     budget = basis.budget if basis else found.setup.budget
-    timeout = found.remedies and found.remedies.timeout
+    timeout = found.remedies.timeout if found.remedies else None
     low = budget.ib_timeout if 0 < budget.ib_timeout < 32 else 14
-    high = max(low, timeout.replay.budget.ib_timeout if timeout else low) + 2
+    high = max(low, timeout.budget.ib_timeout if timeout else low) + 1
     vary = [f"{TIMEOUT_KEY}={low}..{min(high, 31)}"]
     if budget.ib_retry_cnt < MOST_RETRIES:
         vary.append(f"{RETRY_KEY}={budget.ib_retry_cnt},{MOST_RETRIES}")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import inf
 
-from testbed.errors import FieldError, at_field, quote
+from testbed.errors import FieldError, InputError, at_field, did_you_mean, quote
 from testbed.faults.traces.events import JobEvent
 from testbed.faults.traces.link_ends import one_fault_each
 from testbed.faults.traces.read import read_record
@@ -39,6 +39,12 @@ def has_only_bgp(record: FaultRecord) -> bool:
 
 
 def gather(record: FaultRecord, places: Places, request: Request, setup: Setup) -> Evidence:
+    nodes = [it.node for each in (record.faults, record.job_events) for it in each]
+    if record.faults and not any(map(places.knows, set(nodes))):
+        hint = did_you_mean(nodes[0], places.fabric.nodes)
+        raise InputError(
+            f"the topology has none of the logs' devices, such as {quote(nodes[0])}; {hint}"
+        )
     errors = [it for it in record.job_events if it.kind == "retry-exceeded"]
     skews = clocks.corrections(record.faults, places.port, lambda it: _trust(it, errors, places))
     record = clocks.shifted(record, {it.other.node: -it.ahead_ns for it in skews})

@@ -1,13 +1,9 @@
 """Replays a fatal incident with each change that might have saved the job."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import inf
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from testbed.detect.kinds.heartbeat import Heartbeat
-from testbed.incident.cause import Cause, bursts, span_ns
-from testbed.incident.evidence import LinkFault
+from testbed.incident.cause import Cause, Suspects, bursts, span_ns
 from testbed.incident.replay import Replay, Replayer
 from testbed.incident.setup import RETRY_KEY, TIMEOUT_KEY, Budget
 from testbed.spec.retries import MOST_RETRIES, NCCL_DEFAULTS
@@ -21,62 +17,65 @@ NCCL_FAILOVER = "NCCL's port failover"
 FAILOVER = "a host that fails over at once"
 
 
-class Timeout(NamedTuple):
-    """The least NCCL_IB_TIMEOUT that saves the job."""
-
-    replay: Replay
-    margin_ns: int | None
-    lucky: Replay | None
-    """A lower one that survived only because a retry fell between two outages."""
-
-
-@dataclass(frozen=True)
+@dataclass
 class Remedies:
     fatal: Replay
     """The replay that they change."""
-    timeout: Timeout | None
-    longest: Replay | None
-    """If no timeout saves the job, the longest that was tried."""
-    others: list[Replay]
+    timeout: Replay | None = None
+    """With the least NCCL_IB_TIMEOUT that saves the job."""
+    margin_ns: int | None = None
+    lucky: Replay | None = None
+    """With a lower one, which survived only because a retry fell between two outages."""
+    too_short: Replay | None = None
+    """With the longest one under which the job still died."""
+    others: list[Replay] = field(default_factory=list)
 
 
-def find_remedies(replayer: Replayer, fatal: Replay, cause: Cause, *, is_access: bool) -> Remedies:
+def find_remedies(replayer: Replayer, fatal: Replay, cause: Cause, suspects: Suspects) -> Remedies:
     """A change saves the job only if it does on every seed."""
-    timeout, longest = None, None
+    remedies = Remedies(fatal)
     if not cause.fault.outage.up_unlogged:
-        timeout, longest = _least_timeout(replayer, fatal, cause, is_access=is_access)
-    others = [
-        replayer.run(title, [*fatal.changes, change], fatal)
-        for title, change in _other_changes(fatal).items()
-    ]
-    return Remedies(fatal, timeout, longest, others)
+        _try_timeouts(remedies, replayer, cause, suspects)
+    for title, change in _other_changes(fatal).items():
+        remedies.others.append(replayer.run(title, [*fatal.changes, change], fatal))
+    return remedies
 
 
-def _least_timeout(
-    replayer: Replayer, fatal: Replay, cause: Cause, *, is_access: bool
-) -> tuple[Timeout | None, Replay | None]:
-    own, lucky, replay = fatal.budget, None, None
-    faults = [it.fault for it in replayer.schedule.played if it.link in cause.links]
-    budgets = _longer_budgets(own)
+def _try_timeouts(remedies: Remedies, replayer: Replayer, cause: Cause, suspects: Suspects) -> None:
+    played = {it.fault for it in replayer.schedule.played if it.length_ns}
+    budgets, is_access = _longer_budgets(remedies.fatal.budget), suspects.is_access(cause.fault)
     if is_access:  # only the longest of those that the outage itself outlasts is worth a replay
         outlasted = sum(it.survives_ns < span_ns([cause.fault]) for it in budgets)
         budgets = budgets[max(0, outlasted - 1) :]
     for budget in budgets:
-        changes = {TIMEOUT_KEY: budget.ib_timeout}
-        title = f"NCCL_IB_TIMEOUT={budget.ib_timeout}"
-        if own.ib_retry_cnt != budget.ib_retry_cnt:
-            changes[RETRY_KEY] = budget.ib_retry_cnt
-            title += f", NCCL_IB_RETRY_CNT={budget.ib_retry_cnt}"
-        kept = [it for it in fatal.changes if it.partition("=")[0] not in changes]
-        replay = replayer.run(title, [*kept, *(f"{k}={v}" for k, v in changes.items())], fatal)
+        # These are whole, though a replay may have only the first of a long burst's outages.
+        met = [it for it in bursts(suspects.faults, budget.timeout_ns) if played.intersection(it)]
+        on_nics_ns = (suspects.known_span_ns(it) for it in met if suspects.is_access(it[0]))
+        spare_ns = budget.survives_ns - max(on_nics_ns, default=0) if is_access else None
+        needs_luck = spare_ns is not None and spare_ns < 0
+        if needs_luck and remedies.lucky:
+            continue
+        replay = _with_budget(replayer, remedies.fatal, budget)
         if replay.deaths:
-            continue
-        longest = max(bursts(faults, budget.timeout_ns), key=span_ns)
-        if is_access and budget.survives_ns < span_ns(longest) < inf and budget != budgets[-1]:
-            lucky = lucky or replay
-            continue
-        return Timeout(replay, replayer.margin_ns(replay, _last_of(cause, longest)), lucky), None
-    return None, replay
+            remedies.too_short = replay
+        elif needs_luck:
+            remedies.lucky = replay
+        else:
+            last = [next(filter(played.__contains__, reversed(it))) for it in met]
+            remedies.timeout, remedies.margin_ns = (
+                replay,
+                replayer.margin_ns(replay, last, spare_ns),
+            )
+            return
+
+
+def _with_budget(replayer: Replayer, fatal: Replay, budget: Budget) -> Replay:
+    changes, title = {TIMEOUT_KEY: budget.ib_timeout}, f"NCCL_IB_TIMEOUT={budget.ib_timeout}"
+    if budget.ib_retry_cnt != fatal.budget.ib_retry_cnt:
+        changes[RETRY_KEY] = budget.ib_retry_cnt
+        title += f" with NCCL_IB_RETRY_CNT={budget.ib_retry_cnt}"
+    kept = [it for it in fatal.changes if it.partition("=")[0] not in changes]
+    return replayer.run(title, [*kept, *(f"{key}={it}" for key, it in changes.items())], fatal)
 
 
 def _longer_budgets(own: Budget) -> list[Budget]:
@@ -93,11 +92,6 @@ def _longer_budgets(own: Budget) -> list[Budget]:
         if budget.survives_ns >= own.watchdog_ns:
             break
     return budgets
-
-
-def _last_of(cause: Cause, longest: Sequence[LinkFault]) -> set[LinkFault]:
-    """The faults whose ends decide the margin."""
-    return {longest[-1], *(cause.device.faults if cause.device else ())}
 
 
 def _other_changes(fatal: Replay) -> dict[str, str]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from testbed.incident.cause import Cause
 from testbed.incident.findings import Findings
-from testbed.incident.remedies import FAILOVER, NCCL_FAILOVER, Remedies, Timeout
+from testbed.incident.remedies import FAILOVER, NCCL_FAILOVER, Remedies
+from testbed.incident.replay import Replay
 from testbed.search.wording import sentences
 from testbed.spec.units import S
 from testbed.text.durations import format_duration
@@ -29,7 +30,12 @@ def remedy_text(found: Findings) -> str:
         timeout = sentences(*_timeout(remedies.timeout, remedies, cause, found))
     else:
         timeout = _no_timeout(remedies, cause, found)
-    return sentences(given, timeout, *_others(remedies))
+    caveat = None
+    if cause.device and found.evidence.fabric.is_host(cause.device.node):
+        caveat = (
+            f"If {cause.device.node} itself went down, no setting helps. If only its links did:"
+        )
+    return sentences(given, caveat, timeout, *_others(remedies))
 
 
 def replays_table(found: Findings) -> TextTable:
@@ -48,14 +54,14 @@ def replays_table(found: Findings) -> TextTable:
     return TextTable("Replays", ["replay", "budget", "stall", "the job"], rows)
 
 
-def _timeout(timeout: Timeout, remedies: Remedies, cause: Cause, found: Findings) -> Iterator[str]:
-    replay, margin_ns = timeout.replay, timeout.margin_ns
+def _timeout(replay: Replay, remedies: Remedies, cause: Cause, found: Findings) -> Iterator[str]:
+    margin_ns = remedies.margin_ns
     yield (
-        f"{replay.title} is the least that would {'surely ' * bool(timeout.lucky)}have saved it, "
+        f"{replay.title} is the least that would {'surely ' * bool(remedies.lucky)}have saved it, "
         f"after a stall of {format_duration(replay.stall_ns)}."
     )
-    if timeout.lucky:
-        yield f"{timeout.lucky.title} survives only because a retry falls between two outages."
+    if remedies.lucky:
+        yield f"{remedies.lucky.title} survives only because a retry falls between two outages."
     if margin_ns is None:
         yield "The fault could have lasted any longer, since the traffic finds another path."
     else:
@@ -91,16 +97,25 @@ def _session_late_ns(cause: Cause, found: Findings) -> float:
 
 
 def _no_timeout(remedies: Remedies, cause: Cause, found: Findings) -> str:
-    watchdog_ns, last = remedies.fatal.budget.watchdog_ns, cause.burst[-1]
+    watchdog_ns, deaths = (
+        remedies.fatal.budget.watchdog_ns,
+        remedies.too_short and remedies.too_short.deaths,
+    )
+    last = (deaths[0].killer if deaths else None) or cause.burst[-1]
     watchdog = f"the watchdog's {format_duration(watchdog_ns)}"
-    if not remedies.longest and cause.fault.outage.up_unlogged:
+    if cause.fault.outage.up_unlogged:
         return "Without the outage's end, no NCCL_IB_TIMEOUT can be said to have saved it."
+    if remedies.lucky:
+        return (
+            f"No NCCL_IB_TIMEOUT is sure to have saved it, since the outages go on for longer than "
+            f"{watchdog}. {remedies.lucky.title} survives only because a retry falls between two."
+        )
     if last.length_ns is not None:
         return f"No NCCL_IB_TIMEOUT would have saved it: its stall would outlast {watchdog}."
     seen_ns = max(0, found.evidence.record.ends_ns - last.start_ns)
     told = (
-        "No NCCL_IB_TIMEOUT saves it from a link that never comes back, and this one had not when "
-        f"the logs end, {format_duration(seen_ns)} later."
+        f"No NCCL_IB_TIMEOUT saves it from a link that never comes back, and {last.place} had not "
+        f"when the logs end, {format_duration(seen_ns)} later."
     )
     return told + f" If it did within {watchdog}, add the log that shows it." * (
         seen_ns < watchdog_ns
@@ -116,4 +131,4 @@ def _others(remedies: Remedies) -> Iterator[str]:
         stall = format_duration(replay.stall_ns)
         yield f"With {replay.title}{note}, it survives a stall of {stall}."
     if useless := [it.title for it in remedies.others if it.deaths]:
-        yield f"It still dies with {join(useless, 'or with')}."
+        yield f"It still dies with {join(useless, 'or')}."

@@ -121,10 +121,13 @@ class Replayer:
                 return True
         return False
 
-    def margin_ns(self, replay: Replay, faults: Collection[LinkFault]) -> int | None:
+    def margin_ns(
+        self, replay: Replay, faults: Collection[LinkFault], spare_ns: float | None
+    ) -> int | None:
         """How much longer these faults could have lasted. None if a whole budget more is harmless.
 
-        It is bisected on the seed with the longest stall.
+        It is `spare_ns` if a replay bears that out, and is otherwise bisected. Both are done on the
+        seed with the longest stall.
         """
         self._on_step(f"the margin of {replay.title}")
         planned = max(replay.fates, key=lambda it: it.stall_ns).shown.planned
@@ -143,6 +146,10 @@ class Replayer:
             longer = PlannedTrial(plan, replace(trial, schedule=schedule))
             return self._fate(longer).died_ns is not None
 
+        if spare_ns is not None and MS <= spare_ns < most_ns:
+            safe_ns = (int(spare_ns) // MS - 1) * MS
+            if not kills(safe_ns):
+                return safe_ns
         return narrow(kills, 0, most_ns).safe_ns if stretched and kills(most_ns) else None
 
     def _fate(self, planned: PlannedTrial) -> Fate:

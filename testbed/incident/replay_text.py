@@ -81,8 +81,8 @@ def _with_survival(found: Findings, replay: Replay) -> str:
         return (
             "It agrees: the real job finished" + ", as on those seeds" * bool(replay.deaths) + "."
         )
-    timeout = found.remedies and found.remedies.timeout
-    longer = f"its setting was {timeout.replay.title} or more, or " if timeout else ""
+    timeout = found.remedies.timeout if found.remedies else None
+    longer = f"its setting was {timeout.title} or more, or " if timeout else ""
     return (
         f"It disagrees: the real job finished. Either {longer}it was not using that link then: it "
         "had not begun, had nothing in flight, or ran on other hosts (see --hosts)."
@@ -153,6 +153,8 @@ def _disagreement(found: Findings, error: JobEvent, cause: Cause, replay: Replay
             "That fits no timeout. The job may have had nothing in flight at first, as in a "
             "checkpoint, or the clocks may disagree."
         )
+    elif replay.deaths:
+        yield "Give the job's hosts with --hosts."
     elif not any(it.used.intersection(cause.links) for it in replay.fates):
         yield (
             "The replayed job keeps to its rails and sends nothing over that link, on any seed. A "

@@ -18,7 +18,7 @@ from testbed.spec.replay import INSTANT_NS
 from testbed.spec.units import MS, S
 from testbed.text.durations import format_duration
 
-MOST_FAULTS = 200
+MOST_FAULTS = 100
 """In one replay, besides the first of each of the cause's links."""
 _RELATED_NS = 60 * S
 """A link's outages with less than this between them could meet in one stall."""

@@ -24,7 +24,7 @@ from testbed.spec import limits
 from testbed.spec.campaign import Campaign
 from testbed.spec.job import IbRetries
 from testbed.spec.load import CampaignFile, load_campaign, load_topology
-from testbed.spec.retries import Retries, ib_timeout_ns
+from testbed.spec.retries import MOST_RETRIES, Retries, ib_timeout_ns
 from testbed.spec.units import MS, RATE, S
 from testbed.spec.workload import SingleJob
 from testbed.spec.written import as_text
@@ -37,7 +37,7 @@ WATCHDOG_KEY = "workload.watchdog"
 _SIZE = "256MiB"
 """An assumption. A step is then short beside a timeout, so the job always has data in flight."""
 _BFD = re.compile(r"\s*(\d[\d.]{0,9}) ?([a-z]{0,2}?) ?[x×*,] ?(\d{1,3})\s*")
-_FROM_THE_LOGS = ("faults", "scenarios", "sweep")
+_FROM_THE_LOGS = ("faults", "scenarios", "sweep", "duration")
 _RATES = ("rate", "spine_rate", "core_rate")
 
 
@@ -171,7 +171,8 @@ def _from_logs(printed: Mapping[str, Printed]) -> Iterator[_Choice]:
             case "IB_TIMEOUT":
                 yield TIMEOUT_KEY, it.value, source
             case "IB_RETRY_CNT":
-                yield RETRY_KEY, it.value % 8, source  # a queue pair keeps only three bits of it
+                cut = f", whose {it.value} is cut to three bits" * (it.value > MOST_RETRIES)
+                yield RETRY_KEY, it.value & MOST_RETRIES, Source(source.words + cut)
             case "IB_QPS_PER_CONNECTION" if 1 <= it.value <= 128:
                 yield "workload.qps", it.value, source
             case "IB_RESILIENCY_PORT_FAILOVER" if it.value:

@@ -44,6 +44,20 @@ def test_earlier_later_and_management_faults_and_a_drained_host_are_not_the_caus
     assert len(errors["lines"]) == 1000
 
 
+def test_of_two_nics_that_both_fit_the_first_is_the_cause_and_the_remedy_covers_both(explain):
+    result = explain(nic_flap(10, 12), nic_flap(10.5, 50, "gpu-a01", "enp154s0np0"), error(18.6))
+    saved = result.data["saved_by"]
+    assert (result.data["cause"]["link"], result.verdict) == (NIC_LINK, "pass")
+    assert (saved["ib_timeout"], saved["margin_s"]) == (21, pytest.approx(56 * T_S - 50, abs=0.01))
+    assert "Also down then, and in the replay: gpu-a01" in result.data["answer"]["cause"]
+
+
+def test_a_port_that_the_cabling_lacks_is_not_taken_for_no_fault(explain):
+    answer = explain(port_flap(10, 9.2, port="Ethernet99"), error(DEATH_S)).data["answer"]["cause"]
+    assert "The cabling lacks sjc1-lf01:Ethernet99" in answer
+    assert "no network cause" not in answer
+
+
 def test_a_job_that_died_with_no_fault_has_no_cause_and_no_folder(explain, tmp_path):
     result = explain(error(20), job_end(30, 1), out=tmp_path / "out")
     assert (result.data["cause"], result.verdict, result.path) == (None, "inconclusive", None)
@@ -184,10 +198,11 @@ def test_the_logs_give_the_timeout_and_the_watchdog_unless_an_option_does(explai
     lines = (
         printed(0, "NCCL version 2.19.3+cuda12.3"),
         printed(1, "NCCL_IB_TIMEOUT set by environment to 22."),
+        printed(1.5, "\x1b[01;31mNCCL_IB_RETRY_CNT\x1b[m set by environment to 13."),
         printed(2, "try NCCL_IB_TIMEOUT=23 if this recurs"),
         watchdog(1810, 1800),
     )
     logged = explain(*lines, ib_timeout=None).data["settings"]
     assert logged["ib_timeout"] == {"value": 22, "source": "from all.log:2", "assumed": False}
-    assert logged["watchdog_s"]["value"] == 1800
+    assert (logged["watchdog_s"]["value"], logged["ib_retry_cnt"]["value"]) == (1800, 5)
     assert explain(*lines).data["settings"]["ib_timeout"]["source"] == "from --ib-timeout"

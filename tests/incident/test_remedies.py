@@ -37,6 +37,13 @@ def test_a_timeout_that_survives_only_by_a_lucky_retry_is_not_recommended(explai
     assert "NCCL_IB_TIMEOUT=19 survives only because" in result.data["answer"]["remedy"]
 
 
+def test_no_timeout_is_sure_of_a_link_that_bounces_past_what_is_replayed(explain, monkeypatch):
+    monkeypatch.setattr("testbed.incident.schedule.MOST_FAULTS", 5)
+    result = explain(*(nic_flap(10 + 2.1 * n, 2) for n in range(400)), error(DEATH_S))
+    assert (len(result.campaign["faults"]), result.data["saved_by"]["ib_timeout"]) == (6, None)
+    assert "394 lesser faults could not be played" in " ".join(result.data["notes"])
+
+
 def test_a_low_retry_count_is_raised_before_the_timeout(explain):
     result = explain(nic_flap(10, 5), error(10 + 3 * T_S), ib_retry_cnt=2)
     saved = result.data["saved_by"]

@@ -62,7 +62,17 @@ def test_a_wrong_assumption_disagrees_and_the_folder_works_wherever_it_is_moved(
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copy(CABLING, "mine.csv")
-    done = command("incident", TUESDAY, "--topology", "mine.csv", "--out", "the out", "--json")
+    done = command(
+        "incident",
+        TUESDAY,
+        "--topology",
+        "mine.csv",
+        "--out",
+        "the out",
+        "--json",
+        "--set",
+        "seeds=1",
+    )
     data = json.loads(done.stdout)
     assert done.exit_code == 0
     assert data == json.loads((tmp_path / "the out/incident.json").read_text())
@@ -101,6 +111,7 @@ def test_a_folder_with_anything_in_it_is_refused_and_left_alone(write, tmp_path)
 @pytest.mark.parametrize(
     ("options", "says"),
     [
+        ({"topology": "rail-4x4"}, "the topology has none of the logs' devices"),
         ({"hosts": "gpu-b*"}, "--hosts: no host matches"),
         ({"hosts": "gpu-a01"}, "--hosts: a job needs at least two"),
         ({"bfd": "fast"}, "--bfd: .* is not like 300msx3"),
@@ -116,4 +127,4 @@ def test_a_folder_with_anything_in_it_is_refused_and_left_alone(write, tmp_path)
 )
 def test_bad_input_is_refused_by_name(options, says):
     with pytest.raises(api.InputError, match=says):
-        api.incident(TUESDAY, topology=CABLING, **options)
+        api.incident(TUESDAY, **{"topology": CABLING} | options)
