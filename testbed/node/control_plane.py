@@ -11,6 +11,7 @@ the grace ends is no reroute, so it is journalled only as a change of forwarding
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from operator import attrgetter
 
 from testbed import journal
 from testbed.fabric.graph import Fabric, Link, Port
@@ -20,6 +21,8 @@ from testbed.node.response import Response
 from testbed.node.view import Report, View
 
 REPORTS_PER_BOOT = 1 << 18
+
+_INDEX = attrgetter("index")
 
 
 class ControlPlane(ABC):
@@ -64,14 +67,14 @@ class ControlPlane(ABC):
         """
         numbers = [self.view.report(port.id).number for port in self._ports]
         first = (max(numbers) // REPORTS_PER_BOOT + 1) * REPORTS_PER_BOOT
-        for link in sorted(self.view.dead, key=lambda link: link.index):
-            self._record(journal.View(self._clock(), self.name, link.name, "up"))
+        for link in sorted(self.view.dead, key=_INDEX):
+            self._record_view(link, "up")
         self.view.forget()
         self._doubted_until_ns.clear()
         for port in self._ports:
             self._record(journal.Verdict(self._clock(), self.name, port.link.name, _state(up)))
             if self.view.learn(Report(port.id, first, up)):
-                self._record(journal.View(self._clock(), self.name, port.link.name, "down"))
+                self._record_view(port.link, "down")
         for report in self.view.reports:
             self._flood(report, received_on=None)
 
@@ -86,12 +89,11 @@ class ControlPlane(ABC):
     def learn(self, report: Report, received_on: Port | None) -> None:
         """Take a report that is newer than the one held, and flood it onward."""
         if link := self.view.learn(report):
-            now_ns = self._clock()
-            self._record(journal.View(now_ns, self.name, link.name, _state(report.up)))
+            self._record_view(link, _state(report.up))
             if report.up:
                 self._doubted_until_ns.pop(link, None)
             elif self._grace_ns:
-                self._doubted_until_ns[link] = now_ns + self._grace_ns
+                self._doubted_until_ns[link] = self._clock() + self._grace_ns
             if not report.up and link in self._own_links:
                 self._repair_locally(link)
         self._flood(report, received_on)
@@ -120,27 +122,32 @@ class ControlPlane(ABC):
         changed = (dead ^ self._responded_to) | self._locally_repaired
         self._responded_to, self._locally_repaired, self._grace_ended = dead, HEALTHY, False
         if self._converge():
-            t_ns = self._clock()
-            for link in sorted(changed, key=lambda link: link.index):
-                self._record(journal.Route(t_ns, self.name, link.name, _state(link not in dead)))
+            for link in sorted(changed, key=_INDEX):
+                self._record_route(link, _state(link not in dead))
+
+    def _record_view(self, link: Link, state: journal.State) -> None:
+        self._record(journal.View(self._clock(), self.name, link.name, state))
+
+    def _record_route(self, link: Link, state: journal.State) -> None:
+        self._record(journal.Route(self._clock(), self.name, link.name, state))
 
     def _converge(self) -> bool:
-        outcome = self._response.converge(self.drains.avoided(self.view.dead), self._doubted())
-        ends_ns = self._doubted_until_ns.values()
-        self.grace_ends_ns = min(ends_ns) if outcome.keeps_last_path else None
-        return outcome.changed
+        avoided = self.drains.avoided(self.view.dead)
+        changed, keeps_last_path = self._response.converge(avoided, self._doubted())
+        self.grace_ends_ns = min(self._doubted_until_ns.values()) if keeps_last_path else None
+        return changed
 
     def _doubted(self) -> Dead:
-        if not self._doubted_until_ns:
+        if not (until_ns := self._doubted_until_ns):
             return HEALTHY
-        now_ns, until_ns = self._clock(), self._doubted_until_ns
-        self._doubted_until_ns = {link: ns for link, ns in until_ns.items() if ns > now_ns}
+        if min(until_ns.values()) <= (now_ns := self._clock()):
+            self._doubted_until_ns = {link: ns for link, ns in until_ns.items() if ns > now_ns}
         return frozenset(self._doubted_until_ns)
 
     def _repair_locally(self, link: Link) -> None:
         """Route round one of the node's own links. `respond` must follow, even if it comes back."""
         if self._response.local_repair(self.drains.avoided(self.view.dead), self._doubted()):
-            self._record(journal.Route(self._clock(), self.name, link.name, "down"))
+            self._record_route(link, "down")
             self._locally_repaired |= {link}
 
 

@@ -35,14 +35,16 @@ class View:
 
     def is_newer(self, report: Report) -> bool:
         """Whether `report` is about a port of this fabric, and newer than the one held."""
-        known_port = report.port_id < 2 * len(self._links)
-        return known_port and report.number > self.report(report.port_id).number
+        if held := self._reports.get(report.port_id):
+            return report.number > held.number
+        return report.number > 0 and report.port_id < 2 * len(self._links)
 
     def learn(self, report: Report) -> Link | None:
         """Store a report. Returns its link if the belief about that link has changed."""
         self._reports[report.port_id] = report
         link = self._links[report.port_id // 2]
-        up = report.up and self.report(report.port_id ^ 1).up
+        other_end = self._reports.get(report.port_id ^ 1)
+        up = report.up and (other_end is None or other_end.up)
         if up != (link in self.dead):
             return None
         self.dead ^= {link}

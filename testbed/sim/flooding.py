@@ -21,7 +21,8 @@ class Listener(Protocol):
     @property
     def view(self) -> View: ...
 
-    def on_report(self, report: Report) -> None: ...
+    def on_report(self, report: Report) -> bool:
+        """Returns whether the report was new to the node."""
 
     def respond(self) -> None: ...
 
@@ -44,12 +45,12 @@ class Flooding:
 
     def announce(self, node: str, report: Report) -> None:
         """Queue a report that is new to this node. `send` passes on all that is queued."""
-        if report not in self._senders:
-            self._senders[report] = []
+        if (senders := self._senders.get(report)) is None:
+            senders = self._senders[report] = []
             port = self._fabric.ends(self._fabric.links[report.port_id // 2])[report.port_id % 2]
             if port.node == node:
                 (self._said_down.discard if report.up else self._said_down.add)(port)
-        self._senders[report].append(node)
+        senders.append(node)
 
     def send(self) -> None:
         queued, self._senders = self._senders, {}
@@ -103,8 +104,7 @@ class Flooding:
         learners: dict[Listener, None] = {}
         for report in reports:
             for node in map(self.nodes.__getitem__, names):
-                if node.view.is_newer(report):
-                    node.on_report(report)
+                if node.on_report(report):
                     learners[node] = None
         for node in learners:
             node.respond()

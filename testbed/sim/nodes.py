@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 from testbed import journal
 from testbed.detect.policy import PolicyFilter
-from testbed.fabric.graph import Port
+from testbed.fabric.graph import Link, Port
 from testbed.node.clock import NodeClock
 from testbed.node.control_plane import ControlPlane
 from testbed.node.response import RESPONSES
@@ -29,13 +29,13 @@ class Node(ControlPlane):
     ) -> None:
         respond, tell = RESPONSES[setup.response], partial(forwarding.tell, name)
         response = respond(name, forwarding.router, forwarding.fibs[name], tell)
-        wiring = response, self._journal, agenda.clock, setup.detector.grace_ns
+        wiring = response, recorder.write, agenda.clock, setup.detector.grace_ns
         super().__init__(name, forwarding.fabric, *wiring)
         self.software = self.kernel = True
         """What is running."""
         self._setup, self._agenda, self._recorder = setup, agenda, recorder
         self._forwarding, self._flooding = forwarding, flooding
-        self._waiting: list[Callable[[], None]] = []
+        self._waiting: list[Callable[[], object]] = []
         self._release_ns: int | None
         """When, by its own clock, the node is next woken to release a held link."""
         self._new_policy()
@@ -75,24 +75,25 @@ class Node(ControlPlane):
     def on_detector(self, port: Port, up: bool, t_ns: int) -> None:
         self.when_running(partial(self._take_verdict, port, up, t_ns))
 
-    def on_report(self, report: Report) -> None:
-        if not self.software:
-            self._waiting.append(partial(self.on_report, report))
-        elif self.view.is_newer(report):
+    def on_report(self, report: Report) -> bool:
+        if not self.view.is_newer(report):
+            return False
+        if self.software:
             self.learn(report, received_on=None)
+        else:
+            self._waiting.append(partial(self.on_report, report))
+        return True
 
     def respond(self) -> None:
         if self.must_respond:
             awaited_ns = self.grace_ends_ns
             super().respond()
             if self.grace_ends_ns is not None and self.grace_ends_ns != awaited_ns:
-                self._agenda.at(self.grace_ends_ns, self._on_grace_end)
+                self._agenda.at(self.grace_ends_ns, partial(self.when_running, self._on_grace_end))
 
     def _on_grace_end(self) -> None:
-        if self.grace_ends_ns is not None:
-            self.end_grace(self._agenda.now_ns)
-            if self.software:  # otherwise it responds as it resumes
-                self.respond()
+        self.end_grace(self._agenda.now_ns)
+        self.respond()
 
     def _take_verdict(self, port: Port, up: bool, t_ns: int) -> None:
         if not self._policy or self._policy.passes(port.id, up, self.clock.reading(t_ns)):
@@ -130,10 +131,8 @@ class Node(ControlPlane):
     def _resend(self, port: Port) -> None:
         self._flooding.resend(port)
 
-    def _journal(self, event: journal.Event) -> None:
-        if type(event) is journal.View:
-            self._recorder.news("view", event.t_ns, event)
-        elif type(event) is journal.Route:
-            self._recorder.news("route", self._forwarding.lands_ns, event)
-        else:
-            self._recorder.write(event)
+    def _record_view(self, link: Link, state: journal.State) -> None:
+        self._recorder.news("view", self._agenda.now_ns, self.name, link.name, state)
+
+    def _record_route(self, link: Link, state: journal.State) -> None:
+        self._recorder.news("route", self._forwarding.lands_ns, self.name, link.name, state)

@@ -39,13 +39,15 @@ class Recorder:
             self._flush_run(event.job)
         self._events.append(event)
 
-    def news(self, of: Literal["view", "route"], t_ns: int, event: journal.LinkNews) -> None:
-        last, link, state = self._news, event.link, event.state
+    def news(
+        self, of: Literal["view", "route"], t_ns: int, node: str, link: str, state: journal.State
+    ) -> None:
+        last = self._news
         if last and (last.t_ns, last.of, last.link, last.state) == (t_ns, of, link, state):
-            last.nodes.append(event.node)
+            last.nodes.append(node)
         else:
             self._flush_news()
-            self._news = _News(t_ns, of, link, state, [event.node])
+            self._news = _News(t_ns, of, link, state, [node])
 
     def steps(self, job: str, step: int, start_ns: int, length_ns: int, count: int = 1) -> None:
         if (run := self._runs.get(job)) and run.length_ns == length_ns and self._joins_steps:
