@@ -51,6 +51,12 @@ def test_the_last_known_word_of_a_name_gives_its_role(imported, name, role):
     assert imported(f'graph {{ "{name}" -- tor1 -- h1 }}').nodes[name].role == role
 
 
+def test_a_switch_that_is_named_for_its_network_is_no_gpu_host(imported):
+    nodes = "{gpu1: {kind: linux}, gpu2: {kind: linux}, gpu-rail1: {kind: nokia_srlinux}}"
+    links = "".join(f"    - endpoints: [gpu{n}:eth1, gpu-rail1:e1-{n}]\n" for n in (1, 2))
+    assert imported(f"topology:\n  nodes: {nodes}\n  links:\n{links}").hosts == ["gpu1", "gpu2"]
+
+
 def test_the_users_overrides_win_over_what_is_inferred(imported):
     overrides = {"roles": {"t*": "core", "beta": "skip"}, "rails": {"left": 7}, "pods": {"*": 3}}
     fabric = imported(PAIR, **overrides)

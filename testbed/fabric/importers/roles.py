@@ -30,6 +30,9 @@ _WORDS = {
 _LABELS = ("function", "device_role", "type", "node_type", "group", "tier", "layer", "graph-icon")
 _ROUTING_SOFTWARE = re.compile(r"frr|bird|quagga|sonic|cumulus|vyos|gobgp|openvswitch")
 _HOST_NAME = re.compile(r"(?:h|cn)[-_]?\d+|(?:tor|leaf)\d+[-_.](?:node|cn|h)\d+", re.IGNORECASE)
+_NAMED_FOR_ITS_NETWORK = re.compile(
+    r"(?:gpu|compute|storage)[-_]?(?:rail|fabric|back-?end|front-?end)[-_\d]*$", re.IGNORECASE
+)
 _HOST_PORT = re.compile(r"(?:en[opsx]|ibp?|mlx\d_|hca-?|p\d+p|rail|gpu|nic|bond)\d", re.IGNORECASE)
 _SWITCH_PORT = re.compile(r"swp\d|\w*ethernet|\w*gige|e\d+-\d|[gx]e-|et-|et?h?\d+/", re.IGNORECASE)
 
@@ -37,6 +40,8 @@ _SWITCH_PORT = re.compile(r"swp\d|\w*ethernet|\w*gige|e\d+-\d|[gx]e-|et-|et?h?\d
 def stated_class(name: str, labels: Mapping[str, str]) -> str | None:
     """The class that a device's labels or name state, or None if they state none."""
     named = "host" if _HOST_NAME.fullmatch(name) else _class_in(name)
+    if labels.get("software") == "network" and _NAMED_FOR_ITS_NETWORK.search(name):
+        named = "switch"
     trusted = _class_in(labels.get("role", ""))
     if trusted is None and named == "management":
         return named
