@@ -9,7 +9,8 @@ from testbed.health.optics.baselines import Baselines, Measurement, measurements
 from testbed.health.optics.day_one import QuantityLane, day_one_of, drift_lanes, usable_drift_lanes
 from testbed.health.optics.formats.files import read_file
 from testbed.health.optics.grades import Judgement
-from testbed.health.optics.reading import NAMES, Reading
+from testbed.health.optics.module_rules import lasers_off
+from testbed.health.optics.reading import NAMES, Limits, Reading
 from testbed.health.optics.rules import judge
 
 
@@ -56,9 +57,15 @@ def read_ports(files: Sequence[str], *, one_device: bool = False) -> list[Port]:
     return ports
 
 
-def _kind(reading: Reading) -> str | int:
-    """What neighbours have in common. A 400G module runs far warmer than an SFP beside it."""
-    return reading.part or len(reading.rx_dbm) + len(reading.sibling_rx_dbm)
+def _kind(reading: Reading) -> tuple[str | int, Limits | None, bool]:
+    """What neighbours have in common.
+
+    A 400G module runs far warmer than an SFP beside it, and than its like on a port that is shut.
+    Makers share the names of parts, so the rated temperatures tell their modules apart.
+    """
+    part = reading.part or len(reading.rx_dbm) + len(reading.sibling_rx_dbm)
+    is_shut = bool(reading.bias_ma) and lasers_off(reading) == reading.bias_ma.keys()
+    return part, reading.limits.get("temperature_c"), is_shut
 
 
 def _place(reading: Reading) -> tuple[str | None, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from testbed.errors import quote
-from testbed.health.optics.formats import values
+from testbed.health.optics.formats import media, values
 from testbed.health.optics.formats.values import UnreadableError
 from testbed.health.optics.reading import (
     BY_LANE,
@@ -27,7 +27,10 @@ ESSENTIAL = ("temperature_c", "rx_dbm")
 """What every tool prints. Some leave the other quantities out if a module lacks them."""
 
 _OTHER = re.compile(rf"({values.NUMBER}) ?(?![0-9.,])(.{{0,60}})")
-_NOT_A_LANES_POWER = re.compile(r"sig|total|channel power|target|config|requested", re.IGNORECASE)
+_NOT_A_LANES_POWER = re.compile(
+    r"sig|total|aggr|channel power|target|config|requested", re.IGNORECASE
+)
+_NO_POWER = re.compile(r"- ?inf(?:inity)?(?: ?dBm?)?", re.IGNORECASE)
 
 
 @dataclass
@@ -43,6 +46,8 @@ class Draft:
     """What to say if the module turns out to have no readings."""
     lane_count: int | None = None
     """How many lanes the module says that it has. A twin-port module may count one port's."""
+    types: list[str] = field(default_factory=list)
+    """What the output calls the module's form and standards, besides its part."""
     cells: dict[str, dict[int | None, float | None]] = field(default_factory=dict)
     limits: dict[str, Limits] = field(default_factory=dict)
     flags: list[Flag] = field(default_factory=list)
@@ -72,6 +77,8 @@ class Draft:
         """Add a monitor that has no rule of its own or, with `level`, one of its thresholds."""
         if values.is_placeholder(text):
             return
+        if _NO_POWER.fullmatch(text.strip()) and _NOT_A_LANES_POWER.search(name):
+            return  # the lanes themselves say that they are dark
         if not (found := _OTHER.fullmatch(text.strip())):
             raise UnreadableError(f"{quote(text)} is not a value of {quote(name)}")
         if re.search("dBm|mW", found[2]) and not _NOT_A_LANES_POWER.search(name):
@@ -110,6 +117,8 @@ class Draft:
             self.port,
             self.serial,
             part=self.part,
+            is_high_power=len(lanes) - len(unused) >= media.HIGH_POWER_LANES
+            or media.is_high_power([*self._names(), *(name for name, _ in self.others)]),
             format=self.format,
             limits=limits,
             flags=tuple(dict.fromkeys(flags)),
@@ -137,6 +146,9 @@ class Draft:
         if is_driven and set(tx.values()) == {DARK_DBM} and not self._has_limits("tx_dbm"):
             read["tx_dbm"] = {}
 
+    def _names(self) -> list[str]:
+        return [self.part or "", *self.types]
+
     def _has_limits(self, quantity: str) -> bool:
         return self.limits.get(quantity, Limits()).usable() != Limits()
 
@@ -154,6 +166,7 @@ class Draft:
             return bias.get(lane) == 0 and all(x is not None and x <= NO_LIGHT_DBM for x in light)
 
         used = max((n for n, lane in enumerate(lanes, 1) if not is_idle(n, lane)), default=0)
+        used = used and max(used, self.lane_count or media.least_lanes(self._names()))
         return tuple(lanes[used:]) if len(lanes) >= 4 and used in (1, 2, 4, 8) else ()
 
 

@@ -1,5 +1,6 @@
 """Parses Arista's `show interfaces transceiver`: the summary, `detail`, and any `| json`."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -29,10 +30,16 @@ _LEVELS = {
     "highWarn": "high_warning",
     "highAlarm": "high_alarm",
 }
+_SUMMARY = port_table.Table(
+    [quantity for quantity, _ in _KEYS.values()], [], [unit for _, unit in _KEYS.values()], False
+)
+_FILTERED = re.compile(r"\btr[a-z]{0,9} {0,9}\| {0,9}(?:i|grep|e|b)")
+_SUMMARY_ROW = re.compile(r"[0-9]:[0-9]{2}:[0-9]{2} ago")
+_PARALLEL = re.compile(r"(?:40|[1248]00)G(?!.{0,9}-(?:DWDM|ZR\b|ZRP))")
 
 
 def read(output: CommandOutput) -> Iterator[Reading]:
-    for drafts in port_table.runs(output, PORT, "eos"):
+    for drafts in port_table.runs(output, PORT, "eos", _filtered_summary(output)):
         readings = {draft.port: draft.reading() for draft in drafts}
         cages: dict[str, list[Draft]] = {}
         for draft in drafts:
@@ -42,6 +49,12 @@ def read(output: CommandOutput) -> Iterator[Reading]:
                 lanes = [_on_own_lane(draft).reading() for draft in ports]
                 readings |= {it.port: it for it in breakouts.as_siblings(cage, lanes)}
         yield from readings.values()
+
+
+def _filtered_summary(output: CommandOutput) -> port_table.Table | None:
+    """The summary's columns, if `| include` has removed their heading."""
+    is_filtered = _FILTERED.search(output.command) and _SUMMARY_ROW.search(output.text)
+    return _SUMMARY if is_filtered and "(dBm)" not in output.text else None
 
 
 def _are_lanes(ports: list[Reading]) -> bool:
@@ -95,7 +108,7 @@ def read_json(document: Mapping[str, Any]) -> Iterator[Reading]:
         modules.setdefault((cage, draft.serial), []).append(draft)
     for drafts in modules.values():
         drafts.sort(key=lambda draft: last_number(draft.port))
-        is_fast = re.match(r"(40|[1248]00)G", drafts[0].part or "")
+        is_fast = _PARALLEL.match(drafts[0].part or "")
         is_parallel = len(drafts) > 1 or (is_fast and _has_lane(drafts[0].port))
         ports = [(_on_own_lane(draft) if is_parallel else draft).reading() for draft in drafts]
         yield from breakouts.join_lanes(ports)
@@ -108,6 +121,9 @@ def _from_json(port: str, fields: Mapping[str, Any]) -> Draft:
     details = _object(fields, "details")
     for key in filter(fields.__contains__, _KEYS):
         _add(draft, key, None, fields[key], _object(details, key))
+    if "totalRxPower" in fields:  # a coherent module may have no other Rx power
+        key = "totalRxPower" if "rxPower" in fields else "rxPower"
+        _add(draft, key, None, fields["totalRxPower"], _object(details, "totalRxPower"))
     for key in (parameters := _object(fields, "parameters")):  # from `dom | json`
         parameter = _object(parameters, key)
         for channel, value in _object(parameter, "channels").items():
@@ -126,7 +142,7 @@ def _add(
 ) -> None:
     levels = {level: str(thresholds.get(name)) for name, level in _LEVELS.items()}
     if key not in _KEYS:
-        if isinstance(value, int | float) and not isinstance(value, bool):
+        if type(value) is int or (isinstance(value, float) and math.isfinite(value)):
             for level, text in ({None: str(value)} | levels).items():
                 draft.add_other(key, lane, text, level)
         return

@@ -104,6 +104,8 @@ def _describe(draft: Draft, key: str, text: str) -> None:
         draft.flags += values.module_state(text)
     elif key in _DESCRIBED and values.is_copper(text):
         draft.why_unmonitored = values.COPPER
+    elif key in ("identifier", "transceiver type"):
+        draft.types.append(text)
 
 
 def read_json(document: Mapping[str, Any]) -> Iterator[Reading]:

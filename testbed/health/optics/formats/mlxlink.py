@@ -165,6 +165,7 @@ def _reading(port: _Port) -> Reading:
     fields, draft = port.fields, port.module
     draft.serial = values.serial(fields.get("Vendor Serial Number", ""))
     draft.part = values.serial(fields.get("Vendor Part Number", ""))
+    draft.types = [fields.get(key, "") for key in ("Identifier", "Compliance", "Speed")]
     draft.why_unmonitored = _why_unmonitored(fields)
     module = draft.reading()
     link: dict[str, Any] = speeds(fields)

@@ -49,6 +49,11 @@ _FAULTS = re.compile(r"T(?:ransmit|x) Fault [Cc]ount ?[=:] ?(.*)")
 _ZEROS = {"bias_ma": "0 mA", "rx_dbm": "0 mW"}
 _TABLE_STARTS = ("SFP Detail Diagnostics", "SFP Diagnostics", "Lane Number")
 _NO_DETAILS = "no readings; `show interface transceiver details` prints them"
+_STATES = {
+    "present": _NO_DETAILS,
+    "not present": values.EMPTY_CAGE,
+    "not applicable": "a fixed port, which takes no module",
+}
 
 
 def read(output: CommandOutput) -> Iterator[Reading]:
@@ -96,8 +101,8 @@ def _drafts(output: CommandOutput) -> Iterator[Draft]:
 
 
 def _start(port: str, state: str) -> Draft:
-    why = {"present": _NO_DETAILS, "not present": values.EMPTY_CAGE}.get(state)
-    return Draft(port, "nxos", ESSENTIAL, why_unmonitored=why or f"a transceiver is {state}")
+    why = _STATES.get(state, f"a transceiver is {state}")
+    return Draft(port, "nxos", ESSENTIAL, why_unmonitored=why)
 
 
 def _own_lane(draft: Draft, lane: int | None) -> int:
@@ -157,8 +162,22 @@ def _add_faults(draft: Draft, lane: int | None, text: str) -> None:
 
 
 def read_json(document: Mapping[str, Any]) -> Iterator[Reading]:
-    rows = _table(document, "interface")
+    rows = [*_table(document, "interface"), *_nested_rows(document)]
     yield from breakouts.join_lanes(_from_json(row).reading() for row in rows if "sfp" in row)
+
+
+def _nested_rows(document: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """The ports of a switch with Fibre Channel, which nests them deeper, in the usual shape."""
+    for port in _table(document, "interface_trans"):
+        for module in _table(port, "calib"):
+            details = [it for row in _table(module, "calibration") for it in _table(row, "detail")]
+            lanes = [lane for detail in details for lane in _table(detail, "lane") or [detail]]
+            yield {
+                **module,
+                "interface": port.get("interface_sfp", ""),
+                "sfp": str(module.get("sfp", "present")).removeprefix("sfp is "),
+                "TABLE_lane": {"ROW_lane": lanes},
+            }
 
 
 def _table(parent: Mapping[str, Any], name: str) -> list[Mapping[str, Any]]:
@@ -194,4 +213,4 @@ def _add_json_lane(draft: Draft, lane: int, fields: Mapping[str, Any]) -> None:
             draft.add_other(name, lane, str(value))
             for suffix, level in _LEVELS.items():
                 draft.add_other(name, lane, str(fields.get(f"{name}_{suffix}")), level)
-    _add_faults(draft, lane, str(fields.get("xmit_faults")))
+    _add_faults(draft, lane, str(fields.get("xmit_faults", fields.get("tx_faults"))))

@@ -34,7 +34,7 @@ _IGNORED = re.compile(r"(?:\d{1,5} days?, )?\d{1,5}:\d\d.*|(?:never|Max)$|\([^()
 _CELL = re.compile(r"(\S{0,30}[^\s+-])(?: ?(\+\+?|--?)(?= |$))?")
 
 
-class _Table(NamedTuple):
+class Table(NamedTuple):
     quantities: list[str]
     levels: list[str]
     """The thresholds that follow the one quantity of a `detail` table."""
@@ -48,12 +48,17 @@ def levels_in(heading: str) -> list[str]:
     return [f"{side}_{level.replace('warn', 'warning')}" for side, level in found]
 
 
-def runs(output: CommandOutput, own_port: re.Pattern[str], form: str) -> Iterator[list[Draft]]:
-    """Yield the ports of each run of the command. Tables of another system's ports are left."""
-    if "(dBm)" not in output.text and "(Celsius)" not in output.text:
+def runs(
+    output: CommandOutput, own_port: re.Pattern[str], form: str, table: Table | None = None
+) -> Iterator[list[Draft]]:
+    """Yield the ports of each run of the command. Tables of another system's ports are left.
+
+    `table` gives the columns of rows that have no heading.
+    """
+    if not table and "(dBm)" not in output.text and "(Celsius)" not in output.text:
         return
     drafts: dict[str, Draft] = {}
-    above, table, heading_index, port = ["", ""], None, 0, None
+    above, heading_index, port = ["", ""], 0, None
     for spaced in output:
         line = " ".join(spaced.split())
         first, _, rest = line.partition(" ")
@@ -81,35 +86,35 @@ def runs(output: CommandOutput, own_port: re.Pattern[str], form: str) -> Iterato
     yield list(drafts.values())
 
 
-def _table(heading: re.Match[str], above: list[str]) -> _Table | None:
+def _table(heading: re.Match[str], above: list[str]) -> Table | None:
     units = re.findall(r"\((\w+)\)", heading[2])
     quantities = [_QUANTITIES[name] for name in _QUANTITY.findall(above[1])]
     levels = levels_in(above[0]) if "threshold" in above[1] else []
     is_whole = sorted(levels) == sorted(Limits._fields) if levels else len(set(quantities)) > 1
     if is_whole and len(quantities) + len(levels) == len(units):
-        return _Table(quantities, levels, units, bool(heading[1]))
+        return Table(quantities, levels, units, bool(heading[1]))
     return None
 
 
-def _is_lane_row(table: _Table, first: str) -> bool:
+def _is_lane_row(table: Table, first: str) -> bool:
     return table.has_lanes and first.isdigit()
 
 
-def _split_lane(table: _Table, row: str) -> tuple[int, str]:
+def _split_lane(table: Table, row: str) -> tuple[int, str]:
     if not table.has_lanes:
         return 1, row
     lane, _, rest = row.partition(" ")
     return 1 if values.is_placeholder(lane) else values.lane(lane), rest
 
 
-def _is_repeat(table: _Table, draft: Draft | None, row: str) -> bool:
+def _is_repeat(table: Table, draft: Draft | None, row: str) -> bool:
     """Whether the port already has this row's value, so that the command was run again."""
     last = table.quantities[-1]
     is_by_lane = not table.has_lanes or last not in ("temperature_c", "voltage_v")
     return bool(draft and is_by_lane and draft.has(last, _split_lane(table, row)[0]))
 
 
-def _add_row(draft: Draft, table: _Table, row: str) -> None:
+def _add_row(draft: Draft, table: Table, row: str) -> None:
     lane, row = _split_lane(table, row)
     cells = _CELL.findall(" ".join(_IGNORED.sub(" ", row).split()))
     width = len(table.units)

@@ -22,6 +22,7 @@ _MONITOR = re.compile(
     r"(temperature|temp|vcc|[rt]x(?=[0-9]{0,2}(?:power|bias)))([0-9]{0,2})(power|bias|)"
     r"(?:(high|low)(alarm|warning))?"
 )
+_TYPE = re.compile(r"^Identifier|compliance|Advertisement|^[0-9]{1,2}$", re.IGNORECASE)
 _SETTINGS = ("Supported ", "Requested ")
 _NO_DOM = "no readings; `show interfaces transceiver eeprom --dom` prints them"
 
@@ -82,5 +83,7 @@ def _add(draft: Draft, key: str, text: str, in_dom: bool) -> bool:
     else:
         if not key.startswith("Length") and values.is_copper(text):
             draft.why_unmonitored = values.COPPER
+        elif _TYPE.search(key):
+            draft.types.append(text)
         return False
     return True
