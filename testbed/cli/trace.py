@@ -99,7 +99,7 @@ def load_cabling(topology: str | None) -> Fabric | None:
     try:
         return generate(load_topology(topology))
     except InputError as error:
-        raise InputError(f"--topology: {error}") from None
+        raise InputError(f"--topology: {str(error).removeprefix('TOPOLOGY: ')}") from None
 
 
 def _read(files: Sequence[Path], options: dict[str, Any]) -> MergedRecord:

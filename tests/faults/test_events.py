@@ -184,6 +184,10 @@ NICS = {
     "by name": (nic("enp24s0f1np1") + nic("rocep24s0f1", up_s=9), 1),
     "by coincidence": (nic("ens1", "18:00.0") + nic("mlx5_3"), 1),
     "a virtual function by name": (nic("ens1f0np0") + nic("ens1f0v3") + nic("ens1f0v4"), 1),
+    "its RDMA device": (
+        nic("ib0", "4b:00.0") + nic("ibp75s0v0", "4b:00.1") + nic("mlx5_13", "4b:00.1"),
+        1,
+    ),
     "virtual functions alone": (nic("eth4", "18:01.0") + nic("eth5", "18:01.1"), 1),
     "a pod's function": (
         nic("ens1", "18:00.0") + nic("net1", "18:00.3") + nic("mlx5_9", "18:00.3"),

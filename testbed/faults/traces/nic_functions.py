@@ -42,7 +42,10 @@ def may_repeat_a_port(port: str, bus: str) -> bool:
 def join_functions(tracks: list[Track], cabled: Set[str | None], merger: Merger) -> list[Track]:
     """One track for each real port of one device. Those in `cabled` are known to be real."""
     ports, others = list[_Function](), list[_Function]()
-    for one in map(_describe, tracks):
+    functions = list(map(_describe, tracks))
+    virtual_buses = {one.bus for one in functions if one.virtual and one.bus}
+    for function in functions:
+        one = function._replace(virtual=True) if function.bus in virtual_buses else function
         is_real = one.track[0].port in cabled or not (one.rdma or one.virtual)
         (ports if is_real else others).append(one)
     if len(ports) > _MOST_PORTS:
