@@ -134,6 +134,14 @@ CASES = {
         flap("a", "Et1", 1, 30) + held("a", "10.0.0.1"),
         [("a:Et1", "carrier", 29)],
     ),
+    "no port is named, and it came back first": (
+        flap("a", "Et1", 1, 300) + held("a", "10.0.0.1"),
+        [("a:Et1", "carrier", 299), ("a:10.0.0.1", "bgp", 30)],
+    ),
+    "no port is named, and one had failed for good": (
+        flap("a", "Et1", 1)[:1] + held("a", "10.0.0.1", 100, 130),
+        [("a:Et1", "carrier", None)],
+    ),
     "a bundle's member was down": (
         flap("a", "Et1") + lost("a", "Port-Channel1"),
         [("a:Et1", "carrier", 2)],

@@ -29,9 +29,8 @@ class CarrierLosses:
         """Only the outages of the losses' own devices and neighbours are indexed by port."""
         self._outages, self._places = outages, places
         ends = {loss.end for loss in losses}
-        devices = {places.device(end.node) for end in ends} | {
-            end.neighbour(places) for end in ends
-        }
+        devices = {end.neighbour(places) for end in ends}
+        devices.update(places.device(end.node) for end in ends)
         nodes = {node for node in places.nodes if places.device(node) in devices}
         nearby = {report.line: places.of(report) for report in reports if report.node in nodes}
         keys_of = cache(_index_keys)
@@ -54,7 +53,8 @@ class CarrierLosses:
         self._outages[found[0]] = outage._replace(also_on=(*outage.also_on, *lines))
         up = min((loss.up for loss in losses if loss.up), default=None, key=attrgetter("t_ns"))
         ports = {self._places.of(self._outages[index]) for index in exact[:1] or found}
-        if up and len(ports) == 1:
+        together = abs(outage.start_ns - losses[0].start_ns) <= DUPLICATE_WINDOW_NS
+        if up and len(ports) == 1 and (exact or together):
             self._end_by(up, ports.pop())
         return True
 
@@ -109,6 +109,9 @@ class CarrierLosses:
                 else:
                     fits = theirs.neighbour in (None, ours.device)
                     fits = fits and (key is not None or _in_step_with(outage, loss))
+                # A session that came back while the port was still down runs over another.
+                if not end.port and loss.end_ns < outage.end_ns - DUPLICATE_WINDOW_NS:
+                    fits = False
                 if fits and self._covers(outage, loss):
                     yield index
 

@@ -82,6 +82,11 @@ class MergedRecord:
             yield f"the cabling merged {counted(count, 'report')} with the other end's"
         if count := by["nic_name"]:
             yield f"a PCI address or a name merged {counted(count, 'report')} with the same port's"
+        if count := by["session"]:
+            yield (
+                f"peers' names and addresses, any cabling, or else coincidence merged "
+                f"{counted(count, 'report')} of a session with another of the same link"
+            )
         if self.uncabled:
             yield (
                 f"the cabling lacks {counted(len(self.uncabled), 'port')}, which only coincidence "

@@ -37,7 +37,9 @@ _MANAGEMENT = re.compile(
     r"|(re\d:)?mgmt(-\d+)?|vme|oobm|idrac|bmc\w*",
     re.IGNORECASE,
 )
-_RDMA_DEVICE = re.compile(r"(mlx\d_|bnxt_re|irdma|ionic_|roce|rdma|hfi1_|qedr|siw|rxe|erdma_)\w+(/\d+)?")
+_RDMA_DEVICE = re.compile(
+    r"(mlx\d_|bnxt_re|irdma|ionic_|roce|rdma|hfi1_|qedr|siw|rxe|erdma_)\w+(/\d+)?"
+)
 _ADDRESS = re.compile(r"[\d.]+|[0-9A-Fa-f]{0,4}:[0-9A-Fa-f]{0,4}:[0-9A-Fa-f:.]*(%.+)?")
 _NIC = re.compile(r"(en[opsP]|ib[opsP]?|rail)\d\w*|enx[0-9a-f]{12}")
 

@@ -70,6 +70,7 @@ def replay(source: Replay, fabric: Fabric, seed: int, until_ns: int) -> ReplayPl
     reports = {report.line: report for report in whole.faults}
     for shut in merged.record.admin_downs:
         replay_plan.left_out["shut on purpose"].append(shut)
+        replay_plan.left_out["shut on purpose"] += filter(None, map(reports.get, shut.also_on))
     stream = Stream(f"{seed}/replay")
     if by_name:
         placed = _place_by_name(merged, reports, resolver, stream, replay_plan)
