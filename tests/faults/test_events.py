@@ -171,7 +171,7 @@ def test_a_fault_on_the_management_network_is_none_and_one_on_the_front_end_is_m
         [Cabling(End("h0", "ens1"), End("leaf0", "swp1"), 10**7)],
     )
     fabric.other_networks = tuple(
-        Network(name, (), (Cabling(End("h0", port), End(switch, "Et1"), 0),))
+        Network(name, (), (switch,), (Cabling(End("h0", port), End(switch, "Et1"), 0),))
         for name, port, switch in (("management", "eno1", "oob"), ("front-end", "ens2", "fe"))
     )
     merged = table("h0,eno1,0,1", "oob,Et1,0,1", "h0,ens2,9,1", "fe,Et1,9,1", fabric=fabric)
