@@ -97,10 +97,8 @@ def _session_late_ns(cause: Cause, found: Findings) -> float:
 
 
 def _no_timeout(remedies: Remedies, cause: Cause, found: Findings) -> str:
-    watchdog_ns, deaths = (
-        remedies.fatal.budget.watchdog_ns,
-        remedies.too_short and remedies.too_short.deaths,
-    )
+    watchdog_ns = remedies.fatal.budget.watchdog_ns
+    deaths = remedies.too_short.deaths if remedies.too_short else []
     last = (deaths[0].killer if deaths else None) or cause.burst[-1]
     watchdog = f"the watchdog's {format_duration(watchdog_ns)}"
     if cause.fault.outage.up_unlogged:
@@ -117,9 +115,9 @@ def _no_timeout(remedies: Remedies, cause: Cause, found: Findings) -> str:
         f"No NCCL_IB_TIMEOUT saves it from a link that never comes back, and {last.place} had not "
         f"when the logs end, {format_duration(seen_ns)} later."
     )
-    return told + f" If it did within {watchdog}, add the log that shows it." * (
-        seen_ns < watchdog_ns
-    )
+    if seen_ns < watchdog_ns:
+        told += f" If it did within {watchdog}, add the log that shows it."
+    return told
 
 
 def _others(remedies: Remedies) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Says what was replayed, on what assumptions, and whether it agrees with the real job."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from testbed.detect.kinds.heartbeat import Heartbeat
 from testbed.faults.traces.events import JobEvent
@@ -15,6 +16,7 @@ from testbed.search.wording import sentences
 from testbed.spec.replay import INSTANT_NS
 from testbed.spec.retries import NCCL_DEFAULTS
 from testbed.spec.units import RATE, S
+from testbed.spec.workload import SingleJob
 from testbed.text.durations import format_duration
 from testbed.text.wording import counted, some_of
 
@@ -181,7 +183,10 @@ def assumptions(found: Findings) -> Iterator[str]:
         detects = f"BFD at {format_duration(detector.interval)} × {detector.multiplier}"
         if detector.name == "bgp-hold":
             detects = f"a BGP hold time of {format_duration(found.setup.hold_ns)}"
-    more = {"workload.qps": "queue pairs", "responses": "NCCL's port failover"}
+    more = {
+        "workload.qps": f"{cast(SingleJob, campaign.workload).qps} queue pairs a connection",
+        "responses": f"the response {campaign.responses[0]}",
+    }
     yield (
         f"The replay has NCCL_IB_RETRY_CNT={budget.ib_retry_cnt} ({sources[RETRY_KEY].words}), a "
         f"watchdog of {format_duration(budget.watchdog_ns)} ({sources[WATCHDOG_KEY].words}), "

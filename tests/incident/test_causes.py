@@ -114,6 +114,15 @@ def test_a_hold_timer_that_ran_out_after_the_death_points_back_to_its_cause(expl
     assert result.data["saved_by"]["margin_s"] is None
 
 
+def test_a_hash_that_uses_the_suspect_uplink_is_sought_and_that_is_said(explain):
+    lines = hold_timeout(19, 30, "leaf0", "swp9"), error(10 + 4 * T_S, "h1")
+    result = explain(*lines, topology=TWO_RACKS | {"spines": 16}, ib_timeout=17)
+    first, sought = result.data["replay"]["seeds"]
+    assert (first["ending"], sought["ending"]) == (None, "retry-exceeded")
+    assert result.campaign["seeds"] == [1, sought["seed"]]
+    assert f"Seed {sought['seed']} was sought out" in " ".join(result.data["notes"])
+
+
 def test_a_job_outlives_a_spine_s_reboot_as_the_real_one_did(explain):
     lines = [port_flap(10, 200, leaf, "swp3") for leaf in ("leaf0", "leaf1")]
     result = explain(*lines, job_end(900, 0), topology=TWO_RACKS, settings={})
