@@ -21,8 +21,6 @@ FLOOR_DBM = -20
 """The low limit for a module that gives none. Only long-reach receivers work below it."""
 WATCH_BIAS_RISE, REPLACE_BIAS_RISE = 0.05, 0.15
 WATCH_C, REPLACE_C, ABOVE_NEIGHBOURS_C = 60, 65, 10
-COMMERCIAL_C, HOTTEST_C = 70, 75
-"""The top of the range that every module is rated for, and of the one that coherent ones are."""
 WATCH_SNR_DB, REPLACE_SNR_DB, SNR_DROP_DB = 20, 18, 1
 
 
@@ -86,8 +84,8 @@ def bias(now: Reading, day_one: Reading) -> Iterator[Reason]:
 def temperature(now: Reading, neighbours_c: Sequence[float]) -> Iterator[Reason]:
     if (celsius := now.temperature_c) is None:
         return
-    if celsius > (most := _replace_above_c(now)):
-        yield Reason("temperature", "replace", None, f"module at {celsius:g} °C, above {most:g}")
+    if celsius > REPLACE_C:
+        yield Reason("temperature", "replace", None, f"module at {celsius:g} °C, above {REPLACE_C}")
     elif celsius >= WATCH_C:
         yield Reason("temperature", "watch", None, f"module at {celsius:g} °C, not below {WATCH_C}")
     if neighbours_c and (excess := round(celsius - _median(neighbours_c), 6)) >= ABOVE_NEIGHBOURS_C:
@@ -95,14 +93,6 @@ def temperature(now: Reading, neighbours_c: Sequence[float]) -> Iterator[Reason]
         # A file that names no parts may be comparing a module with ones that draw less power.
         is_like_them = now.part or not now.format
         yield Reason("temperature", "replace" if is_like_them else "watch", None, text)
-
-
-def _replace_above_c(now: Reading) -> float:
-    """A module that is built to run warm is allowed its rated range."""
-    if not now.is_high_power:
-        return REPLACE_C
-    warning = now.limits.get("temperature_c", Limits()).usable().high_warning
-    return min(max(warning or COMMERCIAL_C, REPLACE_C), HOTTEST_C)
 
 
 def esnr(now: Reading, day_one: Reading) -> Iterator[Reason]:

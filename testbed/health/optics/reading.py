@@ -119,8 +119,6 @@ class Reading:
     """The name that the ports of one module share, as `Et3` for `Et3/1` and `Et3/2`."""
     device: str | None = None
     part: str | None = None
-    is_high_power: bool = False
-    """Whether the module is known to be coherent, or of 400G or more."""
     format: str | None = None
     first_lane: int = 0
     """Lanes keep the numbers that their source gives them, and some sources count from 1."""

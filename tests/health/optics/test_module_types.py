@@ -19,38 +19,10 @@ def nxos(port=1, kind="10Gbase-LR", celsius=40, warning=70, bias=30, tx=-2):
     )
 
 
-@pytest.mark.parametrize(
-    ("kind", "warning", "most"),
-    [
-        ("10Gbase-ZR", 85, 65),
-        ("QSFP-100G-LR4", 70, 65),
-        ("QSFP-DD-400G-DR4", 70, 70),
-        ("QSFP-DD-400G-ZR-S", 75, 75),
-        ("OSFP-800G-DR8", 90, 75),
-        ("OSFP-800G-DR8", 62, 65),
-    ],
-)
-def test_only_a_high_power_module_may_run_above_65_degrees(kind, warning, most):
-    at, above = (read(nxos(1, kind, celsius, warning))[0] for celsius in (most, most + 0.1))
+@pytest.mark.parametrize("kind", ["10Gbase-ZR", "QSFP-DD-400G-DR4", "OSFP-800G-DR8"])
+def test_no_module_may_run_above_65_degrees_whatever_its_own_warning(kind):
+    at, above = (read(nxos(1, kind, celsius, warning=75))[0] for celsius in (65, 65.1))
     assert (judge(at).verdict, judge(above).verdict) == ("watch", "replace")
-
-
-@pytest.mark.parametrize(
-    ("name", "old", "new"),
-    [
-        ("cmis.txt", "44.00 degrees C", "{} degrees C"),
-        ("mlxlink.txt", "47 [-6", "{} [-6"),
-        ("sonic.txt", "Temperature: 47.0000C", "Temperature: {}C"),
-    ],
-)
-def test_each_tool_shows_that_a_module_is_high_power(name, old, new):
-    warm, hot = (read(dump(name, (old, new.format(celsius))))[0] for celsius in (68, 77))
-    assert (judge(warm).verdict, judge(hot).verdict) == ("watch", "replace")
-
-
-def test_eight_ports_of_one_cage_are_a_high_power_module():
-    rows = "".join(f"Et7/{n} 68.00 3.26 41.00 0.70 0.30 0:00:02 ago\n" for n in range(1, 9))
-    assert {judge(port).verdict for port in read(dump("eos.txt") + rows)[-8:]} == {"watch"}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from testbed.health.optics.formats.media import HIGH_POWER_LANES
 from testbed.health.optics.reading import Reading
 
 MAX_BREAKOUT = 8
@@ -72,5 +71,4 @@ def as_siblings(cage: str, ports: Sequence[Reading]) -> Iterator[Reading]:
     """Keep one module's ports apart, and give each the Rx power of the others' lanes."""
     for port in ports:
         others = (dbm for other in ports if other is not port for dbm in other.rx_dbm.values())
-        is_high_power = port.is_high_power or len(ports) >= HIGH_POWER_LANES
-        yield replace(port, cage=cage, sibling_rx_dbm=tuple(others), is_high_power=is_high_power)
+        yield replace(port, cage=cage, sibling_rx_dbm=tuple(others))

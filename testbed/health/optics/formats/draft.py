@@ -117,8 +117,6 @@ class Draft:
             self.port,
             self.serial,
             part=self.part,
-            is_high_power=len(lanes) - len(unused) >= media.HIGH_POWER_LANES
-            or media.is_high_power([*self._names(), *(name for name, _ in self.others)]),
             format=self.format,
             limits=limits,
             flags=tuple(dict.fromkeys(flags)),
