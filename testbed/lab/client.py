@@ -35,6 +35,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 _ANSWER_WITHIN_S = 60
+_IMPORTS_WITHIN_S = 60  # a trial's first call waits for its starter, which may be importing torch
 _LONGEST_TRAINING_S = 60
 _BUILD_S_PER_LINK = 0.25
 
@@ -70,7 +71,7 @@ class LabClient:
     kept_files = _remote(Supervisor.kept_files)
     watch_ports = _remote(Supervisor.watch_ports)
     traffic = _remote(Supervisor.traffic)
-    preload = _remote(Supervisor.preload)
+    preload = _remote(Supervisor.preload, _IMPORTS_WITHIN_S)
     launch = _remote(Supervisor.launch)
     tell = _remote(Supervisor.tell)
     stop = _remote(Supervisor.stop)

@@ -39,20 +39,25 @@ class Starter:
         self._is_kept = is_kept
         self._process: subprocess.Popen[bytes] | None = None
         self._inherited: tuple[object, ...] = ()
+        self._labs = 0
+
+    @property
+    def is_outdated_and_busy(self) -> bool:
+        """It should start again for the next lab, but that would end the labs that it has."""
+        return self._labs > 0 and self._inherited != _inherited_now()
 
     def warm_up(self, modules: Iterable[str]) -> None:
         """Start the process, if need be. It imports these modules while the caller goes on."""
-        environment = python_environment()
-        inherited = (environment["PYTHONPATH"], os.geteuid(), *_scheduling())
-        if self._process and self._process.poll() is None and self._inherited == inherited:
+        is_running = self._process is not None and self._process.poll() is None
+        if is_running and (self._labs or self._inherited == _inherited_now()):
             return
         self.close()
-        self._inherited, self._output = inherited, memory_file()
+        self._inherited, self._output = _inherited_now(), memory_file()
         self._server, theirs = fork_server.socket_pair()
         with theirs:
             self._process = subprocess.Popen(
                 python_command(_SANDBOX, os.getpid(), theirs.fileno(), *self._imports(modules)),
-                env=environment,
+                env=python_environment(),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
@@ -80,9 +85,11 @@ class Starter:
             with theirs:
                 fds = (theirs.fileno(), *descriptors)
                 shim = fork_server.Fork(self._server, request, output.fileno(), fds)
+            self._labs += 1
             try:
                 yield
             finally:
+                self._labs -= 1
                 stop.shutdown(socket.SHUT_WR)  # a fork of the caller may hold it open
                 shim.wait(_END_WITHIN_S)
                 shim.kill()
@@ -107,8 +114,9 @@ class Starter:
         return (*_SUPERVISOR_MODULES, *modules) if self._is_kept else ()
 
 
-def _scheduling() -> tuple[object, ...]:
-    return os.sched_getscheduler(0), os.getpriority(os.PRIO_PROCESS, 0), os.sched_getaffinity(0)
+def _inherited_now() -> tuple[object, ...]:
+    scheduling = os.sched_getscheduler(0), os.getpriority(os.PRIO_PROCESS, 0)
+    return python_environment()["PYTHONPATH"], os.geteuid(), os.sched_getaffinity(0), scheduling
 
 
 _kept: ContextVar[Starter | None] = ContextVar("starter", default=None)
@@ -131,7 +139,7 @@ def kept() -> Iterator[Starter]:
 @contextmanager
 def for_one_lab() -> Iterator[Starter]:
     """The starter that is kept, or else a new one."""
-    if starter := _kept.get():
+    if (starter := _kept.get()) and not starter.is_outdated_and_busy:
         yield starter
     else:
         with closing(Starter(is_kept=False)) as starter:

@@ -119,3 +119,11 @@ def test_a_lab_runs_on_the_cores_that_its_caller_has_now(importable_program):
                     assert report(lab, check.format(allowed))["imported"]
 
     in_new_thread(work)
+
+
+def test_a_lab_lives_on_when_the_next_needs_another_starter(write, monkeypatch):
+    with rail_lab(rails=1) as first:
+        monkeypatch.syspath_prepend(write(PROGRAM, "own_program.py").parent)
+        with rail_lab(rails=1) as second:
+            assert report(second)["held"] == set()
+        assert reaches(first, "h0", "h1")
