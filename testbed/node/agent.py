@@ -5,6 +5,7 @@ ports, acknowledgements and retransmissions wait for `send_backlog`, so they del
 """
 
 from collections.abc import Callable
+from itertools import islice
 
 from testbed import journal
 from testbed.fabric.graph import Fabric, Port
@@ -69,9 +70,16 @@ class Agent(ControlPlane):
     def _flood(self, report: Report, received_on: Port | None) -> None:
         self._flooding.announce(report, received_on)
         self.has_backlog = True
-        for port in self._urgent_ports:
+        for port in self._urgent_ports if received_on else self._ports_for_own_news():
             if port is not received_on:
                 self._send_updates(port, again=False)
+
+    def _ports_for_own_news(self) -> list[Port]:
+        """A node that has lost all its links in the tree reaches it through another neighbour."""
+        dead = self.view.dead
+        if any(port.link not in dead for port in self._urgent_ports):
+            return self._urgent_ports
+        return [*self._urgent_ports, *islice((p for p in self._ports if p.link not in dead), 1)]
 
     def _resync_if_rebooted(self, report: Report) -> None:
         """Send every known report to a neighbour whose report shows that it has rebooted."""

@@ -74,11 +74,19 @@ def test_any_links_news_reaches_every_node_with_no_backlog_and_a_frame_each_from
         assert network.frames <= 2 * len(network.fabric.nodes)
 
 
+def test_a_host_that_loses_its_link_in_the_tree_sends_its_news_at_once_by_another():
+    network = Network()
+    (port,) = (it for it in network.fabric.ports["h0"] if it.link in spanning_tree(network.fabric))
+    network.cut.add(port.link)
+    network.agents["h0"].on_verdict(port, False)
+    network.deliver()
+    assert network.nodes_believing_down(port.link.name) == set(network.fabric.nodes)
+
+
 def test_the_backlog_carries_one_ends_news_past_a_silent_break_in_the_tree():
     network = Network()
     network.cut = {port.link for port in network.fabric.ports["h1"]} & spanning_tree(network.fabric)
     network.agents["h2"].on_verdict(network.fabric.port("h2:rail0"), False)
-    network.agents["h2"].send_backlog()
     network.deliver()
     assert "h1" not in network.nodes_believing_down("h2:rail0")
     network.settle(retries=1)
