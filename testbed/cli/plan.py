@@ -16,7 +16,7 @@ from testbed.cli.output import (
 )
 from testbed.errors import printable
 from testbed.text.durations import format_countdown
-from testbed.text.wording import counted, first_few
+from testbed.text.wording import counted, first_few, join
 
 if TYPE_CHECKING:
     from testbed.campaign.jobs import PlacedJob
@@ -150,8 +150,10 @@ def _overview(plan: Plan) -> list[tuple[str, str]]:
 
     campaign, fabric = plan.campaign, plan.fabric
     sizes = {"host": len(fabric.hosts), "rail": fabric.nics, "link": len(fabric.links)}
+    others = [printable(network.name) for network in fabric.other_networks]
     return [
         ("fabric", ", ".join(counted(number, noun) for noun, number in sizes.items())),
+        *([("", f"the back end alone; the job leaves out {join(others)}")] if others else []),
         *_workload(plan),
         ("detectors", ", ".join(plan.detectors)),
         ("responses", ", ".join(campaign.responses)),
@@ -232,6 +234,7 @@ def _describe(series: Series) -> dict[str, Any]:
             for job in series.plans[0].jobs
         ],
         "hosts_left_out": series.plans[0].hosts_left_out,
+        "networks_left_out": [network.name for network in series.plans[0].fabric.other_networks],
         "chosen": [pace.as_written(plan.chosen) for plan in series.plans],
         "warnings": [list(plan.warnings) for plan in series.plans],
         "notes": placement_notes(series),

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from testbed.api import InputError, fabric_risk, load_fabric
+from testbed.cli import plan
 from testbed.cli.topo import command
 from testbed.fabric.graph import End
 from testbed.fabric.rails import rail_violations
@@ -163,6 +164,13 @@ def test_a_job_dies_rather_than_cross_the_front_end():
 def test_a_fault_on_the_front_end_is_refused_as_such(link):
     with pytest.raises(InputError, match=f'"{link}" is on the front-end network'):
         plan_of(topology=FRONT_AND_BACK, faults=flap("1s", link))
+
+
+def test_plan_lists_the_networks_that_the_job_leaves_out(write):
+    file = str(write(f"topology: {FRONT_AND_BACK}\ndetectors: carrier", "campaign.yaml"))
+    said, data = (CliRunner().invoke(plan.command, [file, *f]).stdout for f in ([], ["--json"]))
+    assert "the back end alone; the job leaves out front-end\n" in said
+    assert json.loads(data)["networks_left_out"] == ["front-end"]
 
 
 def test_show_and_risk_list_the_other_networks():
