@@ -167,7 +167,8 @@ def test_a_fault_on_the_front_end_is_refused_as_such(link):
 
 
 def test_plan_lists_the_networks_that_the_job_leaves_out(write):
-    file = str(write(f"topology: {FRONT_AND_BACK}\ndetectors: carrier", "campaign.yaml"))
+    keys = {"topology": FRONT_AND_BACK, "faults": flap("1s", "gpu1:eth1"), "duration": "8s"}
+    file = str(write(json.dumps(keys | {"detectors": "carrier"}), "campaign.yaml"))
     said, data = (CliRunner().invoke(plan.command, [file, *f]).stdout for f in ([], ["--json"]))
     assert "the back end alone; the job leaves out front-end\n" in said
     assert json.loads(data)["networks_left_out"] == ["front-end"]
