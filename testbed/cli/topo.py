@@ -24,7 +24,9 @@ def show(topology: str, settings: tuple[str, ...], as_json: bool) -> None:
     """Show a fabric's nodes, and where each port leads.
 
     TOPOLOGY is a library name, a file, or inline YAML: '{kind: rail, hosts: 8}'. A file may be
-    containerlab YAML, DOT, GraphML, CSV, XLSX, ibnetdiscover, ns-3 text or Slurm's topology.conf.
+    CSV, XLSX, containerlab or netlab YAML, NVIDIA Air JSON, DOT, GraphML, ns-3 text, Slurm's
+    topology.conf or topology.yaml, the output of ibnetdiscover or iblinkinfo, LLDP neighbour
+    tables (or a folder of them), or a Mininet .py file, which is run.
     """
     from testbed.fabric import listing
     from testbed.fabric.generators import generate

@@ -28,14 +28,19 @@ def compute_size(leaves: Mapping[str, Sequence[str]]) -> int:
 
 
 def gpu_hosts(leaves: Mapping[str, Sequence[str]]) -> list[str]:
-    """The likely compute hosts, with any that have as many ports and a name that says nothing."""
+    """The likely compute hosts, with any that are cabled as widely and not named for a service."""
     likely, usual = set(_likely_compute_hosts(leaves)), compute_size(leaves)
+    width = _second_largest(len(set(leaves[host])) for host in likely)
     return [
         host
         for host, ports in leaves.items()
         if (host in likely and 4 * len(ports) >= 3 * usual)
-        or (len(ports) >= usual and not is_service(host))
+        or (len(ports) >= usual and 2 * len(set(ports)) > width and not is_service(host))
     ]
+
+
+def is_named_for_gpus(host: str) -> bool:
+    return bool(_GPU_NAME.search(host))
 
 
 def is_service(host: str) -> bool:
@@ -47,7 +52,7 @@ def _likely_compute_hosts(leaves: Mapping[str, Sequence[str]]) -> list[str]:
     hosts = [host for host in leaves if not is_service(host)]
     if len(hosts) < 2:
         hosts = list(leaves)
-    if len(named := list(filter(_GPU_NAME.search, hosts))) >= 2:
+    if len(named := list(filter(is_named_for_gpus, hosts))) >= 2:
         return named
     # A compute host has a leaf on each rail, so further NICs on the same leaves prove nothing.
     widths = {host: len(set(leaves[host])) for host in hosts}

@@ -117,6 +117,100 @@ def test_structure_outweighs_a_misleading_name(imported):
     assert switches(imported(cluster.table())) == cluster.back
 
 
+GPUS = [f"gpu{n}" for n in range(4)]
+
+
+def cabled(hosts, ports, leaves, speed=""):
+    """Rows in which each host's ports lead to these leaves, in order."""
+    pairs = list(zip(ports.split(), leaves.split(), strict=True))
+    return [(f"{host}:{port}", leaf, speed) for host in hosts for port, leaf in pairs]
+
+
+def series(stem, number):
+    return " ".join(f"{stem}{n}" for n in range(1, number + 1))
+
+
+def rails(number, speed="", hosts=GPUS, leaf="leaf"):
+    return cabled(hosts, series("eth", number), series(leaf, number), speed)
+
+
+def uplinks(leaves, spine):
+    return [(f"{leaf}:Ethernet-{spine}", spine, "") for leaf in leaves.split()]
+
+
+def csv(rows):
+    """The table of these rows, without roles. Each switch's ports are `swp` and a number."""
+    lines = (f"{a},{b}:swp{n},{speed}" for n, (a, b, speed) in enumerate(rows))
+    return "\n".join(["from,to,speed", *lines])
+
+
+def others(fabric):
+    return {network.name: set(network.switches) for network in fabric.other_networks}
+
+
+@pytest.mark.parametrize("has_spine", [False, True])
+@pytest.mark.parametrize(("server", "speed"), [("stor", ""), ("z", "400G")])
+@pytest.mark.parametrize(("number", "shared"), [(5, 1), (6, 2), (7, 3), (8, 2), (8, 4)])
+def test_servers_on_some_rails_are_hosts_and_split_nothing(
+    imported, number, shared, server, speed, has_spine
+):
+    rows = rails(number, speed) + rails(shared, speed, [f"{server}1", f"{server}2"])
+    fabric = imported(csv(rows + uplinks(series("leaf", number), "spine1") * has_spine))
+    assert (fabric.rails, len(fabric.hosts), others(fabric)) == (number, 6, {})
+
+
+def test_a_linux_router_that_joins_the_leaves_is_still_their_spine(imported):
+    rows = cabled(["h1"], "eth1", "leaf1") + cabled(["h2"], "eth1", "leaf2")
+    assert imported(csv(rows + rails(2, hosts=["z1"]))).nodes["z1"].role == "spine"
+
+
+def test_a_fifth_leaf_with_a_login_node_and_no_speeds_is_the_front_end(imported):
+    fabric = imported(csv(rails(5) + cabled(["login1"], "eth1", "leaf5")))
+    assert others(fabric) == {"front-end": {"leaf5"}}
+
+
+def test_ports_of_another_series_are_no_further_rails(imported):
+    """Hosts' LLDP tables show no spines, speeds or servers to tell the networks by."""
+    fabric = imported(csv(rails(4) + cabled(GPUS, "eno1 ens9f0 ens9f1", "sw1 sw2 sw3")))
+    assert (fabric.rails, others(fabric)) == (4, {"front-end": {"sw1", "sw2", "sw3"}})
+
+
+@pytest.mark.parametrize("name", ["frontend", "storage"])
+def test_a_named_back_end_is_kept_beside_a_much_faster_named_network(imported, name):
+    cluster = Cluster().back_end(2, speed="100G").front_end(servers=0, speed="400G", name=name)
+    assert switches(imported(cluster.table())) == cluster.back
+
+
+def test_one_infiniband_port_is_the_back_end_beside_two_ethernet_ports(imported):
+    rows = cabled(GPUS, "ib0 eno1 eno2", "sw1 sw2 sw3") + uplinks("sw2 sw3", "sw4")
+    assert switches(imported(csv(rows))) == {"sw1"}
+
+
+def test_servers_with_many_ports_on_two_leaves_are_no_gpu_hosts(imported):
+    rows = rails(4) + cabled(GPUS, "eno1", "tor1") + uplinks("tor1 tor2 tor3", "agg1")
+    fabric = imported(csv(rows + cabled(["z1", "z2"], series("eth", 8), "tor2 tor3 " * 4)))
+    assert (fabric.hosts, others(fabric)) == (GPUS, {"front-end": {"tor1", "tor2", "tor3", "agg1"}})
+
+
+def test_a_superpod_s_other_networks_are_each_listed_by_their_use(imported):
+    rows = rails(8) + uplinks(series("leaf", 8), "spine1")
+    rows += cabled([*GPUS, "ddn1", "ddn2"], "ib0 ib1", "sw1 sw2") + uplinks("sw1 sw2", "sw3")
+    rows += cabled([*GPUS, "bcm1", "bcm2"], "eno1 eno2", "tor1 tor2")
+    rows += cabled(GPUS, "bmc", "sn2201") + uplinks("tor1 tor2 sn2201", "agg1")
+    assert others(imported(csv(rows))) == {
+        "front-end": {"tor1", "tor2", "agg1"},
+        "storage": {"sw1", "sw2", "sw3"},
+        "management": {"sn2201"},
+    }
+
+
+def test_a_smaller_cluster_s_back_end_is_not_called_a_front_end(imported):
+    older = ["dgx1", "dgx2"]
+    rows = rails(8) + cabled(older, series("eth", 4), "sw1 " * 4)
+    fabric = imported(csv(rows + cabled(GPUS + older, "eno1", "tor1")))
+    assert others(fabric) == {"back-end-2": {"sw1"}, "front-end": {"tor1"}}
+
+
 def test_the_user_s_choice_wins():
     def chosen(networks):
         return load_fabric({"kind": "import", "file": FRONT_AND_BACK, "networks": networks})

@@ -134,7 +134,7 @@ def _classify(inventory: Inventory, spec: Import) -> tuple[dict[str, str], list[
         name: roles.stated_class(name, device_labels)
         for name, device_labels in inventory.devices.items()
     }
-    stated |= _overrides(spec.roles, "roles", inventory)
+    stated |= (chosen := _overrides(spec.roles, "roles", inventory))
     left_out = {
         name: roles.LEFT_OUT[device_class]
         for name, device_class in stated.items()
@@ -147,6 +147,10 @@ def _classify(inventory: Inventory, spec: Import) -> tuple[dict[str, str], list[
         name: device_class or ("host" if name in hosts else "switch")
         for name, device_class in stated.items()
     }
+    if out_of_band := roles.out_of_band_switches(classes, inventory.cables, cables) - chosen.keys():
+        classes |= dict.fromkeys(out_of_band, "management")
+        left_out |= dict.fromkeys(out_of_band, roles.LEFT_OUT["management"])
+        cables = [c for c in cables if out_of_band.isdisjoint((c.a.node, c.b.node))]
     if any(classes[end.node] != "host" for cable in cables for end in (cable.a, cable.b)):
         direct = dict.fromkeys(
             c for c in cables if classes[c.a.node] == classes[c.b.node] == "host"

@@ -5,6 +5,7 @@ gives a GPU host the most bandwidth: one part, or one for each rail or plane. A 
 it only on evidence, so a file with one network stays whole. Names settle what structure cannot.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ from enum import Enum, auto
 from statistics import median_high
 
 from testbed.fabric.graph import BACK_END
+from testbed.fabric.importers.network_names import FRONT_END, are_storage
+
+_INFINIBAND_PORT = re.compile(r"ib[ps]?#|mlx#|hca", re.IGNORECASE)
 
 
 class Cut(Enum):
@@ -39,6 +43,8 @@ class Part:
     """Whether any of its leaves are cabled to each other, as an MLAG pair is."""
     hint: str | None
     """The network that its names suggest."""
+    series: tuple[str, str]
+    """The usual names of its leaves and of the GPU hosts' ports on it, with `#` for each number."""
     is_chosen: bool
     """Whether the user or the file says that it is the back end."""
 
@@ -75,20 +81,46 @@ def _strongest(parts: Sequence[Part]) -> list[Part]:
     """The like parts that are surely back end: of those, the ones with only GPU hosts, if any."""
     if chosen := [part for part in parts if part.is_chosen]:
         return chosen
-    groups = _alike(parts)
+    groups = _without_those_named_otherwise(_alike(parts))
     has_speeds = all(part.speed_bps for part in parts)
 
     def bandwidth(group: list[Part]) -> float:
-        ports = median_high(_ports(group).values()) / (2 if group[0].is_bonded else 1)
+        ports = _usual_ports(group) / (2 if group[0].is_bonded else 1)
         return ports * ((group[0].speed_bps or 1) if has_speeds else 1)
 
-    def rank(group: list[Part]) -> tuple[int, float, bool]:
-        by_name = {BACK_END: 2, None: 1}.get(group[0].hint, 0)
-        return by_name, bandwidth(group), not any(part.other_hosts for part in group)
-
     most = max(map(bandwidth, groups))
-    best = max((group for group in groups if 2 * bandwidth(group) >= most), key=rank)
-    return [part for part in best if not part.other_hosts] or best
+    rivals = [group for group in groups if 2 * bandwidth(group) >= most]
+    has_rails = max(map(_usual_ports, rivals)) > 2
+
+    def rank(group: list[Part]) -> tuple[int, bool, float, bool]:
+        by_name = {BACK_END: 2, None: 1}.get(group[0].hint, 0)
+        by_port = not has_rails and bool(_INFINIBAND_PORT.match(group[0].series[1]))
+        return by_name, by_port, bandwidth(group), not any(part.other_hosts for part in group)
+
+    best = max(rivals, key=rank)
+    return _round_series(best) or [part for part in best if not part.other_hosts] or best
+
+
+def _without_those_named_otherwise(groups: list[list[Part]]) -> list[list[Part]]:
+    """Beside a named back end, speed does not make a rival of a network named for another use."""
+    named = [_usual_ports(group) for group in groups if group[0].hint == BACK_END]
+    return [
+        group
+        for group in groups
+        if not named
+        or group[0].hint in (None, BACK_END)
+        or (group[0].hint != FRONT_END and _usual_ports(group) > 2 * max(named))
+    ]
+
+
+def _round_series(parts: Sequence[Part]) -> list[Part]:
+    """Of a host's uneven number of like ports, the parts of the 4, 8 or 16 that are named alike."""
+    by_series = defaultdict(list)
+    for part in parts:
+        by_series[part.series].append(part)
+    longest = max(by_series.values(), key=_usual_ports)
+    ports, total = _usual_ports(longest), _usual_ports(parts)
+    return longest if ports >= 4 and _is_round(ports) and ports < total < 2 * ports else []
 
 
 def _is_apart(group: Sequence[Part], back: Sequence[Part], cut: Cut) -> bool:
@@ -101,11 +133,18 @@ def _is_apart(group: Sequence[Part], back: Sequence[Part], cut: Cut) -> bool:
     # A host has 4, 8 or 16 back-end ports, so a port that spoils such a number is for another use.
     counts = [(number, number + ports[host]) for host, number in back_ports.items()]
     is_surplus = _mostly([n >= 4 and _is_round(n) and not _is_round(total) for n, total in counts])
+    # Five to seven rails do exist, so servers on some of them do not split one series of leaves.
+    is_in_series = all(other.series == model.series for other in group)
+    if is_in_series and part.shape == model.shape and _mostly([total < 8 for _, total in counts]):
+        servers = {host for other in group for host in other.other_hosts}
+        is_surplus &= speed_ratio > 1 or not (speeds or are_storage(servers))
     if cut is Cut.ABOVE_LEAVES:
         return is_surplus and (has_others or speed_ratio > 1)
     if speed_ratio > 1 or part.shape != model.shape:
         is_needed = _mostly([not _is_round(n) and _is_round(total) for n, total in counts])
         return has_others or speed_ratio >= 4 or not is_needed
+    if is_surplus and all(other.series != model.series for other in group):
+        return True
     # Planes and rails mirror each other, and a server with two ports would use two of them.
     reach = sorted(map(_hosts_per_leaf, (part, model)))
     is_unlike = reach[1] >= 2 * reach[0] or (part.is_bonded and not model.is_bonded)
@@ -125,6 +164,10 @@ def _ports(parts: Iterable[Part]) -> Counter[str]:
     for part in parts:
         ports.update(part.ports)
     return ports
+
+
+def _usual_ports(parts: Iterable[Part]) -> int:
+    return median_high(_ports(parts).values())
 
 
 def _shares_hosts(part: Part, hosts: Mapping[str, int]) -> bool:

@@ -42,8 +42,12 @@ def deduplicate(cables: list[Cable], inventory: Inventory) -> list[Cable]:
     return [cable for cable in kept.values() if cable.a.node != cable.b.node]
 
 
+def is_management_port(port: str) -> bool:
+    return bool(_MANAGEMENT_PORT.fullmatch(port))
+
+
 def has_management_port(cable: Cable) -> bool:
-    return any(_MANAGEMENT_PORT.fullmatch(end.port) for end in (cable.a, cable.b))
+    return is_management_port(cable.a.port) or is_management_port(cable.b.port)
 
 
 def on_free_ports(cables: list[Cable], beside: list[Cable]) -> list[Cable]:

@@ -17,6 +17,10 @@ _PATTERNS = {
     network: re.compile(rf"(?<![a-z])(?:{words})(?:leaf|spine|tor|sw|switch|lf|sp)?(?![a-z])")
     for network, words in _WORDS.items()
 }
+_STORAGE_HOST = re.compile(
+    rf"(?<![a-z])(?:{_WORDS[STORAGE]}|nas|nfs|oss|mds|ddn|vast|netapp|beegfs|gpfs)(?![a-z])",
+    re.IGNORECASE,
+)
 _LABELS = ("network", "fabric", "role", "device_role", "function", "group")
 _MANAGEMENT_BPS = 10**9
 
@@ -32,16 +36,20 @@ def hinted_network(name: str, labels: Mapping[str, str]) -> str | None:
     return None
 
 
+def are_storage(hosts: Collection[str]) -> bool:
+    """Whether there are hosts, and all of them are named for storage."""
+    return bool(hosts) and all(map(_STORAGE_HOST.search, hosts))
+
+
 def unused_name(speed_bps: int | None, own_hosts: Collection[str], taken: Collection[str]) -> str:
     """A name for a network whose switches suggest none. `own_hosts` are its hosts without GPUs."""
-    stem = FRONT_END
     if speed_bps and speed_bps <= _MANAGEMENT_BPS:
         return MANAGEMENT
-    if (
-        FRONT_END in taken
-        and own_hosts
-        and all(hinted_network(h, {}) == STORAGE for h in own_hosts)
-    ):
-        stem = STORAGE
+    return numbered_name(
+        STORAGE if FRONT_END in taken and are_storage(own_hosts) else FRONT_END, taken
+    )
+
+
+def numbered_name(stem: str, taken: Collection[str]) -> str:
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
     return next(name for name in names if name not in taken)

@@ -1,14 +1,21 @@
 """Assigns each switch of a cabling file to the back end, or to another network."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from statistics import median_high
+from statistics import median_high, mode
 
-from testbed.fabric.compute_hosts import gpu_hosts
-from testbed.fabric.graph import BACK_END, Cabling
+from testbed.fabric.compute_hosts import gpu_hosts, is_named_for_gpus, is_service
+from testbed.fabric.graph import BACK_END, Cabling, End
 from testbed.fabric.hostlist import natural_key
 from testbed.fabric.importers.back_end import Cut, Part, outside_back_end
-from testbed.fabric.importers.network_names import FRONT_END, hinted_network, unused_name
+from testbed.fabric.importers.network_names import (
+    FRONT_END,
+    are_storage,
+    hinted_network,
+    numbered_name,
+    unused_name,
+)
 from testbed.fabric.rails import majority
 from testbed.fabric.reachability import components, numbered_components
 
@@ -25,7 +32,8 @@ def other_networks(
     )
     found = {switch: name for switch, name in cluster.stated.items() if name != BACK_END}
     for cut in Cut:
-        groups = list(outside_back_end(list(cluster.parts(cut, without=found)), cut))
+        outside = outside_back_end(list(cluster.parts(cut, without=found)), cut)
+        groups = [group for alike in outside for group in _by_use(alike)]
         groups.sort(key=lambda group: (group[0].hint in (None, BACK_END), _has_storage(group)))
         for group in groups:
             name = group[0].hint
@@ -36,8 +44,20 @@ def other_networks(
     return cluster.with_remaining_switches(found)
 
 
+def _by_use(alike: Sequence[Part]) -> list[list[Part]]:
+    """Split like parts in two, if some have only storage servers and the rest have other ones."""
+    storage = [part for part in alike if are_storage(part.other_hosts)]
+    rest = [part for part in alike if not are_storage(part.other_hosts)]
+    return [group for group in (rest, storage) if group]
+
+
 def _has_storage(group: Sequence[Part]) -> bool:
-    return any(hinted_network(host, {}) for part in group for host in part.other_hosts)
+    return are_storage([host for part in group for host in part.other_hosts])
+
+
+def _series(names: Iterable[str]) -> str:
+    """The commonest of these names, with `#` for each number."""
+    return mode(sorted(re.sub(r"\d+", "#", name) for name in names))
 
 
 class _Cluster:
@@ -51,13 +71,16 @@ class _Cluster:
         trunks: dict[str, dict[str, None]] = defaultdict(dict)
         self._access: dict[str, list[tuple[str, int]]] = defaultdict(list)
         leaves_of = defaultdict(list)
-        for (a, _), (b, _), speed in cables:
-            for near, far in ((a, b), (b, a)):
+        self._host_ports: dict[str, list[End]] = defaultdict(list)
+        for a, b, speed in cables:
+            for (near, _), far_end in ((a, b), (b, a)):
+                far = far_end.node
                 if near in hosts:
                     continue
                 if far in hosts:
                     trunks.setdefault(near, {})
                     self._access[near].append((far, speed))
+                    self._host_ports[near].append(far_end)
                     leaves_of[far].append(near)
                 else:
                     trunks[near][far] = None
@@ -93,6 +116,7 @@ class _Cluster:
         usual = ports.total() / len(ports)
         speeds = [speed for host, speed in cables if speed and host in self._gpus]
         inside = set(leaves)
+        ends = (end for leaf in leaves for end in self._host_ports[leaf] if end.node in self._gpus)
         return Part(
             leaves=leaves,
             ports=Counter({host: n for host, n in ports.items() if 2 * n > usual}),  # no strays
@@ -101,6 +125,7 @@ class _Cluster:
             has_spines=len(switches) > len(leaves),
             has_peer_links=any(not inside.isdisjoint(self._trunks[leaf]) for leaf in leaves),
             hint=self._hint(leaves) or self._hint(switches),
+            series=(_series(leaves), _series(end.port for end in ends)),
             is_chosen=any(switch in self.stated for switch in switches),
         )
 
@@ -150,12 +175,21 @@ class _Cluster:
         elsewhere = {h for s in network if s not in back for h, _ in self._access[s]} - in_back
         back_hint, found = self._hint(back), dict[str, str]()
         for switches in components({s: self._trunks[s] for s in self._trunks if s not in network}):
-            hosts = {host for switch in switches for host, _ in self._access[switch]}
+            hosts = Counter(host for switch in switches for host, _ in self._access[switch])
             name = self._hint(switches)
             if name in (BACK_END, back_hint):
                 name = None
-            if not name and hosts & elsewhere:
-                name = unused_name(None, hosts, set(network.values()))
+            if not name and not elsewhere.isdisjoint(hosts):
+                taken = {*network.values(), *found.values()}
+                has_gpus = majority(
+                    [
+                        is_named_for_gpus(h) or (n >= 4 and not is_service(h))
+                        for h, n in hosts.items()
+                    ]
+                )
+                name = (
+                    numbered_name(BACK_END, taken) if has_gpus else unused_name(None, hosts, taken)
+                )
             if name and back:
                 found |= dict.fromkeys(switches, name)
         return found

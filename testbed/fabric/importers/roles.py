@@ -4,11 +4,13 @@ A device first gets a *class*: a role, `switch` if its tier is unknown, or a key
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+from testbed.fabric.compute_hosts import is_service
 from testbed.fabric.graph import ROLES, Role
+from testbed.fabric.importers.cables import is_management_port
 from testbed.fabric.importers.inventory import Cable
 from testbed.fabric.reachability import Neighbours, distances
 
@@ -34,6 +36,7 @@ _NAMED_FOR_ITS_NETWORK = re.compile(
     r"(?:gpu|compute|storage)[-_]?(?:rail|fabric|back-?end|front-?end)[-_\d]*$", re.IGNORECASE
 )
 _HOST_PORT = re.compile(r"(?:en[opsx]|ibp?|mlx\d_|hca-?|p\d+p|rail|gpu|nic|bond)\d", re.IGNORECASE)
+_LINUX_PORT = re.compile(r"eth\d+")
 _SWITCH_PORT = re.compile(r"swp\d|\w*ethernet|\w*gige|e\d+-\d|[gx]e-|et-|et?h?\d+/", re.IGNORECASE)
 
 
@@ -68,10 +71,11 @@ def guess_hosts(
     labels: Mapping[str, Mapping[str, str]],
 ) -> set[str]:
     """Guess which devices of unknown class are hosts. A host's neighbours are all switches."""
-    ports, neighbours = defaultdict(list), defaultdict(set)
+    ports, far_ports, neighbours = defaultdict(list), defaultdict(list), defaultdict(set)
     for a, b, *_ in cables:
         for near, far in ((a, b), (b, a)):
             ports[near.node].append(near.port)
+            far_ports[near.node].append(far.port)
             neighbours[near.node].add(far.node)
     unknown = [n for n in ports if not classes[n] and not any(map(_SWITCH_PORT.match, ports[n]))]
     has_spines = "spine" in classes.values()
@@ -89,7 +93,42 @@ def guess_hosts(
     if len(hosts) == len(ports):
         return hosts  # a mesh
     every_host = hosts | {node for node, device_class in classes.items() if device_class == "host"}
+
+    def is_a_server(node: str) -> bool:
+        """Whether a device that sits where a spine might has a server's name, or its ports."""
+        around = neighbours[node]
+        if is_service(node):
+            return True
+        if not all(map(_LINUX_PORT.fullmatch, ports[node])):
+            return False
+        beside = neighbours[min(around)] & every_host
+        is_on_switches = all(map(_SWITCH_PORT.match, far_ports[node]))
+        return is_on_switches and any(around <= neighbours[host] for host in beside)
+
+    hosts |= {n for n in unknown if n not in hosts and is_a_server(n)}
     return {n for n in hosts if len(neighbours[n]) == 1 or neighbours[n].isdisjoint(every_host)}
+
+
+def out_of_band_switches(
+    classes: Mapping[str, str], every_cable: Iterable[Cable], in_fabric: Iterable[Cable]
+) -> set[str]:
+    """The switches with more cables to hosts' management ports than others, and no host's NIC."""
+    to_hosts = Counter(
+        near.node
+        for a, b in {frozenset((c.a, c.b)) for c in every_cable if c.a != c.b}
+        for near, far in ((a, b), (b, a))
+        if classes[far.node] == "host" and is_management_port(far.port)
+    )
+    others = defaultdict(list)
+    for a, b, *_ in in_fabric:
+        others[a.node].append(classes[b.node])
+        others[b.node].append(classes[a.node])
+    return {
+        node
+        for node, number in to_hosts.items()
+        if classes[node] in ("switch", "leaf")
+        if number > len(others[node]) and "host" not in others[node]
+    }
 
 
 def assign_tiers(classes: Mapping[str, str], neighbours: Neighbours) -> dict[str, Role]:
