@@ -131,6 +131,7 @@ BOTH = {("gpu1:eth1", "leaf1:Et1"), ("gpu1:eth2", "leaf2:Et1")}
     [
         "NAME>sh lldp nei",
         "=== NAME ===",
+        "NAME...23:26:30(config)#show lldp nei",
         "NAME | CHANGED | rc=0 >>",
         "me@desk:~$ ssh admin@NAME show",
     ],

@@ -13,7 +13,7 @@ from enum import Enum, auto
 from statistics import median_high
 
 from testbed.fabric.graph import BACK_END
-from testbed.fabric.importers.network_names import FRONT_END, are_storage
+from testbed.fabric.importers.network_names import are_storage
 
 _INFINIBAND_PORT = re.compile(r"ib[ps]?#|mlx#|hca", re.IGNORECASE)
 
@@ -103,14 +103,8 @@ def _strongest(parts: Sequence[Part]) -> list[Part]:
 
 def _without_those_named_otherwise(groups: list[list[Part]]) -> list[list[Part]]:
     """Beside a named back end, speed does not make a rival of a network named for another use."""
-    named = [_usual_ports(group) for group in groups if group[0].hint == BACK_END]
-    return [
-        group
-        for group in groups
-        if not named
-        or group[0].hint in (None, BACK_END)
-        or (group[0].hint != FRONT_END and _usual_ports(group) > 2 * max(named))
-    ]
+    named = max((_usual_ports(group) for group in groups if group[0].hint == BACK_END), default=0)
+    return [g for g in groups if g[0].hint in (None, BACK_END) or _usual_ports(g) > 2 * named]
 
 
 def _round_series(parts: Sequence[Part]) -> list[Part]:

@@ -45,7 +45,7 @@ def other_networks(
 
 
 def _by_use(alike: Sequence[Part]) -> list[list[Part]]:
-    """Split like parts in two, if some have only storage servers and the rest have other ones."""
+    """Split like parts into those whose servers are all storage, and the rest."""
     storage = [part for part in alike if are_storage(part.other_hosts)]
     rest = [part for part in alike if not are_storage(part.other_hosts)]
     return [group for group in (rest, storage) if group]
@@ -53,6 +53,10 @@ def _by_use(alike: Sequence[Part]) -> list[list[Part]]:
 
 def _has_storage(group: Sequence[Part]) -> bool:
     return are_storage([host for part in group for host in part.other_hosts])
+
+
+def _may_have_gpus(host: str, ports: int) -> bool:
+    return is_named_for_gpus(host) or (ports >= 4 and not (is_service(host) or are_storage([host])))
 
 
 def _series(names: Iterable[str]) -> str:
@@ -70,8 +74,8 @@ class _Cluster:
     ) -> None:
         trunks: dict[str, dict[str, None]] = defaultdict(dict)
         self._access: dict[str, list[tuple[str, int]]] = defaultdict(list)
-        leaves_of = defaultdict(list)
         self._host_ports: dict[str, list[End]] = defaultdict(list)
+        leaves_of = defaultdict(list)
         for a, b, speed in cables:
             for (near, _), far_end in ((a, b), (b, a)):
                 far = far_end.node
@@ -181,15 +185,9 @@ class _Cluster:
                 name = None
             if not name and not elsewhere.isdisjoint(hosts):
                 taken = {*network.values(), *found.values()}
-                has_gpus = majority(
-                    [
-                        is_named_for_gpus(h) or (n >= 4 and not is_service(h))
-                        for h, n in hosts.items()
-                    ]
-                )
-                name = (
-                    numbered_name(BACK_END, taken) if has_gpus else unused_name(None, hosts, taken)
-                )
+                name = unused_name(None, hosts, taken)
+                if majority([_may_have_gpus(host, ports) for host, ports in hosts.items()]):
+                    name = numbered_name(BACK_END, taken)
             if name and back:
                 found |= dict.fromkeys(switches, name)
         return found

@@ -13,7 +13,8 @@ from testbed.text.terminal import SHELL_PROMPT
 _MOST_CHARS = 500  # of a line
 _NAME = r"(\w[\w.-]{0,99}+)"
 _PROMPT = re.compile(
-    rf"(?:{SHELL_PROMPT}|(?:RP/[\w/]{{1,20}}:)?(?P<switch>\w[\w.-]{{0,99}}+)(?:\([\w/.:-]{{1,40}}\))?"
+    rf"(?:{SHELL_PROMPT}|(?:RP/[\w/]{{1,20}}:)?(?P<switch>\w[\w.-]{{0,99}}?)"
+    r"(?:\.{1,3}\d\d:\d\d(?::\d\d)?)?(?:\([\w/.:-]{1,40}\))?"  # EOS may add the time, then the mode
     r"[#>](?= {0,2}(?:[a-z!]|S[Hh]|$))(?!.*\S   +\S)|\$(?= )|(?=sh(?:ow)? \w))(?P<command>.*)"
 )
 # A name that a loop, Ansible or `tail` prints above a device's output.
