@@ -1,6 +1,7 @@
-"""The limits on a record of real faults, and the length given to a fault that was not timed."""
+"""The limits on a record of real faults, and the length given to a fault that was not timed.
 
-from testbed.spec.units import MS
+It imports nothing, since `--help` needs it.
+"""
 
 RECORD_BYTES = 2 << 30  # unpacked
 RECORD_LINES = 20_000_000
@@ -9,5 +10,5 @@ JSON_BYTES = 64 << 20  # a JSON record is read whole
 REPORTS = 2_000_000  # lines or rows that say that something went down or came up
 YEARS = (1970, 2200)
 
-INSTANT_NS = 100 * MS
+INSTANT_NS = 100_000_000
 """An assumption: the length of a fault that began and ended within one tick of its log's clock."""

@@ -17,7 +17,9 @@ def test_what_every_trial_starts_imports_no_slow_library(module):
 def test_the_supervisor_can_preload_programs_before_it_has_imported_what_builds_a_lab():
     loaded = modules_imported_by("testbed.lab.supervisor")
     packages = {name.split(".")[1] for name in loaded if name.startswith("testbed.")}
-    assert packages == {"errors", "lab", "runtime"}
+    assert packages == {"errors", "lab", "runtime", "linux"}
+    of_linux = {name.split(".")[2] for name in loaded if name.startswith("testbed.linux.")}
+    assert of_linux == {"libc", "namespaces", "processes"}  # for the fork server
 
 
 def test_help_imports_nothing_but_the_commands():

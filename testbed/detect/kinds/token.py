@@ -11,7 +11,7 @@ from testbed.detect.machine import Detector, InKernel, Start
 from testbed.detect.patience import Patience
 from testbed.detect.token_machine import TokenMachine, initial_words
 from testbed.errors import FieldError
-from testbed.spec.model import Count, written
+from testbed.spec.model import Count
 from testbed.spec.units import MS, TIME, US, Duration, S
 
 
@@ -36,6 +36,7 @@ _DEFAULT_INTERVAL = {
 }
 _RELAYED_NS = 150 * US  # more for each link with a standing delay, whose frames a relay may hold
 
+_MAX_ROUND_TRIP_NS = 30 * MS
 _SOFTWARE_INTERVAL_NS = 100 * US  # the shortest
 
 
@@ -56,9 +57,10 @@ class Token(ActiveDetector):
     misses: Annotated[Count, Field(ge=2, le=255)] = 3
     """From 2 to 255. The *limit* is this plus the whole rounds in the topology's `round_trip`.
     An end that sees no progress for more rounds than the limit declares the link down."""
-    max_round_trip: Annotated[Duration, TIME.between(0, 60 * S)] = written("30ms")
+    max_round_trip: Annotated[Duration, TIME.between(0, 60 * S)] | None = None
     """On a slow or lossy link, the ends raise their limit by up to the rounds in this time,
-    and lower it again afterwards. With 0s the limit is fixed, and no link is held down."""
+    and lower it again afterwards. By default 30ms. With 0s the limit is fixed, and no link is held
+    down."""
     runtime: Literal["kernel", "user", "hardware"] | None = None
     """By default `kernel`. Where BPF is not allowed the default is `user`, and the manifest says
     why."""
@@ -75,7 +77,8 @@ class Token(ActiveDetector):
             delays_ns = deployment.fabric.physical.delay_ns.values()
             round_trip_ns = 2 * max([deployment.hardware.cable, *delays_ns])
         limit = self.misses + round_trip_ns // interval_ns
-        most = limit + math.ceil(self.max_round_trip / interval_ns)
+        slowest_ns = _MAX_ROUND_TRIP_NS if self.max_round_trip is None else self.max_round_trip
+        most = limit + math.ceil(slowest_ns / interval_ns)
         bounds = Patience(limit, most, usual=1 + round_trip_ns // interval_ns)
         chosen: dict[str, str | int] = {"interval": TIME.show(interval_ns), "limit_rounds": limit}
         chosen["highest_limit_rounds"] = most
