@@ -245,7 +245,7 @@ def test_a_live_job_that_is_stalled_at_the_end_is_followed_if_the_budget_allows(
     assert followed.data["winner"]["jobs_lost"] == 0
     assert followed.data["winner"]["goodput"] == pytest.approx(1.5 / (1.5 + T_S), abs=0.02)
 
-    cut_short = tune(campaign, {IB_TIMEOUT: [22]}, backend="netns", live_budget="30s")
+    cut_short = tune(campaign, {IB_TIMEOUT: [22]}, backend="netns", live_budget="45s")
     assert (cut_short.recommended, cut_short.verdict) == (None, "inconclusive")
     assert "still stalled at the end" in cut_short.answer.answer
 
