@@ -185,7 +185,9 @@ class Suspects:
             for burst in bursts(near, budget.timeout_ns):
                 ends_ns = max(it.end_ns for it in burst)
                 for fault in burst:
-                    miss = miss_ns(error_ns - fault.start_ns, budget)
+                    after_ns = error_ns - fault.start_ns
+                    later_ns = min(max(0, after_ns - budget.error_ns), fault.doubt_ns)
+                    miss = miss_ns(after_ns - later_ns, budget)
                     # Within a clock's slack, any brief flap would fit one of the short timeouts.
                     if miss is None or (budget != own and miss > budget.survives_ns / 4):
                         continue

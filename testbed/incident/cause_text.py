@@ -77,7 +77,8 @@ def _error(error: JobEvent, evidence: Evidence, fault: LinkFault | None = None) 
     told += f" ({evidence.where(error.line)})"
     if fault and error.timing == "exact":
         onset = f"the onset at {evidence.clock(fault.start_ns)}"
-        return f"{told}, {format_duration(error.t_ns - fault.start_ns)} after {onset}"
+        about = "about " * (fault.is_silent or evidence.is_whole_second(error.t_ns))
+        return f"{told}, {about}{format_duration(error.t_ns - fault.start_ns)} after {onset}"
     return told
 
 
@@ -85,6 +86,11 @@ def _against_budget(cause: Cause, found: Findings) -> str | None:
     budget = found.explanation.budget if found.explanation else found.setup.budget
     if not found.is_confirmed or not 0 < budget.ib_timeout < 32:
         return None
+    if budget.survives_ns == budget.watchdog_ns:
+        return (
+            f"The watchdog's {format_duration(budget.watchdog_ns)} run out before the retries of "
+            f"NCCL_IB_TIMEOUT={budget.ib_timeout} do."
+        )
     implied = budget != found.setup.budget
     return (
         f"At NCCL_IB_TIMEOUT={budget.ib_timeout}{', which that time implies' * implied}, a job "
@@ -178,6 +184,7 @@ def _clock_hint(error: JobEvent, found: Findings) -> str | None:
                 by_ns, why = round((after_ns - budget.error_ns) / S) * S, "as if it had drifted"
             else:
                 continue
+            by_ns += found.evidence.shifts_ns.get(node, 0)
             shift = shlex.quote(f"{node}={format_duration(by_ns, 'exact')}")
             return (
                 f"The clocks may disagree: the outage of {fault.place} would fit if {node}'s clock "

@@ -1,7 +1,11 @@
-"""Puts devices on one clock: as the user says, and where a link's two ends plainly disagree."""
+"""Puts devices on one clock: as the user says, and where a link's two ends plainly disagree.
+
+`Merger` says which reports are alike, and lines up the two ends of one link. An incident needs
+more: the whole device's lines must move, its job's too, and towards the clock that is right.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from operator import attrgetter
@@ -12,11 +16,11 @@ from testbed.fabric.graph import Port
 from testbed.fabric.hostlist import select
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS
 from testbed.faults.traces.record import FaultRecord, Outage
+from testbed.faults.traces.same_link import Merger
 from testbed.incident.request import parse_time_ns
-from testbed.spec.units import MS, S
+from testbed.spec.units import S
 
 _FURTHEST_NS = 26 * 3600 * S  # between two zones
-_SAME_LENGTH_NS = 250 * MS
 _REPORTS_COMPARED = 40  # of each end of a link
 _DRIFT_NS, _ZONE_STEP_NS = 600 * S, 1800 * S
 
@@ -81,31 +85,35 @@ def shifted(record: FaultRecord, by_node: Mapping[str, int]) -> FaultRecord:
 
 
 def corrections(
-    faults: Iterable[Outage],
+    record: FaultRecord,
     port_of: Callable[[Outage], Port | None],
-    trust_in: Callable[[Outage], int],
+    trust_in: Callable[[str], tuple[int, ...]],
+    set_by_hand: Collection[str],
 ) -> list[Skew]:
     """Where neighbours never agree on a time, the `other` of each is the clock to move.
 
-    `faults` are the reports before any were merged. A clock that agrees with a third is kept, and
-    then the one that disagrees with fewer, and then the one whose report is trusted more.
+    The record's reports have not been merged. A clock that was set by hand is kept, then one that
+    agrees with a third, then the one that disagrees with fewer, and then the more trusted.
     """
+    merger = Merger(record.epoch_ns)
     agreeing: set[str] = set()
     found: list[Skew] = []
-    for links in _reports_of_both_ends(faults, port_of):
-        if any(_coincide(*link) for link in links):
+    for links in _reports_of_both_ends(record.faults, port_of):
+        if any(_coincide(*link, merger) for link in links):
             agreeing.update(reports[0].node for reports in links[0])
-        elif skew := _common_offset(links):
+        elif skew := _common_offset(links, merger):
             found.append(skew)
     disputes = Counter(report.node for skew in found for report in skew[:2])
 
-    def standing(report: Outage) -> tuple[bool, int, int]:
-        return report.node in agreeing, -disputes[report.node], trust_in(report)
+    def standing(report: Outage) -> tuple[int, ...]:
+        node = report.node
+        return node in set_by_hand, node in agreeing, -disputes[node], *trust_in(node)
 
     moved: dict[str, Skew] = {}
     for one, other, outages in found:
         wrong, right = sorted((one, other), key=standing)
-        if wrong.node not in agreeing and not moved.keys() & {one.node, other.node}:
+        is_kept = wrong.node in agreeing or wrong.node in set_by_hand
+        if not is_kept and not moved.keys() & {one.node, other.node}:
             moved[wrong.node] = Skew(right, wrong, outages)
     return list(moved.values())
 
@@ -126,16 +134,17 @@ def _reports_of_both_ends(
     return links.values()
 
 
-def _coincide(ours: Sequence[Outage], theirs: Sequence[Outage]) -> bool:
+def _coincide(ours: Sequence[Outage], theirs: Sequence[Outage], merger: Merger) -> bool:
     """Whether either end reported one of the other's first outages at the same time."""
     return any(
-        abs(it.start_ns - first.start_ns) <= DUPLICATE_WINDOW_NS and _alike(first, it)
+        abs(it.start_ns - first.start_ns) <= DUPLICATE_WINDOW_NS
+        and (None in (first.duration_ns, it.duration_ns) or merger.alike(first, it))
         for firsts, others in ((ours[:3], theirs), (theirs[:3], ours))
         for first, it in product(firsts, others)
     )
 
 
-def _common_offset(links: Sequence[_Reports]) -> Skew | None:
+def _common_offset(links: Sequence[_Reports], merger: Merger) -> Skew | None:
     """The offset that matches the most reports, if it matches all those of the quieter end."""
     links = [(ours[:_REPORTS_COMPARED], theirs[:_REPORTS_COMPARED]) for ours, theirs in links]
     pairs = [
@@ -143,7 +152,7 @@ def _common_offset(links: Sequence[_Reports]) -> Skew | None:
         for ours, theirs in links
         for one, other in product(ours, theirs)
         if one.duration_ns is not None
-        and _alike(one, other)
+        and (other.duration_ns is None or merger.alike(one, other))
         and DUPLICATE_WINDOW_NS < abs(other.start_ns - one.start_ns) <= _FURTHEST_NS
     ]
     by_second = Counter(it.ahead_ns // S for it in pairs)
@@ -158,10 +167,3 @@ def _common_offset(links: Sequence[_Reports]) -> Skew | None:
     # One pair of like outages may be chance, unless drift or a zone would put them so far apart.
     is_likely = abs(best.ahead_ns) < _DRIFT_NS or (best.ahead_ns + 60 * S) % _ZONE_STEP_NS < 120 * S
     return best._replace(outages=fewest) if fewest > 1 or is_likely else None
-
-
-def _alike(one: Outage, other: Outage) -> bool:
-    if one.duration_ns is None or other.duration_ns is None:
-        return True
-    is_coarse = not (one.duration_ns % S and other.duration_ns % S)
-    return abs(one.duration_ns - other.duration_ns) <= (S if is_coarse else _SAME_LENGTH_NS)

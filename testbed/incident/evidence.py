@@ -48,6 +48,16 @@ class LinkFault:
     def is_silent(self) -> bool:
         return self.outage.seen_by != "carrier"
 
+    @property
+    def unnoticed_ns(self) -> int:
+        """How long a session is taken to have needed to time out."""
+        return self.outage.start_ns - self.start_ns
+
+    @property
+    def doubt_ns(self) -> int:
+        """How much later it may have begun, since a hold timer runs from the last keepalive."""
+        return self.unnoticed_ns // 3 if self.outage.seen_by == "bgp" else 0
+
 
 class Places:
     """Finds the ports and nodes of a log in the cabling."""
@@ -161,6 +171,8 @@ class Evidence:
     """Those in force at any time between them, in order of onset. Shuts are among them."""
     devices: dict[LinkFault, DeviceDown]
     notes: tuple[str, ...]
+    shifts_ns: dict[str, int]
+    """What was added to each device's times, by `--shift` or as a correction."""
 
     @property
     def fabric(self) -> Fabric:
@@ -176,6 +188,10 @@ class Evidence:
         """The time of day, or the seconds from the first fault if the logs have no dates."""
         date = date_of(int(t_ns) + MS // 2, self.record)
         return f"{date:%H:%M:%S.%f}"[:-3] if date else f"{t_ns / S:+.3f} s"
+
+    def is_whole_second(self, t_ns: int) -> bool:
+        """Whether a time seems to be from a log that gives no fractions."""
+        return not ((self.record.epoch_ns or 0) + t_ns) % S
 
     def day(self, t_ns: int) -> str:
         if not (date := date_of(t_ns, self.record)):

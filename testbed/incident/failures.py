@@ -26,6 +26,10 @@ class Failure:
         return _STAGES[self.error.kind]
 
 
+def is_failure(event: JobEvent) -> bool:
+    return event.kind in _STAGES
+
+
 def failures_in(events: Iterable[JobEvent], watchdog_ns: int) -> list[Failure]:
     """A job may hang after its error, so a later stage can follow by as much as the watchdog."""
     failures: list[Failure] = []

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from testbed.faults.traces.events import JobEvent
-from testbed.incident.cause import Cause, Suspects
+from testbed.incident.cause import Cause, Fit, Suspects, span_ns
 from testbed.incident.evidence import Evidence
 from testbed.incident.failures import Failure
 from testbed.incident.remedies import Remedies
@@ -36,6 +36,14 @@ class Findings:
     """A replay dies of the cause, at the given timeout or the one that the error's time implies."""
     remedies: Remedies | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def ended_too_soon(self) -> bool:
+        """Whether the logs have the suspect back before the job's last retry."""
+        if not self.cause:
+            return False
+        budget = self.setup.budget._replace(ib_timeout=self.cause.ib_timeout)
+        return self.cause.fit == Fit.TOO_SHORT or span_ns(self.cause.burst) < budget.survives_ns
 
     @property
     def verdict(self) -> Literal["pass", "fail", "inconclusive"]:

@@ -4,15 +4,17 @@ The first replay always has the settings that were given, logged or assumed. One
 fit the logs is kept apart as an explanation, and never turns a disagreement into agreement.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
+from pathlib import Path
 
+from testbed.faults.traces.record import FaultRecord
 from testbed.incident import schedule
 from testbed.incident.cause import SLACK_NS, Cause, Fit, Suspects, is_timed, window_ns
 from testbed.incident.evidence import Evidence, Places
-from testbed.incident.failures import Failure, failures_in
+from testbed.incident.failures import Failure, failures_in, is_failure
 from testbed.incident.findings import Findings
-from testbed.incident.nccl import Printed, in_force, printed_settings
+from testbed.incident.nccl import Printed, of_one_run, printed_settings
 from testbed.incident.reading import gather, has_only_bgp, read_logs
 from testbed.incident.remedies import find_remedies
 from testbed.incident.replay import Fate, Replay, Replayer
@@ -35,18 +37,19 @@ def investigate(request: Request, on_step: OnStep) -> Findings:
     on_step("reading the logs")
     record, printed = read_logs(request), printed_settings(request.logs)
 
-    def setup_at(failed_at: tuple[str, int] | None) -> Setup:
-        settings = in_force(printed, failed_at)
+    def setup_from(lines: Iterable[Printed]) -> Setup:
+        settings = {it.name: it for it in lines}
         return set_up(request, topology, fabric, settings, only_bgp=has_only_bgp(record))
 
-    setup = setup_at(None)
+    setup = setup_from(printed)
     evidence = gather(record, Places(fabric, record), request, setup)
     found = _choose_failure(evidence, setup)
-    if found.failure:
-        found.setup = setup_at(record.where(found.failure.error.line))
+    if (own := _printed_by_the_job(printed, record, found)) != printed:
+        found.setup = setup_from(own)
         found.suspects = _suspects(evidence, found.setup)
+    if found.failure:
         found.cause = found.suspects.cause_of(found.failure)
-    found.notes += _conflicts(printed)
+    found.notes += _conflicts(printed, own)
     _replay(found, on_step)
     return found
 
@@ -57,11 +60,34 @@ def _suspects(evidence: Evidence, setup: Setup) -> Suspects:
     return Suspects(evidence, hosts, setup.budget)
 
 
+def _other_hosts(evidence: Evidence, setup: Setup) -> set[str]:
+    (job,) = setup.campaign.workload.jobs.values()
+    return set(evidence.fabric.hosts) - set(job.hosts) if isinstance(job.hosts, tuple) else set()
+
+
+def _printed_by_the_job(
+    printed: list[Printed], whole: FaultRecord, found: Findings
+) -> list[Printed]:
+    """The settings that can be this job's, the likeliest last. `whole` is not cut by `--since`."""
+    node, others = found.evidence.places.node, _other_hosts(found.evidence, found.setup)
+    printed = [it for it in printed if not (it.host and node(it.host) in others)]
+    if not (failure := found.failure):
+        return printed
+    ours = {it.line for it in failure.events}
+    ends = (it.line for it in whole.job_events if is_failure(it) and it.line not in ours)
+    printed = of_one_run(
+        printed,
+        whole.where(failure.error.line),
+        [*map(whole.where, ours)],
+        [*map(whole.where, ends)],
+    )
+    return sorted(printed, key=lambda it: it.host == failure.error.node)
+
+
 def _choose_failure(evidence: Evidence, setup: Setup) -> Findings:
     """Of the failures that say most, the first that a fault accounts for. A rerun's comes later."""
     suspects = _suspects(evidence, setup)
-    (job,) = setup.campaign.workload.jobs.values()
-    others = set(evidence.fabric.hosts) - set(job.hosts) if isinstance(job.hosts, tuple) else set()
+    others = _other_hosts(evidence, setup)
     events = [
         it for it in evidence.record.job_events if evidence.places.node(it.node) not in others
     ]
@@ -77,10 +103,14 @@ def _choose_failure(evidence: Evidence, setup: Setup) -> Findings:
     return Findings(evidence, setup, suspects, failures, failure, finished)
 
 
-def _conflicts(printed: list[Printed]) -> Iterator[str]:
+def _conflicts(printed: list[Printed], own: list[Printed]) -> Iterator[str]:
     for name, what in (("IB_TIMEOUT", "NCCL_IB_TIMEOUT"), ("default", "NCCL's default timeout")):
-        if len(values := sorted({it.value for it in printed if it.name == name})) > 1:
+        lines = [it for it in printed if it.name == name]
+        if len(values := sorted({it.value for it in lines})) > 1:
             yield f"The logs give {what} as {join(map(str, values))}, so they are of several jobs."
+        elif lines and not any(it.name == name for it in own):
+            where = f"{Path(lines[0].file).name}:{lines[0].line}"
+            yield f"The logs give {what} as {values[0]} ({where}), but for another job or run."
 
 
 def _replay(found: Findings, on_step: OnStep) -> None:
@@ -112,23 +142,29 @@ def _schedule(found: Findings) -> schedule.Schedule:
         for worst in suspects.worst(ends_ns)[:1]:
             if suspects.is_access(worst[0]) and suspects.known_span_ns(worst) > budget.survives_ns:
                 cause = suspects.cause(worst[0], Fit.LONG_ENOUGH, budget.ib_timeout)
+    most = schedule.most_faults(len(found.evidence.fabric.links))
     if cause:
-        return schedule.around(cause, suspects, budget, **options)
-    return schedule.between(begins_ns, ends_ns, suspects, budget, **options)
+        return schedule.around(cause, suspects, budget, most, **options)
+    return schedule.between(begins_ns, ends_ns, suspects, budget, most, **options)
 
 
 def _test_cause(
     found: Findings, failure: Failure, cause: Cause, replayer: Replayer, replay: Replay
 ) -> None:
     is_used = any(it.used.intersection(cause.links) for it in replay.fates)
-    if not (is_used or replay.deaths or found.suspects.is_access(cause.fault)):
+    # How soon a session notices a silent fault depends on when its last hello came.
+    may_be_slow = cause.fault.unnoticed_ns > replay.budget.survives_ns and cause.fit == Fit.BUDGET
+    if not (replay.deaths or found.suspects.is_access(cause.fault)) and (
+        may_be_slow or not is_used
+    ):
         plan = replay.fates[0].shown.planned.plan
-        if is_used := replayer.add_a_seed_that_uses(cause.links, plan, _HASHES_TRIED):
+        if replayer.add_a_seed_that_uses(cause.links, plan, _HASHES_TRIED, to_die=may_be_slow):
             replayer.replays.clear()
             found.replay = replay = replayer.run(_FIRST)
+            is_used, late = True, ", and its timers notice the fault too late," * may_be_slow
             found.notes.append(
                 f"Seed {replay.fates[-1].seed} was sought out, since its ECMP hash puts the job on "
-                "the faulty link and those before it do not."
+                f"the faulty link{late} and those before it do not."
             )
     if not replay.deaths_on(cause.links) and (rival := _timely_killer(found, failure, replay)):
         found.cause = cause = rival  # two faults fit, and the replay says which of them came first
@@ -168,7 +204,7 @@ def _explanations(
         timeouts = sorted((it for it in NCCL_DEFAULTS if it < own), reverse=True)
     tries = [(f"NCCL_IB_TIMEOUT={it}", [f"{TIMEOUT_KEY}={it}"]) for it in timeouts]
     yield from tries
-    if is_used and cause.fit != Fit.TOO_SHORT:
+    if is_used and not found.ended_too_soon:
         title, changes = tries[0] if cause.fit == Fit.OTHER_BUDGET else ("", [])
         yield f"{title}, no rerouting".removeprefix(", "), [*changes, NO_REROUTING]
 

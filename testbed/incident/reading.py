@@ -1,10 +1,13 @@
 """Reads an incident's logs into evidence: one clock, one fault for each event, and one window."""
 
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from math import inf
 
 from testbed.errors import FieldError, InputError, at_field, did_you_mean, quote
-from testbed.faults.traces.events import JobEvent
 from testbed.faults.traces.link_ends import one_fault_each
 from testbed.faults.traces.read import read_record
 from testbed.faults.traces.record import FaultRecord, Outage
@@ -29,7 +32,7 @@ def read_logs(request: Request) -> FaultRecord:
     record = read_record(*request.logs, year=request.year, zone=request.zone)
     if not record.files:
         record = replace(record, files=((str(request.logs[0]), 0),))
-    return clocks.shifted(record, clocks.given_shifts(record, request.shifts))
+    return record
 
 
 def has_only_bgp(record: FaultRecord) -> bool:
@@ -45,9 +48,11 @@ def gather(record: FaultRecord, places: Places, request: Request, setup: Setup) 
         raise InputError(
             f"the topology has none of the logs' devices, such as {quote(nodes[0])}; {hint}"
         )
-    errors = [it for it in record.job_events if it.kind == "retry-exceeded"]
-    skews = clocks.corrections(record.faults, places.port, lambda it: _trust(it, errors, places))
-    record = clocks.shifted(record, {it.other.node: -it.ahead_ns for it in skews})
+    shifts_ns = clocks.given_shifts(record, request.shifts)
+    record = clocks.shifted(record, shifts_ns)
+    skews = clocks.corrections(record, places.port, _trust(record, places), shifts_ns)
+    corrected_ns = {it.other.node: -it.ahead_ns for it in skews}
+    record = clocks.shifted(record, corrected_ns)
     record = (merged := one_fault_each(record, places.fabric)).record
     since_ns, until_ns = _window_ns(record, request)
     record = replace(
@@ -67,7 +72,8 @@ def gather(record: FaultRecord, places: Places, request: Request, setup: Setup) 
     ]
     assumed = (*merged.guesses(), *record.assumptions)
     notes = (*map(_describe, skews), *(f"{it[0].upper()}{it[1:]}." for it in assumed))
-    return Evidence(record, places, faults, devices_down(faults, places.fabric), notes)
+    devices = devices_down(faults, places.fabric)
+    return Evidence(record, places, faults, devices, notes, shifts_ns | corrected_ns)
 
 
 def _window_ns(record: FaultRecord, request: Request) -> tuple[float, float]:
@@ -86,13 +92,33 @@ def _window_ns(record: FaultRecord, request: Request) -> tuple[float, float]:
     return since_ns, until_ns
 
 
-def _trust(report: Outage, errors: list[JobEvent], places: Places) -> int:
-    """The clock to keep is that of the job's error, or one that fits it, or else a host's."""
-    node, lasted_ns = places.node(report.node), 2 * (report.duration_ns or 0) + S
-    if any(places.node(it.node) == node for it in errors):
-        return 4
-    fits = any(0 < it.t_ns - report.start_ns < lasted_ns for it in errors)
-    return 2 * fits + bool(node and places.fabric.is_host(node))
+def _trust(record: FaultRecord, places: Places) -> Callable[[str], tuple[int, ...]]:
+    """Ranks a device's clock: by the other hosts whose errors its outages fit, then by whether it
+    logged an error itself, and then by whether it is a host.
+    """
+    errors_ns: dict[str, list[int]] = defaultdict(list)
+    for event in record.job_events:
+        if event.kind == "retry-exceeded":
+            errors_ns[places.node(event.node) or event.node].append(event.t_ns)
+    for times_ns in errors_ns.values():
+        times_ns.sort()
+    reports: dict[str, list[Outage]] = defaultdict(list)
+    for report in record.faults:
+        reports[report.node].append(report)
+
+    def fits(report: Outage, times_ns: list[int]) -> bool:
+        at = bisect_right(times_ns, report.start_ns)
+        within_ns = 2 * (report.duration_ns or 0) + S
+        return at < len(times_ns) and times_ns[at] - report.start_ns < within_ns
+
+    @cache
+    def trust_in(name: str) -> tuple[int, ...]:
+        node = places.node(name)
+        others = (times_ns for host, times_ns in errors_ns.items() if host != node)
+        witnesses = sum(any(fits(it, times_ns) for it in reports[name]) for times_ns in others)
+        return witnesses, node in errors_ns, bool(node and places.fabric.is_host(node))
+
+    return trust_in
 
 
 def _describe(skew: clocks.Skew) -> str:

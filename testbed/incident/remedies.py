@@ -1,16 +1,21 @@
 """Replays a fatal incident with each change that might have saved the job."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 
 from testbed.detect.kinds.heartbeat import Heartbeat
 from testbed.incident.cause import Cause, Suspects, bursts, span_ns
+from testbed.incident.evidence import LinkFault
 from testbed.incident.replay import Replay, Replayer
-from testbed.incident.setup import RETRY_KEY, TIMEOUT_KEY, Budget
+from testbed.incident.schedule import WHOLE_NS
+from testbed.incident.setup import RETRY_KEY, TIMEOUT_KEY, WATCHDOG_KEY, Budget
 from testbed.spec.retries import MOST_RETRIES, NCCL_DEFAULTS
-from testbed.spec.units import MS
+from testbed.spec.units import MS, S
 
 _FAST_BFD = "detectors={kind: heartbeat, name: fast-bfd, interval: 50ms, multiplier: 3}"
 _FAST_BFD_NS = 150 * MS
+_SOON_NS = 3600 * S
+_MINUTE_NS = 60 * S
 FAST_BFD = "BFD at 50 ms × 3"
 REROUTE = "routes that avoid a dead link"
 NCCL_FAILOVER = "NCCL's port failover"
@@ -28,6 +33,10 @@ class Remedies:
     """With a lower one, which survived only because a retry fell between two outages."""
     too_short: Replay | None = None
     """With the longest one under which the job still died."""
+    is_cautious: bool = False
+    """A lower timeout was passed over, since a session may notice the fault too late for it."""
+    next_killer: LinkFault | None = None
+    """A later outage, which no replay plays, that outlasts the recommended timeout too."""
     others: list[Replay] = field(default_factory=list)
 
 
@@ -36,6 +45,10 @@ def find_remedies(replayer: Replayer, fatal: Replay, cause: Cause, suspects: Sus
     remedies = Remedies(fatal)
     if not cause.fault.outage.up_unlogged:
         _try_timeouts(remedies, replayer, cause, suspects)
+        if remedies.timeout:
+            remedies.next_killer = _next_killer(remedies.timeout.budget, replayer, cause, suspects)
+        elif budget := _with_longer_watchdog(fatal.budget, cause, suspects):
+            remedies.others.append(_with_budget(replayer, fatal, budget))
     for title, change in _other_changes(fatal).items():
         remedies.others.append(replayer.run(title, [*fatal.changes, change], fatal))
     return remedies
@@ -47,6 +60,11 @@ def _try_timeouts(remedies: Remedies, replayer: Replayer, cause: Cause, suspects
     if is_access:  # only the longest of those that the outage itself outlasts is worth a replay
         outlasted = sum(it.survives_ns < span_ns([cause.fault]) for it in budgets)
         budgets = budgets[max(0, outlasted - 1) :]
+    else:
+        unnoticed_ns = min(cause.fault.unnoticed_ns, span_ns([cause.fault]))
+        is_sure = [it.survives_ns > unnoticed_ns for it in budgets]
+        remedies.is_cautious = not all(is_sure)
+        budgets = list(compress(budgets, is_sure))
     for budget in budgets:
         # These are whole, though a replay may have only the first of a long burst's outages.
         met = [it for it in bursts(suspects.faults, budget.timeout_ns) if played.intersection(it)]
@@ -69,11 +87,42 @@ def _try_timeouts(remedies: Remedies, replayer: Replayer, cause: Cause, suspects
             return
 
 
+def _next_killer(
+    budget: Budget, replayer: Replayer, cause: Cause, suspects: Suspects
+) -> LinkFault | None:
+    played = {it.fault for it in replayer.schedule.played}
+    later = (
+        it
+        for it in filter(suspects.is_access, suspects.faults)
+        if 0 < it.start_ns - cause.fault.start_ns < _SOON_NS and not (it.is_shut or it in played)
+    )
+    return next((it for it in later if suspects.known_span_ns([it]) > budget.survives_ns), None)
+
+
+def _with_longer_watchdog(own: Budget, cause: Cause, suspects: Suspects) -> Budget | None:
+    """The least timeout that outlasts the cause's outages, under a watchdog that lets it."""
+    on_link = [it for it in suspects.faults if it.link in cause.links]
+    for ib_timeout in range(own.ib_timeout if 0 < own.ib_timeout < 32 else min(NCCL_DEFAULTS), 32):
+        budget = own._replace(ib_timeout=ib_timeout, ib_retry_cnt=MOST_RETRIES)
+        met = (it for it in bursts(on_link, budget.timeout_ns) if cause.fault in it)
+        if (lasted_ns := span_ns(next(met))) > WHOLE_NS:
+            break
+        if lasted_ns < MOST_RETRIES * budget.timeout_ns:
+            minutes = (MOST_RETRIES + 1) * budget.timeout_ns // _MINUTE_NS + 1
+            longer = budget._replace(watchdog_ns=minutes * _MINUTE_NS)
+            return longer if longer.watchdog_ns > own.watchdog_ns else None
+    return None
+
+
 def _with_budget(replayer: Replayer, fatal: Replay, budget: Budget) -> Replay:
-    changes, title = {TIMEOUT_KEY: budget.ib_timeout}, f"NCCL_IB_TIMEOUT={budget.ib_timeout}"
+    changes: dict[str, object] = {TIMEOUT_KEY: budget.ib_timeout}
+    title = f"NCCL_IB_TIMEOUT={budget.ib_timeout}"
     if budget.ib_retry_cnt != fatal.budget.ib_retry_cnt:
         changes[RETRY_KEY] = budget.ib_retry_cnt
         title += f" with NCCL_IB_RETRY_CNT={budget.ib_retry_cnt}"
+    if budget.watchdog_ns != fatal.budget.watchdog_ns:
+        changes[WATCHDOG_KEY] = f"{budget.watchdog_ns // _MINUTE_NS}min"
+        title += f" and a watchdog of {budget.watchdog_ns // _MINUTE_NS} min"
     kept = [it for it in fatal.changes if it.partition("=")[0] not in changes]
     return replayer.run(title, [*kept, *(f"{key}={it}" for key, it in changes.items())], fatal)
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from testbed.incident.cause import Cause
+from testbed.incident.cause import Cause, bursts, span_ns
 from testbed.incident.findings import Findings
 from testbed.incident.remedies import FAILOVER, NCCL_FAILOVER, Remedies
 from testbed.incident.replay import Replay
+from testbed.incident.timeline import how_long
 from testbed.search.wording import sentences
 from testbed.spec.units import S
 from testbed.text.durations import format_duration
@@ -20,7 +21,11 @@ def remedy_text(found: Findings) -> str:
     if not (remedies and cause):
         if found.failure:
             return "No setting can be named, since no replay dies as the real job did."
-        return "Nothing needed saving in the replay." if found.replay else ""
+        return (
+            sentences("Nothing needed saving in the replay.", _closest(found))
+            if found.replay
+            else ""
+        )
     given = (
         f"This is for the second replay, with {remedies.fatal.title}."
         if found.explanation
@@ -36,6 +41,20 @@ def remedy_text(found: Findings) -> str:
             f"If {cause.device.node} itself went down, no setting helps. If only its links did:"
         )
     return sentences(given, caveat, timeout, *_others(remedies))
+
+
+def _closest(found: Findings) -> str | None:
+    """How near the worst of the replayed outages of a NIC came to killing the job."""
+    played = [it.fault for it in found.replayer.schedule.played] if found.replayer else []
+    budget, suspects = found.setup.budget, found.suspects
+    timed = (it for it in played if suspects.is_access(it) and it.length_ns)
+    lasted_ns = max(map(span_ns, bursts(timed, budget.timeout_ns)), default=0)
+    if not 0 < lasted_ns < budget.survives_ns:
+        return None
+    return (
+        f"A NIC's worst outage, of {format_duration(lasted_ns)}, left "
+        f"{format_duration(budget.survives_ns - lasted_ns)} of the budget."
+    )
 
 
 def replays_table(found: Findings) -> TextTable:
@@ -55,9 +74,9 @@ def replays_table(found: Findings) -> TextTable:
 
 
 def _timeout(replay: Replay, remedies: Remedies, cause: Cause, found: Findings) -> Iterator[str]:
-    margin_ns = remedies.margin_ns
+    margin_ns, surely = remedies.margin_ns, "surely " * bool(remedies.lucky or remedies.is_cautious)
     yield (
-        f"{replay.title} is the least that would {'surely ' * bool(remedies.lucky)}have saved it, "
+        f"{replay.title} is the least that would {surely}have saved it, "
         f"after a stall of {format_duration(replay.stall_ns)}."
     )
     if remedies.lucky:
@@ -72,6 +91,12 @@ def _timeout(replay: Replay, remedies: Remedies, cause: Cause, found: Findings) 
                 f"BGP came back {format_duration(late_ns)} after the link, which {enough} if the "
                 "NIC's routes depend on it."
             )
+    if later := remedies.next_killer:
+        yield (
+            f"It would not have outlived {later.place}, down at "
+            f"{found.evidence.clock(later.start_ns)} {how_long(later)} "
+            f"({found.evidence.where(later.outage.line)}), which is not replayed."
+        )
     budget, before = replay.budget, remedies.fatal.budget
     if budget.error_ns < budget.watchdog_ns:
         yield (

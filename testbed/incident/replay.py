@@ -107,8 +107,13 @@ class Replayer:
         self.replays.append(replay := Replay(title, tuple(changes), file.campaign, fates))
         return replay
 
-    def add_a_seed_that_uses(self, links: Collection[Link | None], plan: Plan, most: int) -> bool:
-        """Look for a hash that puts the job on one of these links, and add its seed if found."""
+    def add_a_seed_that_uses(
+        self, links: Collection[Link | None], plan: Plan, most: int, *, to_die: bool
+    ) -> bool:
+        """Look for a hash that puts the job on one of these links, and add its seed if found.
+
+        With `to_die`, the job must also die on that seed.
+        """
         if not {link.name for link in links if link}.intersection(plan.jobs[0].links):
             return False
         self._on_step("looking for an ECMP hash that uses the link")
@@ -116,7 +121,8 @@ class Replayer:
         first = max(self.data["seeds"]) + 1
         for seed in range(first, first + most):
             planned = PlannedTrial(plan, replace(plan.trials[0], seed=seed))
-            if self._fate(lasting(planned, onset_ns + 100 * MS)).used.intersection(links):
+            uses = self._fate(lasting(planned, onset_ns + 100 * MS)).used.intersection(links)
+            if uses and not (to_die and self._fate(planned).died_ns is None):
                 self.data["seeds"].append(seed)
                 return True
         return False
@@ -126,8 +132,8 @@ class Replayer:
     ) -> int | None:
         """How much longer these faults could have lasted. None if a whole budget more is harmless.
 
-        It is `spare_ns` if a replay bears that out, and is otherwise bisected. Both are done on the
-        seed with the longest stall.
+        It is `spare_ns`, or 1% less, if a replay bears that out, and is otherwise bisected. Both
+        are done on the seed with the longest stall.
         """
         self._on_step(f"the margin of {replay.title}")
         planned = max(replay.fates, key=lambda it: it.stall_ns).shown.planned
@@ -147,9 +153,9 @@ class Replayer:
             return self._fate(longer).died_ns is not None
 
         if spare_ns is not None and MS <= spare_ns < most_ns:
-            safe_ns = (int(spare_ns) // MS - 1) * MS
-            if not kills(safe_ns):
-                return safe_ns
+            for share in (1, 0.99):
+                if not kills(safe_ns := max(0, int(share * spare_ns) // MS - 1) * MS):
+                    return safe_ns
         return narrow(kills, 0, most_ns).safe_ns if stretched and kills(most_ns) else None
 
     def _fate(self, planned: PlannedTrial) -> Fate:

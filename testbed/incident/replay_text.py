@@ -6,7 +6,7 @@ from typing import cast
 from testbed.detect.kinds.heartbeat import Heartbeat
 from testbed.faults.traces.events import JobEvent
 from testbed.faults.traces.lengths import allowances
-from testbed.incident.cause import Cause, Fit, is_timed
+from testbed.incident.cause import SLACK_NS, Cause, Fit, is_timed, span_ns
 from testbed.incident.findings import Findings
 from testbed.incident.inquiry import CARD_DOUBLINGS, NO_REROUTING
 from testbed.incident.replay import Replay
@@ -68,7 +68,7 @@ def agreement_text(found: Findings) -> str:
         )
     if found.agreement == "agrees":
         return sentences(
-            "It agrees: the real job died too.", *_timing(failure.error, cause, replay)
+            "It agrees: the real job died too.", *_timing(failure.error, cause, replay, found)
         )
     return sentences(*_disagreement(found, failure.error, cause, replay))
 
@@ -85,6 +85,9 @@ def _with_survival(found: Findings, replay: Replay) -> str:
         )
     timeout = found.remedies.timeout if found.remedies else None
     longer = f"its setting was {timeout.title} or more, or " if timeout else ""
+    over_ns = span_ns(found.cause.burst) - replay.budget.survives_ns if found.cause else 0
+    if 0 < over_ns < SLACK_NS:
+        longer += f"the outage was {format_duration(over_ns)} shorter than logged, or "
     return (
         f"It disagrees: the real job finished. Either {longer}it was not using that link then: it "
         "had not begun, had nothing in flight, or ran on other hosts (see --hosts)."
@@ -94,10 +97,10 @@ def _with_survival(found: Findings, replay: Replay) -> str:
 def _with_no_cause(found: Findings, replay: Replay) -> str:
     if replay.deaths:
         return "It disagrees: the real job did not fail then, or not in that way."
-    return "It disagrees: the real job died, so the faults near that time do not explain it."
+    return "It disagrees: the real job died, so the replayed faults do not explain it."
 
 
-def _timing(error: JobEvent, cause: Cause, replay: Replay) -> Iterator[str]:
+def _timing(error: JobEvent, cause: Cause, replay: Replay, found: Findings) -> Iterator[str]:
     if error.timing != "exact":
         yield "Its error has no time of its own, so the times cannot be compared."
         return
@@ -111,8 +114,15 @@ def _timing(error: JobEvent, cause: Cause, replay: Replay) -> Iterator[str]:
             f"Its failure was logged {apart} error. No line of NCCL's says why it failed, so only "
             "the timing links the two."
         )
+    elif -S < late_ns <= 0 and found.evidence.is_whole_second(error.t_ns):
+        yield "The logged error comes in the same second as the replay's."
     else:
         yield f"The logged error comes {apart}."
+    if late_ns > S and cause.fault.doubt_ns:
+        yield (
+            f"The fault may have begun up to {format_duration(cause.fault.doubt_ns)} later than "
+            "it is played, since a hold timer runs from the last keepalive."
+        )
     if is_timed(error) and late_ns > S and cause.fault is not cause.burst[0]:
         yield (
             "In the replay no retry falls between the outages, so they spend one budget. The real "
@@ -149,7 +159,7 @@ def _disagreement(found: Findings, error: JobEvent, cause: Cause, replay: Replay
             yield f"It would be explained by the default of NCCL {versions}."
         yield f"In a second replay, with {explanation.title}, {outcome(explanation, found)}."
         if is_timed(error):
-            yield from _timing(error, cause, explanation)
+            yield from _timing(error, cause, explanation, found)
     elif deaths:
         yield (
             "That fits no timeout. The job may have had nothing in flight at first, as in a "
@@ -162,9 +172,12 @@ def _disagreement(found: Findings, error: JobEvent, cause: Cause, replay: Replay
             "The replayed job keeps to its rails and sends nothing over that link, on any seed. A "
             "real job that did would have met the fault."
         )
-    elif cause.fit == Fit.TOO_SHORT:
+    elif found.ended_too_soon:
+        budget = replay.budget._replace(ib_timeout=cause.ib_timeout)
+        early_ns = budget.survives_ns - span_ns(cause.burst)
+        early = f"{format_duration(early_ns)} " if early_ns > 0 else ""
         yield (
-            "The link was back before the retries were spent. Its path may have stayed dead for "
+            f"The link was back {early}before the last retry. Its path may have stayed dead for "
             "longer, until a session, an address or a neighbour came back."
         )
     else:
@@ -219,5 +232,11 @@ def _departures(schedule: Schedule, found: Findings) -> Iterator[str]:
         yield f"An outage too brief to be timed is played for {format_duration(INSTANT_NS)}."
     for it in [it for it in schedule.played if it.fault.is_stand_in][:1]:
         yield f"The cabling lacks {it.fault.place}, so {it.link.name} stands in for it."
+    if earlier := schedule.outlived:
+        yield (
+            f"The outage at {found.evidence.clock(earlier.start_ns)} "
+            f"({found.evidence.where(earlier.outage.line)}) was long enough to kill too. It is not "
+            "played, since the job outlived it: it had not begun, or had nothing in flight."
+        )
     if schedule.left_out:
-        yield f"{counted(schedule.left_out, 'lesser fault')} could not be played too."
+        yield f"The replay leaves out {counted(schedule.left_out, 'less related fault')}."

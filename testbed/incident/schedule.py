@@ -1,11 +1,12 @@
 """Chooses the faults that a replay plays, and when.
 
 Lengths and gaps are the logs' own. Only a time with no change that is longer than the watchdog is
-shortened, to just over it, since no stall can outlast that.
+shortened, to just over it, since no stall can outlast that. A suspect keeps its length up to an
+hour, so that a longer watchdog can be tried on it.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import inf
 from typing import Any, NamedTuple
@@ -20,6 +21,9 @@ from testbed.text.durations import format_duration
 
 MOST_FAULTS = 100
 """In one replay, besides the first of each of the cause's links."""
+_FEWEST_FAULTS, _FAULTS_TIMES_LINKS = 8, 50_000
+WHOLE_NS = 3600 * S
+"""A suspect that is no longer than this is never shortened."""
 _RELATED_NS = 60 * S
 """A link's outages with less than this between them could meet in one stall."""
 _LEAD_NS = S
@@ -51,11 +55,14 @@ class Schedule:
     idle_hosts: list[str]
     """Hosts that cannot have been in the job, since it outlived a fatal outage of theirs."""
     left_out: int
-    """The related faults that are past `MOST_FAULTS`."""
+    """The related faults that are past the most that a replay plays."""
+    outlived: LinkFault | None = None
+    """An earlier outage of the cause's link that is not played, since it would have been fatal."""
 
     def duration_ns(self, budget: Budget) -> int:
         """A time by which the job is dead or running again. Under failover it may wait twice."""
-        ends_ns = (it.at_ns + min(it.length_ns or 0, budget.watchdog_ns) for it in self.played)
+        longest_ns = max(budget.watchdog_ns, WHOLE_NS)
+        ends_ns = (it.at_ns + min(it.length_ns or 0, longest_ns) for it in self.played)
         wait_ns = 2 * budget.error_ns + 4 * budget.compute_ns + 2 * S
         return -(-(max(ends_ns) + wait_ns) // S) * S
 
@@ -65,7 +72,14 @@ class Schedule:
         return last.fault.start_ns + t_ns - last.at_ns
 
 
-def around(cause: Cause, suspects: Suspects, budget: Budget, *, may_drop_hosts: bool) -> Schedule:
+def most_faults(links: int) -> int:
+    """Every node hears of each fault, so a larger fabric's replay plays fewer."""
+    return min(MOST_FAULTS, max(_FEWEST_FAULTS, _FAULTS_TIMES_LINKS // links))
+
+
+def around(
+    cause: Cause, suspects: Suspects, budget: Budget, most: int, *, may_drop_hosts: bool
+) -> Schedule:
     """The cause's links' related outages, and whatever else was in force during the fatal wait.
 
     A later fault elsewhere is left out: it is no part of the incident, and may be its clean-up.
@@ -74,6 +88,8 @@ def around(cause: Cause, suspects: Suspects, budget: Budget, *, may_drop_hosts: 
     core = {*cause.burst, *(cause.device.faults if cause.device else ())}
     own = (it for it in suspects.faults if it.link in cause.links)
     related = [f for it in bursts(own, _RELATED_NS) if core.intersection(it) for f in it]
+    if outlived := _last_outlived(related, cause, suspects, fitted):
+        related = [it for it in related if it in core or it.start_ns > outlived.start_ns]
     begins_ns = cause.fault.start_ns - min(fitted.timeout_ns, _RELATED_NS)
     ends_ns = cause.fault.start_ns + fitted.error_ns
     others = [
@@ -83,19 +99,42 @@ def around(cause: Cause, suspects: Suspects, budget: Budget, *, may_drop_hosts: 
     idle -= {link.ends[0].node for link in cause.links if link}
     chosen = [*related, *_without(others, idle)]
     first = {cause.fault, *(cause.device.faults if cause.device else ())}
-    chosen.sort(key=lambda it: (it not in first, abs(it.start_ns - cause.fault.start_ns)))
-    return _timed(chosen, MOST_FAULTS + len(first), budget, idle, core)
+    fatal = {it for it in chosen if it.end_ns >= begins_ns and it.start_ns < ends_ns}
+    chosen.sort(
+        key=lambda it: (it not in first, it not in fatal, abs(it.start_ns - cause.fault.start_ns))
+    )
+    most = max(most, min(len(fatal - first), MOST_FAULTS)) + len(first)
+    return replace(_timed(chosen, most, budget, idle, core), outlived=outlived)
+
+
+def _last_outlived(
+    related: Iterable[LinkFault], cause: Cause, suspects: Suspects, budget: Budget
+) -> LinkFault | None:
+    """The last outage before the cause's that would kill the replay, and did not kill the job."""
+    earlier = (it for it in related if it.end_ns < cause.burst[0].start_ns)
+    fatal = [
+        burst[-1]
+        for burst in bursts(filter(suspects.is_access, earlier), budget.timeout_ns)
+        if suspects.known_span_ns(burst) > budget.survives_ns
+    ]
+    return max(fatal, key=lambda it: it.start_ns, default=None)
 
 
 def between(
-    begins_ns: float, ends_ns: float, suspects: Suspects, budget: Budget, *, may_drop_hosts: bool
+    begins_ns: float,
+    ends_ns: float,
+    suspects: Suspects,
+    budget: Budget,
+    most: int,
+    *,
+    may_drop_hosts: bool,
 ) -> Schedule:
     """With no cause to go by, the worst of the faults that were in force between two times."""
     faults = _in_force(suspects.faults, begins_ns, ends_ns)
     idle = _idle_hosts(faults, suspects, budget, begins_ns) if may_drop_hosts else set()
     wanted = set(_without(faults, idle))
     chosen = [it for burst in suspects.worst(ends_ns) for it in burst if it in wanted]
-    return _timed(chosen, MOST_FAULTS, budget, idle, ())
+    return _timed(chosen, most, budget, idle, ())
 
 
 def _in_force(faults: Iterable[LinkFault], begins_ns: float, ends_ns: float) -> list[LinkFault]:
@@ -135,8 +174,11 @@ def _timed(
     ends_ns = {it: _played_end_ns(it, kept, is_suspected=it in suspected) for it in kept}
     changes_ns = sorted({*(it.start_ns for it in kept), *ends_ns.values()} - {inf})
     at_ns = dict.fromkeys(changes_ns[:1], _LEAD_NS)
+    whole = [it for it in kept if it in suspected and span_ns([it]) <= WHOLE_NS]
     for before_ns, t_ns in pairwise(changes_ns):
-        at_ns[t_ns] = at_ns[before_ns] + int(min(t_ns - before_ns, budget.watchdog_ns + 10 * S))
+        is_whole = any(it.start_ns <= before_ns < it.end_ns for it in whole)
+        longest_ns = inf if is_whole else budget.watchdog_ns + 10 * S
+        at_ns[t_ns] = at_ns[before_ns] + int(min(t_ns - before_ns, longest_ns))
     played = []
     for fault, end_ns in ends_ns.items():
         length_ns = at_ns.get(end_ns, inf) - at_ns[fault.start_ns]

@@ -215,3 +215,47 @@ def test_the_logs_give_the_timeout_and_the_watchdog_unless_an_option_does(explai
     assert logged["ib_timeout"] == {"value": 22, "source": "from all.log:2", "assumed": False}
     assert (logged["watchdog_s"]["value"], logged["ib_retry_cnt"]["value"]) == (1800, 5)
     assert explain(*lines).data["settings"]["ib_timeout"]["source"] == "from --ib-timeout"
+
+
+def test_a_fault_that_began_well_after_the_last_keepalive_implies_no_other_timeout(explain):
+    """The link dies at 10 s, which is 25 s after a keepalive, so a 90 s hold runs out at 75 s."""
+    lines = hold_timeout(75, 30, "leaf0", "swp3"), error(DEATH_S, "h1")
+    result = explain(*lines, topology=TWO_RACKS, bgp_hold="90s")
+    agreement = result.data["agreement"]
+    assert (agreement["verdict"], agreement["implied_ib_timeout"]) == ("agrees", 18)
+    assert "up to 30.0 s later" in result.data["answer"]["agreement"]
+    assert result.data["saved_by"]["ib_timeout"] == 22  # 21 outlives 60.1 s, which may be too few
+
+
+def test_a_seed_is_sought_on_which_the_hold_timer_is_as_slow_as_the_real_one(explain):
+    lines = hold_timeout(18.8, 30, "leaf0", "swp3"), error(DEATH_S, "h1")
+    result = explain(*lines, topology=TWO_RACKS)
+    assert (result.data["replay"]["outcome"], result.verdict) == ("mixed", "pass")
+    assert "notice the fault too late" in " ".join(result.data["notes"])
+
+
+def test_an_earlier_outage_that_the_job_outlived_does_not_kill_the_replay(explain):
+    result = explain(nic_flap(-40, 20), nic_flap(10, 9.2), error(DEATH_S))
+    assert result.data["agreement"]["logged_after_replay_s"] == pytest.approx(0, abs=0.01)
+    assert (played(result), result.data["saved_by"]["ib_timeout"]) == ([(NIC_LINK, "9.2s")], 19)
+    assert "(all.log:1) was long enough to kill too" in " ".join(result.data["notes"])
+
+
+@pytest.mark.parametrize(
+    ("length_s", "end", "part", "says"),
+    [
+        (7.4, error(DEATH_S), "agreement", "The link was back 116 ms before the last retry"),
+        (7.4, job_end(500, 0), "remedy", "of 7.40 s, left 116 ms of the budget"),
+        (8, job_end(500, 0), "agreement", "the outage was 484 ms shorter than logged"),
+        (8, error(18), "agreement", "in the same second as the replay's"),
+    ],
+)
+def test_a_close_call_says_how_close_it_was(explain, length_s, end, part, says):
+    assert says in explain(nic_flap(10, length_s), end).data["answer"][part]
+
+
+def test_a_large_fabric_plays_fewer_flaps_but_all_those_of_the_fatal_wait(explain, monkeypatch):
+    monkeypatch.setattr("testbed.incident.schedule._FAULTS_TIMES_LINKS", 1)
+    stutter = [nic_flap(10 + 0.75 * n, 0.749) for n in range(11)]
+    result = explain(*stutter, *(nic_flap(30 + 10 * n, 1) for n in range(600)), error(DEATH_S))
+    assert (played(result), result.verdict) == ([(NIC_LINK, "749ms")] * 11, "pass")

@@ -41,7 +41,7 @@ def test_no_timeout_is_sure_of_a_link_that_bounces_past_what_is_replayed(explain
     monkeypatch.setattr("testbed.incident.schedule.MOST_FAULTS", 5)
     result = explain(*(nic_flap(10 + 2.1 * n, 2) for n in range(400)), error(DEATH_S))
     assert (len(result.campaign["faults"]), result.data["saved_by"]["ib_timeout"]) == (6, None)
-    assert "394 lesser faults could not be played" in " ".join(result.data["notes"])
+    assert "leaves out 394 less related faults" in " ".join(result.data["notes"])
 
 
 def test_a_low_retry_count_is_raised_before_the_timeout(explain):
@@ -60,3 +60,18 @@ def test_the_scheduler_s_word_alone_makes_an_older_default_only_a_suggestion(exp
     result = explain(nic_flap(10, 9.2), job_end(25, 1), ib_timeout=None)
     assert (result.data["cause"]["confirmed"], result.verdict) == (False, "fail")
     assert "the default of NCCL 2.14 to 2.22" in result.data["answer"]["agreement"]
+
+
+def test_an_outage_past_the_watchdog_keeps_its_length_and_a_longer_watchdog_saves_it(explain):
+    result = explain(nic_flap(10, 900), watchdog(610.2), ib_timeout=25)
+    assert result.campaign["faults"][0]["duration"] == "15min"
+    title = "NCCL_IB_TIMEOUT=25 and a watchdog of 19 min"
+    (tried,) = (it for it in result.data["saved_by"]["tried"] if it["title"] == title)
+    assert tried["seeds"][0]["stall_s"] == pytest.approx(7 * 128 * T_S, abs=0.05)
+    assert "The watchdog's 10 min run out before the retries" in result.data["answer"]["cause"]
+
+
+def test_a_later_outage_that_the_remedy_would_not_outlive_is_named(explain):
+    later = nic_flap(25, 14, "gpu-a04"), nic_flap(100, 45, "gpu-a01")
+    remedy = explain(nic_flap(10, 9.2), error(DEATH_S), *later).data["answer"]["remedy"]
+    assert "It would not have outlived gpu-a01:enp24s0np0" in remedy
