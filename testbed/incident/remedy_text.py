@@ -79,6 +79,11 @@ def _timeout(replay: Replay, remedies: Remedies, cause: Cause, found: Findings) 
         f"{replay.title} is the least that would {surely}have saved it, "
         f"after a stall of {format_duration(replay.stall_ns)}."
     )
+    timeout_ns = replay.budget.timeout_ns
+    unnoticed_ns = 0 if found.suspects.is_access(cause.fault) else cause.fault.unnoticed_ns
+    slowest_ns = -(-unnoticed_ns // timeout_ns) * timeout_ns
+    if slowest_ns > replay.stall_ns + timeout_ns / 2:
+        yield f"The stall is {format_duration(slowest_ns)} if the session is as slow as it may be."
     if remedies.lucky:
         yield f"{remedies.lucky.title} survives only because a retry falls between two outages."
     if margin_ns is None:

@@ -27,6 +27,8 @@ from testbed.text.durations import format_duration
 _FEW_SEEDS = (1, 2, 3)
 _MANY_SEEDS = tuple(range(1, 9))
 """For faults between switches, where the ECMP hash matters, and for steps with a quiet phase."""
+_RETURN_MS = 25
+"""Enough for the routes to come back to a link that is up again."""
 
 
 @dataclass(frozen=True)
@@ -132,8 +134,8 @@ class Replayer:
     ) -> int | None:
         """How much longer these faults could have lasted. None if a whole budget more is harmless.
 
-        It is `spare_ns`, or 1% less, if a replay bears that out, and is otherwise bisected. Both
-        are done on the seed with the longest stall.
+        It is `spare_ns`, or a little less, if a replay bears that out, and is otherwise bisected.
+        Both are done on the seed with the longest stall.
         """
         self._on_step(f"the margin of {replay.title}")
         planned = max(replay.fates, key=lambda it: it.stall_ns).shown.planned
@@ -153,8 +155,8 @@ class Replayer:
             return self._fate(longer).died_ns is not None
 
         if spare_ns is not None and MS <= spare_ns < most_ns:
-            for share in (1, 0.99):
-                if not kills(safe_ns := max(0, int(share * spare_ns) // MS - 1) * MS):
+            for less_ms in (1, _RETURN_MS):
+                if not kills(safe_ns := max(0, int(spare_ns) // MS - less_ms) * MS):
                     return safe_ns
         return narrow(kills, 0, most_ns).safe_ns if stretched and kills(most_ns) else None
 

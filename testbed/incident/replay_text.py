@@ -1,9 +1,11 @@
 """Says what was replayed, on what assumptions, and whether it agrees with the real job."""
 
+import re
 from collections.abc import Iterator
 from typing import cast
 
 from testbed.detect.kinds.heartbeat import Heartbeat
+from testbed.fabric.graph import Link
 from testbed.faults.traces.events import JobEvent
 from testbed.faults.traces.lengths import allowances
 from testbed.incident.cause import SLACK_NS, Cause, Fit, is_timed, span_ns
@@ -19,6 +21,9 @@ from testbed.spec.units import RATE, S
 from testbed.spec.workload import SingleJob
 from testbed.text.durations import format_duration
 from testbed.text.wording import counted, some_of
+
+_FUNCTION = re.compile(r"f\d(?:np\d)?$")
+"""What Linux adds to a card's name for each of its ports, as in `ens1f0np0`."""
 
 
 def replay_text(found: Findings) -> str:
@@ -47,7 +52,7 @@ def outcome(replay: Replay, found: Findings) -> str:
         return f"the job {how} {when}, {every}"
     return (
         f"the job {how} {when} on {len(deaths)} of {seeds} seeds, and survives on the rest, since "
-        "it depends on the ECMP hash or the step's phase"
+        "it depends on the ECMP hash, or the phase of a step or a timer"
     )
 
 
@@ -210,6 +215,21 @@ def assumptions(found: Findings) -> Iterator[str]:
         f"on {counted(len(job.settings.hosts), 'host')} ({sources['workload.hosts'].words})."
     )
     yield from _departures(found.replayer.schedule, found)
+    if (ports := _ports_of_the_card(found))[1:]:
+        yield (
+            f"The replay takes {some_of(ports)} for separate NICs. If they are bonded, the job "
+            "could move between them, as it does with --set responses=failover."
+        )
+
+
+def _ports_of_the_card(found: Findings) -> list[str]:
+    """The cabled ports whose names put them on one card with the cause's."""
+    if not (found.cause and found.suspects.is_access(found.cause.fault)):
+        return []
+    link = cast(Link, found.cause.fault.link)
+    card = _FUNCTION.sub("", str(link.ends[0]))
+    ends = (str(it.link.ends[0]) for it in found.evidence.fabric.ports[link.ends[0].node])
+    return [it for it in ends if _FUNCTION.sub("", it) == card]
 
 
 def _departures(schedule: Schedule, found: Findings) -> Iterator[str]:

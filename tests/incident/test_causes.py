@@ -3,6 +3,7 @@
 import pytest
 
 from tests.incident.logs import (
+    CABLING,
     T_S,
     TWO_RACKS,
     at,
@@ -232,6 +233,7 @@ def test_a_seed_is_sought_on_which_the_hold_timer_is_as_slow_as_the_real_one(exp
     result = explain(*lines, topology=TWO_RACKS)
     assert (result.data["replay"]["outcome"], result.verdict) == ("mixed", "pass")
     assert "notice the fault too late" in " ".join(result.data["notes"])
+    assert "10.7 s" in result.data["answer"]["remedy"]  # the first retry after 9 s, at 19
 
 
 def test_an_earlier_outage_that_the_job_outlived_does_not_kill_the_replay(explain):
@@ -259,3 +261,15 @@ def test_a_large_fabric_plays_fewer_flaps_but_all_those_of_the_fatal_wait(explai
     stutter = [nic_flap(10 + 0.75 * n, 0.749) for n in range(11)]
     result = explain(*stutter, *(nic_flap(30 + 10 * n, 1) for n in range(600)), error(DEATH_S))
     assert (played(result), result.verdict) == ([(NIC_LINK, "749ms")] * 11, "pass")
+
+
+def test_two_ports_of_one_card_may_be_a_bond_and_that_is_said(explain, write):
+    text = (
+        CABLING.read_text().replace("enp24s0np0", "ens1f0np0").replace("enp154s0np0", "ens1f1np1")
+    )
+    lines, cabling = (nic_flap(10, 20, port="ens1f0np0"), job_end(500, 0)), write(text, "dual.csv")
+    assert "gpu-a03:ens1f1np1 for separate NICs" in " ".join(
+        explain(*lines, topology=cabling).data["notes"]
+    )
+    bonded = explain(*lines, topology=cabling, settings={"seeds": 1, "responses": "failover"})
+    assert bonded.data["agreement"]["verdict"] == "agrees"

@@ -97,7 +97,9 @@ def test_a_wrong_assumption_disagrees_and_the_folder_works_wherever_it_is_moved(
 
     assert all(retries("again"))
     assert retries("again") == retries("the out")
-    tuned = command(*shlex.split(data["commands"]["tune"])[1:], "--json")
+    # With BFD, most of the time would go on the margin against false alarms.
+    tune = shlex.split(data["commands"]["tune"])[1:]
+    tuned = command(*tune, "--set", "detectors=carrier", "--json")
     assert json.loads(tuned.stdout)["recommended"]["workload.stall_limit.ib_timeout"] in (19, 20)
 
 
