@@ -56,7 +56,8 @@ def show(
     """
     from testbed.faults.traces.fit import fit, fit_notes
     from testbed.faults.traces.read import without_garbage_collection
-    from testbed.faults.traces.summary import summarise
+    from testbed.faults.traces.summary import per_day, summarise
+    from testbed.faults.traces.together import describe, each_event_once, find_events
     from testbed.spec.units import TIME
 
     try:
@@ -71,17 +72,23 @@ def show(
     if unused and not as_json:
         _print_unused(files, record)
         return
-    fits = [fit(record, stall_limit_ns, options["speedup"], silent=it) for it in (False, True)]
+    events = find_events(record)
+    separate = each_event_once(record, events)
+    fits = [fit(separate, stall_limit_ns, options["speedup"], silent=it) for it in (False, True)]
     sources = list(filter(None, fits))
-    notes = [*merged.notes(), *(fit_notes(record) if sources else ())]
+    notes = [*merged.notes(), *(fit_notes(separate) if sources else ())]
+    if events:
+        notes.insert(0, f"{describe(events)}; the rate and the fit count each once")
     record = replace(record, assumptions=(*notes, *record.assumptions))
     if as_json:
         counts = {"merged": merged.merged, "merged_by": merged.merged_by}
         doubts = {"doubtful": merged.doubtful, "uncabled": merged.uncabled}
+        together = [[fault.line for fault in event] for event in events]
+        rates = {"together": together, "events_per_day": per_day(separate)}
         fitted = {"fit": fits[0], "silent_fit": fits[1]}
-        print_json(_record_json(record, summarise(record)) | counts | doubts | fitted)
+        print_json(_record_json(record, summarise(record)) | counts | doubts | rates | fitted)
     elif not only_fit:
-        _print_summary(record, summarise(record), sources)
+        _print_summary(record, replace(summarise(record), per_day=per_day(separate)), sources)
     elif sources:
         click.echo("\n".join([*(f"# {printable(note)}" for note in notes), _as_yaml(sources)]))
     else:

@@ -16,6 +16,7 @@ from testbed.faults.traces.link_ends import one_fault_each
 from testbed.faults.traces.merged_record import MergedRecord
 from testbed.faults.traces.read import read_record
 from testbed.faults.traces.record import FaultRecord, Outage
+from testbed.faults.traces.together import Event, describe, each_event_once, find_events
 from testbed.faults.traces.window import between
 from testbed.fleet.backtest import Prediction
 from testbed.fleet.flaps import Recorded, Weighted
@@ -54,14 +55,18 @@ class TraceFit:
         except InputError as error:
             raise InputError(f"--trace: {error}") from None
         merged = one_fault_each(record, fabric)
-        self._record = _back_end_as_it_was_dead(merged)
-        self.notes = [printable(f"In the record, {note}.") for note in _notes(merged, self._record)]
+        back_end = _back_end_as_it_was_dead(merged)
+        events = find_events(back_end)
+        self._record = each_event_once(back_end, events)
+        notes = _notes(merged, back_end, events)
+        self.notes = [printable(f"In the record, {note}.") for note in notes]
         if (
             len(faults := self._record.faults) < _MIN_FAULTS
             or faults[-1].start_ns == faults[0].start_ns
         ):
             raise InputError(
                 f"--trace: a rate takes {_MIN_FAULTS} faults or more, at different times"
+                + (f"; {describe(events)}" if events else "")
             )
         if self._record.format != "log":  # a log's other lines show how long it ran
             until_ns = faults[-1].start_ns * len(faults) // (len(faults) - 1)
@@ -163,8 +168,10 @@ def _back_end_as_it_was_dead(merged: MergedRecord) -> FaultRecord:
     return replace(merged.record, faults=faults)
 
 
-def _notes(merged: MergedRecord, used: FaultRecord) -> Iterator[str]:
+def _notes(merged: MergedRecord, used: FaultRecord, events: Sequence[Event]) -> Iterator[str]:
     yield from merged.notes()
+    if events:
+        yield f"{describe(events)}; each counts as one flap, of its longest outage"
     if others := len(merged.record.faults) - len(used.faults):
         yield f"the rates leave out {counted(others, 'fault')} outside the back end"
     if unknown := sum(fault.up_unlogged for fault in used.faults):

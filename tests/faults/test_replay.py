@@ -256,9 +256,9 @@ def test_show_gives_rates_and_offenders_and_a_fit_that_a_campaign_takes(testbed,
 
 
 def test_unused_lines_are_printed_as_text(testbed, write):
-    file = write("Mar  4 10:00:00 sw1 sshd: \x1b]0;title\x07\n", "sw1.log")
+    file = write("Mar  4 10:00:00 sw1 sshd: \x1bPtitle\x07\n", "sw1.log")
     assert testbed("trace", "show", file, "--unused").stdout == (
-        "1: not a link event: Mar  4 10:00:00 sw1 sshd: \\x1b]0;title\\x07\n"
+        "1: not a link event: Mar  4 10:00:00 sw1 sshd: \\x1bPtitle\\x07\n"
     )
 
 

@@ -7,6 +7,7 @@ import pytest
 from testbed.fleet.from_trace import TraceFit
 from tests.faults.test_events import RAIL, junos, timed
 from tests.faults.test_silent import flap, lost
+from tests.faults.test_whole_logs import five_flaps_and_a_dead_switch
 
 
 def test_a_fleet_takes_the_silent_share_and_counts_flaps_of_unknown_length(write, inputs_of):
@@ -47,3 +48,10 @@ def test_with_the_cabling_two_links_that_flap_alike_count_twice(write, inputs_of
     file = write(timed(lines), "a.log")
     fits = (TraceFit(file, 8, fabric).values(inputs_of()) for fabric in (None, RAIL))
     assert [it["flaps_per_day_per_8k"].source.split()[0] for it in fits] == ["5", "10"]
+
+
+def test_a_dead_switch_counts_as_one_flap(write, inputs_of):
+    record = TraceFit(write(five_flaps_and_a_dead_switch(), "a.log"), gpus=8000)
+    rate = record.values(inputs_of(link_afr=0))["flaps_per_day_per_8k"].value
+    assert rate == pytest.approx(6 * 86400 / 865)
+    assert "12 faults are 1 event" in " ".join(record.notes)

@@ -15,6 +15,7 @@ from testbed.faults.traces.log_headers import (
     Header,
     HeaderLayout,
     find_header_layout,
+    is_typed,
     leading_header,
     node_in_prompt,
 )
@@ -27,7 +28,7 @@ from testbed.faults.traces.systems.catalog import (
     find_message,
     possible_forms,
 )
-from testbed.faults.traces.systems.form import NO_CHANGE, Link, Started, Suspect
+from testbed.faults.traces.systems.form import NO_CHANGE, Link, Ordered, Started, Suspect
 from testbed.faults.traces.timestamps import Timestamp
 from testbed.spec import replay as limits
 
@@ -35,6 +36,7 @@ _READ_CHARS = 1000  # of a line; no message that is read is longer
 _QUOTED_CHARS = 300
 _NEAR_LINES = 100  # in which to look for a time: at the end of a log, and before an event
 _MOST_SHAPES = 1 << 16
+_NO_CHANGES = frozenset((Started, Ordered))
 
 Entry = tuple[int, str, Timestamp | None, int | None, Message | None]
 """A line's number in its file, its node, its date, its time since boot, and its message.
@@ -52,6 +54,8 @@ class Log:
     entries: list[Entry] = field(default_factory=list)
     """In the file's order."""
     linux_switches: set[str] = field(default_factory=set)
+    bonds: set[tuple[str, str]] = field(default_factory=set)
+    """Each node and bond that the kernel's lines about a bond's members name."""
     suspect_texts: dict[int, str] = field(default_factory=dict)
     """By line number, to quote if the line turns out to be no echo."""
     unreadable: LineError | None = None
@@ -62,7 +66,7 @@ class Log:
     @property
     def has_events(self) -> bool:
         reports = (entry[4].report for entry in self.entries if entry[4])
-        return any(not isinstance(report, Suspect | Started) for report in reports)
+        return any(not isinstance(report, Suspect | Started | Ordered) for report in reports)
 
 
 class _Shape(NamedTuple):
@@ -132,6 +136,10 @@ class LogReader:
             return True
         message = find_message(line[shape[0] :]) if shape else None
         if not (shape and message):
+            if is_typed(line):
+                self._prompt_node = node_in_prompt(line) or self._prompt_node
+                self._pass_over(number, line, NO_CHANGE)
+                return True
             may_match = possible_forms(key)
             if not (may_match and (message := find_message(line))):
                 return self._read_other(number, line, None if may_match else key)
@@ -146,6 +154,8 @@ class LogReader:
         node = message.node or intern(line[header.node])
         if message.source == "linux-switch":
             self._log.linux_switches.add(node or self._prompt_node or self._default_node)
+        elif message.bundle:
+            self._log.bonds.add((node or self._prompt_node or self._default_node, message.bundle))
         if type(report) is str:
             self._pass_over(number, line, report)
             return
@@ -155,7 +165,7 @@ class LogReader:
         if type(report) is Suspect:
             self._add_suspect(number, line, Header(node, stamp, uptime_ns), report)
             return
-        if type(report) is Started:
+        if type(report) in _NO_CHANGES:
             self._pass_over(number, line, NO_CHANGE)
         elif stamp:
             self._wants_time = False

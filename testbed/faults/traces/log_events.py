@@ -8,17 +8,26 @@ from testbed.faults.traces.log import Log, unknown_form
 from testbed.faults.traces.log_clock import entry_times
 from testbed.faults.traces.log_echoes import ECHO, SuspectLine, first_unexplained
 from testbed.faults.traces.log_sessions import add_sessions
-from testbed.faults.traces.names import MANAGEMENT_PORT
+from testbed.faults.traces.names import LOGICAL_PORT, is_bundle, why_ignored_on_linux_switch
 from testbed.faults.traces.not_faults import (
     BOOTING_NS,
+    Order,
     Start,
-    with_members_shut,
+    with_shuts,
     without_first_states,
 )
 from testbed.faults.traces.pairing import pair_changes
 from testbed.faults.traces.record import LineError, RecordBuilder
 from testbed.faults.traces.systems.catalog import Message
-from testbed.faults.traces.systems.form import Job, Link, Notification, Session, Started, Suspect
+from testbed.faults.traces.systems.form import (
+    Job,
+    Link,
+    Notification,
+    Ordered,
+    Session,
+    Started,
+    Suspect,
+)
 from testbed.faults.traces.text import blaming
 
 _UNPLACED_PORT_ERROR = (
@@ -29,7 +38,7 @@ _new_change = partial(tuple.__new__, StateChange)  # twice as quick as the class
 
 
 def add_events(logs: Sequence[Log], year: int | None, builder: RecordBuilder) -> None:
-    events = _Events(builder, set[str]().union(*(log.linux_switches for log in logs)))
+    events = _Events(builder, logs)
     for log, times_ns in zip(logs, entry_times(logs, year, builder), strict=True):
         events.add_log(log, times_ns)
     for log in logs:
@@ -42,12 +51,16 @@ def add_events(logs: Sequence[Log], year: int | None, builder: RecordBuilder) ->
         for event in builder.job_events
     ]
     changes = without_first_states(events.changes, events.starts, builder)
-    pair_changes(with_members_shut(changes, builder), builder)
+    pair_changes(with_shuts(changes, events.orders, builder), builder)
 
 
 class _Events:
-    def __init__(self, builder: RecordBuilder, linux_switches: set[str]) -> None:
-        self._builder, self._linux_switches = builder, linux_switches
+    def __init__(self, builder: RecordBuilder, logs: Sequence[Log]) -> None:
+        self._builder = builder
+        self._linux_switches = {node for log in logs for node in log.linux_switches}
+        self._bonds = {bond for log in logs for bond in log.bonds}
+        self._with_own_names = self._linux_switches | {node for node, _ in self._bonds}
+        self.orders: list[Order] = []
         self.changes: list[StateChange] = []
         self.starts: list[Start] = []
         self.sessions: list[tuple[SessionChange, bool]] = []
@@ -72,8 +85,8 @@ class _Events:
             if message is None:
                 continue
             report = message[0]
-            if node in self._linux_switches and _is_about_eth0(report):
-                self._builder.skip(line, MANAGEMENT_PORT)
+            if node in self._with_own_names and (why := self._why_ignored(node, report)):
+                self._builder.skip(line, why)
             elif type(report) is Link and t_ns is not None:
                 port, state, cause, bus = report
                 change = t_ns, line, node, port, state, cause, message[1], "", bus
@@ -91,6 +104,16 @@ class _Events:
             self._builder.times_ns += min(known_ns), max(known_ns)
         self._builder.job_events += untimed
 
+    def _why_ignored(self, node: str, report: object) -> str | None:
+        """Why a port is ignored on this node, though its name could be a real port's."""
+        if not (isinstance(report, (Link, Suspect)) and report.port):
+            return None
+        if isinstance(report, Link) and report.state == "admin" and is_bundle(report.port):
+            return None  # it explains why its members went down
+        if (node, report.port) in self._bonds:
+            return LOGICAL_PORT
+        return why_ignored_on_linux_switch(report.port) if node in self._linux_switches else None
+
     def _note_port(self, t_ns: int, node: str, uptime_ns: int | None, message: Message) -> None:
         """Note a port's description, and whether its device has only just booted."""
         if not isinstance(link := message.report, Link):
@@ -106,14 +129,12 @@ class _Events:
             self.sessions.append((SessionChange(t_ns, line, node, *report), False))
         elif isinstance(report, Started):
             self.starts.append(Start.logged(t_ns, node, report.port))
+        elif isinstance(report, Ordered):
+            self.orders.append(Order.logged(t_ns, node, restart=report.restart))
         elif isinstance(report, Notification):
             self.sessions.append((SessionChange(t_ns, line, node, *report.session), True))
         elif isinstance(report, Job):
             self._builder.job_events.append(JobEvent(t_ns, line, node, *report))
-
-
-def _is_about_eth0(report: object) -> bool:
-    return isinstance(report, (Link, Suspect)) and report.port == "eth0"
 
 
 def _as_job(report: object) -> Job | None:
@@ -125,7 +146,11 @@ def _as_job(report: object) -> Job | None:
 
 def _refuse_unread(logs: Sequence[Log], events: _Events, builder: RecordBuilder) -> None:
     """Refuse the first line that may be the only report of a fault, and that was not read."""
-    suspect = first_unexplained(events.suspects, events.changes, builder.sessions)
+    started = {start.node for start in events.starts if start.port is None}
+    suspects = [
+        it for it in events.suspects if not (it.suspect.echo_of == "node" and it.node in started)
+    ]
+    suspect = first_unexplained(suspects, events.changes, builder.sessions)
     port_errors = [event.line for event in builder.job_events if event.kind == "port-error"]
     for log in logs:
         errors = [log.unreadable] if log.unreadable else []

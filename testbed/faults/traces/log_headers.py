@@ -46,6 +46,10 @@ _PROMPT = re.compile(
     r"(?:[(: ][^#>$]{0,80})?[#>$\]] ?(?:sudo |do )?"
     r"(?:sho?w? log|dis\w{0,4} (?:log|trap)|dmesg|journalctl)"
 )
+_SEARCH = re.compile(
+    r"\s{0,8}(?:[<\[][^\]>]{1,80}[\]>][#$]?|[\w@:/~.()-]{0,120}[#>$]) ?(?:sudo |do |run )?"
+    r"(?:sho?w?|dis\w{0,4}|dmesg|journalctl|[ez]{0,2}grep|z?cat|tail) "
+)
 _ZONE_STEP_NS = 15 * 60 * 10**9
 _NOWHERE = slice(0, 0)
 
@@ -120,6 +124,14 @@ def node_in_prompt(line: str) -> str | None:
     asks = " log" in line or " trap" in line or "dmesg" in line or "journalctl" in line
     match = _PROMPT.match(line) if asks else None
     return match["node"] if match else None
+
+
+def is_typed(line: str) -> bool:
+    """Whether a line is a prompt and a command that prints a log. Its filter may quote a message.
+
+    A console may print a real message after it, which has a time.
+    """
+    return bool(_SEARCH.match(line)) and not find_timestamp(line)
 
 
 def _choose_timestamp(of_collector: Timestamp, of_device: Timestamp) -> Timestamp:

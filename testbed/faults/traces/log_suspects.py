@@ -13,6 +13,7 @@ _TAG = re.compile(
     r"LINK-\d-(?:UPDOWN|CHANGED)|LINEPROTO-\d-UPDOWN|PORT-\d-IF_(?:DOWN|UP)|TRAP_LINK_(?:UP|DOWN)"
     r"|IFNET/\d/(?:IF_STATE|LINK_STATE|linkDown_|IF_LINK|(?:PHY|LINK)_UPDOWN\b)|OSTATE_(?:UP|DN)"
     r"|oper state set from"
+    r"|OperStatus: (?:Port \S{1,64}(?: oper(?: state(?: set)?)?)?|Set operation status) {0,80}$"
 )
 _SESSION_TAG = re.compile(
     r"BGP-\d-ADJCHANGE|%ADJCHANGE: neighbor|BFD-\d-(?:SESSION_STATE_(?:UP|DOWN)|STATE_CHANGE)"
@@ -21,7 +22,7 @@ _SESSION_TAG = re.compile(
 # The rest is matched in lower case.
 _HINTS = (
     *("down", "carrier", "lost", "loss of", "link", "-line", "operational", "disconnected"),
-    *("bgp", "bfd", "adjchange", "ifnet/", "ostate_", "oper state"),
+    *("bgp", "bfd", "adjchange", "ifnet/", "ostate_", "oper state", "operstatus"),
 )
 _UP = re.compile(r"up(?![a-z])(?<![a-z]up)")
 # Other things that have links and ports, protocols that only follow a port, typed commands, and
@@ -32,9 +33,13 @@ _OTHER_SUBJECT = re.compile(
     r"|ospf(?:d|v)?|isisd?|eigrp|rip|pimd?|igmp|ldpd?|mpls|rsvp|vrrpd?|hsrp|keepalived|track"
     r"|lldpd?|cdp|lacpd?|lagg?|teamd|mlag|clagd|vpc|vlt|vlti|[mr]?stpd?|spantree|spanning|bpdu"
     r"|dot1x|poe|ilpower|stack(?:mgr|ing)?|pppd?|pppoe|ipsec|(?:open)?vpn|tunnel"
+    r"|bm-distrib|fex|ptp4l|ovs-vswitchd|lnet(?:error)?|calico|felix|cilium|kubelet|containerd"
+    r"|cdc_ether|management\d? ethernet|ifreload|nv set|ip link set"
     r"|ntpd|chronyd|dhclient|avahi|haproxy|sshd|systemd\[|ifup|ifdown|cloud-init"
     r"|sudo|command|cmd|cmdline|audit|failed to|unable to|cannot|could not)(?![a-z])"
 )
+# SONiC tags a daemon with its container. They all print ports' states, which orchagent changes.
+_SONIC_DAEMON = re.compile(r" (?:swss|syncd|pmon|mux|eventd|snmp|gnmi)\d{0,2}#")
 _FILLER = (
     r"(?:[\s:=,_'\"(\[>-]{1,4}(?:is|was|has|been|went|gone|goes|going|come|came|now|became|set|to"
     r"|changed?|changes|turned|transitioned|detected|into|the|event|(?<=-)[a-z](?=-)"
@@ -108,6 +113,8 @@ def find_suspect(text: str) -> Suspect | None:
     if why_ignored(port) if port else not _OF_A_NIC.search(text):
         return None
     up, filler = change["state"] in ("up", "on-line"), (change["filler"] or "").strip()
+    if _SONIC_DAEMON.search(text) and "updateportoperstatus" not in text:
+        return Suspect("link event", up, port, "node")
     is_status = change["subject"] not in (None, "link") and filler in ("is", "", ":", "=")
     return Suspect("link event", up, port, "port" if is_status else "change")
 

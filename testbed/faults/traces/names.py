@@ -26,9 +26,11 @@ _LOGICAL = re.compile(
     r"|ata|usb|optics|coherentdsp|virtual-[a-z]+|(embedded-)?service-engine|appgigabitethernet"
     r"|stackport|cpu|recirc|ethernet-(bp|ib|rec)|switch|fabric|vnet|vmnet|vif|macvlan|macvtap"
     r"|ipvlan|dsc|esi|fti|jsrv|mtun|pime|pimd|pip|bme|cbp|rbeb|demux|pp|st|sup-eth|system"
+    r"|voip-null|lsmpi|liin|eobc|virtualportgroup|recirc-channel|fc|san-port-channel"
     r"|(gr|ip|lt|mt|pd|pe|vt|pfe|pfh|lc|sp|si|ms|vcp)-)[ -]?[\d/]*"
     r"|(veth|cali|lxc|wlp|cilium_|flannel|kube-|ovs-|ovn-|genev_|vxlan[_.]|tap|qv[ob]|qbr|fw(br|pr|ln)"
     r"|podman|nodelocal|tmfifo_|virbr|tailscale).*|.*\.\d+"
+    r"|(tmp|eni|azv|gke|oci)[0-9a-f]{5,12}"  # the host's ends of pods' interfaces
     r"|(en\w+)?pf\d+(vf\d+|sf\d+|hpf)(_r)?|en\w+(_\d+|r\d+|_rep\d*)|eth\d+_\d+",  # representors
     re.IGNORECASE,
 )
@@ -41,6 +43,8 @@ _RDMA_DEVICE = re.compile(
     r"(mlx\d_|bnxt_re|irdma|ionic_|roce|rdma|hfi1_|qedr|siw|rxe|erdma_)\w+(/\d+)?"
 )
 _ADDRESS = re.compile(r"[\d.]+|[0-9A-Fa-f]{0,4}:[0-9A-Fa-f]{0,4}:[0-9A-Fa-f:.]*(%.+)?")
+_JUNOS_PORT = re.compile(r"(et|xe|ge|mge)-\d+/.*")
+_FRONT_PANEL = re.compile(r"(swp|eth(ernet)?|etp)\d.*|.*\d/\d.*", re.IGNORECASE)
 _NIC = re.compile(r"(en[opsP]|ib[opsP]?|rail)\d\w*|enx[0-9a-f]{12}")
 
 
@@ -71,6 +75,19 @@ def is_rdma_device(port: str) -> bool:
 def is_nic(port: str) -> bool:
     """Whether only a host would give a port this name. A switch may have an `eth1` too."""
     return bool(_NIC.fullmatch(port)) or is_rdma_device(port)
+
+
+def is_junos_port(port: str | None) -> bool:
+    """Junos logs a down as a warning and an up as information, which it usually leaves out."""
+    return bool(_JUNOS_PORT.fullmatch(port or ""))
+
+
+@lru_cache(maxsize=65_536)
+def why_ignored_on_linux_switch(port: str) -> str | None:
+    """On SONiC and Cumulus Linux, real ports have set names, and bonds may have any."""
+    if port == "eth0":
+        return MANAGEMENT_PORT
+    return None if port.isdigit() or _FRONT_PANEL.fullmatch(port) or is_nic(port) else LOGICAL_PORT
 
 
 def is_ip_address(name: str) -> bool:

@@ -1,8 +1,9 @@
-"""Sets apart downs that only other lines show to be no faults: at a start, or a bundle's shut."""
+"""Sets apart downs that only other lines show to be no faults: at a start, or on an order."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from math import inf
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ _STARTING_NS = 300 * S
 """A log that shows the start would show an up too, so it can be trusted for longer."""
 _LATE_NS = 30 * S
 """A switch lists its ports' first states before it says that it has restarted."""
+_STOPPING_NS = 120 * S
+"""How long a device may take to stop its ports, once it is told to restart."""
 
 
 class Start(NamedTuple):
@@ -29,10 +32,27 @@ class Start(NamedTuple):
     node: str
     port: str | None
     """None for all of the node's ports."""
+    logged_ns: float = -inf
+    """Until the start is logged, even a port that has been up is still settling."""
 
     @classmethod
     def logged(cls, t_ns: int, node: str, port: str | None) -> "Start":
-        return cls(t_ns - (0 if port else _LATE_NS), t_ns + _STARTING_NS, node, port)
+        return cls(t_ns - (0 if port else _LATE_NS), t_ns + _STARTING_NS, node, port, t_ns)
+
+
+class Order(NamedTuple):
+    """A time in which a node's ports go down on purpose. A restart ends when a port is up."""
+
+    begins_ns: int
+    ends_ns: int
+    node: str
+    restart: bool
+
+    @classmethod
+    def logged(cls, t_ns: int, node: str, *, restart: bool) -> "Order":
+        if restart:
+            return cls(t_ns, t_ns + _STOPPING_NS, node, restart)
+        return cls(t_ns - DUPLICATE_WINDOW_NS, t_ns + DUPLICATE_WINDOW_NS, node, restart)
 
 
 def without_first_states(
@@ -55,7 +75,9 @@ def without_first_states(
         latest = (_latest(by_place.get((node, it), ()), t_ns) for it in (port, None))
         up_ns = last_up_ns.get((node, port))
         if (node, port) in waiting or any(
-            start and t_ns < start.ends_ns and (up_ns is None or up_ns < start.begins_ns)
+            start
+            and t_ns < start.ends_ns
+            and (up_ns is None or up_ns < start.begins_ns or t_ns < start.logged_ns)
             for start in latest
         ):
             waiting.add((node, port))
@@ -69,22 +91,30 @@ def _latest(starts: Sequence[Start], t_ns: int) -> Start | None:
     return starts[at - 1] if at else None
 
 
-def with_members_shut(changes: list[StateChange], builder: RecordBuilder) -> list[StateChange]:
-    """Drop the bundles' shuts, and take the ports that went down with one for its members."""
-    if not (bundles := set(filter(is_bundle, {change.port or "" for change in changes}))):
+def with_shuts(
+    changes: list[StateChange], orders: Iterable[Order], builder: RecordBuilder
+) -> list[StateChange]:
+    """Take the downs that came with an order for shuts. A bundle's shut is one, and is dropped."""
+    by_node: dict[str, list[Order]] = defaultdict(list)
+    if bundles := set(filter(is_bundle, {change.port or "" for change in changes})):
+        shuts = [change for change in changes if change.port in bundles]
+        changes = [change for change in changes if change.port not in bundles]
+        orders = [*orders, *(Order.logged(it.t_ns, it.node, restart=False) for it in shuts)]
+        for shut in shuts:
+            builder.skip(shut.line, LOGICAL_PORT)
+    for order in sorted(orders):
+        by_node[order.node].append(order)
+    if not by_node:
         return changes
-    shuts_ns: dict[str, list[int]] = defaultdict(list)
-    for change in sorted((it for it in changes if it.port in bundles), key=attrgetter("t_ns")):
-        shuts_ns[change.node].append(change.t_ns)
-        builder.skip(change.line, LOGICAL_PORT)
-
-    def is_member(down: StateChange) -> bool:
-        times_ns = shuts_ns.get(down.node, [])
-        at = bisect_left(times_ns, down.t_ns - DUPLICATE_WINDOW_NS)
-        return at < len(times_ns) and times_ns[at] <= down.t_ns + DUPLICATE_WINDOW_NS
-
-    return [
-        change._replace(state="admin") if change.state == "down" and is_member(change) else change
-        for change in changes
-        if change.port not in bundles
-    ]
+    last_up_ns: dict[tuple[str, str | None], float] = defaultdict(lambda: -inf)
+    ordered: set[int] = set()
+    for change in sorted((it for it in changes if it.node in by_node), key=attrgetter("t_ns")):
+        t_ns, line, node, port, state = change[:5]
+        if state == "up":
+            last_up_ns[node, port] = t_ns
+        elif at := bisect_right(by_node[node], t_ns, key=attrgetter("begins_ns")):
+            order = by_node[node][at - 1]
+            is_back = order.restart and last_up_ns[node, port] > order.begins_ns
+            if t_ns <= order.ends_ns and not is_back:
+                ordered.add(line)
+    return [it._replace(state="admin") if it.line in ordered else it for it in changes]

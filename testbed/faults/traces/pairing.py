@@ -3,7 +3,6 @@
 A down with no up is a hard failure only if the record would have shown the up.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -12,14 +11,12 @@ from operator import attrgetter, gt, lt
 
 from testbed.fabric.spellings import port_key
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, StateChange
-from testbed.faults.traces.names import device_keys
+from testbed.faults.traces.names import device_keys, is_junos_port
 from testbed.faults.traces.record import Outage, RecordBuilder, make_outage, scope_of
 
 DUPLICATE = "another report of the same change"
 NO_DOWN = "an up with no down before it"
 
-_JUNOS_PORT = re.compile(r"(et|xe|ge|mge)-\d+/.*")
-"""Junos logs a down as a warning and an up as information, which its usual settings leave out."""
 _DOWNS_WITHOUT_UPS = 5
 """If a message reports this many separate downs, and never an up, the ups were filtered out."""
 _STATE_AND_FORMAT = attrgetter("state", "format_id")
@@ -73,7 +70,7 @@ def _formats_without_ups(nodes: Sequence[list[_Port]], has_ups: Sequence[bool]) 
                 answered.update(map(attrgetter("format_id"), port))
                 continue
             first = port[0]
-            if _JUNOS_PORT.fullmatch(first.port or "") or any(_repeats(first, it) for it in port):
+            if is_junos_port(first.port) or any(_repeats(first, it) for it in port):
                 lacking.add(first.format_id)
             onsets_ns[first.format_id].append(first.t_ns)
     for format_id in onsets_ns.keys() - answered:

@@ -10,7 +10,13 @@ from typing import NamedTuple
 
 from testbed.fabric.spellings import port_key
 from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, SessionChange
-from testbed.faults.traces.names import is_bundle_or_vlan, is_ip_address, is_link_local, why_ignored
+from testbed.faults.traces.names import (
+    is_bundle_or_vlan,
+    is_ip_address,
+    is_junos_port,
+    is_link_local,
+    why_ignored,
+)
 from testbed.faults.traces.places import Places
 from testbed.spec.units import S
 
@@ -163,10 +169,23 @@ def _may_share_a_link(unplaced: Loss, other: Loss, places: Places) -> bool:
     ours, theirs = unplaced.end.neighbour(places), other.end.neighbour(places)
     if ours and theirs and ours != theirs:
         return False
+    if _runs_over(unplaced, other):
+        return True
     # A link has one peer of each family. Another is at the end of another link.
     peers = {down.session[1] for down in (*unplaced.downs, *other.downs)}
     repeats = {down.session for down in unplaced.downs} & {down.session for down in other.downs}
     return not repeats and len(set(map(_family, peers))) == len(peers)
+
+
+def _runs_over(unplaced: Loss, other: Loss) -> bool:
+    """Whether a hold timer ran out while BFD had a port down, as an overlay's session does."""
+    return (
+        unplaced.notice_ns == HOLD_TIME_NS
+        and other.end.port is not None
+        and other.downs[0].session[0] == "bfd"
+        and unplaced.start_ns - other.start_ns > DUPLICATE_WINDOW_NS
+        and other.end_ns <= unplaced.end_ns <= other.end_ns + HOLD_TIME_NS
+    )
 
 
 def _family(peer: str) -> str:
@@ -210,7 +229,8 @@ def _downs(
             yield Down(reports, None, up_unlogged=True)
             reports, repeated = [change], True
     if reports:
-        yield Down(reports, None, repeated)
+        leaves_ups_out = not logs_ups and is_junos_port(reports[0].port)
+        yield Down(reports, None, repeated or leaves_ups_out)
 
 
 def _together(end: SessionEnd, downs: list[Down]) -> Iterator[Loss]:

@@ -49,7 +49,14 @@ def add_silent_faults(
 
 def _why_no_fault(changes: list[SessionChange]) -> str:
     """Why these downs, in order of time, show no silent fault. Empty if they do."""
-    early = {it.reason for it in changes if it.t_ns - changes[0].t_ns <= DUPLICATE_WINDOW_NS}
+    # When its hold timer runs out, BGP removes its BFD session, which then reports an order.
+    held = {it.node for it in changes if (it.protocol, it.reason) == ("bgp", "timeout")}
+    early = {
+        it.reason
+        for it in changes
+        if it.t_ns - changes[0].t_ns <= DUPLICATE_WINDOW_NS
+        and not ((it.protocol, it.reason) == ("bfd", "admin") and it.node in held)
+    }
     if "admin" in early:
         return ON_PURPOSE
     if "carrier" in early:

@@ -17,6 +17,7 @@ from testbed.errors import InputError, printable
 from testbed.faults.traces.record import LineError
 from testbed.spec import replay as limits
 from testbed.text.decoding import DamagedTextError, decode
+from testbed.text.terminal import without_noise
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -25,10 +26,6 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
 }
 _BLOCK_SIZE = 1 << 16
 _LINE_END = re.compile(r"\r\n?|\n")
-# Colours and cursor moves, a pager's prompt, and the control characters that erase it.
-_TERMINAL_NOISE = re.compile(
-    r"\x1b\[[0-9;?]{0,20}[A-Za-z]|<?-{2,4} ?\(?[Mm]ore[ 0-9%]{0,5}\)? ?-{2,4}>?|[\x00\x08\ufeff]"
-)
 _SIGNS_OF_NOISE = ("\x1b", "\x00", "\x08", "\ufeff", "\xa0", "--")
 
 
@@ -66,7 +63,7 @@ def _line_blocks(text: str) -> Iterator[list[str]]:
     for raw in _text_blocks(text):
         block = raw.replace("\r\n", "\n").replace("\r", "\n") if "\r" in raw else raw
         if any(map(block.__contains__, _SIGNS_OF_NOISE)):
-            block = _TERMINAL_NOISE.sub("", block).replace("\xa0", " ")
+            block = without_noise(block).replace("\xa0", " ")
         found = block.removesuffix("\n").split("\n")
         if max(map(len, found)) > limits.LINE_BYTES:
             number = count + 1 + [len(line) > limits.LINE_BYTES for line in found].index(True)

@@ -20,6 +20,7 @@ from testbed.faults.traces.systems import (
     netiron,
     networkd,
     nxos,
+    operators,
     pytorch,
     slurm,
     sonic,
@@ -32,6 +33,7 @@ from testbed.faults.traces.timestamps import Timestamp, parse_timestamp
 
 # The first match decides, so the least distinctive wordings come last.
 _SYSTEMS: dict[Source, tuple[ModuleType, ...]] = {
+    "operator": (operators,),
     "linux-switch": (sonic, cumulus),
     "device": (
         ios,
@@ -74,6 +76,8 @@ class Message(NamedTuple):
     stamp: Timestamp | None
     description: str = ""
     """The port's description, which some switches give."""
+    bundle: str = ""
+    """The name of the bond that the port is in. It may be any word."""
 
 
 @lru_cache(maxsize=1 << 14)
@@ -101,5 +105,6 @@ def find_message(text: str) -> Message | None:
             stamp = parse_timestamp(fields["time"]) if "time" in fields else None
             length = len(text) - match.start()
             node, description = fields.get("node"), described[1] if described else ""
-            return Message(report, format_id, length, source, node, stamp, description)
+            bundle = fields.get("bundle", "")
+            return Message(report, format_id, length, source, node, stamp, description, bundle)
     return None

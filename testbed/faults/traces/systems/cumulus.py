@@ -15,4 +15,9 @@ FORMS = (
         r"Session \dx[0-9a-f]{1,8} <UPDOWN> peer <PEER>"
         r"(?: Rsn (?P<detail>\S{1,40}) prev st (?P<old>\w{1,16}))?",
     ),
+    session(
+        "bfd",
+        " to peer ",
+        r"Session \dx[0-9a-f]{1,8} <UPDOWN> to peer <PEER>(?:, Reason <DETAIL>)?",
+    ),
 )

@@ -8,7 +8,7 @@ from testbed.faults.traces.events import JobEventKind, Reason, State
 from testbed.faults.traces.systems.reasons import reason_of
 
 Protocol = Literal["bfd", "bgp"]
-Source = Literal["device", "linux-switch", "kernel", "job"]
+Source = Literal["operator", "device", "linux-switch", "kernel", "job"]
 """What wrote a message.
 
 A `linux-switch` is managed through `eth0`. The `kernel` puts a driver's name where others put the
@@ -40,6 +40,12 @@ class Started(NamedTuple):
     port: str | None = None
 
 
+class Ordered(NamedTuple):
+    """Somebody restarted a device, or changed its configuration, which takes ports down."""
+
+    restart: bool
+
+
 class Notification(NamedTuple):
     """A BGP notification. It often has the only account of why a session ended."""
 
@@ -63,11 +69,11 @@ class Suspect(NamedTuple):
     """What must have been read for the line to be harmless.
 
     That is the same change; or any down of its port, if it may tell of a state that began long
-    before; or any change on its node, if it is known to come only beside other reports.
+    before; or any change or start of its node, if it is known to come only beside other reports.
     """
 
 
-Report = Link | Session | Started | Notification | Job | Suspect | str
+Report = Link | Session | Started | Ordered | Notification | Job | Suspect | str
 """A string is the reason why a known message reports no change."""
 Fields = Mapping[str, str]
 """The named groups that took part in a match."""
@@ -80,7 +86,8 @@ ENABLED = "a port was enabled, which is not yet an up"
 class Form(NamedTuple):
     """One wording of a message. What stands before the match is the line's header.
 
-    The groups `node` and `time` are for a message that gives its own host or time.
+    The groups `node` and `time` are for a message that gives its own host or time, and `bundle`
+    for one that names the bundle that its port is in.
     """
 
     keyword: str
@@ -92,6 +99,7 @@ class Form(NamedTuple):
 _PLACEHOLDERS = {
     "<PORT>": r"(?P<port>\w[\w/:.-]{0,62}\w)",
     "<NETDEV>": r"(?<![^\s\](])(?P<port>(?=[\w.-]{1,14}\d)[A-Za-z][\w.-]{1,14})",
+    "<BOND>": r"(?:(?<![^\s\]])(?!kernel:)(?P<bundle>[\w.-]{1,15}): )?",
     "<UPDOWN>": r"(?P<state>(?i:up|down))\b",
     "<FROMTO>": r"(?P<old>[\w-]{1,16})(?: to | ?-> ?)(?P<state>[\w-]{1,16})",
     "<PEER>": r"\*?(?P<peer>[\w:][\w:./-]{0,62}(?:\w|::))(?:%<PEERPORT>)?",

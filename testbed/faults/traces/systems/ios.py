@@ -15,6 +15,7 @@ _INTERFACE = (
     r"Interface (?P<port>(?:[A-Za-z-]{1,30} (?=\d))?\w[\w/:.-]{0,63})"
     r"(?: ?\(<ANY>\))?, changed state to "
 )
+_SLOT = r"(?:[\w/]{1,20}: )?"
 _CHANGE = r"(?P<admin>(?i:administratively ))?(?P<state>(?i:up|down|lowerlayerdown|notpresent))\b"
 
 
@@ -25,7 +26,7 @@ def _read_bfd(fields: Fields) -> Report:
 
 FORMS = (
     link("LINEPROTO-", rf"LINEPROTO-\d-UPDOWN ?: Line protocol on {_INTERFACE}{_CHANGE}"),
-    link("LINK-", rf"LINK-\d-(?:UPDOWN|CHANGED) ?: {_INTERFACE}{_CHANGE}"),
+    link("LINK-", rf"LINK-\d-(?:UPDOWN|CHANGED) ?: {_SLOT}{_INTERFACE}{_CHANGE}"),
     ignored("LIN", _INTERFACE + r"(?i:reset|standby|initializing|dormant|testing)"),
     link("DISABLE", r"-ERR_?DISABLE: (?P<cause>[\w -]{1,40} error) detected on <PORT>", "down"),
     session(

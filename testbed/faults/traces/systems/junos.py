@@ -1,11 +1,14 @@
 """Junos, plain and structured."""
 
-from testbed.faults.traces.systems.form import link, notification, session
+from testbed.faults.traces.names import MANAGEMENT_PORT
+from testbed.faults.traces.systems.form import ignored, link, notification, session
 
 # A session runs on a unit, such as `et-0/0/1.0`, and its cable is on the port under that.
 _UNIT = r"(?P<port>\w[\w/:-]{0,62}(?:(?<=irb)\.\d{1,5})?)"
 
 FORMS = (
+    # On a Linux host, `em1` may be any port.
+    ignored("SNMP_TRAP_LINK_", r'SNMP_TRAP_LINK_<ANY>(?:ifName |name=")em\d', MANAGEMENT_PORT),
     link(
         "SNMP_TRAP_LINK_",
         r"SNMP_TRAP_LINK_<UPDOWN><ANY>(?:ifAdminStatus |admin-status=\")(?P<admin>down)?"
@@ -33,6 +36,12 @@ FORMS = (
         "bfd",
         "BFDD_STATE_",
         r"BFDD_STATE_UP_TO_DOWN<ANY>BFD Session <PEER>(?:<ANY>Local diag: (?P<detail>\w{1,40}))?",
+    ),
+    session(
+        "bfd",
+        "(IFL ",
+        r"BFD Session <PEER> \(IFL \d{1,10}\) state <FROMTO>"
+        r"(?:<ANY>Local diag: (?P<detail>\w{1,40}))?",
     ),
     session(
         "bfd",

@@ -21,10 +21,13 @@ def _read_rdma(fields: Fields) -> Link:
 
 
 FORMS = (
-    link("definitely", r"\(slave <NETDEV>\): link status definitely <UPDOWN>"),
-    link("definitely", r"link status definitely <UPDOWN> for interface <NETDEV>"),
-    link("link status ", r"\(slave <NETDEV>\): link status <UPDOWN>"),
-    link("link status ", r"link status <UPDOWN> [\w ]{0,40}?for (?:\w{1,8} )?interface <NETDEV>"),
+    link("definitely", r"<BOND>\(slave <NETDEV>\): link status definitely <UPDOWN>"),
+    link("definitely", r"<BOND>link status definitely <UPDOWN> for interface <NETDEV>"),
+    link("link status ", r"<BOND>\(slave <NETDEV>\): link status <UPDOWN>"),
+    link(
+        "link status ",
+        r"<BOND>link status <UPDOWN> [\w ]{0,40}?for (?:\w{1,8} )?interface <NETDEV>",
+    ),
     ignored("(uninitialized)", r"\(uninitialized\): "),
     form(
         "Port: ",
