@@ -35,7 +35,9 @@ def fit(
     `speedup` multiplies the rate and nothing else. Flaps of unknown length count in the rate, and
     are shared among the classes as the timed ones are, or else as a `random` source's are.
     """
-    faults = tuple(fault for fault in record.faults if (fault.seen_by != "carrier") == silent)
+    faults = () if silent else record.faults
+    if record.sessions:  # only they show a silent fault
+        faults = tuple(fault for fault in record.faults if (fault.seen_by != "carrier") == silent)
     if not (rate := per_day(replace(record, faults=faults))):
         return None
     lengths_ns = (when_dead(it)[1] for it in faults) if silent else map(_DURATION_NS, faults)

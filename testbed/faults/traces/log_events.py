@@ -106,13 +106,13 @@ class _Events:
 
     def _why_ignored(self, node: str, report: object) -> str | None:
         """Why a port is ignored on this node, though its name could be a real port's."""
-        if not (isinstance(report, (Link, Suspect)) and report.port):
+        if not (isinstance(report, (Link, Suspect)) and (port := report.port)):
             return None
-        if isinstance(report, Link) and report.state == "admin" and is_bundle(report.port):
-            return None  # it explains why its members went down
-        if (node, report.port) in self._bonds:
-            return LOGICAL_PORT
-        return why_ignored_on_linux_switch(report.port) if node in self._linux_switches else None
+        why = why_ignored_on_linux_switch(port) if node in self._linux_switches else None
+        if self._bonds and (node, port) in self._bonds:
+            why = LOGICAL_PORT
+        # Of a bundle with a usual name only a shut is left, which explains its members' downs.
+        return None if why and is_bundle(port) else why
 
     def _note_port(self, t_ns: int, node: str, uptime_ns: int | None, message: Message) -> None:
         """Note a port's description, and whether its device has only just booted."""
