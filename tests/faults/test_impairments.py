@@ -166,3 +166,13 @@ def test_reorderings_that_overlap_must_hold_frames_equally_long(plan_of):
     assert plan_of(faults=both("reorder, ratio: 1%, delay: 1s, direction: rx"))
     with pytest.raises(InputError, match="h0:rail0 is already reordered by 10ms"):
         plan_of(faults=both("reorder, ratio: 1%, delay: 1s"))
+
+
+def test_a_detectors_frames_do_not_change_which_packets_the_relay_holds_back():
+    alone, beside = (Fates(Quality(held=0.2, hold_ns=10**6, seed=7)) for _ in range(2))
+    held = []
+    for _ in range(200):
+        beside.delays_ns(64, is_control=True)
+        held.append(alone.delays_ns(9000))
+        assert beside.delays_ns(9000) == held[-1]
+    assert set(held) == {(0,), (10**6,)}

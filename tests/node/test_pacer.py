@@ -34,7 +34,7 @@ def test_only_a_node_that_is_waiting_gets_extra_rounds_and_only_if_it_may_hurry(
         nodes[1].waiting, nodes[1].unfinished = True, [1]
         pacer.on_timer(0)
         pacer.on_timer(INTERVAL_NS - 1)
-        assert [entry for entry in log[4:] if entry != "b resumes"] == extra
+        assert log[4:] == ["b resumes", *extra]
 
 
 def test_a_round_that_did_not_reach_every_port_is_resumed_even_without_hurry():

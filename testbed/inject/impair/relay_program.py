@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from itertools import count
 from struct import Struct
 
+from testbed.detect import wire
 from testbed.inject.impair.fates import Fates
 from testbed.inject.impair.lag import LagMeter
 from testbed.inject.impair.relay_messages import Discard, SetQuality
@@ -27,6 +28,7 @@ _ETH_P_ALL = 3
 _SOL_PACKET, _STATISTICS, _VNET_HEADER = 263, 6, 15
 _SO_RCVBUFFORCE = 33
 _VNET_HEADER_BYTES = 10
+_CONTROL_ETHERTYPE = wire.ETHERTYPE.to_bytes(2)
 _BUFFER_BYTES, _LONGEST_FRAME = 16 << 20, 1 << 14
 _COUNTS = Struct("II")
 
@@ -104,7 +106,9 @@ class Relay:
         # Moving the stamp to the monotonic clock must not reorder frames.
         age_ns = max(0, timestamps.age_ns(stamp))
         direction.arrived_ns = max(direction.arrived_ns, time.monotonic_ns() - age_ns)
-        for delay_ns in direction.fates.delays_ns(len(frame) - _VNET_HEADER_BYTES):
+        is_control = frame.startswith(_CONTROL_ETHERTYPE, _VNET_HEADER_BYTES + 12)
+        frame_bytes = len(frame) - _VNET_HEADER_BYTES
+        for delay_ns in direction.fates.delays_ns(frame_bytes, is_control=is_control):
             due_ns = direction.arrived_ns + delay_ns
             heapq.heappush(
                 self._waiting,

@@ -64,11 +64,12 @@ class Pacer:
         while self._agenda and self._agenda[0][0] <= now_ns:
             numbers.append(heapq.heappop(self._agenda)[1])
         timers = [self._timers[number] for number in numbers]
+        in_round = [timer for timer in timers if now_ns >= timer.round_due_ns]
         for same_side in zip(*[self._start(timer, now_ns) for timer in timers], strict=True):
             for sends in same_side:
                 for send, frame in sends:
                     send(frame)
-        for timer in timers:
+        for timer in in_round:
             timer.waiting = [it for it in timer.waiting if any(it.unfinished)]
             for runtime in timer.waiting:
                 runtime.resume()
