@@ -278,14 +278,14 @@ def _print_counts(title: str, counts: Sequence[FaultCount]) -> None:
 
 
 def _print_unused(files: Sequence[Path], record: FaultRecord) -> None:
-    from testbed.faults.traces.text import lines, open_text
+    from testbed.faults.traces.text import open_text
 
     if not all(file.is_file() for file in files):
         raise InputError("--unused reads the file again, so it cannot take a pipe")
     reasons = {line: reason for reason, numbers in record.unused.items() for line in numbers}
     for file, (_, before) in zip(files, record.files, strict=True):
         with open_text(file) as text:
-            found = [(n, line) for n, line in enumerate(lines(text), before + 1) if n in reasons]
+            found = [(n, line) for n, line in enumerate(text.lines(), before + 1) if n in reasons]
         for number, line in found:
             click.echo(f"{_line_name(number, record)}: {reasons[number]}: {printable(line)}")
 

@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from testbed.faults.traces.text import lines, open_text
+from testbed.faults.traces.text import open_text
 
 _VARIABLES = "IB_TIMEOUT|IB_RETRY_CNT|IB_QPS_PER_CONNECTION|IB_RESILIENCY_PORT_FAILOVER"
 _SET = re.compile(rf"NCCL_({_VARIABLES}) set by environment to (\d{{1,3}})\b")
@@ -41,7 +41,7 @@ def printed_settings(paths: Iterable[Path]) -> list[Printed]:
     found = []
     for path in filter(Path.is_file, paths):
         with open_text(path) as text:
-            for number, line in enumerate(lines(text) if "NCCL" in text else (), 1):
+            for number, line in enumerate(text.lines(), 1):
                 if "NCCL" in line and (setting := _setting_in(line)):
                     host, is_banner = _HOST.search(line), bool(_BANNER.search(line))
                     found.append(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from testbed.errors import InputError
 from testbed.fabric.generators import generate
 from testbed.faults.traces.read import read_record
-from testbed.faults.traces.text import lines, open_text
+from testbed.faults.traces.text import open_text
 from testbed.health.optics.formats.files import read_file
 from testbed.spec import document
 from testbed.spec.load import load_topology
@@ -161,13 +161,21 @@ def test_only_a_guessed_encoding_is_warned_of_and_only_once(save, caplog, read, 
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-def test_a_long_log_is_split_into_lines_within_a_few_times_its_size(save, ending):
+def test_a_long_log_is_read_as_a_stream(save, ending):
     data = ("x" * 999 + "ü" + ending).encode() * 20_000
     path = save("log", gzip.compress(data, 1))
     tracemalloc.start()
     try:
         with open_text(path) as text:
-            assert Counter(lines(text)) == {"x" * 999 + "ü": 20_000}
-        assert tracemalloc.get_traced_memory()[1] < 3.5 * len(data)
+            assert Counter(text.lines()) == {"x" * 999 + "ü": 20_000}
+        assert tracemalloc.get_traced_memory()[1] < 0.5 * len(data)
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", SAVED)
+def test_a_log_of_several_parts_keeps_its_names_and_line_numbers(save, encoding, ending):
+    text = (NOISE * 40_000 + FLAP.format("café")).replace("\n", ending)
+    with open_text(save("log", SAVED[encoding](text))) as stream:
+        assert list(stream.lines()) == text.splitlines()

@@ -17,7 +17,7 @@ from testbed.faults.traces.log_events import add_events
 from testbed.faults.traces.log_headers import is_log_entry, node_in_prompt
 from testbed.faults.traces.other_formats import seeming_format
 from testbed.faults.traces.record import FaultRecord, RecordBuilder
-from testbed.faults.traces.text import lines, open_text
+from testbed.faults.traces.text import Text, lines, open_text
 from testbed.faults.traces.unix_time import parse_zone
 from testbed.spec import replay as limits
 
@@ -46,34 +46,34 @@ def read_record(*paths: Path, year: int | None = None, zone: str | None = None) 
                     return builder.finish(form)
                 node = printable(path.name.partition(".")[0])
                 room = limits.REPORTS - sum(len(log.entries) for log in logs)
-                LogReader(log, builder, node, room).read(lines(text))
+                LogReader(log, builder, node, room).read(text.lines())
                 if not log.has_events:
-                    _check_is_log(text, log)
+                    _check_is_log(text.head, log)
             logs.append(log)
         add_events(logs, year, builder)
         return builder.finish("log")
 
 
 def _read_table(
-    text: str, year: int | None, builder: RecordBuilder, *, is_alone: bool
+    text: Text, year: int | None, builder: RecordBuilder, *, is_alone: bool
 ) -> Literal["csv", "infinitehbd"] | None:
     """Read the text if it is JSON or a CSV, and return its format."""
-    if not text:
+    if not text.head:
         raise InputError("the file is empty")
-    is_json = _JSON.match(text, 0, _FIRST_CHARS)
+    is_json = _JSON.match(text.head, 0, _FIRST_CHARS)
     try:
-        layout = None if is_json else find_layout(list(islice(lines(text), _TITLE_LINES)))
+        layout = None if is_json else find_layout(list(islice(lines(text.head), _TITLE_LINES)))
         if not (is_json or layout):
             return None
         if not is_alone:
             raise InputError("this is not a log, and only logs can be read together")
         if layout is None:
-            read_infinitehbd(text, builder)
+            read_infinitehbd(text.whole(), builder)
             return "infinitehbd"
     except InputError:
-        _refuse_other_format(text)
+        _refuse_other_format(text.head)
         raise
-    read_table(lines(text), layout, year, builder)
+    read_table(text.lines(), layout, year, builder)
     return "csv"
 
 

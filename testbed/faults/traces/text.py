@@ -1,4 +1,4 @@
-"""Opens a trace file as text: decompressed, decoded, and within the size limits."""
+"""Opens a trace file as a stream of text: decompressed, decoded, and within the size limits."""
 
 import bz2
 import gzip
@@ -6,12 +6,14 @@ import lzma
 import os
 import re
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from testbed.errors import InputError, printable
 from testbed.faults.traces.record import LineError
@@ -24,16 +26,31 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_BLOCK_SIZE = 1 << 16
+_BLOCK_SIZE, _PART_SIZE = 1 << 16, 1 << 20
 _LINE_END = re.compile(r"\r\n?|\n")
 _SIGNS_OF_NOISE = ("\x1b", "\x00", "\x08", "\ufeff", "\xa0", "--")
 
 
+class Text(NamedTuple):
+    """A file's text, in parts that end with a line. The whole can be gone through once."""
+
+    head: str
+    """The first part, by which to recognise the format."""
+    rest: Iterator[str]
+
+    def lines(self) -> Iterator[str]:
+        return chain.from_iterable(_line_blocks(chain([self.head], self.rest)))
+
+    def whole(self) -> str:
+        return "".join([self.head, *self.rest])
+
+
 @contextmanager
-def open_text(path: Path) -> Iterator[str]:
+def open_text(path: Path) -> Iterator[Text]:
     """Yield the file's text. An `InputError` raised in this block gains the file's name."""
-    with blaming(printable(str(path))):
-        yield decode(_read_bytes(path), path)
+    with blaming(printable(str(path))), path.open("rb") as file:
+        parts = (decode(part, path) for part in _parts(_unpacked(file)))
+        yield Text(next(parts, ""), parts)
 
 
 @contextmanager
@@ -55,12 +72,12 @@ def blaming(name: str) -> Iterator[None]:
 
 def lines(text: str) -> Iterator[str]:
     """Each line as a terminal would have shown it, without its ending."""
-    return chain.from_iterable(_line_blocks(text))
+    return chain.from_iterable(_line_blocks([text]))
 
 
-def _line_blocks(text: str) -> Iterator[list[str]]:
+def _line_blocks(parts: Iterable[str]) -> Iterator[list[str]]:
     count = 0
-    for raw in _text_blocks(text):
+    for raw in chain.from_iterable(map(_text_blocks, parts)):
         block = raw.replace("\r\n", "\n").replace("\r", "\n") if "\r" in raw else raw
         if any(map(block.__contains__, _SIGNS_OF_NOISE)):
             block = without_noise(block).replace("\xa0", " ")
@@ -83,20 +100,29 @@ def _text_blocks(text: str) -> Iterator[str]:
         start = end
 
 
-def _read_bytes(path: Path) -> bytearray:
-    with path.open("rb") as file:
-        if os.fstat(file.fileno()).st_size > limits.RECORD_BYTES:
-            raise _too_large()
-        start = file.peek(8)
-        opener = next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), None)
-        stream = opener(file) if opener else file
-        if file.seekable():  # a file that is past a limit is refused before it fills the memory
-            deque(_byte_blocks(stream), maxlen=0)
-            stream.seek(0)
-        data = bytearray()
-        for block in _byte_blocks(stream):
-            data += block
-        return data
+def _unpacked(file: BufferedReader) -> BinaryIO:
+    if os.fstat(file.fileno()).st_size > limits.RECORD_BYTES:
+        raise _too_large()
+    start = file.peek(8)
+    opener = next((f for magic, f in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+    stream: BinaryIO = opener(file) if opener else file
+    if file.seekable():  # a file that is past a limit is refused before any of it is parsed
+        deque(_byte_blocks(stream), maxlen=0)
+        stream.seek(0)
+    return stream
+
+
+def _parts(stream: BinaryIO) -> Iterator[bytearray]:
+    """Cut the bytes between lines. UTF-16 is one part, since only its start says what it is."""
+    part = bytearray()
+    for block in _byte_blocks(stream):
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+        if end and len(part) >= _PART_SIZE and not part.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            yield part + block[:end]
+            part, block = bytearray(), block[end:]
+        part += block
+    if part:
+        yield part
 
 
 def _byte_blocks(stream: BinaryIO) -> Iterator[bytes]:
