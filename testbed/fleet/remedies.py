@@ -47,7 +47,7 @@ DETECTORS: dict[str, Values] = {
         ("BGP hold 9s", 7.5, "the hold time, less half of a 3s keepalive"),
         ("BFD 50ms x3", 0.125, "2.5 intervals"),
         ("BFD 3.3ms x3", 0.008, "2.5 intervals, in hardware"),
-        ("token", 0.003, "about the lab's figure on 96 links"),
+        ("token", 0.003, "about the lab's figure on a few hundred links"),
     )
 }
 

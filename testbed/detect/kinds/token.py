@@ -21,17 +21,22 @@ class _DefaultInterval(NamedTuple):
     per_link_ns: int
     step_ns: int
     shortest_ns: int
+    less_ns: int = 0
+    """Taken off a total that is past the shortest, since a hundred links stay in the cache."""
 
     def on(self, deployment: Deployment) -> int:
         if deployment.hardware:
             return self.shortest_ns
-        round_ns = deployment.links * self.per_link_ns + deployment.delayed_links * _RELAYED_NS
+        round_ns = deployment.links * self.per_link_ns
+        if round_ns > self.shortest_ns:
+            round_ns = max(self.shortest_ns, round_ns - self.less_ns)
+        round_ns += deployment.delayed_links * _RELAYED_NS
         return max(self.shortest_ns, math.ceil(round_ns / self.step_ns) * self.step_ns)
 
 
 _DEFAULT_INTERVAL = {
     "user": _DefaultInterval(per_link_ns=200 * US, step_ns=MS, shortest_ns=2 * MS),
-    "kernel": _DefaultInterval(per_link_ns=10 * US, step_ns=100 * US, shortest_ns=MS),
+    "kernel": _DefaultInterval(per_link_ns=18 * US, step_ns=100 * US, shortest_ns=MS, less_ns=800 * US),
     "hardware": _DefaultInterval(per_link_ns=0, step_ns=US, shortest_ns=10 * US),
 }
 _RELAYED_NS = 150 * US  # more for each link with a standing delay, whose frames a relay may hold
@@ -50,10 +55,11 @@ class Token(ActiveDetector):
     kind: Literal["token"] = "token"
     interval: Annotated[Duration, TIME.between(US, 60 * S)] | None = None
     """The pause between rounds, from 100us to 60s. The default grows with the fabric, to bound the
-    CPU used, and the manifest records it. In the kernel it is 10us for each link and at least 1ms.
-    In user space it is 200us for each link and at least 2ms. A link with a standing delay adds
-    150us. In the simulator each node has a CPU of its own, so only the least values apply. In
-    `hardware` it may be as short as 1us, and by default is 10us, which is an assumption."""
+    CPU used, and the manifest records it. In the kernel it is 1ms for up to 100 links, and 18us
+    for each further one. In user space it is 200us for each link and at least 2ms. A link with a
+    standing delay adds 150us. In the simulator each node has a CPU of its own, so only the least
+    values apply. In `hardware` it may be as short as 1us, and by default is 10us, which is an
+    assumption."""
     misses: Annotated[Count, Field(ge=2, le=255)] = 3
     """From 2 to 255. The *limit* is this plus the whole rounds in the topology's `round_trip`.
     An end that sees no progress for more rounds than the limit declares the link down."""
