@@ -36,7 +36,9 @@ class _DefaultInterval(NamedTuple):
 
 _DEFAULT_INTERVAL = {
     "user": _DefaultInterval(per_link_ns=200 * US, step_ns=MS, shortest_ns=2 * MS),
-    "kernel": _DefaultInterval(per_link_ns=18 * US, step_ns=100 * US, shortest_ns=MS, less_ns=800 * US),
+    "kernel": _DefaultInterval(
+        per_link_ns=18 * US, step_ns=100 * US, shortest_ns=MS, less_ns=800 * US
+    ),
     "hardware": _DefaultInterval(per_link_ns=0, step_ns=US, shortest_ns=10 * US),
 }
 _RELAYED_NS = 150 * US  # more for each link with a standing delay, whose frames a relay may hold
