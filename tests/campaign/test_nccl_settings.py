@@ -31,7 +31,10 @@ def test_every_engine_is_pinned_and_dies_only_of_data_unacknowledged_for_the_bud
     changes = {"scenarios": json.dumps(scenarios), "workload": json.dumps(workload)}
     tables = run(topology=TOPOLOGY, detectors="token", duration="2.6s", **changes)
     assert list(tables.trials.ending) == [None] * 3 + ["retry-exceeded"] * 3 + [None] * 3
-    assert tables.faults.query("scenario == 'over'").stall_ms.min() >= 5 * T_MS
+    # The timer may have started in the last step that ended, whose data came but whose ACK did not.
+    hangs_ms = tables.faults.query("scenario == 'over'").stall_ms.to_numpy()
+    steps_ms = tables.trials.query("scenario == 'over'").baseline_step_ms.to_numpy()
+    assert (hangs_ms + steps_ms).min() >= 5 * T_MS
 
 
 def test_the_probe_takes_the_connections_own_spine(run):

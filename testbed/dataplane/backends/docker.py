@@ -6,7 +6,9 @@ once there is a network.
 """
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 from testbed.dataplane.backends import Launch, Process, docker_engine
@@ -17,6 +19,7 @@ from testbed.fabric.graph import Fabric
 from testbed.linux.namespaces import Namespace
 
 _THREADS = 4
+_EXEC_WITHIN_S, _POLL_S = 10, 0.005
 _REDIRECT_TO_LOG = 'exec "$@" >/proc/1/fd/1 2>/proc/1/fd/2'
 
 
@@ -84,13 +87,8 @@ class DockerBackend(NetnsBackend):
 
     def _namespace_of(self, pid: int) -> Namespace:
         """A container's namespaces. A remote engine's pid is some other process, and is refused."""
-        try:
-            process = os.open(str(pid), os.O_DIRECTORY, dir_fd=self._outside_proc)
-            with os.fdopen(os.open("environ", os.O_RDONLY, dir_fd=process), "rb") as environment:
-                ours = f"TESTBED_LAB={self._lab}\0".encode() in environment.read()
-        except FileNotFoundError:
-            ours = False
-        if not ours:
+        process = open_process(self._outside_proc, pid, f"TESTBED_LAB={self._lab}")
+        if process is None:
             raise MachineError("the Docker engine runs its containers out of this machine's sight")
         net, uts = (os.open(f"ns/{kind}", os.O_RDONLY, dir_fd=process) for kind in ("net", "uts"))
         os.close(process)
@@ -100,3 +98,28 @@ class DockerBackend(NetnsBackend):
         with docker_engine.explain_errors(f"start the image's own command on {host}"):
             command = ["sh", "-c", _REDIRECT_TO_LOG, host, *self._default_command]
             self._api.exec_start(self._api.exec_create(self._ids[host], command), detach=True)
+
+
+def open_process(
+    proc: int, pid: int, variable: str, within_s: float = _EXEC_WITHIN_S
+) -> int | None:
+    """The process's folder in `proc`, once `variable` is in its environment, or else None.
+
+    An engine calls a container started a moment before its runtime has executed the entry point.
+    Until then the environment is the runtime's own, or empty, or closed to other users.
+    """
+    try:
+        process = os.open(str(pid), os.O_DIRECTORY, dir_fd=proc)
+    except FileNotFoundError:
+        return None
+    deadline = time.monotonic() + within_s
+    while time.monotonic() < deadline:
+        with (
+            suppress(OSError),
+            os.fdopen(os.open("environ", os.O_RDONLY, dir_fd=process), "rb") as environment,
+        ):
+            if variable.encode() in environment.read().split(b"\0"):
+                return process
+        time.sleep(_POLL_S)
+    os.close(process)
+    return None
