@@ -1,5 +1,8 @@
 """The kernel runtime's pacing, on stand-ins that only note which rounds they are sent."""
 
+import time
+from itertools import count
+
 from testbed.detect.machine import InKernel
 from testbed.node.clock import LAB_CLOCK, NodeClock
 from testbed.node.kernel.pacer import Pacer
@@ -11,7 +14,7 @@ class FakeRuntime:
     def __init__(self, name, clock, log):
         self.rounds, self.waiting = [[f"{name} leads"], [f"{name} follows"]], False
         self.extra_rounds, self.send_frame = [[f"{name} extra"]] * 2, log.append
-        self.clock, self.unfinished = clock, [0]
+        self.clock, self.unfinished, self.sent_ns = clock, [0], 0
         self.resume = lambda: log.append(f"{name} resumes")
 
 
@@ -53,3 +56,14 @@ def test_nodes_with_clocks_of_their_own_have_their_rounds_at_their_own_phases():
         pacer.on_timer(due_ns := pacer.due_ns)
         rounds.append((due_ns / INTERVAL_NS, log[-1]))
     assert rounds == [(0.5, "b leads"), (0.75, "a leads"), (1.5, "b leads")]
+
+
+def test_an_extra_round_is_due_a_round_trip_after_the_last_frame_that_is_waited_for(monkeypatch):
+    """So it does not wait for the rounds of the nodes that came later, and are healthy."""
+    for waiting, last_sent_ns in [([0], 30), ([1], 40), ([0, 1], 40)]:
+        monkeypatch.setattr(time, "monotonic_ns", count(10, 10).__next__)
+        pacer, nodes, _ = paced(retry_ns=100)
+        for index in waiting:
+            nodes[index].waiting, nodes[index].unfinished = True, [1]
+        pacer.on_timer(0)
+        assert pacer.due_ns == last_sent_ns + 100

@@ -18,28 +18,25 @@ from testbed.spec.units import MS, TIME, US, Duration, S
 class _DefaultInterval(NamedTuple):
     """How one runtime's default interval grows with the fabric, which bounds the CPU used."""
 
-    per_link_ns: int
-    step_ns: int
     shortest_ns: int
-    less_ns: int = 0
-    """Taken off a total that is past the shortest, since a hundred links stay in the cache."""
+    links: int
+    """How many links the shortest interval will do for."""
+    per_link_ns: int
+    """More for each further link."""
+    step_ns: int
 
     def on(self, deployment: Deployment) -> int:
         if deployment.hardware:
             return self.shortest_ns
-        round_ns = deployment.links * self.per_link_ns
-        if round_ns > self.shortest_ns:
-            round_ns = max(self.shortest_ns, round_ns - self.less_ns)
+        round_ns = self.shortest_ns + max(0, deployment.links - self.links) * self.per_link_ns
         round_ns += deployment.delayed_links * _RELAYED_NS
-        return max(self.shortest_ns, math.ceil(round_ns / self.step_ns) * self.step_ns)
+        return math.ceil(round_ns / self.step_ns) * self.step_ns
 
 
 _DEFAULT_INTERVAL = {
-    "user": _DefaultInterval(per_link_ns=200 * US, step_ns=MS, shortest_ns=2 * MS),
-    "kernel": _DefaultInterval(
-        per_link_ns=18 * US, step_ns=100 * US, shortest_ns=MS, less_ns=800 * US
-    ),
-    "hardware": _DefaultInterval(per_link_ns=0, step_ns=US, shortest_ns=10 * US),
+    "user": _DefaultInterval(2 * MS, links=10, per_link_ns=200 * US, step_ns=MS),
+    "kernel": _DefaultInterval(MS, links=100, per_link_ns=18 * US, step_ns=100 * US),
+    "hardware": _DefaultInterval(10 * US, links=0, per_link_ns=0, step_ns=US),
 }
 _RELAYED_NS = 150 * US  # more for each link with a standing delay, whose frames a relay may hold
 

@@ -7,7 +7,6 @@ depends on that node's own state alone.
 import heapq
 import time
 from collections import defaultdict
-from collections.abc import Callable
 
 from testbed.detect.machine import InKernel
 from testbed.node.clock import NodeClock
@@ -17,7 +16,7 @@ from testbed.node.pace import PaceCounter
 # Followers count a round before their leaders send its token, so no healthy end is left waiting.
 _SIDES = (1, 0)
 
-_Sends = list[tuple[Callable[[bytes], object], bytes]]
+_Sends = list[tuple[KernelRuntime, bytes]]
 
 
 class _Timer:
@@ -25,15 +24,14 @@ class _Timer:
         self.clock, self.runtimes = clock, runtimes
         self.round_due_ns = 0
         self.round: list[_Sends] = [
-            [(it.send_frame, frame) for it in runtimes for frame in it.rounds[side]]
-            for side in _SIDES
+            [(it, frame) for it in runtimes for frame in it.rounds[side]] for side in _SIDES
         ]
         self.waiting: list[KernelRuntime] = []
         """The nodes that have an end which is waiting for its peer."""
 
     def extra_round(self) -> list[_Sends]:
         return [
-            [(it.send_frame, frame) for it in self.waiting for frame in it.extra_rounds[side]]
+            [(it, frame) for it in self.waiting for frame in it.extra_rounds[side]]
             for side in _SIDES
         ]
 
@@ -67,8 +65,9 @@ class Pacer:
         in_round = [timer for timer in timers if now_ns >= timer.round_due_ns]
         for same_side in zip(*[self._start(timer, now_ns) for timer in timers], strict=True):
             for sends in same_side:
-                for send, frame in sends:
-                    send(frame)
+                for runtime, frame in sends:
+                    runtime.send_frame(frame)
+                    runtime.sent_ns = time.monotonic_ns()
         for timer in in_round:
             timer.waiting = [it for it in timer.waiting if any(it.unfinished)]
             for runtime in timer.waiting:
@@ -87,8 +86,8 @@ class Pacer:
         return timer.round
 
     def _next_ns(self, timer: _Timer) -> int:
-        """While an end waits, the next round of either sort allows for this one's round trip."""
+        """While an end waits, the next round of either sort allows for its frame's round trip."""
         timer.waiting = [it for it in timer.waiting if self._retry_ns and it.waiting]
         if self._retry_ns and timer.waiting:
-            return time.monotonic_ns() + self._retry_ns
+            return max(it.sent_ns for it in timer.waiting) + self._retry_ns
         return timer.round_due_ns

@@ -19,6 +19,7 @@ _MAX_PORTS = 24
 _WORDS = 24
 _UNFINISHED, _OWN_TIMER, _NO_CARRIER, _STOPPED, _FRAMES_SENT = 14, 16, 17, 18, 19
 _ADDRESSES, _WRONG_PEER = 20, 23
+(_DUE,) = struct.unpack("I", b"\1\0\0\0")  # the first byte of the word at _UNFINISHED
 
 
 class Command(IntEnum):
@@ -73,6 +74,10 @@ class PortProgram:
         self._words = ports.words
         self.unfinished = self._words[_UNFINISHED::_WORDS]
         """By ifindex, nonzero for an end whose round is still due, or that waits for its peer."""
+
+    def due(self) -> list[int]:
+        """The ifindexes of the ports that this round has not reached."""
+        return [ifindex for ifindex, flags in enumerate(self.unfinished) if flags & _DUE]
 
     def start(self, ifindex: int, state: Sequence[int], mac: bytes, *, own_timer: bool) -> None:
         """Reset one port to `state`, the initial words of its protocol's struct."""

@@ -5,6 +5,7 @@ soon as its token has had a round trip to come back. The protocol counts both so
 """
 
 import socket
+import time
 from collections.abc import Callable
 
 from testbed.detect.machine import InKernel
@@ -52,7 +53,8 @@ class KernelRuntime:
         """For each side of a link, the frames that run one round on the node's ports there."""
         self.extra_rounds = [self._round(Command.EXTRA_ROUND, side) for side in (0, 1)]
         """The same, for only the ends that are waiting."""
-        self._resume = command_frames(Command.RESUME, list(self._ports))
+        self.sent_ns = 0
+        """When the last frame left for which an end may be waiting."""
         self.send_frame, self.unfinished = self._loopback.send, self._program.unfinished
         self.command: Callable[[list[bytes]], None] = self.send
         """Sends any other command to the ports. `PacerProcess.start` replaces it."""
@@ -78,7 +80,10 @@ class KernelRuntime:
 
     def resume(self) -> None:
         """Run the round on the ports that it did not reach."""
-        self.send(self._resume)
+        if due := self._program.due():
+            self.send(command_frames(Command.RESUME, due))
+            if any(self.unfinished[ifindex] for ifindex in due):
+                self.sent_ns = time.monotonic_ns()
 
     def on_timer(self, now_ns: int) -> None:
         pass
