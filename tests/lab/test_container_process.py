@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,7 @@ def test_a_process_that_has_yet_to_execute_its_entry_point_is_waited_for(proc):
     runtime = ["sh", "-c", "sleep 0.1; exec env TESTBED_LAB=ours cat"]
     with subprocess.Popen(runtime, stdin=subprocess.PIPE) as container:
         process = open_process(proc, container.pid, "TESTBED_LAB=ours")
-        assert os.path.samefile(f"/proc/self/fd/{process}", f"/proc/{container.pid}")
+        assert Path(f"/proc/self/fd/{process}").samefile(f"/proc/{container.pid}")
         os.close(process)
         assert open_process(proc, container.pid, "TESTBED_LAB=our", within_s=0.02) is None
     assert open_process(proc, container.pid, "TESTBED_LAB=ours") is None
