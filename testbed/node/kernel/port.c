@@ -119,9 +119,9 @@ INLINE int fan_out(struct __sk_buff *skb, int is_token)
 	if (skb->protocol != wire16(ETHERTYPE) || load_bytes(skb, 0, &frame, sizeof frame))
 		return PASS;
 	skb->mark = frame.command;
-#pragma unroll
-	for (int n = 0; n < MAX_PORTS; n++) {
-		if (n >= frame.count || !(port = running_port(frame.ifindex[n])))
+#pragma nounroll
+	for (int n = 0; n < MAX_PORTS && n < frame.count; n++) {
+		if (!(port = running_port(frame.ifindex[n])))
 			continue;
 		int echoes = !is_token && port->session.echo && frame.command == FOLLOWERS_ROUND;
 		if (frame.command == ROUND || echoes) {
