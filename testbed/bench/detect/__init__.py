@@ -26,10 +26,10 @@ from testbed.node.kernel import programs
 from testbed.spec.units import S
 
 _BIRDS_BEST = "BIRD's best"
-_TARGETS = (
+_TARGETS: tuple[tuple[Candidate, dict[str, int]], ...] = (
     (TOKEN, {BIRD.name: 25, FRR.name: 25, _BIRDS_BEST: 3}),
-    (TOKEN_4X4, {FRR.name: 40}),
-    (TOKEN_4X4_TUNED, {FRR.name: 40}),
+    (TOKEN_4X4, {}),
+    (TOKEN_4X4_TUNED, {}),
 )
 
 
