@@ -10,6 +10,11 @@ slow, so it starts its next session at the upper bound.
 
 An end that gives up twice running in spite of a raised limit *holds* the link: it answers nothing
 until its peer's frames have been arriving steadily for a while.
+
+Trouble that comes in bursts would outwit all that, since the limit falls between them. So a leader
+counts its *regrets*: the sessions that had a late trip, and then ended. After a few it is *wary*,
+and keeps the highest limit until no trip has been late for a long time. After many, its holds grow.
+A link that only dies and comes back has no late trips, and is always found as quickly as at first.
 """
 
 from typing import NamedTuple
@@ -25,6 +30,10 @@ SHORTEST_HOLD, MOST_STRIKES = 64, 12
 """The second strike's hold, in rounds. Each further strike doubles it."""
 ROUND_COSTS, FRAME_PAYS = 7, 8
 """So a hold runs out only if more than seven frames in eight arrive."""
+WARY_AT, MOST_REGRETS = 3, 12
+"""The regrets at which a leader keeps the highest limit, and at which each strike counts."""
+REMEMBERED_ROUNDS = 16_384
+"""Regrets are forgotten once the link has been up for this long with no late trip."""
 
 
 class Patience(NamedTuple):
@@ -39,9 +48,14 @@ class Patience(NamedTuple):
     """Until the limit falls to `wanted`."""
     strikes: int = 0
     """The sessions that have ended since the limit was last at its least. Past the second, only
-    those count that ended within their first trips."""
+    those count that ended within their first trips, or with the most regrets."""
     owed: int = 0
     """What is left of the hold."""
+    was_late: int = 0
+    """1 if a trip of this session was late."""
+    regrets: int = 0
+    rounds_left: int = 0
+    """Until those two are forgotten."""
 
     @property
     def hold(self) -> int:
@@ -53,7 +67,11 @@ Transition = tuple[End, Patience, Frame | None]
 
 def on_round(end: End, patience: Patience) -> Transition:
     after, frame = token.on_round(end)
+    if end.up:
+        patience = older(patience, 1)
     if end.up and not after.up:
+        regrets = min(patience.regrets + patience.was_late, MOST_REGRETS)
+        patience = patience._replace(was_late=0, regrets=regrets)
         patience = patience._replace(strikes=_strikes(end, patience))
         patience = patience._replace(wanted=0, trips_left=FIRST_TRIPS, owed=patience.hold)
         after = after._replace(limit=patience.most)
@@ -87,10 +105,21 @@ def may_hurry(end: End, patience: Patience) -> bool:
     return end.limit == patience.least or (end.phase is Phase.LEADING and end.quiet == 1)
 
 
+def older(patience: Patience, rounds: int) -> Patience:
+    """After this many more rounds in which the link was up."""
+    if not patience.rounds_left:
+        return patience
+    if rounds < patience.rounds_left:
+        return patience._replace(rounds_left=patience.rounds_left - rounds)
+    return patience._replace(was_late=0, regrets=0, rounds_left=0)
+
+
 def _learn(end: End, patience: Patience) -> tuple[int, Patience]:
     """The leader's limit, after a trip that took `end.quiet` rounds."""
-    late = max(0, end.quiet - patience.usual)
-    wanted = _within_bounds(max(patience.wanted, patience.least + MARGIN * late), patience)
+    if late := max(0, end.quiet - patience.usual):
+        patience = patience._replace(was_late=1, rounds_left=REMEMBERED_ROUNDS)
+    needed = patience.most if patience.regrets >= WARY_AT else patience.least + MARGIN * late
+    wanted = _within_bounds(max(patience.wanted, needed), patience)
     if wanted >= end.limit or patience.trips_left <= 1:
         return wanted, patience._replace(wanted=0, trips_left=TRIPS)
     return end.limit, patience._replace(wanted=wanted, trips_left=patience.trips_left - 1)
@@ -99,7 +128,8 @@ def _learn(end: End, patience: Patience) -> tuple[int, Patience]:
 def _strikes(end: End, patience: Patience) -> int:
     if end.limit == patience.least:
         return 0
-    return min(patience.strikes + 1, MOST_STRIKES if end.number <= FIRST_TRIPS else 2)
+    hopeless = end.number <= FIRST_TRIPS or patience.regrets == MOST_REGRETS
+    return min(patience.strikes + 1, MOST_STRIKES if hopeless else 2)
 
 
 def _within_bounds(limit: int, patience: Patience) -> int:

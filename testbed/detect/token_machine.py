@@ -49,8 +49,8 @@ class TokenMachine:
     @property
     def memory_ns(self) -> int:
         """A raised limit has to be unlearned, and a hold has to run out."""
-        least, most, usual, *_, owed = self._patience
-        rounds = 2 * (least + 2) + (self._patience.hold if owed else 0)
+        least, most, usual, *_ = self._patience
+        rounds = 2 * (least + 2) + (self._patience.hold if self._patience.owed else 0)
         if self._end.limit > least and self.up:
             rounds += 2 * (most + patience.TRIPS * (usual + 1))
         return rounds * self._interval_ns
@@ -86,6 +86,8 @@ class TokenMachine:
 
     def skip_to(self, now_ns: int) -> None:
         if self.due_ns is not None:
+            skipped = max(0, self._next(now_ns) - self.due_ns) // self._interval_ns
+            self._patience = patience.older(self._patience, skipped if self.up else 0)
             self.due_ns, self._end = self._next(now_ns), self._end._replace(quiet=0)
 
     def _next(self, now_ns: int) -> int:

@@ -28,6 +28,7 @@ class Link:
         self.delay_ns, self.jitter_ns, self.loss = (US, US), 0, (0, 0)
         self.now_ns, self._stream, self._frames, self._order = 0, Random(seed), [], count()
         self._ahead_ns = 0, self._stream.randrange(self.detector.interval_ns)
+        self.burst, self._in_burst = 1, [False, False]
         self.verdicts = [[], []]
         self.run(20 * MS).verdicts = [[], []]
 
@@ -52,10 +53,19 @@ class Link:
                 self.verdicts[side].append(self.now_ns)
 
     def _send(self, side, frame):
-        if frame and self._stream.random() >= self.loss[side]:
+        if frame and not self._loses(side):
             delay_ns = self.delay_ns[side] + self._stream.randint(-self.jitter_ns, self.jitter_ns)
             arrival = self.now_ns + delay_ns, next(self._order) - 10**9, 1 - side, frame
             heapq.heappush(self._frames, arrival)
+
+    def _loses(self, side):
+        """`burst` is the mean number of frames that are lost in a row."""
+        chance = self.loss[side]
+        if self.burst > 1 and 0 < chance < 1:
+            ends = 1 / self.burst
+            chance = 1 - ends if self._in_burst[side] else ends * chance / (1 - chance)
+        self._in_burst[side] = self._stream.random() < chance
+        return self._in_burst[side]
 
     def time_to_detect_ns(self):
         cut_ns, self.loss = self.now_ns, (1, 1)
@@ -124,3 +134,35 @@ def test_a_link_that_is_slower_than_the_bound_is_held_down_for_longer_each_time(
     downs_ns = link.run(10 * S).verdicts[0][::2]
     assert 4 <= len(downs_ns) <= 3 + log2(10_000 / patience.SHORTEST_HOLD)
     assert downs_ns[-1] - downs_ns[-2] > 1.7 * (downs_ns[-2] - downs_ns[-3])
+
+
+@pytest.mark.parametrize(("loss", "burst"), [(0.02, 8), (0.05, 20)])
+def test_a_link_that_loses_frames_in_bursts_does_not_go_on_flapping(loss, burst):
+    link = Link(runtime="kernel")
+    link.loss, link.burst = (loss, loss), burst
+    downs_ns = link.run(60 * S).verdicts[0][::2]
+    assert len(downs_ns) < 60
+    assert sum(t_ns > 35 * S for t_ns in downs_ns) <= 3
+
+
+def test_delay_that_comes_and_goes_is_learned_for_good_and_unlearned_long_after():
+    link = Link(runtime="kernel")
+    for _ in range(10):
+        link.delay_ns = MS, MS
+        link.run(20 * MS).delay_ns = US, US
+        link.run(600 * MS)
+    assert len(link.verdicts[0]) == 2 * (patience.WARY_AT + 1)
+    link.run((patience.REMEMBERED_ROUNDS + patience.TRIPS) * MS)
+    assert link.time_to_detect_ns() < 2300 * US
+
+
+def test_skipping_rounds_forgets_as_running_them_would():
+    bounds = patience.Patience(3, 33, 1, regrets=patience.WARY_AT, rounds_left=5000)
+    for skipped_ms, is_wary in [(4500, True), (5500, False)]:
+        link = Link(runtime="kernel")
+        for end in link.ends:
+            end._patience = bounds
+        link.run(MS // 2 + 10 * MS).now_ns += skipped_ms * MS
+        for end, ahead_ns in zip(link.ends, link._ahead_ns, strict=True):
+            end.skip_to(link.now_ns + ahead_ns)
+        assert (link.run(300 * MS).time_to_detect_ns() > 30 * MS) == is_wary

@@ -22,10 +22,11 @@ from tests.detect.model_checker import (
 )
 from tests.machine import CHECKOUT
 
-LEAST, MOST, RENEWALS, NUMBERS = 2, 3, 1, 3
+LEAST, MOST, RENEWALS, NUMBERS = 2, 3, 1, 4
 HOLD = 2
 SCALED_DOWN = {"FIRST_TRIPS": 0, "TRIPS": 2, "ROUND_COSTS": 1, "FRAME_PAYS": 2}
 SCALED_DOWN |= {"SHORTEST_HOLD": HOLD, "MOST_STRIKES": 2}
+SCALED_DOWN |= {"WARY_AT": 1, "MOST_REGRETS": 1, "REMEMBERED_ROUNDS": 5}
 
 
 class PatientEnd(namedtuple("PatientEnd", [*End._fields, "patience"])):
@@ -40,10 +41,10 @@ def joined(end, learned, frame):
     return PatientEnd(*end, learned), frame
 
 
-# The ends start as they would after one strike, so that one renewal is enough to reach a hold.
+# The ends start with a strike and a regret, so that one renewal is enough to reach a hold.
 PROTOCOL = SimpleNamespace(
     new_end=lambda side, _, epoch: PatientEnd(
-        *End(side, MOST, epoch), Patience(LEAST, MOST, 1, strikes=1)
+        *End(side, MOST, epoch), Patience(LEAST, MOST, 1, strikes=1, regrets=1, rounds_left=2)
     ),
     on_round=lambda end: joined(*patience.on_round(*end.parts)),
     on_frame=lambda end, frame: joined(*patience.on_frame(*end.parts, frame)),
@@ -61,10 +62,11 @@ def proof():
         yield SimpleNamespace(adversarial=adversarial, steady=steady)
 
 
-def test_the_search_meets_every_limit_and_a_hold_and_no_limit_out_of_bounds(proof):
+def test_the_search_meets_every_limit_a_hold_and_a_regret_and_no_limit_out_of_bounds(proof):
     ends = {end for world in proof.adversarial.worlds for end in world.ends}
     assert {end.limit for end in ends if end.up} == {LEAST, MOST}
     assert {end.up for end in ends if end.patience.owed} == {False}
+    assert {end.up for end in ends if end.patience.regrets} == {False, True}
 
 
 def test_a_dead_or_one_way_link_goes_down_as_it_would_with_the_highest_limit(proof):

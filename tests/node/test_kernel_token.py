@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from testbed.detect import patience, wire
 from testbed.detect.patience import Patience
+from testbed.detect.token import End
 from testbed.detect.token_machine import TokenMachine, initial_words
 from testbed.linux import bpf
+from testbed.node.kernel import programs as programs_module
 from testbed.node.kernel.programs import Command, EventKind, PortProgram
 
 pytestmark = pytest.mark.live
@@ -51,6 +53,10 @@ class BothRuntimes:
         self.python.on_carrier(True, self._now_ns)
         return self._compare(self.python.on_timer(self._now_ns), bytes(50), Command.CARRIER_BACK)
 
+    def _learned(self):
+        words = self._program._words[programs_module._WORDS * LOOPBACK + len(End._fields) :]
+        return tuple(words[: len(Patience._fields)])
+
     def _compare(self, expected, payload, mark):
         action, frame = bpf.run_once(self._program.fd, HEADER + payload, mark)
         assert (frame if action == REDIRECTED else None) == (expected and HEADER + expected)
@@ -59,6 +65,7 @@ class BothRuntimes:
         if self.python.wrong_peer not in (None, self._wrong_peer):
             wanted.append((EventKind.WRONG_PEER, self.python.wrong_peer))
         assert found == wanted
+        assert self._learned() == self.python._patience
         self._up, self._wrong_peer = self.python.up, self.python.wrong_peer
         return expected
 
@@ -82,14 +89,21 @@ ACTIONS = [
 HISTORY = st.lists(
     st.tuples(st.sampled_from(ACTIONS), st.integers(0, 1), st.integers(0, 399)), max_size=200
 )
+MEMORIES = st.fixed_dictionaries(
+    {
+        "was_late": st.integers(0, 1),
+        "regrets": st.integers(0, patience.MOST_REGRETS),
+        "rounds_left": st.integers(1, 30),
+    }
+)
 
 
 @settings(max_examples=300)
-@given(HISTORY, st.integers(2, 4), st.integers(0, 9), st.integers(1, 2))
+@given(HISTORY, st.integers(2, 4), st.integers(0, 9), st.integers(1, 2), MEMORIES)
 def test_both_runtimes_send_the_same_frames_and_reach_the_same_verdicts(
-    programs, history, limit, learnable, usual
+    programs, history, limit, learnable, usual, memories
 ):
-    bounds = Patience(limit, limit + learnable, usual)
+    bounds = Patience(limit, limit + learnable, usual, **memories)
     ends = [BothRuntimes(programs[side], side, bounds, seed=side) for side in (0, 1)]
     sent = [[end.round()] for end in ends]
     handshake = [("answer", side, 0) for side in (0, 1, 0)]

@@ -4,9 +4,10 @@
 
 enum { MARGIN = 4, FIRST_TRIPS = 4, TRIPS = 256, SHORTEST_HOLD = 64, MOST_STRIKES = 12 };
 enum { ROUND_COSTS = 7, FRAME_PAYS = 8 };
+enum { WARY_AT = 3, MOST_REGRETS = 12, REMEMBERED_ROUNDS = 16384 };
 
 struct patience {
-	u32 least, most, usual, wanted, trips_left, strikes, owed;
+	u32 least, most, usual, wanted, trips_left, strikes, owed, was_late, regrets, rounds_left;
 };
 
 INLINE u32 min(u32 a, u32 b)
@@ -33,14 +34,21 @@ INLINE u32 strikes(const struct end *end, const struct patience *patience)
 {
 	if (end->limit == patience->least)
 		return 0;
-	return min(patience->strikes + 1, end->number <= FIRST_TRIPS ? MOST_STRIKES : 2);
+	int hopeless = end->number <= FIRST_TRIPS || patience->regrets == MOST_REGRETS;
+
+	return min(patience->strikes + 1, hopeless ? MOST_STRIKES : 2);
 }
 
 INLINE void learn(struct end *end, struct patience *patience, u32 trip)
 {
 	u32 late = trip - min(trip, patience->usual);
-	u32 wanted = within_bounds(max(patience->wanted, patience->least + MARGIN * late), patience);
+	u32 needed = patience->regrets >= WARY_AT ? patience->most : patience->least + MARGIN * late;
+	u32 wanted = within_bounds(max(patience->wanted, needed), patience);
 
+	if (late) {
+		patience->was_late = 1;
+		patience->rounds_left = REMEMBERED_ROUNDS;
+	}
 	if (wanted >= end->limit || patience->trips_left <= 1) {
 		end->limit = wanted;
 		patience->wanted = 0;
@@ -56,7 +64,11 @@ INLINE enum kind on_patient_round(struct end *end, struct patience *patience)
 	const struct end before = *end;
 	enum kind kind = on_round(end);
 
+	if (is_up(&before) && patience->rounds_left && !--patience->rounds_left)
+		patience->was_late = patience->regrets = 0;
 	if (is_up(&before) && !is_up(end)) {
+		patience->regrets = min(patience->regrets + patience->was_late, MOST_REGRETS);
+		patience->was_late = 0;
 		patience->strikes = strikes(&before, patience);
 		patience->owed = hold(patience);
 		patience->wanted = 0;

@@ -57,7 +57,7 @@ struct port {
 	u32 no_carrier, stopped, frames_sent;
 	u8 addresses[12]; /* destination and source */
 	u32 wrong_peer; /* one more than the id of a port that it hears in place of its peer, or 0 */
-};
+} __attribute__((aligned(8))); /* as an array map's entries are */
 
 enum event_kind { LINK_DOWN, LINK_UP, WRONG_PEER };
 

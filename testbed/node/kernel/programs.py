@@ -16,9 +16,9 @@ _OLDEST_KERNEL = (5, 15)  # for redirect_peer, and a mark that survives a redire
 _EVENT = struct.Struct("QHHI")
 _MAX_PORTS = 24
 # The size of `struct port`, and the offsets of its fields, in 32-bit words.
-_WORDS = 24
-_UNFINISHED, _OWN_TIMER, _NO_CARRIER, _STOPPED, _FRAMES_SENT = 14, 16, 17, 18, 19
-_ADDRESSES, _WRONG_PEER = 20, 23
+_WORDS = 28
+_UNFINISHED, _OWN_TIMER, _NO_CARRIER, _STOPPED, _FRAMES_SENT = 17, 19, 20, 21, 22
+_ADDRESSES, _WRONG_PEER = 23, 26
 (_DUE,) = struct.unpack("I", b"\1\0\0\0")  # the first byte of the word at _UNFINISHED
 
 
