@@ -88,8 +88,9 @@ class PerFault:
         MS,
         "network.detection",
         FABRIC,
-        "Until the last route has moved off its links. A route that is kept for the detector's "
-        "`grace`, and then discarded, does not count",
+        "Until the last route has moved off its links, in the network's first response. These do "
+        "not count: a discard after the detector's `grace`, a node that catches up after it was "
+        "failed or cut off, and what moves once several links have been repaired together",
         if_missed=math.inf,
     )
     ghost_up_s = FaultColumn(

@@ -106,3 +106,27 @@ def test_a_fault_that_the_trial_ends_too_soon_after_is_censored_and_not_missed()
     check(cut_short, detected=None, detect_ms=30, agree_ms=30)
     assert cut_short["censored"].startswith("detect_ms agree_ms converge_ms")
     check(story.trial, missed_faults=1)
+
+
+def test_a_node_that_catches_up_after_a_reboot_does_not_lengthen_the_reroute():
+    story = Story(job=False).fault("h0-s1 h1-s1", at=900, until=1200, nodes=["s1"])
+    story.fault("h0-s0", at=1000, until=1500).say("h0-s0", "down", h0=1001, s0=1001)
+    story.route("h0-s0", "down", h0=1003, s1=1210).route("h0-s1", "down", h0=904, s1=1202)
+    story.all_learn("h0-s0", "up", 1501).fault("h0-s0", at=2000)
+    story.all_learn("h0-s0", "down", 2001).route("h0-s0", "down", h0=2002, s1=2005)
+    assert [fault["reroute_ms"] for fault in story.faults] == [4, 3, 5]
+
+
+def test_routes_that_the_first_repaired_link_draws_off_the_others_are_no_reroute():
+    story = Story(job=False).fault("h0-s0 h0-s1", at=1000, until=1200)
+    story.all_learn("h0-s0", "down", 1001).all_learn("h0-s1", "down", 1001)
+    story.route("h0-s1", "down", s1=1003, h0=1202).all_learn("h0-s0", "up", 1201)
+    check(story.all_learn("h0-s1", "up", 1205).faults[0], reroute_ms=3)
+
+
+def test_a_degraded_link_that_flaps_is_timed_by_its_first_down_in_every_column():
+    story = Story(job=False).fault("h0-s0", at=1000, effect="degraded")
+    for ms in (1200, 5000):
+        story.all_learn("h0-s0", "down", ms).route("h0-s0", "down", h1=ms + 4)
+        story.all_learn("h0-s0", "up", ms + 2)
+    check(story.faults[0], agree_ms=200, converge_ms=200, reroute_ms=204)

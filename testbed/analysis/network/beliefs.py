@@ -37,6 +37,7 @@ class LinkHistory:
     """A live node was wrong about it, and had no way to know."""
     down_verdicts_ns: list[int] = field(default_factory=list)
     reroutes_ns: list[int] = field(default_factory=list)
+    """Its route changes, except those of a node that was catching up after being away."""
 
 
 _SPANS = [one.name for one in fields(LinkHistory) if one.type is Spans]
@@ -80,13 +81,21 @@ class NetworkState:
         self._says_down: dict[str, set[str]] = defaultdict(set)
         self._believes_down: dict[str, set[str]] = defaultdict(set)
         self._unsettled: set[str] = set()
+        self._were_away: dict[str, set[str]] = defaultdict(set)
+        """By link, the nodes that have been failed or cut off since its outage began."""
         self._judged: dict[str, tuple[bool, ...]] = defaultdict(lambda: (False,) * len(_SPANS))
 
     def on_fault(self, fault: journal.Fault) -> None:
         if fault.effect == "stress":
             return
+        for link in fault.links if fault.phase == "start" else ():
+            if not self._truth[link].dead:
+                self._were_away.pop(link, None)
         self._truth.on_fault(fault)
+        failed = self._truth.failed
         for link in self._unsettled.union(fault.links):
+            if (cut_off := self._truth[link].cut_off) or failed:
+                self._were_away[link].update(cut_off, failed)
             self._judge(link, fault.t_ns)
 
     def on_holders(self, holders: Holders) -> None:
@@ -101,7 +110,8 @@ class NetworkState:
         else:
             of, nodes = news.of, news.nodes
         if of == "route":
-            if down and not self._truth.live.isdisjoint(nodes):
+            away, live = self._were_away.get(link, ()), self._truth.live
+            if down and any(node in live and node not in away for node in nodes):
                 history.reroutes_ns.append(news.t_ns)
             return
         holders = (self._says_down if of == "verdict" else self._believes_down)[link]

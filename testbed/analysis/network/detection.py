@@ -33,10 +33,21 @@ class _Window:
         suspected = self.history.suspected.first(self.onset_ns - 1, self.onset_ns) is not None
         return suspected or self.history.watched.first(self.onset_ns, self.onset_ns + 1) is None
 
-    @property
-    def last_reroute_ns(self) -> int | None:
+    def last_reroute_ns(self, fault: InjectedFault) -> int | None:
+        """The end of the first response to the fault.
+
+        A degraded link can be taken down again and again. And where several links come back at
+        once, the first to be believed up can draw routes off the others.
+        """
+        until_ns, suspected_ns = self.closes_ns, self.first(self.history.suspected)
+        if suspected_ns is not None and fault.start.effect != "dead":
+            until_ns = min(until_ns, self.history.suspected.next_start(suspected_ns))
+        elif len(fault.start.links) > 1:
+            converged_ns = self.first(self.history.converged)
+            if converged_ns is not None and converged_ns < fault.repair_ns:
+                until_ns = min(until_ns, self.history.dead.latest_end(converged_ns))
         times = self.history.reroutes_ns
-        index = bisect_left(times, self.closes_ns)
+        index = bisect_left(times, until_ns)
         return times[index - 1] if index and times[index - 1] >= self.onset_ns else None
 
 
@@ -121,7 +132,7 @@ class Detection:
                 row.set_ns(column, watched_ns, censored=True)
         if PerFault.detected not in row:
             row.set(PerFault.detected, None if cut_short else "missed")
-        if rerouted := [t for w in windows if (t := w.last_reroute_ns) is not None]:
+        if rerouted := [t for w in windows if (t := w.last_reroute_ns(fault)) is not None]:
             row.set_ns(PerFault.reroute_ms, max(rerouted) - fault.onset_ns)
         return row
 

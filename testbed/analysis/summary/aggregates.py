@@ -122,6 +122,10 @@ class Aggregate:
         return int(self._fabric_total(PerTrial.false_alarms))
 
     @property
+    def degraded_verdicts(self) -> int:
+        return int(self._fabric_total(PerTrial.degraded_verdicts))
+
+    @property
     def held_down_s(self) -> float:
         """The link-seconds for which healthy links were believed down."""
         return self._fabric_total(PerTrial.ghost_down_s)

@@ -75,6 +75,7 @@ def _remarks(group: Aggregate) -> Iterator[str]:
         "degraded unnoticed": (missed & (faults["class"] == "degraded")).sum(),
         "already down": (faults["detected"] == "already-down").sum(),
         "on unused links": (faults["in_use"] == "no").sum(),
+        "down verdicts on degraded links": group.degraded_verdicts,
     }
     yield from (f"{count} {what}" for what, count in counts.items() if count)
     median, worst_ms = group.median(PerFault.stall_ms), group.faults["stall_ms"].max()
