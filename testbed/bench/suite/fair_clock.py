@@ -30,12 +30,14 @@ def fair_clock(small: bool) -> Findings:
         )
         found = trials.measure_detection(trials.detection_plan(unpaused), Reruns())
         paused = replace(unpaused, own_timers={"pause": "10ms", "every": "1s"})
+        among_pauses = trials.measure_detection(trials.detection_plan(paused), Reruns())
         plan = trials.plan_for(paused, duration_ns=S if small else _SOAK_NS)
         false_alarms = trials.soak(plan, "whole-node pauses").false_alarms
         yield (
             f"{name}: agree_ms {found.agree_ms['silent']:.2f} silent and "
             f"{found.agree_ms['one-way']:.2f} one-way, with {found.false_alarms} false alarms; "
-            f"{false_alarms} false alarms in {len(plan.trials[0].schedule)} pauses"
+            f"{false_alarms} false alarms in {len(plan.trials[0].schedule)} pauses, and among "
+            f"them agree_ms {among_pauses.agree_ms['silent']:.2f} silent"
             + f" ({found.caveat})"
             * bool(found.caveat)
         )
