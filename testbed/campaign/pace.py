@@ -58,12 +58,18 @@ def settle(plan: "Plan", replan: Callable[[Campaign], "Plan"], *, fabric_is_give
 def _with_choice(
     plan: "Plan", replan: Callable[[Campaign], "Plan"], spare: float, fabric_is_given: bool
 ) -> "Plan":
-    """The jobs get more of the CPU only if they need it to keep a limit, or for enough steps."""
+    """The jobs get more of the CPU only if they need it to keep a limit, or for enough steps.
+
+    Nothing is chosen if a value that was given would leave the CPU setting the pace all the same.
+    """
     plans = []
     for share in _SHARES_TO_USE:
         if values := _choose(plan, share * spare, fabric_is_given):
             with suppress(InputError):  # if none will do, a warning says what is in their way
-                plans.append(replace(replan(with_values(plan.campaign, values)), chosen=values))
+                chosen = replace(replan(with_values(plan.campaign, values)), chosen=values)
+                if _share_of_pace(Load.of(chosen), spare) < _WARN_BELOW:
+                    continue
+                plans.append(chosen)
                 if not _longer_duration(plan, plans[-1].ideal_step_ns):
                     return plans[-1]
     return plans[0] if plans else plan

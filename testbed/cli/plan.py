@@ -210,7 +210,10 @@ def _transport(job: JobSettings) -> str:
 
 
 def _fault_row(fault: dict[str, Any]) -> tuple[str, ...]:
-    length = "for good" if fault["duration_s"] is None else f"for {fault['duration_s']:.3f}s"
+    length_s = fault["duration_s"]
+    length = (
+        "for good" if length_s is None else f"for {length_s:.{3 if length_s >= 0.001 else 6}f}s"
+    )
     what = (fault[key] or "" for key in ("kind", "target", "mode"))
     return (f"{fault['onset_s']:7.3f}s", *what, length, fault["class"])
 

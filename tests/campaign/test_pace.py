@@ -160,3 +160,9 @@ def test_plan_shows_the_choice():
     )
     assert "set the pace on this machine: topology.rate=6Mbit\n" in text
     assert json.loads(data)["chosen"] == [{"topology.rate": "6Mbit"}]
+
+
+def test_no_rate_is_chosen_for_a_given_size_that_none_can_help():
+    plan = plan_with("workload.size=1KiB")
+    assert not plan.chosen
+    assert plan_with(*advised(plan)).fabric.host_rate_bps == plan_with().fabric.host_rate_bps
