@@ -26,6 +26,7 @@ from testbed.node.kernel import programs
 from testbed.spec.units import S
 
 _BIRDS_BEST = "BIRD's best"
+_LONGEST_BRIEF_SOAK_NS = 10 * S  # for the soaks that only have to show whether false alarms come
 _TARGETS: tuple[tuple[Candidate, dict[str, int]], ...] = (
     (TOKEN, {BIRD.name: 25, FRR.name: 25, _BIRDS_BEST: 3}),
     (TOKEN_4X4, {}),
@@ -94,7 +95,7 @@ class DetectBenchmark(Benchmark[Results]):
             raise MachineError(f"the kernel runtime cannot run: {reason}")
         control, echo = _controls(TOKEN)
         measured = [TOKEN, control, BIRD, FRR]
-        brief_ns = max(S, soak_ns // 20)
+        brief_ns = min(max(S, soak_ns // 20), _LONGEST_BRIEF_SOAK_NS)
         soaking: list[tuple[Candidate, Stress, int]] = [
             (TOKEN, "load and software pauses", soak_ns)
         ]
