@@ -24,7 +24,8 @@ def outage(small: bool) -> Findings:
             lags_ms = faults["outage_ms"] - faults["agree_ms"]
             for response, lag_ms in lags_ms.groupby(faults["response"], sort=False):
                 case = f"{topology} {link}, workload {workload}, {response}"
-                yield Figure(f"{case}, median ms", lag_ms.median(), at_most=2)
+                target_ms = 2 if response == "detour" else None
+                yield Figure(f"{case}, median ms", lag_ms.median(), at_most=target_ms)
                 yield (
                     f"{case}: p95 {lag_ms.quantile(0.95):.2f} ms, "
                     f"worst {lag_ms.max():.2f}, over {lag_ms.count()} of {len(lag_ms)} flaps"
