@@ -26,6 +26,7 @@ from testbed.analysis.record import Record
 MEDIAN_LATE_MS = 1
 WORST_LATE_MS = 25
 WIDEST_BASELINE_SPREAD = 0.25
+LEAST_LATER_STEP, FEWEST_LATER_STEPS = 0.85, 100
 LEAST_UTILISATION = 0.7
 LEAST_SHARE_SENT = 0.75
 MOST_SHARE_OF_CORES = 0.9
@@ -211,6 +212,23 @@ def _unsound_job(record: Record, meters: Meters, impact: Impact) -> Iterator[str
                 f"the baseline was unsteady, and the middle half of its steps spans {spread:.0%} "
                 "of one: use an idle machine, lower topology.rate, or lengthen warmup"
             )
+        elif (later_ns := _later_step_ns(record, impact)) < LEAST_LATER_STEP * base.median_ns:
+            yield (
+                f"the baseline was {base.median_ns / later_ns - 1:.0%} slower than the steps after "
+                "it, which would flatter the job: use an idle machine, or lengthen warmup"
+            )
+
+
+def _later_step_ns(record: Record, impact: Impact) -> float:
+    """The median step after the warm-up, or infinity if it cannot be held against the baseline.
+
+    A user's program may change its pace, and so may a job that has regrouped or has company.
+    """
+    if impact.ideal_step_ns is None or len(record.trial.jobs) > 1:
+        return math.inf
+    until_ns = min((it.t_ns for it in record.within(journal.Restore)), default=record.end_ns)
+    lengths_ns = [s.length_ns for s in impact.steps if s.finished and 0 < s.end_ns <= until_ns]
+    return statistics.median(lengths_ns) if len(lengths_ns) >= FEWEST_LATER_STEPS else math.inf
 
 
 def _fullness_if_cpu_bound(record: Record, meters: Meters, impact: Impact) -> float | None:

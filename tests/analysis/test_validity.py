@@ -178,3 +178,11 @@ def test_the_evidence_survives_in_a_stored_journal(tmp_path):
     story = relaying(LATE, story=sending(100, 100))
     (path := tmp_path / "journal.jsonl").write_text(stored.dump(story.events))
     assert stored.load(path) == story.events
+
+
+@pytest.mark.parametrize(("later_ms", "status"), [(80, "inconclusive"), (90, "ok")])
+def test_a_warm_up_that_was_slower_than_the_trial_is_no_baseline(later_ms, status):
+    """Against it, the job would have a goodput of 1.25."""
+    trial = Story().steps_to_the_end(later_ms).trial
+    assert trial["status"] == status
+    assert status == "ok" or "25% slower than the steps after it" in trial["reason"]
