@@ -180,7 +180,7 @@ def test_the_evidence_survives_in_a_stored_journal(tmp_path):
     assert stored.load(path) == story.events
 
 
-@pytest.mark.parametrize(("later_ms", "status"), [(80, "inconclusive"), (90, "ok")])
+@pytest.mark.parametrize(("later_ms", "status"), [(80, "inconclusive"), (95, "ok")])
 def test_a_warm_up_that_was_slower_than_the_trial_is_no_baseline(later_ms, status):
     """Against it, the job would have a goodput of 1.25."""
     trial = Story().steps_to_the_end(later_ms).trial
