@@ -1,4 +1,4 @@
-# Scores monitoring and diagnosis on 100 single faults. About 16 minutes.
+# Scores monitoring and diagnosis on 100 single faults. About 12 minutes.
 name: health
 topology: {kind: rail, hosts: 5, rails: 4, spines: 2, rate: 10Mbit}   # the last host is the spare
 workload:

@@ -53,5 +53,5 @@ def _goodput(name: str, runs: list[list[journal.Event]]) -> Findings:
 
 def _most_verdicts(events: list[journal.Event]) -> int:
     """Up and down together, after the warm-up."""
-    verdicts = Record(events).within(journal.Verdict)
+    verdicts = (it for it in Record(events).within(journal.Verdict) if it.t_ns >= 0)
     return max(Counter((it.node, it.link) for it in verdicts).values(), default=0)
