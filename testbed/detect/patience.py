@@ -67,8 +67,8 @@ Transition = tuple[End, Patience, Frame | None]
 
 def on_round(end: End, patience: Patience) -> Transition:
     after, frame = token.on_round(end)
-    if end.up:
-        patience = older(patience, 1)
+    if end.up and patience.rounds_left:
+        patience = _forget(patience)
     if end.up and not after.up:
         regrets = min(patience.regrets + patience.was_late, MOST_REGRETS)
         patience = patience._replace(was_late=0, regrets=regrets)
@@ -105,12 +105,9 @@ def may_hurry(end: End, patience: Patience) -> bool:
     return end.limit == patience.least or (end.phase is Phase.LEADING and end.quiet == 1)
 
 
-def older(patience: Patience, rounds: int) -> Patience:
-    """After this many more rounds in which the link was up."""
-    if not patience.rounds_left:
-        return patience
-    if rounds < patience.rounds_left:
-        return patience._replace(rounds_left=patience.rounds_left - rounds)
+def _forget(patience: Patience) -> Patience:
+    if patience.rounds_left > 1:
+        return patience._replace(rounds_left=patience.rounds_left - 1)
     return patience._replace(was_late=0, regrets=0, rounds_left=0)
 
 

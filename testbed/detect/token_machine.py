@@ -86,8 +86,10 @@ class TokenMachine:
 
     def skip_to(self, now_ns: int) -> None:
         if self.due_ns is not None:
-            skipped = max(0, self._next(now_ns) - self.due_ns) // self._interval_ns
-            self._patience = patience.older(self._patience, skipped if self.up else 0)
+            if self.up and (left := self._patience.rounds_left):
+                # The last round is left to run, since that is the one that forgets.
+                skipped = max(0, self._next(now_ns) - self.due_ns) // self._interval_ns
+                self._patience = self._patience._replace(rounds_left=max(1, left - skipped))
             self.due_ns, self._end = self._next(now_ns), self._end._replace(quiet=0)
 
     def _next(self, now_ns: int) -> int:
