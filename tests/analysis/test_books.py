@@ -82,6 +82,17 @@ def test_a_fault_owns_a_stall_that_comes_long_after_its_onset():
     check(story.trial, goodput=0.89, unexplained_ms=0, missed_faults=0)
 
 
+@pytest.mark.parametrize(("first_ms", "recovery_ms"), [(100, 100), (130, 130), (400, 400)])
+@pytest.mark.parametrize("hiccup_ms", [30, 90])
+@pytest.mark.parametrize("steps_later", [5, 49])
+def test_a_later_hiccup_of_under_a_step_is_lost_time_and_delays_no_recovery(
+    first_ms, recovery_ms, hiccup_ms, steps_later
+):
+    story = Story().fault("h0-s0", at=1000, until=6000)
+    story.steps(*[100] * 10, first_ms, *[100] * steps_later, 100 + hiccup_ms).steps_to_the_end()
+    check(story.faults[0], recovery_ms=recovery_ms, lost_ms=first_ms - 100 + hiccup_ms)
+
+
 def test_a_death_belongs_to_the_fault_in_force_and_not_to_one_that_is_over():
     story = Story().fault("h1-s1", at=500, until=2100).fault("h0-s0", at=1000, **LOSS)
     story.steps(*[100] * 30).job("died", 6000)

@@ -21,9 +21,9 @@ from testbed.analysis.row import FaultRow, TrialRow
 from testbed.analysis.spans import Spans
 from testbed.columns import PerFault, PerTrial
 
-# A step is a stall, and not just the pace that a fault has left, if it takes this many times that
-# pace; or, whatever the pace, this many times the baseline.
-_STALL_OVER_PACE, _STALL_OVER_BASELINE = 1.5, 4
+# A step is a stall, and not just a hiccup or the pace that a fault has left, if it takes this many
+# times that pace; or, whatever the pace, this many times the baseline.
+_STALL_OVER_PACE, _STALL_OVER_BASELINE = 2, 4
 
 
 class Losses:
@@ -181,9 +181,7 @@ class Losses:
         limit_ns = min(_STALL_OVER_PACE * max(pace_ns, usual_ns), _STALL_OVER_BASELINE * usual_ns)
         stalls = [index for index in account.slow_periods if lengths_ns[index] > limit_ns]
         # A fault that only slows the job is felt in the step in flight, or else in the next.
-        opening = [
-            index for index in account.slow_periods[:2] if index <= account.slow_periods[0] + 1
-        ]
+        opening = [index for index in account.slow_periods[:2] if index <= first + 1]
         return max([*stalls, max(opening or [first], key=lambda index: lengths_ns[index])])
 
     def _is_stalled_at_the_end(self, account: Account) -> bool:
