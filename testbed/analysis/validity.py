@@ -26,7 +26,7 @@ from testbed.analysis.record import Record
 MEDIAN_LATE_MS = 1
 WORST_LATE_MS = 25
 WIDEST_BASELINE_SPREAD = 0.25
-LEAST_LATER_STEP, FEWEST_LATER_STEPS = 0.9, 100
+LEAST_LATER_STEP, LEAST_LATER_NS = 0.9, 4 * 10**9
 LEAST_UTILISATION = 0.7
 LEAST_SHARE_SENT = 0.75
 MOST_SHARE_OF_CORES = 0.9
@@ -228,7 +228,8 @@ def _later_step_ns(record: Record, impact: Impact) -> float:
         return math.inf
     until_ns = min((it.t_ns for it in record.within(journal.Restore)), default=record.end_ns)
     lengths_ns = [s.length_ns for s in impact.steps if s.finished and 0 < s.end_ns <= until_ns]
-    return statistics.median(lengths_ns) if len(lengths_ns) >= FEWEST_LATER_STEPS else math.inf
+    is_enough = len(lengths_ns) >= FEWEST_BASELINE_STEPS and sum(lengths_ns) >= LEAST_LATER_NS
+    return statistics.median(lengths_ns) if is_enough else math.inf
 
 
 def _fullness_if_cpu_bound(record: Record, meters: Meters, impact: Impact) -> float | None:

@@ -186,3 +186,10 @@ def test_a_warm_up_that_was_slower_than_the_trial_is_no_baseline(later_ms, statu
     trial = Story().steps_to_the_end(later_ms).trial
     assert trial["status"] == status
     assert status == "ok" or "25% slower than the steps after it" in trial["reason"]
+
+
+def test_a_slow_warm_up_shows_in_a_large_job_with_few_steps():
+    story = Story(warmup_ms=10_000)
+    story.events = story.events[:2]
+    story.job("start", -10_000, from_step=0).steps(*[1000] * 10).steps_to_the_end(800)
+    assert "25% slower than the steps after it" in story.trial["reason"]
