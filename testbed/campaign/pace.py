@@ -7,7 +7,6 @@ much for this machine.
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -36,6 +35,7 @@ RATE_KEY = "topology.rate"
 _SMALL_NICS = 32  # jobs with no more than this in all have the same defaults on every machine
 _CHOOSE_BELOW, _WARN_BELOW = 0.9, 0.7  # of the links' pace; the second is inconclusive
 _SHARES_TO_USE = (0.5, 0.7)  # of the spare CPU, which leaves room for a slower machine
+_MOST_SHARE = 1 / _CHOOSE_BELOW  # only where longer steps would break one of the job's limits
 _KEPT_FOR_DETECTORS = 0.5  # cores, whichever they are, so that all of them meet the same job
 _LEAST_ROW_BYTES = 2048  # a shorter message costs as much CPU, and more of it is headers
 _FEWEST_STEPS = 4  # one for a fault to hit, and three to show that the job is back at full speed
@@ -62,17 +62,22 @@ def _with_choice(
 
     Nothing is chosen if a value that was given would leave the CPU setting the pace all the same.
     """
-    plans = []
-    for share in _SHARES_TO_USE:
-        if values := _choose(plan, share * spare, fabric_is_given):
-            with suppress(InputError):  # if none will do, a warning says what is in their way
-                chosen = replace(replan(with_values(plan.campaign, values)), chosen=values)
-                if _share_of_pace(Load.of(chosen), spare) < _WARN_BELOW:
-                    continue
-                plans.append(chosen)
-                if not _longer_duration(plan, plans[-1].ideal_step_ns):
-                    return plans[-1]
-    return plans[0] if plans else plan
+    with_few_steps = None
+    for share in (*_SHARES_TO_USE, _MOST_SHARE):
+        if with_few_steps and share == _MOST_SHARE:
+            break
+        if not (values := _choose(plan, share * spare, fabric_is_given)):
+            continue
+        try:
+            chosen = replace(replan(with_values(plan.campaign, values)), chosen=values)
+        except InputError:
+            continue  # if none will do, a warning says what is in their way
+        if _share_of_pace(Load.of(chosen), spare) < _WARN_BELOW:
+            continue
+        if not _longer_duration(plan, chosen.ideal_step_ns):
+            return chosen
+        with_few_steps = with_few_steps or chosen
+    return with_few_steps or plan
 
 
 def with_values(campaign: Campaign, values: Values) -> Campaign:
@@ -140,10 +145,21 @@ def _warnings(
                 f"show the job's recovery from a fault; use {longer}"
             )
         return
-    spare_for_choice = _left_by(_KEPT_FOR_DETECTORS)
-    slowed = _slowed(plan, _resizable(plan), _SHARES_TO_USE[0] * spare_for_choice)
-    advice = "use fewer hosts or rails"
-    if (values := _changes(slowed)) and slowed.cores <= spare_for_choice:
+    yield (
+        f"the CPU and not the links would set the pace on {counted(cpu_load.cores(), 'core')}, "
+        f"with steps of about {format_duration(load.step_ns(spare))} against an ideal "
+        f"{format_duration(plan.ideal_step_ns)}, so trials would be inconclusive; "
+        f"{_advice(plan, replan, fabric_is_given)}"
+    )
+
+
+def _advice(plan: "Plan", replan: Callable[[Campaign], "Plan"], fabric_is_given: bool) -> str:
+    """The lightest load that keeps the jobs' limits, or else the lightest and what it breaks."""
+    spare, refused = _left_by(_KEPT_FOR_DETECTORS), None
+    for share in _SHARES_TO_USE:
+        slowed = _slowed(plan, _resizable(plan), share * spare)
+        if not (values := _changes(slowed)) or slowed.cores > spare:
+            continue
         advice = f"use {describe(values)}"
         topology = plan.campaign.topology
         if (
@@ -157,12 +173,10 @@ def _warnings(
         try:
             replan(with_values(plan.campaign, values))
         except InputError as error:
-            advice += f". Those need one more change: {error}"
-    yield (
-        f"the CPU and not the links would set the pace on {counted(cpu_load.cores(), 'core')}, "
-        f"with steps of about {format_duration(load.step_ns(spare))} against an ideal "
-        f"{format_duration(plan.ideal_step_ns)}, so trials would be inconclusive; {advice}"
-    )
+            refused = refused or f"{advice}. Those need one more change: {error}"
+        else:
+            return advice
+    return refused or "use fewer hosts or rails"
 
 
 def _longer_duration(plan: "Plan", step_ns: float) -> str | None:

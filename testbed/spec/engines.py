@@ -109,7 +109,7 @@ ENGINES: dict[str, Engine] = {
             "are fixed, so its flows take the same spines in every trial."
         ),
         module="testbed.jobs.engines.ring",
-        cpu=CpuCost(exchange_ns=25_000, message_ns=3_000, packet_ns=14_000),
+        cpu=CpuCost(exchange_ns=50_000, message_ns=35_000, packet_ns=14_000),
         collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
         started_by="fork",
         requires=(),
@@ -144,7 +144,7 @@ ENGINES: dict[str, Engine] = {
         ),
         module="testbed.jobs.engines.mpi",
         # Its ranks spin, so their CPU time tells nothing. It takes at least what `ring` does.
-        cpu=CpuCost(exchange_ns=25_000, message_ns=3_000, packet_ns=14_000),
+        cpu=CpuCost(exchange_ns=50_000, message_ns=35_000, packet_ns=14_000),
         collectives=("allreduce", "allgather", "reducescatter", "alltoall"),
         started_by="mpirun",
         requires=(PythonPackage(module="mpi4py", extra="mpi"), *_OPEN_MPI),

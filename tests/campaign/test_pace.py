@@ -44,7 +44,7 @@ def advised(plan):
 
 @pytest.mark.parametrize("engine", ["roce", "ring"])
 def test_a_large_job_is_slowed_until_it_needs_under_half_of_the_machine(engine):
-    plan = plan_with(f"workload.engine={engine}")
+    plan = plan_with(f"workload.engine={engine}", "workload.stall_limit=10s")
     (job,) = plan.jobs
     assert plan.chosen == {
         "topology.rate": plan.fabric.host_rate_bps,
@@ -53,6 +53,19 @@ def test_a_large_job_is_slowed_until_it_needs_under_half_of_the_machine(engine):
     cpu_ns = cpu_load.step_cpu_ns(job, plan.fabric, job.settings.size_bytes)
     assert 0.5 < cpu_ns / plan.ideal_step_ns <= 0.75
     assert plan.warnings == ()
+
+
+def test_a_job_gets_more_of_the_machine_if_its_steps_would_otherwise_break_its_stall_limit():
+    plan = plan_with("workload.engine=ring", "workload.stall_limit=5s")
+    (job,) = plan.jobs
+    cpu_ns = cpu_load.step_cpu_ns(job, plan.fabric, job.settings.size_bytes)
+    assert 0.75 < cpu_ns / plan.ideal_step_ns <= 1.05
+    assert (plan.ideal_step_ns <= 2.5e9, plan.warnings) == (True, ())
+
+
+def test_the_librarys_ring_gets_a_rate_on_64_hosts_in_spite_of_its_short_stall_limit():
+    plan = plan_with("workload=ring")
+    assert (plan.chosen, plan.warnings) == ({"topology.rate": 800_000}, ())
 
 
 def test_the_choice_follows_the_cores_and_not_the_detectors(cores):
