@@ -15,7 +15,7 @@ from testbed.cli.output import (
     set_option,
 )
 from testbed.errors import printable
-from testbed.text.durations import format_countdown
+from testbed.text.durations import format_countdown, format_duration
 from testbed.text.wording import counted, first_few, join
 
 if TYPE_CHECKING:
@@ -196,24 +196,21 @@ def _workload(plan: Plan) -> Iterator[tuple[str, str]]:
 
 def _transport(job: JobSettings) -> str:
     from testbed.spec.retries import NEVER_NS
-    from testbed.text.durations import format_duration as show
 
     over = f"over {job.runner.transport}{', pinned to its NICs' * job.pinned}"
-    hang = f"a step of {show(job.step_limit_ns, 'exact')}"
+    hang = f"a step of {format_duration(job.step_limit_ns, 'exact')}"
     if not job.retries:
         return f"{over}; dies after {hang}"
     if (timeout_ns := job.retries.timeout_ns) == NEVER_NS:
         return f"{over}; has no ACK timeout, so it dies only after {hang}"
-    survives = f"survives an outage under {job.retries.count} × {show(timeout_ns)}"
-    dies_ns = job.retries.survives_ns + timeout_ns
-    return f"{over}; {survives}, and dies after {show(dies_ns)} unacknowledged, or {hang}"
+    survives = f"survives an outage under {job.retries.count} × {format_duration(timeout_ns)}"
+    fatal = format_duration(job.retries.survives_ns + timeout_ns)
+    return f"{over}; {survives}, and dies after {fatal} unacknowledged, or {hang}"
 
 
 def _fault_row(fault: dict[str, Any]) -> tuple[str, ...]:
     length_s = fault["duration_s"]
-    length = (
-        "for good" if length_s is None else f"for {length_s:.{3 if length_s >= 0.001 else 6}f}s"
-    )
+    length = "for good" if length_s is None else f"for {format_duration(length_s * 1e9, 'setting')}"
     what = (fault[key] or "" for key in ("kind", "target", "mode"))
     return (f"{fault['onset_s']:7.3f}s", *what, length, fault["class"])
 

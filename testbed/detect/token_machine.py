@@ -49,10 +49,10 @@ class TokenMachine:
     @property
     def memory_ns(self) -> int:
         """A raised limit has to be unlearned, and a hold has to run out."""
-        least, most, usual, *_ = self._patience
-        rounds = 2 * (least + 2) + (self._patience.hold if self._patience.owed else 0)
-        if self._end.limit > least and self.up:
-            rounds += 2 * (most + patience.TRIPS * (usual + 1))
+        state = self._patience
+        rounds = 2 * (state.least + 2) + (state.hold if state.owed else 0)
+        if self._end.limit > state.least and self.up:
+            rounds += 2 * (state.most + patience.TRIPS * (state.usual + 1))
         return rounds * self._interval_ns
 
     def on_timer(self, now_ns: int) -> bytes | None:

@@ -89,7 +89,7 @@ class NetworkState:
         if fault.effect == "stress":
             return
         for link in fault.links if fault.phase == "start" else ():
-            if not self._truth[link].dead:
+            if not self._truth.is_dead(link):
                 self._were_away.pop(link, None)
         self._truth.on_fault(fault)
         failed = self._truth.failed

@@ -65,6 +65,9 @@ class Truth(dict[str, LinkTruth]):
     def failed(self) -> list[str]:
         return [node for node in self.nodes if node in self._failures] if self._failures else []
 
+    def is_dead(self, link: str) -> bool:
+        return link in self._dead
+
     def on_fault(self, fault: journal.Fault) -> None:
         change = 1 if fault.phase == "start" else -1
         if fault.effect == "degraded":
@@ -88,7 +91,7 @@ class Truth(dict[str, LinkTruth]):
         informed = self.live - cut_off if cut_off else self.live
         if link in self._holders:  # a routing protocol's own timers tell a node that is cut off
             informed, cut_off = self.live & self._holders[link], set()
-        dead, degraded = link in self._dead, link in self._degraded
+        dead, degraded = self.is_dead(link), link in self._degraded
         self[link] = LinkTruth(dead, degraded, self.live.intersection(ends), informed, cut_off)
         return self[link]
 

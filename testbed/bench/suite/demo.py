@@ -28,8 +28,13 @@ def journals(campaign: str = "demo", /, **settings: object) -> list[list[Event]]
 
 
 def run(**settings: object) -> Generator[Finding, None, Tables]:
-    """Run the demo, yield a warning for each inconclusive trial, and return the tables."""
-    tables = analyse(journals(**settings))
+    """Run the demo, and go on as `tables_of` does."""
+    return tables_of(journals(**settings))
+
+
+def tables_of(runs: list[list[Event]]) -> Generator[Finding, None, Tables]:
+    """Yield a warning for each inconclusive trial, and return the tables."""
+    tables = analyse(runs)
     for trial in tables.trials.query("status == 'inconclusive'").itertuples():
         yield f"the next figures include an inconclusive trial: {trial.reason!s}"
     return tables

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 
 from testbed import journal
 from testbed.analysis.record import Record
-from testbed.analysis.tables import analyse
 from testbed.bench.harness import Figure
-from testbed.bench.suite.demo import Findings, journals
+from testbed.bench.suite.demo import Findings, journals, tables_of
 
 _DELAYS = ("300us", "1ms", "5ms", "10ms")
 _JOBS = (("ring", "reroute"), ("roce", "reroute"), ("roce", "failover"))
@@ -30,7 +29,8 @@ def grey_failures(small: bool) -> Findings:
     brief = {"scenarios": {"loss": "lossy-link"}, "duration": "1.2s"} if small else {}
     by_scenario = defaultdict(list)
     for events in _paired("grey-failures", small, **brief):
-        by_scenario[Record(events).trial.scenario].append(events)
+        header = next(event for event in events if isinstance(event, journal.Trial))
+        by_scenario[header.scenario].append(events)
     for name, own in by_scenario.items():
         yield from _goodput(name, own)
         yield Figure(f"{name}: most verdicts at one end", max(map(_most_verdicts, own)))
@@ -42,10 +42,8 @@ def _paired(campaign: str, small: bool, **settings: object) -> list[list[journal
 
 
 def _goodput(name: str, runs: list[list[journal.Event]]) -> Findings:
-    trials = analyse(runs).trials
-    if doubtful := (trials["status"] != "ok").sum():
-        yield f"{name}: the next figures include {doubtful} inconclusive trials"
-    mean = trials.groupby("detector")["goodput"].mean()
+    tables = yield from tables_of(runs)
+    mean = tables.trials.groupby("detector")["goodput"].mean()
     ratio = mean["token"] / mean["carrier"]
     yield Figure(f"{name}: goodput under carrier", mean["carrier"])
     yield Figure(f"{name}: the token's over that", ratio, at_least=_LEAST_GOODPUT)
