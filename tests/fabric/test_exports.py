@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 from xml.etree import ElementTree
 
@@ -18,6 +19,7 @@ from testbed.fabric.exporters import EXPORTERS
 from testbed.fabric.graph import Cabling, End, Fabric, Node
 from tests.fabric.clusters import DESIGNS
 from tests.fabric.summaries import FIXTURES, cables
+from tests.samples import sample
 
 SVG = "{http://www.w3.org/2000/svg}"
 TOPOLOGIES = ["leaf-spine-4", "dual-tor", "two-planes", "mesh-3x3", "three-tiers"]
@@ -98,11 +100,29 @@ def fabrics(imported):
 
 
 def test_containerlab_s_schema_accepts_the_export(fabrics):
-    schema = json.loads((FIXTURES.parents[1] / "schemas/clab.schema.json").read_text())
+    schema = json.loads(sample("schemas/clab.schema.json").read_text())
     validator = jsonschema.Draft7Validator(schema)
     for text in (export_fabric(fabric, "containerlab") for fabric in fabrics):
         validator.validate(yaml.safe_load(text))
     assert not validator.is_valid(yaml.safe_load(text.replace("vars:", "labels:")))
+
+
+def test_the_export_has_only_keys_and_values_that_containerlab_s_schema_allows(fabrics):
+    for lab in (yaml.safe_load(export_fabric(fabric, "containerlab")) for fabric in fabrics):
+        assert lab.keys() == {"name", "topology"}
+        assert isinstance(lab["name"], str)
+        topology = lab["topology"]
+        assert {"nodes", "links"} <= topology.keys() <= {"nodes", "links", "defaults"}
+        for own in topology["nodes"].values():
+            node = topology.get("defaults", {}) | own
+            assert node.keys() <= {"kind", "image", "group", "labels"}
+            assert (node["kind"], type(node["image"])) == ("linux", str)
+            assert {type(value) for value in node["labels"].values()} <= {str, int}
+        for link in topology["links"]:
+            assert link.keys() <= {"endpoints", "mtu", "vars"}
+            assert isinstance(link.get("vars", {}), dict)
+            assert len(set(link["endpoints"])) == 2
+            assert all(re.fullmatch(r"\S+:\S+", end) for end in link["endpoints"])
 
 
 def test_graphviz_draws_every_cable_with_no_warning(fabrics):
