@@ -53,6 +53,60 @@ def test_the_down_that_ios_xr_logs_as_it_configures_a_port_is_no_fault(faults, t
     assert faults(*lines) == [("a:Hu0/0/0/1", 2)]
 
 
+ACCOUNTING = "Aaa: %ACCOUNTING-6-CMD: ops vty3 192.0.2.9 stop task_id=7 service=shell cmd="
+SUDO = "sudo:      ops : TTY=pts/0 ; PWD=/home/ops ; USER=root ; COMMAND="
+COMMIT = "ConfigAgent: %SYS-5-CONFIG_SESSION_COMMIT_"
+
+
+@pytest.mark.parametrize(
+    ("command", "shuts"),
+    [
+        (ACCOUNTING + "shutdown <cr>", True),
+        (ACCOUNTING + "shutdown ", True),
+        (ACCOUNTING + "no shutdown <cr>", False),
+        (ACCOUNTING + "show running-config | grep shutdown <cr>", False),
+        (COMMIT + "SUCCESS: User ops committed configuration session s1 successfully", True),
+        (COMMIT + "TIMER_STARTED: User ops committed session s1 on vty3", True),
+        ("ConfigAgent: %SYS-5-CONFIG_SESSION_ENTERED: User ops entered session s1", False),
+    ],
+)
+def test_a_shut_on_eos_is_known_by_its_command_and_is_no_fault_at_either_end(
+    faults, command, shuts
+):
+    down = [*flap("a", "Ethernet1", 10, 15), *flap("b", "Ethernet7", 10, 15)]
+    found = faults(f"10 a {command}", *down, *flap("a", "Ethernet1", 20, 22))
+    assert found == [("a:Ethernet1", 5)] * (not shuts) + [("a:Ethernet1", 2)]
+
+
+@pytest.mark.parametrize(
+    ("command", "shuts"),
+    [
+        ("/usr/sbin/ip link set ens1 down", True),
+        ("/sbin/ip link set dev ens1 down", True),
+        ("/usr/bin/ip link set down dev ens1", True),
+        ("/usr/sbin/ifconfig ens1 down", True),
+        ("/sbin/ifdown bond0", True),
+        ("/sbin/ip link set ens1 up", False),
+        ("/sbin/ip link set docker0 down", False),
+        ("/usr/bin/grep -e /sbin/ifdown ens1", False),
+    ],
+)
+def test_a_hosts_shut_is_known_by_the_command_that_sudo_logs(faults, command, shuts):
+    lines = [
+        f"10 a {SUDO}{command}",
+        nic(10, "down"),
+        nic(15, "up"),
+        nic(20, "down"),
+        nic(22, "up"),
+    ]
+    assert faults(*lines) == [("a:ens1", 5)] * (not shuts) + [("a:ens1", 2)]
+
+
+def test_a_fault_stays_one_if_a_script_answers_it_by_shutting_the_port(faults):
+    bounce = f"11 a {SUDO}/sbin/ip link set ens1 down"
+    assert faults(nic(10, "down"), bounce, nic(15, "up")) == [("a:ens1", 5)]
+
+
 @pytest.mark.parametrize(
     "order",
     [
@@ -86,6 +140,7 @@ def test_a_bond_may_have_any_name(faults):
     "message",
     [
         *(f"systemd-networkd[9]: {port}: Lost carrier" for port in ("eni0a1b2c3d4e5", "tmp0a1b2")),
+        "systemd-networkd[9]: enp0s20f0u8u3c2: Lost carrier",
         "%LINK-3-UPDOWN: SIP0/0: Interface EOBC0/1, changed state to down",
         "%LINK-3-UPDOWN: Interface VirtualPortGroup0, changed state to down",
         "%PORT-5-IF_DOWN_LINK_FAILURE: %$VSAN 2%$ Interface fc1/3 is down (Link failure)",

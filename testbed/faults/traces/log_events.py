@@ -130,7 +130,7 @@ class _Events:
         elif isinstance(report, Started):
             self.starts.append(Start.logged(t_ns, node, report.port))
         elif isinstance(report, Ordered):
-            self.orders.append(Order.logged(t_ns, node, restart=report.restart))
+            self.orders.append(Order.logged(t_ns, node, **report._asdict()))
         elif isinstance(report, Notification):
             self.sessions.append((SessionChange(t_ns, line, node, *report.session), True))
         elif isinstance(report, Job):

@@ -36,7 +36,8 @@ _LOGICAL = re.compile(
 )
 _MANAGEMENT = re.compile(
     r"(management|mgmt(eth)?|meth|m-(gigabit)?ethernet|mge|fxp|me|ma|oob_net|oobm?) ?\d.*"
-    r"|(re\d:)?mgmt(-\d+)?|vme|oobm|idrac|bmc\w*",
+    r"|(re\d:)?mgmt(-\d+)?|vme|oobm|idrac|bmc\w*"
+    r"|en[ps][\dpsf]+(u\d+)+(c\d+)?(i\d+)?",  # a USB device, such as a BMC's own interface
     re.IGNORECASE,
 )
 _RDMA_DEVICE = re.compile(

@@ -49,10 +49,11 @@ class Order(NamedTuple):
     restart: bool
 
     @classmethod
-    def logged(cls, t_ns: int, node: str, *, restart: bool) -> "Order":
+    def logged(cls, t_ns: int, node: str, *, restart: bool, ahead: bool = False) -> "Order":
         if restart:
             return cls(t_ns, t_ns + _STOPPING_NS, node, restart)
-        return cls(t_ns - DUPLICATE_WINDOW_NS, t_ns + DUPLICATE_WINDOW_NS, node, restart)
+        begins_ns = t_ns if ahead else t_ns - DUPLICATE_WINDOW_NS
+        return cls(begins_ns, t_ns + DUPLICATE_WINDOW_NS, node, restart)
 
 
 def without_first_states(

@@ -44,6 +44,8 @@ class Ordered(NamedTuple):
     """Somebody restarted a device, or changed its configuration, which takes ports down."""
 
     restart: bool
+    ahead: bool = False
+    """Whether the line is logged before the command runs, so that it explains no earlier down."""
 
 
 class Notification(NamedTuple):
