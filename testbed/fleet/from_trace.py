@@ -178,8 +178,8 @@ def _notes(merged: MergedRecord, used: FaultRecord, events: Sequence[Event]) -> 
         timed = any(fault.duration_ns is not None for fault in used.faults)
         lengths = "the timed ones' lengths" if timed else "assumed lengths"
         yield f"no up was logged for {counted(unknown, 'flap')}, so they have {lengths}"
-    if seen_by := {fault.seen_by for fault in used.faults} - {"carrier"}:
-        yield f"it is taken that {allowances(seen_by)}"
+    if allowed := allowances(used.faults):
+        yield f"it is taken that {allowed}"
 
 
 def _describe(bursts: list[Weighted], limit_s: float) -> dict[str, float]:

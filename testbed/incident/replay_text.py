@@ -241,7 +241,8 @@ def _departures(schedule: Schedule, found: Findings) -> Iterator[str]:
             "already been down for longer than it could survive."
         )
     for protocol in sorted({it.outage.seen_by for it in faults if it.is_silent}):
-        allowed = allowances([protocol], found.setup.unnoticed_ns(protocol))
+        seen = (it.outage for it in faults if it.outage.seen_by == protocol)
+        allowed = allowances(seen, found.setup.unnoticed_ns(protocol))
         yield f"A silent fault is played as if {allowed}."
     if unknown := sum(it.outage.up_unlogged for it in faults):
         yield (

@@ -14,7 +14,8 @@ from testbed.detect.kinds.heartbeat import Heartbeat
 from testbed.errors import InputError, at_field, quote
 from testbed.fabric.generators import generate
 from testbed.fabric.graph import Fabric
-from testbed.fabric.hostlist import select
+from testbed.fabric.hostlist import expand, select
+from testbed.fabric.spellings import NodeNames
 from testbed.faults.traces.lengths import DETECTION_NS
 from testbed.incident.nccl import Printed
 from testbed.incident.request import Request, parse_time_ns
@@ -193,10 +194,17 @@ def _from_options(request: Request, fabric: Fabric) -> Iterator[_Choice]:
         yield WATCHDOG_KEY, request.watchdog, Source("from --watchdog")
     if request.hosts is not None:
         with at_field("hosts"):
-            hosts = list(dict.fromkeys(select(request.hosts, dict.fromkeys(fabric.hosts), "host")))
+            hosts = _named_hosts(request.hosts, fabric)
             if len(hosts) < 2:
                 raise InputError("a job needs at least two hosts")
         yield "workload.hosts", hosts, Source("from --hosts")
+
+
+def _named_hosts(pattern: str, fabric: Fabric) -> list[str]:
+    """A scheduler's names often lack the domain that the cabling's have."""
+    hosts, names = dict.fromkeys(fabric.hosts), NodeNames(fabric.hosts)
+    parts = (names.find(part.strip()) or part for part in expand(pattern))
+    return list(dict.fromkeys(host for part in parts for host in select(part, hosts, "host")))
 
 
 def _detector(request: Request, hold_ns: int, *, only_bgp: bool) -> _Choice:

@@ -8,6 +8,7 @@ import yaml
 
 from testbed.fabric.generators import generate
 from testbed.faults.kinds.random import Random
+from testbed.faults.traces.lengths import allowances, when_dead
 from testbed.faults.traces.link_ends import one_fault_each
 from testbed.faults.traces.read import read_record
 from testbed.spec.load import load_topology
@@ -71,6 +72,25 @@ def test_tuesday_had_three_flaps_and_one_outage_that_only_bfd_saw(options):
 
 
 BFD_DOWN = {"what": "Down BFD down received"}
+
+
+@pytest.mark.parametrize(
+    ("bgp_up_s", "bfd_up_s", "dead_s", "repaired"),
+    [
+        (30, 31, 20.4, "up to 500ms before BFD came back"),
+        (31, 30, 20.4, "up to 500ms before BFD came back"),
+        (30, 60, 15.9, "up to 5s before BGP came back"),
+    ],
+)
+def test_a_silent_faults_length_does_not_turn_on_which_session_logs_its_up_first(
+    write, bgp_up_s, bfd_up_s, dead_s, repaired
+):
+    lines = lost("a", "Et1", 10, bfd_up_s) + held("a", "fe80::1", 10, bgp_up_s, **BFD_DOWN)
+    (fault,) = one_fault_each(read_record(write(timed(lines), "a.log")), None).record.faults
+    assert when_dead(fault)[1] == pytest.approx(dead_s * S)
+    assert allowances([fault]).endswith(repaired)
+
+
 ONE = [("a:Et1", "bfd", 3)]
 CASES = {
     "one end": (lost("a", "Et1"), ONE),

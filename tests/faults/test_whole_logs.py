@@ -9,7 +9,7 @@ from testbed.errors import InputError
 from testbed.faults.traces.link_ends import one_fault_each
 from testbed.faults.traces.read import read_record
 from testbed.faults.traces.together import find_events
-from tests.faults.test_events import brief, ios, show, timed
+from tests.faults.test_events import RAIL, brief, ios, show, timed
 from tests.faults.test_silent import flap, held, lost
 
 
@@ -85,7 +85,9 @@ def test_a_shut_on_eos_is_known_by_its_command_and_is_no_fault_at_either_end(
         ("/sbin/ip link set dev ens1 down", True),
         ("/usr/bin/ip link set down dev ens1", True),
         ("/usr/sbin/ifconfig ens1 down", True),
+        ("/sbin/ip l s dev ens1 down", True),
         ("/sbin/ifdown bond0", True),
+        ("/sbin/ip link set ens2 down", False),
         ("/sbin/ip link set ens1 up", False),
         ("/sbin/ip link set docker0 down", False),
         ("/usr/bin/grep -e /sbin/ifdown ens1", False),
@@ -100,6 +102,53 @@ def test_a_hosts_shut_is_known_by_the_command_that_sudo_logs(faults, command, sh
         nic(22, "up"),
     ]
     assert faults(*lines) == [("a:ens1", 5)] * (not shuts) + [("a:ens1", 2)]
+
+
+@pytest.mark.parametrize(
+    ("selected", "left"),
+    [
+        ("Ethernet1", ["a:Ethernet2"]),
+        ("ethernet 2", ["a:Ethernet1"]),
+        ("Vlan100", ["a:Ethernet1", "a:Ethernet2"]),
+        ("Ethernet1-2", []),
+        ("Port-Channel7", []),
+    ],
+)
+def test_a_shut_on_eos_concerns_the_interface_that_was_selected(write, selected, left):
+    commands = [f"5 a {ACCOUNTING}interface {selected} <cr>", f"10 a {ACCOUNTING}shutdown <cr>"]
+    lines = [*commands, *flap("a", "Ethernet1", 10, 15), *flap("a", "Ethernet2", 11, 13)]
+    merged = one_fault_each(read_record(write(timed(lines), "a.log")), None)
+    assert [place for place, _ in brief(merged)] == left
+    assert any("is a shut" in it for it in merged.record.assumptions) == (not left)
+
+
+def test_a_command_that_sudo_refused_shuts_nothing(faults):
+    refused = SUDO.replace("TTY", "user NOT in sudoers ; TTY") + "/sbin/ip link set ens1 down"
+    assert faults(f"10 a {refused}", nic(10, "down"), nic(15, "up")) == [("a:ens1", 5)]
+
+
+@pytest.mark.parametrize("logs_ups", [True, False])
+def test_a_hosts_shuts_are_no_faults_where_only_the_switch_logs_the_downs(write, logs_ups):
+    lines = flap("leaf0", "swp1", 200, 203)
+    for at_s in (10, 100):
+        lines += [f"{at_s} h0 {SUDO}/sbin/ip link set rail0 down"]
+        lines += flap("leaf0", "swp1", at_s, at_s + 30)
+        lines += [f"{at_s + 30} h0 kernel: mlx5_core 0000:18:00.0 rail0: Link up"] * logs_ups
+    merged = one_fault_each(read_record(write(timed(lines), "a.log")), RAIL)
+    assert (brief(merged), len(merged.record.admin_downs)) == ([("leaf0:swp1", 3)], 2)
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        "netlink.c:291 libnl: swp1s0, family 0, ifi 20, oper down",
+        "nic.c:223 nic_set_carrier: swp1s0: setting kernel carrier: down",
+    ],
+)
+@pytest.mark.parametrize("lost_letters", range(1, 6))
+def test_a_line_of_switchd_that_is_cut_in_its_state_is_refused(faults, whole, lost_letters):
+    with pytest.raises(InputError, match="seems to be a link event"):
+        faults(f"1 a switchd[9]: {whole[:-lost_letters]}")
 
 
 def test_a_fault_stays_one_if_a_script_answers_it_by_shutting_the_port(faults):

@@ -1,6 +1,7 @@
 """One incident from end to end: the answer, its folder, and the commands that it prints."""
 
 import json
+import re
 import shlex
 import shutil
 
@@ -101,6 +102,12 @@ def test_a_wrong_assumption_disagrees_and_the_folder_works_wherever_it_is_moved(
     tune = shlex.split(data["commands"]["tune"])[1:]
     tuned = command(*tune, "--set", "detectors=carrier", "--json")
     assert json.loads(tuned.stdout)["recommended"]["workload.stall_limit.ib_timeout"] in (19, 20)
+
+
+def test_the_jobs_hosts_may_be_named_with_or_without_a_domain(write):
+    cabling = write(re.sub(r"(gpu-a\d+)", r"\1.dc.example", CABLING.read_text()), "cabling.csv")
+    found = api.incident(TUESDAY, topology=cabling, hosts="GPU-a[02-03]", settings={"seeds": 1})
+    assert found.campaign["workload"]["hosts"] == ["gpu-a02.dc.example", "gpu-a03.dc.example"]
 
 
 def test_a_folder_with_anything_in_it_is_refused_and_left_alone(write, tmp_path):

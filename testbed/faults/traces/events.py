@@ -6,6 +6,8 @@ from testbed.spec.units import S
 
 DUPLICATE_WINDOW_NS = 2 * S
 """How long after one layer or one end of a link reports a change another may repeat it."""
+BY_COMMAND = "a command"
+"""The cause of a shut that only the record of a command shows."""
 
 State = Literal["up", "down", "admin"]
 Reason = Literal["timeout", "peer", "carrier", "bfd", "admin", "other"]

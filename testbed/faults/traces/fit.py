@@ -64,8 +64,8 @@ def fit_notes(record: FaultRecord) -> Iterator[str]:
         timed = any(fault.duration_ns is not None for fault in record.faults)
         how = "the timed ones' lengths" if timed else "a random source's default mix and lengths"
         yield f"the fit gives {counted(unknown, 'flap')} of unknown length {how}"
-    if seen_by := {fault.seen_by for fault in record.faults} - {"carrier"}:
-        yield f"the fit takes it that {allowances(seen_by)}"
+    if allowed := allowances(record.faults):
+        yield f"the fit takes it that {allowed}"
 
 
 def _log_uniform_bounds(durations_ns: Sequence[int]) -> list[str]:

@@ -31,17 +31,18 @@ def when_dead(
 
 
 def allowances(
-    protocols: Iterable[str], detection_ns: int | None = None, recovery_ns: int | None = None
+    faults: Iterable[Outage], detection_ns: int | None = None, recovery_ns: int | None = None
 ) -> str:
-    """What `when_dead` allows for the faults that these protocols saw, as a clause."""
-    return ", and ".join(
-        f"a link died {TIME.show(DETECTION_NS[name] if detection_ns is None else detection_ns)} "
-        f"before {name.upper()} said so and was repaired "
-        + (
-            f"up to {TIME.show(RECOVERY_NS[name])}"
-            if recovery_ns is None
-            else TIME.show(recovery_ns)
-        )
-        + " before the session came back"
-        for name in sorted(protocols)
+    """What `when_dead` allows for the silent ones of these faults, as a clause. It may be empty."""
+    silent = [fault for fault in faults if fault.seen_by != "carrier"]
+    deaths = " or ".join(
+        f"{TIME.show(DETECTION_NS[name] if detection_ns is None else detection_ns)} "
+        f"before {name.upper()} said so"
+        for name in sorted({fault.seen_by for fault in silent})
     )
+    repairs = " or ".join(
+        (f"up to {TIME.show(RECOVERY_NS[name])}" if recovery_ns is None else TIME.show(recovery_ns))
+        + f" before {name.upper()} came back"
+        for name in sorted({it.ended_by for it in silent if it.duration_ns} - {"carrier"})
+    )
+    return deaths and f"a link died {deaths}" + (repairs and f", and was repaired {repairs}")

@@ -28,7 +28,7 @@ from testbed.faults.traces.systems.catalog import (
     find_message,
     possible_forms,
 )
-from testbed.faults.traces.systems.form import NO_CHANGE, Link, Ordered, Started, Suspect
+from testbed.faults.traces.systems.form import NO_CHANGE, Link, Ordered, Selected, Started, Suspect
 from testbed.faults.traces.timestamps import Timestamp
 from testbed.spec import replay as limits
 
@@ -36,7 +36,7 @@ _READ_CHARS = 1000  # of a line; no message that is read is longer
 _QUOTED_CHARS = 300
 _NEAR_LINES = 100  # in which to look for a time: at the end of a log, and before an event
 _MOST_SHAPES = 1 << 16
-_NO_CHANGES = frozenset((Started, Ordered))
+_NO_CHANGES = frozenset((Started, Ordered, Selected))
 
 Entry = tuple[int, str, Timestamp | None, int | None, Message | None]
 """A line's number in its file, its node, its date, its time since boot, and its message.
@@ -66,7 +66,7 @@ class Log:
     @property
     def has_events(self) -> bool:
         reports = (entry[4].report for entry in self.entries if entry[4])
-        return any(not isinstance(report, Suspect | Started | Ordered) for report in reports)
+        return any(not isinstance(report, (Suspect, *_NO_CHANGES)) for report in reports)
 
 
 class _Shape(NamedTuple):

@@ -15,6 +15,7 @@ from testbed.faults.traces.not_faults import (
     Start,
     with_shuts,
     without_first_states,
+    without_late_commands,
 )
 from testbed.faults.traces.pairing import pair_changes
 from testbed.faults.traces.record import LineError, RecordBuilder
@@ -24,6 +25,7 @@ from testbed.faults.traces.systems.form import (
     Link,
     Notification,
     Ordered,
+    Selected,
     Session,
     Started,
     Suspect,
@@ -51,6 +53,7 @@ def add_events(logs: Sequence[Log], year: int | None, builder: RecordBuilder) ->
         for event in builder.job_events
     ]
     changes = without_first_states(events.changes, events.starts, builder)
+    changes = without_late_commands(changes, builder)
     pair_changes(with_shuts(changes, events.orders, builder), builder)
 
 
@@ -60,6 +63,7 @@ class _Events:
         self._linux_switches = {node for log in logs for node in log.linux_switches}
         self._bonds = {bond for log in logs for bond in log.bonds}
         self._with_own_names = self._linux_switches | {node for node, _ in self._bonds}
+        self._selected: dict[str, str | None] = {}
         self.orders: list[Order] = []
         self.changes: list[StateChange] = []
         self.starts: list[Start] = []
@@ -129,8 +133,11 @@ class _Events:
             self.sessions.append((SessionChange(t_ns, line, node, *report), False))
         elif isinstance(report, Started):
             self.starts.append(Start.logged(t_ns, node, report.port))
+        elif isinstance(report, Selected):
+            self._selected[node] = report.port
         elif isinstance(report, Ordered):
-            self.orders.append(Order.logged(t_ns, node, **report._asdict()))
+            port = self._selected.get(node) if report.of_selection else None
+            self.orders.append(Order.logged(t_ns, node, port, restart=report.restart))
         elif isinstance(report, Notification):
             self.sessions.append((SessionChange(t_ns, line, node, *report.session), True))
         elif isinstance(report, Job):

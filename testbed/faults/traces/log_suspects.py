@@ -13,6 +13,7 @@ _TAG = re.compile(
     r"LINK-\d-(?:UPDOWN|CHANGED)|LINEPROTO-\d-UPDOWN|PORT-\d-IF_(?:DOWN|UP)|TRAP_LINK_(?:UP|DOWN)"
     r"|IFNET/\d/(?:IF_STATE|LINK_STATE|linkDown_|IF_LINK|(?:PHY|LINK)_UPDOWN\b)|OSTATE_(?:UP|DN)"
     r"|oper state set from"
+    r"|(?:(?:ifi|ifindex) \d{1,10}, oper|setting kernel carrier:?)(?: (?:u|d|do|dow))? {0,80}$"
     r"|OperStatus: (?:Port \S{1,64}(?: oper(?: state(?: set)?)?)?|Set operation status) {0,80}$"
 )
 _SESSION_TAG = re.compile(
@@ -22,7 +23,7 @@ _SESSION_TAG = re.compile(
 # The rest is matched in lower case.
 _HINTS = (
     *("down", "carrier", "lost", "loss of", "link", "-line", "operational", "disconnected"),
-    *("bgp", "bfd", "adjchange", "ifnet/", "ostate_", "oper state", "operstatus"),
+    *("bgp", "bfd", "adjchange", "ifnet/", "ostate_", "oper state", "operstatus", ", oper"),
 )
 _UP = re.compile(r"up(?![a-z])(?<![a-z]up)")
 # Other things that have links and ports, protocols that only follow a port, typed commands, and

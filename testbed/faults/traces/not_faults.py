@@ -1,18 +1,21 @@
 """Sets apart downs that only other lines show to be no faults: at a start, or on an order."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from math import inf
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, StateChange
+from testbed.fabric.spellings import port_key
+from testbed.faults.traces.events import BY_COMMAND, DUPLICATE_WINDOW_NS, StateChange
 from testbed.faults.traces.names import LOGICAL_PORT, is_bundle
+from testbed.faults.traces.pairing import ALREADY_DOWN
 from testbed.faults.traces.record import RecordBuilder
 from testbed.spec.units import S
 
 NOT_YET_UP = "a port that had not been up since its device or its driver started"
+_BY_TIME_ALONE = "a down within 2s of a commit, or of the shut of a bundle or a range, is a shut"
 
 BOOTING_NS = 60 * S
 """With only a line's time since boot to go by, ports are still coming up for this long."""
@@ -46,14 +49,17 @@ class Order(NamedTuple):
     begins_ns: int
     ends_ns: int
     node: str
+    port: str
+    """The port's key, or empty for all of the node's ports."""
     restart: bool
 
     @classmethod
-    def logged(cls, t_ns: int, node: str, *, restart: bool, ahead: bool = False) -> "Order":
-        if restart:
-            return cls(t_ns, t_ns + _STOPPING_NS, node, restart)
-        begins_ns = t_ns if ahead else t_ns - DUPLICATE_WINDOW_NS
-        return cls(begins_ns, t_ns + DUPLICATE_WINDOW_NS, node, restart)
+    def logged(cls, t_ns: int, node: str, port: str | None = None, *, restart: bool) -> "Order":
+        before_ns, after_ns = (0, _STOPPING_NS) if restart else (DUPLICATE_WINDOW_NS,) * 2
+        return cls(t_ns - before_ns, t_ns + after_ns, node, port_key(port or ""), restart)
+
+
+_Time = TypeVar("_Time", Start, Order)
 
 
 def without_first_states(
@@ -87,35 +93,58 @@ def without_first_states(
     return [change for change in changes if change.line not in dropped]
 
 
-def _latest(starts: Sequence[Start], t_ns: int) -> Start | None:
-    at = bisect_left(starts, t_ns + 1, key=attrgetter("begins_ns"))
-    return starts[at - 1] if at else None
+def _latest(times: Sequence[_Time], t_ns: int) -> _Time | None:
+    at = bisect_right(times, t_ns, key=attrgetter("begins_ns"))
+    return times[at - 1] if at else None
+
+
+def without_late_commands(changes: list[StateChange], builder: RecordBuilder) -> list[StateChange]:
+    """Drop a command to shut a port that was down, as from a script that answers a fault."""
+    ports = {(it.node, it.port) for it in changes if it.cause == BY_COMMAND}
+    if not ports:
+        return changes
+    states: dict[tuple[str, str | None], str] = {}
+    late: set[int] = set()
+    of_ports = (it for it in changes if (it.node, it.port) in ports)
+    for change in sorted(of_ports, key=lambda it: (it.t_ns, it.cause != BY_COMMAND)):
+        if change.cause == BY_COMMAND and states.get((change.node, change.port)) == "down":
+            late.add(change.line)
+            builder.skip(change.line, ALREADY_DOWN)
+        else:
+            states[change.node, change.port] = change.state
+    return [change for change in changes if change.line not in late]
 
 
 def with_shuts(
     changes: list[StateChange], orders: Iterable[Order], builder: RecordBuilder
 ) -> list[StateChange]:
     """Take the downs that came with an order for shuts. A bundle's shut is one, and is dropped."""
-    by_node: dict[str, list[Order]] = defaultdict(list)
+    by_place: dict[tuple[str, str], list[Order]] = defaultdict(list)
     if bundles := set(filter(is_bundle, {change.port or "" for change in changes})):
         shuts = [change for change in changes if change.port in bundles]
         changes = [change for change in changes if change.port not in bundles]
         orders = [*orders, *(Order.logged(it.t_ns, it.node, restart=False) for it in shuts)]
         for shut in shuts:
             builder.skip(shut.line, LOGICAL_PORT)
-    for order in sorted(orders):
-        by_node[order.node].append(order)
-    if not by_node:
+    for given in sorted(orders):
+        by_place[given.node, given.port].append(given)
+    if not (nodes := {node for node, _ in by_place}):
         return changes
     last_up_ns: dict[tuple[str, str | None], float] = defaultdict(lambda: -inf)
     ordered: set[int] = set()
-    for change in sorted((it for it in changes if it.node in by_node), key=attrgetter("t_ns")):
+    guessed = False
+    for change in sorted((it for it in changes if it.node in nodes), key=attrgetter("t_ns")):
         t_ns, line, node, port, state = change[:5]
         if state == "up":
             last_up_ns[node, port] = t_ns
-        elif at := bisect_right(by_node[node], t_ns, key=attrgetter("begins_ns")):
-            order = by_node[node][at - 1]
-            is_back = order.restart and last_up_ns[node, port] > order.begins_ns
-            if t_ns <= order.ends_ns and not is_back:
-                ordered.add(line)
+        elif state == "down":
+            for key in (port_key(port or ""), ""):
+                order = _latest(by_place.get((node, key), ()), t_ns)
+                is_back = order and order.restart and last_up_ns[node, port] > order.begins_ns
+                if order and t_ns <= order.ends_ns and not is_back:
+                    ordered.add(line)
+                    guessed |= not (order.port or order.restart)
+                    break
+    if guessed:
+        builder.assumptions.append(_BY_TIME_ALONE)
     return [it._replace(state="admin") if it.line in ordered else it for it in changes]

@@ -10,12 +10,13 @@ from math import inf
 from operator import attrgetter, gt, lt
 
 from testbed.fabric.spellings import port_key
-from testbed.faults.traces.events import DUPLICATE_WINDOW_NS, StateChange
+from testbed.faults.traces.events import BY_COMMAND, DUPLICATE_WINDOW_NS, StateChange
 from testbed.faults.traces.names import device_keys, is_junos_port
 from testbed.faults.traces.record import Outage, RecordBuilder, make_outage, scope_of
 
 DUPLICATE = "another report of the same change"
 NO_DOWN = "an up with no down before it"
+ALREADY_DOWN = "the port was already down, and was shut"
 
 _DOWNS_WITHOUT_UPS = 5
 """If a message reports this many separate downs, and never an up, the ups were filtered out."""
@@ -87,7 +88,7 @@ def _repeats(down: StateChange, report: StateChange) -> bool:
     """
     return (
         report.t_ns - down.t_ns > DUPLICATE_WINDOW_NS
-        and report.state == down.state == "down"
+        and (report.state == down.state == "down" or report.cause == BY_COMMAND)
         and (report.format_id, report.cause) == (down.format_id, down.cause)
     )
 
@@ -138,7 +139,7 @@ def _pair_port(reports: _Port, builder: RecordBuilder, *, ups_unlogged: bool) ->
         if recent or (changed_ns > -inf and report.format_id not in formats):
             builder.skip(report.line, DUPLICATE)
         elif down and "admin" in (down.state, report.state):
-            builder.skip(report.line, "the port was already down, and was shut")
+            builder.skip(report.line, ALREADY_DOWN)
         elif down:
             builder.skip(report.line, "the port was already down, for another cause")
         else:

@@ -219,6 +219,6 @@ def _describe_lengths(
         yield f"{unknown:,} of unknown length, and given {TIME.show(given_ns)} (see unknown)"
     if bounded := sum(it.seen_by == "carrier" != it.ended_by for it in outages):
         yield f"{bounded:,} with no up logged, and played until a session came back"
-    if silent := [outage.seen_by for outage in outages if outage.seen_by != "carrier"]:
-        assumed = allowances(set(silent), source.detection, source.recovery)
+    if silent := [outage for outage in outages if outage.seen_by != "carrier"]:
+        assumed = allowances(silent, source.detection, source.recovery)
         yield f"{len(silent):,} played as silent, as if {assumed} (see detection and recovery)"

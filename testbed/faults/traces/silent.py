@@ -78,6 +78,8 @@ def _as_fault(losses: list[Loss], changes: list[SessionChange], places: Places) 
         port = named.port
     ended = [(loss.up.t_ns - loss.start_ns, loss.up.protocol) for loss in losses if loss.up]
     duration_ns, ended_by = min(ended, default=(None, changes[0].protocol))
+    if ended_by == "bgp" and _bfd_follows(losses):
+        ended_by = "bfd"
     by_bfd = any("bfd" in (change.protocol, change.reason) for change in changes)
     line = near.reports[0].line
     return Outage(
@@ -93,6 +95,13 @@ def _as_fault(losses: list[Loss], changes: list[SessionChange], places: Places) 
         ended_by=ended_by,
         peer_node=peer_node,
     )
+
+
+def _bfd_follows(losses: list[Loss]) -> bool:
+    """Whether BFD came back with the first session, whichever of the two was logged first."""
+    ups = [down.up for loss in losses for down in loss.downs if down.up]
+    until_ns = min((up.t_ns for up in ups), default=0) + DUPLICATE_WINDOW_NS
+    return any(up.protocol == "bfd" and up.t_ns <= until_ns for up in ups)
 
 
 def _rank(end: SessionEnd, places: Places) -> tuple[object, ...]:

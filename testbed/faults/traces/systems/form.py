@@ -44,8 +44,15 @@ class Ordered(NamedTuple):
     """Somebody restarted a device, or changed its configuration, which takes ports down."""
 
     restart: bool
-    ahead: bool = False
-    """Whether the line is logged before the command runs, so that it explains no earlier down."""
+    of_selection: bool = False
+    """Whether it concerns only what was last `Selected` on the device."""
+
+
+class Selected(NamedTuple):
+    """Somebody began to configure an interface."""
+
+    port: str | None
+    """None for a range or a bundle, which may stand for any of the device's ports."""
 
 
 class Notification(NamedTuple):
@@ -75,7 +82,7 @@ class Suspect(NamedTuple):
     """
 
 
-Report = Link | Session | Started | Ordered | Notification | Job | Suspect | str
+Report = Link | Session | Started | Ordered | Selected | Notification | Job | Suspect | str
 """A string is the reason why a known message reports no change."""
 Fields = Mapping[str, str]
 """The named groups that took part in a match."""
