@@ -4,7 +4,7 @@ A new report goes at once only along a spanning tree, which takes one frame for 
 ports, acknowledgements and retransmissions wait for `send_backlog`, so they delay no reroute.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import islice
 
 from testbed import journal
@@ -42,9 +42,9 @@ class Agent(ControlPlane):
         retry_ns, grace_ns = self._retry_ns, self.grace_ends_ns
         return min(retry_ns, grace_ns) if retry_ns and grace_ns else retry_ns or grace_ns
 
-    def restart(self, up: bool) -> None:
+    def restart(self, up_ports: Collection[Port]) -> None:
         self._flooding = Flooding(self._ports)
-        super().restart(up)
+        super().restart(up_ports)
 
     def on_frame(self, port: Port, payload: bytes) -> None:
         """Take a link-state frame from a neighbour."""

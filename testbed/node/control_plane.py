@@ -10,7 +10,7 @@ the grace ends is no reroute, so it is journalled only as a change of forwarding
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from operator import attrgetter
 
 from testbed import journal
@@ -59,8 +59,8 @@ class ControlPlane(ABC):
     def _resend(self, port: Port) -> None:
         """Send a neighbour the reports that it has missed."""
 
-    def restart(self, up: bool) -> None:
-        """Start again after a reboot, with all the node's own links in the state `up`.
+    def restart(self, up_ports: Collection[Port]) -> None:
+        """Start again after a reboot, with only these of the node's own links up.
 
         The node forgets every other link. Only its count of reboots survives, which keeps its new
         reports' numbers the highest.
@@ -72,6 +72,7 @@ class ControlPlane(ABC):
         self.view.forget()
         self._doubted_until_ns.clear()
         for port in self._ports:
+            up = port in up_ports
             self._record(journal.Verdict(self._clock(), self.name, port.link.name, _state(up)))
             if self.view.learn(Report(port.id, first, up)):
                 self._record_view(port.link, "down")

@@ -56,15 +56,17 @@ class Node:
         self._by_id = {port.id: port for port in site.fabric.ports[name]}
         self.runtime = self._runtime(site, router, settings.seed)
         self._fibs = [fib, self.runtime.fib] if isinstance(self.runtime, ProbeRuntime) else [fib]
-        self._start()
+        self._start(self._read_carriers())
 
     def restart(self) -> None:
         """Start again after a reboot."""
         if reset := self.ports.discard_waiting():
             self._restore_routes(reset)
         self.runtime.restart()
-        self.agent.restart(up=self._detector.starts_up)
-        self._start()
+        carriers = self._read_carriers()
+        dark = {port for port, present in carriers if not present}
+        self.agent.restart(set(self._by_id.values()) - dark if self._detector.starts_up else ())
+        self._start(carriers)
 
     @property
     def watched(self) -> dict[int, Callable[[], None]]:
@@ -141,11 +143,13 @@ class Node:
             case _:
                 assert_never(start)
 
-    def _start(self) -> None:
+    def _read_carriers(self) -> list[tuple[Port, bool]]:
+        return self.ports.carriers() if self._detector.heeds_carrier else []
+
+    def _start(self, carriers: list[tuple[Port, bool]]) -> None:
         self._policy_filter = PolicyFilter(self._detector.policy) if self._detector.policy else None
         self._carrier = dict.fromkeys(self._by_id.values(), True)
-        if self._detector.heeds_carrier:
-            self._on_carrier(self.ports.carriers())
+        self._on_carrier(carriers)
 
     def _log_routes(self, arrivals: Port | None, change: Change) -> None:
         self.route_log.record(arrivals, change.new, change.prefixes)

@@ -179,13 +179,14 @@ class Injector:
         (self._wires.stopped.add if faults else self._wires.stopped.discard)(node)
         if afresh := not faults and node in self._rebooted:
             self._rebooted.remove(node)
-        for port in self._fabric.ports[node] if afresh else ():
+        ports = self._fabric.ports[node] if afresh else []
+        for port in ports:
             self._sessions[port.link].restart(port.side)
         kernel = not any(faults.values())
-        self._nodes[node].set_power(software=not faults, kernel=kernel, afresh=afresh)
-        for port in self._fabric.ports[node] if afresh else ():
-            if self._dark[port] and not self._carrier.get(port, True):
-                self._notice(port, False)
+        dark = [port for port in ports if self._dark[port] and not self._carrier.get(port, True)]
+        self._nodes[node].set_power(software=not faults, kernel=kernel, afresh=afresh, dark=dark)
+        for port in dark:
+            self._notice(port, False)
 
 
 def _mark(

@@ -1,6 +1,6 @@
 """A simulated node: its own clock, its flap policy, and the live lab's control plane."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property, partial
 
 from testbed import journal
@@ -54,12 +54,17 @@ class Node(ControlPlane):
         else:
             self._waiting.append(action)
 
-    def set_power(self, *, software: bool, kernel: bool, afresh: bool) -> None:
+    def set_power(
+        self, *, software: bool, kernel: bool, afresh: bool, dark: Collection[Port]
+    ) -> None:
+        """`dark` has the ports that lack carrier as the node starts afresh."""
         self.software, self.kernel = software, kernel
         if afresh:
             self._waiting.clear()
             self._new_policy()
-            self.restart(up=self._setup.detector.starts_up)
+            detector = self._setup.detector
+            lit = {port for port in self._ports if not (detector.heeds_carrier and port in dark)}
+            self.restart(lit if detector.starts_up else ())
         if software:
             waiting, self._waiting = self._waiting, []
             for action in waiting:

@@ -62,6 +62,19 @@ def test_a_rebooted_switch_rejoins_and_learns_what_it_missed(plan_of, detector):
     assert list(analyse([events]).trials.status) != ["error"]
 
 
+def test_under_carrier_a_rebooted_switch_does_not_believe_in_a_port_that_has_none(plan_of):
+    faults = """[{kind: fail, at: 0s, node: h2},
+                 {kind: reboot, at: 400ms, node: leaf0, duration: 200ms}]"""
+    plan = plan_of(
+        topology=FABRIC, workload="none", faults=faults, detectors="carrier", duration="1.2s"
+    )
+    events = sorted(run_trial(plan, plan.trials[0]).events, key=lambda event: event.t_ns)
+    verdicts = [it for it in events if it.type == "verdict" and it.node == "leaf0" and it.t_ns > 0]
+    assert {it.state for it in verdicts if it.link == "h2:rail0"} == {"down"}
+    last = {it.link: it.state for it in verdicts}
+    assert [link for link, state in last.items() if state == "down"] == ["h2:rail0"]
+
+
 def test_routes_that_bgp_owns_are_traced_too(run):
     tables = run(
         topology="{kind: rail, hosts: 2, rails: 2, spines: 1}",

@@ -84,6 +84,18 @@ def test_a_node_that_was_cut_off_or_rebooted_catches_up():
     assert down == {(node, "h1:rail0") for node in events[0].nodes}
 
 
+def test_under_carrier_a_rebooted_switch_does_not_believe_in_a_port_that_has_none():
+    faults = [
+        {"kind": "fail", "at": "0.5s", "node": "h2"},
+        {"kind": "reboot", "at": "1s", "node": "leaf0", "duration": "1s"},
+    ]
+    (events,) = journals(faults=faults, detectors="carrier", **IDLE)
+    verdicts = [it for it in events if it.type == "verdict" and it.node == "leaf0" and it.t_ns > 0]
+    assert {it.state for it in verdicts if it.link == "h2:rail0"} == {"down"}
+    last = {it.link: it.state for it in verdicts}
+    assert [link for link, state in last.items() if state == "down"] == ["h2:rail0"]
+
+
 @pytest.mark.parametrize("link", ["h1:rail0", "leaf3--spine0"])
 def test_news_reaches_each_node_when_the_live_agents_frames_would_bring_it(link):
     ports = {"leaf0--spine0": {"delay": "3ms"}, "h2:rail1": {"delay": "700us"}}
