@@ -93,6 +93,26 @@ def test_a_later_hiccup_of_under_a_step_is_lost_time_and_delays_no_recovery(
     check(story.faults[0], recovery_ms=recovery_ms, lost_ms=first_ms - 100 + hiccup_ms)
 
 
+@pytest.mark.parametrize("at", [500, 3200])
+def test_a_harmless_fault_does_not_stall_for_what_another_costs_in_every_step(at):
+    story = Story().fault("h0-s0", at=at, **LOSS)
+    story.fault("h1-s1", at=2000, until=5900, **LOSS | {"kind": "slow"})
+    story.steps(*[100] * 20, *[300] * 4, 302, 298, 304, 296, *[300] * 5).steps_to_the_end()
+    harmless, slow = sorted(story.faults, key=lambda row: row["kind"])
+    assert harmless["stall_ms"] <= 6
+    assert harmless["recovery_ms"] <= 600
+    assert slow["stall_ms"] >= 200
+
+
+@pytest.mark.parametrize(
+    ("step_ms", "until", "is_bound"), [(450, None, True), (450, 5000, False), (300, None, False)]
+)
+def test_a_recovery_is_a_lower_bound_if_stalls_go_on_to_the_end(step_ms, until, is_bound):
+    story = Story().fault("h0-s0", at=1000, until=until, **LOSS | {"kind": "slow"})
+    story.steps(*[100] * 10, *[step_ms] * 9).steps_to_the_end(100 if until else step_ms + 10)
+    assert ("recovery_ms" in str(story.faults[0]["censored"])) == is_bound
+
+
 def test_a_death_belongs_to_the_fault_in_force_and_not_to_one_that_is_over():
     story = Story().fault("h1-s1", at=500, until=2100).fault("h0-s0", at=1000, **LOSS)
     story.steps(*[100] * 30).job("died", 6000)
@@ -114,7 +134,7 @@ def test_an_old_failure_goes_on_paying_its_own_slowdown_and_no_more():
     story = Story().fault("h1-s1", at=1000).fault("h0-s0", at=3050, until=3500)
     story.steps(*[100] * 10, *[200] * 10, 1000).steps_to_the_end(200)
     old, flap = story.faults
-    check(flap, stall_ms=900, lost_ms=800, overlaps=1)
+    check(flap, stall_ms=800, lost_ms=800, overlaps=1)
     check(old, stall_ms=100, lost_ms=4100)
 
 

@@ -30,6 +30,8 @@ class Account:
     """The longest delay that this cause added to one step."""
     slow_periods: list[int] = field(default_factory=list)
     """The periods whose slow step was blamed on this cause."""
+    others_ns: dict[int, float] = field(default_factory=dict)
+    """In each of them, the steady cost of other causes."""
     deaths: list[int] = field(default_factory=list)
     """The periods in which this cause killed the job."""
     last_charged: int = -1
@@ -174,15 +176,21 @@ class Charges:
         shares_ns = {claim: claim.steady_ns(index) for claim in (*claims, *blamed)}
         if (steady_ns := sum(shares_ns.values())) > period.late_ns:
             shares_ns = {c: ns * period.late_ns / steady_ns for c, ns in shares_ns.items()}
+        # No cause stalls the job for what another one costs in every step.
+        others_ns = {claim: min(steady_ns, period.late_ns) - shares_ns[claim] for claim in blamed}
         for claim, weight in _weights(blamed, period).items():
             shares_ns[claim] += weight * max(0, period.late_ns - steady_ns)
         for claim, share_ns in shares_ns.items():
             claim.shares_ns.append(share_ns)
             self._split(index, period.step.repeats * share_ns, [claim])
-            held_up_ns = period.excess_ns if claim in blamed else min(share_ns, period.excess_ns)
+            held_up_ns = min(share_ns, period.excess_ns)
+            if claim in blamed:
+                held_up_ns = period.excess_ns - others_ns.get(claim, 0)
             claim.account.worst_ns = max(claim.account.worst_ns, held_up_ns)
         for account in _accounts(blamed):
             account.slow_periods.append(index)
+        for claim, other_ns in others_ns.items():
+            claim.account.others_ns[index] = other_ns
 
     def _charge_death(self, index: int, period: Period, blamed: list[_Claim]) -> None:
         """The blamed causes share the hang. Those still in force at the death share the rest."""

@@ -167,10 +167,19 @@ class Losses:
             row.set(PerFault.outcome, "unaffected", too_late)
             return row
         row.set(PerFault.outcome, "absorbed", hung)
-        last_stall = self._periods[self._last_stall(fault, account, first)].step
+        last = self._last_stall(fault, account, first)
+        last_stall = self._periods[last].step
+        is_open = not last_stall.finished or (last > first + 1 and self._may_recur(fault, last))
         recovery_ns = max(0, last_stall.end_ns - fault.onset_ns)
-        row.set_ns(PerFault.recovery_ms, recovery_ns, hung or too_late or not last_stall.finished)
+        row.set_ns(PerFault.recovery_ms, recovery_ns, hung or too_late or is_open)
         return row
+
+    def _may_recur(self, fault: InjectedFault, last_stall: int) -> bool:
+        """Whether the trial ended under the fault, too soon to show that a stall was its last."""
+        later = (period.step for period in self._periods[last_stall + 1 :])
+        return fault.repair_ns >= self._periods[-1].step.end_ns and (
+            sum(step.repeats for step in later if step.finished) < STEADY_STEPS
+        )
 
     def _last_stall(self, fault: InjectedFault, account: Account, first: int) -> int:
         """The period after which the job ran steadily again, though perhaps more slowly."""
@@ -179,7 +188,11 @@ class Losses:
         during = slice(first, max(first, last) + 1)
         pace_ns = _median(lengths_ns[during], self._repeats[during])
         limit_ns = min(_STALL_OVER_PACE * max(pace_ns, usual_ns), _STALL_OVER_BASELINE * usual_ns)
-        stalls = [index for index in account.slow_periods if lengths_ns[index] > limit_ns]
+        stalls = [
+            index
+            for index in account.slow_periods
+            if lengths_ns[index] - account.others_ns.get(index, 0) > limit_ns
+        ]
         # A fault that only slows the job is felt in the step in flight, or else in the next.
         opening = [index for index in account.slow_periods[:2] if index <= first + 1]
         return max([*stalls, max(opening or [first], key=lambda index: lengths_ns[index])])
