@@ -101,7 +101,13 @@ def test_a_harmless_fault_does_not_stall_for_what_another_costs_in_every_step(at
     harmless, slow = sorted(story.faults, key=lambda row: row["kind"])
     assert harmless["stall_ms"] <= 6
     assert harmless["recovery_ms"] <= 600
-    assert slow["stall_ms"] >= 200
+    assert slow["stall_ms"] == 204
+
+
+def test_faults_that_slow_the_job_together_each_show_its_worst_stall():
+    story = Story().fault("h0-s0", at=1000, **LOSS).fault("h1-s1", at=1000, **LOSS)
+    story.steps(*[100] * 10, *[160] * 8, 250).steps_to_the_end(160)
+    assert [fault["stall_ms"] for fault in story.faults] == [150, 150]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +140,7 @@ def test_an_old_failure_goes_on_paying_its_own_slowdown_and_no_more():
     story = Story().fault("h1-s1", at=1000).fault("h0-s0", at=3050, until=3500)
     story.steps(*[100] * 10, *[200] * 10, 1000).steps_to_the_end(200)
     old, flap = story.faults
-    check(flap, stall_ms=800, lost_ms=800, overlaps=1)
+    check(flap, stall_ms=900, lost_ms=800, overlaps=1)
     check(old, stall_ms=100, lost_ms=4100)
 
 

@@ -176,16 +176,21 @@ class Charges:
         shares_ns = {claim: claim.steady_ns(index) for claim in (*claims, *blamed)}
         if (steady_ns := sum(shares_ns.values())) > period.late_ns:
             shares_ns = {c: ns * period.late_ns / steady_ns for c, ns in shares_ns.items()}
-        # No cause stalls the job for what another one costs in every step.
         others_ns = {claim: min(steady_ns, period.late_ns) - shares_ns[claim] for claim in blamed}
         for claim, weight in _weights(blamed, period).items():
             shares_ns[claim] += weight * max(0, period.late_ns - steady_ns)
+        most_ns = max(shares_ns.values())
         for claim, share_ns in shares_ns.items():
             claim.shares_ns.append(share_ns)
             self._split(index, period.step.repeats * share_ns, [claim])
-            held_up_ns = min(share_ns, period.excess_ns)
-            if claim in blamed:
-                held_up_ns = period.excess_ns - others_ns.get(claim, 0)
+            # The whole stall shows under its main cause. A lesser one does not stall the job for
+            # what the others cost in every step.
+            if share_ns == most_ns > 0:
+                held_up_ns: float = period.excess_ns
+            elif claim in blamed:
+                held_up_ns = period.excess_ns - others_ns[claim]
+            else:
+                held_up_ns = min(share_ns, period.excess_ns)
             claim.account.worst_ns = max(claim.account.worst_ns, held_up_ns)
         for account in _accounts(blamed):
             account.slow_periods.append(index)
