@@ -56,6 +56,19 @@ def test_the_books_balance_whatever_happens(story):
 
 
 @settings(max_examples=40)
+@given(
+    st.lists(st.sampled_from([0, 1000, 2050]), min_size=2, max_size=3),
+    st.lists(st.integers(120, 300), min_size=15, max_size=15),
+)
+def test_the_books_balance_under_impairments_that_last_side_by_side(onsets, lengths):
+    story = Story()
+    for link, at in zip(["h0-s0", "h1-s1", "h0-s1"], onsets, strict=False):
+        story.fault(link, at=at, **LOSS)
+    story.steps(*lengths).steps_to_the_end(160)
+    check_books(story.events)
+
+
+@settings(max_examples=40)
 @given(st.integers(20, 900), st.integers(0, 899))
 def test_a_healthy_trial_has_a_goodput_of_1_at_any_step_length(length_ms, phase_ms):
     story = Story(warmup_ms=10_000)
