@@ -18,6 +18,16 @@ class Unit:
     ns: int | None = None
     """For a unit of time, its length in nanoseconds."""
 
+    def round_ns(self, ns: float) -> float:
+        """A time as this unit stores it, but still in nanoseconds.
+
+        Rounding after the change of unit could send one time up in seconds and down in ms.
+        """
+        if self.ns is None or self.decimals is None:
+            raise TypeError(f"{self.name} is not a unit of time")
+        last_decimal_ns: int = self.ns // 10**self.decimals
+        return round(ns / last_decimal_ns, 0) * last_decimal_ns
+
 
 TEXT = Unit("text", "object")
 COUNT = Unit("count", "Int64")

@@ -5,9 +5,12 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from testbed.analysis.job import ledger
+from testbed.analysis.row import FaultRow
 from testbed.columns import FAULT_COLUMNS, METRICS, TRIAL_COLUMNS, PerFault, PerTrial, declared_in
 from testbed.spec.expect import Expectation
 from tests.machine import modules_imported_by
@@ -59,3 +62,13 @@ def test_expect_takes_every_metric_and_no_other_column():
     for name in (FAULT_COLUMNS | TRIAL_COLUMNS).keys() - METRICS.keys():
         with pytest.raises(ValidationError):
             Expectation(metric=name, below=1)
+
+
+@given(whole_us=st.integers(0, 10**9), more_ns=st.sampled_from([0, 499, 500, 501]))
+def test_a_time_is_the_same_in_seconds_and_in_milliseconds(whole_us, more_ns):
+    row = FaultRow()
+    row.set_ns(PerFault.ghost_up_s, 1000 * whole_us + more_ns)
+    row.set_ns(PerFault.converge_ms, 1000 * whole_us + more_ns)
+    stored_us = round(row[PerFault.ghost_up_s] * 10**6)
+    assert round(row[PerFault.converge_ms] * 10**3) == stored_us
+    assert abs(1000 * (stored_us - whole_us) - more_ns) <= 500

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from testbed import journal
 from testbed.analysis.summary.survival import ranking
@@ -22,6 +24,25 @@ def test_the_four_parts_of_a_recovery_add_up_to_it():
     check(fault, notice_ms=2950, regroup_ms=1000, restore_ms=500, redo_ms=600, recovery_ms=5050)
     check(fault, outcome="restarted", lost_steps=5, degraded_ratio=0.8)
     check(story.trial, restarts=1, ending=None, goodput=0.422)
+
+
+@given(st.lists(st.integers(0, 5000), min_size=5, max_size=5))
+@example([0, 600, 1200, 1800, 2400])
+def test_the_parts_add_up_to_the_last_decimal_whatever_nanosecond_each_ends_on(offsets_ns):
+    onset, hung, regrouped, restored, past = offsets_ns
+    story = Story(**TRAINING).steps(*[100] * 10)
+    story.add(
+        journal.Fault(1050 * MS + onset, 0, "start", ["h0-s0"], [], mode="silent"),
+        journal.Job(4000 * MS + hung, "job", "died"),
+        journal.Job(5500 * MS + restored, "job", "restarted"),
+        journal.Restore(5500 * MS + restored, "job", 20, 5000 * MS + regrouped, ["h0"], "live"),
+        journal.Step(5700 * MS + past, "job", 0, 20, 5600 * MS, True),
+    )
+    (fault,) = story.faults
+    parts_ms = [fault[name] for name in ("notice_ms", "regroup_ms", "restore_ms", "redo_ms")]
+    assert round(sum(parts_ms), 3) == fault["recovery_ms"]
+    true_ns = (regrouped - hung + 1000 * MS, restored - regrouped + 500 * MS)
+    assert parts_ms[1:3] == pytest.approx([ns / MS for ns in true_ns], abs=0.0011)
 
 
 def test_steps_that_were_rolled_back_and_never_taken_again_are_no_goodput():

@@ -84,4 +84,4 @@ def test_routes_that_bgp_owns_are_traced_too(run):
         duration="2s",
     )
     (fault,) = tables.faults.itertuples()
-    assert 0 < fault.path_ghost_s <= fault.reroute_ms / 1000
+    assert 0 < fault.path_ghost_s <= round(fault.reroute_ms / 1000, 6)

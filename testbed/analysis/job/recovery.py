@@ -26,10 +26,15 @@ class Recoveries:
         index = bisect_left(self.restores, hung.end_ns, key=lambda restore: restore.t_ns)
         if index < len(self.restores):
             restore = self.restores[index]
-            row.set_ns(PerFault.notice_ms, hung.end_ns - onset_ns)
-            row.set_ns(PerFault.regroup_ms, restore.start_ns - hung.end_ns)
-            row.set_ns(PerFault.restore_ms, restore.t_ns - restore.start_ns)
-            row.set_ns(PerFault.redo_ms, past.end_ns - restore.t_ns, not past.finished)
+            ends_ns = {
+                PerFault.notice_ms: hung.end_ns,
+                PerFault.regroup_ms: restore.start_ns,
+                PerFault.restore_ms: restore.t_ns,
+                PerFault.redo_ms: past.end_ns,
+            }
+            row.set_parts(onset_ns, ends_ns)
+            if not past.finished:
+                row.censor(PerFault.redo_ms)
             row.set(PerFault.lost_steps, max(0, hung.number - restore.step))
         return row
 
