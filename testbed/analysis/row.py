@@ -28,19 +28,17 @@ class Row(Generic[C]):
 
     def set_ns(self, column: C, ns: float, censored: bool = False) -> None:
         """Store a time that is in nanoseconds."""
-        if column.unit.ns is None:
-            raise TypeError(f"{column.name} is not a time")
-        self.set(column, column.unit.round_ns(ns) / column.unit.ns, censored)
+        self.set(column, column.from_ns(ns), censored)
 
     def set_parts(self, start_ns: int, ends_ns: Mapping[C, int]) -> None:
         """Store the consecutive parts of a time, each given by its end.
 
         The ends are rounded, and not the lengths, so that the parts add up to the stored whole.
         """
-        earlier_ns = 0.0
+        earlier_ns = 0
         for column, end_ns in ends_ns.items():
-            elapsed_ns = column.unit.round_ns(end_ns - start_ns)
-            self.set_ns(column, elapsed_ns - earlier_ns)
+            elapsed_ns = end_ns - start_ns
+            self.set(column, column.from_ns(elapsed_ns) - column.from_ns(earlier_ns))
             earlier_ns = elapsed_ns
 
     def censor(self, *columns: C) -> None:

@@ -18,16 +18,6 @@ class Unit:
     ns: int | None = None
     """For a unit of time, its length in nanoseconds."""
 
-    def round_ns(self, ns: float) -> float:
-        """A time as this unit stores it, but still in nanoseconds.
-
-        Rounding after the change of unit could send one time up in seconds and down in ms.
-        """
-        if self.ns is None or self.decimals is None:
-            raise TypeError(f"{self.name} is not a unit of time")
-        last_decimal_ns: int = self.ns // 10**self.decimals
-        return round(ns / last_decimal_ns, 0) * last_decimal_ns
-
 
 TEXT = Unit("text", "object")
 COUNT = Unit("count", "Int64")
@@ -120,6 +110,16 @@ class Column:
         if self.display:
             return self.display.format(value)
         return format_duration(value * self.unit.ns) if self.unit.ns else f"{value:,g}"
+
+    def from_ns(self, ns: float) -> float:
+        """A time in this column's unit, rounded to its decimals.
+
+        Rounding after the change of unit could send one time up in seconds and down in ms.
+        """
+        if self.unit.ns is None or self.unit.decimals is None:
+            raise TypeError(f"{self.name} is not a time")
+        steps_in_unit: int = 10**self.unit.decimals
+        return round(ns / (self.unit.ns // steps_in_unit), 0) / steps_in_unit
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
