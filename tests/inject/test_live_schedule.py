@@ -19,7 +19,8 @@ CUTS = [Fault("fail", "h0:rail0"), Fault("fail", "h1:rail0")]
 
 
 @pytest.fixture
-def live():
+def live(tmp_path, monkeypatch):
+    monkeypatch.setattr("testbed.runtime.environment.SCRATCH", tmp_path)
     fabric, timers, effect, events = generate(Rail()), Timers(), Mock(), []
     network = SimpleNamespace(site=SimpleNamespace(fabric=fabric), cables=defaultdict(Mock))
     writer = SimpleNamespace(write=lambda event: events.append((event.target, event.phase)))

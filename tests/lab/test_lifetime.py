@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,9 +14,17 @@ from testbed.errors import MachineError
 from testbed.faults.fault import Fault
 from testbed.lab.client import LabClient
 from tests.lab.wires import python, rail_lab, reaches
+from tests.lanes import runs_alone
 from tests.machine import NOBODY, eventually, marked_processes, surroundings
 
 pytestmark = pytest.mark.live
+
+
+@pytest.fixture
+def before(request):
+    """The other lane changes the machine too: the simulator's workers have files in /dev/shm."""
+    assert runs_alone(request.node), "this test compares the whole machine; mark it `alone`"
+    return surroundings()
 
 
 def test_two_labs_with_equal_names_run_at_once_and_end_apart():
@@ -26,8 +35,8 @@ def test_two_labs_with_equal_names_run_at_once_and_end_apart():
         assert reaches(first, "h0", "h1")
 
 
-def test_a_lab_changes_nothing_around_it_even_while_it_runs():
-    before = surroundings()
+@pytest.mark.alone
+def test_a_lab_changes_nothing_around_it_even_while_it_runs(before):
     with rail_lab():
         # The listener, the caller's lifeline, and the channel of its one call.
         assert surroundings() == before | {"lab sockets": before["lab sockets"] + 3}
@@ -81,6 +90,7 @@ def test_another_user_is_refused():
     assert answer.strip() == ("turned away" if os.geteuid() == 0 else "6")
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(
     ("victim", "processes", "delay_s", "engine"),
     [
@@ -92,8 +102,10 @@ def test_another_user_is_refused():
         ("shim", 12, 0, "ring"),
     ],
 )
-def test_sigkill_at_any_moment_leaves_nothing(tmp_path, write, victim, processes, delay_s, engine):
-    before, mark = surroundings(), secrets.token_hex(8)
+def test_sigkill_at_any_moment_leaves_nothing(
+    tmp_path, write, before, victim, processes, delay_s, engine
+):
+    mark = secrets.token_hex(8)
     campaign = write(f"{{topology: rail, workload: {engine}, detectors: token, duration: 60s}}")
     command = [sys.executable, "-m", "testbed", "run", campaign, "--out", tmp_path / "out"]
     with subprocess.Popen(command, env=os.environ | {"LAB_MARK": mark}) as caller:
@@ -106,7 +118,9 @@ def test_sigkill_at_any_moment_leaves_nothing(tmp_path, write, victim, processes
         os.kill(pid, signal.SIGKILL)
         assert caller.wait(60) == (-signal.SIGKILL if victim == "caller" else 3)
     eventually(lambda: not marked_processes(mark))
-    eventually(lambda: surroundings() == before)
+    with suppress(AssertionError):  # the comparison below names what was left
+        eventually(lambda: surroundings() == before)
+    assert surroundings() == before
     with rail_lab() as lab:
         assert reaches(lab, "h0", "h1")
 
