@@ -24,3 +24,13 @@ def test_a_process_that_has_yet_to_execute_its_entry_point_is_waited_for(proc):
         os.close(process)
         assert open_process(proc, container.pid, "TESTBED_LAB=our", within_s=0.02) is None
     assert open_process(proc, container.pid, "TESTBED_LAB=ours") is None
+
+
+def test_a_process_that_is_ready_is_found_however_late_the_look_comes(proc):
+    ready = ["sh", "-c", "echo; read line"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(ready, env=os.environ | {"TESTBED_LAB": "ours"}, **pipes) as container:
+        container.stdout.readline()
+        process = open_process(proc, container.pid, "TESTBED_LAB=ours", within_s=0)
+        assert Path(f"/proc/self/fd/{process}").samefile(f"/proc/{container.pid}")
+        os.close(process)

@@ -113,7 +113,9 @@ def open_process(
     except FileNotFoundError:
         return None
     deadline = time.monotonic() + within_s
-    while time.monotonic() < deadline:
+    is_last_look = False
+    while not is_last_look:
+        is_last_look = time.monotonic() >= deadline
         with (
             suppress(OSError),
             os.fdopen(os.open("environ", os.O_RDONLY, dir_fd=process), "rb") as environment,
