@@ -76,6 +76,10 @@ def test_a_fixed_timer_rounds_the_outage_up_and_a_bouncing_link_does_not_add_up(
 
 
 def test_four_collectives_share_hosts_and_get_every_sum_right_under_loss(journals):
+    """A lost last packet costs a timeout of 268 ms here, and each lost resend doubles it up to 1 s.
+
+    The trial is long enough for a job to lose the same packet six times running and still go on.
+    """
     limits = {"size": "48KiB", "retransmit": "adaptive", "stall_limit": "7s"}
     jobs = {kind: {"kind": kind, "qps": n, **limits} for n, kind in enumerate(COLLECTIVES, 1)}
     faults = [
@@ -83,9 +87,11 @@ def test_four_collectives_share_hosts_and_get_every_sum_right_under_loss(journal
         for n, kind in enumerate(("loss", "duplicate", "reorder"))
     ]
     workload = json.dumps({"kind": "shared", "jobs": jobs})
-    (events,) = journals(workload=workload, faults=json.dumps(faults), detectors="none")
+    changes = {"faults": json.dumps(faults), "detectors": "none", "duration": "5.5s"}
+    (events,) = journals(workload=workload, **changes)
     trials = analyse([events]).trials
     assert (trials.steps > 1).all()
+    assert {retry.job for retry in retries(events)} == jobs.keys()
     assert trials.ending.isna().all()
     assert {"nak", "timeout"} == {retry.cause for retry in retries(events)}
     assert trials.bad_packets.sum() > 0
