@@ -39,7 +39,12 @@ def test_too_many_pauses_are_refused_by_name():
 
 @pytest.mark.live
 @pytest.mark.parametrize("runtime", ["kernel", "user"])
-def test_a_dead_switchs_neighbours_give_up_together_only_if_they_share_a_timer(runtime):
+def test_a_dead_switchs_neighbours_give_up_in_step_only_if_they_share_a_timer(runtime):
+    """Its links are cut one by one, so a round that falls among the cuts puts some a round later.
+
+    The spread is therefore the shortest part of a round that holds all four verdicts.
+    """
+    round_ns = 50 * MS
     token = {"kind": "token", "runtime": runtime, "interval": "50ms", "hurry": False}
     failure = {"kind": "fail", "at": "100ms", "node": "spine0", "mode": "silent"}
 
@@ -56,6 +61,7 @@ def test_a_dead_switchs_neighbours_give_up_together_only_if_they_share_a_timer(r
         assert analyse([events]).trials["false_alarms"][0] == 0
         times_ns = [it.t_ns for it in events if type(it) is journal.Verdict and it.t_ns > 0]
         assert len(times_ns) == 4
-        return max(times_ns) - min(times_ns)
+        assert max(times_ns) - min(times_ns) < round_ns + 10 * MS
+        return min(max((t_ns - first) % round_ns for t_ns in times_ns) for first in times_ns)
 
     assert spread_ns(None) < 10 * MS < spread_ns({"pause": "0s", "drift": "0ppm"})
