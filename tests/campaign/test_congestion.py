@@ -68,10 +68,12 @@ def test_jobs_share_hosts_under_a_misconfigured_queue_beside_the_kernel_detector
         workload="{kind: shared, jobs: {a: {size: 32KiB}, b: {size: 32KiB}}}",
         faults=f"[{queue}, {{kind: incast, at: 200ms, to: h0, flows: 4, duration: 600ms}}]",
         detectors="{kind: token, runtime: kernel}",
-        duration="1.2s",
+        duration="2.5s",  # TCP may still be backing off long after the queue is mended
     )
     outcome, tables = trial_of(plan)
-    assert (tables.trials.steps > 0).all()
+    mended_ns = max(event.t_ns for event in outcome.events if event.type == "fault")
+    steps = [event for event in outcome.events if event.type == "step"]
+    assert {step.job for step in steps if step.t_ns > mended_ns} == {"a", "b"}
     assert not tables.trials[["wrong_steps", "false_alarms", "degraded_verdicts"]].any(axis=None)
     assert list(tables.faults["class"]) == ["degraded", "stress"] * 2
     assert (tables.faults[["queue_drops", "ecn_marks"]] > 0).all(axis=None)

@@ -12,20 +12,24 @@ pytestmark = pytest.mark.live
 
 
 def survives(run, topology, link):
-    """The flap is silent, so that it shows even where the job can spare that link."""
+    """The flap is silent, so that it shows even where the job can spare that link.
+
+    The trial outlasts TCP's back-off, so the job is seen to run again.
+    """
     flap = {"kind": "flap", "at": "100ms", "link": link, "duration": "400ms", "mode": "silent"}
     tables = run(
         topology=json.dumps(topology),
         workload="{kind: allreduce, engine: ring, size: 16KiB}",
         faults=json.dumps(flap),
         detectors="{kind: heartbeat, interval: 50ms}",
-        duration="1s",
+        duration="2.2s",
         expect="[]",
     )
     (trial,), (fault,) = tables.trials.itertuples(), tables.faults.itertuples()
     assert (trial.steps > 0, trial.wrong_steps) == (True, 0)
     assert fault.carried_bytes > 0
     assert (fault.detected, fault.outcome) == ("yes", "absorbed")
+    assert "outcome" not in str(fault.censored)
 
 
 @pytest.mark.parametrize(
